@@ -6,6 +6,8 @@ from collections.abc import Mapping
 
 from rich.console import Console
 
+from odis_rig.cli.flags import with_flags
+
 
 class _Messages(Console):
     def on_broken_pipe(self) -> None:
@@ -19,17 +21,17 @@ stderr = _Messages(markup=False, highlight=False, emoji=False, soft_wrap=True, s
 
 
 def note(message: str) -> None:
-    stderr.print(message)
+    stderr.print(with_flags(message))
 
 
 def warn(message: str) -> None:
-    stderr.print(f"Warning: {message}", style="yellow")
+    stderr.print(f"Warning: {with_flags(message)}", style="yellow")
 
 
 def show_error(message: str) -> None:
-    stderr.print(f"Error: {message}", style="red")
+    stderr.print(f"Error: {with_flags(message)}", style="red")
 
 
 def show_result(text: str, values: Mapping[str, object], *, as_json: bool) -> None:
     """Print a command's one result, for people or for programs."""
-    stdout.print(json.dumps(values, default=str) if as_json else text)
+    stdout.print(json.dumps(values, default=str) if as_json else with_flags(text))

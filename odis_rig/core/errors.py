@@ -1,4 +1,8 @@
-"""Failures that a user can act on. Each message names the cause and the way out."""
+"""Failures that a user can act on. Each message names the cause and the way out.
+
+A message names an option as a Python caller gives it, in backticks: `step_px=`, `overwrite=True`,
+`method="sdip"`. The command line shows those as its flags.
+"""
 
 
 class OdisError(Exception):

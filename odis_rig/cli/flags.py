@@ -1,0 +1,21 @@
+"""Rewords the options that the library's messages name as the command line's flags."""
+
+import re
+
+_OPTION = re.compile(r"`([a-z][a-z_]*)=([^`\n]*)`")
+_UNIT = re.compile(r"_(s|mm|nm|px|dn|hz|deg|e)$")
+_RENAMED = {
+    "wavelengths_file": "wavelengths",
+}
+"""Where a flag is not its option's name less the unit."""
+
+
+def with_flags(message: str) -> str:
+    """`step_px=3` becomes --step 3, and `overwrite=True` becomes --overwrite."""
+    return _OPTION.sub(_as_flag, message)
+
+
+def _as_flag(option: re.Match[str]) -> str:
+    name, value = option[1], option[2].strip("\"'")
+    flag = "--" + _RENAMED.get(name, _UNIT.sub("", name)).replace("_", "-")
+    return flag if value in ("", "True") else f"{flag} {value}"
