@@ -13,11 +13,11 @@ from matplotlib.lines import Line2D
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from odis_rig.analysis.pictures import Picture, colour_picture, shows_colour, shrunk, tinted
+from odis_rig.analysis.pictures import Picture, colour_picture, shrunk
 from odis_rig.analysis.regions import Masked, Rectangle
 from odis_rig.analysis.spectra import Spectra
 from odis_rig.analysis.tables import printable
-from odis_rig.colour import band_colours
+from odis_rig.colour import band_colours, shows_colour, tinted
 from odis_rig.core.values import Pixels
 
 INK, FAINT_INK, SIMULATED_INK = "#1c2128", "#57606a", "#b3261e"
@@ -61,7 +61,7 @@ def draw_scene(axes: Axes, spectra: Spectra) -> None:
     """The colour picture, with each area outlined and numbered."""
     cube = spectra.cube
     rows, columns = cube.bands.shape[1:]
-    title = "The cube in sRGB" if shows_colour(cube) else "The mean of the bands"
+    title = "The cube in sRGB" if shows_colour(cube.wavelengths_nm) else "The mean of the bands"
     show_picture(axes, colour_picture(cube, _LONGEST_PX), title, (rows, columns))
     halo = [patheffects.withStroke(linewidth=2.6, foreground="black")]
     colours = _colours(spectra)

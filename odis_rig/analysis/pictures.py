@@ -5,16 +5,12 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from odis_rig.analysis.regions import Rectangle
-from odis_rig.colour import band_colours, cube_to_srgb
+from odis_rig.colour import GAMMA, VISIBLE_NM, band_colours, cube_picture, tinted
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.files.labelled_cube import LabelledCube
 
 Picture = NDArray[np.uint8]
 """sRGB, as (row, column, 3)."""
-_GAMMA = 2.2
-_WHITE_QUANTILE = 0.995
-_COLOUR_NEEDS_NM = (480, 620)
-_VISIBLE_NM = (400, 700)
 _CELLS_ACROSS = 128
 _AREA_CELLS = 3
 _UNEVEN = 0.7
@@ -34,44 +30,27 @@ def shrunk(planes: Pixels, longest_px: int) -> Floats:
     return np.nan_to_num(small, copy=False, posinf=0, neginf=0)
 
 
-def shows_colour(cube: LabelledCube) -> bool:
-    blue_nm, red_nm = _COLOUR_NEEDS_NM
-    visible = (_VISIBLE_NM[0] <= cube.wavelengths_nm) & (cube.wavelengths_nm <= _VISIBLE_NM[1])
-    seen_nm = cube.wavelengths_nm[visible]
-    return bool(len(seen_nm) >= 3 and seen_nm[0] <= blue_nm and seen_nm[-1] >= red_nm)
-
-
 def colour_picture(cube: LabelledCube, longest_px: int | None = None) -> Picture:
     """sRGB, or the bands' mean in grey where they do not span the visible."""
     bands = cube.bands
     if longest_px or not cube.metadata:  # other people's may hold integers or NaN
         bands = shrunk(bands, longest_px or max(bands.shape))
-    if not shows_colour(cube):
-        return tinted(bands.mean(axis=0, keepdims=True))[0]
     wavelengths_nm = cube.metadata.wavelengths_nm if cube.metadata else cube.wavelengths_nm
-    return cube_to_srgb(bands, cube.unit or "reflectance", wavelengths_nm)
+    return cube_picture(bands, cube.unit or "reflectance", wavelengths_nm)
 
 
 def band_pictures(cube: LabelledCube, chosen: Pixels, longest_px: int) -> list[Picture]:
     """Each chosen band in its own colour, or in grey where the eye cannot see it."""
     wavelengths_nm = cube.wavelengths_nm[chosen]
-    colours = band_colours(wavelengths_nm.clip(*_VISIBLE_NM))
-    colours[wavelengths_nm != wavelengths_nm.clip(*_VISIBLE_NM)] = 255
+    colours = band_colours(wavelengths_nm.clip(*VISIBLE_NM))
+    colours[wavelengths_nm != wavelengths_nm.clip(*VISIBLE_NM)] = 255
     planes = np.concatenate([shrunk(cube.bands[None, band], longest_px) for band in chosen])
     return tinted(planes, colours)
 
 
-def tinted(planes: Floats, colours: Pixels | None = None) -> list[Picture]:
-    """All at one exposure, so that their brightness can be compared. Grey by default."""
-    white = max(float(np.quantile(planes.max(axis=0), _WHITE_QUANTILE)), planes.max() / 20)
-    levels = (planes / (white if white > 0 else 1)).clip(0, 1) ** (1 / _GAMMA)
-    tints = np.full((len(planes), 3), 255) if colours is None else colours
-    return list(np.round(levels[..., None] * tints[:, None, None]).astype(np.uint8))
-
-
 def suggest_areas(cube: LabelledCube, count: int = 4) -> list[Rectangle]:
     """Small squares that are lit, even in colour, and as unlike each other as can be found."""
-    rgb = (colour_picture(cube, _CELLS_ACROSS) / 255) ** _GAMMA
+    rgb = (colour_picture(cube, _CELLS_ACROSS) / 255) ** GAMMA
     window = (_AREA_CELLS + 2, _AREA_CELLS + 2, 1)
     colour = ndimage.uniform_filter(rgb, window)
     # Beyond the border counts as black, which keeps the squares inside.

@@ -20,8 +20,8 @@ from odis_rig.core.units import parse_duration_s
 
 if TYPE_CHECKING:
     from odis_rig.core.cube import Fit
-    from odis_rig.rig.batch import Job
-    from odis_rig.rig.reconstruction import Reconstruction, Source
+    from odis_rig.reconstruct.batch import Job
+    from odis_rig.reconstruct.from_files import Reconstruction, Source
 
 commands = typer.Typer()
 
@@ -73,7 +73,7 @@ LaterCalibration = Annotated[
 @contextmanager
 def progress_bar(label: str, total: float = 1) -> Iterator[Advance]:
     """It shows the time left, and after Ctrl-C where a cube so far has gone."""
-    from odis_rig.rig.reconstruction import UnfinishedSaved
+    from odis_rig.reconstruct.from_files import UnfinishedSaved
 
     try:
         with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
@@ -128,8 +128,8 @@ def reconstruct(
     """
     from odis_rig.files.coded import CodedFiles
     from odis_rig.files.foreign import ForeignFrames
-    from odis_rig.rig.batch import check_solver, pair_files, plan_jobs
-    from odis_rig.rig.reconstruction import reconstruct_coded_file, reconstruct_file
+    from odis_rig.reconstruct.batch import check_solver, pair_files, plan_jobs
+    from odis_rig.reconstruct.from_files import reconstruct_coded_file, reconstruct_file
 
     foreign = ForeignFrames(
         pan=pan,
@@ -203,9 +203,9 @@ def _run_batch(
     skipped: int,
     as_json: bool,
 ) -> None:
-    from odis_rig.rig.batch import run_jobs
-    from odis_rig.rig.cluster import run_on_cluster
-    from odis_rig.rig.reconstruction import source_files
+    from odis_rig.reconstruct.batch import run_jobs
+    from odis_rig.reconstruct.cluster import run_on_cluster
+    from odis_rig.reconstruct.from_files import source_files
 
     cubes, failures = [], []
     with progress_bar("Reconstructing", len(jobs)) as advance:

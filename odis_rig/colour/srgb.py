@@ -6,11 +6,14 @@ from numpy.typing import ArrayLike, NDArray
 from odis_rig.colour.observer import matching_functions, xyz_weights
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.cube import CubeUnit
-from odis_rig.core.values import Floats
+from odis_rig.core.values import Floats, Pixels
 
 _XYZ_TO_SRGB = np.array(  # IEC 61966-2-1
     [[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]]
 )
+GAMMA = 2.2
+VISIBLE_NM = (400, 700)
+_COLOUR_NEEDS_NM = (480, 620)
 _WHITE_QUANTILE = 0.995
 _EXPOSURE_SAMPLES = 250_000
 _LINEAR_LEVELS = 2**14
@@ -34,6 +37,28 @@ def cube_to_srgb(
     white = max(float(np.quantile(sample, _WHITE_QUANTILE)), float(sample.max()) / 20)
     linear /= white if white > 0 else 1
     return _encode(linear)
+
+
+def shows_colour(wavelengths_nm: ArrayLike) -> bool:
+    blue_nm, red_nm = _COLOUR_NEEDS_NM
+    all_nm = np.asarray(wavelengths_nm)
+    seen_nm = all_nm[(VISIBLE_NM[0] <= all_nm) & (all_nm <= VISIBLE_NM[1])]
+    return bool(len(seen_nm) >= 3 and seen_nm[0] <= blue_nm and seen_nm[-1] >= red_nm)
+
+
+def cube_picture(bands: Floats, unit: CubeUnit, wavelengths_nm: ArrayLike) -> NDArray[np.uint8]:
+    """sRGB, or the bands' mean in grey where they do not span the visible."""
+    if shows_colour(wavelengths_nm):
+        return cube_to_srgb(bands, unit, wavelengths_nm)
+    return tinted(bands.mean(axis=0, keepdims=True))[0]
+
+
+def tinted(planes: Floats, colours: Pixels | None = None) -> list[NDArray[np.uint8]]:
+    """All at one exposure, so that their brightness can be compared. Grey by default."""
+    white = max(float(np.quantile(planes.max(axis=0), _WHITE_QUANTILE)), planes.max() / 20)
+    levels = (planes / (white if white > 0 else 1)).clip(0, 1) ** (1 / GAMMA)
+    tints = np.full((len(planes), 3), 255) if colours is None else colours
+    return list(np.round(levels[..., None] * tints[:, None, None]).astype(np.uint8))
 
 
 def band_colours(wavelengths_nm: ArrayLike = BAND_CENTRES_NM) -> NDArray[np.uint8]:

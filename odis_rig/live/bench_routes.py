@@ -8,10 +8,10 @@ from odis_rig.acquire.events import Event, Notice, PairSaved
 from odis_rig.analysis.alignment import histogram, meters
 from odis_rig.core.plan import Plan
 from odis_rig.core.units import format_duration, parse_duration_s
+from odis_rig.live.album import Album, Capture
 from odis_rig.live.pictures import frame_png
 from odis_rig.live.server import Picture, Routes
 from odis_rig.live.viewer_routes import verdict_values, viewer_routes
-from odis_rig.rig.album import Album, Capture
 from odis_rig.rig.hand_control import HandControl
 
 METER_SIDE_PX = 512

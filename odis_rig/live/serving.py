@@ -22,8 +22,8 @@ def serve_rig(
     port: int = 0,
 ) -> Iterator[LiveServer]:
     """Serve the bench page from other threads. Captures go into `folder`."""
+    from odis_rig.live.album import Album
     from odis_rig.live.bench_routes import BenchRoutes  # imports torch, which a viewer never needs
-    from odis_rig.rig.album import Album
 
     # The server closes last, as it waits for requests that the rig and the album must first end.
     with (

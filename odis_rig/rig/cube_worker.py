@@ -17,7 +17,7 @@ from odis_rig.acquire.background import Background
 from odis_rig.acquire.events import CubeSaved, Notice, Report
 from odis_rig.core.errors import OdisError
 from odis_rig.core.method import Solver
-from odis_rig.rig.reconstruction import cube_path_for, is_reconstructed, reconstruct_file
+from odis_rig.reconstruct.from_files import cube_path_for, is_reconstructed, reconstruct_file
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 """With this process's import path: Python's own would begin with the user's folder."""

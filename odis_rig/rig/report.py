@@ -22,8 +22,8 @@ from odis_rig.files.labelled_cube import LabelledCube, labelled
 from odis_rig.files.names import TIFF_SUFFIX
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.pair_file import read_pair
+from odis_rig.reconstruct.from_files import cube_path_for
 from odis_rig.rig.inquiry import CubeSource, Inquiry
-from odis_rig.rig.reconstruction import cube_path_for
 from odis_rig.rig.results import FIGURE_SUFFIXES, check_outputs
 
 _SUFFIXES = (".html", ".htm", *FIGURE_SUFFIXES)

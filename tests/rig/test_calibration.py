@@ -12,9 +12,9 @@ from odis_rig.core.plan import Plan
 from odis_rig.reconstruct.corrections import correct
 from odis_rig.reconstruct.pipeline import reconstruct_pair
 from odis_rig.reconstruct.radiometry import to_calibrated_unit
+from odis_rig.reconstruct.recalibration import with_later_calibration
 from odis_rig.rig.calibration import Calibrator
 from odis_rig.rig.capture import capture_pair
-from odis_rig.rig.recalibration import with_later_calibration
 from odis_rig.simulation.truth import RigTruth
 from tests.calibrate.rigs import BANDS_NM, LASERS, as_real, calibrator_of, rig_of
 from tests.simulation.benches import small_bench

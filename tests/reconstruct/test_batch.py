@@ -7,10 +7,10 @@ from odis_rig.core.errors import OutputError
 from odis_rig.core.method import Solver
 from odis_rig.core.plan import Plan
 from odis_rig.files.names import derived_paths
-from odis_rig.rig.album import Album
-from odis_rig.rig.batch import plan_jobs
+from odis_rig.live.album import Album
+from odis_rig.reconstruct.batch import plan_jobs
+from odis_rig.reconstruct.from_files import reconstruct_file
 from odis_rig.rig.capture import Saving, record
-from odis_rig.rig.reconstruction import reconstruct_file
 from tests.acquire.rigs import small_rig
 
 

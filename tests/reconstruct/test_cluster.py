@@ -5,7 +5,7 @@ import pytest
 import tifffile
 
 from odis_rig.core.plan import Plan
-from odis_rig.rig import batch, cluster
+from odis_rig.reconstruct import batch, cluster
 from odis_rig.rig.capture import Saving, record
 from tests.acquire.rigs import small_rig
 

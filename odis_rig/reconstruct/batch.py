@@ -16,7 +16,7 @@ from odis_rig.files.atomic import make_folder
 from odis_rig.files.inputs import open_input
 from odis_rig.files.names import OUR_SUFFIXES, TIFF_SUFFIX
 from odis_rig.files.tiff_pages import tiff_pages
-from odis_rig.rig.reconstruction import (
+from odis_rig.reconstruct.from_files import (
     Reconstruction,
     Source,
     cube_path_for,

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from odis_rig import __version__
 from odis_rig.core.errors import InputError, OdisError
 from odis_rig.core.progress import Advance, ignore
-from odis_rig.rig.batch import Job, Reconstruct, outcome_of
-from odis_rig.rig.reconstruction import Reconstruction, Source, source_files
+from odis_rig.reconstruct.batch import Job, Reconstruct, outcome_of
+from odis_rig.reconstruct.from_files import Reconstruction, Source, source_files
 
 if TYPE_CHECKING:
     from distributed import Client, Future

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from odis_rig.analysis.pictures import colour_picture
+from odis_rig.colour import cube_picture
 from odis_rig.core.cube import Cube, CubeMetadata, Unfinished
 from odis_rig.core.errors import CalibrationError, InputError, OutputError, UnsoundPairError
 from odis_rig.core.method import Solver
@@ -15,7 +15,6 @@ from odis_rig.files.atomic import refuse_existing
 from odis_rig.files.coded import CodedFiles, read_coded
 from odis_rig.files.cube_file import CUBE_FORMAT, write_cube
 from odis_rig.files.foreign import ForeignFrames, read_foreign_pair
-from odis_rig.files.labelled_cube import labelled
 from odis_rig.files.names import (
     CUBE_SUFFIX,
     PREVIEW_SUFFIX,
@@ -27,7 +26,7 @@ from odis_rig.files.names import (
 from odis_rig.files.ome import read_record
 from odis_rig.files.pair_file import PAIR_FORMAT, read_pair
 from odis_rig.files.picture import write_picture
-from odis_rig.rig.recalibration import with_later_calibration
+from odis_rig.reconstruct.recalibration import with_later_calibration
 
 Source = Path | ForeignFrames
 
@@ -155,7 +154,8 @@ def save_cube(cube: Cube, path: Path, *, overwrite: bool) -> Reconstruction:
     write_cube(cube, path, overwrite=overwrite)
     text = {"Source": "simulated"} if cube.metadata.simulated else None
     picture = picture_path(path)
-    write_picture(colour_picture(labelled(cube)), picture, overwrite=overwrite, text=text)
+    pixels = cube_picture(cube.bands, cube.metadata.unit, cube.metadata.wavelengths_nm)
+    write_picture(pixels, picture, overwrite=overwrite, text=text)
     return Reconstruction(path, picture, cube.bands.shape, cube.metadata)
 
 

@@ -17,9 +17,9 @@ from odis_rig.core.verdict import Verdict
 from odis_rig.files.atomic import make_folder
 from odis_rig.files.cube_file import read_cube
 from odis_rig.files.pair_file import read_pair
-from odis_rig.rig.batch import pair_files
+from odis_rig.reconstruct.batch import pair_files
+from odis_rig.reconstruct.from_files import cube_path_for, is_reconstructed
 from odis_rig.rig.cube_worker import CubeWorker
-from odis_rig.rig.reconstruction import cube_path_for, is_reconstructed
 
 # Loading torch stalls every thread, so it must not wait for the first capture and its moves.
 from odis_rig.reconstruct.pipeline import reconstruct_pair  # isort: skip
