@@ -3,10 +3,8 @@
 python tools/calibration_accuracy.py [--rigs 20] [--side 320]
 """
 
-import argparse
-
 import numpy as np
-from calibrated_rigs import empty_store, simulated_rig
+from harness import Rigs, Side, Table, run, scratch_home, simulated_rig
 
 from odis_rig.calibrate.sources import choose_source
 from odis_rig.rig.calibration import Calibrator
@@ -15,7 +13,7 @@ ALL_NM = np.arange(450.0, 651.0)
 
 
 def errors_of(seed: int, side_px: int) -> dict[str, float]:
-    with empty_store(), simulated_rig((side_px, side_px), rig_seed=seed) as rig:
+    with scratch_home(), simulated_rig((side_px, side_px), rig_seed=seed) as rig:
         calibrator, bench = Calibrator(rig), rig.bench
         truth = bench.true_calibration(0.5).values
         calibrator.dark()
@@ -42,17 +40,13 @@ def errors_of(seed: int, side_px: int) -> dict[str, float]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rigs", type=int, default=20)
-    parser.add_argument("--side", type=int, default=320, help="of the square region, in pixels")
-    given = parser.parse_args()
-    rigs = [errors_of(seed, given.side) for seed in range(given.rigs)]
-    print(f"{'Error':44}{'median':>8}{'worst':>8}")
-    for name in rigs[0]:
-        errors = np.abs([rig[name] for rig in rigs])
-        print(f"{name:44}{np.median(errors):8.3f}{errors.max():8.3f}")
+def main(rigs: Rigs = 20, side: Side = 320) -> None:
+    by_rig = [errors_of(seed, side) for seed in range(rigs)]
+    table = Table("Error", "Median", "Worst", decimals=3)
+    for name in by_rig[0]:
+        errors = np.abs([rig[name] for rig in by_rig])
+        table.row(name, np.median(errors), errors.max())
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -5,10 +5,8 @@ python tools/calibration_colour.py [--method guided] [--rigs 4] [--side 512]
 Each patch's spectrum is the mean over its middle half. CIEDE2000 is under D65, on the 21 bands.
 """
 
-import argparse
-
 import numpy as np
-from calibrated_rigs import empty_store, simulated_rig
+from harness import Rigs, Side, Table, run, scratch_home, simulated_rig
 
 from odis_rig.colour import delta_e00, reflectance_to_lab
 from odis_rig.core.method import Solver
@@ -30,16 +28,16 @@ def patch_spectra(bands: np.ndarray) -> np.ndarray:
     return np.array([bands[:, middle(rows), middle(cols)].mean((1, 2)) for rows, cols in patches])
 
 
-def measure(seed: int, given: argparse.Namespace) -> list[tuple[float, float, int]]:
+def measure(seed: int, method: str, side_px: int) -> list[tuple[float, float, int]]:
     results = []
-    with empty_store(), simulated_rig((given.side,) * 2, rig_seed=seed, scene="chart") as rig:
+    with scratch_home(), simulated_rig((side_px, side_px), rig_seed=seed, scene="chart") as rig:
         calibrator = Calibrator(rig)
         list(calibrator.everything())
         for lamp in LAMPS:
             rig.bench.show(lamp=lamp)
             weak_nm = calibrator.response().result.response.weak_bands_nm
             pair = capture_pair(rig, Plan(scene="chart", exposure_s=0.5))
-            found = patch_spectra(reconstruct_pair(pair, Solver(given.method)).bands)
+            found = patch_spectra(reconstruct_pair(pair, Solver(method)).bands)
             true = patch_spectra(rig.bench.true_reflectance().bands)
             difference = delta_e00(reflectance_to_lab(found), reflectance_to_lab(true))
             rmse = np.sqrt(np.mean((found - true) ** 2, axis=1))
@@ -47,19 +45,12 @@ def measure(seed: int, given: argparse.Namespace) -> list[tuple[float, float, in
     return results
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--method", default="pdaun")
-    parser.add_argument("--rigs", type=int, default=4)
-    parser.add_argument("--side", type=int, default=512, help="of the square region, in pixels")
-    given = parser.parse_args()
-    results = np.array([measure(seed, given) for seed in range(given.rigs)])
-    print(f"{'lamp':12}{'mean dE00':>10}{'worst rig':>10}{'RMSE':>8}{'worst rig':>10}{'weak':>6}")
+def main(method: str = "pdaun", rigs: Rigs = 4, side: Side = 512) -> None:
+    results = np.array([measure(seed, method, side) for seed in range(rigs)])
+    table = Table("Lamp", "Mean dE00", "Worst rig", "RMSE", "Worst rig", "Weak bands", decimals=3)
     for lamp, mean, worst in zip(LAMPS, results.mean(axis=0), results.max(axis=0), strict=True):
-        print(
-            f"{lamp:12}{mean[0]:10.2f}{worst[0]:10.2f}{mean[1]:8.3f}{worst[1]:10.3f}{mean[2]:6.1f}"
-        )
+        table.row(lamp, mean[0], worst[0], mean[1], worst[1], mean[2])
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -1,19 +1,18 @@
 """What a measured calibration costs a cube against the true one, and what the nominal one costs.
 
 python tools/calibration_loss.py SCENE.npz... [--method guided] [--rigs 20] [--side 320]
+[--lines 450,532,635]
 
 The rigs take CAVE scenes in turn. The nominal curve is given each rig's true direction, and its
 pair is taken at the profile's conjugate plane. PSNR is the mean over bands, with the true cube's
 peak at 1. The last column is how far a scene of one red line lands from its wavelength.
 """
 
-import argparse
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
-from calibrated_rigs import empty_store, simulated_rig
+from harness import Rigs, Side, Table, run, scratch_home, simulated_rig
 
 from odis_rig.acquire.planes import Planes, Positioner
 from odis_rig.analysis.metrics import psnr_db
@@ -37,8 +36,8 @@ def mean_wavelength_nm(bands: np.ndarray) -> float:
     return float(np.average(BAND_CENTRES_NM, weights=bands.sum(axis=(1, 2))))
 
 
-def without_border(scene: str, folder: str) -> str:
-    path = Path(folder, "scene.npz")
+def without_border(scene: Path, folder: Path) -> str:
+    path = folder / "scene.npz"
     with np.load(scene) as arrays:
         cube = arrays["cube"][..., CAVE_BORDER_COLUMNS:]
         np.savez(path, cube=cube, wavelengths_nm=arrays["wavelengths_nm"])
@@ -62,20 +61,21 @@ def true_pair(rig: Rig) -> Pair:
     return Pair(*frames, rig.bench.true_calibration(PLAN.exposure_s))
 
 
-def measure(seed: int | None, scene: str, given: argparse.Namespace) -> list[float]:
+def measure(
+    seed: int, scene: str, method: str, shape: tuple[int, int], lines: str | None
+) -> list[float]:
     def score(take, *, shaded: bool = False, **options: str) -> tuple[np.ndarray, np.ndarray]:
         with simulated_rig(shape, rig_seed=seed, scene=scene, **options) as rig:
-            cube = reconstruct_pair(take(rig), Solver(given.method))
+            cube = reconstruct_pair(take(rig), Solver(method))
             return cube.bands, rig.bench.true_cube(PLAN.exposure_s, shaded=shaded).bands
 
     def calibrated_pair(rig: Rig) -> Pair:
         return capture_pair(rig, PLAN)
 
-    shape = given.side, given.side
-    with empty_store():
+    with scratch_home():
         nominal_db = psnr_db(*score(nominal_pair, shaded=True))
         with simulated_rig(shape, rig_seed=seed, seed=1) as rig:
-            calibrator, source = Calibrator(rig), choose_source(lines=given.lines)
+            calibrator, source = Calibrator(rig), choose_source(lines=lines)
             calibrator.dark(PLAN.exposure_s)
             calibrator.noise()
             calibrator.conjugate(source)
@@ -86,30 +86,24 @@ def measure(seed: int | None, scene: str, given: argparse.Namespace) -> list[flo
     return [true_db, true_db - measured_db, true_db - nominal_db, found_nm - true_nm]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenes", nargs="+")
-    parser.add_argument("--method", default="pdaun")
-    parser.add_argument("--rigs", type=int, default=20)
-    parser.add_argument("--side", type=int, default=320, help="of the square region, in pixels")
-    parser.add_argument("--lines", help="lasers in place of the fluorescent lamp: 450,532,635")
-    given = parser.parse_args()
-
-    def show(name: object, row: object) -> None:
-        print(f"{name!s:8}" + "".join(f"{value:16.2f}" for value in row), flush=True)
-
-    headings = ("true, dB", "loss, measured", "loss, nominal", "red, nm")
-    print(f"{'rig':8}" + "".join(f"{heading:>16}" for heading in headings))
+def main(
+    scenes: list[Path],
+    method: str = "pdaun",
+    rigs: Rigs = 20,
+    side: Side = 320,
+    lines: str | None = None,
+) -> None:
+    table = Table("Rig", "True, dB", "Loss, measured", "Loss, nominal", "Red, nm")
     rows = []
-    for seed in range(given.rigs):
+    for seed in range(rigs):
         # Four seeds in a row give the four directions, so each scene meets them all.
-        with TemporaryDirectory() as folder:
-            scene = without_border(given.scenes[seed // 4 % len(given.scenes)], folder)
-            rows.append(measure(seed, scene, given))
-        show(seed, rows[-1])
+        with scratch_home() as folder:
+            scene = without_border(scenes[seed // 4 % len(scenes)], folder)
+            rows.append(measure(seed, scene, method, (side, side), lines))
+        table.row(seed, *rows[-1])
     for name, summary in (("mean", np.mean), ("least", np.min), ("most", np.max)):
-        show(name, summary(rows, axis=0))
+        table.row(name, *summary(rows, axis=0))
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

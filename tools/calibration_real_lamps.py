@@ -5,22 +5,20 @@ python tools/calibration_real_lamps.py tm30_lamps_318.npz
 The file holds `power` (lamp, wavelength), `wavelengths_nm` and `lamp_type`, from IES TM-30-15.
 """
 
-import argparse
 from pathlib import Path
 
 import numpy as np
-from calibrated_rigs import empty_store, simulated_rig
+from harness import run, scratch_home, simulated_rig
 
 from odis_rig.core.errors import CalibrationError
 from odis_rig.rig.calibration import Calibrator
-from odis_rig.store.home import odis_home
 
 SHOWN_NM = [450, 488, 546, 611, 650]
 
 
 def errors_px(wavelengths_nm: np.ndarray, power: np.ndarray) -> np.ndarray | None:
-    with empty_store(), simulated_rig((224, 224)) as rig:
-        lamp = odis_home() / "lamp.csv"
+    with scratch_home() as home, simulated_rig((224, 224)) as rig:
+        lamp = home / "lamp.csv"
         np.savetxt(lamp, np.c_[wavelengths_nm, power])
         try:
             curve = Calibrator(rig, sim_lamp=str(lamp)).dispersion().result.dispersion
@@ -30,10 +28,8 @@ def errors_px(wavelengths_nm: np.ndarray, power: np.ndarray) -> np.ndarray | Non
         return abs(curve.shift_px(SHOWN_NM) - true.shift_px(SHOWN_NM))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("lamps", type=Path)
-    lamps = dict(np.load(parser.parse_args().lamps))
+def main(spectra: Path) -> None:
+    lamps = dict(np.load(spectra))
     for kind in ("Fluorescent Narrowband", "Fluorescent Broadband"):
         powers = lamps["power"][lamps["lamp_type"] == kind]
         tried = [errors_px(lamps["wavelengths_nm"], power) for power in powers]
@@ -44,4 +40,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -1,13 +1,13 @@
 """How much of the PSNR that a moving ball costs is won back, with the guided solver.
 
-python -m tools.motion_gain [--lux 774] [--step 4]
+python tools/motion_gain.py [--lux 774] [--step 4]
 """
 
-import argparse
 import math
 from dataclasses import replace
 
 import numpy as np
+from harness import centred_profile, run
 
 from odis_rig.acquire.planes import Planes, Positioner
 from odis_rig.analysis.metrics import psnr_db
@@ -16,8 +16,8 @@ from odis_rig.core.pair import Acquisition, Pair, PlaneRecord
 from odis_rig.reconstruct.pipeline import reconstruct_pair
 from odis_rig.simulation.bench import SimulatedBench
 from odis_rig.simulation.options import SimulationOptions
-from tools.verdict_rates import EXPOSURE_S, centred_profile
 
+EXPOSURE_S = 0.5
 STROKE_S = 1.2
 """From one frame's start to the next."""
 HEADINGS = {"along": (0, 1), "across": (1, 0), "diagonal": (-math.sqrt(0.5), -math.sqrt(0.5))}
@@ -60,18 +60,14 @@ def score_db(pair: Pair, *truths: np.ndarray) -> float:
     return max(psnr_db(bands, truth) for truth in truths)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--lux", type=float, default=774)
-    parser.add_argument("--step", type=float, default=4)
-    arguments = parser.parse_args()
+def main(lux: float = 774, step: float = 4) -> None:
     for scene in ("still-life", "chart"):
-        options = SimulationOptions(scene=scene, lux=arguments.lux)
-        bench = SimulatedBench(centred_profile(256, 384), options)
+        options = SimulationOptions(scene=scene, lux=lux)
+        bench = SimulatedBench(centred_profile((256, 384)), options)
         pair, truths = moving_pair(bench, (0, 0))
         still = score_db(pair, truths[0])
         for name, heading in HEADINGS.items():
-            pair, truths = moving_pair(bench, tuple(arguments.step * part for part in heading))
+            pair, truths = moving_pair(bench, tuple(step * part for part in heading))
             # With no handling, the cube shows the PAN frame's instant, and is scored there.
             ignored = score_db(replace(pair, following_pan=None), *truths)
             handled = score_db(pair, truths[1])
@@ -82,4 +78,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

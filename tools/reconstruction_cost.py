@@ -13,7 +13,7 @@ import timeit
 from pathlib import Path
 
 import torch
-from calibrated_rigs import empty_store, simulated_rig
+from harness import scratch_home, simulated_rig
 
 from odis_rig import Pair, Plan, capture_pair, save
 from odis_rig.core.architecture import TrainedOptics
@@ -55,7 +55,7 @@ def main() -> None:
     for side_px in map(int, sys.argv[1:] or (640, 2016)):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "pair.tiff")
-            with empty_store(), simulated_rig((side_px, side_px)) as rig:
+            with scratch_home(), simulated_rig((side_px, side_px)) as rig:
                 pair = capture_pair(rig, Plan(scene="benchmark", exposure_s=0.5))
             save(pair, path)
             variants = VARIANTS | {"paper": paper_sized_model(pair, Path(folder))}

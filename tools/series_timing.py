@@ -15,7 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from calibrated_rigs import empty_store, simulated_rig
+from harness import scratch_home, simulated_rig
 
 from odis_rig.acquire import sequencer
 from odis_rig.acquire.events import Event, PairSaved
@@ -92,7 +92,7 @@ def main() -> None:
     parser.add_argument("--calibrated", action="store_true")
     parser.add_argument("--reconstruct", action="store_true")
     arguments = parser.parse_args()
-    with empty_store(), tempfile.TemporaryDirectory() as folder:
+    with scratch_home(), tempfile.TemporaryDirectory() as folder:
         (measure_cycle if arguments.what == "cycle" else measure_memory)(arguments, Path(folder))
 
 

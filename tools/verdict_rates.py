@@ -3,20 +3,18 @@
 python tools/verdict_rates.py [--pairs 200] [--first-seed 0] [--side 384]
 """
 
-import argparse
 from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
+from harness import Side, centred_profile, run
 
 from odis_rig.acquire.planes import Planes, Positioner
 from odis_rig.core.pair import Pair
-from odis_rig.core.profile import Profile
 from odis_rig.core.verdict import Verdict
 from odis_rig.reconstruct.prepare import judge
 from odis_rig.simulation.bench import SimulatedBench
 from odis_rig.simulation.options import SimulationOptions
-from odis_rig.simulation.sensor import SENSOR_PX
 
 EXPOSURE_S = 0.5
 CHECK_OF_FAULT = {
@@ -48,16 +46,6 @@ class Case:
             and finding.outcome in ("warning", "refused")
             for finding in self.verdict.findings
         )
-
-
-def centred_profile(rows: int, columns: int) -> Profile:
-    corner = {"top": (SENSOR_PX - rows) // 2, "left": (SENSOR_PX - columns) // 2}
-    return Profile(
-        name="measured",
-        camera={"driver": "simulated", "region": {**corner, "rows": rows, "columns": columns}},
-        stage={"driver": "simulated", "limits_mm": (0, 20)},
-        planes={"conjugate_mm": 10},
-    )
 
 
 def take_pair(bench: SimulatedBench, fault: str | None, sign: int = 1) -> Pair:
@@ -92,7 +80,7 @@ def run_case(seed: int, side_px: int) -> Case:
         seed=seed,
         rig_seed=int(rng.integers(10_000)),
     )
-    bench = SimulatedBench(centred_profile(side_px, side_px), options)
+    bench = SimulatedBench(centred_profile((side_px, side_px)), options)
     bench.show(lamp_outside=bool(rng.random() < 0.25))
     pair = take_pair(bench, fault, sign=int(rng.choice([-1, 1])))
     outside = ", lamp outside" if bench.setup.lamp_outside else ""
@@ -100,14 +88,8 @@ def run_case(seed: int, side_px: int) -> Case:
     return Case(seed, fault, setting, judge(pair))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--pairs", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--side", type=int, default=384)
-    arguments = parser.parse_args()
-    seeds = range(arguments.first_seed, arguments.first_seed + arguments.pairs)
-    cases = [run_case(seed, arguments.side) for seed in seeds]
+def main(pairs: int = 200, first_seed: int = 0, side: Side = 384) -> None:
+    cases = [run_case(seed, side) for seed in range(first_seed, first_seed + pairs)]
     for case in cases:
         if not case.named if case.fault else case.flagged:
             print(
@@ -121,4 +103,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(main)
