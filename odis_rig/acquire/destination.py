@@ -68,7 +68,7 @@ def choose_destination(
             "to carry it on or --overwrite to replace it, or choose another folder."
         )
     if folder.is_dir():
-        refuse_existing(destination.pair_path(1), overwrite=True)
+        refuse_existing(destination.pair_path(1), overwrite=True, raw=True)
     return destination
 
 
@@ -81,7 +81,7 @@ def _single(stem: str, output: Path, overwrite: bool) -> Destination:
         raise OutputError(
             f"{output} is neither a folder nor a TIFF's name. Give a name such as pair.tiff."
         )
-    refuse_existing(output, overwrite)
+    refuse_existing(output, overwrite, raw=True)
     return Destination(output.parent, stem, output)
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -17,9 +17,9 @@ _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[0-9¹²³]", re.IGNOREC
 
 
 @contextmanager
-def atomic_output(path: Path, *, overwrite: bool) -> Iterator[BinaryIO]:
+def atomic_output(path: Path, *, overwrite: bool, raw: bool = False) -> Iterator[BinaryIO]:
     """Give a stream whose content gets the name `path` only once it is whole and on disk."""
-    refuse_existing(path, overwrite)
+    refuse_existing(path, overwrite, raw=raw)
     partial = path.with_name(f".odis-{secrets.token_hex(8)}.partial")
     try:
         with partial.open("xb") as stream:
@@ -43,9 +43,16 @@ def write_text(text: str, path: Path, *, overwrite: bool) -> None:
         stream.write(text.encode())
 
 
-def refuse_existing(path: Path, overwrite: bool) -> None:
-    """Raise now what writing `path` would raise later. Call it before long work."""
+def refuse_existing(
+    path: Path, overwrite: bool, *, inputs: Iterable[Path] = (), raw: bool = False
+) -> None:
+    """Raise now what writing `path` would raise later. Call it before long work.
+
+    Only a capture, which is `raw`, may replace raw frames.
+    """
     try:
+        if not raw:
+            spare_sources(path, inputs)
         if path.is_dir():
             raise OutputError(f"{path} is a folder. Give a file's name with --output.")
         if not overwrite and os.path.lexists(path):
@@ -58,6 +65,20 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
             raise PermissionError
     except OSError as error:
         raise _explain(path, error) from error
+
+
+def spare_sources(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Nothing computed replaces raw frames or one of its own `inputs`, whatever is asked."""
+    if not os.path.exists(path):  # noqa: PTH110  (Path's raises for a name that is too long)
+        return
+    from odis_rig.files.ome import holds_raw_frames  # which writes through this module
+
+    if any(map(path.samefile, filter(os.path.exists, inputs))):
+        raise OutputError(f"Writing {path} would replace an input. Choose another name.")
+    if holds_raw_frames(path):
+        raise OutputError(
+            f"{path} holds raw frames, which nothing computed may replace. Choose another name."
+        )
 
 
 def make_folder(folder: Path, advice: str = "Choose another name.") -> None:

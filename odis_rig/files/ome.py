@@ -16,11 +16,14 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.values import Pixels, Record
 from odis_rig.files.atomic import atomic_output
 from odis_rig.files.inputs import check_size, damaged, open_input
+from odis_rig.files.names import OUR_SUFFIXES
 from odis_rig.files.tiff_pages import is_tiff, tiff_pages
 
 SOFTWARE = "odis"
 NAMESPACE = "odis-rig/metadata"
 _CLASSIC_TIFF_BYTES = 2**31
+_RAW_KIND = "pair"
+_FLOAT_SAMPLES = tifffile.SAMPLEFORMAT.IEEEFP
 
 RecordT = TypeVar("RecordT", bound=Record)
 
@@ -63,7 +66,7 @@ def write_ome(
     annotation = {"MapAnnotation": {"Namespace": NAMESPACE, SOFTWARE: text}}
     size_bytes = sum(plane.nbytes for one in series.values() for plane in one.planes)
     with (
-        atomic_output(path, overwrite=overwrite) as stream,
+        atomic_output(path, overwrite=overwrite, raw=file_format.kind == _RAW_KIND) as stream,
         tifffile.TiffWriter(stream, ome=True, bigtiff=size_bytes > _CLASSIC_TIFF_BYTES) as tiff,
     ):
         for index, (name, one) in enumerate(series.items()):
@@ -105,6 +108,24 @@ def stored_kind(path: Path) -> str | None:
     with open_input(path) as stream, tiff_pages(stream, path) as pages:
         described = _read_description(pages[0], path)
         return described and str(described[1]["format"])
+
+
+def holds_raw_frames(path: Path) -> bool:
+    """A pair of ours, even if cut short, or a TIFF of grey counts such as any camera saves."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        try:
+            first = tifffile.TiffFile(stream).pages.first
+        except Exception:  # no TIFF, or none with a frame left: tifffile raises many types
+            return False
+        has_counts = first.samplesperpixel == 1 and first.sampleformat != _FLOAT_SAMPLES
+        if first.software != SOFTWARE:
+            return has_counts
+    try:
+        return stored_kind(path) == _RAW_KIND
+    except InputError:  # The metadata comes last, so a file that is cut short has lost its kind.
+        return has_counts or not path.name.endswith(OUR_SUFFIXES)
 
 
 def _write_series(tiff: tifffile.TiffWriter, series: Series, metadata: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """The whole product in one call, on the simulated bench."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from odis_rig.analysis.regions import area_spectrum
 from odis_rig.analysis.spectra import Spectra, compared, measure_spectra
 from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.cube import Cube
-from odis_rig.core.errors import OutputError
+from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.method import Method, Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.plan import Plan
@@ -22,7 +23,8 @@ from odis_rig.files.atomic import make_folder, numbered_path, refuse_existing
 from odis_rig.files.cube_file import write_cube
 from odis_rig.files.labelled_cube import labelled
 from odis_rig.files.names import CUBE_SUFFIX
-from odis_rig.files.pair_file import write_pair
+from odis_rig.files.ome import read_record
+from odis_rig.files.pair_file import PAIR_FORMAT, write_pair
 from odis_rig.reconstruct.prepare import judge
 from odis_rig.rig.capture import capture_pair
 from odis_rig.rig.opening import open_rig
@@ -61,7 +63,7 @@ def run_demo(
     paths = [folder / name for name in ("pair.tiff", f"pair{CUBE_SUFFIX}", "demo.png")]
     if folder.is_dir():
         for path in paths:
-            refuse_existing(path, overwrite)
+            refuse_existing(path, overwrite, raw=path == paths[0] and _is_simulated_pair(path))
     elif folder.exists() or folder.suffix.lower() in (".png", ".tif", ".tiff"):
         raise OutputError(f"The demo writes several files. Give a folder, not {folder}.")
     pair, truth = _capture(profile, simulation or SimulationOptions())
@@ -89,6 +91,14 @@ def run_demo(
     write_figure(figure, paths[2], overwrite=overwrite, dpi=_PICTURE_DPI)
     advance(0.1)
     return Demo(paths[0], paths[1], paths[2], spectra, sam_deg)
+
+
+def _is_simulated_pair(path: Path) -> bool:
+    """The demo's pair is computed, so it replaces no measured one."""
+    with suppress(InputError):
+        taken = read_record(PAIR_FORMAT, path).acquisition
+        return taken is not None and taken.simulated
+    return False
 
 
 def _capture(profile: str | None, simulation: SimulationOptions) -> tuple[Pair, Cube]:

@@ -1,7 +1,6 @@
 """Keeping results, and passing them on to other software."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,7 @@ from odis_rig.core.cube import Cube
 from odis_rig.core.errors import OdisError, OutputError
 from odis_rig.core.pair import Pair
 from odis_rig.files.array_cubes import write_matlab, write_numpy
-from odis_rig.files.atomic import refuse_existing, write_text
+from odis_rig.files.atomic import refuse_existing, spare_sources, write_text
 from odis_rig.files.band_folders import band_files, write_band_folder
 from odis_rig.files.cube_file import read_cube, write_cube
 from odis_rig.files.envi import envi_files, write_envi
@@ -41,7 +40,8 @@ def load_cube(path: Path | str) -> Cube:
 def save(result: Pair | Cube, path: Path | str, *, overwrite: bool = False) -> None:
     """Write a pair or a cube as OME-TIFF, with all that is known of it."""
     path = Path(path)
-    check_outputs([path], (".tiff", ".tif"), overwrite=overwrite)
+    if not TIFF_SUFFIX.search(path.name):
+        raise OutputError(f"Cannot write {path}. End the name in one of .tiff, .tif.")
     if isinstance(result, Pair):
         write_pair(result, path, overwrite=overwrite)
     else:
@@ -68,7 +68,8 @@ def export_cube(
             f"Cannot export as {suffix}. End the name in .hdr (ENVI), .mat, .npz or .png, or in "
             ".tif for a folder with a TIFF for each band."
         )
-    _spare_inputs([path, *files], cube.read_from)
+    for one in (path, *files):
+        spare_sources(one, cube.read_from)
     write(cube, path, overwrite=overwrite)
     return files
 
@@ -114,18 +115,11 @@ def check_outputs(
     paths: Sequence[Path], suffixes: Sequence[str], *, overwrite: bool, inputs: Sequence[Path] = ()
 ) -> None:
     """Raise before the work what writing would raise after it."""
-    _spare_inputs(paths, inputs)
     for path in paths:
+        spare_sources(path, inputs)
         if path.suffix.lower() not in suffixes:
             raise OutputError(f"Cannot write {path}. End the name in one of {', '.join(suffixes)}.")
         refuse_existing(path, overwrite)
-
-
-def _spare_inputs(paths: Iterable[Path], inputs: Sequence[Path]) -> None:
-    present = list(filter(os.path.exists, inputs))
-    for path in filter(os.path.exists, paths):
-        if any(map(path.samefile, present)):
-            raise OutputError(f"Writing {path} would replace an input. Choose another name.")
 
 
 def _write_png(cube: LabelledCube, path: Path, *, overwrite: bool) -> None:
