@@ -7,9 +7,11 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that only reconstruction loads torch.
 # __init__.pyi gives type checkers and editors the same names.
 _EXPORTS = {
+    "analysis.export": ("export_cube", "save_spectra", "to_xarray"),
     "analysis.figures": ("plot_spectra",),
     "analysis.references": ("read_reference",),
     "analysis.regions": ("Masked", "Point", "Rectangle"),
+    "analysis.report": ("write_report",),
     "analysis.spectra": ("Spectra", "measure_spectra"),
     "calibrate.sources": ("choose_source",),
     "colour": ("cube_to_srgb",),
@@ -19,17 +21,16 @@ _EXPORTS = {
     "core.method": ("Solver",),
     "core.pair": ("Pair",),
     "core.plan": ("Plan",),
-    "files.any_cube": ("read_any_cube",),
-    "files.foreign": ("ForeignFrames", "read_foreign_pair"),
-    "files.labelled_cube": ("LabelledCube",),
+    "files.cubes": ("LabelledCube",),
+    "files.cubes.any_format": ("read_any_cube",),
+    "files.frames.foreign": ("ForeignFrames", "read_foreign_pair"),
+    "files.results": ("load_cube", "load_pair", "save"),
     "reconstruct.coded": ("reconstruct_coded",),
     "reconstruct.pipeline": ("reconstruct_pair",),
     "rig.calibration": ("Calibrator",),
     "rig.capture": ("Saving", "capture_pair", "record"),
     "rig.evaluation": ("SceneChoice", "compare_cameras", "evaluate_methods", "save_evaluation"),
     "rig.opening": ("Rig", "open_rig"),
-    "rig.report": ("write_report",),
-    "rig.results": ("export_cube", "load_cube", "load_pair", "save", "save_spectra", "to_xarray"),
     "rig.training": ("Training", "train_model"),
     "simulation.options": ("SimulationOptions",),
 }

@@ -3,11 +3,15 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # makes mypy check these modules before those that depend on them
+    from odis_rig.analysis.export import export_cube as export_cube
+    from odis_rig.analysis.export import save_spectra as save_spectra
+    from odis_rig.analysis.export import to_xarray as to_xarray
     from odis_rig.analysis.figures import plot_spectra as plot_spectra
     from odis_rig.analysis.references import read_reference as read_reference
     from odis_rig.analysis.regions import Masked as Masked
     from odis_rig.analysis.regions import Point as Point
     from odis_rig.analysis.regions import Rectangle as Rectangle
+    from odis_rig.analysis.report import write_report as write_report
     from odis_rig.analysis.spectra import Spectra as Spectra
     from odis_rig.analysis.spectra import measure_spectra as measure_spectra
     from odis_rig.calibrate.sources import choose_source as choose_source
@@ -18,10 +22,13 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.core.method import Solver as Solver
     from odis_rig.core.pair import Pair as Pair
     from odis_rig.core.plan import Plan as Plan
-    from odis_rig.files.any_cube import read_any_cube as read_any_cube
-    from odis_rig.files.foreign import ForeignFrames as ForeignFrames
-    from odis_rig.files.foreign import read_foreign_pair as read_foreign_pair
-    from odis_rig.files.labelled_cube import LabelledCube as LabelledCube
+    from odis_rig.files.cubes import LabelledCube as LabelledCube
+    from odis_rig.files.cubes.any_format import read_any_cube as read_any_cube
+    from odis_rig.files.frames.foreign import ForeignFrames as ForeignFrames
+    from odis_rig.files.frames.foreign import read_foreign_pair as read_foreign_pair
+    from odis_rig.files.results import load_cube as load_cube
+    from odis_rig.files.results import load_pair as load_pair
+    from odis_rig.files.results import save as save
     from odis_rig.reconstruct.coded import reconstruct_coded as reconstruct_coded
     from odis_rig.reconstruct.pipeline import reconstruct_pair as reconstruct_pair
     from odis_rig.rig.calibration import Calibrator as Calibrator
@@ -34,13 +41,6 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.rig.evaluation import save_evaluation as save_evaluation
     from odis_rig.rig.opening import Rig as Rig
     from odis_rig.rig.opening import open_rig as open_rig
-    from odis_rig.rig.report import write_report as write_report
-    from odis_rig.rig.results import export_cube as export_cube
-    from odis_rig.rig.results import load_cube as load_cube
-    from odis_rig.rig.results import load_pair as load_pair
-    from odis_rig.rig.results import save as save
-    from odis_rig.rig.results import save_spectra as save_spectra
-    from odis_rig.rig.results import to_xarray as to_xarray
     from odis_rig.rig.training import Training as Training
     from odis_rig.rig.training import train_model as train_model
     from odis_rig.simulation.options import SimulationOptions as SimulationOptions

@@ -19,7 +19,7 @@ from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.coded import CodedCapture
 from odis_rig.core.method import Solver
 from odis_rig.core.progress import ignore
-from odis_rig.files.any_cube import read_any_cube
+from odis_rig.files.cubes.any_format import read_any_cube
 from odis_rig.optics.processor import CPU
 from odis_rig.reconstruct.coded import scaled_camera
 from odis_rig.reconstruct.untrained import run_sdip

@@ -1,4 +1,7 @@
-"""What a pair or a cube is, and where it came from, in words."""
+"""What a pair or a cube is, and where it came from."""
+
+from dataclasses import dataclass
+from pathlib import Path
 
 from odis_rig.core.calibration import CalibrationValues
 from odis_rig.core.camera import DeviceInfo
@@ -6,10 +9,49 @@ from odis_rig.core.pair import Acquisition, Pair
 from odis_rig.core.units import format_duration
 from odis_rig.core.values import Pixels
 from odis_rig.core.verdict import Verdict
-from odis_rig.files.labelled_cube import LabelledCube
+from odis_rig.files.cubes import LabelledCube
+from odis_rig.files.cubes.any_format import read_stored_cube
+from odis_rig.files.ome import stored_kind
+from odis_rig.files.pair_file import PairRecord, read_pair
 
 Facts = dict[str, str]
 _SIMULATED = "yes: this is not a measurement"
+
+
+@dataclass(frozen=True)
+class Description:
+    facts: Facts
+    values: dict[str, object]
+    """For programs, with all the file's metadata."""
+
+
+def describe_file(path: Path, variable: str | None = None) -> Description:
+    """Reads the whole file, so a damaged one is found out."""
+    if stored_kind(path) == "pair":
+        pair = read_pair(path)
+        record = PairRecord(
+            calibration=pair.calibration.values, acquisition=pair.acquisition, verdict=pair.verdict
+        )
+        values: dict[str, object] = {
+            "kind": "pair",
+            "shape": (2, *pair.pan.shape),
+            "dtype": pair.pan.dtype.name,
+            "simulated": bool(pair.acquisition and pair.acquisition.simulated),
+            "metadata": record.model_dump(mode="json"),
+        }
+        return Description(pair_facts(pair), values)
+    cube = read_stored_cube(path, variable)
+    values = {
+        **cube.labels,
+        "kind": "cube",
+        "format": cube.file_format,
+        "shape": cube.bands.shape,
+        "dtype": cube.bands.dtype.name,
+        "simulated": cube.simulated,
+        "wavelengths_nm": cube.wavelengths_nm.tolist() or None,
+        "metadata": cube.metadata and cube.metadata.model_dump(mode="json"),
+    }
+    return Description(cube_facts(cube), values)
 
 
 def pair_facts(pair: Pair) -> Facts:

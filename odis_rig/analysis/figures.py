@@ -15,7 +15,7 @@ from odis_rig.analysis.tables import printable
 from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.values import Pixels
 from odis_rig.files.atomic import atomic_output
-from odis_rig.files.labelled_cube import LabelledCube
+from odis_rig.files.cubes import LabelledCube
 
 _WIDTH_IN, _MARGIN_IN, _HEADING_IN, _TITLE_IN = 12.0, 0.12, 0.5, 0.26
 _SCENE_IN = 4.2

@@ -7,7 +7,7 @@ from scipy import ndimage
 from odis_rig.analysis.regions import Rectangle
 from odis_rig.colour import GAMMA, VISIBLE_NM, band_colours, cube_picture, tinted
 from odis_rig.core.values import Floats, Pixels
-from odis_rig.files.labelled_cube import LabelledCube
+from odis_rig.files.cubes import LabelledCube
 
 Picture = NDArray[np.uint8]
 """sRGB, as (row, column, 3)."""

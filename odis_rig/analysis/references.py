@@ -8,8 +8,8 @@ import numpy as np
 from odis_rig.core.cube import CubeUnit
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
-from odis_rig.files.labelled_cube import LabelledCube
-from odis_rig.files.spectra import Quantity, Spectrum, read_spectrum
+from odis_rig.files.cubes import LabelledCube
+from odis_rig.files.tables.spectra import Quantity, Spectrum, read_spectrum
 
 UNIT_OF: dict[Quantity, CubeUnit] = {
     "counts": "sensor signal",

@@ -11,7 +11,7 @@ from odis_rig.analysis.regions import Area, AreaSpectrum, measure_area
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
-from odis_rig.files.labelled_cube import LabelledCube, labelled
+from odis_rig.files.cubes import LabelledCube, labelled
 
 MAX_AREAS = 64
 

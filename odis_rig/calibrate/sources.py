@@ -12,7 +12,7 @@ from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
 from odis_rig.files.bundled import bundled_folder
-from odis_rig.files.spectra import LineList, Spectrum, read_lines, read_spectrum
+from odis_rig.files.tables.spectra import LineList, Spectrum, read_lines, read_spectrum
 
 BLUE_END_NM, RED_END_NM = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
 LAMPS = ("fluorescent", "mercury")

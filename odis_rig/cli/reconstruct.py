@@ -126,8 +126,8 @@ def reconstruct(
 
     odis reconstruct --coded Y.mat --mask M.mat --step 2 --wavelengths 450:650:10
     """
-    from odis_rig.files.coded import CodedFiles
-    from odis_rig.files.foreign import ForeignFrames
+    from odis_rig.files.frames.coded import CodedFiles
+    from odis_rig.files.frames.foreign import ForeignFrames
     from odis_rig.reconstruct.batch import check_solver, pair_files, plan_jobs
     from odis_rig.reconstruct.from_files import reconstruct_coded_file, reconstruct_file
 

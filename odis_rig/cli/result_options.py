@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 if TYPE_CHECKING:
-    from odis_rig.files.spectra import Quantity
+    from odis_rig.files.tables.spectra import Quantity
 
 
 class Unit(str, Enum):

@@ -41,7 +41,7 @@ def info(path: AnyFile, as_json: Json = False, variable: option.Variable = None)
 
     odis info pair.tiff
     """
-    from odis_rig.rig.information import describe_file
+    from odis_rig.analysis.facts import describe_file
 
     found = describe_file(path, variable)
     rows = [[f"{name}:", text] for name, text in found.facts.items()]
@@ -69,10 +69,10 @@ def spectrum(
 
     odis spectrum pair.cube.ome.tiff --mask leaf.png --reference leaf.txt -o overlay.pdf
     """
+    from odis_rig.analysis.export import SPECTRA_SUFFIXES, check_outputs, save_spectra
+    from odis_rig.analysis.inquiry import CubeSource, Inquiry
     from odis_rig.analysis.spectra import measure_spectra
     from odis_rig.analysis.tables import area_rows, band_rows, comparison_rows
-    from odis_rig.rig.inquiry import CubeSource, Inquiry
-    from odis_rig.rig.results import SPECTRA_SUFFIXES, check_outputs, save_spectra
 
     inquiry = Inquiry(
         points or (),
@@ -116,8 +116,8 @@ def report(
 
     odis report pair.cube.ome.tiff --rect leaf=200,40,16,16 --reference leaf.txt -o figure.pdf
     """
-    from odis_rig.rig.inquiry import CubeSource, Inquiry
-    from odis_rig.rig.report import report_file
+    from odis_rig.analysis.inquiry import CubeSource, Inquiry
+    from odis_rig.analysis.report import report_file
 
     source = CubeSource(path, wavelengths, variable, option.quantity(unit))
     inquiry = Inquiry(
@@ -151,8 +151,8 @@ def export(
 
     odis export pair.cube.ome.tiff lab1.mat
     """
-    from odis_rig.rig.inquiry import CubeSource
-    from odis_rig.rig.results import export_cube
+    from odis_rig.analysis.export import export_cube
+    from odis_rig.analysis.inquiry import CubeSource
 
     bands = CubeSource(cube, wavelengths, variable, option.quantity(unit)).read()
     files = export_cube(bands, output, overwrite=overwrite)

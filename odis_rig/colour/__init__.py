@@ -1,24 +1,165 @@
-"""From spectra to sRGB and CIELAB."""
+"""Colorimetry: from spectra, through the CIE 1931 2° observer, to sRGB and CIELAB."""
 
-from odis_rig.colour.difference import delta_e00, reflectance_to_lab
-from odis_rig.colour.srgb import (
-    GAMMA,
-    VISIBLE_NM,
-    band_colours,
-    cube_picture,
-    cube_to_srgb,
-    shows_colour,
-    tinted,
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.cube import CubeUnit
+from odis_rig.core.values import Floats, Pixels
+
+_XYZ_TO_SRGB = np.array(  # IEC 61966-2-1
+    [[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]]
 )
+GAMMA = 2.2
+VISIBLE_NM = (400, 700)
+_COLOUR_NEEDS_NM = (480, 620)
+_WHITE_QUANTILE = 0.995
+_EXPOSURE_SAMPLES = 250_000
+_LINEAR_LEVELS = 2**14
+_TYPICAL_QUANTUM_EFFICIENCY = {450: 0.9, 525: 1.0, 650: 0.8}
+"""A mono CMOS sensor's, relative to its peak. It sets only the tint of uncalibrated pictures."""
 
-__all__ = [
-    "GAMMA",
-    "VISIBLE_NM",
-    "band_colours",
-    "cube_picture",
-    "cube_to_srgb",
-    "delta_e00",
-    "reflectance_to_lab",
-    "shows_colour",
-    "tinted",
-]
+
+def cube_to_srgb(
+    bands: Floats, unit: CubeUnit, wavelengths_nm: ArrayLike = BAND_CENTRES_NM
+) -> NDArray[np.uint8]:
+    """(band, row, column) to (row, column, 3). A flat reflectance or energy spectrum is grey.
+
+    The exposure puts the brightest half percent of the pixels at full scale.
+    """
+    weights = _rgb_weights(np.asarray(wavelengths_nm, dtype=np.float64), unit)
+    linear = np.empty((*bands.shape[1:], 3), np.float32)
+    np.matmul(bands.transpose(1, 2, 0), weights.T.astype(np.float32), out=linear)
+    pixels = linear.reshape(-1, 3)
+    sample = pixels[:: len(pixels) // _EXPOSURE_SAMPLES | 1].max(axis=1)
+    # A few spots on black lie above any quantile, and would be burnt out.
+    white = max(float(np.quantile(sample, _WHITE_QUANTILE)), float(sample.max()) / 20)
+    linear /= white if white > 0 else 1
+    return _encode(linear)
+
+
+def shows_colour(wavelengths_nm: ArrayLike) -> bool:
+    blue_nm, red_nm = _COLOUR_NEEDS_NM
+    all_nm = np.asarray(wavelengths_nm)
+    seen_nm = all_nm[(VISIBLE_NM[0] <= all_nm) & (all_nm <= VISIBLE_NM[1])]
+    return bool(len(seen_nm) >= 3 and seen_nm[0] <= blue_nm and seen_nm[-1] >= red_nm)
+
+
+def cube_picture(bands: Floats, unit: CubeUnit, wavelengths_nm: ArrayLike) -> NDArray[np.uint8]:
+    """sRGB, or the bands' mean in grey where they do not span the visible."""
+    if shows_colour(wavelengths_nm):
+        return cube_to_srgb(bands, unit, wavelengths_nm)
+    return tinted(bands.mean(axis=0, keepdims=True))[0]
+
+
+def tinted(planes: Floats, colours: Pixels | None = None) -> list[NDArray[np.uint8]]:
+    """All at one exposure, so that their brightness can be compared. Grey by default."""
+    white = max(float(np.quantile(planes.max(axis=0), _WHITE_QUANTILE)), planes.max() / 20)
+    levels = (planes / (white if white > 0 else 1)).clip(0, 1) ** (1 / GAMMA)
+    tints = np.full((len(planes), 3), 255) if colours is None else colours
+    return list(np.round(levels[..., None] * tints[:, None, None]).astype(np.uint8))
+
+
+def band_colours(wavelengths_nm: ArrayLike = BAND_CENTRES_NM) -> NDArray[np.uint8]:
+    """Each wavelength's hue at full brightness, as (wavelength, 3)."""
+    linear = (_XYZ_TO_SRGB @ _matching_functions(wavelengths_nm)).T
+    # Pure colours lie outside sRGB. Clipping alone would give all greens one colour.
+    linear -= 0.25 * linear.min(axis=1, keepdims=True)
+    return _encode(linear / linear.max(axis=1, keepdims=True))
+
+
+def _rgb_weights(wavelengths_nm: Floats, unit: CubeUnit) -> Floats:
+    used = np.ones(len(wavelengths_nm), bool)
+    per_energy = np.ones(len(wavelengths_nm))
+    if unit in ("sensor signal", "relative radiance (photons)"):
+        per_energy *= wavelengths_nm / 550
+    if unit == "sensor signal":
+        known_nm, efficiencies = zip(*_TYPICAL_QUANTUM_EFFICIENCY.items(), strict=True)
+        per_energy *= np.interp(wavelengths_nm, known_nm, efficiencies)
+        used[[0, -1]] = False  # the filter cuts into them, by an amount that is not known here
+    weights = np.zeros((3, len(wavelengths_nm)))
+    weights[:, used] = _XYZ_TO_SRGB @ _xyz_weights(wavelengths_nm[used])
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True) / per_energy)
+
+
+def _encode(linear: Floats) -> NDArray[np.uint8]:
+    levels = np.linspace(0, 1, _LINEAR_LEVELS)
+    curve = np.where(levels <= 0.0031308, 12.92 * levels, 1.055 * levels ** (1 / 2.4) - 0.055)
+    codes: NDArray[np.uint8] = np.round(255 * curve).astype(np.uint8)
+    return np.asarray(codes[(linear.clip(0, 1) * (_LINEAR_LEVELS - 1) + 0.5).astype(np.uint16)])
+
+
+def reflectance_to_lab(spectra: ArrayLike, wavelengths_nm: ArrayLike = BAND_CENTRES_NM) -> Floats:
+    """(..., wavelength) to (..., 3), under D65. A reflectance of 1 is L* = 100."""
+    weights = _xyz_weights(wavelengths_nm)
+    relative = np.asarray(spectra) @ weights.T / weights.sum(axis=1)
+    knee = 6 / 29
+    compressed = np.where(relative > knee**3, np.cbrt(relative), relative / (3 * knee**2) + 4 / 29)
+    x, y, z = np.moveaxis(compressed, -1, 0)
+    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=-1)
+
+
+def delta_e00(first_lab: ArrayLike, second_lab: ArrayLike) -> Floats:
+    """The difference between (..., 3) Lab colours, after CIE 142-2001."""
+    both = np.stack(np.broadcast_arrays(first_lab, second_lab))
+    lightness, a, b = np.moveaxis(both, -1, 0)
+    a = a * (1.5 - _vividness(np.hypot(a, b).mean(axis=0)) / 2)
+    chroma, hue_deg = np.hypot(a, b), np.degrees(np.arctan2(b, a)) % 360
+    turn_deg = hue_deg[1] - hue_deg[0]
+    turn_deg = turn_deg - 360 * np.sign(turn_deg) * (abs(turn_deg) > 180)
+    mean_hue_deg = (hue_deg[0] + turn_deg / 2) % 360
+    mean_chroma = chroma.mean(axis=0)
+    off_grey = (lightness.mean(axis=0) - 50) ** 2
+
+    hue_weight = 1 + sum(
+        amplitude * np.cos(np.radians(order * mean_hue_deg + phase_deg))
+        for order, amplitude, phase_deg in (
+            (1, -0.17, -30),
+            (2, 0.24, 0),
+            (3, 0.32, 6),
+            (4, -0.20, -63),
+        )
+    )
+    in_lightness = (lightness[1] - lightness[0]) / (1 + 0.015 * off_grey / np.sqrt(20 + off_grey))
+    in_chroma = (chroma[1] - chroma[0]) / (1 + 0.045 * mean_chroma)
+    hue_distance = 2 * np.sqrt(chroma.prod(axis=0)) * np.sin(np.radians(turn_deg / 2))
+    in_hue = hue_distance / (1 + 0.015 * mean_chroma * hue_weight)
+    blue_turn_deg = 60 * np.exp(-(((mean_hue_deg - 275) / 25) ** 2))
+    coupling = -2 * _vividness(mean_chroma) * np.sin(np.radians(blue_turn_deg))
+    squared = in_lightness**2 + in_chroma**2 + in_hue**2 + coupling * in_chroma * in_hue
+    return np.asarray(np.sqrt(squared))
+
+
+def _vividness(chroma: Floats) -> Floats:
+    return np.asarray(np.sqrt(chroma**7 / (chroma**7 + 25.0**7)))
+
+
+@cache
+def _table() -> Floats:
+    """Rows of wavelength, the three matching functions, and D65."""
+    return np.loadtxt(Path(__file__).with_name("cie_1931_d65.csv"), delimiter=",").T
+
+
+def _matching_functions(wavelengths_nm: ArrayLike) -> Floats:
+    """The XYZ of each pure wavelength, as (3, wavelength)."""
+    grid_nm, *functions, _ = _table()
+    asked_nm = np.asarray(wavelengths_nm, dtype=np.float64)
+    return np.array([np.interp(asked_nm, grid_nm, function) for function in functions])
+
+
+def _xyz_weights(wavelengths_nm: ArrayLike) -> Floats:
+    """The (3, wavelength) matrix from a reflectance to its XYZ under D65, with white at Y = 1.
+
+    The wavelengths rise. Beyond its ends, a spectrum is taken to stay at its last value.
+    """
+    grid_nm, *functions, daylight = _table()
+    centres_nm = np.asarray(wavelengths_nm, dtype=np.float64)
+    borders_nm = np.r_[-np.inf, (centres_nm[1:] + centres_nm[:-1]) / 2, np.inf]
+    half_step_nm = (grid_nm[1] - grid_nm[0]) / 2
+    grid_borders_nm = np.r_[grid_nm[0] - half_step_nm, grid_nm + half_step_nm]
+    integrals = [np.r_[0, np.cumsum(function * daylight)] for function in functions]
+    weights = np.diff([np.interp(borders_nm, grid_borders_nm, each) for each in integrals])
+    return np.asarray(weights / weights[1].sum())

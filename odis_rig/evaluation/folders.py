@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from odis_rig.core.errors import InputError
-from odis_rig.files.array_files import ARRAY_SUFFIXES
 from odis_rig.files.inputs import open_input
+from odis_rig.files.named_arrays import ARRAY_SUFFIXES
 from odis_rig.files.names import TIFF_SUFFIX
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.tiff_pages import tiff_pages

@@ -14,8 +14,8 @@ from odis_rig.core.camera import Region
 from odis_rig.core.errors import InputError, MissingOptionError
 from odis_rig.core.training import BENCHMARK_BANDS_NM
 from odis_rig.core.values import Floats
-from odis_rig.files.any_cube import read_any_cube, read_stored_cube
-from odis_rig.files.labelled_cube import LabelledCube
+from odis_rig.files.cubes import LabelledCube
+from odis_rig.files.cubes.any_format import read_any_cube, read_stored_cube
 from odis_rig.simulation.scenes.catalogue import load_scene
 from odis_rig.simulation.scenes.surface import MARGIN_PX
 from odis_rig.simulation.spectra import WAVELENGTHS_NM

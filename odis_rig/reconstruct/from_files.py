@@ -12,9 +12,9 @@ from odis_rig.core.errors import CalibrationError, InputError, OutputError, Unso
 from odis_rig.core.method import Solver
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.files.atomic import refuse_existing
-from odis_rig.files.coded import CodedFiles, read_coded
 from odis_rig.files.cube_file import CUBE_FORMAT, write_cube
-from odis_rig.files.foreign import ForeignFrames, read_foreign_pair
+from odis_rig.files.frames.coded import CodedFiles, read_coded
+from odis_rig.files.frames.foreign import ForeignFrames, read_foreign_pair
 from odis_rig.files.names import (
     CUBE_SUFFIX,
     PREVIEW_SUFFIX,

@@ -20,8 +20,8 @@ from odis_rig.core.calibration_record import (
     Result,
 )
 from odis_rig.core.errors import CalibrationError, InputError
-from odis_rig.files.dispersion_table import write_dispersion
 from odis_rig.files.pair_file import compact_planes
+from odis_rig.files.tables.dispersion import write_dispersion
 from odis_rig.rig.opening import Rig
 from odis_rig.simulation.spectra import WHITE_REFLECTANCE
 from odis_rig.store.calibration_files import Stored, camera_folder, read_folder, save

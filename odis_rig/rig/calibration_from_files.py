@@ -28,8 +28,8 @@ from odis_rig.core.dispersion import Axis
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.files.atomic import atomic_output, write_text
-from odis_rig.files.dispersion_table import read_dispersion
 from odis_rig.files.frames import read_frames
+from odis_rig.files.tables.dispersion import read_dispersion
 from odis_rig.rig.calibration import Calibrated
 from odis_rig.store.calibration_files import calibrations_folder, next_path
 

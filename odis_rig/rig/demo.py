@@ -21,7 +21,7 @@ from odis_rig.core.plan import Plan
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.files.atomic import make_folder, numbered_path, refuse_existing
 from odis_rig.files.cube_file import write_cube
-from odis_rig.files.labelled_cube import labelled
+from odis_rig.files.cubes import labelled
 from odis_rig.files.names import CUBE_SUFFIX
 from odis_rig.files.ome import read_record
 from odis_rig.files.pair_file import PAIR_FORMAT, write_pair

@@ -17,9 +17,9 @@ from odis_rig.evaluation.folders import cube_paths
 from odis_rig.evaluation.results import Evaluation, Report, unreported
 from odis_rig.evaluation.scenes import LEAST_SIDE_PX, Scenes
 from odis_rig.evaluation.summary import verdicts
-from odis_rig.files.any_cube import parse_wavelengths_nm
 from odis_rig.files.atomic import numbered_path, refuse_existing, write_text
-from odis_rig.files.dispersion_table import read_dispersion
+from odis_rig.files.cubes.any_format import parse_wavelengths_nm
+from odis_rig.files.tables.dispersion import read_dispersion
 
 USUAL_METHODS = (Method.pdaun, Method.guided)
 _LUX_RANGE = (0.1, 100_000)

@@ -12,10 +12,10 @@ from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.training import FINE_TUNING_SHARE, PRESETS, Preset, TrainingPlan
-from odis_rig.files.any_cube import parse_wavelengths_nm
-from odis_rig.files.dispersion_table import read_dispersion
+from odis_rig.files.cubes.any_format import parse_wavelengths_nm
 from odis_rig.files.ome import read_record
 from odis_rig.files.pair_file import PAIR_FORMAT
+from odis_rig.files.tables.dispersion import read_dispersion
 from odis_rig.files.tiff_pages import is_tiff
 
 if TYPE_CHECKING:

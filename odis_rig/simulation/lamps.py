@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats, Record
 from odis_rig.files.bundled import bundled_folder
-from odis_rig.files.spectra import read_spectrum
+from odis_rig.files.tables.spectra import read_spectrum
 from odis_rig.simulation.options import LAMP_NAMES
 from odis_rig.simulation.spectra import WAVELENGTHS_NM, bell, line
 

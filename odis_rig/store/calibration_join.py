@@ -21,7 +21,7 @@ from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Pixels
 from odis_rig.files.bundled import bundled_folder
-from odis_rig.files.dispersion_table import read_dispersion
+from odis_rig.files.tables.dispersion import read_dispersion
 from odis_rig.store.calibration_files import Stored
 from odis_rig.store.calibration_rules import (
     RULES,

@@ -6,7 +6,7 @@ from odis_rig.analysis.metrics import correlation, spectral_angle_deg
 from odis_rig.analysis.pictures import suggest_areas
 from odis_rig.analysis.regions import area_spectrum
 from odis_rig.core.errors import CalibrationError, InputError
-from odis_rig.files.labelled_cube import LabelledCube
+from odis_rig.files.cubes import LabelledCube
 from tests.analysis.cubes import EFFECTIVE_NM, small_cube, write_spectrum
 
 CENTRES_NM = np.array(EFFECTIVE_NM)

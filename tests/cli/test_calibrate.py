@@ -3,7 +3,7 @@ import pytest
 import tifffile
 
 from odis_rig.acquire.planes import Planes, Positioner
-from odis_rig.files.dispersion_table import read_dispersion, write_dispersion
+from odis_rig.files.tables.dispersion import read_dispersion, write_dispersion
 from tests.calibrate.rigs import BANDS_NM, LASERS, grid_bench, raw_pair
 
 PROFILE = """

@@ -11,7 +11,7 @@ from odis_rig.core.training import BENCHMARK_BANDS_NM
 from odis_rig.evaluation import methods
 from odis_rig.evaluation.pairs import rig_light
 from odis_rig.evaluation.scenes import Scenes
-from odis_rig.files.dispersion_table import write_dispersion
+from odis_rig.files.tables.dispersion import write_dispersion
 from odis_rig.pdaun.weights import Card, build_network, weights_file
 from odis_rig.store.calibration_join import nominal_dispersion
 from tests.evaluation.made import save_kaist_form, save_scene

@@ -80,13 +80,13 @@ def lose_the_disk():
     ],
 )
 def test_a_failure_of_the_computer_is_one_message(odis, monkeypatch, fault, cause):
-    monkeypatch.setattr("odis_rig.rig.information.describe_file", lambda *_: fault())
+    monkeypatch.setattr("odis_rig.analysis.facts.describe_file", lambda *_: fault())
     done = odis("info", "a.tif")
     assert (done.code, len(done.err.splitlines())) == (1, 1)
     assert cause in done.err
 
 
 def test_a_fault_in_odis_is_not_hidden(odis, monkeypatch):
-    monkeypatch.setattr("odis_rig.rig.information.describe_file", lambda *_: 1 / 0)
+    monkeypatch.setattr("odis_rig.analysis.facts.describe_file", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         odis("info", "a.tif")

@@ -9,7 +9,7 @@ from PIL import Image
 
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.files.cube_file import read_cube
-from odis_rig.files.dispersion_table import write_dispersion
+from odis_rig.files.tables.dispersion import write_dispersion
 from tests.optics.curves import patches, prism, render
 
 FOREIGN = ("--pan", "a.tif", "--dispersed", "b.tif", "--dispersion", "shifts.csv")

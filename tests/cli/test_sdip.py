@@ -8,7 +8,7 @@ from scipy.io import savemat
 
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.files.cube_file import read_cube
-from odis_rig.files.dispersion_table import write_dispersion
+from odis_rig.files.tables.dispersion import write_dispersion
 from odis_rig.sdip import bregman, coded, paired
 from tests.optics.curves import patches, prism, render
 

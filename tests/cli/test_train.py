@@ -13,7 +13,7 @@ from scipy.io import savemat
 from odis_rig.cli import train
 from odis_rig.core.architecture import PaperArchitecture
 from odis_rig.core.training import PRESETS, Preset
-from odis_rig.files.dispersion_table import write_dispersion
+from odis_rig.files.tables.dispersion import write_dispersion
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.weights import Card, build_network, load_weights, weights_file
 from odis_rig.training import loop

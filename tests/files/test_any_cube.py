@@ -13,8 +13,8 @@ import scipy.io
 import tifffile
 
 from odis_rig.core.errors import InputError
-from odis_rig.files.any_cube import parse_wavelengths_nm, read_any_cube, read_stored_cube
-from odis_rig.files.array_files import open_variables
+from odis_rig.files.cubes.any_format import parse_wavelengths_nm, read_any_cube, read_stored_cube
+from odis_rig.files.named_arrays import open_variables
 
 BANDS = np.random.default_rng(0).integers(0, 60000, (5, 6, 7), dtype="u2")
 NM = [450.0, 500.0, 550.0, 600.0, 650.0]

@@ -6,7 +6,7 @@ import tifffile
 
 from odis_rig.core.errors import InputError
 from odis_rig.files.bundled import bundled_folder
-from odis_rig.files.foreign import ForeignFrames, infer_clip_level_dn, read_foreign_pair
+from odis_rig.files.frames.foreign import ForeignFrames, infer_clip_level_dn, read_foreign_pair
 from odis_rig.files.pair_file import read_pair
 
 TABLE = bundled_folder("calibration") / "nominal_dispersion.csv"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from odis_rig.core.errors import InputError
-from odis_rig.files.dispersion_table import read_dispersion, write_dispersion
-from odis_rig.files.spectra import read_lines, read_spectrum
+from odis_rig.files.tables.dispersion import read_dispersion, write_dispersion
+from odis_rig.files.tables.spectra import read_lines, read_spectrum
 
 CLEAN = "wavelength_nm,shift_px\n450,-40.5\n550,0\n650,18.75\n"
 

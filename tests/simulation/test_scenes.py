@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from odis_rig import export_cube, save
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.errors import InputError
-from odis_rig.rig.results import export_cube, save
 from odis_rig.simulation.options import SCENE_NAMES
 from odis_rig.simulation.scenes.targets import chart_patches, chart_reflectances
 from odis_rig.simulation.spectra import WAVELENGTHS_NM

@@ -8,7 +8,7 @@ from PIL import Image
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.errors import InputError, MissingOptionError
 from odis_rig.core.values import Floats, Pixels
-from odis_rig.files.labelled_cube import LabelledCube
+from odis_rig.files.cubes import LabelledCube
 from odis_rig.simulation.scenes.surface import MARGIN_PX, Surface
 from odis_rig.simulation.spectra import BAND_SUMS, SENSITIVITY, WAVELENGTHS_NM, WHITE_REFLECTANCE
 
@@ -16,7 +16,7 @@ MAX_BANDS = 256
 
 
 def read_scene(path: Path, shape: tuple[int, int]) -> Surface:
-    from odis_rig.files.any_cube import read_any_cube  # tifffile is slow to import
+    from odis_rig.files.cubes.any_format import read_any_cube  # tifffile is slow to import
 
     try:
         cube = read_any_cube(path)

@@ -1,4 +1,4 @@
-"""Keeping results, and passing them on to other software."""
+"""Cubes and spectra, passed on to other software."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,15 +9,12 @@ from odis_rig.analysis.spectra import Spectra
 from odis_rig.analysis.tables import spectra_csv
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import OdisError, OutputError
-from odis_rig.core.pair import Pair
-from odis_rig.files.array_cubes import write_matlab, write_numpy
 from odis_rig.files.atomic import refuse_existing, spare_sources, write_text
-from odis_rig.files.band_folders import band_files, write_band_folder
-from odis_rig.files.cube_file import read_cube, write_cube
-from odis_rig.files.envi import envi_files, write_envi
-from odis_rig.files.labelled_cube import LabelledCube, export_labels, labelled
+from odis_rig.files.cubes import LabelledCube, export_labels, labelled
+from odis_rig.files.cubes.arrays import write_matlab, write_numpy
+from odis_rig.files.cubes.band_folders import band_files, write_band_folder
+from odis_rig.files.cubes.envi import envi_files, write_envi
 from odis_rig.files.names import TIFF_SUFFIX
-from odis_rig.files.pair_file import read_pair, write_pair
 from odis_rig.files.picture import write_picture
 
 if TYPE_CHECKING:
@@ -25,27 +22,6 @@ if TYPE_CHECKING:
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 SPECTRA_SUFFIXES = (".csv", *FIGURE_SUFFIXES)
-
-
-def load_pair(path: Path | str) -> Pair:
-    """A file that `odis capture` or `save` wrote."""
-    return read_pair(Path(path))
-
-
-def load_cube(path: Path | str) -> Cube:
-    """A file that `odis reconstruct` or `save` wrote."""
-    return read_cube(Path(path))
-
-
-def save(result: Pair | Cube, path: Path | str, *, overwrite: bool = False) -> None:
-    """Write a pair or a cube as OME-TIFF, with all that is known of it."""
-    path = Path(path)
-    if not TIFF_SUFFIX.search(path.name):
-        raise OutputError(f"Cannot write {path}. End the name in one of .tiff, .tif.")
-    if isinstance(result, Pair):
-        write_pair(result, path, overwrite=overwrite)
-    else:
-        write_cube(result, path, overwrite=overwrite)
 
 
 def export_cube(

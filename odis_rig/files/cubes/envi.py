@@ -11,8 +11,8 @@ import numpy as np
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.files.atomic import atomic_output
+from odis_rig.files.cubes import LABELS, LabelledCube, export_labels
 from odis_rig.files.inputs import check_cube_size, open_input
-from odis_rig.files.labelled_cube import LABELS, LabelledCube, export_labels
 from odis_rig.files.tables import MAX_TEXT_BYTES
 
 _DATA_SUFFIXES = (".img", "", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".hyspex", ".cube")

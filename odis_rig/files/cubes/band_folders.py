@@ -11,9 +11,9 @@ import tifffile
 
 from odis_rig.core.errors import InputError
 from odis_rig.files.atomic import atomic_output, file_stem, make_folder, refuse_existing
+from odis_rig.files.cubes import LABELS, LabelledCube, export_labels
 from odis_rig.files.frames import read_frame
 from odis_rig.files.inputs import check_cube_size, open_input
-from odis_rig.files.labelled_cube import LABELS, LabelledCube, export_labels
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.tiff_pages import tiff_pages
 

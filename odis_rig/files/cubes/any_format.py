@@ -8,18 +8,18 @@ from numpy.typing import ArrayLike
 
 from odis_rig.core.errors import InputError, MissingOptionError
 from odis_rig.core.values import Floats
-from odis_rig.files.array_cubes import read_array_cube
-from odis_rig.files.array_files import ARRAY_SUFFIXES
-from odis_rig.files.band_folders import read_band_folder
 from odis_rig.files.cube_file import read_cube
-from odis_rig.files.envi import envi_header_of, read_envi
+from odis_rig.files.cubes import LabelledCube, labelled
+from odis_rig.files.cubes.arrays import read_array_cube
+from odis_rig.files.cubes.band_folders import read_band_folder
+from odis_rig.files.cubes.envi import envi_header_of, read_envi
+from odis_rig.files.cubes.tiff import read_tiff_cube
 from odis_rig.files.inputs import MAX_BANDS
-from odis_rig.files.labelled_cube import LabelledCube, labelled
+from odis_rig.files.named_arrays import ARRAY_SUFFIXES
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.tables import read_table
-from odis_rig.files.tiff_cubes import read_tiff_cube
+from odis_rig.files.tables.columns import wavelength_column
 from odis_rig.files.tiff_pages import is_tiff
-from odis_rig.files.wavelength_column import wavelength_column
 
 _WAVELENGTH_RANGE_NM = (10, 1e6)
 

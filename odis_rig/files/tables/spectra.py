@@ -10,7 +10,7 @@ import numpy as np
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
 from odis_rig.files.tables import Table, read_table
-from odis_rig.files.wavelength_column import value_column, wavelength_column
+from odis_rig.files.tables.columns import value_column, wavelength_column
 
 Quantity = Literal[
     "counts", "energy", "photons", "reflectance", "transmittance", "absorbance", "unknown"

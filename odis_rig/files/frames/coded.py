@@ -8,10 +8,10 @@ import numpy as np
 from odis_rig.core.coded import CodedCapture
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
-from odis_rig.files.any_cube import parse_wavelengths_nm
-from odis_rig.files.array_files import ARRAY_SUFFIXES, choose_variable, open_variables
+from odis_rig.files.cubes.any_format import parse_wavelengths_nm
 from odis_rig.files.frames import read_frame
 from odis_rig.files.inputs import check_size
+from odis_rig.files.named_arrays import ARRAY_SUFFIXES, choose_variable, open_variables
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import tifffile
 
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
+from odis_rig.files.cubes import LabelledCube
 from odis_rig.files.inputs import check_cube_size, open_input
-from odis_rig.files.labelled_cube import LabelledCube
 from odis_rig.files.tiff_pages import tiff_pages
 
 _NM_PER_UNIT = {"nm": 1.0, "µm": 1e3, "Å": 0.1}

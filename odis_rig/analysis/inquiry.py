@@ -9,10 +9,10 @@ from pathlib import Path
 from odis_rig.analysis.references import UNIT_OF, Reference, read_reference
 from odis_rig.analysis.regions import Area, Masked, Point, Rectangle
 from odis_rig.core.errors import InputError
-from odis_rig.files.any_cube import parse_wavelengths_nm, read_any_cube
+from odis_rig.files.cubes import LabelledCube
+from odis_rig.files.cubes.any_format import parse_wavelengths_nm, read_any_cube
 from odis_rig.files.frames import read_mask
-from odis_rig.files.labelled_cube import LabelledCube
-from odis_rig.files.spectra import Quantity
+from odis_rig.files.tables.spectra import Quantity
 
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,9}")
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from odis_rig.core.errors import OutputError
 from odis_rig.core.values import Floats
-from odis_rig.files.array_files import Variable, choose_variable, open_variables
 from odis_rig.files.atomic import atomic_output
+from odis_rig.files.cubes import LABELS, LabelledCube, export_labels
 from odis_rig.files.inputs import MAX_BANDS, check_cube_size
-from odis_rig.files.labelled_cube import LABELS, LabelledCube, export_labels
+from odis_rig.files.named_arrays import Variable, choose_variable, open_variables
 
 _WAVELENGTH_NAMES = ("wavelengths_nm", "wavelengths", "wavelength", "wave", "wl", "lambda", "bands")
 _NANOMETRES = (200, 3000)

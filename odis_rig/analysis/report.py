@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from odis_rig.analysis.export import FIGURE_SUFFIXES, check_outputs
 from odis_rig.analysis.facts import cube_facts
 from odis_rig.analysis.figures import overview, write_figure
+from odis_rig.analysis.inquiry import CubeSource, Inquiry
 from odis_rig.analysis.page import report_page
 from odis_rig.analysis.pictures import suggest_areas
 from odis_rig.analysis.references import Reference
@@ -17,21 +19,18 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Pixels
 from odis_rig.files.atomic import file_stem, numbered_path, write_text
+from odis_rig.files.cubes import LabelledCube, labelled
 from odis_rig.files.frames import read_frames
-from odis_rig.files.labelled_cube import LabelledCube, labelled
-from odis_rig.files.names import TIFF_SUFFIX
+from odis_rig.files.names import CUBE_SUFFIX, TIFF_SUFFIX, renamed
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.pair_file import read_pair
-from odis_rig.reconstruct.from_files import cube_path_for
-from odis_rig.rig.inquiry import CubeSource, Inquiry
-from odis_rig.rig.results import FIGURE_SUFFIXES, check_outputs
 
 _SUFFIXES = (".html", ".htm", *FIGURE_SUFFIXES)
 Frames = tuple[Pixels, Pixels]
 
 
 @dataclass(frozen=True)
-class Report:
+class WrittenReport:
     path: Path
     spectra: Spectra
     with_frames: bool
@@ -45,7 +44,7 @@ def write_report(
     areas: Sequence[Area] | Mapping[Area, Reference | None] = (),
     title: str | None = None,
     overwrite: bool = False,
-) -> Report:
+) -> WrittenReport:
     """Write one HTML file, or a figure, by the suffix. With no `areas`, it picks a few."""
     cube, path = labelled(cube), Path(path)
     check_outputs([path], _SUFFIXES, overwrite=overwrite)
@@ -59,7 +58,7 @@ def write_report(
     else:
         page = report_page(overview(spectra, frames, title), spectra, facts, title)
         write_text(page, path, overwrite=overwrite)
-    return Report(path, spectra, frames is not None)
+    return WrittenReport(path, spectra, frames is not None)
 
 
 def report_file(
@@ -69,10 +68,10 @@ def report_file(
     *,
     pair: Path | None = None,
     overwrite: bool = False,
-) -> Report:
+) -> WrittenReport:
     """`source` is a cube or its pair. The other of the two is looked for beside it."""
     if stored_kind(source.path) == "pair":
-        pair, source = source.path, CubeSource(cube_path_for(source.path))
+        pair, source = source.path, CubeSource(renamed(source.path, CUBE_SUFFIX))
         if not source.path.exists():
             raise InputError(
                 f"{pair} has no cube beside it. Run `odis reconstruct` on it first, or name its "

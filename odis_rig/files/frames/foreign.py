@@ -14,7 +14,7 @@ from odis_rig.core.values import Floats, Pixels
 from odis_rig.files.frames import read_frame, read_frames
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.pair_file import read_pair
-from odis_rig.files.stated_dispersion import stated_dispersion
+from odis_rig.files.tables.dispersion import stated_dispersion
 
 _MAX_GAMMA = 4
 _CONVERTER_BITS = (8, 10, 12, 14, 16)
