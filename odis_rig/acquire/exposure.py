@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from odis_rig.core.values import Pixels
 
 FIRST_TRIAL_S = 0.02
 LONGEST_AUTO_S = 10.0
-_HIGHLIGHT_SHARE = 0.75
+_HIGHLIGHT_FILL = 0.75
 """Of the range from black to clipping. The rest is left for a lamp that brightens."""
 _SPARED_FRACTION = 1e-4
 """Glints may clip, or one of them would leave the whole scene dark."""
-_FAINT_SHARE = 0.1
-_CLIPPED_SHARE = 0.9
+_FAINT_FILL = 0.1
+_CLIPPED_FILL = 0.9
 _MAX_TRIALS = 12
 
 
@@ -39,12 +40,50 @@ def exposure_times_s(plan: Plan, longest_s: float, range_s: tuple[float, float])
         times_s.append(whole_periods_s(times_s[-1] / BRACKET_RATIO, plan.mains_hz))
     for time_s in times_s:
         if not range_s[0] <= time_s <= range_s[1]:
-            advice = "another --exposure" if time_s == longest_s else "fewer --brackets"
+            advice = "another `exposure_s=`" if time_s == longest_s else "fewer `brackets=`"
             raise InputError(
                 f"Cannot expose for {format_duration(time_s)}: the camera's range is "
                 f"{format_duration(range_s[0])} to {format_duration(range_s[1])}. Choose {advice}."
             )
     return times_s
+
+
+@dataclass(frozen=True)
+class Metered:
+    exposure_s: float
+    fill: float
+    """The share of the range that the highlights should reach at that exposure."""
+
+    @property
+    def saturated(self) -> bool:
+        return self.fill > _CLIPPED_FILL
+
+
+def auto_exposure(
+    expose: Callable[[float], Pixels],
+    range_s: tuple[float, float],
+    *,
+    black_dn: float,
+    range_dn: float,
+    fill: float = _HIGHLIGHT_FILL,
+    spared: float = _SPARED_FRACTION,
+    mains_hz: int | None = None,
+) -> Metered:
+    """Bring the highlights up to `fill` of the range above black, in whole periods of flicker.
+
+    A fraction `spared` of the pixels may clip. The result says how near the camera could come.
+    """
+    shortest_s, longest_s = range_s[0], min(range_s[1], LONGEST_AUTO_S)
+    wanted_s = min(max(FIRST_TRIAL_S, shortest_s), longest_s)
+    for _ in range(_MAX_TRIALS):
+        trial_s = wanted_s
+        filled = (_highlight_dn(expose(trial_s), spared) - black_dn) / range_dn
+        clipped = filled > _CLIPPED_FILL
+        wanted_s = trial_s / 6 if clipped else trial_s * fill / max(filled, 0.01)
+        wanted_s = max(whole_periods_s(min(wanted_s, longest_s), mains_hz), shortest_s)
+        if _FAINT_FILL <= filled <= _CLIPPED_FILL or wanted_s == trial_s:
+            break
+    return Metered(wanted_s, filled * wanted_s / trial_s)
 
 
 def meter_s(
@@ -54,22 +93,20 @@ def meter_s(
     levels: CalibrationValues,
 ) -> float:
     """The longest exposure of a plan whose shortest one keeps the highlights from clipping."""
-    shortest_s, longest_s = range_s[0], min(range_s[1], LONGEST_AUTO_S)
-    trial_s = min(max(FIRST_TRIAL_S, shortest_s), longest_s)
-    wanted_s = trial_s
-    for _ in range(_MAX_TRIALS):
-        share = (_highlight_dn(expose(trial_s)) - levels.black_level_dn) / levels.sure_range_dn
-        clipped = share > _CLIPPED_SHARE
-        wanted_s = trial_s / 6 if clipped else trial_s * _HIGHLIGHT_SHARE / max(share, 0.01)
-        wanted_s = max(whole_periods_s(min(wanted_s, longest_s), plan.mains_hz), shortest_s)
-        if _FAINT_SHARE <= share <= _CLIPPED_SHARE or wanted_s == trial_s:
-            break
-        trial_s = wanted_s
-    bracketed_s = min(wanted_s * plan.bracket_span, longest_s)
-    return max(whole_periods_s(bracketed_s, plan.mains_hz), shortest_s)
+    shortest = auto_exposure(
+        expose,
+        range_s,
+        black_dn=levels.black_level_dn,
+        range_dn=levels.sure_range_dn,
+        mains_hz=plan.mains_hz,
+    )
+    longest_s = min(shortest.exposure_s * plan.bracket_span, range_s[1], LONGEST_AUTO_S)
+    return max(whole_periods_s(longest_s, plan.mains_hz), range_s[0])
 
 
-def _highlight_dn(pixels: Pixels) -> float:
-    # A hot pixel has no bright neighbour.
-    shared = np.minimum(pixels[:, 1:], pixels[:, :-1]) if pixels.shape[1] > 1 else pixels
-    return float(np.quantile(shared, 1 - _SPARED_FRACTION))
+def _highlight_dn(pixels: Pixels, spared: float) -> float:
+    """A hot pixel has no bright neighbour, and a line one pixel wide has one along it."""
+    neighbour = np.zeros_like(pixels)
+    neighbour[1:] = pixels[:-1]
+    np.maximum(neighbour[:, 1:], pixels[:, :-1], out=neighbour[:, 1:])
+    return float(np.quantile(np.minimum(pixels, neighbour), 1 - spared))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from odis_rig.acquire.exposure import whole_periods_s
+from odis_rig.acquire.exposure import auto_exposure, whole_periods_s
 from odis_rig.core.errors import InputError
 from odis_rig.core.plan import Plan
 from odis_rig.files.pair_file import read_pair
@@ -73,7 +73,7 @@ def test_brackets_recover_what_the_longest_exposure_clips():
 
 
 def test_a_bracket_below_the_cameras_range_is_refused():
-    with small_rig() as rig, pytest.raises(InputError, match="fewer --brackets"):
+    with small_rig() as rig, pytest.raises(InputError, match="fewer `brackets=`"):
         capture_pair(rig, Plan(scene="s", exposure_s=1e-4, brackets=3))
 
 
@@ -123,3 +123,17 @@ def test_highlights_from_brackets_are_not_taken_for_motion_in_a_series(tmp_path)
     measurement, verdict = prepare(pair)
     assert not verdict.messages("warning")
     assert np.array_equal(measurement.pan, merged(pair).pan)
+
+
+@pytest.mark.parametrize("line", [np.s_[5, 4:9], np.s_[4:9, 5]])
+@pytest.mark.parametrize(("dn_per_s", "fill"), [(1e5, 0.5), (5, 0.05), (1e9, 1.0)])
+def test_a_thin_line_is_metered_and_a_hot_pixel_is_not(line, dn_per_s, fill):
+    def expose(exposure_s):
+        pixels = np.full((200, 200), 100.0)
+        pixels[line], pixels[20, 20] = min(100 + dn_per_s * exposure_s, 1100), 1100
+        return pixels
+
+    metered = auto_exposure(expose, (1e-4, 30), black_dn=100, range_dn=1000, fill=0.5, spared=0)
+    assert metered.fill == pytest.approx(fill)
+    assert expose(metered.exposure_s)[line] == pytest.approx(100 + 1000 * fill)
+    assert metered.saturated == (fill == 1)
