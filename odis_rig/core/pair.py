@@ -1,9 +1,19 @@
-"""A PAN frame and a dispersed one, with all that reconstruction needs."""
+"""A PAN frame and its dispersed frames, with all that reconstruction needs.
+
+The paper's pair has one dispersed frame, and a sweep has several.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveInt,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 
 from odis_rig.core.calibration import Calibration
 from odis_rig.core.camera import CameraSettings, DeviceInfo, Exposure
@@ -28,8 +38,21 @@ class PlaneRecord(Record):
 
 
 class BracketRecord(Record):
+    """How the frames of one exposure time were taken."""
+
     pan: PlaneRecord
     dispersed: PlaneRecord
+    further: tuple[PlaneRecord, ...] = ()
+    """A sweep's other dispersed frames."""
+
+    @property
+    def frames(self) -> tuple[PlaneRecord, ...]:
+        """One for each dispersed frame."""
+        return self.dispersed, *self.further
+
+    @model_serializer(mode="wrap")
+    def _as_version_1_if_a_pair(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if key != "further" or value}
 
 
 class SeriesPlace(Record):
@@ -38,14 +61,14 @@ class SeriesPlace(Record):
     """When the pair was due, in recording time: the pause before a resumed run does not count."""
 
 
-class Acquisition(Record):
+class Acquisition(BracketRecord):
+    """The records of the longest exposure, and all else that is known of a capture."""
+
     scene: str
     profile: str
     camera: DeviceInfo
     stage: DeviceInfo
     settings: CameraSettings
-    pan: PlaneRecord
-    dispersed: PlaneRecord
     simulated: bool
     odis_version: str
     plan: Plan | None = None
@@ -65,7 +88,14 @@ class Pair:
     acquisition: Acquisition | None = None
     """None for frames from other software."""
     verdict: Verdict | None = None
-    brackets: tuple[tuple[Pixels, Pixels], ...] = ()
-    """PAN and dispersed frames of ever shorter exposures."""
+    brackets: tuple[tuple[Pixels, ...], ...] = ()
+    """For each of ever shorter exposures: PAN, then the dispersed frames."""
     following_pan: Pixels | None = None
-    """In a series, the PAN frame taken after `dispersed`."""
+    """In a series, the PAN frame taken after the dispersed frames."""
+    further: tuple[Pixels, ...] = ()
+    """A sweep's other dispersed frames."""
+
+    @property
+    def frames(self) -> tuple[Pixels, ...]:
+        """All dispersed frames, in the order of `acquisition.frames`."""
+        return self.dispersed, *self.further

@@ -1,4 +1,4 @@
-"""The pair file: both frames, with all that reconstruction needs."""
+"""The pair file: PAN and the dispersed frames, with all that reconstruction needs."""
 
 import zlib
 from dataclasses import fields, replace
@@ -31,23 +31,30 @@ class PairRecord(Record):
 
 PAIR_FORMAT = Format(
     kind="pair",
-    version=1,
+    version=2,
     record=PairRecord,
-    advice="Give a file that `odis capture` wrote. Frames from other software need --dispersion or "
-    "--step, and come as a stack of two or with --pan and --dispersed.",
+    advice="Give a file that `odis capture` wrote. Frames from other software need `dispersion=` "
+    "or `step_px=`, and come as a stack of two or with `pan=` and `dispersed=`.",
 )
+_TWO_FRAME_FORMAT = replace(PAIR_FORMAT, version=1)
+"""Version 2 only adds sweeps, so a pair stays open to the readers of version 1."""
 
 
 def write_pair(pair: Pair, path: Path, *, overwrite: bool) -> None:
     """Write without loss, so that the file gives the same cube as `pair` does."""
-    if pair.pan.shape != pair.dispersed.shape:
+    if other := next((one.shape for one in pair.frames if one.shape != pair.pan.shape), None):
         raise InputError(
-            f"A pair file holds frames of one size, not {pair.pan.shape} and "
-            f"{pair.dispersed.shape}. Keep these as two TIFF files."
+            f"A pair file holds frames of one size, not {pair.pan.shape} and {other}. "
+            "Keep these as separate TIFF files."
         )
-    series = {_FRAMES: _both(pair.pan, pair.dispersed)}
+    if pair.further and not (pair.acquisition and len(pair.acquisition.frames) == len(pair.frames)):
+        raise InputError(
+            "A sweep's file needs the position of each frame, and these frames have none. "
+            "Keep them as separate TIFF files."
+        )
+    series = {_FRAMES: _stack(pair.pan, *pair.frames)}
     for index, bracket in enumerate(pair.brackets):
-        series[_bracket_name(index)] = _both(*bracket)
+        series[_bracket_name(index)] = _stack(*bracket)
     if pair.following_pan is not None:
         series[_FOLLOWING_PAN] = Series([pair.following_pan], {"Name": ["PAN"]})
     for name in _PLANE_NAMES:
@@ -56,7 +63,8 @@ def write_pair(pair: Pair, path: Path, *, overwrite: bool) -> None:
     record = PairRecord(
         calibration=pair.calibration.values, acquisition=pair.acquisition, verdict=pair.verdict
     )
-    write_ome(PAIR_FORMAT, record, series, path, overwrite=overwrite)
+    file_format = PAIR_FORMAT if pair.further else _TWO_FRAME_FORMAT
+    write_ome(file_format, record, series, path, overwrite=overwrite)
 
 
 def read_pair(path: Path) -> Pair:
@@ -67,12 +75,14 @@ def read_pair(path: Path) -> Pair:
             raise damaged(path, f"its series {name!r} is missing or of the wrong size")
         return series[name]
 
-    if len(series.get(_FRAMES, ())) != 2:
-        raise damaged(path, "it does not hold two frames")
-    pan, dispersed = series[_FRAMES]
-    shape, taken = pan.shape, record.acquisition
+    taken = record.acquisition
+    count = 1 + (len(taken.frames) if taken else 1)
+    if len(series.get(_FRAMES, ())) != count:
+        raise damaged(path, f"it does not hold {count} frames")
+    pan, dispersed, *further = series[_FRAMES]
+    shape = pan.shape
     brackets = [
-        frames(_bracket_name(index), 2) for index in range(len(taken.brackets) if taken else 0)
+        frames(_bracket_name(index), count) for index in range(len(taken.brackets) if taken else 0)
     ]
     planes = {name: _from_stored(frames(name, 1)[0]) for name in _PLANE_NAMES if name in series}
     calibration = Calibration(record.calibration, CalibrationPlanes(**planes))
@@ -82,7 +92,8 @@ def read_pair(path: Path) -> Pair:
         calibration,
         taken,
         record.verdict,
-        brackets=tuple((bracket[0], bracket[1]) for bracket in brackets),
+        brackets=tuple(map(tuple, brackets)),
+        further=tuple(further),
         following_pan=frames(_FOLLOWING_PAN, 1)[0] if taken and taken.following_pan else None,
     )
 
@@ -104,10 +115,10 @@ def stored_planes_bytes(planes: CalibrationPlanes) -> int:
     return _SAMPLED_ROWS * sum(len(zlib.compress(sample, 1)) for sample in samples)
 
 
-def _both(pan: Pixels, dispersed: Pixels) -> Series:
-    dtype = np.result_type(pan, dispersed)
-    frames = [frame.astype(dtype, copy=False) for frame in (pan, dispersed)]
-    return Series(frames, {"Name": ["PAN", "dispersed"]})
+def _stack(*frames: Pixels) -> Series:
+    dtype = np.result_type(*frames)
+    names = ["PAN", "dispersed", *(f"dispersed {number}" for number in range(2, len(frames)))]
+    return Series([frame.astype(dtype, copy=False) for frame in frames], {"Name": names})
 
 
 def _bracket_name(index: int) -> str:

@@ -28,7 +28,7 @@ def merged(pair: Pair) -> Measurement:
     if pair.acquisition is None or not pair.brackets:
         return whole
     longest_s = pair.acquisition.pan.exposures[0].exposure_s
-    longer = pair.pan, pair.dispersed
+    longer: tuple[Pixels, ...] = pair.pan, pair.dispersed
     for frames, records in zip(pair.brackets, pair.acquisition.brackets, strict=True):
         taken = pair.acquisition.model_copy(update=dict(records))
         short = correct(replace(pair, pan=frames[0], dispersed=frames[1], acquisition=taken))

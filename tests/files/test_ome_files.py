@@ -157,7 +157,7 @@ def test_each_wrong_file_gets_its_own_message(tmp_path, pair_path, cube_path):
         "": "is a folder",
         "blank": "is empty",
         "notes": "not a TIFF",
-        "other.tif": "other software wrote it.*--pan",
+        "other.tif": "other software wrote it.*`pan=`",
         cube_path.name: "is a cube, not a pair",
     }.items():
         with pytest.raises(InputError, match=message):
