@@ -10,6 +10,7 @@ from typing import Any
 from odis_rig.core.camera import DeviceInfo
 from odis_rig.core.errors import DeviceError, ProfileError
 from odis_rig.core.profile import DriverOptions
+from odis_rig.devices.openmp import preload_torch_openmp
 
 _DEMO_LIBRARY = "DemoCamera"
 _cores: dict[Path, Any] = {}
@@ -17,6 +18,7 @@ _users: Counter[Path] = Counter()
 
 
 def load_pymmcore() -> Any:
+    preload_torch_openmp()  # its FLIR adapter loads Spinnaker
     try:
         return importlib.import_module("pymmcore_plus")
     except ImportError:

@@ -12,6 +12,7 @@ import numpy as np
 
 from odis_rig.core.camera import DeviceInfo
 from odis_rig.core.errors import DeviceError
+from odis_rig.devices.openmp import preload_torch_openmp
 
 USB_BUFFER_FILE = Path("/sys/module/usbcore/parameters/usbfs_memory_mb")
 ADVISED_USB_BUFFER_MB = 1000
@@ -30,6 +31,7 @@ _INSTALL = (
 
 
 def load_pyspin() -> Any:
+    preload_torch_openmp()
     try:
         pyspin = importlib.import_module("PySpin")
     except Exception as error:  # a binary mismatch surfaces as almost any type
