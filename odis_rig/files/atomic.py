@@ -4,8 +4,10 @@ import errno
 import os
 import re
 import secrets
+import shutil
+import time
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -14,6 +16,9 @@ from odis_rig.core.errors import OutputError
 
 _LONGEST_STEM_BYTES = 120
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[0-9¹²³]", re.IGNORECASE)
+_WINDOWS_IN_USE = (5, 32, 33, 145)
+"""Access denied, sharing violation, lock violation, and a folder not yet empty."""
+_PAUSES_S = (0.01, 0.04, 0.1, 0.2, 0.4, 0.75, 1.5)
 
 
 @contextmanager
@@ -27,7 +32,7 @@ def atomic_output(path: Path, *, overwrite: bool, raw: bool = False) -> Iterator
             stream.flush()
             os.fsync(stream.fileno())
         if overwrite:
-            partial.replace(path)
+            replace(partial, path)
         else:
             _rename_unless_taken(partial, path)
         _sync_folder(path.parent)
@@ -35,12 +40,28 @@ def atomic_output(path: Path, *, overwrite: bool, raw: bool = False) -> Iterator
         raise _explain(path, error) from error
     finally:
         with suppress(OSError):
-            partial.unlink()
+            delete(partial)
 
 
 def write_text(text: str, path: Path, *, overwrite: bool) -> None:
     with atomic_output(path, overwrite=overwrite) as stream:
         stream.write(text.encode())
+
+
+def replace(source: Path, target: Path) -> None:
+    """Rename over whatever file is there. Like the two below, it waits out a brief lock."""
+    _once_unlocked(lambda: source.replace(target))
+
+
+def delete(path: Path) -> None:
+    """A file that is absent is no fault."""
+    _once_unlocked(lambda: path.unlink(missing_ok=True))
+
+
+def delete_folder(folder: Path) -> None:
+    """With all that it holds. A folder that is absent is no fault."""
+    with suppress(FileNotFoundError):
+        _once_unlocked(lambda: shutil.rmtree(folder))
 
 
 def refuse_existing(
@@ -54,11 +75,11 @@ def refuse_existing(
         if not raw:
             spare_sources(path, inputs)
         if path.is_dir():
-            raise OutputError(f"{path} is a folder. Give a file's name with --output.")
+            raise OutputError(f"{path} is a folder. Give a file's name with `output=`.")
         if not overwrite and os.path.lexists(path):
             raise FileExistsError
         if path.exists() and not path.is_file():
-            raise OutputError(f"{path} is not an ordinary file. Give another name with --output.")
+            raise OutputError(f"{path} is not an ordinary file. Give another name with `output=`.")
         if not path.parent.is_dir():
             raise FileNotFoundError
         if not os.access(path.parent, os.W_OK):
@@ -107,9 +128,22 @@ def file_stem(label: str) -> str:
     return f"{stem}_" if _WINDOWS_DEVICE.fullmatch(stem) else stem
 
 
+def _once_unlocked(change: Callable[[], object]) -> None:
+    """Windows will not rename or delete an open file, and virus scanners open every new one."""
+    for pause_s in _PAUSES_S:
+        try:
+            change()
+            return
+        except OSError as error:
+            if getattr(error, "winerror", None) not in _WINDOWS_IN_USE:
+                raise
+        time.sleep(pause_s)
+    change()
+
+
 def _rename_unless_taken(partial: Path, path: Path) -> None:
     if os.name == "nt":
-        partial.rename(path)  # refuses an existing target, unlike POSIX
+        _once_unlocked(lambda: partial.rename(path))  # refuses an existing target, unlike POSIX
         return
     try:
         os.link(partial, path)
@@ -136,7 +170,7 @@ def _sync_folder(folder: Path) -> None:
 
 def _explain(path: Path, error: OSError) -> OutputError:
     if isinstance(error, FileExistsError):
-        return OutputError(f"{path} already exists. Choose another name, or pass --overwrite.")
+        return OutputError(f"{path} already exists. Choose another name, or pass `overwrite=True`.")
     if os.path.isfile(path.parent):  # noqa: PTH113  (Path's raises for a name that is too long)
         cause = f"{path.parent} is a file, not a folder. Choose another"
     elif isinstance(error, FileNotFoundError):

@@ -1,5 +1,6 @@
 import errno
 import os
+import time
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from odis_rig.core.errors import OutputError
-from odis_rig.files.atomic import atomic_output, file_stem, numbered_path, write_text
+from odis_rig.files.atomic import (
+    atomic_output,
+    delete,
+    delete_folder,
+    file_stem,
+    numbered_path,
+    write_text,
+)
 from odis_rig.files.picture import write_picture
 
 
@@ -26,7 +34,7 @@ def failing(code, *names):
 
 def test_existing_file_is_replaced_only_when_asked(tmp_path):
     write_text("old", tmp_path / "a", overwrite=False)
-    with pytest.raises(OutputError, match="--overwrite"):
+    with pytest.raises(OutputError, match="`overwrite=True`"):
         write_text("new", tmp_path / "a", overwrite=False)
     assert contents(tmp_path) == {"a": "old"}
     write_text("new", tmp_path / "a", overwrite=True)
@@ -56,6 +64,59 @@ def test_failed_write_keeps_the_old_file(tmp_path, monkeypatch, owner, call, fai
         patch.setattr(owner, call, failure)
         with pytest.raises(OutputError, match=message):
             write_text("new", tmp_path / "a", overwrite=True)
+    assert contents(tmp_path) == {"a": "old"}
+
+
+@pytest.fixture
+def scanner(monkeypatch):
+    """Holds a file open for a number of pauses. Where that locks nothing, the lock is emulated."""
+    held = []
+
+    def hold(path, pauses):
+        held.extend(path.open("rb") for _ in range(pauses))
+
+    def unless_held(change):
+        def call(*arguments, **options):
+            if held:
+                error = PermissionError(errno.EACCES, "in use", "from", None, "to")
+                error.winerror = 32
+                raise error
+            return change(*arguments, **options)
+
+        return call
+
+    if os.name != "nt":
+        for name in ("replace", "unlink", "rmdir"):
+            owner = os if name == "rmdir" else Path
+            monkeypatch.setattr(owner, name, unless_held(getattr(owner, name)))
+    monkeypatch.setattr(time, "sleep", lambda _: held and held.pop().close())
+    yield hold
+    while held:
+        held.pop().close()
+
+
+@pytest.mark.parametrize(
+    ("change", "left"),
+    [
+        (lambda path: write_text("new", path, overwrite=True), ["new"]),
+        (delete, []),
+        (lambda path: delete_folder(path.parent), []),
+    ],
+)
+def test_a_brief_lock_is_waited_out(tmp_path, scanner, change, left):
+    path = tmp_path / "folder" / "a"
+    path.parent.mkdir()
+    path.write_text("old")
+    scanner(path, pauses=3)
+    change(path)
+    assert [file.read_text() for file in tmp_path.glob("folder/*")] == left
+
+
+def test_a_lasting_lock_is_explained(tmp_path, scanner):
+    (tmp_path / "a").write_text("old")
+    scanner(tmp_path / "a", pauses=10)
+    with pytest.raises(OutputError, match="open in another program"):
+        write_text("new", tmp_path / "a", overwrite=True)
     assert contents(tmp_path) == {"a": "old"}
 
 
