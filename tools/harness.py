@@ -13,9 +13,10 @@ import typer
 
 from odis_rig.core.camera import Region
 from odis_rig.core.profile import Profile
-from odis_rig.rig.opening import Rig, choose_profile, open_rig
+from odis_rig.rig.opening import Rig, open_rig
 from odis_rig.simulation.options import SimulationOptions
 from odis_rig.simulation.sensor import SENSOR_PX
+from odis_rig.store.profiles import choose_profile
 
 Side = Annotated[int, typer.Option(min=16, max=SENSOR_PX, help="Of the square region, in pixels.")]
 Rigs = Annotated[int, typer.Option(min=1, help="How many simulated rigs, drawn from seed 0 on.")]

@@ -170,7 +170,7 @@ def checked_pairs(folder: Path) -> dict[str, bytes]:
 
 def count_chances(fault: str) -> int:
     # Forked runs inherit these, so their faults fall in the series and not in its imports.
-    for module in ("cli.capture_progress", "rig.capture", "reconstruct.motion"):
+    for module in ("rig.capture", "reconstruct.motion"):
         importlib.import_module(f"odis_rig.{module}")
     importlib.import_module("scipy.interpolate")
     with tempfile.TemporaryDirectory() as name:

@@ -1,11 +1,17 @@
-"""What a run reports as it goes. Events may come from any of its threads."""
+"""What a run reports as it goes, and its log. Events may come from any of its threads."""
 
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
+from threading import RLock
 
 from odis_rig.core.units import format_duration
 from odis_rig.core.verdict import Verdict
+
+_KEPT_LINES = 1000
 
 
 @dataclass(frozen=True)
@@ -57,3 +63,33 @@ Report = Callable[[Event], None]
 
 def ignore(event: Event) -> None:
     """The `Report` of a caller that wants none."""
+
+
+class Log:
+    """A `Report` that passes each event on, one at a time, and writes it to `path`."""
+
+    def __init__(self, path: Path | None, report: Report) -> None:
+        self._path = path
+        self._report = report
+        self._lock = RLock()
+        self._unwritten: deque[str] = deque(maxlen=_KEPT_LINES)
+
+    def __call__(self, event: Event) -> None:
+        with self._lock:
+            self.write(event.message)
+            self._report(event)
+
+    def write(self, message: str) -> None:
+        if self._path is None:
+            return
+        stamp = datetime.now().astimezone().isoformat(timespec="seconds")
+        self._unwritten.append(f"{stamp} {' '.join(message.splitlines())}\n")
+        # Lines wait for a folder that is not yet made, or for room on a full disk.
+        with (
+            self._lock,
+            suppress(OSError),
+            self._path.open("a", encoding="utf-8", errors="backslashreplace") as stream,
+        ):
+            stream.writelines(self._unwritten)
+            stream.flush()
+            self._unwritten.clear()

@@ -38,7 +38,7 @@ class Forecast:
             raise OutputError(
                 f"The disk of {self.folder.resolve()} is too full: the capture needs "
                 f"{decimal(self.total_bytes)}, and {decimal(self.free_bytes)} are free, enough for "
-                f"{fitting} of {self.pair_count} pairs. Free some space, choose another --output, "
+                f"{fitting} of {self.pair_count} pairs. Free some space, choose another `output=`, "
                 "or record less."
             )
 

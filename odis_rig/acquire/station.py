@@ -38,8 +38,8 @@ def planes_in_force(instrument: Instrument, travel_mm: float | None = None) -> P
         travel_mm = profile.planes.travel_mm
     elif abs(travel_mm) <= 2 * profile.stage.tolerance_mm:
         raise InputError(
-            f"A --travel of {travel_mm:g} mm is too short for the stage to tell the planes apart. "
-            f"The profile's is {profile.planes.travel_mm:g} mm."
+            f"A travel of {travel_mm:g} mm is too short for the stage to tell the planes apart. "
+            f"Choose another `travel_mm=`: the profile's is {profile.planes.travel_mm:g} mm."
         )
     return Planes(conjugate_mm(instrument), travel_mm)
 

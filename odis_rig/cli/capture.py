@@ -1,14 +1,18 @@
 """`odis capture`."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.filesize import decimal
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from odis_rig.acquire.events import Event, Notice, PairSaved, Report, Started
 from odis_rig.cli.options import Json, Overwrite
-from odis_rig.cli.output import note, show_result
+from odis_rig.cli.output import note, show_result, stderr, warn
 from odis_rig.cli.simulation import RigChoice, SimTruth, with_rig_options
 from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.method import Method
@@ -88,7 +92,7 @@ def capture(
     from odis_rig.core.plan import Plan
     from odis_rig.rig.capture import Saving
 
-    plan = Plan.from_options(
+    plan = Plan(
         scene=scene,
         exposure_s="auto" if exposure.strip().lower() == "auto" else parse_duration_s(exposure),
         count=count,
@@ -97,7 +101,7 @@ def capture(
         average=average,
         brackets=brackets,
         travel_mm=None if travel is None else parse_length_mm(travel),
-        mains_hz=mains,
+        mains_hz=mains,  # type: ignore[arg-type]  # the plan refuses other values
         notes=notes,
         operator=operator,
         lux=lux,
@@ -117,7 +121,6 @@ def capture(
 def _record(
     choice: RigChoice, plan: "Plan", saving: "Saving", truth: Path | None, as_json: bool
 ) -> None:
-    from odis_rig.cli.capture_progress import shown_events
     from odis_rig.files.atomic import refuse_existing
     from odis_rig.files.cube_file import write_cube
     from odis_rig.rig.capture import record
@@ -129,7 +132,7 @@ def _record(
             raise InputError("A real rig has no true cube. Drop --sim-truth, or add --simulate.")
         if simulated := rig.instrument.simulated:
             note("Simulated rig: these frames are not measurements.")
-        with shown_events(with_bar=plan.is_series) as report:
+        with _shown_events(with_bar=plan.is_series) as report:
             recording = record(rig, plan, saving, report=report)
         if truth and rig.bench:
             write_cube(rig.bench.true_cube(recording.exposure_s), truth, overwrite=saving.overwrite)
@@ -149,6 +152,30 @@ def _record(
         )
 
 
+@contextmanager
+def _shown_events(*, with_bar: bool) -> Iterator[Report]:
+    columns = "Pairs", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    hidden = not (with_bar and stderr.is_terminal)
+    with Progress(*columns, console=stderr, transient=True, disable=hidden) as progress:
+        task = progress.add_task("", total=None)
+
+        def show(event: Event) -> None:
+            match event:
+                case Started():
+                    progress.update(task, total=event.expected_count)
+                case PairSaved():
+                    progress.advance(task)
+                    (warn if event.verdict.outcome in ("warning", "refused") else note)(
+                        event.message
+                    )
+                case Notice(warning=True):
+                    warn(event.message)
+                case _:
+                    note(event.message)
+
+        yield show
+
+
 def _summary(plan: "Plan", recording: "Recording") -> str:
     if not plan.is_series:
         return "\n".join(map(str, recording.pairs + recording.cubes))
@@ -162,7 +189,8 @@ def _summary(plan: "Plan", recording: "Recording") -> str:
 
 def _show_forecast(choice: RigChoice, plan: "Plan", saving: "Saving", as_json: bool) -> None:
     from odis_rig.rig.capture import dry_run
-    from odis_rig.rig.opening import choose_profile, open_rig
+    from odis_rig.rig.opening import open_rig
+    from odis_rig.store.profiles import choose_profile
 
     profile = choose_profile(choice.profile, simulate=choice.simulate)
     unhomed = profile.stage.model_copy(update={"safe_to_home": False})

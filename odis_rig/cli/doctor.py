@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from odis_rig.cli.flags import with_flags
 from odis_rig.cli.options import Home, Json, Overwrite, ProfileName, Simulate
 from odis_rig.cli.output import note, show_result, stderr, stdout
 
@@ -47,7 +48,7 @@ def doctor(
     def show(check: "Check") -> None:
         console = stderr if as_json else stdout
         console.print(f"{check.outcome:8}", style=_STYLES[check.outcome], end=" ")
-        console.print(f"{check.name}: {check.detail}")
+        console.print(f"{check.name}: {with_flags(check.detail)}")
 
     if hardware and output is None:
         output = numbered_path(Path(), "odis-hardware-report", ".json")

@@ -1,7 +1,9 @@
 """`odis init`."""
 
+import re
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -71,11 +73,10 @@ def init(
     odis init bench --camera spinnaker --stage smc100 --port COM3 --limits 0mm:20mm
     """
     from odis_rig.devices.stages.controller import SCALE_HINTS
-    from odis_rig.rig import setup
     from odis_rig.rig.discovery import describe_ports, discover
-    from odis_rig.store.profile_text import SERIAL_DRIVERS
+    from odis_rig.store.new_profile import SERIAL_DRIVERS, check_destination, create_profile
 
-    setup.check_destination(name, output, overwrite)
+    check_destination(name, output, overwrite)
     found, interview = discover(), _Interview()
     cameras = ", ".join(f"{info.serial} ({info.model})" for info in found.cameras)
     note(f"FLIR cameras: {cameras or 'none found'}\nSerial ports: {describe_ports(found.ports)}")
@@ -90,21 +91,21 @@ def init(
         stage_table["port"] = interview.value("--port", port, "The stage's port", str.strip)
     if stage in SCALE_HINTS or counts_per_mm:
         question = f"Counts per mm ({SCALE_HINTS.get(stage)})"
-        scale = interview.value("--counts-per-mm", counts_per_mm, question, setup.parse_scale)
+        scale = interview.value("--counts-per-mm", counts_per_mm, question, _parse_scale)
         stage_table["counts_per_mm"] = scale
     if managed := [t for t in (camera_table, stage_table) if t["driver"] == "micromanager"]:
-        file = interview.value("--config", config, "Micro-Manager's .cfg file", setup.existing_file)
+        file = interview.value("--config", config, "Micro-Manager's .cfg file", _existing_file)
         for table in managed:
             table["config_file"] = file
     question = "The positions between which the prism is clear of both lenses, as 0mm:20mm"
-    limits_mm = interview.value("--limits", limits, question, setup.parse_limits_mm)
+    limits_mm = interview.value("--limits", limits, question, _parse_limits_mm)
     travel_mm = parse_length_mm(travel)
     if abs(travel_mm) > (room_mm := limits_mm[1] - limits_mm[0]):
         raise InputError(
             f"The planes are {abs(travel_mm):g} mm apart, and the limits only {room_mm:g} mm. "
             "Give a shorter --travel, or wider --limits."
         )
-    guess = f"{setup.centred_conjugate_mm(limits_mm, travel_mm):g}mm"
+    guess = f"{round((sum(limits_mm) - travel_mm) / 2, 3):g}mm"  # both planes equally far inside
     question = "The position at which the image is sharp"
     conjugate_mm = interview.value("--conjugate", conjugate, question, parse_length_mm, guess)
     question = "Is the stage's whole travel clear, so that odis may home it unasked? (yes/no)"
@@ -114,7 +115,7 @@ def init(
     )
     planes: dict[str, object] = {"conjugate_mm": conjugate_mm, "travel_mm": travel_mm}
     tables = {"camera": camera_table, "stage": stage_table, "planes": planes}
-    profile, path = setup.create_profile(name, tables, output=output, overwrite=overwrite)
+    profile, path = create_profile(name, tables, output=output, overwrite=overwrite)
 
     if conjugate is None and conjugate_mm == parse_length_mm(guess) and camera != "simulated":
         warn(f"The conjugate plane is a guess, {guess}. Set conjugate_mm to the sharp position.")
@@ -122,6 +123,34 @@ def init(
         note("Fill in the profile's [stage.commands] table.")
     text = f"Wrote {path}\nNext: odis doctor --profile {output or name}"
     show_result(text, {"path": path, **profile.model_dump(mode="json")}, as_json=as_json)
+
+
+def _parse_limits_mm(text: str) -> tuple[float, float]:
+    """Read `0mm:20mm`, in either order."""
+    ends = re.split(r":|\.\.|\bto\b", text)
+    if len(ends) != 2:
+        raise InputError(f"Cannot read the limits {text!r}. Write both ends, as in 0mm:20mm.")
+    low_mm, high_mm = sorted(map(parse_length_mm, ends))
+    return low_mm, high_mm
+
+
+def _parse_scale(text: str) -> float:
+    """Counts per millimetre, with a decimal point or comma."""
+    if not re.fullmatch(r"\d{1,9}([.,]\d{1,9})?", text.strip()):
+        raise InputError(f"Cannot read {text!r} as counts per mm. Write a number, as in 34554.96.")
+    if re.fullmatch(r"\d{1,3}[.,]\d{3}", text.strip()):
+        raise InputError(
+            f"{text!r} is ambiguous as counts per mm. Leave out a thousands separator, "
+            "or add a 0 to the decimals."
+        )
+    return float(text.replace(",", "."))
+
+
+def _existing_file(text: str) -> Path:
+    path = Path(text.strip().strip('"')).absolute()  # Windows copies a path with its quotes
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    return path
 
 
 def _yes(answer: str) -> bool:

@@ -67,7 +67,8 @@ def live(
 
 
 def _open(choice: RigChoice, running: ExitStack) -> "Rig":
-    from odis_rig.rig.opening import choose_profile, open_rig
+    from odis_rig.rig.opening import open_rig
+    from odis_rig.store.profiles import choose_profile
 
     profile, simulation = (
         choose_profile(choice.profile, simulate=choice.simulate),

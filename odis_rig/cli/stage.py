@@ -46,7 +46,7 @@ def move(
 
     odis stage move 7mm
     """
-    from odis_rig.devices.stages.guard import refuse_outside_limits
+    from odis_rig.devices.protocols import refuse_outside_limits
     from odis_rig.rig.opening import home_if_allowed
 
     target_mm = parse_length_mm(position)
@@ -81,7 +81,8 @@ def _reported_stage(
     profile: str | None, simulate: bool, as_json: bool
 ) -> Iterator[tuple["Stage", "Profile"]]:
     """Open the stage, and show afterwards where it stands."""
-    from odis_rig.rig.opening import choose_profile, open_stage_alone
+    from odis_rig.rig.opening import open_stage_alone
+    from odis_rig.store.profiles import choose_profile
 
     chosen = choose_profile(profile, simulate=simulate)
     with open_stage_alone(chosen) as stage:

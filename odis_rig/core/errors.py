@@ -13,6 +13,10 @@ class InputError(OdisError):
     """A file, option or value cannot be used."""
 
 
+class BadOptionError(InputError, ValueError):
+    """As a ValueError, it is a validation error inside a record that is being read."""
+
+
 class MissingOptionError(InputError):
     """A file leaves open something that an option has to say."""
 

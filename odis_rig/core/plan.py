@@ -1,17 +1,16 @@
 """What a capture is asked to record."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, StringConstraints, ValidationError
+from pydantic import Field, NonNegativeFloat, PositiveFloat, StringConstraints
 
-from odis_rig.core.errors import InputError
-from odis_rig.core.values import Record
+from odis_rig.core.values import Options
 
 BRACKET_RATIO = 4
 
 
-class Plan(Record):
+class Plan(Options):
     """Each field has an option of `odis capture`, named as the field is without its unit."""
 
     scene: Annotated[str, StringConstraints(pattern=r"\S", max_length=500)]
@@ -31,21 +30,6 @@ class Plan(Record):
     operator: Annotated[str, StringConstraints(max_length=500)] = ""
     lux: NonNegativeFloat | None = None
     """A light meter's reading, for the record."""
-
-    @classmethod
-    def from_options(cls, **fields: Any) -> "Plan":
-        """Like the constructor, but a refusal is an InputError that names the option."""
-        try:
-            plan = cls(**fields)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            option = str(fault["loc"][0]).partition("_")[0]
-            blank = fault["type"] == "string_pattern_mismatch"
-            demand = "should not be blank" if blank else fault["msg"].partition(" ")[2]
-            raise InputError(f"--{option} {demand}.") from None
-        if plan.interval_s and not (plan.count or plan.duration_s):
-            raise InputError("--interval spaces the pairs of a series. Add --count or --duration.")
-        return plan
 
     @property
     def is_series(self) -> bool:

@@ -3,6 +3,8 @@
 from typing import Protocol
 
 from odis_rig.core.camera import CameraSettings, DeviceInfo, Frame
+from odis_rig.core.errors import InputError, TravelError
+from odis_rig.core.units import format_duration
 
 
 class Camera(Protocol):
@@ -24,6 +26,16 @@ class Camera(Protocol):
 
     def close(self) -> None:
         """Free the camera. Safe to call twice."""
+
+
+def refuse_out_of_range(exposure_s: float, range_s: tuple[float, float]) -> None:
+    shortest_s, longest_s = range_s
+    if not shortest_s <= exposure_s <= longest_s:  # also refuses NaN
+        raise InputError(
+            f"Cannot expose for {exposure_s:g} s: the camera's range is "
+            f"{format_duration(shortest_s)} to {format_duration(longest_s)}. "
+            "Choose an exposure inside it."
+        )
 
 
 class Stage(Protocol):
@@ -57,3 +69,12 @@ class Stage(Protocol):
 
     def close(self) -> None:
         """Stop the stage and free its port. Safe to call twice."""
+
+
+def refuse_outside_limits(target_mm: float, limits_mm: tuple[float, float]) -> None:
+    low_mm, high_mm = limits_mm
+    if not low_mm <= target_mm <= high_mm:  # also refuses NaN
+        raise TravelError(
+            f"Cannot move to {target_mm:g} mm: the soft limits are {low_mm:g} to "
+            f"{high_mm:g} mm. The stage has not moved. Choose a position inside them."
+        )

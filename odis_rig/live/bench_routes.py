@@ -101,9 +101,7 @@ class BenchRoutes:
             elif isinstance(event, Notice):
                 notices.append(event.message)
 
-        plan = Plan.from_options(
-            scene=scene, exposure_s=self._control.exposure_s, average=average, notes=notes
-        )
+        plan = Plan(scene=scene, exposure_s=self._control.exposure_s, average=average, notes=notes)
         path = self._control.capture(plan, self._album.folder, report)
         return {"file": path.name, "notices": notices}
 

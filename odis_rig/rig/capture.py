@@ -8,12 +8,10 @@ from threading import Event as Flag
 
 from odis_rig import __version__
 from odis_rig.acquire.background import Background
-from odis_rig.acquire.destination import Destination, choose_destination
-from odis_rig.acquire.events import Notice, PairSaved, Report, Started, ignore
+from odis_rig.acquire.destination import Destination, Resumption, choose_destination, resume_after
+from odis_rig.acquire.events import Log, Notice, PairSaved, Report, Started, ignore
 from odis_rig.acquire.exposure import exposure_times_s
 from odis_rig.acquire.forecast import Forecast, forecast
-from odis_rig.acquire.log import Log
-from odis_rig.acquire.resuming import Resumption, resume_after
 from odis_rig.acquire.sequencer import FIRST_PLACE, Sequencer
 from odis_rig.acquire.station import Station, StoppedError, planes_in_force
 from odis_rig.core.errors import InputError, OdisError
@@ -188,7 +186,7 @@ def _logged_ending(log: Log, destination: Destination, recording: Recording) -> 
             log(
                 Notice(
                     f"The series in {destination.folder} is unfinished. Its saved pairs are whole, "
-                    "and the same command with --resume carries on.",
+                    "and the same command with `resume=True` carries on.",
                     warning=True,
                 )
             )

@@ -1,28 +1,78 @@
 """Checking a rig from end to end. One fault never hides the others."""
 
+import json
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import datetime, timezone
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from odis_rig import __version__
+from odis_rig.core.camera import CameraSettings, DeviceInfo
 from odis_rig.core.errors import DeviceError, OdisError
 from odis_rig.core.profile import Profile
 from odis_rig.devices.clock import Clock
-from odis_rig.devices.contract import CAMERA_CONTRACT, STAGE_CONTRACT, InconclusiveError
+from odis_rig.devices.contract import (
+    CAMERA_CONTRACT,
+    STAGE_CONTRACT,
+    InconclusiveError,
+    departure_from_linearity,
+)
 from odis_rig.devices.instrument import Instrument
-from odis_rig.devices.linearity import departure_from_linearity
 from odis_rig.devices.protocols import Camera, Stage
 from odis_rig.devices.stages.controller import how_to_home
+from odis_rig.files.atomic import write_text
 from odis_rig.rig import opening
 from odis_rig.rig.checks import Check, check_disk, check_port, check_sdk, check_usb_buffer
-from odis_rig.rig.examination import Examination
-from odis_rig.rig.locking import claim
+from odis_rig.rig.opening import claim
 from odis_rig.simulation.bench import SimulatedBench
 from odis_rig.store.calibrations import calibration_in_force
+from odis_rig.store.profiles import choose_profile
 
 _LINEAR_WITHIN = 0.02
 _USUAL_EXPOSURE_S = 0.5
 _NEEDED_CALIBRATIONS = ("dark", "noise", "conjugate", "dispersion", "flat")
+
+
+@dataclass
+class Examination:
+    checks: list[Check] = field(default_factory=list)
+    profile: Profile | None = None
+    camera: DeviceInfo | None = None
+    settings: CameraSettings | None = None
+    stage: DeviceInfo | None = None
+
+    @property
+    def passed(self) -> bool:
+        return all(check.outcome != "failed" for check in self.checks)
+
+    @property
+    def simulated(self) -> bool:
+        return any(info and info.simulated for info in (self.camera, self.stage))
+
+    def as_report(self) -> dict[str, object]:
+        records = {name: getattr(self, name) for name in ("profile", "camera", "settings", "stage")}
+        return {
+            "format": "odis hardware report",
+            "version": 1,
+            "created": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            "passed": self.passed,
+            "simulated": self.simulated,
+            "checks": [asdict(check) for check in self.checks],
+            "software": {
+                "odis": __version__,
+                "system": platform.platform(),
+                "python": platform.python_version(),
+                **{package: version(package) for package in ("numpy", "pyserial")},
+            },
+            **{name: each and each.model_dump(mode="json") for name, each in records.items()},
+        }
+
+    def write(self, path: Path, *, overwrite: bool) -> None:
+        write_text(json.dumps(self.as_report(), indent=2) + "\n", path, overwrite=overwrite)
 
 
 def examine(
@@ -37,7 +87,7 @@ def examine(
     doctor = _Doctor(on_check)
     chosen, bench = None, None
     with doctor.checking("profile"):
-        chosen = opening.choose_profile(profile, simulate=simulate)
+        chosen = choose_profile(profile, simulate=simulate)
         bench = opening.bench_for(chosen, None)
         doctor.found.profile = chosen
         doctor.add(Check("profile", "ok", chosen.name))

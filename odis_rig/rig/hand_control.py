@@ -14,7 +14,7 @@ from odis_rig.core.camera import Frame
 from odis_rig.core.errors import DeviceError, InputError, OdisError
 from odis_rig.core.plan import Plan
 from odis_rig.core.values import Pixels
-from odis_rig.devices.exposure import refuse_out_of_range
+from odis_rig.devices.protocols import refuse_out_of_range
 from odis_rig.files.atomic import make_folder
 from odis_rig.rig.capture import Saving, record
 from odis_rig.rig.opening import Rig

@@ -1,21 +1,24 @@
 """Opening the devices of a profile, and making sure that they are closed."""
 
+import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from odis_rig.core.errors import DeviceError, InputError
-from odis_rig.core.profile import SIMULATED, Profile
+from odis_rig.core.profile import SIMULATED, CameraProfile, Profile, StageProfile
 from odis_rig.devices.clock import Clock, RealClock
 from odis_rig.devices.instrument import Instrument
 from odis_rig.devices.protocols import Camera, Stage
 from odis_rig.devices.registry import open_camera, open_stage
-from odis_rig.files.bundled import bundled_folder
-from odis_rig.rig.locking import claim
 from odis_rig.simulation.bench import SimulatedBench
 from odis_rig.simulation.options import SimulationOptions
-from odis_rig.store.profiles import load_profile
+from odis_rig.store.home import odis_home
+from odis_rig.store.profiles import choose_profile
 
 
 @dataclass
@@ -34,23 +37,6 @@ class Rig:
         self.instrument = _connect(self.instrument.profile, self.bench, self._devices)
         home_if_allowed(self.instrument.stage, self.instrument.profile, asked=False)
         return self.instrument
-
-
-def choose_profile(profile: str | Path | Profile | None, *, simulate: bool) -> Profile:
-    """The profile that `open_rig` would use."""
-    if simulate and profile is None:
-        profile = bundled_folder("profiles") / "simulated.toml"
-    chosen = profile if isinstance(profile, Profile) else load_profile(profile)
-    if not simulate or chosen.wholly_simulated:
-        return chosen
-    # Another name keeps what is stored for the stand-in apart from the real rig's.
-    return chosen.model_copy(
-        update={
-            "name": f"{chosen.name[:70]}-simulated",
-            "camera": chosen.camera.model_copy(update={"driver": SIMULATED, "serial": None}),
-            "stage": chosen.stage.model_copy(update={"driver": SIMULATED, "safe_to_home": True}),
-        }
-    )
 
 
 @contextmanager
@@ -80,7 +66,7 @@ def open_rig(
             instrument = _connect(chosen, bench, devices)
         except DeviceError as error:
             raise type(error)(
-                f"{error} To work without the hardware, add --simulate; for other devices, "
+                f"{error} To work without the hardware, add `simulate=True`; for other devices, "
                 "run `odis init`."
             ) from None
         home_if_allowed(instrument.stage, chosen, asked=home)
@@ -106,10 +92,44 @@ def bench_for(profile: Profile, options: SimulationOptions | None) -> SimulatedB
         return SimulatedBench(profile, options or SimulationOptions(), clock=clock)
     if options not in (None, SimulationOptions()):
         raise InputError(
-            f"The rig {profile.name} is real, so the --sim options do not apply. "
-            "Leave them out, or add --simulate."
+            f"The rig {profile.name} is real, so the options of a simulation do not apply. "
+            "Leave them out, or add `simulate=True`."
         )
     return None
+
+
+@contextmanager
+def claim(device: CameraProfile | StageProfile) -> Iterator[None]:
+    """Locks go by device, so two profiles of one rig exclude each other too."""
+    if device.driver == SIMULATED:
+        yield
+        return
+    if isinstance(device, CameraProfile):
+        kind, identity = "camera", f"{device.driver} {device.serial} {device.config_file}"
+    elif device.port:
+        port = device.port.upper() if os.name == "nt" else os.path.realpath(device.port)
+        kind, identity = "stage", port
+    else:
+        kind, identity = "stage", f"{device.driver} {device.config_file}"
+    folder = odis_home() / "locks"
+    lock = FileLock(folder / f"{kind}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise DeviceError(
+            f"The {kind} is in use by another odis process. Wait for it, or press Ctrl-C in its "
+            "window, which also stops the stage."
+        ) from None
+    except OSError as error:
+        raise DeviceError(
+            f"Cannot lock the {kind} in {folder}: {error.strerror}. "
+            "Set ODIS_HOME to a folder that you can write to."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def connect_camera(profile: Profile, bench: SimulatedBench | None, devices: ExitStack) -> Camera:

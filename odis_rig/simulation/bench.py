@@ -16,8 +16,7 @@ from odis_rig.devices.clock import Clock, RealClock
 from odis_rig.devices.instrument import Instrument
 from odis_rig.simulation import imaging, sensor
 from odis_rig.simulation.carriage import Carriage
-from odis_rig.simulation.clock import VirtualClock
-from odis_rig.simulation.devices import SimulatedCamera, SimulatedStage
+from odis_rig.simulation.devices import SimulatedCamera, SimulatedStage, VirtualClock
 from odis_rig.simulation.options import SimulationOptions
 from odis_rig.simulation.spectra import BAND_SUMS, SENSITIVITY
 from odis_rig.simulation.true_calibration import true_calibration

@@ -1,11 +1,14 @@
-"""The plain simulated camera and stage."""
+"""The plain simulated camera and stage, and a clock that never waits."""
 
+import threading
 from collections.abc import Callable
+from datetime import datetime, timedelta, timezone
 
 from odis_rig.core.camera import CameraSettings, DeviceInfo, Exposure, Frame
-from odis_rig.core.errors import DeviceError, InputError, TravelError
+from odis_rig.core.errors import DeviceError
 from odis_rig.core.values import Pixels
 from odis_rig.devices.clock import Clock
+from odis_rig.devices.protocols import refuse_out_of_range, refuse_outside_limits
 from odis_rig.simulation.carriage import Carriage
 
 EXPOSURE_RANGE_S = (20e-6, 30.0)
@@ -13,6 +16,25 @@ READOUT_S = 1 / 18
 TEMPERATURE_C = 38.0
 SPEED_MM_PER_S = 20.0
 _POLL_S = 0.02
+
+
+class VirtualClock:
+    """Starts at the present, and advances only by sleeping."""
+
+    def __init__(self) -> None:
+        self._started = datetime.now(timezone.utc)
+        self._elapsed_s = 0.0
+        self._lock = threading.Lock()
+
+    def monotonic_s(self) -> float:
+        return self._elapsed_s
+
+    def now(self) -> datetime:
+        return self._started + timedelta(seconds=self._elapsed_s)
+
+    def sleep(self, duration_s: float) -> None:
+        with self._lock:
+            self._elapsed_s += max(duration_s, 0.0)
 
 
 class SimulatedCamera:
@@ -40,12 +62,7 @@ class SimulatedCamera:
     def expose(self, exposure_s: float) -> Frame:
         if self._closed:
             raise DeviceError("The simulated camera is closed. Open it again to take frames.")
-        shortest_s, longest_s = EXPOSURE_RANGE_S
-        if not shortest_s <= exposure_s <= longest_s:
-            raise InputError(
-                f"Cannot expose for {exposure_s:g} s: the simulated camera's range is "
-                f"{shortest_s * 1e6:g} µs to {longest_s:g} s. Choose an exposure inside it."
-            )
+        refuse_out_of_range(exposure_s, EXPOSURE_RANGE_S)
         started, start_s = self._clock.now(), self._clock.monotonic_s()
         end_s = start_s + exposure_s
         # Rendered during the exposure, so that real time is kept; again if the stage upsets it.
@@ -88,12 +105,7 @@ class SimulatedStage:
         return abs(distance_mm) / SPEED_MM_PER_S
 
     def move_to(self, target_mm: float) -> float:
-        low_mm, high_mm = self.limits_mm
-        if not low_mm <= target_mm <= high_mm:
-            raise TravelError(
-                f"Cannot move to {target_mm:g} mm: the soft limits are {low_mm:g} to "
-                f"{high_mm:g} mm. The stage has not moved. Choose a position inside them."
-            )
+        refuse_outside_limits(target_mm, self.limits_mm)
         return self._travel(target_mm)
 
     def stop(self) -> None:

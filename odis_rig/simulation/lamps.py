@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from odis_rig.core.errors import InputError
-from odis_rig.core.values import Floats, Record
+from odis_rig.core.values import Floats, Options
 from odis_rig.files.bundled import bundled_folder
 from odis_rig.files.tables.spectra import read_spectrum
 from odis_rig.simulation.options import LAMP_NAMES
@@ -17,7 +17,7 @@ _LASER_FWHM_NM = 1.0
 _BANDPASS_FWHM_NM = 10.0
 
 
-class LampLevel(Record):
+class LampLevel(Options):
     """The lamp's output over time, as a factor. Time counts from when it was set."""
 
     steps: tuple[tuple[float, NonNegativeFloat], ...] = ()

@@ -2,7 +2,7 @@
 
 from pydantic import NonNegativeFloat, NonNegativeInt
 
-from odis_rig.core.values import Record
+from odis_rig.core.values import Options
 
 SCENE_NAMES = ("still-life", "chart", "pinholes", "slits", "flat", "white-tile", "dark")
 LAMP_NAMES = (
@@ -17,7 +17,7 @@ LAMP_NAMES = (
 )
 
 
-class SimulationOptions(Record):
+class SimulationOptions(Options):
     scene: str = "still-life"
     """One of SCENE_NAMES, or the path of a cube file."""
     lux: NonNegativeFloat = 774.0

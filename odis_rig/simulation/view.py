@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import NonNegativeFloat
 
 from odis_rig.core.camera import Region
-from odis_rig.core.values import Floats, Record
+from odis_rig.core.values import Floats, Options
 from odis_rig.simulation import imaging
 from odis_rig.simulation.lamps import LampLevel, lamp_power
 from odis_rig.simulation.scenes.catalogue import load_scene
@@ -21,7 +21,7 @@ _BALL_PLACES_PER_EXPOSURE = 5
 _CACHED_IMAGES = 10
 
 
-class Setup(Record):
+class Setup(Options):
     """Offsets and velocities are (down, right), in unbinned pixels."""
 
     scene: str

@@ -10,13 +10,13 @@ import tomli
 from pydantic import BaseModel, ValidationError
 
 from odis_rig.core.errors import ProfileError
-from odis_rig.core.profile import PROFILE_VERSION, Profile
+from odis_rig.core.profile import PROFILE_VERSION, SIMULATED, Profile
 from odis_rig.files.atomic import file_stem
 from odis_rig.files.bundled import bundled_folder
 from odis_rig.store.home import odis_home
 
 _LARGEST_BYTES = 100_000
-_WAYS_OUT = "Run `odis init` to describe your rig, or add --simulate to use the simulated one."
+_WAYS_OUT = "Run `odis init` to describe your rig, or add `simulate=True` to use the simulated one."
 
 
 def stored_profile_path(name: str) -> Path:
@@ -35,7 +35,7 @@ def find_profile(name_or_file: str | Path | None = None) -> Path:
     names = ", ".join(path.stem for path in stored)
     if name_or_file is None:
         if len(stored) > 1:
-            raise ProfileError(f"There are several profiles ({names}). Choose one with --profile.")
+            raise ProfileError(f"There are several profiles ({names}). Choose one with `profile=`.")
         if not stored:
             raise ProfileError(f"No rig is set up yet. {_WAYS_OUT}")
         return stored[0]
@@ -50,6 +50,23 @@ def find_profile(name_or_file: str | Path | None = None) -> Path:
     known = ", ".join(path.stem for path in named)
     raise ProfileError(
         f"There is no profile or file named {name_or_file}. The profiles are: {known}. {_WAYS_OUT}"
+    )
+
+
+def choose_profile(profile: str | Path | Profile | None, *, simulate: bool) -> Profile:
+    """The profile that `open_rig` would use."""
+    if simulate and profile is None:
+        profile = bundled_folder("profiles") / "simulated.toml"
+    chosen = profile if isinstance(profile, Profile) else load_profile(profile)
+    if not simulate or chosen.wholly_simulated:
+        return chosen
+    # Another name keeps what is stored for the stand-in apart from the real rig's.
+    return chosen.model_copy(
+        update={
+            "name": f"{chosen.name[:70]}-simulated",
+            "camera": chosen.camera.model_copy(update={"driver": SIMULATED, "serial": None}),
+            "stage": chosen.stage.model_copy(update={"driver": SIMULATED, "safe_to_home": True}),
+        }
     )
 
 

@@ -143,7 +143,7 @@ def test_a_stage_that_lost_its_reference_is_not_homed_unless_that_is_safe(rig, r
     with pytest.raises(DeviceError, match="odis stage home"):
         run(count=3)
     assert not homings
-    assert "--resume" in run.events[-1].message
+    assert "`resume=True`" in run.events[-1].message
 
 
 def test_a_fault_that_stays_ends_the_run(rig, run, tmp_path):
@@ -184,7 +184,7 @@ def test_another_plan_cannot_resume_or_replace_a_series_unasked(run):
     run(count=2)
     with pytest.raises(InputError, match=r"exposure_s was 0\.5 and is now 0\.2"):
         run(count=4, exposure_s=0.2, resume=True)
-    with pytest.raises(OutputError, match="--resume"):
+    with pytest.raises(OutputError, match="`resume=True`"):
         run(count=4)
 
 

@@ -11,7 +11,7 @@ import pytest
 from odis_rig.core.profile import Profile
 from odis_rig.devices.registry import open_camera, open_stage
 from odis_rig.simulation.bench import SimulatedBench
-from odis_rig.simulation.clock import VirtualClock
+from odis_rig.simulation.devices import VirtualClock
 from odis_rig.simulation.hardware.pyspin.device import Device
 from odis_rig.simulation.hardware.pyspin.module import FakePySpin
 from odis_rig.simulation.hardware.stages.apt import AptSimulator
@@ -115,7 +115,7 @@ class Workshop(ExitStack):
 
     def store_profile(self, name="bench"):
         """As a file for the command line, whose devices then keep this bench's time."""
-        from odis_rig.store.profile_text import profile_text
+        from odis_rig.store.new_profile import profile_text
         from odis_rig.store.profiles import find_profile, stored_profile_path
 
         text = profile_text(self.profile)

@@ -9,7 +9,7 @@ from odis_rig.core.camera import Frame
 from odis_rig.core.errors import DeviceError
 from odis_rig.devices import contract
 from odis_rig.devices.clock import RealClock
-from odis_rig.devices.linearity import departure_from_linearity
+from odis_rig.devices.contract import departure_from_linearity
 from odis_rig.devices.registry import open_camera, open_stage
 from tests.devices.rigs import SIMULATORS, demo_config
 

@@ -18,9 +18,9 @@ def shop(workshop):
 
 
 def test_nothing_is_simulated_unasked():
-    with pytest.raises(ProfileError, match=r"odis init.*--simulate"), open_rig():
+    with pytest.raises(ProfileError, match=r"odis init.*`simulate=True`"), open_rig():
         pass
-    with pytest.raises(DeviceError, match="--simulate"), open_rig("prototype-apt"):
+    with pytest.raises(DeviceError, match="`simulate=True`"), open_rig("prototype-apt"):
         pass
 
 
@@ -30,7 +30,10 @@ def test_simulate_keeps_a_real_profile_s_geometry_and_touches_no_device(shop):
         assert rig.reopen().camera.info.driver == "simulated"
         assert rig.instrument.profile.name == "bench-simulated"
     assert (shop.port.received, shop.device.calls) == (b"", [])
-    with pytest.raises(InputError, match="--sim"), open_rig(simulation=SimulationOptions(lux=9)):
+    with (
+        pytest.raises(InputError, match="is real"),
+        open_rig(simulation=SimulationOptions(lux=9)),
+    ):
         pass
 
 
@@ -48,7 +51,7 @@ def test_a_rig_homes_only_by_leave_and_is_left_at_rest(shop):
 
 def test_a_stage_that_fails_to_open_frees_the_camera(shop):
     shop.port.close()
-    with pytest.raises(DeviceError, match=r"no such port.*--simulate"), open_rig():
+    with pytest.raises(DeviceError, match=r"no such port.*`simulate=True`"), open_rig():
         pass
     assert shop.camera_is_free()
 

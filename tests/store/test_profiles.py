@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from odis_rig.core.errors import ProfileError
 from odis_rig.core.profile import Profile
 from odis_rig.files.bundled import bundled_folder
-from odis_rig.store.profile_text import profile_text
+from odis_rig.store.new_profile import profile_text
 from odis_rig.store.profiles import load_profile, parse_profile, stored_profile_path
 
 VERSION_1 = """\
@@ -48,12 +48,12 @@ def test_a_profile_as_notepad_saves_it_is_read(tmp_path):
 
 
 def test_only_a_lone_stored_profile_is_the_default():
-    with pytest.raises(ProfileError, match=r"odis init.*--simulate"):
+    with pytest.raises(ProfileError, match=r"odis init.*`simulate=True`"):
         load_profile()
     store("bench")
     assert load_profile() == load_profile("Bench")
     store("other")
-    with pytest.raises(ProfileError, match=r"bench, other.*--profile"):
+    with pytest.raises(ProfileError, match=r"bench, other.*`profile=`"):
         load_profile()
     for name in ("third", "x" * 300, "~nobody-of-this-name/x"):
         with pytest.raises(ProfileError, match=r"profiles are: bench, other, .*simulated"):

@@ -9,8 +9,8 @@ from odis_rig.core.camera import CameraSettings, Exposure, Frame, Region
 from odis_rig.core.errors import DeviceError, FrameError, ProfileError
 from odis_rig.core.profile import CameraProfile
 from odis_rig.devices.clock import Clock
-from odis_rig.devices.exposure import refuse_out_of_range
 from odis_rig.devices.micromanager.core import core_errors, set_up_device, shared_core
+from odis_rig.devices.protocols import refuse_out_of_range
 
 _ASSUMED_RANGE_S = (10e-6, 600.0)
 """For adapters that state none."""

@@ -44,7 +44,7 @@ def shared_core(config_file: Path | None) -> Iterator[Any]:
     if config_file is None or not config_file.is_file():
         absent = f" There is no file {config_file}." if config_file else ""
         raise ProfileError(
-            "The micromanager driver needs config_file in the profile (--config in `odis init`): "
+            "The micromanager driver needs config_file in the profile: "
             f"a hardware configuration saved by Micro-Manager.{absent}"
         )
     path = config_file.resolve()

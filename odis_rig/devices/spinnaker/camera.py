@@ -12,7 +12,7 @@ from odis_rig.core.errors import DeviceError, FrameError
 from odis_rig.core.profile import CameraProfile
 from odis_rig.core.values import Pixels
 from odis_rig.devices.clock import Clock
-from odis_rig.devices.exposure import refuse_out_of_range
+from odis_rig.devices.protocols import refuse_out_of_range
 from odis_rig.devices.spinnaker import sdk
 from odis_rig.devices.spinnaker.configure import BUFFER_COUNT, configure, enable_chunk
 from odis_rig.devices.spinnaker.nodes import Nodes

@@ -55,8 +55,8 @@ def travel_time_s(distance_mm: float, profile: StageProfile) -> float:
 def required_scale(profile: StageProfile) -> float:
     if profile.counts_per_mm is None:
         raise ProfileError(
-            f"The {profile.driver} driver needs stage.counts_per_mm (--counts-per-mm in "
-            f"`odis init`), because the controller speaks in counts: {SCALE_HINTS[profile.driver]}."
+            f"The {profile.driver} driver needs stage.counts_per_mm in the profile, "
+            f"because the controller speaks in counts: {SCALE_HINTS[profile.driver]}."
         )
     return profile.counts_per_mm
 
@@ -65,7 +65,7 @@ def how_to_home(profile: StageProfile) -> str:
     if profile.forgets_reference:
         return (
             "It loses its reference whenever its port is opened. If the whole travel is clear, "
-            "add --home, or set safe_to_home = true in the profile."
+            "add `home=True`, or set safe_to_home = true in the profile."
         )
     return (
         "Check that the whole travel is clear, then run `odis stage home`. "

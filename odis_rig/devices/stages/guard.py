@@ -8,6 +8,7 @@ from odis_rig.core.camera import DeviceInfo
 from odis_rig.core.errors import DeviceError, DeviceTimeoutError, MotionError, TravelError
 from odis_rig.core.profile import StageProfile
 from odis_rig.devices.clock import Clock
+from odis_rig.devices.protocols import refuse_outside_limits
 from odis_rig.devices.stages.controller import Controller, Status, how_to_home, travel_time_s
 
 _POLL_S = 0.05
@@ -16,15 +17,6 @@ _STOPPING_S = 5.0
 _IDLE_OFF_TARGET_S = 1.0
 """A controller may still look idle just after a command, and a servo creeps in at the end."""
 _CHECK_THE_PATH = "Check that nothing blocks the carriage, and that the motor has power."
-
-
-def refuse_outside_limits(target_mm: float, limits_mm: tuple[float, float]) -> None:
-    low_mm, high_mm = limits_mm
-    if not low_mm <= target_mm <= high_mm:  # also refuses NaN
-        raise TravelError(
-            f"Cannot move to {target_mm:g} mm: the soft limits are {low_mm:g} to "
-            f"{high_mm:g} mm. The stage has not moved. Choose a position inside them."
-        )
 
 
 class GuardedStage:

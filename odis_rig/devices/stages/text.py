@@ -5,8 +5,7 @@ import re
 
 from odis_rig.core.camera import DeviceInfo
 from odis_rig.core.errors import DeviceError, ProfileError
-from odis_rig.core.profile import StageProfile
-from odis_rig.core.text_commands import Query
+from odis_rig.core.profile import Query, StageProfile
 from odis_rig.devices.clock import Clock
 from odis_rig.devices.stages.controller import Status, required_scale, travel_time_s
 from odis_rig.devices.stages.link import SerialLink, printable

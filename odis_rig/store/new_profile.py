@@ -1,10 +1,21 @@
-"""A profile as TOML that explains itself."""
+"""Writing the profile of a new rig, as TOML that explains itself."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
-from odis_rig.core.profile import SIMULATED, Profile
+from odis_rig.core.errors import InputError
+from odis_rig.core.profile import SIMULATED, Profile, checked_name
 from odis_rig.core.values import Record
+from odis_rig.devices.registry import check_driver_name
+from odis_rig.files.atomic import refuse_existing, write_text
+from odis_rig.store.home import make_home_folder
+from odis_rig.store.profiles import (
+    choose_profile,
+    parse_profile,
+    stored_profile_path,
+    validate_profile,
+)
 
 SERIAL_DRIVERS = ("apt", "zaber", "smc100", "conex", "gcs2", "grbl", "text")
 
@@ -53,6 +64,43 @@ _TEXT_COMMANDS = """
 # position = { send = "POS?", expect = 'POS (-?\\d+)' }
 # idle = { send = "STATE?", expect = 'IDLE' }
 """
+
+
+def check_destination(name: str, output: Path | None, overwrite: bool) -> None:
+    """Raise now what `create_profile` would raise about its file."""
+    try:
+        checked_name(name)
+    except ValueError as error:
+        raise InputError(f"{error}.") from None
+    path = output or stored_profile_path(name)
+    if output or path.exists():
+        refuse_existing(path, overwrite)
+
+
+def create_profile(
+    name: str,
+    tables: Mapping[str, Mapping[str, object]],
+    *,
+    output: Path | None = None,
+    overwrite: bool = False,
+) -> tuple[Profile, Path]:
+    """Check the `camera`, `stage` and `planes` tables, and store them. None leaves a key out."""
+    given = {
+        title: {key: value for key, value in table.items() if value is not None}
+        for title, table in tables.items()
+    }
+    if given["camera"]["driver"] == SIMULATED:  # full-size frames are slow to simulate
+        given["camera"].setdefault("region", choose_profile(None, simulate=True).camera.region)
+    profile = validate_profile({"name": name, **given}, "The new profile")
+    check_driver_name("camera", profile.camera.driver)
+    check_driver_name("stage", profile.stage.driver)
+    path = output or stored_profile_path(name)
+    text = profile_text(profile)
+    profile = parse_profile(text, path)
+    if output is None:
+        make_home_folder(path.parent)
+    write_text(text, path, overwrite=overwrite)
+    return profile, path
 
 
 def profile_text(profile: Profile) -> str:
