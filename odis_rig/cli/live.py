@@ -22,7 +22,7 @@ commands = typer.Typer()
 CubeFile = Annotated[Path | None, typer.Argument(help="A cube to look into, with no rig.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for captures.")]
 ExposureTime = Annotated[str, typer.Option(metavar="TIME", help="The exposure to start with.")]
-MethodName = Annotated[Method, typer.Option(help="The method of quick and full cubes.")]
+MethodName = Annotated[Method, typer.Option(help="The method of full cubes.")]
 Port = Annotated[
     int | None, typer.Option(min=1024, max=65535, help="The page's port; any free one by default.")
 ]

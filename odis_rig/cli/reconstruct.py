@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.progress import Progress
 
+from odis_rig.cli.flags import with_flags
 from odis_rig.cli.options import Device, Json, Overwrite
 from odis_rig.cli.output import note, show_error, show_result, stderr, warn
 from odis_rig.core.errors import InputError, OdisError
@@ -128,7 +129,7 @@ def reconstruct(
     """
     from odis_rig.files.frames.coded import CodedFiles
     from odis_rig.files.frames.foreign import ForeignFrames
-    from odis_rig.reconstruct.batch import check_solver, pair_files, plan_jobs
+    from odis_rig.reconstruct.batch import pair_files, plan_jobs
     from odis_rig.reconstruct.from_files import reconstruct_coded_file, reconstruct_file
 
     foreign = ForeignFrames(
@@ -176,15 +177,19 @@ def reconstruct(
     sources: list[Source] = list(files)
     if foreign != ForeignFrames():
         sources = [replace(foreign, stack=path) for path in files] or [foreign]
-    make = partial(reconstruct_file, solver=solver, calibration=calibration, overwrite=overwrite)
     if scheduler or len(sources) > 1 or any(path.is_dir() for path in pairs or []):
-        jobs = plan_jobs(sources, output, preview=preview, overwrite=overwrite)
-        if jobs:
-            check_solver(solver, here=not scheduler)
-        _run_batch(jobs, make, scheduler, skipped=len(sources) - len(jobs), as_json=as_json)
+        jobs = plan_jobs(sources, output, solver, calibration=calibration, overwrite=overwrite)
+        _run_batch(jobs, scheduler, skipped=len(sources) - len(jobs), as_json=as_json)
         return
     with progress_bar("Reconstructing") as advance:
-        done = make(sources[0], output, advance=advance)
+        done = reconstruct_file(
+            sources[0],
+            output,
+            solver=solver,
+            calibration=calibration,
+            overwrite=overwrite,
+            advance=advance,
+        )
     _show(done, as_json=as_json)
 
 
@@ -195,27 +200,15 @@ def _show(done: "Reconstruction", *, as_json: bool) -> None:
     show_result(_describe(done), _values(done), as_json=as_json)
 
 
-def _run_batch(
-    jobs: "list[Job]",
-    make: "partial[Reconstruction]",
-    scheduler: str | None,
-    *,
-    skipped: int,
-    as_json: bool,
-) -> None:
+def _run_batch(jobs: "list[Job]", scheduler: str | None, *, skipped: int, as_json: bool) -> None:
     from odis_rig.reconstruct.batch import run_jobs
-    from odis_rig.reconstruct.cluster import run_on_cluster
-    from odis_rig.reconstruct.from_files import source_files
 
     cubes, failures = [], []
     with progress_bar("Reconstructing", len(jobs)) as advance:
-        outcomes = run_jobs(jobs, partial(make, advance=advance))
-        if scheduler:
-            outcomes = run_on_cluster(jobs, make, scheduler, advance)
-        for job, outcome in outcomes:
+        for job, outcome in run_jobs(jobs, scheduler, advance):
             if isinstance(outcome, OdisError):
                 show_error(str(outcome))
-                failures.append({"pair": source_files(job.source)[0], "error": str(outcome)})
+                failures.append({"pair": job.pair, "error": with_flags(str(outcome))})
             else:
                 note(f"Wrote {outcome.cube}{' (simulated)' * outcome.metadata.simulated}")
                 _show_caveats(outcome, prefix=f"{outcome.cube.name}: ")

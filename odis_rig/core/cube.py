@@ -41,6 +41,9 @@ class CubeMetadata(Record):
     """How many of the PAN frame's pixels a pixel spans each way: above 1 in a quick preview."""
     sources: tuple[str, ...] = ()
     """Names of the input files, without their folders."""
+    pixels_sha256: str | None = None
+    """Of the frames and calibration planes, where the cube was made from files."""
+    time_limit_s: float | None = None
     simulated: bool
     created: AwareDatetime
     odis_version: str
@@ -50,11 +53,14 @@ class CubeMetadata(Record):
     fit: Fit | None = None
 
     @property
+    def unfinished(self) -> Ending | None:
+        """What stopped a solver that did not get to its end."""
+        ending = self.fit.ending if self.fit else None
+        return ending if ending in ("time limit", "interrupted") else None
+
+    @property
     def method_label(self) -> str:
-        """It marks a cube whose solver did not get to its end."""
-        ending = self.fit and self.fit.ending
-        is_unfinished = ending in ("time limit", "interrupted")
-        return f"{self.method} (unfinished: {ending})" if is_unfinished else self.method
+        return f"{self.method} (unfinished: {self.unfinished})" if self.unfinished else self.method
 
 
 @dataclass(frozen=True, eq=False)

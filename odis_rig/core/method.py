@@ -56,19 +56,19 @@ class Solver:
                 raise InputError(
                     f"There is no {kind} {value!r}. Choose one of: {', '.join(choices)}."
                 )
-        chosen = "--preview" if self.preview else f"--method {self.name}"
+        chosen = "`preview=True`" if self.preview else f'`method="{self.name}"`'
         if self.model is not None and (self.preview or self.method != Method.pdaun):
-            raise InputError(f"{chosen} uses no trained network. Leave out either it or --model.")
+            raise InputError(f"{chosen} uses no trained network. Leave out it or `model=`.")
         has_sdip_settings = (self.preset, self.seed, self.time_limit_s) != ("tuned", 0, None)
         if has_sdip_settings and (self.preview or self.method != Method.sdip):
             raise InputError(
-                f"--preset, --seed and --time-limit belong to --method sdip, not to {chosen}. "
-                "Leave them out, or choose that method."
+                '`preset=`, `seed=` and `time_limit_s=` belong to `method="sdip"`, not to '
+                f"{chosen}. Leave them out, or choose that method."
             )
         if not 0 <= self.seed < _SEED_LIMIT:
-            raise InputError(f"--seed must be from 0 to {_SEED_LIMIT - 1}, not {self.seed}.")
+            raise InputError(f"`seed=` must be from 0 to {_SEED_LIMIT - 1}, not {self.seed}.")
         if self.time_limit_s is not None and not self.time_limit_s > 0:
-            raise InputError("--time-limit must be above zero, such as 25min.")
+            raise InputError("`time_limit_s=` must be above zero.")
 
     @property
     def name(self) -> str:
@@ -76,5 +76,5 @@ class Solver:
 
     def check_for_pairs(self) -> None:
         if self.method == AnyMethod.gap_tv or self.preset == SdipPreset.paper:
-            option = "--method gap-tv" if self.method == AnyMethod.gap_tv else "--preset paper"
-            raise InputError(f"{option} is for a coded frame. Leave it out, or give --coded.")
+            option = '`method="gap-tv"`' if self.method == AnyMethod.gap_tv else '`preset="paper"`'
+            raise InputError(f"{option} is for a coded frame. Leave it out for a pair.")

@@ -1,27 +1,36 @@
-"""The cube file: float32 bands, with their wavelengths, unit and origin."""
+"""The cube file: float32 bands, with their wavelengths, unit and origin, and its picture."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
 from odis_rig.core.cube import Cube, CubeMetadata
-from odis_rig.core.errors import OutputError
+from odis_rig.core.errors import InputError, OutputError
+from odis_rig.files.atomic import delete
 from odis_rig.files.inputs import damaged
-from odis_rig.files.ome import Format, Series, read_ome, write_ome
+from odis_rig.files.names import derived_paths, picture_path
+from odis_rig.files.ome import Format, Series, holds_raw_frames, read_ome, read_record, write_ome
+from odis_rig.files.picture import write_picture
 
 _BANDS = "bands"
 _ERROR = "expected_error"
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_CUBE_CREATED = "Cube created"
+"""Ties a picture to its cube. Those of version 0.1 lack it."""
 
 CUBE_FORMAT = Format(
     kind="cube",
-    version=1,
+    version=2,
     record=CubeMetadata,
     advice="Give a file that `odis reconstruct` wrote.",
 )
 
 
 def write_cube(cube: Cube, path: Path, *, overwrite: bool) -> None:
-    """Write band by band, with no copy of the cube."""
+    """Write band by band, with no copy of the cube. The picture of a replaced one goes."""
     if fault := _breach_of_contract(cube):
         raise OutputError(f"The cube was not written to {path}: {fault}.")
     wavelengths_nm = cube.metadata.wavelengths_nm
@@ -34,6 +43,8 @@ def write_cube(cube: Cube, path: Path, *, overwrite: bool) -> None:
     if cube.expected_error is not None:
         series[_ERROR] = Series([cube.expected_error.astype(np.float32, copy=False)])
     write_ome(CUBE_FORMAT, cube.metadata, series, path, overwrite=overwrite)
+    if overwrite and is_cube_picture(picture_path(path)):
+        _remove(picture_path(path))
 
 
 def read_cube(path: Path) -> Cube:
@@ -44,6 +55,58 @@ def read_cube(path: Path) -> Cube:
     if fault := _breach_of_contract(cube):
         raise damaged(path, fault)
     return cube
+
+
+def stored_metadata(path: Path) -> CubeMetadata | None:
+    """None unless `path` is a whole cube that this release can read."""
+    with suppress(InputError):
+        return read_record(CUBE_FORMAT, path)
+    return None
+
+
+def write_cube_picture(
+    pixels: NDArray[np.uint8], metadata: CubeMetadata, cube_path: Path, *, overwrite: bool
+) -> None:
+    text = {_CUBE_CREATED: metadata.created.isoformat()}
+    text |= {"Source": "simulated"} if metadata.simulated else {}
+    write_picture(pixels, picture_path(cube_path), overwrite=overwrite, text=text)
+
+
+def has_picture(cube_path: Path, metadata: CubeMetadata) -> bool:
+    """Whether a whole picture lies beside the cube, which is not that of an earlier cube."""
+    text, created = _picture_text(picture_path(cube_path)), metadata.created.isoformat()
+    return text is not None and text.get(_CUBE_CREATED, created) == created
+
+
+def is_cube_picture(path: Path) -> bool:
+    """One that came with a cube or is cut short, unlike an export or the user's own picture."""
+    if (text := _picture_text(path)) is None:
+        return path.is_file() and _PNG_SIGNATURE.startswith(path.read_bytes()[:8])
+    return text.get("Software") == "odis" and set(text) <= {"Software", "Source", _CUBE_CREATED}
+
+
+def remove_derived(pair_path: Path) -> None:
+    """When a pair is replaced, its cubes and pictures would pass for those of the new one."""
+    for path in derived_paths(pair_path):
+        if path.is_file() and not holds_raw_frames(path):
+            _remove(path)
+
+
+def _remove(path: Path) -> None:
+    try:
+        delete(path)
+    except OSError as error:
+        raise OutputError(
+            f"Cannot remove the outdated {path}: {error.strerror}. Close it, and delete it."
+        ) from None
+
+
+def _picture_text(path: Path) -> dict[object, str] | None:
+    """None where the picture is missing or not whole."""
+    with suppress(OSError, SyntaxError), Image.open(path, formats=["PNG"]) as picture:
+        picture.verify()
+        return {key: value for key, value in picture.info.items() if isinstance(value, str)}
+    return None
 
 
 def _breach_of_contract(cube: Cube) -> str | None:

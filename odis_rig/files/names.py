@@ -1,6 +1,8 @@
 """How cubes and their pictures are named after a pair."""
 
 import re
+from collections.abc import Iterator
+from itertools import count, takewhile
 from pathlib import Path
 
 CUBE_SUFFIX = ".cube.ome.tiff"
@@ -19,7 +21,14 @@ def picture_path(cube_path: Path) -> Path:
     return renamed(cube_path, ".png")
 
 
+def unfinished_paths(cube_path: Path) -> Iterator[Path]:
+    """The names that cubes take in turn, where Ctrl-C kept them from becoming `cube_path`."""
+    named = cube_path.with_name(cube_path.name.replace(CUBE_SUFFIX, ".tiff"))
+    return (renamed(named, f"-{number}" * (number > 1) + UNFINISHED_SUFFIX) for number in count(1))
+
+
 def derived_paths(pair_path: Path) -> list[Path]:
-    """All that reconstruction may write beside a pair."""
-    cubes = [renamed(pair_path, suffix) for suffix in OUR_SUFFIXES]
+    """All that reconstruction may have written beside a pair."""
+    cubes = [renamed(pair_path, suffix) for suffix in (CUBE_SUFFIX, PREVIEW_SUFFIX)]
+    cubes += takewhile(Path.exists, unfinished_paths(pair_path))
     return [*cubes, *map(picture_path, cubes)]

@@ -10,7 +10,7 @@ from odis_rig.core.plan import Plan
 from odis_rig.core.units import format_duration, parse_duration_s
 from odis_rig.live.album import Album, Capture
 from odis_rig.live.pictures import frame_png
-from odis_rig.live.server import Picture, Routes
+from odis_rig.live.server import Picture, Routes, in_page_words
 from odis_rig.live.viewer_routes import verdict_values, viewer_routes
 from odis_rig.rig.hand_control import HandControl
 
@@ -71,6 +71,7 @@ class BenchRoutes:
         rows, columns = _middle(y, height, pixels.shape[0]), _middle(x, width, pixels.shape[1])
         levels, found = histogram(pixels, clip_dn), meters(pixels[rows, columns], control.axis)
         readings = {
+            "exposure": format_duration(frame.exposure.exposure_s),
             "counts": levels.counts.tolist(),
             "clip_dn": clip_dn,
             "clipped_fraction": levels.clipped_fraction,
@@ -99,7 +100,7 @@ class BenchRoutes:
             if isinstance(event, PairSaved):
                 self._album.add(event.path)
             elif isinstance(event, Notice):
-                notices.append(event.message)
+                notices.append(in_page_words(event.message))
 
         plan = Plan(scene=scene, exposure_s=self._control.exposure_s, average=average, notes=notes)
         path = self._control.capture(plan, self._album.folder, report)
@@ -123,6 +124,7 @@ def _capture_values(capture: Capture) -> dict[str, object]:
         "simulated": capture.acquisition.simulated,
         "verdict": verdict_values(capture.verdict),
         "reconstructing": capture.reconstructing,
-        "has_cube": capture.has_cube,
-        "cube_fault": capture.cube_fault,
+        "gone": capture.is_gone,
+        "cube_created": (created := capture.cube_created) and created.isoformat(),
+        "cube_fault": capture.cube_fault and in_page_words(capture.cube_fault),
     }

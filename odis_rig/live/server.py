@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -41,6 +42,13 @@ _GUARD_HEADERS = {
     "Cache-Control": "no-store",
 }
 _ARGUMENTS = TypeAdapter(dict[str, str | int | float | bool])
+_OPTION = r"`([a-z][a-z_]*)=[^`\n]*`"
+
+
+def in_page_words(message: str) -> str:
+    """The page lacks the library's options: a way out that needs one is left out, if it can be."""
+    message = re.sub(rf",? or [^.,`]*{_OPTION}[^.,]*", "", message)
+    return re.sub(_OPTION, lambda option: option[1].replace("_", " "), message)
 
 
 @dataclass(frozen=True)
@@ -146,8 +154,10 @@ class _Handler(BaseHTTPRequestHandler):
             name = fault["loc"][0] if fault["loc"] else "request"
             self._refuse(HTTPStatus.BAD_REQUEST, f"Cannot use this {name}. {fault['msg']}.")
         except OdisError as error:
-            refused = isinstance(error, InputError)
-            self._refuse(HTTPStatus.BAD_REQUEST if refused else HTTPStatus.CONFLICT, str(error))
+            status = (
+                HTTPStatus.BAD_REQUEST if isinstance(error, InputError) else HTTPStatus.CONFLICT
+            )
+            self._refuse(status, in_page_words(str(error)))
         except Exception:
             self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, "odis failed. See its terminal.")
             raise

@@ -6,12 +6,13 @@ from typing import Literal
 from pydantic import NonNegativeInt
 
 from odis_rig.analysis.regions import Rectangle, area_spectrum
-from odis_rig.colour import band_colours, cube_to_srgb
+from odis_rig.colour import VISIBLE_NM, band_colours, cube_picture
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.verdict import Verdict
+from odis_rig.files.cubes import labelled
 from odis_rig.live import pictures
-from odis_rig.live.server import Picture, Routes
+from odis_rig.live.server import Picture, Routes, in_page_words
 
 FindCube = Callable[[int, bool], Cube]
 """From a capture's number, and whether its quick cube is meant."""
@@ -19,21 +20,29 @@ FindCube = Callable[[int, bool], Cube]
 
 def verdict_values(verdict: Verdict) -> dict[str, object]:
     faults = verdict.messages("refused") + verdict.messages("warning")
-    return {"outcome": verdict.outcome, "summary": verdict.summary, "faults": faults}
+    return {
+        "outcome": verdict.outcome,
+        "summary": verdict.summary,
+        "faults": [*map(in_page_words, faults)],
+    }
 
 
 def viewer_routes(find_cube: FindCube) -> Routes:
     def describe(number: int = 0, quick: bool = False) -> dict[str, object]:
         cube = find_cube(number, quick)
-        about = cube.metadata
+        about, bands = cube.metadata, labelled(cube)
         return {
-            "wavelengths_nm": about.wavelengths_nm,
-            "band_colours": band_colours(about.wavelengths_nm).tolist(),
+            "wavelengths_nm": bands.wavelengths_nm.tolist(),
+            "widths_nm": bands.widths_nm.tolist(),
+            "weak": bands.weak.tolist(),
+            "band_colours": band_colours(bands.wavelengths_nm.clip(*VISIBLE_NM)).tolist(),
             "wavelength_scale": about.wavelength_scale,
             "unit": about.unit,
+            "relative_to": bands.labels.get("relative_to"),
             "method": about.method,
+            "unfinished": about.unfinished,
+            "binning": about.binning,
             "simulated": about.simulated,
-            "scene": about.acquisition.scene if about.acquisition else None,
             "verdict": verdict_values(about.verdict) if about.verdict else None,
             "has_error": cube.expected_error is not None,
         }
@@ -46,7 +55,7 @@ def viewer_routes(find_cube: FindCube) -> Routes:
     ) -> Picture:
         cube = find_cube(number, quick)
         if kind == "colour":
-            colours = cube_to_srgb(cube.bands, cube.metadata.unit, cube.metadata.wavelengths_nm)
+            colours = cube_picture(cube.bands, cube.metadata.unit, cube.metadata.wavelengths_nm)
             return Picture(pictures.png(colours))
         if kind == "band" and band < len(cube.bands):
             top = pictures.full_scale(cube.bands)  # one scale, so that bands can be compared

@@ -1,18 +1,22 @@
-"""Reconstructing many pairs: finished ones are skipped, and a bad one does not stop the rest."""
+"""Reconstructing many pairs, here or on a Dask cluster. A bad one does not stop the rest."""
 
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.filesize import decimal
 
+from odis_rig import __version__
 from odis_rig.core.bands import CUBE_BYTES_PER_PIXEL
 from odis_rig.core.errors import InputError, OdisError, OutputError
 from odis_rig.core.method import Solver
-from odis_rig.files.atomic import make_folder
+from odis_rig.core.progress import Advance, ignore
+from odis_rig.files.atomic import make_folder, spare_sources
+from odis_rig.files.cube_file import stored_metadata
 from odis_rig.files.inputs import open_input
 from odis_rig.files.names import OUR_SUFFIXES, TIFF_SUFFIX
 from odis_rig.files.tiff_pages import tiff_pages
@@ -21,16 +25,48 @@ from odis_rig.reconstruct.from_files import (
     Source,
     cube_path_for,
     is_reconstructed,
+    reconstruct_file,
     source_files,
 )
 
-Reconstruct = Callable[[Source, Path], Reconstruction]
+if TYPE_CHECKING:
+    from distributed import Client
+
+_PATIENCE_S = 15
+
+Outcome = Reconstruction | OdisError
 
 
 @dataclass(frozen=True)
 class Job:
     source: Source
     cube: Path
+    solver: Solver
+    calibration: str | None
+    overwrite: bool
+
+    @property
+    def pair(self) -> Path:
+        return source_files(self.source)[0]
+
+    def is_done(self) -> bool:
+        if self.overwrite:
+            return False
+        return is_reconstructed(self.source, self.cube, self.solver, self.calibration)
+
+    def run(self, advance: Advance = ignore) -> Outcome:
+        try:
+            return reconstruct_file(
+                self.source,
+                self.cube,
+                solver=self.solver,
+                calibration=self.calibration,
+                overwrite=self.overwrite,
+                resume=True,
+                advance=advance,
+            )
+        except OdisError as error:
+            return error
 
 
 def pair_files(paths: Sequence[Path]) -> list[Path]:
@@ -53,72 +89,156 @@ def pair_files(paths: Sequence[Path]) -> list[Path]:
 
 
 def plan_jobs(
-    sources: Sequence[Source], folder: Path | None, *, preview: bool, overwrite: bool
+    sources: Sequence[Source],
+    folder: Path | None,
+    solver: Solver,
+    *,
+    calibration: str | None = None,
+    overwrite: bool = False,
 ) -> list[Job]:
     """The jobs that are still to do. `folder` takes the cubes, which else lie by their pairs."""
+    solver.check_for_pairs()
     if folder and not folder.is_dir():
         if TIFF_SUFFIX.search(folder.name):
-            raise OutputError(f"For several pairs, --output must be a folder, not {folder.name}.")
+            raise OutputError(f"For several pairs, `output=` must be a folder, not {folder.name}.")
         make_folder(folder)
+    named_like_cubes = [
+        path
+        for source in sources
+        for path in source_files(source)
+        if path.name.lower().endswith(OUR_SUFFIXES) and not stored_metadata(path)
+    ]
     jobs: dict[str, Job] = {}
     for source in sources:
-        job = Job(source, cube_path_for(source, folder, preview=preview))
-        if jobs.setdefault(str(job.cube).casefold(), job) is not job:
+        cube = cube_path_for(source, folder, preview=solver.preview)
+        if named_like_cubes:  # one job's input is another's output
+            spare_sources(cube, named_like_cubes)
+        job = Job(source, cube, solver, calibration, overwrite)
+        if jobs.setdefault(str(cube).casefold(), job) is not job:
             raise OutputError(
-                f"Two of the pairs would both be written to {job.cube}. "
+                f"Two of the pairs would both be written to {cube}. "
                 "Rename one, or reconstruct them into different folders."
             )
-    left = [job for job in jobs.values() if overwrite or not is_reconstructed(job.source, job.cube)]
-    _refuse_full_disk(left, preview)
+    left = [job for job in jobs.values() if not job.is_done()]
+    _refuse_full_disk(left)
     return left
 
 
-def _refuse_full_disk(jobs: Sequence[Job], preview: bool) -> None:
+def run_jobs(
+    jobs: Sequence[Job], scheduler: str | None = None, advance: Advance = ignore
+) -> Iterator[tuple[Job, Outcome]]:
+    """In the order in which they finish. A scheduler's workers must see the same paths."""
+    if not jobs:
+        return
+    _check_solver(jobs[0].solver, here=scheduler is None)
+    if scheduler is None:
+        yield from ((job, job.run(advance)) for job in jobs)
+        return
+    with _connect(scheduler) as client:
+        from distributed import as_completed
+
+        _check_workers(client, scheduler)
+        job_of = {client.submit(_work, _absolute(job), pure=False): job for job in jobs}
+        for future in as_completed(job_of, loop=client.loop):
+            advance(1)
+            try:
+                outcome = future.result()
+            except Exception as error:  # a worker that was killed, or a cluster that has gone
+                outcome = OdisError(
+                    f"The cluster gave no cube of {job_of[future].pair} ({type(error).__name__}). "
+                    "See the workers' logs and memory limits, and repeat the command."
+                )
+            yield job_of[future], outcome
+
+
+def _refuse_full_disk(jobs: Sequence[Job]) -> None:
     needed_bytes: Counter[int] = Counter()
     for job in jobs:
         folder = job.cube.parent
         if not folder.is_dir():  # nor is its pair there, which the job will report
             continue
-        cube_bytes = _frame_pixels(job.source) * CUBE_BYTES_PER_PIXEL // (4 if preview else 1)
+        cube_bytes = (
+            _frame_pixels(job.pair) * CUBE_BYTES_PER_PIXEL // (4 if job.solver.preview else 1)
+        )
         disk, replaced_bytes = folder.stat().st_dev, job.cube.exists() and job.cube.stat().st_size
         if needed_bytes[disk] + cube_bytes > (free_bytes := shutil.disk_usage(folder).free):
             raise OutputError(
                 f"The disk of {folder.resolve()} is too full: a cube takes {decimal(cube_bytes)}, "
                 f"and {decimal(free_bytes)} are free, enough for {jobs.index(job)} of {len(jobs)}. "
-                "Free some space, choose another --output, or name fewer pairs."
+                "Free some space, choose another `output=`, or name fewer pairs."
             )
         needed_bytes[disk] += cube_bytes - replaced_bytes
 
 
-def _frame_pixels(source: Source) -> int:
+def _frame_pixels(path: Path) -> int:
     """From the header. 0 for a file that cannot be read, which its job will report."""
-    path = source_files(source)[0]
     with suppress(InputError), open_input(path) as stream, tiff_pages(stream, path) as pages:
         return int(pages[0].imagelength * pages[0].imagewidth)
     return 0
 
 
-def check_solver(solver: Solver, *, here: bool) -> None:
+def _check_solver(solver: Solver, *, here: bool) -> None:
     """Refuse once what would fail every job. The devices of a cluster are not `here`."""
     from odis_rig.optics.processor import choose_device  # these import torch
     from odis_rig.pdaun.weights import load_weights
 
-    solver.check_for_pairs()
     if here:
         choose_device(solver.device)
     if solver.model is not None:
         load_weights(Path(solver.model))
 
 
-def run_jobs(
-    jobs: Sequence[Job], reconstruct: Reconstruct
-) -> Iterator[tuple[Job, Reconstruction | OdisError]]:
-    for job in jobs:
-        yield job, outcome_of(job, reconstruct)
-
-
-def outcome_of(job: Job, reconstruct: Reconstruct) -> Reconstruction | OdisError:
+def _connect(address: str) -> "Client":
     try:
-        return reconstruct(job.source, job.cube)
-    except OdisError as error:
-        return error
+        from distributed import Client
+    except ImportError:
+        raise InputError("`scheduler=` needs Dask. Install it: pip install distributed") from None
+    try:
+        return Client(address, timeout=_PATIENCE_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Give the address that `dask scheduler` "
+            "printed, such as tcp://HOST:8786."
+        ) from error
+
+
+def _check_workers(client: "Client", address: str) -> None:
+    from distributed import TimeoutError as DaskTimeoutError
+
+    def odis_version() -> str:  # nested, so that it travels by value to a worker without odis
+        from importlib.metadata import distributions
+
+        return next((found.version for found in distributions(name="odis-rig")), "none")
+
+    try:
+        client.wait_for_workers(1, timeout=_PATIENCE_S)
+    except DaskTimeoutError:
+        raise InputError(
+            f"The scheduler has no workers. Start some: dask worker {address} --nthreads 1"
+        ) from None
+    for worker, version in client.run(odis_version).items():
+        if version != __version__:
+            raise InputError(
+                f"The worker {worker} has odis version {version}, and this is {__version__}. "
+                "Install the same one on every worker."
+            )
+
+
+def _absolute(job: Job) -> Job:
+    """Workers have working folders of their own."""
+    source = job.source
+    if isinstance(source, Path):
+        source = source.absolute()
+    else:
+        values = vars(source).copy()
+        values |= {name: path.absolute() for name, path in values.items() if isinstance(path, Path)}
+        source = replace(source, **values)
+    if job.calibration and Path(job.calibration).is_file():
+        job = replace(job, calibration=str(Path(job.calibration).absolute()))
+    return replace(job, source=source, cube=job.cube.absolute())
+
+
+def _work(job: Job) -> Outcome:
+    if job.pair.exists():
+        return job.run()
+    return InputError(f"A worker finds no {job.pair}. All must see the pairs under the same path.")

@@ -1,31 +1,40 @@
-"""Reconstructing files: what to read, and where the cube and its picture go."""
+"""Reconstructing files: what to read, where the cube goes, and whether it is there already."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import count
+from importlib.resources import files as package_files
 from pathlib import Path
 
 from odis_rig.colour import cube_picture
 from odis_rig.core.cube import Cube, CubeMetadata, Unfinished
 from odis_rig.core.errors import CalibrationError, InputError, OutputError, UnsoundPairError
-from odis_rig.core.method import Solver
+from odis_rig.core.method import Method, Solver
+from odis_rig.core.pair import Pair
 from odis_rig.core.progress import Advance, ignore
-from odis_rig.files.atomic import refuse_existing
-from odis_rig.files.cube_file import CUBE_FORMAT, write_cube
+from odis_rig.files.atomic import refuse_existing, spare_sources
+from odis_rig.files.cube_file import (
+    has_picture,
+    is_cube_picture,
+    read_cube,
+    stored_metadata,
+    write_cube,
+    write_cube_picture,
+)
 from odis_rig.files.frames.coded import CodedFiles, read_coded
 from odis_rig.files.frames.foreign import ForeignFrames, read_foreign_pair
+from odis_rig.files.inputs import open_input
 from odis_rig.files.names import (
     CUBE_SUFFIX,
     PREVIEW_SUFFIX,
     TIFF_SUFFIX,
-    UNFINISHED_SUFFIX,
     picture_path,
     renamed,
+    unfinished_paths,
 )
-from odis_rig.files.ome import read_record
-from odis_rig.files.pair_file import PAIR_FORMAT, read_pair
-from odis_rig.files.picture import write_picture
+from odis_rig.files.ome import stored_kind
+from odis_rig.files.pair_file import read_pair
 from odis_rig.reconstruct.recalibration import with_later_calibration
 
 Source = Path | ForeignFrames
@@ -60,19 +69,17 @@ def cube_path_for(source: Source, folder: Path | None = None, *, preview: bool =
     return renamed((folder or first.parent) / first.name, suffix)
 
 
-def is_reconstructed(source: Source, cube_path: Path) -> bool:
-    """Whether the cube exists, and is not that of another capture whose pair had this name."""
-    return cube_path.exists() and not _is_of_another_capture(source, cube_path)
-
-
-def _is_of_another_capture(source: Source, cube_path: Path) -> bool:
-    if not isinstance(source, Path):
+def is_reconstructed(
+    source: Source, cube_path: Path, solver: Solver, calibration: str | None = None
+) -> bool:
+    """Whether the cube is whole, has its picture, and is the one that these would give."""
+    made = stored_metadata(cube_path)
+    if made is None or not has_picture(cube_path, made):
         return False
     try:
-        cube, pair = read_record(CUBE_FORMAT, cube_path), read_record(PAIR_FORMAT, source)
-    except InputError:
+        return not _difference(made, _read(source, calibration)[0], solver)
+    except (InputError, CalibrationError):  # which reconstructing it will report
         return False
-    return cube.acquisition != pair.acquisition
 
 
 def reconstruct_file(
@@ -82,26 +89,31 @@ def reconstruct_file(
     solver: Solver | None = None,
     calibration: str | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     advance: Advance = ignore,
 ) -> Reconstruction:
     """Write the cube of a pair file or of foreign frames, and its sRGB picture beside it.
 
     `calibration` names stored calibrations, or "latest", to apply in place of the pair's own.
+    `resume` completes an earlier run's work: it keeps a whole cube, and replaces one cut short.
     """
-    pair = read_pair(source) if isinstance(source, Path) else read_foreign_pair(source)
-    notes: Sequence[str] = ()
-    if calibration is not None:
-        later = with_later_calibration(pair, calibration)
-        pair, notes = later.pair, later.notes
+    solver = solver or Solver()
+    pair, notes = _read(source, calibration)
     if output is None or output.is_dir():
-        output = cube_path_for(source, output, preview=bool(solver and solver.preview))
-    if not overwrite and _is_of_another_capture(source, output):
+        output = cube_path_for(source, output, preview=solver.preview)
+    inputs = _files_among(source, solver.model, calibration)
+    made = None if overwrite else stored_metadata(output)
+    if made and (difference := _difference(made, pair, solver)):
+        spare_sources(output, inputs)
         raise OutputError(
-            f"{output} is the cube of another capture. Move it, choose another --output, or pass "
-            "--overwrite."
+            f"{output} {difference}. Move it, or choose another `output=`, or pass "
+            "`overwrite=True`."
         )
-    dark = None if isinstance(source, Path) else source.dark
-    _check_output(output, [*source_files(source), dark], overwrite)
+    may_replace_cube = overwrite or (resume and (made is not None or _is_cut_short(output)))
+    may_replace_picture = overwrite or (resume and is_cube_picture(picture_path(output)))
+    _check_outputs(output, inputs, may_replace_cube, may_replace_picture)
+    if made:
+        return replace(_with_picture(read_cube(output), output, may_replace_picture), notes=notes)
 
     from odis_rig.reconstruct.pipeline import reconstruct_pair  # imports torch
 
@@ -111,7 +123,10 @@ def reconstruct_file(
             cube = reconstruct_pair(pair, solver, sources=names, advance=advance)
     except (UnsoundPairError, CalibrationError) as error:
         raise type(error)(f"No cube from {' and '.join(names)}. {error}") from error
-    return replace(save_cube(cube, output, overwrite=overwrite), notes=notes)
+    origin = {"pixels_sha256": _pixels_sha256(pair), "time_limit_s": solver.time_limit_s}
+    cube = replace(cube, metadata=cube.metadata.model_copy(update=origin))
+    write_cube(cube, output, overwrite=may_replace_cube)
+    return replace(_with_picture(cube, output, may_replace_picture), notes=notes)
 
 
 def reconstruct_coded_file(
@@ -126,14 +141,92 @@ def reconstruct_coded_file(
     capture = read_coded(files)
     if output is None or output.is_dir():
         output = (output or files.frame.parent) / (files.frame.stem + CUBE_SUFFIX)
-    _check_output(output, [files.frame, files.mask], overwrite)
+    _check_outputs(output, _files_among(files), overwrite, overwrite)
 
     from odis_rig.reconstruct.coded import reconstruct_coded  # imports torch
 
     with _keeping_unfinished(output):
         names = [files.frame.name, files.mask.name]
         cube = reconstruct_coded(capture, solver, sources=names, advance=advance)
-    return save_cube(cube, output, overwrite=overwrite)
+    write_cube(cube, output, overwrite=overwrite)
+    return _with_picture(cube, output, overwrite)
+
+
+def _read(source: Source, calibration: str | None) -> tuple[Pair, Sequence[str]]:
+    pair = read_pair(source) if isinstance(source, Path) else read_foreign_pair(source)
+    if calibration is None:
+        return pair, ()
+    later = with_later_calibration(pair, calibration)
+    return later.pair, later.notes
+
+
+def _files_among(source: Source | CodedFiles, *others: Path | str | None) -> list[Path]:
+    given = [source] if isinstance(source, Path) else vars(source).values()
+    return [Path(one) for one in (*given, *others) if isinstance(one, Path | str)]
+
+
+def _difference(made: CubeMetadata, pair: Pair, solver: Solver) -> str | None:
+    """How a stored cube differs from the one that is asked for, to follow its name."""
+    fit = made.fit
+    is_preview = made.binning > 1
+    method = Method.guided.value if solver.preview else solver.name
+    if made.acquisition != pair.acquisition:
+        return "is the cube of another capture"
+    if (made.method, is_preview) != (method, solver.preview):
+        return f"was made with another method ({'a preview' if is_preview else made.method})"
+    if made.model and not _is_model(made.model, solver):
+        return f"was made with another model ({made.model.partition(' sha256:')[0]})"
+    if fit and (fit.preset, fit.seed) != (solver.preset, solver.seed):
+        return f"was made with other settings (preset {fit.preset}, seed {fit.seed})"
+    in_same_time = solver.time_limit_s is not None and solver.time_limit_s == made.time_limit_s
+    if made.unfinished and not in_same_time:
+        return f"is unfinished ({made.unfinished})"
+    if made.calibration != pair.calibration.values:
+        return "was made with another calibration"
+    if made.pixels_sha256 is None:
+        return None if made.acquisition else "does not record which frames it was made from"
+    if made.pixels_sha256 != _pixels_sha256(pair):
+        return "was made from other frames, or with other corrections to them"
+    return None
+
+
+def _is_model(recorded: str, solver: Solver) -> bool:
+    """By its checksum, which needs no torch. The shipped model's card lists its own."""
+    checksum = recorded.rpartition(":")[2]
+    if solver.model is None:
+        card = package_files("odis_rig.pdaun") / "model" / "card.json"
+        return checksum in card.read_text(encoding="utf-8")
+    with open_input(Path(solver.model)) as stream:
+        return checksum == hashlib.sha256(stream.read()).hexdigest()
+
+
+def _pixels_sha256(pair: Pair) -> str:
+    brackets = (frame for bracket in pair.brackets for frame in bracket)
+    planes = vars(pair.calibration.planes).values()
+    checksum = hashlib.sha256()
+    for pixels in (pair.pan, *pair.frames, *brackets, pair.following_pan, *planes):
+        if pixels is not None:
+            checksum.update(pixels.tobytes())
+    return checksum.hexdigest()
+
+
+def _is_cut_short(cube_path: Path) -> bool:
+    try:
+        stored_kind(cube_path)
+    except InputError:
+        return cube_path.is_file()
+    return False
+
+
+def _check_outputs(
+    cube_path: Path, inputs: Sequence[Path], may_replace_cube: bool, may_replace_picture: bool
+) -> None:
+    if not TIFF_SUFFIX.search(cube_path.name):
+        raise OutputError(
+            f"{cube_path} is neither a folder nor a TIFF's name. Give a name such as cube.ome.tiff."
+        )
+    refuse_existing(cube_path, may_replace_cube, inputs=inputs)
+    refuse_existing(picture_path(cube_path), may_replace_picture, inputs=inputs)
 
 
 @contextmanager
@@ -142,29 +235,13 @@ def _keeping_unfinished(output: Path) -> Iterator[None]:
     try:
         yield
     except Unfinished as stopped:
-        named = output.with_name(output.name.replace(CUBE_SUFFIX, ".tiff"))
-        paths = (
-            renamed(named, f"-{number}" * (number > 1) + UNFINISHED_SUFFIX) for number in count(1)
-        )
+        paths = unfinished_paths(output)
         free = next(path for path in paths if not (path.exists() or picture_path(path).exists()))
-        raise UnfinishedSaved(save_cube(stopped.cube, free, overwrite=False)) from None
+        write_cube(stopped.cube, free, overwrite=False)
+        raise UnfinishedSaved(_with_picture(stopped.cube, free, overwrite=False)) from None
 
 
-def save_cube(cube: Cube, path: Path, *, overwrite: bool) -> Reconstruction:
-    write_cube(cube, path, overwrite=overwrite)
-    text = {"Source": "simulated"} if cube.metadata.simulated else None
-    picture = picture_path(path)
+def _with_picture(cube: Cube, path: Path, overwrite: bool) -> Reconstruction:
     pixels = cube_picture(cube.bands, cube.metadata.unit, cube.metadata.wavelengths_nm)
-    write_picture(pixels, picture, overwrite=overwrite, text=text)
-    return Reconstruction(path, picture, cube.bands.shape, cube.metadata)
-
-
-def _check_output(output: Path, inputs: Sequence[Path | None], overwrite: bool) -> None:
-    if not TIFF_SUFFIX.search(output.name):
-        raise OutputError(
-            f"{output} is neither a folder nor a TIFF's name. Give a name such as cube.ome.tiff."
-        )
-    for path in (output, picture_path(output)):
-        if path.exists() and any(given and path.samefile(given) for given in inputs):
-            raise OutputError(f"Writing {path} would replace an input. Choose another --output.")
-        refuse_existing(path, overwrite)
+    write_cube_picture(pixels, cube.metadata, path, overwrite=overwrite)
+    return Reconstruction(path, picture_path(path), cube.bands.shape, cube.metadata)

@@ -104,8 +104,9 @@ def serve() -> None:
         name, method, overwrite, unless_done = json.loads(line)
         path, answer = Path(name), {}
         try:
-            if not (unless_done and is_reconstructed(path, cube_path_for(path))):
-                made = reconstruct_file(path, solver=Solver(method), overwrite=overwrite)
+            solver = Solver(method)
+            if not (unless_done and is_reconstructed(path, cube_path_for(path), solver)):
+                made = reconstruct_file(path, solver=solver, overwrite=overwrite, resume=True)
                 answer = {"cube": str(made.cube)}
         except OdisError as error:
             answer = {"error": str(error)}

@@ -20,7 +20,7 @@ from odis_rig.core.pair import Pair
 from odis_rig.core.plan import Plan
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.files.atomic import make_folder, numbered_path, refuse_existing
-from odis_rig.files.cube_file import write_cube
+from odis_rig.files.cube_file import remove_derived, write_cube
 from odis_rig.files.cubes import labelled
 from odis_rig.files.names import CUBE_SUFFIX
 from odis_rig.files.ome import read_record
@@ -87,6 +87,8 @@ def run_demo(
     )
     make_folder(folder)
     write_pair(pair, paths[0], overwrite=overwrite)
+    if overwrite:
+        remove_derived(paths[0])
     write_cube(cube, paths[1], overwrite=overwrite)
     write_figure(figure, paths[2], overwrite=overwrite, dpi=_PICTURE_DPI)
     advance(0.1)

@@ -156,10 +156,10 @@ def test_a_dry_run_states_time_and_disk(capture):
     assert not list(Path().iterdir())
 
 
-def test_cubes_are_made_beside_the_run_and_caught_up_on_resuming(capture):
+def test_cubes_are_made_beside_the_run_and_caught_up_on_resuming(odis, capture):
     capture("--count", "2", "-o", "out")
     options = ["-o", "out", "--resume", "--reconstruct", "--method", "guided", "--json"]
-    Path("out/lab1_00001.cube.ome.tiff").write_text("done before")
+    assert odis("reconstruct", "out/lab1_00001.tiff", "--method", "guided").code == 0
     cubes = capture("--count", "3", *options).json["cubes"]
     assert [Path(cube).name for cube in cubes] == [f"lab1_0000{n}.cube.ome.tiff" for n in "23"]
     assert read_cube(Path(cubes[1])).metadata.sources == ("lab1_00003.tiff",)

@@ -6,10 +6,15 @@ from dataclasses import replace
 
 import pytest
 
+from odis_rig import Plan, Solver, capture_pair, load_pair, reconstruct_pair, save
+from odis_rig.core.calibration import Response
+from odis_rig.core.cube import Fit
 from odis_rig.files.cube_file import write_cube
 from odis_rig.live.serving import serve_cube, serve_rig
+from odis_rig.reconstruct.from_files import reconstruct_file
 from tests.live.browser import CHROMIUM, chromium_page, select
-from tests.live.rigs import small_rig
+from tests.live.rigs import ask, small_rig
+from tests.simulation.benches import small_bench
 
 pytestmark = pytest.mark.skipif(
     not CHROMIUM and not os.environ.get("CI"), reason="Chromium is not on the PATH"
@@ -106,3 +111,113 @@ def test_from_alignment_to_a_plotted_spectrum(tmp_path, monkeypatch):
             expect(page.locator("#legend")).to_contain_text(f" {cube.bands[10, y, x]:.3g} ±")
             expect(page.locator("#stop")).to_be_hidden()
     assert faults == []
+
+
+@pytest.fixture
+def page():
+    faults = []
+    with chromium_page() as page:
+        page.on("pageerror", lambda error: faults.append(error))
+        yield page
+    assert faults == []
+
+
+@pytest.fixture
+def expect():
+    from playwright.sync_api import expect
+
+    return expect
+
+
+def save_pair(rig, path):
+    pair = capture_pair(rig, Plan(scene=path.stem, exposure_s=0.4))
+    save(pair, path)
+    return pair
+
+
+def test_a_name_that_is_taken_again_shows_the_new_pair(tmp_path, page, expect):
+    def capture_and_plot():
+        page.click("#capture")
+        expect(page.locator("#message")).to_contain_text("Saved scene_001.tiff")
+        expect(page.locator("#cube-quick")).to_be_visible()
+        if not page.locator("#plot .spectrum").count():
+            select(page, (0.42, 0.60))
+        expect(page.locator("#legend button")).to_have_count(1)
+        x, y = map(int, page.locator("#legend .dim").inner_text().split(","))
+        cube = reconstruct_pair(load_pair(tmp_path / "scene_001.tiff"), Solver(preview=True))
+        shown = float(page.locator("#legend button").inner_text().split()[1])
+        assert shown == pytest.approx(cube.bands[10, y, x], rel=0.01)
+        return shown
+
+    with (
+        small_rig((96, 96), scene="chart", lux=1000) as rig,
+        serve_rig(rig, tmp_path, exposure_s=0.4, method="guided") as server,
+    ):
+        page.goto(server.url)
+        first = capture_and_plot()
+        (tmp_path / "scene_001.tiff").unlink()
+        expect(page.locator("#viewer")).to_be_hidden()
+        page.fill("#exposure", "100ms")
+        assert capture_and_plot() < first / 2
+        expect(page.locator("#captures li:visible")).to_have_count(1)
+        assert "deleted or replaced" in ask(server, "GET", "/api/cube?quick=true")[1]["error"]
+
+
+def test_areas_stay_where_they_were_chosen(tmp_path, page, expect):
+    def show(scene, size):
+        page.locator("#captures button", has_text=scene).click()
+        expect(page.locator("#cube-status")).to_contain_text(size)
+        expect(page.locator("#cube-cover")).to_be_hidden()
+
+    with small_rig((96, 96), scene="chart") as rig:
+        save_pair(rig, tmp_path / "quick.tiff")
+        save_pair(rig, tmp_path / "full.tiff")
+        reconstruct_file(tmp_path / "full.tiff", solver=Solver("guided"))
+        with serve_rig(rig, tmp_path, exposure_s=0.4, method="guided") as server:
+            page.goto(server.url)
+            show("full", "96 × 96")
+            select(page, (11.5 / 96, 21.5 / 96), (30.5 / 96, 32.5 / 96))
+            select(page, (41.5 / 96, 57.5 / 96))
+            areas = page.locator("#legend button .dim")
+            expect(areas).to_have_text(["11,21,20,12", "41,57"])
+            show("quick", "48 × 48")
+            expect(areas).to_have_text(["5,10,11,7", "20,28"])
+            show("full", "96 × 96")
+            expect(areas).to_have_text(["11,21,20,12", "41,57"])
+
+
+def test_bands_and_cubes_are_labelled_as_the_commands_do(tmp_path, page, expect):
+    bench = small_bench((40, 40))
+    cube, path = bench.true_cube(0.4), tmp_path / "cube.tiff"
+    response = Response(unit="reflectance", factors=(1,) * 21, weak_bands_nm=(450, 460))
+    marks = {
+        "calibration": bench.true_calibration(0.4).values.model_copy(update={"response": response}),
+        "fit": Fit(rounds=2, ending="interrupted", residual=0.1),
+    }
+    save(replace(cube, metadata=cube.metadata.model_copy(update=marks)), path)
+    with serve_cube(path) as server:
+        page.goto(server.url)
+        expect(page.locator("#cube-unfinished")).to_have_text("Unfinished: interrupted")
+        expect(page.locator("#cube-faults")).to_contain_text("too weak at 452.5, 460 nm")
+        expect(page.locator("#plot .weak")).to_have_count(2)
+        for band, label in {"0": "452.5 nm, weak", "2": "470 nm", "20": "647.5 nm"}.items():
+            page.locator("#band").fill(band)
+            expect(page.locator("#wavelength")).to_have_text(label)
+
+
+def test_an_old_frame_is_not_called_live(tmp_path, page, expect):
+    with (
+        small_rig(real_time=True, lux=10) as rig,
+        serve_rig(rig, tmp_path, exposure_s=0.05, method="guided") as server,
+    ):
+        page.goto(server.url)
+        status, title = page.locator("#live-status"), page.locator("#live-title")
+        expect(status).to_have_text("96 × 64 px")
+        page.fill("#exposure", "3s")
+        page.keyboard.press("Enter")
+        expect(status).to_contain_text("This frame of 50 ms began")
+        expect(title).to_have_text("Last frame")
+        expect(status).to_contain_text("This frame of 3 s began")
+        page.fill("#exposure", "50ms")
+        page.keyboard.press("Enter")
+        expect(title).to_have_text("Live")

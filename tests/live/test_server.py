@@ -135,7 +135,8 @@ def test_a_capture_keeps_its_label_stays_in_its_folder_and_gets_cubes(server, ri
 
     (path.parent / "foreign.tif").write_text("not a pair")
     with serve_rig(rig, path.parent, exposure_s=0.5) as later:
-        assert captures(later) == [{**listed, "has_cube": True}]
+        created = read_cube(path.with_suffix(".cube.ome.tiff")).metadata.created.isoformat()
+        assert captures(later) == [{**listed, "cube_created": created}]
 
 
 def test_a_refused_pair_says_why_it_has_no_cube(server):
@@ -176,6 +177,15 @@ def test_leaving_stops_a_move_and_leaves_no_thread(tmp_path, monkeypatch):
         page.close()
         assert not rig.bench.carriage.is_moving()
         assert [thread.is_alive() for thread in answering - before] == [False]
+
+
+def test_the_page_is_not_advised_to_pass_an_option(server, rig, tmp_path):
+    ask(server, "POST", "/api/capture", {"scene": "s"})
+    write_cube(rig.bench.true_cube(0.5), tmp_path / "out" / "s_001.cube.ome.tiff", overwrite=False)
+    ask(server, "POST", "/api/reconstruct", {"number": 0})
+    wait_until(lambda: not captures(server)[0]["reconstructing"])
+    assert captures(server)[0]["cube_created"] is None
+    assert captures(server)[0]["cube_fault"].endswith("is the cube of another capture. Move it.")
 
 
 def test_a_port_in_use_is_named(cube_file):

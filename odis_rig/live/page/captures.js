@@ -31,16 +31,23 @@ function drawThumbnail(number, bitmap) {
 }
 
 function open(number) {
-  opened = { number, quick: !captures[number].has_cube };
-  openCube(opened, captures[number].scene, (bitmap) => drawThumbnail(number, bitmap));
+  const { scene, cube_created } = captures[number];
+  opened = { number, cube_created };
+  openCube({ number, quick: !cube_created }, scene, (bitmap) => drawThumbnail(number, bitmap));
+  showOpened();
+}
+
+function close() {
+  opened = null;
+  closeViewer();
   showOpened();
 }
 
 function showOpened() {
   cards.forEach((button, number) => button.setAttribute("aria-pressed", number === opened?.number));
   if (!opened) return;
-  const { has_cube, reconstructing, verdict } = captures[opened.number];
-  const wanted = !has_cube && verdict.outcome !== "refused";
+  const { cube_created, reconstructing, verdict } = captures[opened.number];
+  const wanted = !cube_created && verdict.outcome !== "refused";
   showText(byId("reconstruct"), wanted ? (reconstructing ? "Working…" : "Save full cube") : null);
   byId("reconstruct").disabled = reconstructing;
 }
@@ -51,25 +58,24 @@ export function showCaptures(latest, folder) {
   if (latest.length < cards.length) return; // an answer that another overtook
   captures = latest;
   Object.assign(byId("folder"), { textContent: `in ${folder.split(/[\\/]/).at(-1)}`, title: folder });
-  byId("no-captures").hidden = captures.length > 0;
+  byId("no-captures").hidden = captures.some(({ gone }) => !gone);
   while (cards.length < captures.length) {
     cards.push(card(captures[cards.length], cards.length));
     byId("captures").prepend(element("li", {}, cards.at(-1)));
   }
-  captures.forEach(({ cube_fault }, number) => {
+  captures.forEach(({ gone, cube_fault }, number) => {
+    cards[number].parentElement.hidden = gone;
     if (cube_fault && before && cube_fault !== before[number]?.cube_fault) sayFailure({ message: cube_fault });
   });
+  const shown = opened && captures[opened.number];
   if (before && captures.length > before.length) open(captures.length - 1);
-  else if (opened?.quick && captures[opened.number].has_cube) open(opened.number);
+  else if (shown?.gone) close();
+  else if (shown && shown.cube_created !== opened.cube_created) open(opened.number);
   else showOpened();
 }
 
 export function wireCaptures(refresh) {
   byId("reconstruct").onclick = () => post("reconstruct", { number: opened.number }).then(refresh, sayFailure);
   byId("close-viewer").hidden = false;
-  byId("close-viewer").onclick = () => {
-    opened = null;
-    closeViewer();
-    showOpened();
-  };
+  byId("close-viewer").onclick = close;
 }

@@ -6,12 +6,26 @@ import { Viewport } from "./viewport.js";
 const SHORTEST_CYCLE_MS = 66;
 const IDLE_MS = 200;
 const AFTER_FAULT_MS = 1000;
+const LIVE_MS = 1000;
 
 export const camera = { failing: false };
+/** The frame on screen, with the times when it was asked for and when it came. */
+let shown = null;
+/** Why no frame is being taken. */
+let hindrance = null;
 
-function showStatus(text, { stale }) {
+const paused = () => byId("pause").getAttribute("aria-pressed") === "true";
+
+/** A frame is live only if it came quickly, and came just now. */
+function showStatus() {
+  const now = performance.now();
+  const reason = paused() ? "Paused" : hindrance;
+  const live = !reason && shown && Math.max(shown.came - shown.asked, now - shown.came) < LIVE_MS;
+  const age = shown && `This frame of ${shown.exposure} began ${Math.ceil((now - shown.asked) / 1000)} s ago`;
+  const text = live ? shown.size : (reason ?? `Exposing… ${age ?? ""}`);
   Object.assign(byId("live-status"), { textContent: text, title: text });
-  byId("live-view").classList.toggle("stale", stale);
+  byId("live-title").textContent = live || !shown ? "Live" : "Last frame";
+  byId("live-view").classList.toggle("stale", !live);
 }
 
 /** Returns how long to rest before the next frame. */
@@ -19,14 +33,13 @@ async function showFrame(viewport) {
   const asked = performance.now();
   const inView = viewport.visible;
   const frame = await get("frame", { stretch: byId("stretch").checked, ...inView });
-  if (!frame) {
-    showStatus("The camera is in use", { stale: true });
-    return IDLE_MS;
-  }
+  hindrance = frame ? null : "The camera is in use";
+  if (!frame) return IDLE_MS;
   const { bitmap, readings } = frame;
-  const { metered } = readings;
+  const { metered, exposure } = readings;
   const cropped = inView && (metered.width < inView.width || metered.height < inView.height);
-  showStatus(`${bitmap.width} × ${bitmap.height} px`, { stale: false });
+  shown = { asked, came: performance.now(), exposure, size: `${bitmap.width} × ${bitmap.height} px` };
+  showStatus();
   viewport.show(bitmap);
   viewport.outline(cropped ? [{ area: metered, colour: "#d9a44199" }] : []);
   showReadings(readings);
@@ -36,14 +49,12 @@ async function showFrame(viewport) {
 /** One frame at a time, and only while someone looks: a slow page gets fewer, never older ones. */
 export async function watchCamera() {
   const viewport = new Viewport(byId("live-view"));
-  const pause = byId("pause");
-  const paused = () => pause.getAttribute("aria-pressed") === "true";
-  pause.onclick = () => pause.setAttribute("aria-pressed", !paused());
+  byId("pause").onclick = () => byId("pause").setAttribute("aria-pressed", !paused());
+  setInterval(showStatus, IDLE_MS);
   byId("live").hidden = false;
   for (;;) {
     await untilVisible();
     if (paused()) {
-      showStatus("Paused", { stale: true });
       await sleep(IDLE_MS);
       continue;
     }
@@ -53,7 +64,7 @@ export async function watchCamera() {
     } catch (error) {
       if (!camera.failing) sayFailure(error);
       camera.failing = true;
-      showStatus(error.message, { stale: true });
+      hindrance = error.message;
       await sleep(AFTER_FAULT_MS);
     }
   }

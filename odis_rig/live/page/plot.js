@@ -18,7 +18,8 @@ export function drawPlot(cube, curves, band) {
   const { width, height } = plot.getBoundingClientRect();
   const [left, right, top, bottom] = [MARGIN.left, width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
   const wavelengths = cube.wavelengths_nm;
-  const [first, last] = [wavelengths[0], wavelengths.at(-1)];
+  const border = (at, side) => wavelengths.at(at) + (side * cube.widths_nm.at(at)) / 2;
+  const [first, last] = [border(0, -1), border(-1, 1)];
   const edge = (spectrum, sign) => spectrum.mean.map((value, at) => Math.max(value + sign * halfWidth(spectrum, at), 0));
   const highest = Math.max(0, ...curves.flatMap(({ spectrum }) => edge(spectrum, 1))) || 1;
   const step = roundStep(highest / Math.max((bottom - top) / TICK_GAP_PX, 2));
@@ -28,13 +29,17 @@ export function drawPlot(cube, curves, band) {
   const points = (values) => values.map((value, at) => `${x(wavelengths[at])},${y(value)}`);
   const text = (label, atX, atY, anchor) => svgElement("text", { x: atX, y: atY, "text-anchor": anchor }, label);
 
-  const parts = [text(`${cube.unit}, ${cube.wavelength_scale} wavelengths`, left, 11, "start")];
+  const unit = cube.relative_to ? `${cube.unit} relative to ${cube.relative_to}` : cube.unit;
+  const parts = [text(`${unit}, ${cube.wavelength_scale} wavelengths`, left, 11, "start")];
+  cube.weak.forEach((weak, at) => {
+    if (weak) parts.push(svgElement("path", { class: "weak", d: `M${x(border(at, -1))},${top}H${x(border(at, 1))}V${bottom}H${x(border(at, -1))}z` }));
+  });
   for (let tick = 0; tick <= steps; tick++) {
     parts.push(svgElement("path", { class: "grid", d: `M${left},${y(tick * step)}H${right}` }));
     if (curves.length) parts.push(text(figures(tick * step), left - 6, y(tick * step) + 4, "end"));
   }
   for (let nm = Math.ceil(first / TICK_NM) * TICK_NM; nm <= last; nm += TICK_NM) {
-    parts.push(nm === last ? text(`${nm} nm`, width, height - 4, "end") : text(nm, x(nm), height - 4, "middle"));
+    parts.push(nm + TICK_NM / 5 > last ? text(`${nm} nm`, x(nm) + MARGIN.right, height - 4, "end") : text(nm, x(nm), height - 4, "middle"));
   }
   parts.push(svgElement("path", { class: "cursor", d: `M${x(wavelengths[band])},${top}V${bottom}` }));
   for (const { spectrum, colour } of curves) {

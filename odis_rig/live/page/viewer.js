@@ -4,7 +4,7 @@ import { drawPlot, halfWidth } from "./plot.js";
 import { Viewport } from "./viewport.js";
 
 const COLOURS = ["#e8b04a", "#5cb8e6", "#e57fb3", "#6fcf8e", "#ef7a5a", "#b9a2f2"];
-const viewport = new Viewport(byId("cube-view"), (area) => inTurn(() => addCurve(area)));
+const viewport = new Viewport(byId("cube-view"), chooseArea);
 const layerButtons = [...byId("layers").children];
 const band = () => Number(byId("band").value);
 
@@ -12,6 +12,8 @@ let wanted = null;
 let cube = null;
 let layer = "colour";
 let layerOnScreen = null;
+/** Each is {place, isPoint, colour}. Its place is in the PAN frame's pixels, whichever cube is open. */
+let chosen = [];
 let curves = [];
 let queue = Promise.resolve();
 
@@ -27,7 +29,7 @@ export function openCube(source, title, onColour = () => {}) {
   byId("viewer").scrollIntoView({ block: "nearest" });
   Object.assign(byId("cube-title"), { textContent: title, title });
   showText(byId("cube-cover"), source.quick ? "Reconstructing a quick preview…" : "Reading the cube…");
-  for (const id of ["cube-simulated", "cube-quick", "spectra"]) byId(id).hidden = true;
+  for (const id of ["cube-simulated", "cube-quick", "cube-unfinished", "spectra"]) byId(id).hidden = true;
   inTurn(async () => {
     if (source !== wanted) return;
     try {
@@ -47,33 +49,50 @@ async function load(source, onColour) {
   const about = await get("cube", source);
   const { bitmap } = await get("layer", { ...source, kind: "colour" });
   onColour(bitmap);
-  const [before, kept] = [cube, curves];
   [cube, curves] = [{ ...about, source, width: bitmap.width, height: bitmap.height }, []];
   viewport.show(bitmap);
   [layerOnScreen, cube.scale] = ["colour", ""];
   if (layer === "error" && !cube.has_error) layer = "colour";
-  for (const curve of kept) await addCurve(samePlace(curve.area, before), curve.colour);
+  for (const choice of chosen) await addCurve(choice);
   await showLayer();
   if (source === wanted) reveal();
 }
 
-/** The areas stay from one cube to the next, which may have other pixels. */
-function samePlace({ x, y, width, height }, before) {
-  const span = (start, length, side, newSide) => {
-    const from = Math.floor((start * newSide) / side);
-    return [from, length === 1 ? 1 : Math.ceil(((start + length) * newSide) / side) - from];
+function chooseArea(area) {
+  const place = Object.fromEntries(Object.entries(area).map(([name, px]) => [name, px * cube.binning]));
+  inTurn(() => {
+    if (chosen.length === COLOURS.length) forget(chosen[0]);
+    const colour = COLOURS.find((free) => chosen.every((choice) => choice.colour !== free));
+    chosen = [...chosen, { place, isPoint: area.width * area.height === 1, colour }];
+    return addCurve(chosen.at(-1));
+  });
+}
+
+function forget(choice) {
+  chosen = chosen.filter((other) => other !== choice);
+  curves = curves.filter((curve) => curve.choice !== choice);
+  redraw();
+}
+
+/** The open cube's pixels that cover a choice, or null where it has none there. */
+function areaOf({ place, isPoint }) {
+  const span = (start, length, side) => {
+    const from = Math.floor(start / cube.binning);
+    return [from, Math.min(isPoint ? from + 1 : Math.ceil((start + length) / cube.binning), side) - from];
   };
-  [x, width] = span(x, width, before.width, cube.width);
-  [y, height] = span(y, height, before.height, cube.height);
-  return { x, y, width, height };
+  const [[x, width], [y, height]] = [span(place.x, place.width, cube.width), span(place.y, place.height, cube.height)];
+  return width > 0 && height > 0 ? { x, y, width, height } : null;
 }
 
 function reveal() {
   byId("cube-cover").hidden = true;
   byId("spectra").hidden = false;
   byId("cube-simulated").hidden = !cube.simulated;
-  byId("cube-quick").hidden = !cube.source.quick;
-  showText(byId("cube-faults"), cube.verdict?.faults.join(" "));
+  byId("cube-quick").hidden = cube.binning === 1;
+  showText(byId("cube-unfinished"), cube.unfinished && `Unfinished: ${cube.unfinished}`);
+  const weak_nm = cube.wavelengths_nm.filter((_, at) => cube.weak[at]).join(", ");
+  const weakBands = weak_nm && `The lamp was too weak at ${weak_nm} nm. Do not rely on those bands.`;
+  showText(byId("cube-faults"), [weakBands, ...(cube.verdict?.faults ?? [])].join(" ").trim());
   byId("band").max = cube.wavelengths_nm.length - 1;
   const stops = cube.band_colours.map((rgb) => `rgb(${rgb.join(" ")} / 70%)`);
   byId("band").style.background = `linear-gradient(to right, ${stops})`;
@@ -90,23 +109,19 @@ async function showLayer() {
   redraw();
 }
 
-async function addCurve(area, givenColour) {
+async function addCurve(choice) {
+  const area = areaOf(choice);
+  if (!area) return;
   const spectrum = await get("spectrum", { ...cube.source, ...area });
-  curves = curves.slice(1 - COLOURS.length);
-  const colour = givenColour ?? COLOURS.find((free) => curves.every((curve) => curve.colour !== free));
-  curves.push({ area, spectrum, colour });
+  curves.push({ choice, area, spectrum, colour: choice.colour });
   redraw();
 }
 
-function legendEntry(curve) {
-  const { area, spectrum, colour } = curve;
+function legendEntry({ choice, area, spectrum, colour }) {
   const size = area.width * area.height > 1 ? `,${area.width},${area.height}` : "";
   const half = halfWidth(spectrum, band());
   const value = `${figures(spectrum.mean[band()])}${half ? ` ± ${Number(half.toPrecision(2))}` : ""}`;
-  const onclick = () => {
-    curves = curves.filter((other) => other !== curve);
-    redraw();
-  };
+  const onclick = () => forget(choice);
   const place = element("span", { className: "dim" }, `${area.x},${area.y}${size}`);
   const title = `x,y${size && ",width,height"} in this cube's pixels. Click to remove.`;
   const button = element("button", { className: "number", title, onclick }, place, ` ${value} ✕`);
@@ -117,7 +132,7 @@ function legendEntry(curve) {
 function redraw() {
   if (!cube || byId("spectra").hidden) return;
   for (const button of layerButtons) button.setAttribute("aria-pressed", button.dataset.layer === layer);
-  byId("wavelength").textContent = `${cube.wavelengths_nm[band()]} nm`;
+  byId("wavelength").textContent = `${cube.wavelengths_nm[band()]} nm${cube.weak[band()] ? ", weak" : ""}`;
   byId("cube-status").textContent = cube.scale || `${cube.width} × ${cube.height} px, ${cube.method}`;
   const hint = element("li", { className: "dim" }, "Click a pixel or drag a region to plot its spectrum. Shift-drag pans.");
   byId("legend").replaceChildren(...(curves.length ? curves.map(legendEntry) : [hint]));

@@ -39,6 +39,7 @@ export class Viewport {
   }
 
   show(bitmap) {
+    if (bitmap.width !== this.#bitmap?.width) this.#drag = null; // it began in other pixels
     this.#bitmap?.close();
     this.#bitmap = bitmap;
     this.#draw();
