@@ -13,7 +13,7 @@ _EXPORTS = {
     "analysis.regions": ("Masked", "Point", "Rectangle"),
     "analysis.report": ("write_report",),
     "analysis.spectra": ("Spectra", "measure_spectra"),
-    "calibrate.sources": ("choose_source",),
+    "calibrate.geometry.sources": ("choose_source",),
     "colour": ("cube_to_srgb",),
     "core.coded": ("CodedCapture",),
     "core.cube": ("Cube",),

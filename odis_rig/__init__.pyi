@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.report import write_report as write_report
     from odis_rig.analysis.spectra import Spectra as Spectra
     from odis_rig.analysis.spectra import measure_spectra as measure_spectra
-    from odis_rig.calibrate.sources import choose_source as choose_source
+    from odis_rig.calibrate.geometry.sources import choose_source as choose_source
     from odis_rig.colour import cube_to_srgb as cube_to_srgb
     from odis_rig.core.coded import CodedCapture as CodedCapture
     from odis_rig.core.cube import Cube as Cube

@@ -6,7 +6,7 @@ python tools/calibration_accuracy.py [--rigs 20] [--side 320]
 import numpy as np
 from harness import Rigs, Side, Table, run, scratch_home, simulated_rig
 
-from odis_rig.calibrate.sources import choose_source
+from odis_rig.calibrate.geometry.sources import choose_source
 from odis_rig.rig.calibration import Calibrator
 
 ALL_NM = np.arange(450.0, 651.0)

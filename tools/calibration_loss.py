@@ -16,7 +16,7 @@ from harness import Rigs, Side, Table, run, scratch_home, simulated_rig
 
 from odis_rig.acquire.planes import Planes, Positioner
 from odis_rig.analysis.metrics import psnr_db
-from odis_rig.calibrate.sources import choose_source
+from odis_rig.calibrate.geometry.sources import choose_source
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.method import Solver
 from odis_rig.core.pair import Pair

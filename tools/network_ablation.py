@@ -17,7 +17,7 @@ from odis_rig.pdaun import network
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.transformer import AttnPH, Dadc
 from odis_rig.reconstruct import learned
-from odis_rig.store.calibration_join import nominal_dispersion
+from odis_rig.store.calibrations import nominal_dispersion
 
 EAGER = Solver(model=MODEL_FOLDER / WEIGHTS_NAME)
 VARIANTS = {

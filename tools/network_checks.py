@@ -16,7 +16,7 @@ from odis_rig.core.dispersion import Dispersion
 from odis_rig.evaluation.pairs import Light, as_pair, rig_light
 from odis_rig.evaluation.scenes import Scenes
 from odis_rig.reconstruct import learned
-from odis_rig.store.calibration_join import nominal_dispersion
+from odis_rig.store.calibrations import nominal_dispersion
 
 NOMINAL = nominal_dispersion()
 TILE_PX = 288

@@ -25,7 +25,7 @@ from odis_rig.rig.capture import Saving, capture_pair, record
 from odis_rig.rig.opening import Rig
 from odis_rig.simulation.devices import READOUT_S
 from odis_rig.simulation.sensor import SENSOR_PX
-from odis_rig.store.calibration_join import InForce
+from odis_rig.store.calibrations import InForce
 
 WARMING_PAIRS = 12
 """The simulator is slow the first time that it renders each micrometre of the stage's scatter."""

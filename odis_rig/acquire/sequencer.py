@@ -13,8 +13,7 @@ from odis_rig.core.errors import DeviceError, TravelError
 from odis_rig.core.pair import Acquisition, BracketRecord, Pair, SeriesPlace
 from odis_rig.core.plan import Plan
 from odis_rig.core.units import format_duration
-from odis_rig.store.calibration_join import InForce
-from odis_rig.store.calibrations import calibration_in_force
+from odis_rig.store.calibrations import InForce, calibration_in_force
 
 FIRST_PLACE = SeriesPlace(number=1, elapsed_s=0)
 _TRIES_PER_PAIR = 3

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from odis_rig.core.calibration import CalibrationValues
+from odis_rig.core.calibration import CalibrationValues, Part
 from odis_rig.core.camera import DeviceInfo
 from odis_rig.core.pair import Acquisition, Pair
 from odis_rig.core.units import format_duration
@@ -148,9 +148,9 @@ def _calibration(values: CalibrationValues) -> Facts:
     sensor = (
         f"{noise.gain_dn_per_e:.3g} DN/e, read noise {noise.read_noise_e:.3g} e" if noise else ""
     )
-    black = "unknown" if "black level" in values.unknown else f"{values.black_level_dn:.6g} DN"
+    black = "unknown" if Part.BLACK_LEVEL in values.unknown else f"{values.black_level_dn:.6g} DN"
     return {
-        "Dispersion": "unknown" if "dispersion" in values.unknown else dispersion,
+        "Dispersion": "unknown" if Part.DISPERSION in values.unknown else dispersion,
         "Sensor": _joined(f"black level {black}", sensor or "noise not calibrated"),
         "Calibrations": _joined(*(f"{kind}: {name}" for kind, name in values.sources.items())),
     }

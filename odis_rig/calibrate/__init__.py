@@ -1,1 +1,4 @@
-"""Calibration: procedures that record frames, apart from pure fits that take arrays."""
+"""Measuring a rig. Each routine has one module, in `sensor`, `geometry` or `radiometry`.
+
+There `measure_*` takes frames on a rig, `*_from_files` reads recorded ones, and both call `fit_*`.
+"""

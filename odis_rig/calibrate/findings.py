@@ -1,8 +1,13 @@
-"""What a fit hands back: the result to store, the figures to print, and the plot to draw."""
+"""What a fit hands back: the result to store, the figures to print, and the plot to show."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from typing import Literal
 
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
 from numpy.typing import ArrayLike
 
 from odis_rig.core.calibration import CalibrationPlanes
@@ -43,3 +48,27 @@ def figure(
     key: str, label: str, value: float | str, uncertainty: float | None = None, unit: str = ""
 ) -> Figure:
     return Figure(key=key, label=label, value=value, uncertainty=uncertainty, unit=unit)
+
+
+def plot_png(title: str, panels: Sequence[Panel]) -> bytes:
+    canvas = Canvas(figsize=(4.8 * len(panels), 4.2), layout="constrained")
+    canvas.suptitle(title)
+    for panel, axes in zip(panels, canvas.subplots(1, len(panels), squeeze=False)[0], strict=True):
+        axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
+        if panel.image is not None:
+            low, high = np.percentile(panel.image, [0.5, 99.5])
+            canvas.colorbar(axes.imshow(panel.image, vmin=low, vmax=high))
+        _draw_traces(panel, axes)
+    canvas.savefig(stream := BytesIO(), format="png", dpi=100)
+    return stream.getvalue()
+
+
+def _draw_traces(panel: Panel, axes: Axes) -> None:
+    for index, (start, end) in enumerate(panel.marked):
+        axes.axvspan(start, end, color="0.88", label=None if index else panel.marked_label)
+    for trace in panel.traces:
+        style = "-" if trace.style == "line" else "o"
+        colour = None if panel.image is None else "red"
+        axes.plot(trace.x, trace.y, style, color=colour, markersize=3.5, label=trace.label)
+    if len(panel.traces) + len(panel.marked) > 1:
+        axes.legend(fontsize="small")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
+from odis_rig.acquire.exposure import auto_exposure
 from odis_rig.acquire.planes import Planes, Positioner
-from odis_rig.calibrate.dark import mean_of
-from odis_rig.calibrate.regression import median_and_spread
-from odis_rig.core.calibration import Calibration
+from odis_rig.calibrate.estimators import mean_of, median_and_spread
+from odis_rig.core.calibration import Calibration, Part
 from odis_rig.core.errors import CalibrationError, FrameError
 from odis_rig.core.units import format_duration
 from odis_rig.core.values import Floats, Pixels
@@ -17,9 +17,8 @@ from odis_rig.devices.instrument import Instrument
 from odis_rig.reconstruct.corrections import correct_frame
 from odis_rig.store.calibrations import calibration_in_force, conditions_of
 
-_LONGEST_S = 10.0
-_WHOLE_FLICKERS_S = 0.05
-"""Holds whole cycles of a lamp on either 50 or 60 Hz mains."""
+AVERAGED = 16
+_USUAL_EXPOSURE_S = 0.05
 _MAX_UNSTEADINESS = 0.02
 _ATTEMPTS = 3
 
@@ -32,6 +31,14 @@ class Request:
     scene: str | None = None
     """None asks for the cap."""
     lamp: str | None = None
+
+
+CAP = Request("Put the cap on the lens.")
+WHITE_FIELD = Request(
+    "Take the cap off. Fill the field with a plain white surface or a diffuser, out of focus and "
+    "evenly lit by a steady white lamp.",
+    scene="flat",
+)
 
 
 class Recorder:
@@ -65,8 +72,12 @@ class Recorder:
         """Refuses saturation."""
         frames = self.frames(exposure_s, count)
         calibration = self.in_force(exposure_s)
-        signal, _ = correct_frame(frames[0], calibration)
-        check_unsaturated(signal, _range_dn(calibration))
+        range_dn = (calibration.values.clip_level_dn or np.inf) - calibration.values.black_level_dn
+        if _peak_dn(correct_frame(frames[0], calibration)[0]) >= 0.97 * range_dn:
+            raise CalibrationError(
+                "The frames are saturated, which flattens what has to be measured. Shorten the "
+                "exposure, or dim the light."
+            )
         return frames
 
     def signal(self, frames: Sequence[Pixels], exposure_s: float) -> Floats:
@@ -75,32 +86,49 @@ class Recorder:
         unsteadiness(frames, calibration.values.black_level_dn)
         return correct_frame(mean_of(frames), calibration)[0]
 
-    def find_exposure_s(self, share: float = 0.75) -> float:
+    def find_exposure_s(self, fill: float = 0.75) -> float:
         """The exposure that brings the brightest part to about this share of the range."""
-        shortest_s, longest_s = self.instrument.camera.exposure_range_s()
-        longest_s = min(longest_s, _LONGEST_S)
-        exposure_s = float(np.clip(_WHOLE_FLICKERS_S, shortest_s, longest_s))
-        calibration = self.in_force(exposure_s)
-        target_dn = share * calibration.values.sure_range_dn
-        black_dn = min(calibration.values.black_level_dn, self._shortest_level_dn())
-        for _ in range(10):
-            peak_dn = _peak_dn(np.subtract(self._expose(exposure_s), black_dn, dtype=np.float32))
-            factor = min(target_dn / max(peak_dn, 1), 8) if peak_dn < 1.2 * target_dn else 0.25
-            wanted_s = float(np.clip(exposure_s * factor, shortest_s, longest_s))
-            if 0.8 < factor < 4 or wanted_s == exposure_s:
-                break
-            exposure_s = wanted_s
-        if factor == 0.25:
+        range_s = self.instrument.camera.exposure_range_s()
+        values = self.in_force(_USUAL_EXPOSURE_S).values
+        metered = auto_exposure(
+            self._expose,
+            range_s,
+            black_dn=min(values.black_level_dn, median_and_spread(self._expose(range_s[0]))[0]),
+            range_dn=values.sure_range_dn,
+            fill=fill,
+            spared=0,
+        )
+        if metered.saturated:
             raise CalibrationError("The frames saturate at the shortest exposure. Dim the light.")
-        if peak_dn * wanted_s / exposure_s < 0.1 * target_dn:
+        if metered.fill < 0.1 * fill:
             raise CalibrationError(
-                f"The frames are still dark at {format_duration(longest_s)}. Take the cap off, "
-                "and switch the lamp on or bring it closer."
+                f"The frames are still dark at {format_duration(metered.exposure_s)}. Take the "
+                "cap off, and switch the lamp on or bring it closer."
             )
-        return round(wanted_s // _WHOLE_FLICKERS_S * _WHOLE_FLICKERS_S, 6) or wanted_s
+        return metered.exposure_s
 
-    def _shortest_level_dn(self) -> float:
-        return median_and_spread(self._expose(self.instrument.camera.exposure_range_s()[0]))[0]
+    def at_both_planes(
+        self, request: Request, exposure_s: float | None
+    ) -> tuple[list[Pixels], list[Pixels], float]:
+        """PAN frames before and after the dispersed ones, so that a slow drift cancels."""
+        positioner = self.positioner()
+        self.attend(request)
+        positioner.go_to("conjugate")
+        exposure_s = exposure_s or self.find_exposure_s()
+        pans = self.lit_frames(exposure_s, AVERAGED // 2)
+        positioner.go_to("defocused")
+        dispersed = self.lit_frames(exposure_s, AVERAGED)
+        positioner.go_to("conjugate")
+        return pans + self.frames(exposure_s, AVERAGED // 2), dispersed, exposure_s
+
+    def require(self, *parts: Part) -> None:
+        """Refuse before the user sets anything up. A simulated rig's nominal black level serves."""
+        values = self.in_force(_USUAL_EXPOSURE_S).values
+        for part in parts:
+            if part in values.unknown or (part is Part.DISPERSION and values.dispersion.nominal):
+                raise CalibrationError(
+                    f"The {part} has not been measured. Run `odis calibrate {part.routine}` first."
+                )
 
     def _expose(self, exposure_s: float, attempts: int = _ATTEMPTS) -> Pixels:
         try:
@@ -129,20 +157,6 @@ def unsteadiness(frames: Sequence[Pixels], black_level_dn: float) -> float:
             "exceeds 50 ms."
         )
     return float(levels.std(ddof=1) / levels.mean())
-
-
-def check_unsaturated(signal: Floats, range_dn: float) -> None:
-    """Hot pixels may saturate, as they are alone."""
-    if _peak_dn(signal) >= 0.97 * range_dn:
-        raise CalibrationError(
-            "The frames are saturated, which flattens what has to be measured. Shorten the "
-            "exposure, or dim the light."
-        )
-
-
-def _range_dn(calibration: Calibration) -> float:
-    assert calibration.values.clip_level_dn is not None
-    return calibration.values.clip_level_dn - calibration.values.black_level_dn
 
 
 def _peak_dn(signal: Floats) -> float:

@@ -1,6 +1,7 @@
 """odis calibrate: the routines, on a rig or on recorded frames."""
 
 import math
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,15 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from odis_rig.cli import calibrate_options as option
-from odis_rig.cli import calibrate_show
-from odis_rig.cli.calibrate_output import ask, describe, show_calibrated, values_of
+from odis_rig.cli.calibrate_show import describe, show, show_calibrated, values_of
 from odis_rig.cli.options import Json, Overwrite
 from odis_rig.cli.output import note, show_result, stderr, stdout
 from odis_rig.cli.simulation import RigChoice, with_rig_options
 from odis_rig.core.calibration_record import KINDS
 from odis_rig.core.errors import InputError
 from odis_rig.core.units import parse_duration_s, parse_length_mm
-from odis_rig.files.atomic import refuse_existing
 
 if TYPE_CHECKING:
     from odis_rig.rig.calibration import Calibrator
@@ -55,8 +54,8 @@ def calibrate(
         if any(source and source.name == "COMMANDLINE" for source in sources):
             raise InputError(f"Write the options after the routine: odis calibrate {routine} ...")
         return
-    from odis_rig.calibrate.response import read_reference
-    from odis_rig.calibrate.sources import choose_source
+    from odis_rig.calibrate.geometry.sources import choose_source
+    from odis_rig.calibrate.radiometry.response import read_white_reference
 
     start = next((kind for kind in KINDS if kind == first.lower()), None)
     if start is None:
@@ -65,7 +64,7 @@ def calibrate(
     exposure_s = parse_duration_s(exposure)
     results: dict[str, object] = {}
     with _calibrator(choice) as calibrator:
-        reference = read_reference(tile or calibrator.usual_tile, lamp_spectrum)
+        reference = read_white_reference(tile or calibrator.usual_tile, lamp_spectrum)
         unpinned = replace(calibrator, sim_scene=None, sim_lamp=None)
         for calibrated in unpinned.everything(source, reference, exposure_s, start):
             results[calibrated.result.kind] = values_of(calibrated)
@@ -95,10 +94,9 @@ def dark(
 
     odis calibrate dark --frames darks.tif --export dark.tif
     """
-    from odis_rig.rig.calibration_from_files import dark_from_files
+    from odis_rig.calibrate.sensor.dark import dark_from_files
 
     if frames:
-        _refuse_replacing(export, frames, overwrite)
         calibrated = dark_from_files(frames, export, overwrite=overwrite)
     elif export:
         raise InputError(
@@ -132,7 +130,7 @@ def noise(
 
     odis calibrate noise --emva EMVA1288_Data.txt
     """
-    from odis_rig.rig.calibration_from_files import noise_from_files
+    from odis_rig.calibrate.sensor.emva import noise_from_files
 
     if lux is not None and not 0 < lux < math.inf:
         raise InputError(f"--lux must be a number above 0, not {lux:g}.")
@@ -161,8 +159,8 @@ def conjugate(
 
     odis calibrate conjugate --lines 450,532,635
     """
-    from odis_rig.calibrate.sources import choose_source
-    from odis_rig.rig.calibration_from_files import conjugate_from_files
+    from odis_rig.calibrate.geometry.conjugate import conjugate_from_files
+    from odis_rig.calibrate.geometry.sources import choose_source
 
     source = choose_source(lamp=lamp, lines=lines, spectrum=spectrum)
     if frame:
@@ -205,22 +203,22 @@ def dispersion(
 
     odis calibrate dispersion --pan A.tif --dispersed B.tif --export shifts.csv
     """
-    from odis_rig.calibrate.sources import choose_source
-    from odis_rig.rig.calibration import export_curve
-    from odis_rig.rig.calibration_from_files import dispersion_from_files
+    from odis_rig.calibrate.geometry.dispersion import dispersion_from_files, table_export
+    from odis_rig.calibrate.geometry.sources import choose_source
 
     source = choose_source(
         lamp=lamp, lines=lines, filters=filters, spectrum=spectrum, filter_width_nm=filter_width
     )
     exposure_s = _duration_s(exposure)
-    _refuse_replacing(export, [*(pan or []), *(dispersed or []), spectrum], overwrite)
+    inputs = [path for path in (*(pan or []), *(dispersed or []), spectrum) if path]
+    inputs += [Path(listed) for listed in (lines, filters) if listed]
+    table = table_export(export, overwrite=overwrite, inputs=inputs) if export else None
     if pan or dispersed:
-        calibrated = dispersion_from_files(source, pan or [], dispersed or [])
+        calibrated = dispersion_from_files(source, pan or [], dispersed or [], table)
     else:
         with _calibrator(choice) as calibrator:
-            calibrated = calibrator.dispersion(source, exposure_s)
-    notes = export_curve(calibrated, export, overwrite=overwrite) if export else []
-    show_calibrated(replace(calibrated, notes=(*calibrated.notes, *notes)), as_json=as_json)
+            calibrated = calibrator.dispersion(source, exposure_s, table)
+    show_calibrated(calibrated, as_json=as_json)
 
 
 @routines.command()
@@ -239,7 +237,7 @@ def flat(
 
     odis calibrate flat --pan A.tif --dispersed B.tif --black-level 1310
     """
-    from odis_rig.rig.calibration_from_files import flat_from_files
+    from odis_rig.calibrate.radiometry.flat import flat_from_files
 
     exposure_s = _duration_s(exposure)
     if pan and dispersed:
@@ -274,13 +272,12 @@ def response(
 
     odis calibrate response --tile tile.csv --lamp-spectrum lamp.csv
     """
-    from odis_rig.calibrate.response import read_reference
-    from odis_rig.rig.calibration_from_files import response_from_files
+    from odis_rig.calibrate.radiometry.response import read_white_reference, response_from_files
 
     exposure_s = _duration_s(exposure)
     if pan and dispersed and table and exposure_s and axis in ("columns", "rows"):
         calibrated = response_from_files(
-            read_reference(tile or "paper", lamp_spectrum),
+            read_white_reference(tile or "paper", lamp_spectrum),
             *(pan, dispersed, table),
             axis="rows" if axis == "rows" else "columns",
             black_level_dn=black_level,
@@ -293,12 +290,12 @@ def response(
         )
     else:
         with _calibrator(choice) as calibrator:
-            reference = read_reference(tile or calibrator.usual_tile, lamp_spectrum)
+            reference = read_white_reference(tile or calibrator.usual_tile, lamp_spectrum)
             calibrated = calibrator.response(reference, exposure_s)
     show_calibrated(calibrated, as_json=as_json)
 
 
-routines.command()(calibrate_show.show)
+routines.command()(show)
 
 
 @contextmanager
@@ -307,19 +304,20 @@ def _calibrator(choice: RigChoice) -> Iterator["Calibrator"]:
 
     given = choice.simulation.model_dump(exclude_unset=True)
     with choice.open() as rig:
-        yield Calibrator(rig, ask, given.get("scene"), given.get("lamp"))
+        yield Calibrator(rig, _ask, given.get("scene"), given.get("lamp"))
+
+
+def _ask(instruction: str) -> None:
+    """With no terminal it does not wait: each routine refuses a set-up that is wrong."""
+    note(instruction)
+    if sys.stdin is not None and sys.stdin.isatty():
+        try:
+            stderr.input("Press Enter when that is done. ")
+        except EOFError:
+            raise InputError("The input ended, so nothing was calibrated.") from None
 
 
 def _duration_s(text: str | None) -> float | None:
     if text is not None and not parse_duration_s(text):
         raise InputError("An exposure must be longer than zero.")
     return None if text is None else parse_duration_s(text)
-
-
-def _refuse_replacing(
-    export: Path | None, inputs: list[Path] | list[Path | None], overwrite: bool
-) -> None:
-    if export:
-        if any(path and path.resolve() == export.resolve() for path in inputs):
-            raise InputError(f"Writing {export} would replace an input. Choose another --export.")
-        refuse_existing(export, overwrite)

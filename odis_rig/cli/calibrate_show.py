@@ -1,18 +1,19 @@
-"""odis calibrate show: list, compare and restore the stored calibrations."""
+"""How calibrations are shown, and odis calibrate show: list, compare and restore stored ones."""
 
+import math
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from odis_rig.cli.calibrate_output import aligned, describe, format_figure, values_of
 from odis_rig.cli.options import Json, Simulate
 from odis_rig.cli.output import note, show_result, warn
+from odis_rig.core.calibration_record import Figure
 from odis_rig.core.errors import InputError
 from odis_rig.core.units import format_duration
 
 if TYPE_CHECKING:
-    from odis_rig.store.calibration_files import Stored
-    from odis_rig.store.calibration_history import History
+    from odis_rig.calibrate.keeping import Calibrated
+    from odis_rig.store.calibration_files import History, Stored
 
 
 def show(
@@ -35,19 +36,19 @@ def show(
 
     odis calibrate show --restore dispersion_004
     """
-    from odis_rig.rig.calibration import Calibrated
-    from odis_rig.store import calibration_history
+    from odis_rig.calibrate.keeping import Calibrated
+    from odis_rig.store import calibration_files
 
-    histories = calibration_history.histories(camera, simulated_only=simulate)
+    histories = calibration_files.histories(camera, simulated_only=simulate)
     if camera and not histories:
         raise InputError(f"No calibration is stored for camera {camera}. Leave out --camera.")
     for fault in (fault for history in histories for fault in history.faults):
         warn(fault)
     if len(names or []) > (0 if restore else 2):
         raise InputError("Give one name to see it, two to compare them, or only --restore NAME.")
-    chosen = [calibration_history.find(name, histories) for name in names or []]
+    chosen = [calibration_files.find(name, histories) for name in names or []]
     if restore:
-        chosen = [calibration_history.restore(calibration_history.find(restore, histories))]
+        chosen = [calibration_files.restore(calibration_files.find(restore, histories))]
         note(f"{restore} is the newest again, as {chosen[0].name}.")
     if len(chosen) == 2:
         _compare(*chosen, as_json=as_json)
@@ -66,7 +67,7 @@ def _list(histories: list["History"], *, as_json: bool) -> None:
         rows: list[tuple[str, ...]] = []
         for one in history.stored:
             first, status = one.record.figures[:1], history.status(one)
-            headline = "".join(f"{figure.label} {format_figure(figure)}" for figure in first)
+            headline = "".join(f"{figure.label} {_format_figure(figure)}" for figure in first)
             rows.append((one.name, _date(one), status, headline))
             entries.append({"status": status, **_summary(one)})
         blocks.append(f"{history.folder}\n{aligned(rows)}")
@@ -75,7 +76,7 @@ def _list(histories: list["History"], *, as_json: bool) -> None:
 
 
 def _compare(first: "Stored", second: "Stored", *, as_json: bool) -> None:
-    if first.record.result.kind != second.record.result.kind:
+    if first.kind != second.kind:
         raise InputError(f"{first.name} and {second.name} measure different things.")
     others = {figure.key: figure for figure in second.record.figures}
     rows: list[tuple[str, ...]] = [("", first.name, second.name, "Change")]
@@ -85,7 +86,7 @@ def _compare(first: "Stored", second: "Stored", *, as_json: bool) -> None:
             if not isinstance(old.value, str) and not isinstance(new.value, str):
                 changes[old.key] = new.value - old.value
             change = f"{changes[old.key]:+.3g}" if old.key in changes else ""
-            rows.append((old.label, format_figure(old), format_figure(new), change))
+            rows.append((old.label, _format_figure(old), _format_figure(new), change))
     lines = [f"{one.name}: {_date(one)}, {_conditions(one)}." for one in (first, second)]
     values = {"first": _summary(first), "second": _summary(second), "changes": changes}
     show_result("\n".join([aligned(rows), *lines]), values, as_json=as_json)
@@ -94,7 +95,7 @@ def _compare(first: "Stored", second: "Stored", *, as_json: bool) -> None:
 def _summary(one: "Stored") -> dict[str, object]:
     return {
         "name": one.name,
-        "kind": one.record.result.kind,
+        "kind": one.kind,
         "file": one.path,
         **one.record.model_dump(mode="json", include={"created", "conditions", "restored_from"}),
     }
@@ -115,8 +116,53 @@ def _conditions(one: "Stored") -> str:
         f"binning {settings.binning}",
         f"{then.travel_mm:g} mm from {then.conjugate_mm:.4f} mm",
     ]
-    if one.record.result.kind == "dark" and then.exposure_s:
+    if one.kind == "dark" and then.exposure_s:
         parts.append(format_duration(then.exposure_s))
     if then.temperature_c is not None:
         parts.append(f"{then.temperature_c:.1f} °C")
     return ", ".join(parts)
+
+
+def show_calibrated(calibrated: "Calibrated", *, as_json: bool) -> None:
+    show_result(describe(calibrated), values_of(calibrated), as_json=as_json)
+    for sentence in calibrated.notes:
+        note(sentence)
+
+
+def describe(calibrated: "Calibrated") -> str:
+    kind = calibrated.result.kind.capitalize()
+    place = f"stored as {calibrated.name}" if calibrated.name else "from recorded frames"
+    rows = [(figure.label, _format_figure(figure)) for figure in calibrated.figures]
+    table = aligned([*rows, ("Plot", str(calibrated.plot))])
+    return f"{kind}, {place}{' (simulated)' * calibrated.simulated}\n{table}"
+
+
+def values_of(calibrated: "Calibrated") -> dict[str, object]:
+    figures = calibrated.figures
+    return {
+        "kind": calibrated.result.kind,
+        "name": calibrated.name,
+        "simulated": calibrated.simulated,
+        **{one.key: one.value for one in figures},
+        "uncertainties": {one.key: one.uncertainty for one in figures if one.uncertainty},
+        "result": calibrated.result.model_dump(mode="json"),
+        "notes": calibrated.notes,
+        "plot": calibrated.plot,
+    }
+
+
+def _format_figure(figure: Figure) -> str:
+    """To two figures of the uncertainty, or three of the value."""
+    if isinstance(figure.value, str):
+        return figure.value
+    if figure.uncertainty:
+        decimals = min(max(1 - math.floor(math.log10(figure.uncertainty)), 0), 6)
+        number = f"{figure.value:.{decimals}f} ± {figure.uncertainty:.{decimals}f}"
+    else:
+        number = f"{figure.value:.0f}" if abs(figure.value) >= 100 else f"{figure.value:.3g}"
+    return f"{number} {figure.unit}".strip()
+
+
+def aligned(rows: list[tuple[str, ...]] | list[tuple[str, str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

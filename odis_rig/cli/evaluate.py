@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from odis_rig.cli.calibrate_output import aligned
+from odis_rig.cli.calibrate_show import aligned
 from odis_rig.cli.options import Json, Overwrite
 from odis_rig.cli.output import note, show_result, warn
 from odis_rig.cli.result_options import Variable, Wavelengths

@@ -1,7 +1,8 @@
 """The calibration that applies to one pair, in that pair's pixels and DN."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
@@ -10,6 +11,30 @@ from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats, Mask, Record
 
 _SURE_SHARE_OF_CONVERTER = 0.6
+NOMINAL = "nominal"
+"""The source of a part that was computed, not measured."""
+
+
+class Part(str, Enum):
+    """What one source gives a calibration. The values are those that files hold."""
+
+    CONJUGATE = "conjugate"
+    DISPERSION = "dispersion"
+    DARK = "dark"
+    BAD_PIXELS = "bad pixels"
+    BLACK_LEVEL = "black level"
+    """These two stand in for a dark, where none fits."""
+    NOISE = "noise"
+    FLAT = "flat"
+    RESPONSE = "response"
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+    @property
+    def routine(self) -> str:
+        """The one that measures it."""
+        return str(Part.DARK if self in (Part.BAD_PIXELS, Part.BLACK_LEVEL) else self)
 
 
 class NoiseModel(Record):
@@ -40,11 +65,11 @@ class CalibrationValues(Record):
     throughput_ratio: PositiveFloat = 1.0
     """The defocused plane's throughput over the conjugate plane's."""
     response: Response | None = None
-    sources: dict[str, str] = Field(default_factory=dict)
-    """For each kind of calibration, the stored record behind it, or "nominal"."""
+    sources: dict[Part, str] = Field(default_factory=dict)
+    """For each part, the stored record or the file behind it, or NOMINAL."""
     exposure_s: PositiveFloat | None = None
     """The exposure that the dark plane and the response's factors are stated for."""
-    unknown: tuple[Literal["dispersion", "black level"], ...] = ()
+    unknown: tuple[Part, ...] = ()
     """What a real rig had no calibration for. The value above is then a stand-in, good for
     judging the exposure and no more, and reconstruction refuses the pair."""
 
@@ -73,3 +98,40 @@ class CalibrationPlanes:
 class Calibration:
     values: CalibrationValues
     planes: CalibrationPlanes = field(default_factory=CalibrationPlanes)
+
+    def with_part(
+        self,
+        part: Part,
+        source: str,
+        planes: CalibrationPlanes | None = None,
+        *,
+        dispersion: Dispersion | None = None,
+        black_level_dn: float | None = None,
+        clip_level_dn: float | None = None,
+        noise: NoiseModel | None = None,
+        throughput_ratio: float | None = None,
+        response: Response | None = None,
+    ) -> "Calibration":
+        """What is given replaces what was there, except that a bad pixel stays bad."""
+        given = {
+            "dispersion": dispersion,
+            "black_level_dn": black_level_dn,
+            "clip_level_dn": clip_level_dn,
+            "noise": noise,
+            "throughput_ratio": throughput_ratio,
+            "response": response,
+        }
+        values = {name: value for name, value in given.items() if value is not None}
+        new = {k: v for k, v in vars(planes or CalibrationPlanes()).items() if v is not None}
+        if "bad_pixels" in new and self.planes.bad_pixels is not None:
+            new["bad_pixels"] = new["bad_pixels"] | self.planes.bad_pixels
+        replaced = {part}
+        if part in (Part.DARK, Part.BLACK_LEVEL):  # A dark plane is counted from its own level.
+            replaced = {Part.DARK, Part.BLACK_LEVEL}
+            new.setdefault("dark_dn", None)
+        sources = {one: name for one, name in self.values.sources.items() if one not in replaced}
+        unknown = tuple(one for one in self.values.unknown if one not in replaced)
+        origins = {"sources": sources | {part: source}, "unknown": unknown}
+        return Calibration(
+            self.values.model_copy(update=values | origins), replace(self.planes, **new)
+        )

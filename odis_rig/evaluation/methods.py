@@ -13,7 +13,7 @@ from odis_rig.evaluation.pairs import sensor_columns
 from odis_rig.evaluation.protocols import PaperProtocol, RigProtocol, Task
 from odis_rig.evaluation.results import Entrant, Evaluation, Report, SceneFacts, Trial, unreported
 from odis_rig.evaluation.scenes import Scenes, simulated_scene
-from odis_rig.store.calibration_join import nominal_dispersion
+from odis_rig.store.calibrations import nominal_dispersion
 
 ProtocolName = Literal["rig", "paper"]
 _COUNTED_SIDE_PX = 256

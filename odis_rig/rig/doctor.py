@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from odis_rig import __version__
+from odis_rig.core.calibration import Part
 from odis_rig.core.camera import CameraSettings, DeviceInfo
 from odis_rig.core.errors import DeviceError, OdisError
 from odis_rig.core.profile import Profile
@@ -34,7 +35,7 @@ from odis_rig.store.profiles import choose_profile
 
 _LINEAR_WITHIN = 0.02
 _USUAL_EXPOSURE_S = 0.5
-_NEEDED_CALIBRATIONS = ("dark", "noise", "conjugate", "dispersion", "flat")
+_NEEDED_CALIBRATIONS = (Part.DARK, Part.NOISE, Part.CONJUGATE, Part.DISPERSION, Part.FLAT)
 
 
 @dataclass
@@ -181,7 +182,7 @@ class _Doctor:
             )
             sources = in_force.calibration.values.sources
             # A dark fits one exposure only, but then still gives the black level.
-            sources = {"dark": sources.get("bad pixels", "nominal"), **sources}
+            sources = {Part.DARK: sources.get(Part.BAD_PIXELS, "nominal"), **sources}
             lacking = [k for k in _NEEDED_CALIBRATIONS if sources.get(k, "nominal") == "nominal"]
             if lacking:
                 detail = f"Not measured for these settings: {', '.join(lacking)}."

@@ -1,23 +1,28 @@
 """Stored calibrations: a folder for each camera, whose files are only ever added to."""
 
 import json
+import os
 import re
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from pydantic import ValidationError
 
 from odis_rig.core.calibration import CalibrationPlanes
-from odis_rig.core.calibration_record import KINDS, CalibrationRecord
-from odis_rig.core.camera import DeviceInfo
-from odis_rig.core.errors import InputError
+from odis_rig.core.calibration_record import KINDS, CalibrationRecord, Conditions, Kind
+from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.values import Record
-from odis_rig.files.atomic import file_stem, write_text
+from odis_rig.files.atomic import atomic_output, delete, file_stem
 from odis_rig.files.inputs import damaged, open_input
 from odis_rig.files.ome import Format, Series, read_ome, write_ome
 from odis_rig.store.home import make_home_folder, odis_home
 
+FROM_THE_PLANE: tuple[Kind, ...] = ("dispersion", "flat")
+"""The kinds that a new conjugate plane voids."""
 _NAME = re.compile(rf"({'|'.join(KINDS)})_([0-9]{{1,9}})")
 _PLANES_FORMAT = Format(
     kind="calibration", version=1, record=Record, advice="Measure this calibration again."
@@ -34,6 +39,10 @@ class Stored:
         return self.path.stem
 
     @property
+    def kind(self) -> Kind:
+        return self.record.result.kind
+
+    @property
     def plot_path(self) -> Path:
         return self.path.with_name(f"{self.record.restored_from or self.name}.png")
 
@@ -44,30 +53,64 @@ class Stored:
         return CalibrationPlanes(**{**planes, "bad_pixels": planes["bad_pixels"] > 0})
 
 
+@dataclass(frozen=True)
+class History:
+    """One camera's calibrations, newest first, and a sentence for each unreadable one."""
+
+    folder: Path
+    stored: list[Stored]
+    faults: list[str]
+
+    def conjugate_planes_mm(self) -> dict[str, float]:
+        results = {one.name: one.record.result for one in self.stored}
+        return {name: one.position_mm for name, one in results.items() if one.kind == "conjugate"}
+
+    def status(self, one: Stored) -> str:
+        """An older one still applies to a capture that no newer one fits."""
+        if self._is_void(one):
+            return "void"
+        valid = (other for other in self.stored if other.kind == one.kind)
+        return "newest" if next(o for o in valid if not self._is_void(o)) == one else "older"
+
+    def _is_void(self, one: Stored) -> bool:
+        """Whether it was measured from a conjugate plane that is no longer the newest."""
+        then_mm = one.record.conditions.conjugate_mm
+        newest_mm = next(iter(self.conjugate_planes_mm().values()), then_mm)
+        return one.kind in FROM_THE_PLANE and then_mm != newest_mm
+
+
 def calibrations_folder() -> Path:
     return odis_home() / "calibrations"
 
 
-def camera_folder(camera: DeviceInfo, stage: DeviceInfo) -> Path:
+def camera_folder(conditions: Conditions) -> Path:
     """A rig with any simulated device has a folder apart from the real one's."""
-    realm = "simulated" if camera.simulated or stage.simulated else "real"
+    realm, camera = "simulated" if conditions.simulated else "real", conditions.camera
     return calibrations_folder() / realm / file_stem(f"{camera.serial} {camera.model}")
 
 
-def read_folder(folder: Path) -> tuple[list[Stored], list[str]]:
-    """Each kind's calibrations, newest first, and a sentence for each unreadable one."""
-    stored, faults = [], []
-    numbered = [
-        (int(match[2]), path)
-        for path in folder.glob("*.json")
-        if (match := _NAME.fullmatch(path.stem))
-    ]
-    for _, path in sorted(numbered, reverse=True):
-        try:
-            stored.append(read_stored(path))
-        except InputError as error:
-            faults.append(f"A stored calibration was left out: {error}")
-    return stored, faults
+def history_of(conditions: Conditions) -> History:
+    return _read_folder(camera_folder(conditions))
+
+
+def histories(camera: str | None = None, *, simulated_only: bool = False) -> list[History]:
+    """`camera` is any part of a camera's serial or model."""
+    realms = ("simulated",) if simulated_only else ("real", "simulated")
+    folders = [one for realm in realms for one in sorted((calibrations_folder() / realm).glob("*"))]
+    wanted = "_".join((camera or "").casefold().split())
+    found = (_read_folder(one) for one in folders if wanted in one.name.casefold())
+    return [history for history in found if history.stored or history.faults]
+
+
+def find(name: str, among: list[History]) -> Stored:
+    wanted = name.strip().casefold().removesuffix(".json")
+    found = [one for history in among for one in history.stored if one.name == wanted]
+    if not found:
+        raise InputError(f"No stored calibration is named {name!r}. See `odis calibrate show`.")
+    if len(found) > 1:
+        serials = ", ".join(one.record.conditions.camera.serial for one in found)
+        raise InputError(f"Several cameras have a {wanted}. Choose with `camera=`: {serials}.")
+    return found[0]
 
 
 def read_stored(path: Path) -> Stored:
@@ -83,26 +126,76 @@ def read_stored(path: Path) -> Stored:
             raise damaged(path, "it is not a calibration") from error
 
 
-def save(record: CalibrationRecord, planes: CalibrationPlanes | None = None) -> Stored:
-    """The record is written last, so a calibration is in force only once it is whole."""
-    folder = camera_folder(record.conditions.camera, record.conditions.stage)
-    path = next_path(folder, record.result.kind, ".json")
-    if planes is not None:
-        series = {
-            field.name: Series(
-                [plane.astype(np.uint8 if plane.dtype == bool else np.float32)], compressed=True
-            )
-            for field in fields(planes)
-            if (plane := getattr(planes, field.name)) is not None
-        }
-        write_ome(_PLANES_FORMAT, Record(), series, path.with_suffix(".ome.tif"), overwrite=False)
-    write_text(record.model_dump_json(indent=1), path, overwrite=False)
-    return Stored(path, record)
+def restore(one: Stored) -> Stored:
+    """Store it again as the newest, with its own date, and lose nothing."""
+    record = one.record.model_copy(update={"restored_from": one.record.restored_from or one.name})
+    path = next_path(camera_folder(record.conditions), one.kind)
+    with adding(path, record):
+        return Stored(path, record)
 
 
-def next_path(folder: Path, kind: str, suffix: str) -> Path:
+def next_path(folder: Path, kind: Kind) -> Path:
     """One count runs through all kinds and files, so the numbers give the order of events."""
-    make_home_folder(folder)
-    matches = (_NAME.match(path.name) for path in folder.iterdir())
+    matches = (_NAME.match(path.name) for path in folder.glob("*"))
     highest = max((int(match[2]) for match in matches if match), default=0)
-    return folder / f"{kind}_{highest + 1:03d}{suffix}"
+    return folder / f"{kind}_{highest + 1:03d}.json"
+
+
+@contextmanager
+def adding(
+    path: Path, record: Record, planes: CalibrationPlanes | None = None, plot: bytes | None = None
+) -> Iterator[None]:
+    """Add a calibration's files, and take them back if that, or the `with` block, does not end.
+
+    The record comes last, so that not even a power cut leaves half a calibration in force.
+    """
+    files: dict[Path, Callable[[Path], None]] = {}
+    if planes:
+        files[path.with_suffix(".ome.tif")] = partial(_write_planes, planes)
+    if plot:
+        files[path.with_suffix(".png")] = partial(_write_bytes, plot)
+    files[path] = partial(_write_bytes, record.model_dump_json(indent=1).encode())
+    new_folders = [folder for folder in path.parents if not os.path.lexists(folder)]
+    ours: list[Path] = []
+    try:
+        make_home_folder(path.parent)
+        for target, write in files.items():
+            ours.append(target)  # Beforehand, as an interrupt may come just after the write.
+            try:
+                write(target)
+            except OutputError:  # It wrote nothing: a file of that name is another process's.
+                ours.pop()
+                raise
+        yield
+    except BaseException:
+        with suppress(OSError):  # A record that cannot be removed keeps its planes and its plot.
+            for target in reversed(ours):
+                delete(target)
+            for folder in new_folders:
+                folder.rmdir()
+        raise
+
+
+def _read_folder(folder: Path) -> History:
+    history = History(folder, [], [])
+    matches = ((_NAME.fullmatch(path.stem), path) for path in folder.glob("*.json"))
+    for _, path in sorted(((int(name[2]), path) for name, path in matches if name), reverse=True):
+        try:
+            history.stored.append(read_stored(path))
+        except InputError as error:
+            history.faults.append(f"A stored calibration was left out: {error}")
+    return history
+
+
+def _write_planes(planes: CalibrationPlanes, path: Path) -> None:
+    series = {
+        name: Series([one.astype(np.uint8 if one.dtype == bool else np.float32)], compressed=True)
+        for name, one in vars(planes).items()
+        if one is not None
+    }
+    write_ome(_PLANES_FORMAT, Record(), series, path, overwrite=False)
+
+
+def _write_bytes(content: bytes, path: Path) -> None:
+    with atomic_output(path, overwrite=False) as stream:
+        stream.write(content)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from odis_rig.core.calibration import CalibrationPlanes
 from odis_rig.core.calibration_record import Conditions, Kind
 from odis_rig.core.camera import CameraSettings
 from odis_rig.core.units import format_duration
@@ -17,6 +18,7 @@ _TEMPERATURE_TOLERANCE_C = 3.0
 
 Rule = Callable[[Conditions, Conditions], str | None]
 """Takes the conditions then and now. Completes "it was measured ..." where they do not fit."""
+Rules = dict[Kind, tuple[Rule, ...]]
 
 
 def misfit(rules: tuple[Rule, ...], then: Conditions, now: Conditions) -> str | None:
@@ -86,7 +88,7 @@ SAME_SCALE = (
     same_adapter_settings,
 )
 SAME_LEVELS = (*SAME_SCALE, _same_setting("black_level_percent", "at a black level of {:g}%"))
-RULES: dict[Kind, tuple[Rule, ...]] = {
+RULES: Rules = {
     "dark": (*SAME_LEVELS, covers_region, _same_exposure, _same_temperature),
     "noise": SAME_SCALE,
     "conjugate": (_same_stage, _same_side),
@@ -96,15 +98,20 @@ RULES: dict[Kind, tuple[Rule, ...]] = {
 }
 
 
-def converted(plane: Pixels, then: CameraSettings, now: CameraSettings) -> Pixels:
+def converted(
+    planes: CalibrationPlanes, then: CameraSettings, now: CameraSettings
+) -> CalibrationPlanes:
     """Crop to the new region, and join the new bins: a mask by any, and values by their mean."""
-    cropped = plane[_window(then, now)]
-    factor = now.binning // then.binning
-    if factor == 1:
-        return cropped
-    rows, columns = now.frame_shape
-    join: Any = np.any if plane.dtype == bool else np.mean
-    return np.asarray(join(cropped.reshape(rows, factor, columns, factor), axis=(1, 3)))
+    factor, (rows, columns) = now.binning // then.binning, now.frame_shape
+
+    def convert(plane: Pixels) -> Pixels:
+        cropped = plane[_window(then, now)]
+        if factor == 1:
+            return cropped
+        join: Any = np.any if plane.dtype == bool else np.mean
+        return np.asarray(join(cropped.reshape(rows, factor, columns, factor), axis=(1, 3)))
+
+    return CalibrationPlanes(**{k: convert(v) for k, v in vars(planes).items() if v is not None})
 
 
 def _window(then: CameraSettings, now: CameraSettings) -> tuple[slice, slice] | None:

@@ -1,19 +1,34 @@
 """The conjugate plane and the calibration that are in force on an open rig."""
 
-from odis_rig.core.calibration_record import (
-    Conditions,
-    ConjugateResult,
-)
+from dataclasses import dataclass
+
+from odis_rig.core.calibration import NOMINAL, Calibration, CalibrationValues, Part
+from odis_rig.core.calibration_record import Conditions
+from odis_rig.core.dispersion import Dispersion
 from odis_rig.devices.instrument import Instrument
-from odis_rig.store.calibration_files import camera_folder, read_folder
-from odis_rig.store.calibration_join import InForce, join_calibrations
-from odis_rig.store.calibration_rules import (
-    RULES,
-    misfit,
-)
+from odis_rig.files.bundled import bundled_folder
+from odis_rig.files.tables.dispersion import read_dispersion
+from odis_rig.store.calibration_files import history_of
+from odis_rig.store.calibration_merge import merge_calibrations
+from odis_rig.store.calibration_rules import RULES, misfit
 
 CONJUGATE_REACH_MM = 2.0
 """A measured plane farther than this from the profile's belongs to another build of the rig."""
+NOMINAL_TRAVEL_MM = 7.0
+_NEEDED = Part.DISPERSION, Part.BLACK_LEVEL
+
+
+@dataclass(frozen=True)
+class InForce:
+    calibration: Calibration
+    notes: tuple[str, ...]
+    """Sentences on what is nominal or unknown, and on what was stored but does not fit."""
+
+
+def nominal_dispersion() -> Dispersion:
+    """The computed curve, in unbinned pixels at NOMINAL_TRAVEL_MM."""
+    curve = read_dispersion(bundled_folder("calibration") / "nominal_dispersion.csv")
+    return curve.model_copy(update={"nominal": True})
 
 
 def conjugate_mm(instrument: Instrument) -> float:
@@ -35,9 +50,18 @@ def calibration_in_force(
     now = conditions_of(instrument).model_copy(
         update={"exposure_s": exposure_s, "travel_mm": travel_mm, "temperature_c": temperature_c}
     )
-    stored, faults = read_folder(camera_folder(now.camera, now.stage))
-    in_force = join_calibrations(stored, now)
-    return InForce(in_force.calibration, (*faults, *in_force.notes))
+    history = history_of(now)
+    base, notes, planes = _stand_ins(now), list(history.faults), history.conjugate_planes_mm()
+    if used := [name for name, at_mm in planes.items() if at_mm == now.conjugate_mm]:
+        base = base.with_part(Part.CONJUGATE, used[0])
+    elif newest := next(iter(planes), None):
+        notes.append(
+            f"{newest} is not applied: it found the conjugate plane at {planes[newest]:.3f} mm "
+            "with another stage, side or expected position, and the profile's "
+            f"{now.conjugate_mm:g} mm is used. Run `odis calibrate conjugate`."
+        )
+    merged = merge_calibrations(base, history.stored, now)
+    return InForce(merged.calibration, (*notes, *merged.notes, *_lacks(merged.calibration.values)))
 
 
 def conditions_of(instrument: Instrument) -> Conditions:
@@ -50,12 +74,39 @@ def conditions_of(instrument: Instrument) -> Conditions:
         conjugate_mm=planes.conjugate_mm,
         travel_mm=planes.travel_mm,
     )
-    for one in read_folder(camera_folder(now.camera, now.stage))[0]:
+    for one in history_of(now).stored:
         result = one.record.result
         if (
-            isinstance(result, ConjugateResult)
+            result.kind == "conjugate"
             and abs(result.position_mm - planes.conjugate_mm) <= CONJUGATE_REACH_MM
             and not misfit(RULES["conjugate"], one.record.conditions, now)
         ):
             return now.model_copy(update={"conjugate_mm": result.position_mm})
     return now
+
+
+def _stand_ins(now: Conditions) -> Calibration:
+    """Good enough for a simulated rig's cube, and for judging a real rig's exposure."""
+    settings, simulated = now.settings, now.camera.simulated
+    factor = now.travel_mm / NOMINAL_TRAVEL_MM / settings.binning
+    values = CalibrationValues(
+        dispersion=nominal_dispersion().scaled(factor),
+        black_level_dn=2 ** settings.max_dn.bit_length() * settings.black_level_percent / 100,
+        clip_level_dn=settings.max_dn,
+        exposure_s=now.exposure_s,
+        sources=dict.fromkeys(_NEEDED, NOMINAL) if simulated else {},
+        unknown=() if simulated else _NEEDED,
+    )
+    return Calibration(values)
+
+
+def _lacks(values: CalibrationValues) -> list[str]:
+    return [
+        f"The {part} is nominal. `odis calibrate {part.routine}` measures it."
+        for part, source in values.sources.items()
+        if source == NOMINAL
+    ] + [
+        f"The {part} is not known. Pairs are saved, but give no cube until you run "
+        f'`odis calibrate {part.routine}` and reconstruct them with `calibration="latest"`.'
+        for part in values.unknown
+    ]

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from odis_rig.calibrate.dispersion import fit_dispersion
-from odis_rig.calibrate.procedures import measure_conjugate, measure_dispersion
-from odis_rig.calibrate.sources import choose_source
+from odis_rig.calibrate.geometry.conjugate import measure_conjugate
+from odis_rig.calibrate.geometry.dispersion import fit_dispersion, measure_dispersion
+from odis_rig.calibrate.geometry.sources import choose_source
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.simulation.lamps import LampLevel, lamp_power
 from odis_rig.simulation.spectra import WAVELENGTHS_NM
@@ -16,7 +16,7 @@ from tests.calibrate.rigs import (
     grid_bench,
     raw_pair,
     recorder_of,
-    sweep_of,
+    scan_of,
 )
 
 NOMINAL_PX = np.array([-40.94, -5.02, 16.72])
@@ -31,7 +31,7 @@ def errors_px(findings, bench):
 @pytest.mark.parametrize("seed", range(4))
 def test_three_lasers_give_the_curve_and_tilt_in_every_direction(seed):
     bench = grid_bench(rig_seed=seed, lamp=f"lasers:{LASERS}")
-    findings = fit_dispersion(choose_source(lines=LASERS), sweep_of(raw_pair(bench)))
+    findings = fit_dispersion(choose_source(lines=LASERS), scan_of(raw_pair(bench)))
     curve = findings.result.dispersion
     assert errors_px(findings, bench).max() < 0.25
     assert figures_of(findings)["red_towards"] == bench.truth.red_towards
@@ -42,7 +42,7 @@ def test_three_lasers_give_the_curve_and_tilt_in_every_direction(seed):
 @pytest.mark.parametrize(("seed", "scene"), [(5, "pinholes"), (6, "slits")])
 def test_a_fluorescent_lamp_gives_the_curve_and_marks_what_is_extrapolated(seed, scene):
     bench = grid_bench(rig_seed=seed, scene=scene, lamp="fluorescent")
-    findings = fit_dispersion(choose_source(), sweep_of(raw_pair(bench)))
+    findings = fit_dispersion(choose_source(), scan_of(raw_pair(bench)))
     errors = errors_px(findings, bench)
     assert errors[4:17].max() < 0.25
     assert errors.max() < 1
@@ -53,7 +53,7 @@ def test_a_measured_spectrum_serves_as_the_source(tmp_path):
     np.savetxt(tmp_path / "lamp.txt", np.c_[WAVELENGTHS_NM, lamp_power("fluorescent")])
     bench = grid_bench(rig_seed=2, lamp=str(tmp_path / "lamp.txt"))
     source = choose_source(spectrum=tmp_path / "lamp.txt")
-    assert errors_px(fit_dispersion(source, sweep_of(raw_pair(bench))), bench).max() < 0.5
+    assert errors_px(fit_dispersion(source, scan_of(raw_pair(bench))), bench).max() < 0.5
 
 
 def test_filters_one_by_one():
@@ -65,7 +65,7 @@ def test_filters_one_by_one():
 @pytest.mark.parametrize("scale", [0.35, -1.0, 1.5])
 def test_frames_from_another_renderer(scale):
     pair = drawn_pair(scale * NOMINAL_PX, pitch_px=120)
-    curve = fit_dispersion(choose_source(lines=LASERS), sweep_of(pair)).result.dispersion
+    curve = fit_dispersion(choose_source(lines=LASERS), scan_of(pair)).result.dispersion
     assert curve.shift_px([450, 532, 635]) == pytest.approx(scale * NOMINAL_PX, abs=0.25)
 
 
@@ -76,13 +76,13 @@ def test_a_printed_grid_whose_black_is_unevenly_lit():
     black_dn = bench.true_calibration(1).values.black_level_dn
     lighting = np.linspace(0.7, 1.3, 320)[:, None] * np.linspace(1.1, 0.9, 320)
     pair = np.array(grid) + (np.array(raw_pair(bench)) - black_dn) * lighting
-    assert errors_px(fit_dispersion(choose_source(), sweep_of(pair)), bench)[4:17].max() < 0.25
+    assert errors_px(fit_dispersion(choose_source(), scan_of(pair)), bench)[4:17].max() < 0.25
 
 
 @pytest.mark.parametrize("pitch_px", [18, 24, 31, 40, 50, 56])
 def test_crowded_spots_are_refused(pitch_px):
     with pytest.raises(CalibrationError, match="crowded"):
-        fit_dispersion(choose_source(lines=LASERS), sweep_of(drawn_pair(NOMINAL_PX, pitch_px)))
+        fit_dispersion(choose_source(lines=LASERS), scan_of(drawn_pair(NOMINAL_PX, pitch_px)))
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_wrong_set_up_is_refused(claimed, shown, message):
     bench = grid_bench()
     bench.show(**shown)
     with pytest.raises(CalibrationError, match=message):
-        fit_dispersion(choose_source(lines=claimed), sweep_of(raw_pair(bench)))
+        fit_dispersion(choose_source(lines=claimed), scan_of(raw_pair(bench)))
 
 
 @pytest.mark.parametrize("error_mm", [0.15, -0.9])
@@ -119,7 +119,7 @@ def test_recorded_frames_off_the_conjugate_plane_or_swapped_are_refused():
     bench = grid_bench(lamp="fluorescent")
     for pair in (raw_pair(bench, off_plane_mm=0.5), raw_pair(bench)[::-1]):
         with pytest.raises(CalibrationError, match="swapped"):
-            fit_dispersion(choose_source(), sweep_of(pair))
+            fit_dispersion(choose_source(), scan_of(pair))
 
 
 def test_saturation_and_an_unsteady_lamp_are_refused():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from odis_rig.calibrate.response import fit_response, read_reference
+from odis_rig.calibrate.radiometry.response import fit_response, read_white_reference
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.simulation.lamps import lamp_power
 from odis_rig.simulation.spectra import WAVELENGTHS_NM
@@ -21,7 +21,7 @@ def respond(lamp, reference, scene="white-tile", rig_seed=1):
 
 @pytest.mark.parametrize(("lamp", "rig_seed"), [("tungsten", 1), ("led", 2)])
 def test_the_tile_comes_out_at_its_reflectance(lamp, rig_seed):
-    findings, tile = respond(lamp, read_reference("90 %"), rig_seed=rig_seed)
+    findings, tile = respond(lamp, read_white_reference("90 %"), rig_seed=rig_seed)
     response = findings.result.response
     assert (tile * response.factors)[1:-2] == pytest.approx(0.9, abs=0.06)
     assert (response.unit, response.weak_bands_nm) == ("reflectance", ())
@@ -30,14 +30,14 @@ def test_the_tile_comes_out_at_its_reflectance(lamp, rig_seed):
 def test_the_lamps_spectrum_gives_radiance(tmp_path):
     power = lamp_power("tungsten")
     np.savetxt(tmp_path / "lamp.csv", np.c_[WAVELENGTHS_NM, power], header="nm irradiance")
-    findings, tile = respond("tungsten", read_reference("0,9", tmp_path / "lamp.csv"))
+    findings, tile = respond("tungsten", read_white_reference("0,9", tmp_path / "lamp.csv"))
     ratios = tile * findings.result.response.factors / np.interp(BANDS_NM, WAVELENGTHS_NM, power)
     assert findings.result.response.unit == "relative radiance (energy)"
     assert ratios[1:-2] / np.median(ratios) == pytest.approx(1, abs=0.06)
 
 
 def test_paper_and_weak_bands_are_marked():
-    findings, _ = respond("fluorescent", read_reference("Paper"))
+    findings, _ = respond("fluorescent", read_white_reference("Paper"))
     assert figures_of(findings)["unit"] == "reflectance, relative to this paper"
     weak_nm = set(findings.result.response.weak_bands_nm)
     assert 520 in weak_nm
@@ -55,16 +55,16 @@ def test_paper_and_weak_bands_are_marked():
 )
 def test_a_wrong_set_up_is_refused(lamp, scene, message):
     with pytest.raises(CalibrationError, match=message):
-        respond(lamp, read_reference("paper"), scene)
+        respond(lamp, read_white_reference("paper"), scene)
 
 
 @pytest.mark.parametrize("text", ["99", "0", "nan", "-0.9"])
 def test_an_impossible_reflectance_is_refused(text):
     with pytest.raises(InputError, match="99%"):
-        read_reference(text)
+        read_white_reference(text)
 
 
 def test_raw_counts_are_not_taken_for_a_lamps_spectrum(tmp_path):
     (tmp_path / "lamp.csv").write_text("wavelength,counts\n400,10\n550,20\n700,30\n")
     with pytest.raises(InputError, match="holds counts"):
-        read_reference("0.99", tmp_path / "lamp.csv")
+        read_white_reference("0.99", tmp_path / "lamp.csv")

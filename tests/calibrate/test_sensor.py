@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from odis_rig.calibrate.dark import fit_dark
-from odis_rig.calibrate.emva import read_emva
-from odis_rig.calibrate.flat import fit_flat
-from odis_rig.calibrate.photon_transfer import fit_photon_transfer
-from odis_rig.calibrate.procedures import measure_dark, measure_flat, measure_noise
+from odis_rig.calibrate.radiometry.flat import fit_flat, measure_flat
 from odis_rig.calibrate.recorder import Recorder
+from odis_rig.calibrate.sensor.dark import fit_dark, measure_dark
+from odis_rig.calibrate.sensor.emva import read_emva
+from odis_rig.calibrate.sensor.noise import fit_photon_transfer, measure_noise
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.simulation.lamps import LampLevel
 from odis_rig.simulation.sensor import pixel_pattern

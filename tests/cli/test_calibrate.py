@@ -127,6 +127,7 @@ def test_dark_flat_and_response_from_recorded_frames(odis, tmp_path):
     ],
 )
 def test_bad_options_get_one_message(odis, arguments, message):
+    tifffile.imwrite("a.tif", np.zeros((16, 16), np.uint16))
     run = odis("calibrate", *arguments.split())
     assert (run.code, run.out) == (1, "")
     assert message in run.err

@@ -13,7 +13,7 @@ from odis_rig.evaluation.pairs import rig_light
 from odis_rig.evaluation.scenes import Scenes
 from odis_rig.files.tables.dispersion import write_dispersion
 from odis_rig.pdaun.weights import Card, build_network, weights_file
-from odis_rig.store.calibration_join import nominal_dispersion
+from odis_rig.store.calibrations import nominal_dispersion
 from tests.evaluation.made import save_kaist_form, save_scene
 
 GUIDED = ("--method", "guided")

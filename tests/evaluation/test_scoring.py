@@ -14,7 +14,7 @@ from odis_rig.evaluation.folders import cube_paths
 from odis_rig.evaluation.pairs import rig_light
 from odis_rig.evaluation.results import Scores
 from odis_rig.evaluation.scenes import Scene, Scenes
-from odis_rig.store.calibration_join import nominal_dispersion
+from odis_rig.store.calibrations import nominal_dispersion
 from tests.evaluation.made import save_scene
 
 

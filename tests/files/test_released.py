@@ -11,7 +11,7 @@ from odis_rig.core.calibration_record import KINDS
 from odis_rig.files.results import load_cube, load_pair
 from odis_rig.reconstruct.brackets import merged
 from odis_rig.reconstruct.recalibration import with_later_calibration
-from odis_rig.store.calibration_history import histories
+from odis_rig.store.calibration_files import histories
 from odis_rig.store.profiles import load_profile
 
 FIRST = Path(__file__).parent / "released" / "1"

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from odis_rig.calibrate.sources import choose_source
+from odis_rig.calibrate.geometry.sources import choose_source
 from odis_rig.core.calibration import Response
 from odis_rig.core.calibration_record import ResponseResult
 from odis_rig.core.errors import CalibrationError, InputError

@@ -8,7 +8,7 @@ from odis_rig.core.calibration_record import (
     FlatResult,
     NoiseResult,
 )
-from odis_rig.store.calibration_files import save
+from odis_rig.store.calibration_files import Stored, adding, camera_folder, next_path
 from odis_rig.store.calibrations import conditions_of
 
 
@@ -19,7 +19,9 @@ def store(bench, result, planes=None):
     record = CalibrationRecord(
         created=bench.clock.now(), odis_version="0", conditions=conditions, result=result
     )
-    return save(record, planes)
+    path = next_path(camera_folder(conditions), result.kind)
+    with adding(path, record, planes):
+        return Stored(path, record)
 
 
 def store_noise(bench):

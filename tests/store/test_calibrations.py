@@ -6,8 +6,7 @@ from odis_rig.core.calibration_record import (
     ConjugateResult,
     ResponseResult,
 )
-from odis_rig.store.calibration_files import read_stored
-from odis_rig.store.calibration_history import histories, restore
+from odis_rig.store.calibration_files import histories, read_stored, restore
 from odis_rig.store.calibrations import calibration_in_force, conjugate_mm
 from tests.calibrate.rigs import as_real
 from tests.simulation.benches import corrected_frame, small_bench

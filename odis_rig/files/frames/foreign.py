@@ -6,7 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from odis_rig.core.calibration import Calibration, CalibrationPlanes, CalibrationValues, NoiseModel
+from odis_rig.core.calibration import (
+    Calibration,
+    CalibrationPlanes,
+    CalibrationValues,
+    NoiseModel,
+    Part,
+)
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import InputError
 from odis_rig.core.pair import Pair
@@ -74,8 +80,8 @@ def read_foreign_pair(given: ForeignFrames) -> Pair:
         black_level_dn=black_level_dn,
         clip_level_dn=float(linear(clip_level_dn)) if clip_level_dn else None,
         noise=noise,
-        sources={"dispersion": given.dispersion.name if given.dispersion else "nominal"}
-        | ({"dark": given.dark.name} if given.dark else {}),
+        sources={Part.DISPERSION: given.dispersion.name if given.dispersion else "nominal"}
+        | ({Part.DARK: given.dark.name} if given.dark else {}),
     )
     pair = Pair(linear(pan), linear(dispersed), Calibration(values, CalibrationPlanes(dark_dn)))
     _check_levels(pair)
@@ -89,24 +95,19 @@ def _overridden(pair: Pair, given: ForeignFrames) -> Pair:
             f"{given.stack} is an ODIS pair, which takes neither --gamma nor --dark. Its frames "
             "are linear, and --calibration applies another dark."
         )
-    own, planes = pair.calibration.values, pair.calibration.planes
-    stated: dict[str, object] = {
-        "black_level_dn": given.black_level_dn,
-        "clip_level_dn": given.clip_level_dn,
-        "noise": _noise(given),
-    }
-    sources = {"noise": "given"} if stated["noise"] else {}
-    kept = dict(own.sources)
+    merged = pair.calibration
+    if noise := _noise(given):
+        merged = merged.with_part(Part.NOISE, "given", noise=noise)
     if given.dispersion or given.step_px is not None or given.axis == "rows":
-        stated["dispersion"] = _dispersion(given, pair.pan, pair.dispersed)
-        sources["dispersion"] = given.dispersion.name if given.dispersion else "nominal"
+        source = given.dispersion.name if given.dispersion else "nominal"
+        curve = _dispersion(given, pair.pan, pair.dispersed)
+        merged = merged.with_part(Part.DISPERSION, source, dispersion=curve)
     if given.black_level_dn is not None:
-        planes, sources["black level"] = replace(planes, dark_dn=None), "given"
-        kept.pop("dark", None)
-    stated["sources"] = kept | sources
-    stated["unknown"] = tuple(what for what in own.unknown if what not in sources)
-    values = own.model_copy(update={name: one for name, one in stated.items() if one is not None})
-    pair = replace(pair, calibration=Calibration(values, planes), verdict=None)
+        merged = merged.with_part(Part.BLACK_LEVEL, "given", black_level_dn=given.black_level_dn)
+    if given.clip_level_dn is not None:
+        values = merged.values.model_copy(update={"clip_level_dn": given.clip_level_dn})
+        merged = replace(merged, values=values)
+    pair = replace(pair, calibration=merged, verdict=None)
     _check_levels(pair)
     return pair
 

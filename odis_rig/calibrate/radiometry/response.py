@@ -8,14 +8,18 @@ from typing import Literal
 import numpy as np
 
 from odis_rig.calibrate.findings import Findings, Panel, Trace, figure
-from odis_rig.calibrate.sources import BLUE_END_NM, RED_END_NM, read_covering_spectrum
-from odis_rig.calibrate.tile import TileSpectrum, measure_tile
+from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM, read_covering_spectrum
+from odis_rig.calibrate.keeping import Calibrated, keep_from_files
+from odis_rig.calibrate.radiometry.tile import TileSpectrum, measure_tile
+from odis_rig.calibrate.recorded import read_above_black
+from odis_rig.calibrate.recorder import Recorder, Request
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT, BAND_WIDTH_NM
-from odis_rig.core.calibration import Response
+from odis_rig.core.calibration import Part, Response
 from odis_rig.core.calibration_record import ResponseResult
-from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
+from odis_rig.files.tables.dispersion import read_dispersion
 
 _BANDS_NM = np.array(BAND_CENTRES_NM, np.float64)
 _EDGES_NM = np.r_[BLUE_END_NM, _BANDS_NM[1:] - BAND_WIDTH_NM / 2, RED_END_NM]
@@ -23,10 +27,15 @@ _EDGES_NM = np.r_[BLUE_END_NM, _BANDS_NM[1:] - BAND_WIDTH_NM / 2, RED_END_NM]
 _WEAK_SHARE = 0.2 / BAND_COUNT
 _LEAST_SHARE = 0.03 / BAND_COUNT
 _WEAK_ERROR = 0.25
+_TILE = Request(
+    "Take the cap off. Put the white tile on black in the middle of the field, about 30 px wide "
+    "and in focus, under the lamp that will light your scenes.",
+    scene="white-tile",
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Reference:
+class WhiteReference:
     """What is known of the tile and the lamp, band by band."""
 
     reflectance: Floats | None
@@ -38,11 +47,11 @@ class Reference:
     notes: tuple[str, ...] = ()
 
 
-def read_reference(tile: str, lamp_spectrum: Path | None = None) -> Reference:
+def read_white_reference(tile: str, lamp_spectrum: Path | None = None) -> WhiteReference:
     """`tile` is "paper", a reflectance such as 0.99 or 99%, or a file of it by wavelength."""
     reflectance = None if tile.strip().lower() == "paper" else _read_reflectance(tile)
     if lamp_spectrum is None:
-        return Reference(reflectance)
+        return WhiteReference(reflectance)
     spectrum = read_covering_spectrum(lamp_spectrum)
     if spectrum.quantity not in ("energy", "photons", "unknown"):
         raise InputError(
@@ -56,14 +65,52 @@ def read_reference(tile: str, lamp_spectrum: Path | None = None) -> Reference:
             "lamp that covers every band, such as a halogen one."
         )
     if spectrum.quantity == "photons":
-        return Reference(reflectance, lamp / lamp.max(), "relative radiance (photons)")
+        return WhiteReference(reflectance, lamp / lamp.max(), "relative radiance (photons)")
     notes = (f"{lamp_spectrum.name} names no unit, and is taken as energy.",)
     unnamed = spectrum.quantity == "unknown"
-    return Reference(reflectance, lamp / lamp.max(), "relative radiance (energy)", notes * unnamed)
+    return WhiteReference(
+        reflectance, lamp / lamp.max(), "relative radiance (energy)", notes * unnamed
+    )
+
+
+def measure_response(
+    recorder: Recorder, reference: WhiteReference, exposure_s: float | None = None
+) -> Findings:
+    recorder.require(Part.BLACK_LEVEL, Part.DISPERSION)
+    pans, spread, exposure_s = recorder.at_both_planes(_TILE, exposure_s)
+    values = recorder.in_force(exposure_s).values
+    return fit_response(
+        recorder.signal(pans, exposure_s),
+        recorder.signal(spread, exposure_s) / np.float32(values.throughput_ratio),
+        values.dispersion,
+        recorder.conditions.exposure_s or exposure_s,
+        reference,
+    )
+
+
+def response_from_files(
+    reference: WhiteReference,
+    pan: Path,
+    dispersed: Path,
+    table: Path,
+    *,
+    axis: Axis,
+    black_level_dn: float | None,
+    exposure_s: float,
+) -> Calibrated:
+    curve = read_dispersion(table, axis)
+    frames = read_above_black(pan, dispersed, black_level_dn)
+    return keep_from_files(
+        fit_response(*frames, curve, exposure_s, reference), [pan, dispersed, table]
+    )
 
 
 def fit_response(
-    pan: Floats, dispersed: Floats, dispersion: Dispersion, exposure_s: float, reference: Reference
+    pan: Floats,
+    dispersed: Floats,
+    dispersion: Dispersion,
+    exposure_s: float,
+    reference: WhiteReference,
 ) -> Findings:
     """Takes corrected frames of a small tile on black."""
     tile = measure_tile(pan, dispersed, dispersion)
@@ -123,7 +170,7 @@ def _notes(response: Response) -> list[str]:
     if response.relative_to:
         notes.append(
             "Cubes will be relative to this paper, whose own reflectance is unknown. Give a "
-            "tile's reflectance with --tile for true values."
+            "tile's reflectance with `tile=` for true values."
         )
     if response.unit == "reflectance":
         notes.append("Reflectance holds while the lamp, its distance and the aperture stay as now.")

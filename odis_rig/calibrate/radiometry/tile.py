@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage, optimize
 
-from odis_rig.calibrate.regression import median_and_spread
-from odis_rig.calibrate.sources import BLUE_END_NM, RED_END_NM, hats
+from odis_rig.calibrate.estimators import hat_functions, median_and_spread
+from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT, BAND_WIDTH_NM
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError
@@ -64,7 +64,7 @@ def measure_tile(pan: Floats, dispersed: Floats, dispersion: Dispersion) -> Tile
     _, amounts, covariance, design = min(fits, key=lambda fit: fit[0])
     modelled = design @ amounts
     if np.linalg.norm(observed - modelled) > _MAX_MISFIT * np.linalg.norm(observed) or not (
-        0.8 < amounts @ hats(_KNOTS_NM, _FINE_NM).sum(axis=1) < 1.2
+        0.8 < amounts @ hat_functions(_KNOTS_NM, _FINE_NM).sum(axis=1) < 1.2
     ):
         raise CalibrationError(
             "The dispersed tile is not the PAN frame's, spread along the calibrated curve. Keep "
@@ -72,7 +72,7 @@ def measure_tile(pan: Floats, dispersed: Floats, dispersion: Dispersion) -> Tile
             "curve with `odis calibrate dispersion`."
         )
     band_of = np.rint((_FINE_NM - BAND_CENTRES_NM[0]) / BAND_WIDTH_NM).clip(0, BAND_COUNT - 1)
-    to_bands = (band_of == np.arange(BAND_COUNT)[:, None]) @ hats(_KNOTS_NM, _FINE_NM).T
+    to_bands = (band_of == np.arange(BAND_COUNT)[:, None]) @ hat_functions(_KNOTS_NM, _FINE_NM).T
     to_bands /= (to_bands @ amounts).sum()
     centre = (rows.start + rows.stop) // 2, (columns.start + columns.stop) // 2
     return TileSpectrum(
@@ -114,7 +114,9 @@ def _design(profile: Floats, shifts_px: Floats, blur_px2: float) -> Floats:
     """(column, knot): the dispersed profile that the light at each knot gives."""
     size = fft.next_fast_len(len(profile) + int(np.ptp(shifts_px)) + 2 * _MARGIN_PX, real=True)
     frequencies = fft.rfftfreq(size)
-    moves = hats(_KNOTS_NM, _FINE_NM) @ np.exp(-2j * np.pi * np.outer(shifts_px, frequencies))
+    moves = hat_functions(_KNOTS_NM, _FINE_NM) @ np.exp(
+        -2j * np.pi * np.outer(shifts_px, frequencies)
+    )
     blurred = fft.rfft(profile, size) * np.exp(-2 * np.pi**2 * blur_px2 * frequencies**2)
     return np.asarray(fft.irfft(moves * blurred, size).T)
 

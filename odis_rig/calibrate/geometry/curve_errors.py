@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from odis_rig.calibrate.grid_fit import GridFit
-from odis_rig.calibrate.streak import BEND, STEP, curve_terms, shifts_px
+from odis_rig.calibrate.geometry.grid import GridFit
+from odis_rig.calibrate.geometry.streak import BEND, STEP, curve_terms, shifts_px
 from odis_rig.core.values import Floats
 
 

@@ -1,31 +1,84 @@
 """The plane of zero dispersion, the stage's backlash and its repeatability."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
-from odis_rig.calibrate.background import cleaned, lit
-from odis_rig.calibrate.curve_errors import step_error_px
 from odis_rig.calibrate.findings import Findings, Panel, Trace, figure
-from odis_rig.calibrate.grid_fit import GridFit
-from odis_rig.calibrate.sources import Source
-from odis_rig.calibrate.streak import STEP
-from odis_rig.calibrate.sweep import Stop, Sweep, TravelFit, fit_sweep
+from odis_rig.calibrate.geometry.curve_errors import step_error_px
+from odis_rig.calibrate.geometry.grid import GridFit
+from odis_rig.calibrate.geometry.openings import cleaned, lit
+from odis_rig.calibrate.geometry.sources import Source
+from odis_rig.calibrate.geometry.streak import STEP
+from odis_rig.calibrate.geometry.travel import (
+    Scan,
+    Stop,
+    TravelFit,
+    fit_scan,
+    grid_request,
+    record_scan,
+)
+from odis_rig.calibrate.keeping import Calibrated, keep_from_files
+from odis_rig.calibrate.recorded import read_lit
+from odis_rig.calibrate.recorder import Recorder
 from odis_rig.core.calibration_record import ConjugateResult, Figure
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Pixels
+from odis_rig.store.calibrations import CONJUGATE_REACH_MM
+
+_FOCUS_STEP_MM = 0.3
+_STOPS = (
+    (1.0, False),
+    *((share, True) for share in (0.85, 0.7, 0.55, 0.4)),
+    *((share, False) for share in (0.4, 0.55, 0.7, 0.85)),
+    *[(1.0, False)] * 6,
+)
+
 
 _SMEAR_LIMIT_MM = 0.3
 _LEAST_SHARE_OF_TRAVEL = 0.3
 
 
-def sharpness(frame: Pixels) -> float:
+def measure_conjugate(recorder: Recorder, source: Source) -> Findings:
+    if len(source.lights) > 1:
+        raise InputError("The conjugate plane needs all the lines at once, so not filters.")
+    expected_mm = recorder.instrument.profile.planes.conjugate_mm
+    positioner = recorder.positioner(expected_mm)
+    recorder.attend(grid_request(source, 0))
+    positioner.go_to("conjugate")
+    exposure_s = recorder.find_exposure_s(0.35)
+    heading = positioner.planes.heading("conjugate")
+    reach_mm = CONJUGATE_REACH_MM - 0.2
+    trials_mm = expected_mm + heading * np.arange(-reach_mm, reach_mm + 1e-6, _FOCUS_STEP_MM)
+    low_mm, high_mm = recorder.instrument.stage.limits_mm
+    run_ups_mm = trials_mm - heading * recorder.instrument.profile.planes.approach_mm
+    reachable = (np.minimum(trials_mm, run_ups_mm) >= low_mm) & (
+        np.maximum(trials_mm, run_ups_mm) <= high_mm
+    )
+    positions_mm, sharpnesses = [], []
+    for position_mm in trials_mm[reachable]:
+        positions_mm.append(positioner.approach(float(position_mm), heading))
+        sharpnesses.append(_sharpness(recorder.frames(exposure_s, 1)[0]))
+    near_mm = round(_sharpest_mm(positions_mm, sharpnesses), 3)
+    stops, frames = record_scan(recorder, near_mm, _STOPS, None)
+    return fit_conjugate(source, Scan(near_mm, stops, [frames]))
+
+
+def conjugate_from_files(source: Source, by_position_mm: Mapping[float, Path]) -> Calibrated:
+    """Every position must have been approached from the defocused side."""
+    paths = list(by_position_mm.values())
+    frames = dict(zip(by_position_mm, read_lit(paths), strict=True))
+    return keep_from_files(fit_conjugate(source, _scan_of_recorded(frames)), paths)
+
+
+def _sharpness(frame: Pixels) -> float:
     """The inverse of the area that the light covers, so the lamp's level drops out."""
     light = lit(cleaned(frame, [])[0]).astype(np.float64)
     return float((light**2).sum() / (light.sum() ** 2 or 1))
 
 
-def sharpest_mm(positions_mm: Sequence[float], sharpnesses: Sequence[float]) -> float:
+def _sharpest_mm(positions_mm: Sequence[float], sharpnesses: Sequence[float]) -> float:
     """A first guess at the plane. Blur is too flat around it to give more."""
     best = int(np.argmax(sharpnesses))
     if best in (0, len(positions_mm) - 1) or max(sharpnesses) < 1.15 * min(sharpnesses):
@@ -40,33 +93,33 @@ def sharpest_mm(positions_mm: Sequence[float], sharpnesses: Sequence[float]) -> 
     return float(-slope / (2 * curvature))
 
 
-def sweep_of_recorded(frames: dict[float, Pixels]) -> Sweep:
+def _scan_of_recorded(frames: dict[float, Pixels]) -> Scan:
     """From frames by position. The sharpest serves as PAN, and the far ones as the stops."""
-    pan_mm = max(frames, key=lambda position_mm: sharpness(frames[position_mm]))
+    pan_mm = max(frames, key=lambda position_mm: _sharpness(frames[position_mm]))
     ordered = sorted(frames, key=lambda position_mm: -abs(position_mm - pan_mm))
     least_mm = _LEAST_SHARE_OF_TRAVEL * abs(ordered[0] - pan_mm)
     far = [position_mm for position_mm in ordered if abs(position_mm - pan_mm) >= least_mm]
     if len(far) < 3:
         raise InputError(
-            "Give one --frame near the conjugate plane, and three or more that lie at least "
+            "Give one frame near the conjugate plane, and three or more that lie at least "
             f"{_LEAST_SHARE_OF_TRAVEL:.0%} of the way to the farthest."
         )
-    return Sweep(pan_mm, [Stop(one) for one in far], [[frames[one] for one in (pan_mm, *far)]])
+    return Scan(pan_mm, [Stop(one) for one in far], [[frames[one] for one in (pan_mm, *far)]])
 
 
-def fit_conjugate(source: Source, sweep: Sweep) -> Findings:
-    grid, travel = fit_sweep(source, sweep)
+def fit_conjugate(source: Source, scan: Scan) -> Findings:
+    grid, travel = fit_scan(source, scan)
     assert travel is not None
     plane_mm, error_mm = travel.returning_zero_mm
-    if abs(plane_mm - sweep.pan_mm) > _SMEAR_LIMIT_MM:
+    if abs(plane_mm - scan.pan_mm) > _SMEAR_LIMIT_MM:
         raise CalibrationError(
             f"The lines meet at {plane_mm:.2f} mm, but the spots are sharpest at "
-            f"{sweep.pan_mm:.2f} mm. Focus on the target with the prism at {plane_mm:.2f} mm, "
+            f"{scan.pan_mm:.2f} mm. Focus on the target with the prism at {plane_mm:.2f} mm, "
             "and calibrate again."
         )
     figures = [figure("conjugate_mm", "Conjugate plane", plane_mm, error_mm, "mm")]
     backlash_mm, backlash_error_mm = travel.backlash_mm
-    if any(stop.returning for stop in sweep.stops):
+    if any(stop.returning for stop in scan.stops):
         figures.append(
             figure("backlash_um", "Backlash", backlash_mm * 1e3, backlash_error_mm * 1e3, "µm")
         )

@@ -1,40 +1,105 @@
 """The prism's curve, with its tilt, its common shift and its uncertainty."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
 
-from odis_rig.calibrate.conjugate import step_per_mm
-from odis_rig.calibrate.curve_errors import (
+from odis_rig.calibrate.estimators import standard_error
+from odis_rig.calibrate.findings import Findings, Panel, Trace, figure
+from odis_rig.calibrate.geometry.conjugate import step_per_mm
+from odis_rig.calibrate.geometry.curve_errors import (
     curve_errors_px,
     fit_covariance,
     source_covariance,
     step_error_px,
 )
-from odis_rig.calibrate.findings import Findings, Panel, Trace, figure
-from odis_rig.calibrate.grid_fit import GridFit
-from odis_rig.calibrate.openings import OFFSETS_PX
-from odis_rig.calibrate.regression import standard_error
-from odis_rig.calibrate.sources import BLUE_END_NM, RED_END_NM, Source
-from odis_rig.calibrate.streak import OFFSET, STEP, shifts_px
-from odis_rig.calibrate.streak_search import implausibility
-from odis_rig.calibrate.sweep import Sweep, TravelFit, fit_sweep
+from odis_rig.calibrate.geometry.grid import GridFit
+from odis_rig.calibrate.geometry.openings import OFFSETS_PX
+from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM, Source
+from odis_rig.calibrate.geometry.streak import (
+    OFFSET,
+    STEP,
+    implausibility,
+    shifts_px,
+)
+from odis_rig.calibrate.geometry.travel import (
+    Scan,
+    Stop,
+    TravelFit,
+    fit_scan,
+    grid_request,
+    record_scan,
+)
+from odis_rig.calibrate.keeping import Calibrated, Export, keep_from_files
+from odis_rig.calibrate.recorded import read_lit
+from odis_rig.calibrate.recorder import Recorder
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.calibration_record import DispersionResult, Figure
 from odis_rig.core.dispersion import Dispersion
-from odis_rig.core.errors import CalibrationError
+from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
+from odis_rig.files.atomic import refuse_existing
+from odis_rig.files.tables.dispersion import write_dispersion
 
+_STOPS = ((1.0, False), (0.75, False), (0.5, False), (0.6, True), (0.4, True))
+_NOTED_ACROSS_PX = 0.25
 _CURVE_NM = np.arange(BLUE_END_NM - 10.0, RED_END_NM + 11, 5)
 _BANDS_NM = np.array(BAND_CENTRES_NM, np.float64)
 _MAX_FIT_ERROR_PX = 0.6
 _MAX_FIELD_RESIDUAL_PX = 2.0
 _NOTED_FIELD_RESIDUAL_PX = 0.5
-_NOTED_DOUBT = 2.0
+_NOTED_IMPLAUSIBILITY = 2.0
 _MAX_PAN_SPREAD_PX = 0.6
 _SIDES = {"columns": ("left", "right"), "rows": ("up", "down")}
 
 
-def fit_dispersion(source: Source, sweep: Sweep) -> Findings:
-    grid, travel = fit_sweep(source, sweep)
+def measure_dispersion(
+    recorder: Recorder, source: Source, exposure_s: float | None = None
+) -> Findings:
+    recorder.positioner()  # Refuses planes out of reach before the user sets anything up.
+    plane_mm, by_light = recorder.planes.conjugate_mm, []
+    for index in range(len(source.lights)):
+        recorder.attend(grid_request(source, index))
+        stops, frames = record_scan(recorder, plane_mm, _STOPS, exposure_s)
+        by_light.append(frames)
+    return fit_dispersion(source, Scan(plane_mm, stops, by_light))
+
+
+def dispersion_from_files(
+    source: Source, pans: Sequence[Path], dispersed: Sequence[Path], export: Export | None = None
+) -> Calibrated:
+    """One PAN and one dispersed file for each of the source's lights, from blue to red."""
+    if not len(pans) == len(dispersed) == len(source.lights):
+        count = "once" if len(source.lights) == 1 else "once for each filter, from blue to red"
+        raise InputError(f"Give both `pan=` and `dispersed=`, each {count}.")
+    paths = [path for pair in zip(pans, dispersed, strict=True) for path in pair]
+    frames = read_lit(paths)
+    scan = Scan(0.0, [Stop(1.0)], list(zip(frames[::2], frames[1::2], strict=True)))
+    return keep_from_files(fit_dispersion(source, scan), paths, export)
+
+
+def table_export(path: Path, *, overwrite: bool, inputs: Sequence[Path] = ()) -> Export:
+    """Writes the curve as a table, and says what that cannot hold. Refuses a bad `path` at once."""
+    refuse_existing(path, overwrite, inputs=inputs)
+
+    def export(findings: Findings) -> list[str]:
+        assert isinstance(findings.result, DispersionResult)
+        curve = findings.result.dispersion
+        write_dispersion(curve, path, overwrite=overwrite)
+        notes = [f'Reconstruct with `dispersion="{path}"` `axis="rows"`.'] * (curve.axis == "rows")
+        if (across_px := curve.greatest_cross_shift_px) > _NOTED_ACROSS_PX:
+            notes.append(
+                f"The table leaves out the tilt and the shift across, which reach {across_px:.1f} "
+                "px. Turn the prism or the camera until the spectra run along the pixels."
+            )
+        return notes
+
+    return export
+
+
+def fit_dispersion(source: Source, scan: Scan) -> Findings:
+    grid, travel = fit_scan(source, scan)
     parameters = grid.fit.parameters
     of_fit = fit_covariance(grid)
     if (worst_px := curve_errors_px(of_fit, _BANDS_NM).max()) > _MAX_FIT_ERROR_PX:
@@ -72,8 +137,8 @@ def fit_dispersion(source: Source, sweep: Sweep) -> Findings:
     panels = [_profile_panel(grid), _curve_panel(curve, source, covariance)]
     lost_mm = 0.0
     if travel:
-        _check_pan_plane(travel, sweep)
-        lost_mm = travel.outward_zero_mm[0] - sweep.pan_mm
+        _check_pan_plane(travel, scan)
+        lost_mm = travel.outward_zero_mm[0] - scan.pan_mm
         panels.append(travel.panel())
     return Findings(
         DispersionResult(dispersion=curve, lost_travel_mm=lost_mm),
@@ -83,7 +148,7 @@ def fit_dispersion(source: Source, sweep: Sweep) -> Findings:
     )
 
 
-def extrapolated_spans_nm(curve: Dispersion) -> tuple[tuple[float, float], ...]:
+def _extrapolated_spans_nm(curve: Dispersion) -> tuple[tuple[float, float], ...]:
     first_nm, last_nm = curve.measured_nm or (BLUE_END_NM, RED_END_NM)
     spans = (BLUE_END_NM, first_nm), (last_nm, RED_END_NM)
     return tuple((start, end) for start, end in spans if start < end)
@@ -119,7 +184,7 @@ def _shift_figures(curve: Dispersion, covariance: Floats) -> list[Figure]:
     ):
         beyond = any(
             start <= at_nm <= end and at_nm not in (curve.measured_nm or ())
-            for start, end in extrapolated_spans_nm(curve)
+            for start, end in _extrapolated_spans_nm(curve)
         )
         label = f"Shift at {at_nm:g} nm{' (extrapolated)' * beyond}"
         figures.append(figure(f"shift_{at_nm:g}_nm_px", label, shift_px, error_px, "px"))
@@ -127,13 +192,13 @@ def _shift_figures(curve: Dispersion, covariance: Floats) -> list[Figure]:
     return [*figures, figure("common_shift_px", "Common shift along", common_px, error_px, "px")]
 
 
-def _check_pan_plane(travel: TravelFit, sweep: Sweep) -> None:
+def _check_pan_plane(travel: TravelFit, scan: Scan) -> None:
     plane_mm, error_mm = travel.returning_zero_mm
-    off_mm = abs(plane_mm - sweep.pan_mm)
+    off_mm = abs(plane_mm - scan.pan_mm)
     px_per_mm = abs(travel.step_px_per_mm[0]) * (len(BAND_CENTRES_NM) - 1)
     if (off_mm - 2 * error_mm) * px_per_mm > _MAX_PAN_SPREAD_PX:
         raise CalibrationError(
-            f"The PAN frame is taken at {sweep.pan_mm:.3f} mm, but the lines meet at "
+            f"The PAN frame is taken at {scan.pan_mm:.3f} mm, but the lines meet at "
             f"{plane_mm:.3f} mm, so its colours lie {off_mm * px_per_mm:.1f} px apart. Run "
             "`odis calibrate conjugate` first."
         )
@@ -141,11 +206,11 @@ def _check_pan_plane(travel: TravelFit, sweep: Sweep) -> None:
 
 def _notes(curve: Dispersion, grid: GridFit, residual_px: float) -> tuple[str, ...]:
     notes = []
-    if spans := extrapolated_spans_nm(curve):
+    if spans := _extrapolated_spans_nm(curve):
         listed = " and ".join(f"from {start:.0f} to {end:.0f} nm" for start, end in spans)
         notes.append(f"The curve is extrapolated {listed}, beyond the source's main lines.")
-    doubt = implausibility(*grid.fit.parameters[:3])
-    if grid.source.has_no_line_to_spare and doubt > _NOTED_DOUBT:
+    unusual = implausibility(*grid.fit.parameters[:3]) > _NOTED_IMPLAUSIBILITY
+    if grid.source.has_no_line_to_spare and unusual:
         notes.append(
             "The curve's shape or its common shift is unusual, and three lines cannot reveal a "
             "wrong wavelength. Check them, or add a fourth."
@@ -179,7 +244,7 @@ def _curve_panel(curve: Dispersion, source: Source, covariance: Floats) -> Panel
         Trace("main lines", source.lines_nm, curve.shift_px(source.lines_nm), "points"),
         Trace(f"fit, uncertain by up to {errors_px.max():.2f} px", _BANDS_NM, shifts),
     )
-    spans = extrapolated_spans_nm(curve)
+    spans = _extrapolated_spans_nm(curve)
     return Panel(
         "Curve", "Wavelength (nm)", "Shift (px)", traces, marked=spans, marked_label="extrapolated"
     )

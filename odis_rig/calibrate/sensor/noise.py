@@ -5,13 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from odis_rig.calibrate.estimators import Regression, regress
 from odis_rig.calibrate.findings import Findings, Panel, Trace, figure
-from odis_rig.calibrate.regression import Regression, regress
+from odis_rig.calibrate.recorder import CAP, WHITE_FIELD, Recorder
+from odis_rig.calibrate.sensor.dark import check_above_zero, check_capped
 from odis_rig.core.calibration import NoiseModel
 from odis_rig.core.calibration_record import Figure, NoiseResult
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.values import Floats, Pixels
 
+_STEPS = 32
+_SIDE_PX = 256
 _FITTED_SHARE = 0.7
 _LINEAR_SHARES = (0.05, 0.95)
 _LEAST_STEPS = 5
@@ -24,7 +28,7 @@ _LEAST_DARK_VARIANCE = 0.24
 
 
 @dataclass(frozen=True)
-class Step:
+class TransferStep:
     """What two frames of one exposure and light level give."""
 
     exposure_s: float
@@ -41,7 +45,7 @@ class Step:
     @classmethod
     def of(
         cls, first: Pixels, second: Pixels, exposure_s: float, photons: float | None = None
-    ) -> "Step":
+    ) -> "TransferStep":
         one, two = first.astype(np.float64), second.astype(np.float64)
         difference, mean = one - two, (one + two) / 2
         # A change in the lamp scales the whole picture, and is not the sensor's noise.
@@ -61,8 +65,27 @@ class Step:
         )
 
 
+def measure_noise(recorder: Recorder, lux: float | None = None) -> Findings:
+    """The prism stays where it is, as an even field looks alike at every plane."""
+    recorder.attend(WHITE_FIELD)
+    shortest_s, longest_s = recorder.instrument.camera.exposure_range_s()
+    full_s = _saturating_exposure_s(recorder)
+    if not 2 * _STEPS * shortest_s <= full_s <= longest_s / 2:
+        advice = "Dim the light" if full_s < longest_s / 2 else "Use more light"
+        raise CalibrationError(f"The camera's exposures cannot span the sensor's range. {advice}.")
+    exposures_s = full_s * np.r_[np.arange(1, _STEPS + 1) / _STEPS, 2]
+    bright = [_step(recorder, exposure_s) for exposure_s in exposures_s]
+    recorder.attend(CAP)
+    check_above_zero(recorder.frames(shortest_s, 1)[0])
+    dark_exposures_s = np.r_[shortest_s, shortest_s, np.linspace(0, max(full_s, 1), 7)[1:]]
+    dark = [_step(recorder, exposure_s) for exposure_s in dark_exposures_s.clip(max=longest_s)]
+    rise_dn, binning = dark[-1].mean_dn - dark[0].mean_dn, recorder.conditions.settings.binning
+    check_capped(rise_dn, dark[0].variance_dn2 ** 0.5, dark[-1].exposure_s, binning)
+    return fit_photon_transfer(bright, dark, lux=lux)
+
+
 def fit_photon_transfer(
-    bright: Sequence[Step], dark: Sequence[Step], *, lux: float | None = None
+    bright: Sequence[TransferStep], dark: Sequence[TransferStep], *, lux: float | None = None
 ) -> Findings:
     """`lux` is a meter's reading on the white field, for the map from lux to electrons."""
     lit = sorted(bright, key=_light)
@@ -135,7 +158,30 @@ def fit_photon_transfer(
     return Findings(result, tuple(figures), panels, tuple(notes))
 
 
-def _light(step: Step) -> float:
+def _saturating_exposure_s(recorder: Recorder) -> float:
+    """A little past the exposure at which the middle of the frame stops rising."""
+    shortest_s, longest_s = recorder.instrument.camera.exposure_range_s()
+    exposure_s = recorder.find_exposure_s(0.3)
+    black, low = _step(recorder, shortest_s), _step(recorder, exposure_s)
+    rate = (low.mean_dn - black.mean_dn) / max(low.exposure_s - black.exposure_s, shortest_s)
+    top = _step(recorder, min(10 * exposure_s, longest_s))
+    if top.floor_dn - black.mean_dn < 0.5 * (top.mean_dn - black.mean_dn) or rate <= 0:
+        raise CalibrationError(
+            "The field is not even. Fill it with a plain white surface or a diffuser."
+        )
+    return 1.1 * (top.mean_dn - black.mean_dn) / rate
+
+
+def _step(recorder: Recorder, exposure_s: float) -> TransferStep:
+    first, second = recorder.frames(float(exposure_s), 2)
+    top, left = (max(side - _SIDE_PX, 0) // 2 for side in first.shape)
+    middle = np.s_[top : top + _SIDE_PX, left : left + _SIDE_PX]
+    return TransferStep.of(
+        first[middle], second[middle], recorder.conditions.exposure_s or exposure_s
+    )
+
+
+def _light(step: TransferStep) -> float:
     return step.photons or step.exposure_s
 
 
@@ -144,7 +190,7 @@ def _against_exposure(exposures_s: Floats, values: list[float]) -> Regression:
     return regress([1.0, exposures_s * (np.ptp(exposures_s) > 0)], values)
 
 
-def _nonlinearity(lit: Sequence[Step], signals_dn: Floats, peak: int) -> float:
+def _nonlinearity(lit: Sequence[TransferStep], signals_dn: Floats, peak: int) -> float:
     """The largest relative departure from a straight line. Refuses an unsteady lamp."""
     shares = signals_dn / signals_dn[peak]
     used = (np.arange(len(lit)) <= peak) & (shares >= _LINEAR_SHARES[0])
@@ -166,7 +212,9 @@ def _nonlinearity(lit: Sequence[Step], signals_dn: Floats, peak: int) -> float:
     return departure
 
 
-def _sensitivity(steps: Sequence[Step], signals_e: Floats, lux: float | None) -> list[Figure]:
+def _sensitivity(
+    steps: Sequence[TransferStep], signals_e: Floats, lux: float | None
+) -> list[Figure]:
     if lux:
         fit = regress([[lux * step.exposure_s for step in steps]], signals_e)
         value, error = fit.values[0], fit.uncertainties[0]
@@ -179,7 +227,11 @@ def _sensitivity(steps: Sequence[Step], signals_e: Floats, lux: float | None) ->
 
 
 def _panels(
-    lit: Sequence[Step], signals_dn: Floats, variances_dn2: Floats, gain: float, last_dn: float
+    lit: Sequence[TransferStep],
+    signals_dn: Floats,
+    variances_dn2: Floats,
+    gain: float,
+    last_dn: float,
 ) -> tuple[Panel, ...]:
     transfer = (
         Trace("measured", signals_dn, variances_dn2, "points"),

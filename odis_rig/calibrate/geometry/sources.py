@@ -1,13 +1,13 @@
 """Known light sources, as spectra whose parts a fit may scale one by one."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage, special
 
+from odis_rig.calibrate.estimators import hat_functions
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
@@ -82,18 +82,18 @@ def choose_source(
 ) -> Source:
     """At most one may be given; `lines` and `filters` are wavelengths in nm, or a file of them."""
     if sum(given is not None for given in (lamp, lines, filters, spectrum)) > 1:
-        raise InputError("Give one source only: --lamp, --lines, --filters or --spectrum.")
+        raise InputError("Give one source only: `lamp=`, `lines=`, `filters=` or `spectrum=`.")
     if lines is not None:
-        return _lines(_read_list(lines, "--lines"))
+        return _lines(_read_list(lines, "`lines=`", _MAX_LINES))
     if filters is not None:
-        return _filters(_read_list(filters, "--filters"), filter_width_nm)
+        return _filters(_read_list(filters, "`filters=`", _MAX_FILTERS), filter_width_nm)
     if spectrum is not None:
         return _measured(spectrum)
     name = (lamp or "fluorescent").strip().lower()
     if name not in LAMPS:
         raise InputError(
-            f"There is no line list for the lamp {lamp!r}. Use --lamp fluorescent, or describe "
-            "the source with --lines, --filters or --spectrum."
+            f'There is no line list for the lamp {lamp!r}. Use `lamp="fluorescent"`, or describe '
+            "the source with `lines=`, `filters=` or `spectrum=`."
         )
     listed = read_lines(bundled_folder("calibration") / "lines" / f"{name}.csv")
     return _lamp(f"a {name} lamp", listed, simulated_lamp=name)
@@ -110,12 +110,7 @@ def read_covering_spectrum(path: Path) -> Spectrum:
     return spectrum
 
 
-def hats(knots_nm: Sequence[float] | Floats, wavelengths_nm: Floats) -> Floats:
-    """(knot, wavelength): triangles that sum to one."""
-    return np.array([np.interp(wavelengths_nm, knots_nm, one) for one in np.eye(len(knots_nm))])
-
-
-def _read_list(text: str, option: str) -> LineList:
+def _read_list(text: str, option: str, most: int) -> LineList:
     words = [word for word in re.split(r"nm|[\s,;]", text.lower()) if word]
     try:
         listed = LineList(np.array([float(word) for word in words]))
@@ -128,7 +123,7 @@ def _read_list(text: str, option: str) -> LineList:
         )
     seen = np.flatnonzero(abs(listed.wavelengths_nm - 550) <= 102)
     seen = seen[np.unique(listed.wavelengths_nm[seen], return_index=True)[1]]
-    if len(seen) > (most := _MAX_LINES if option == "--lines" else _MAX_FILTERS):
+    if len(seen) > most:
         raise InputError(f"{option} takes at most {most} wavelengths. Keep the main ones.")
     columns = listed.wavelengths_nm, listed.strengths, listed.widths_nm
     wavelengths_nm, strengths, widths_nm = (one if one is None else one[seen] for one in columns)
@@ -148,7 +143,9 @@ def _lines(listed: LineList) -> Source:
 def _lamp(name: str, listed: LineList, *, simulated_lamp: str) -> Source:
     wavelengths_nm, parts = _line_parts(listed)
     shares = parts.sum(axis=1)
-    glow = hats(_GLOW_KNOTS_NM, wavelengths_nm)[1:-1] * (np.arange(parts.shape[1]) < len(_GRID_NM))
+    glow = hat_functions(_GLOW_KNOTS_NM, wavelengths_nm)[1:-1] * (
+        np.arange(parts.shape[1]) < len(_GRID_NM)
+    )
     seen = shares > 1e-4
     parts = np.vstack([parts[seen], glow / glow.sum(axis=1, keepdims=True)])
     light = Light(wavelengths_nm, parts, int(seen.sum()), True, simulated_lamp)
@@ -158,7 +155,7 @@ def _lamp(name: str, listed: LineList, *, simulated_lamp: str) -> Source:
 
 def _filters(listed: LineList, width_nm: float) -> Source:
     if not 0 < width_nm <= 40:
-        raise InputError(f"--filter-width must be above 0 and at most 40 nm, not {width_nm:g}.")
+        raise InputError(f"`filter_width_nm=` must be above 0 and at most 40 nm, not {width_nm:g}.")
     centres_nm = listed.wavelengths_nm
     widths_nm = np.full_like(centres_nm, width_nm) if listed.widths_nm is None else listed.widths_nm
     lights = tuple(map(_filtered, centres_nm, widths_nm))
@@ -180,7 +177,7 @@ def _measured(path: Path) -> Source:
     above_glow = smoothed - ndimage.grey_opening(smoothed, 31)
     peaks = (smoothed == ndimage.maximum_filter1d(smoothed, 15)) & (abs(_GRID_NM - 550) <= 100)
     peaks &= above_glow > np.maximum(0.1 * smoothed.max(), 0.4 * smoothed)
-    parts = hats(_RESPONSE_KNOTS_NM, _GRID_NM) * power * _passband(_GRID_NM)
+    parts = hat_functions(_RESPONSE_KNOTS_NM, _GRID_NM) * power * _passband(_GRID_NM)
     light = Light(_GRID_NM, parts / (parts.sum() or 1), len(parts), True, str(path))
     return Source(f"the source in {path.name}", (light,), tuple(_GRID_NM[peaks]), tolerance_nm=0.3)
 

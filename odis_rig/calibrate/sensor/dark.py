@@ -1,26 +1,52 @@
 """The black level, each pixel's dark signal, and the pixels that are hot or dead."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
+import tifffile
 
+from odis_rig.calibrate.estimators import mean_of, median_and_spread, standard_error
 from odis_rig.calibrate.findings import Findings, Panel, Trace, figure
-from odis_rig.calibrate.regression import median_and_spread, standard_error
+from odis_rig.calibrate.keeping import Calibrated, keep_from_files
+from odis_rig.calibrate.recorded import check_sizes
+from odis_rig.calibrate.recorder import AVERAGED, CAP, Recorder
 from odis_rig.core.calibration import CalibrationPlanes
 from odis_rig.core.calibration_record import DarkResult
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats, Mask, Pixels
+from odis_rig.files.atomic import atomic_output, refuse_existing
+from odis_rig.files.frames import read_frames
 
 _MAX_BAD_SHARE = 0.02
 _MAX_RISE_PER_S = 6.0
 """In read noises: about 55 e⁻/s, several times the dark current of a warm CCD."""
 
 
-def mean_of(frames: Sequence[Pixels]) -> Floats:
-    total = frames[0].astype(np.float32)
-    for frame in frames[1:]:
-        total += frame
-    return total / np.float32(len(frames))
+def measure_dark(recorder: Recorder, exposure_s: float) -> Findings:
+    recorder.attend(CAP)
+    shortest = recorder.frames(recorder.instrument.camera.exposure_range_s()[0], 4)
+    frames = recorder.frames(exposure_s, AVERAGED)
+    conditions = recorder.conditions
+    return fit_dark(frames, shortest, conditions.exposure_s, conditions.settings.binning)
+
+
+def dark_from_files(
+    paths: Sequence[Path], export: Path | None = None, *, overwrite: bool = False
+) -> Calibrated:
+    """`export` takes the mean frame, as the dark of other recorded frames."""
+    if export:
+        refuse_existing(export, overwrite, inputs=paths)
+    frames = [frame for path in paths for frame in read_frames(path)]
+    check_sizes(frames, paths)
+
+    def write_mean(_: Findings) -> list[str]:
+        if export:
+            with atomic_output(export, overwrite=overwrite) as stream:
+                tifffile.imwrite(stream, mean_of(frames))
+        return []
+
+    return keep_from_files(fit_dark(frames), paths, write_mean)
 
 
 def temporal_noise(first: Pixels, second: Pixels) -> float:

@@ -1,4 +1,4 @@
-"""Reads a photon-transfer series from an EMVA 1288 descriptor file.
+"""The noise from a recorded photon-transfer series, listed in an EMVA 1288 descriptor file.
 
 Its lines are `b EXPOSURE_NS PHOTONS` (bright) or `d EXPOSURE_NS` (dark), each followed by an
 `i PATH` for every image. `v` gives the version and `n` the frames' bits and size.
@@ -8,7 +8,8 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from odis_rig.calibrate.photon_transfer import Step
+from odis_rig.calibrate.keeping import Calibrated, keep_from_files
+from odis_rig.calibrate.sensor.noise import TransferStep, fit_photon_transfer
 from odis_rig.core.errors import InputError
 from odis_rig.files.frames import read_frame
 from odis_rig.files.inputs import open_input
@@ -25,10 +26,14 @@ class _Group:
     images: list[Path] = field(default_factory=list)
 
 
-def read_emva(path: Path) -> tuple[list[Step], list[Step]]:
+def noise_from_files(descriptor: Path, lux: float | None = None) -> Calibrated:
+    return keep_from_files(fit_photon_transfer(*read_emva(descriptor), lux=lux), [descriptor])
+
+
+def read_emva(path: Path) -> tuple[list[TransferStep], list[TransferStep]]:
     """The bright steps and the dark ones. Stacks of over two images are for spatial noise."""
-    bright: list[Step] = []
-    dark: list[Step] = []
+    bright: list[TransferStep] = []
+    dark: list[TransferStep] = []
     for group in _read_groups(path):
         if len(group.images) < 2:
             raise InputError(f"{path}, line {group.line}: each step needs two `i` lines after it.")
@@ -36,7 +41,7 @@ def read_emva(path: Path) -> tuple[list[Step], list[Step]]:
             first, second = map(read_frame, group.images)
             if first.shape != second.shape:
                 raise InputError(f"{path}, line {group.line}: its two images differ in size.")
-            step = Step.of(first, second, group.exposure_s, group.photons)
+            step = TransferStep.of(first, second, group.exposure_s, group.photons)
             (dark if group.photons is None else bright).append(step)
     if not (bright and dark):
         raise InputError(

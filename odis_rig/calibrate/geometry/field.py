@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from odis_rig.calibrate.openings import Profiles
-from odis_rig.calibrate.regression import regress
-from odis_rig.calibrate.sources import Light
-from odis_rig.calibrate.streak import FREQUENCIES, StreakFit, shifts_px, transfers
+from odis_rig.calibrate.estimators import regress
+from odis_rig.calibrate.geometry.openings import Profiles
+from odis_rig.calibrate.geometry.sources import Light
+from odis_rig.calibrate.geometry.streak import FREQUENCIES, StreakFit, shifts_px, transfers
 from odis_rig.core.values import Floats, Mask
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class FieldResiduals:
     """One value for each opening that was used."""
 
     extra_shifts_px: Floats
@@ -34,7 +34,7 @@ def measure_field(
     spots: Sequence[Profiles],
     spread: Sequence[Profiles],
     used: Mask,
-) -> Field:
+) -> FieldResiduals:
     """The departures are small, so each is a linear fit around the mean model."""
     terms = np.concatenate(
         [
@@ -52,7 +52,7 @@ def measure_field(
     extra_shifts_px, extra_scales, *_ = np.array([one.values for one in along]).T
     cross_shifts_px, slopes = np.array([one.values for one in across]).T
     residuals = np.linalg.norm([one.residuals for one in along], axis=1)
-    return Field(
+    return FieldResiduals(
         extra_shifts_px=extra_shifts_px,
         extra_scales=extra_scales,
         cross_shifts_px=cross_shifts_px,

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from odis_rig.calibrate.background import cleaned
+from odis_rig.calibrate.estimators import regress
 from odis_rig.calibrate.findings import Panel, Trace
-from odis_rig.calibrate.grid_fit import GridFit, fit_grid
-from odis_rig.calibrate.regression import regress
-from odis_rig.calibrate.sources import Source
-from odis_rig.calibrate.streak import STEP
+from odis_rig.calibrate.geometry.grid import GridFit, fit_grid
+from odis_rig.calibrate.geometry.openings import cleaned
+from odis_rig.calibrate.geometry.sources import Source
+from odis_rig.calibrate.geometry.streak import STEP
+from odis_rig.calibrate.recorder import Recorder, Request
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.values import Floats, Pixels
 
@@ -25,7 +26,7 @@ class Stop:
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
+class Scan:
     """A grid's frames. The first stop is at the defocused plane."""
 
     pan_mm: float
@@ -59,19 +60,56 @@ class TravelFit:
         )
 
 
-def fit_sweep(source: Source, sweep: Sweep) -> tuple[GridFit, TravelFit | None]:
+def grid_request(source: Source, index: int) -> Request:
+    instruction = (
+        "Take the cap off. Focus on a grid of pinholes or slits, about 100 px apart on the "
+        f"sensor. Light it with {source.name} and nothing else."
+    )
+    if len(source.lights) > 1:
+        change = f"Put the {source.lines_nm[index]:g} nm filter in front of the lamp."
+        instruction = f"{change} Leave the grid as it is." if index else f"{instruction} {change}"
+    return Request(instruction, "pinholes", source.lights[index].simulated_lamp)
+
+
+def record_scan(
+    recorder: Recorder,
+    plane_mm: float,
+    plan: Sequence[tuple[float, bool]],
+    exposure_s: float | None,
+) -> tuple[list[Stop], list[Floats]]:
+    """The stops as read back; and the PAN frame, then a frame for each stop.
+
+    `plan` gives each stop's share of the travel, and whether the stage arrives there moving back.
+    """
+    positioner = recorder.positioner(plane_mm)
+    positioner.go_to("conjugate")
+    exposure_s = exposure_s or recorder.find_exposure_s()
+    frames = [recorder.signal(recorder.lit_frames(exposure_s, 4), exposure_s)]
+    stops: list[Stop] = []
+    for share, returning in plan:
+        target_mm = plane_mm + share * recorder.planes.travel_mm
+        if stops and abs(stops[-1].position_mm - target_mm) < 0.1:
+            positioner.go_to("conjugate")  # Each visit is a whole stroke, as in a capture.
+        heading = recorder.planes.heading("conjugate" if returning else "defocused")
+        count = 1 if stops else 4
+        stops.append(Stop(positioner.approach(target_mm, heading), returning))
+        frames.append(recorder.signal(recorder.frames(exposure_s, count), exposure_s))
+    return stops, frames
+
+
+def fit_scan(source: Source, scan: Scan) -> tuple[GridFit, TravelFit | None]:
     """The travel's fit needs three stops."""
-    by_light = [cleaned(frames[0], frames[1:]) for frames in sweep.frames]
+    by_light = [cleaned(frames[0], frames[1:]) for frames in scan.frames]
     pans, defocused, *others = zip(*by_light, strict=True)
     grid = fit_grid(source, pans, defocused)
-    if len(sweep.stops) < 3:
+    if len(scan.stops) < 3:
         return grid, None
-    travels_mm = np.array([stop.position_mm for stop in sweep.stops]) - sweep.pan_mm
+    travels_mm = np.array([stop.position_mm for stop in scan.stops]) - scan.pan_mm
     steps_px = [grid.fit.parameters[STEP]] + [
         grid.step_in(frames, travel_mm / travels_mm[0])
         for frames, travel_mm in zip(others, travels_mm[1:], strict=True)
     ]
-    return grid, fit_travel(sweep.stops, np.array(steps_px))
+    return grid, fit_travel(scan.stops, np.array(steps_px))
 
 
 def fit_travel(stops: Sequence[Stop], steps_px: Floats) -> TravelFit:

@@ -1,5 +1,6 @@
-"""Linear least squares with its uncertainty, and a spread that outliers do not move."""
+"""The estimators that the fits share: means, robust spreads and linear least squares."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,3 +44,15 @@ def standard_error(samples: ArrayLike) -> float:
     """Of the mean; zero for a single sample."""
     values = np.asarray(samples, np.float64)
     return float(values.std(ddof=1) / np.sqrt(values.size)) if values.size > 1 else 0.0
+
+
+def mean_of(frames: Sequence[Pixels]) -> Floats:
+    total = frames[0].astype(np.float32)
+    for frame in frames[1:]:
+        total += frame
+    return total / np.float32(len(frames))
+
+
+def hat_functions(knots: Sequence[float] | Floats, places: Floats) -> Floats:
+    """(knot, place): the triangles of linear interpolation, which sum to one."""
+    return np.array([np.interp(places, knots, one) for one in np.eye(len(knots))])

@@ -5,16 +5,22 @@ the lamp. It is therefore taken from the PAN flat alone, and pixel gain from wha
 flat once its own smooth part is divided out. Neither then depends on the lamp.
 """
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 from scipy import ndimage
 
+from odis_rig.calibrate.estimators import mean_of, median_and_spread
 from odis_rig.calibrate.findings import Findings, Panel, figure
-from odis_rig.calibrate.regression import median_and_spread
-from odis_rig.core.calibration import CalibrationPlanes
+from odis_rig.calibrate.keeping import Calibrated, keep_from_files
+from odis_rig.calibrate.recorded import read_above_black
+from odis_rig.calibrate.recorder import WHITE_FIELD, Recorder, unsteadiness
+from odis_rig.core.calibration import CalibrationPlanes, Part
 from odis_rig.core.calibration_record import FlatResult
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.values import Floats
-from odis_rig.reconstruct.corrections import fill_from_neighbours
+from odis_rig.reconstruct.corrections import correct_frame, fill_from_neighbours
 
 _SHADING_DEGREE = 6
 _USABLE_GAINS = (0.6, 1.4)
@@ -24,6 +30,26 @@ _MAX_GAIN_SPREAD = 0.08
 _THROUGHPUT_LIMITS = (0.7, 1.3)
 _LAMP_SHIFT_PX = 12.0
 """How far from its place the prism may put the mean of a white lamp's light."""
+
+
+def measure_flat(recorder: Recorder, exposure_s: float | None = None) -> Findings:
+    recorder.require(Part.BLACK_LEVEL)
+    pans, spread, exposure_s = recorder.at_both_planes(WHITE_FIELD, exposure_s)
+    calibration = recorder.in_force(exposure_s)
+    scatter = unsteadiness(pans, calibration.values.black_level_dn)
+    # The flat in force must play no part in the new one.
+    dark_only = replace(calibration.planes, pixel_gain=None, bad_pixels=None)
+    pan, dispersed = (
+        correct_frame(mean_of(frames), replace(calibration, planes=dark_only))[0]
+        for frames in (pans, spread)
+    )
+    return fit_flat(pan, dispersed, ratio_error=scatter * (2 / len(pans)) ** 0.5)
+
+
+def flat_from_files(pan: Path, dispersed: Path, black_level_dn: float | None) -> Calibrated:
+    return keep_from_files(
+        fit_flat(*read_above_black(pan, dispersed, black_level_dn)), [pan, dispersed]
+    )
 
 
 def fit_flat(pan: Floats, dispersed: Floats, ratio_error: float = 0.0) -> Findings:

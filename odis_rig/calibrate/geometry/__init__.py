@@ -1,0 +1,1 @@
+"""Where light lands: the conjugate plane and the dispersion, from a grid under known lines."""

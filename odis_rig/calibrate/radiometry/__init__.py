@@ -1,0 +1,1 @@
+"""How much light arrives: over the field, and in each band."""

@@ -1,0 +1,1 @@
+"""What the camera does to any light: its dark signal and its noise."""
