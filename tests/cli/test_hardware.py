@@ -109,6 +109,7 @@ def test_a_grbl_stage_is_homed_by_the_option_or_the_profile(odis, workshop):
 
 def test_a_second_process_is_refused_and_ctrl_c_stops_the_first(odis, workshop):
     shop = workshop()
+    shop.plug_in_stage(for_other_programs=True)
     shop.open_stage().close()
     shop.store_profile()
     # The bench's clock stands still, so this move lasts until it is interrupted.

@@ -22,6 +22,7 @@ from odis_rig.simulation.hardware.stages.text import TextSimulator
 from odis_rig.simulation.hardware.stages.zaber import ZaberSimulator
 from odis_rig.simulation.options import SimulationOptions
 from odis_rig.store.profiles import load_profile
+from tests.devices.memory_port import MemoryPort
 
 SIMULATORS = {
     "apt": AptSimulator,
@@ -83,11 +84,16 @@ class Workshop(ExitStack):
         tables = self.profile.model_dump()
         self.profile = Profile(**{**tables, table: {**tables[table], **values}})
 
-    def plug_in_stage(self):
-        pytest.importorskip("termios", reason="this system has no pseudo-terminals")
-        from odis_rig.simulation.hardware.port import SimulatedPort
+    def plug_in_stage(self, *, for_other_programs=False):
+        if sys.platform == "win32":
+            if for_other_programs:
+                pytest.skip("Windows has no pseudo-terminals, which another program could open")
+            self.port = MemoryPort(self.simulator, self._monkeypatch)
+        else:
+            from odis_rig.simulation.hardware.port import SimulatedPort
 
-        self.port = self.enter_context(closing(SimulatedPort(self.simulator)))
+            self.port = SimulatedPort(self.simulator)
+        self.callback(self.port.close)
         self.change("stage", port=self.port.path)
         return self.port.path
 

@@ -45,7 +45,9 @@ def test_zaber_satisfies_zaber_motion(workshop):
     zaber = pytest.importorskip("zaber_motion")
     ascii_protocol = pytest.importorskip("zaber_motion.ascii")
     shop = workshop("zaber")
-    with ascii_protocol.Connection.open_serial_port(shop.plug_in_stage(), direct=True) as link:
+    with ascii_protocol.Connection.open_serial_port(
+        shop.plug_in_stage(for_other_programs=True), direct=True
+    ) as link:
         link.default_request_timeout = 10_000
         (device,) = link.detect_devices(identify_devices=False)
         axis = device.get_axis(1)
@@ -70,7 +72,7 @@ def test_zaber_satisfies_zaber_motion(workshop):
 def test_smc100_satisfies_pystages(workshop):
     pystages = pytest.importorskip("pystages")
     shop = workshop("smc100")
-    link = pystages.smc100.Link(shop.plug_in_stage())
+    link = pystages.smc100.Link(shop.plug_in_stage(for_other_programs=True))
     shop.enter_context(closing(link.serial)).timeout = 10
     stage = pystages.SMC100(link, [1])
     assert not stage.get_error_and_state(1).is_referenced
