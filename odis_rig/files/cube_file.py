@@ -103,10 +103,16 @@ def _remove(path: Path) -> None:
 
 def _picture_text(path: Path) -> dict[object, str] | None:
     """None where the picture is missing or not whole."""
-    with suppress(OSError, SyntaxError), Image.open(path, formats=["PNG"]) as picture:
-        picture.verify()
-        return {key: value for key, value in picture.info.items() if isinstance(value, str)}
-    return None
+    if not path.is_file():
+        return None
+    try:
+        with Image.open(path, formats=["PNG"]) as picture:
+            picture.verify()
+            return {key: value for key, value in picture.info.items() if isinstance(value, str)}
+    except (Image.DecompressionBombError, ValueError):  # more pixels or text than ours ever hold
+        return {}
+    except (OSError, SyntaxError):
+        return None
 
 
 def _breach_of_contract(cube: Cube) -> str | None:

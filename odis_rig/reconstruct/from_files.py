@@ -175,7 +175,7 @@ def _difference(made: CubeMetadata, pair: Pair, solver: Solver) -> str | None:
     if (made.method, is_preview) != (method, solver.preview):
         return f"was made with another method ({'a preview' if is_preview else made.method})"
     if made.model and not _is_model(made.model, solver):
-        return f"was made with another model ({made.model.partition(' sha256:')[0]})"
+        return f"was made with another model ({made.model})"
     if fit and (fit.preset, fit.seed) != (solver.preset, solver.seed):
         return f"was made with other settings (preset {fit.preset}, seed {fit.seed})"
     in_same_time = solver.time_limit_s is not None and solver.time_limit_s == made.time_limit_s

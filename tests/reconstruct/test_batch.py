@@ -116,7 +116,7 @@ def test_a_cube_of_another_method_or_model_is_reported_and_kept(batch):
     relabel(model=f"old sha256:{hashlib.sha256(Path('mine.safetensors').read_bytes()).hexdigest()}")
     assert batch("--model", "mine.safetensors").out == SKIPPED
     relabel(model=f"old sha256:{'0' * 64}")
-    assert_kept(batch, "another model (old)", "--method", "pdaun")
+    assert_kept(batch, "another model (old sha256:000", "--method", "pdaun")
 
 
 def test_a_cube_of_other_settings_or_an_unfinished_one_is_reported_and_kept(batch):
