@@ -22,9 +22,8 @@ from odis_rig.core.progress import ignore
 from odis_rig.files.cubes.any_format import read_any_cube
 from odis_rig.optics.processor import CPU
 from odis_rig.reconstruct.coded import scaled_camera
-from odis_rig.reconstruct.untrained import run_sdip
 from odis_rig.sdip import coded
-from odis_rig.sdip.bregman import Settings
+from odis_rig.sdip.bregman import Settings, run_sdip
 from odis_rig.sdip.gap_tv import solve_gap_tv
 
 Runs = dict[str, Callable[[], torch.Tensor]]
@@ -38,7 +37,7 @@ def runs_on(capture: CodedCapture, paper_steps: int) -> tuple[Runs, float]:
         pose = partial(coded.tuned_problem, camera, frame, capture.wavelengths_nm)
         if is_published:
             pose = partial(coded.published_problem, camera, frame)
-        return run_sdip(pose, settings, Solver("sdip"), ignore, None)[0]
+        return run_sdip(pose, settings, Solver("sdip"), ignore, 0)[0]
 
     paper, tuned = Settings(steps=paper_steps), coded.tuned_settings(camera, frame)
     runs: Runs = {

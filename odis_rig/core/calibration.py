@@ -72,6 +72,13 @@ class CalibrationValues(Record):
     unknown: tuple[Part, ...] = ()
     """What a real rig had no calibration for. The value above is then a stand-in, good for
     judging the exposure and no more, and reconstruction refuses the pair."""
+    further_dispersions: tuple[Dispersion, ...] = ()
+    """Of a sweep's other dispersed frames."""
+
+    @property
+    def dispersions(self) -> tuple[Dispersion, ...]:
+        """One for each dispersed frame."""
+        return self.dispersion, *self.further_dispersions
 
     @property
     def sure_range_dn(self) -> float:

@@ -1,4 +1,4 @@
-"""A pair after its corrections: what the solvers take."""
+"""A capture after its corrections: what the solvers take."""
 
 from dataclasses import dataclass
 
@@ -13,21 +13,39 @@ class Variance:
     slope: float
     floor: float
 
+    def scaled(self, factor: float) -> "Variance":
+        """That of the frame times `factor`."""
+        return Variance(self.slope * factor, self.floor * factor**2)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    pixels: Floats
+    """Dark-subtracted, signed float32, on the PAN frame's scale."""
+    valid: Mask
+    """False where a pixel is clipped, bad or unmatched. Such a pixel still holds the best guess
+    at its value: the clipping level, or its neighbours' median."""
+    variance: Variance | None = None
+    """None where no calibration gives it."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DispersedFrame(Frame):
+    dispersion: Dispersion
+    travel_mm: float | None = None
+    """From the conjugate plane, with its sign. None for frames from other software."""
+    time_s: float | None = None
+    """After the PAN frame."""
+
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """Dark-subtracted, signed float32 frames, both on the PAN frame's scale.
-
-    The masks are False where a pixel is clipped, bad or unmatched. Such a pixel still holds the
-    best guess at its value: the clipping level, or its neighbours' median.
-    """
-
-    pan: Floats
-    dispersed: Floats
-    pan_valid: Mask
-    dispersed_valid: Mask
-    dispersion: Dispersion
-    variance: Variance | None = None
-    """None where no calibration gives it."""
+    pan: Frame
+    frames: tuple[DispersedFrame, ...]
+    """One for a pair, and several for a sweep."""
     lamp: tuple[float, ...] | None = None
     """Each band's share of white's signal, where a white reference has measured it."""
+
+    @property
+    def planes(self) -> tuple[Frame, ...]:
+        return self.pan, *self.frames

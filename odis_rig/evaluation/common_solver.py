@@ -13,10 +13,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.core.bands import BAND_COUNT
-from odis_rig.optics.coded_frame import CodedFrame
-from odis_rig.optics.colour_system import add_laplacian
-from odis_rig.optics.multilevel import Multilevel
-from odis_rig.optics.spectra import smooth_modes
+from odis_rig.guided.multilevel import Multilevel
+from odis_rig.guided.system import add_laplacian
+from odis_rig.optics.basis import smooth_modes
+from odis_rig.optics.coded import CodedFrame
+from odis_rig.optics.conjugate_gradients import ConjugateGradients
 
 _GREY_ROUNDS = 3
 _MODEL_ERROR = 0.005
@@ -119,7 +120,7 @@ class _Linearised:
                 functional.pad(right, (0, 1)),
                 anchor + gain * masked,
                 gain * open_evidence,
-                kernels,
+                kernels[:, None],
             )
             for (down, right), anchor, gain, masked, kernels in zip(
                 self._links, self._anchors, gains, _parts(mask_evidence), _parts(taps), strict=True
@@ -127,20 +128,12 @@ class _Linearised:
         ]
 
     def step(self, iterations: int) -> Tensor:
-        """Preconditioned conjugate gradients from zero."""
-        residual, previous = self._right_side.clone(), 1.0
-        change, direction = torch.zeros_like(residual), torch.zeros_like(residual)
+        search = ConjugateGradients(self._right_side)
         for _ in range(iterations):
-            pairs = zip(self._preconditioners, _parts(residual), strict=True)
+            pairs = zip(self._preconditioners, _parts(search.residual), strict=True)
             smoothed = torch.cat([smoother.apply(part) for smoother, part in pairs], 1)
-            energy = _positive_dot(residual, smoothed)
-            direction = smoothed.add_(direction, alpha=energy / previous)
-            applied = self._applied(direction)
-            length = energy / _positive_dot(direction, applied)
-            change.add_(direction, alpha=length)
-            residual.sub_(applied, alpha=length)
-            previous = energy
-        return change
+            search.advance(self._applied(search.turn(smoothed)))
+        return search.solution
 
     def _applied(self, change: Tensor) -> Tensor:
         light = change.clone()
@@ -165,10 +158,6 @@ class _Linearised:
 
 def _parts(field: Tensor) -> tuple[Tensor, Tensor]:
     return field[:, :1], field[:, 1:]
-
-
-def _positive_dot(first: Tensor, second: Tensor) -> float:
-    return max(float(first.flatten() @ second.flatten()), 1e-30)
 
 
 def _brightness_links(brightness: Tensor, precision: Tensor, strength: float) -> Links:

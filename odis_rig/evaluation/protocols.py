@@ -15,8 +15,8 @@ from odis_rig.evaluation.contenders import Contender
 from odis_rig.evaluation.pairs import Light, as_pair, margins_px, paper_light, rig_light
 from odis_rig.evaluation.results import Scores
 from odis_rig.evaluation.scenes import Scene, resampled
+from odis_rig.pdaun.paper_inference import solve_paper_layout
 from odis_rig.reconstruct.pipeline import reconstruct_pair
-from odis_rig.reconstruct.unrolled import solve_paper_layout
 
 _BENCHMARK_STEP_PX = 2
 _OUR_STEP_PX = 3

@@ -37,7 +37,7 @@ from odis_rig.evaluation.results import (
     unreported,
 )
 from odis_rig.evaluation.scenes import Scene, Scenes
-from odis_rig.optics.coded_frame import CodedFrame
+from odis_rig.optics.coded import CodedFrame
 
 _WATCHED_ROUNDS = 3
 _SETTLED_DB = 0.1

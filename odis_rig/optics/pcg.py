@@ -3,13 +3,12 @@
 import torch
 from torch import Tensor
 
-from odis_rig.optics.colour_system import dot
-from odis_rig.optics.disperser import Disperser
-from odis_rig.optics.implicit import with_implicit_gradient
+from odis_rig.optics.conjugate_gradients import ConjugateGradients, solve_with_gradient
+from odis_rig.optics.forward import Disperser
 
 
 def pcg_increment(
-    taps: Tensor,
+    disperser: Disperser,
     lit: Tensor,
     seen: Tensor,
     dispersed_residual: Tensor,
@@ -19,45 +18,36 @@ def pcg_increment(
     iterations: int,
     preconditioned: bool = True,
 ) -> Tensor:
-    """Approach what `exact_increment` gives; gradients come by implicit differentiation."""
-    disperser = Disperser(taps, lit.shape[0])
+    """Approach what `exact_increment` gives for a pair, with implicit gradients."""
 
     def apply(cube: Tensor) -> Tensor:
         dispersed = lit * disperser.adjoint(disperser.forward(lit * cube))
         return dispersed + pan_weight * seen * cube.sum(1, keepdim=True) + rho * cube
 
-    @torch.no_grad()
     def solve(right_side: Tensor) -> Tensor:
-        solution, direction = torch.zeros_like(right_side), torch.zeros_like(right_side)
-        residual, previous = lit * right_side, torch.ones_like(rho)
-        tiny = torch.finfo(right_side.dtype).tiny
+        search = ConjugateGradients(lit * right_side)
         for _ in range(iterations):
-            smoothed = residual
+            smoothed = search.residual
             if preconditioned:
-                smoothed = lit * cyclic_inverse(disperser, residual, rho, pan_weight)
-            energy = dot(residual, smoothed).clamp(min=tiny)
-            direction = smoothed + energy / previous * direction
-            applied = apply(direction)
-            step = energy / dot(direction, applied).clamp(min=tiny)
-            solution, residual = solution + step * direction, residual - step * applied
-            previous = energy
-        return solution
+                smoothed = cyclic_inverse(disperser, smoothed, rho, pan_weight)
+            search.advance(apply(search.turn(lit * smoothed)))
+        return search.solution
 
     right_side = lit * disperser.adjoint(dispersed_residual) + pan_weight * seen * pan_residual
-    solution = solve(right_side)
-    return with_implicit_gradient(solution, right_side - apply(solution), solve)
+    return solve_with_gradient(apply, solve, right_side)
 
 
 def cyclic_inverse(disperser: Disperser, cube: Tensor, rho: Tensor, pan_weight: Tensor) -> Tensor:
     """Invert DᵀD + λPᵀP + ρI as if rows wrapped around: two rank-one updates per frequency."""
-    energy = disperser.transfer.abs().square().sum(1, keepdim=True)
+    transfer = disperser.transfer[:, 0]
+    energy = transfer.abs().square().sum(1, keepdim=True)
 
     def without_pan(spectra: Tensor) -> Tensor:
-        dispersed = (disperser.transfer * spectra).sum(1, keepdim=True)
-        return torch.sub(spectra, disperser.adjoint_transfer * dispersed / (rho + energy)) / rho
+        dispersed = (transfer * spectra).sum(1, keepdim=True)
+        return torch.sub(spectra, transfer.conj() * dispersed / (rho + energy)) / rho
 
     spectra = without_pan(torch.fft.rfft(cube, disperser.fft_length))
-    white = without_pan(torch.ones_like(disperser.transfer))
+    white = without_pan(torch.ones_like(transfer))
     pan = spectra.sum(1, keepdim=True) / (1 / pan_weight + white.sum(1, keepdim=True))
     solved: Tensor = torch.fft.irfft(spectra - white * pan, disperser.fft_length)
     return solved[..., : cube.shape[3]]

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,15 +31,20 @@ def _deprecation_ignored() -> Iterator[None]:
 
 
 def scripted(network: Pdaun) -> bytes:
-    archive = io.BytesIO()
+    """Without TorchScript's debug records, which name the folders of the exporting computer."""
+    archive, stripped = io.BytesIO(), io.BytesIO()
     with _deprecation_ignored():
         torch.jit.save(torch.jit.script(network), archive)
-    return archive.getvalue()
+    with zipfile.ZipFile(archive) as source, zipfile.ZipFile(stripped, "w") as target:
+        for name in source.namelist():
+            if not name.endswith(".debug_pkl"):
+                target.writestr(zipfile.ZipInfo(name), source.read(name))
+    return stripped.getvalue()
 
 
 def load_model(folder: Path = MODEL_FOLDER) -> Model:
     """An archive holds code, so it is loaded only if it is the one that its card describes."""
-    remedy = "Install odis again, or use --method guided."
+    remedy = "Install odis again, or use `method='guided'`."
     try:
         card = json.loads((folder / CARD_NAME).read_text(encoding="utf-8"))
         archive = (folder / ARCHIVE_NAME).read_bytes()

@@ -1,21 +1,21 @@
-"""What both frames say about the tint: each pixel's coefficients in a `colour_basis`."""
+"""What the frames say about each pixel's coefficients in a `colour_basis`."""
 
 import torch
 from torch import Tensor
 
-from odis_rig.optics.disperser import Disperser
+from odis_rig.guided.settings import Settings
+from odis_rig.guided.system import data_weight
 from odis_rig.optics.exact_step import exact_increment
-from odis_rig.optics.grid import Grid, data_weight, lamp_frame
+from odis_rig.optics.grid import Grid, lamp_frames, operator
 
 
 class DataTerm:
-    """Its methods take light: the tint times PAN."""
+    """Its methods take light: the coefficients times PAN."""
 
     def __init__(self, grid: Grid, basis: Tensor) -> None:
         self.grid = grid
-        self.taps = basis.mT @ grid.taps
-        self.disperser = Disperser(self.taps, grid.pan.shape[3])
-        self.target = grid.dispersed - lamp_frame(grid.pan, grid.taps, basis[:, :, -1])
+        self.disperser = operator(grid).projected(basis)
+        self.target = grid.dispersed - lamp_frames(grid, basis[:, :, -1])
 
     def misfit(self, light: Tensor) -> Tensor:
         return self.target - self.disperser.forward(light)
@@ -25,7 +25,7 @@ class DataTerm:
         everywhere = torch.ones_like(centre[0, 0, 0])
         pan_response = torch.eye(centre.shape[1], device=centre.device)[-1]
         return exact_increment(
-            self.taps,
+            self.disperser,
             pan_response,
             everywhere,
             everywhere,
@@ -37,6 +37,7 @@ class DataTerm:
 
     def residual_map(self, light: Tensor) -> Tensor:
         """The misfit in standard deviations, compressed, and projected back to its sources."""
-        sigmas = self.misfit(light) * data_weight(self.grid, 4).sqrt()
-        per_response = self.taps.square().sum(2).clamp(min=1e-4).rsqrt()[:, :, None, None]
+        sigmas = self.misfit(light) * data_weight(self.grid, 4, Settings()).sqrt()
+        response = self.disperser.taps.square().sum((1, 3)).clamp(min=1e-4)
+        per_response = response.rsqrt()[:, :, None, None]
         return self.disperser.adjoint(torch.asinh(4 * sigmas)) * per_response

@@ -5,8 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from odis_rig.core.architecture import PaperArchitecture
-from odis_rig.optics.disperser import Disperser
-from odis_rig.optics.grid import Grid
+from odis_rig.optics.grid import Grid, operator
 from odis_rig.optics.pcg import pcg_increment
 from odis_rig.pdaun.layers import conv, stacked, zeroed
 from odis_rig.pdaun.paper_denoiser import PaperDenoiser
@@ -41,8 +40,8 @@ class PaperPdaun(nn.Module):
 
         The grid's PAN frame is the noisy one.
         """
-        bands, columns = grid.taps.shape[1], grid.pan.shape[3]
-        disperser, seen = Disperser(grid.taps, columns), 1 - grid.unknown
+        bands, columns = grid.taps.shape[2], grid.pan.shape[3]
+        disperser, seen = operator(grid), 1 - grid.unknown
         is_lit = torch.zeros_like(grid.pan[0, 0, 0])
         is_lit[lit] = 1
         rows, length = grid.pan[..., lit].shape[2:]
@@ -66,7 +65,7 @@ class PaperPdaun(nn.Module):
             rho, pan_weight = parameters[:, 2 * stage : 2 * stage + 2, None, None].chunk(2, 1)
             centre = estimate - dual
             fitted = centre + pcg_increment(
-                grid.taps,
+                disperser,
                 is_lit,
                 seen * is_lit,
                 grid.valid * (dispersed - disperser.forward(centre)),

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.optics.colour_system import ColourSystem
-from odis_rig.optics.disperser import Disperser
-from odis_rig.optics.grid import Grid, colour_gain, colour_links, data_weight, doubled
-from odis_rig.optics.implicit import with_implicit_gradient
+from odis_rig.guided.settings import Settings
+from odis_rig.guided.system import ColourSystem, colour_gain, data_weight, edge_weights
+from odis_rig.optics.conjugate_gradients import solve_with_gradient
+from odis_rig.optics.grid import Grid, doubled, operator
 
 CONTROL_COUNT = 6
-"""Links down and right, sureness of broad and of narrow modes, data weight, misfit to remove."""
+"""Edge weights down and right, anchors of broad and narrow modes, data weight, misfit to remove."""
 
 
 def spread(
@@ -27,22 +27,22 @@ def spread(
     controls: Tensor,
     iterations: int = 14,
 ) -> Tensor:
-    """The change of tint that makes it fit the dispersed frame again, as the warm start did.
+    """The change of coefficients that fits the dispersed frames again, as the warm start did.
 
-    `light` is PAN times the tint. `coarse` and `controls` are binned by two from its grid.
+    `light` is PAN times the coefficients. `coarse` and `controls` are binned by two from its grid.
     """
-    count, taps = light.shape[1] - 1, basis.mT @ coarse.taps
+    count, settings = light.shape[1] - 1, Settings()
     chroma = functional.avg_pool2d(light[:, :count].detach(), 2) / coarse.pan
     factors = torch.exp(5 * torch.tanh(controls[:, :5] * 0.4))
-    down = colour_links(coarse, chroma, 8, 2) * factors[:, 0:1, 1:]
-    right = colour_links(coarse, chroma, 8, 3) * factors[:, 1:2, :, 1:]
+    down = edge_weights(coarse, chroma, 8, 2, settings) * factors[:, 0:1, 1:]
+    right = edge_weights(coarse, chroma, 8, 3, settings) * factors[:, 1:2, :, 1:]
     broad = factors[:, 2:3].expand(-1, 2, -1, -1)
     narrow = factors[:, 3:4].expand(-1, count - 1, -1, -1)
-    anchor = 30 * (coarse.pan + 0.06) * torch.cat([broad, narrow], 1)
-    to_sensor = Disperser(taps[:, count:], coarse.pan.shape[3])
-    weight = data_weight(coarse, 4) * to_sensor.forward(factors[:, 4:5]).clamp(min=0)
-    gain = colour_gain(coarse, count)
-    system = ColourSystem(taps, gain, weight, down, right, anchor)
+    anchor = 30 * (coarse.pan + settings.dark_level) * torch.cat([broad, narrow], 1)
+    to_sensor = operator(coarse).projected(basis[:, :, count:])
+    weight = data_weight(coarse, 4, settings) * to_sensor.forward(factors[:, 4:5]).clamp(min=0)
+    gain = colour_gain(coarse, settings)
+    system = ColourSystem(operator(coarse).projected(basis), gain, weight, down, right, anchor)
 
     accepted = (1 - to_sensor.forward(controls[:, 5:6])) * functional.avg_pool2d(start_misfit, 2)
     right_side = system.back_project(functional.avg_pool2d(misfit, 2) - accepted)
@@ -55,9 +55,6 @@ def spread(
 
 @torch.jit.unused
 def _solve_with_gradient(system: ColourSystem, right_side: Tensor, iterations: int) -> Tensor:
-    @torch.no_grad()
-    def solve(side: Tensor) -> Tensor:
-        return system.solve(side, iterations)
-
-    solution = solve(right_side)
-    return with_implicit_gradient(solution, right_side - system.apply(solution), solve)
+    return solve_with_gradient(
+        system.apply, lambda side: system.solve(side, iterations), right_side
+    )

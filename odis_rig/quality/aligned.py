@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from odis_rig.core.bands import BAND_CENTRES_NM
-from odis_rig.core.measurement import Measurement
+from odis_rig.core.measurement import DispersedFrame
 from odis_rig.core.values import Floats, Mask
 from odis_rig.quality.streak import BLUR_PX, StreakFit
 from odis_rig.quality.strips import STRIP_ROWS, Strips
@@ -28,12 +28,12 @@ class Aligned:
     clipped_strips: Mask
 
     @classmethod
-    def of(cls, measurement: Measurement, clipped: Sequence[Mask] = ()) -> "Aligned":
-        turned = measurement.dispersion.axis == "rows"
-        pan, dispersed = measurement.pan, measurement.dispersed
+    def of(cls, pan: Floats, frame: DispersedFrame, clipped: Sequence[Mask] = ()) -> "Aligned":
+        turned = frame.dispersion.axis == "rows"
+        dispersed = frame.pixels
         if turned:
             pan, dispersed = pan.T, dispersed.T
-        shifts_px = measurement.dispersion.shift_px(_SAMPLES_NM)
+        shifts_px = frame.dispersion.shift_px(_SAMPLES_NM)
         if extra := dispersed.shape[1] - pan.shape[1]:  # the paper's layout: dark outside
             dark = 2 * extra + 2 * BLUR_PX
             pan = np.pad(pan, ((0, 0), (dark, dark + extra)))

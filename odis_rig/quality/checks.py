@@ -1,9 +1,10 @@
 """All the checks on a corrected pair, and the changes between its frames that they measured."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from odis_rig.core.measurement import Measurement
-from odis_rig.core.values import Mask
+from odis_rig.core.measurement import DispersedFrame, Measurement
+from odis_rig.core.values import Floats, Mask
 from odis_rig.core.verdict import Finding
 from odis_rig.quality.aligned import Aligned
 from odis_rig.quality.curve import check_curve
@@ -23,35 +24,33 @@ class Comparison:
     moved_across_px: float = 0.0
 
 
-def clipped_pixels(measurement: Measurement, bad: Mask | None) -> tuple[Mask, Mask]:
-    """In the PAN frame and in the dispersed one."""
-    masks = ~measurement.pan_valid, ~measurement.dispersed_valid
-    if bad is not None:
-        masks = masks[0] & ~bad, masks[1] & ~bad
-    if not masks[0].any() and (level := plateau_level(measurement.pan)) is not None:
-        return measurement.pan >= level, measurement.dispersed >= level
+def clipped_pixels(measurement: Measurement, bad: Mask | None) -> list[Mask]:
+    """In the PAN frame and in each dispersed one."""
+    masks = [~frame.valid if bad is None else ~(frame.valid | bad) for frame in measurement.planes]
+    if not masks[0].any() and (level := plateau_level(measurement.pan.pixels)) is not None:
+        return [frame.pixels >= level for frame in measurement.planes]
     return masks
 
 
 def check_each_frame(
-    measurement: Measurement, clipped: tuple[Mask, Mask], *, repeated: bool = False
+    measurement: Measurement, clipped: Sequence[Mask], *, repeated: bool = False
 ) -> tuple[Finding, ...]:
     """The checks that need no dispersion curve. A refusal ends them.
 
     `repeated` says that the frames as recorded are equal in every pixel.
     """
-    findings = [check_clipping(measurement.pan, clipped)]
+    findings = [check_clipping(measurement.pan.pixels, clipped)]
     if findings[-1].outcome != "refused":
-        findings.append(check_light(measurement.pan))
+        findings.append(check_light(measurement.pan.pixels))
     if findings[-1].outcome != "refused" and repeated:
         message = "The two frames are identical in every pixel. Give a PAN and a dispersed frame."
         findings.append(Finding(check="identical", outcome="refused", message=message))
     return tuple(findings)
 
 
-def compare_frames(measurement: Measurement, clipped: tuple[Mask, Mask]) -> Comparison:
+def compare_frames(pan: Floats, frame: DispersedFrame, clipped: Sequence[Mask]) -> Comparison:
     """A refusal ends the checks, as one fault would mislead the later ones."""
-    aligned = Aligned.of(measurement, clipped)
+    aligned = Aligned.of(pan, frame, clipped)
     if not aligned.large_enough:
         message = "The frames are too small beside the dispersion."
         return Comparison(
@@ -59,10 +58,10 @@ def compare_frames(measurement: Measurement, clipped: tuple[Mask, Mask]) -> Comp
                 Finding(check=name, outcome="cannot tell", message=message) for name in _COMPARISONS
             )
         )
-    motion, moved_px = check_rows(aligned, measurement.dispersion)
+    motion, moved_px = check_rows(aligned, frame.dispersion)
     if motion.outcome == "refused":
         return Comparison((motion,))
-    in_line = aligned.moved_back(round(measurement.dispersion.cross_shift_px + moved_px))
+    in_line = aligned.moved_back(round(frame.dispersion.cross_shift_px + moved_px))
     findings = []
     for check, frames in (
         (check_identical, aligned),

@@ -25,7 +25,8 @@ _FREE_LEAD = 0.5
 _STRAY_LIGHT = 0.03
 _BROAD_SHARE = 0.13
 _WAY_OUT = (
-    "Check the sign and size of --dispersion or --step; on a rig, run `odis calibrate dispersion`."
+    "Check the sign and size of `dispersion=` or `step_px=`; on a rig, run "
+    "`odis calibrate dispersion`."
 )
 
 

@@ -1,5 +1,7 @@
 """Too much light, and too little."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from odis_rig.core.values import Floats, Mask
@@ -14,12 +16,12 @@ _PLATEAU_PX = 6
 _PATCH_PX = 24
 
 
-def check_clipping(pan: Floats, clipped: tuple[Mask, Mask]) -> Finding:
+def check_clipping(pan: Floats, clipped: Sequence[Mask]) -> Finding:
     share = max(np.count_nonzero(mask) / mask.size for mask in clipped)
     if share >= _REFUSED_PIXELS:
         message = (
             f"The frames are saturated: {share:.0%} of the pixels are clipped. Shorten the "
-            "exposure, or capture with --exposure auto or --brackets."
+            "exposure, or capture with `exposure_s='auto'` or `brackets=`."
         )
         return Finding(check="clipping", outcome="refused", message=message)
     # Small sources on a dark ground can all clip in few pixels.
@@ -27,7 +29,7 @@ def check_clipping(pan: Floats, clipped: tuple[Mask, Mask]) -> Finding:
     if share >= _WARNED_PIXELS or mostly:
         message = (
             f"{100 * share:.2g}% of the pixels are clipped, so spectra at and beside them are "
-            "unreliable. Shorten the exposure, or capture with --brackets."
+            "unreliable. Shorten the exposure, or capture with `brackets=`."
         )
         return Finding(check="clipping", outcome="warning", message=message)
     return Finding(check="clipping", outcome="sound")
@@ -76,7 +78,7 @@ def check_light(pan: Floats) -> Finding:
         return Finding(check="light", outcome="refused", message=message)
     message = (
         f"There is too little light: the brightest parts are only {peak / noise:.1f} times the "
-        "noise, so the spectra will be rough. Lengthen the exposure, or capture with --average."
+        "noise, so the spectra will be rough. Lengthen the exposure, or capture with `average=`."
     )
     return Finding(check="light", outcome="warning", message=message)
 

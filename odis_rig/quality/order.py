@@ -52,8 +52,8 @@ def check_swap(aligned: Aligned) -> Finding:
             clear = smears.explained > 30 * backward.noise_variance
             if clear and backward.share(smears) > max(0.25, forward.share(sharpens)):
                 message = (
-                    "The frames are swapped: the PAN frame is the smeared one. Exchange --pan and "
-                    "--dispersed; on a rig, run `odis calibrate conjugate`."
+                    "The frames are swapped: the PAN frame is the smeared one. Exchange `pan=` and "
+                    "`dispersed=`; on a rig, run `odis calibrate conjugate`."
                 )
                 return Finding(check="swap", outcome="refused", message=message)
         if pan_low > _SHARPER * max(dispersed_high, 0):

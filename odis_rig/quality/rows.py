@@ -78,7 +78,7 @@ def check_rows(aligned: Aligned, dispersion: Dispersion) -> tuple[Finding, float
         other = "rows" if dispersion.axis == "columns" else "columns"
         message = (
             f"The dispersion curve does not fit: light was shifted along the other axis. Give "
-            f"--axis {other}; on a rig, run `odis calibrate dispersion`."
+            f"`axis={other!r}`; on a rig, run `odis calibrate dispersion`."
         )
         return Finding(check="curve", outcome="refused", message=message), 0.0
     moved_px = match.offset_px - place_px

@@ -1,5 +1,6 @@
 """From a coded-aperture camera's frame to its cube."""
 
+import time
 from collections.abc import Sequence
 from datetime import datetime, timezone
 from functools import partial
@@ -14,11 +15,11 @@ from odis_rig.core.cube import Cube, CubeMetadata, Fit, unless_interrupted
 from odis_rig.core.errors import InputError
 from odis_rig.core.method import AnyMethod, Method, SdipPreset, Solver
 from odis_rig.core.progress import Advance, ignore
-from odis_rig.optics.cassi import Cassi
-from odis_rig.optics.processor import choose_device
-from odis_rig.reconstruct.untrained import deadline_s, residual_share, run_sdip
+from odis_rig.core.values import Floats
+from odis_rig.optics.coded import Cassi
+from odis_rig.optics.processor import on_device
 from odis_rig.sdip import coded, gap_tv
-from odis_rig.sdip.bregman import Settings
+from odis_rig.sdip.bregman import Settings, residual_share, run_sdip
 
 _BRIGHTEST_GREY = 0.6
 """Of the bands' mean, in a cube whose peak is near 1."""
@@ -35,10 +36,14 @@ def reconstruct_coded(
     """The cube is in the frame's unit, as if the mask passed all light at its clearest."""
     solver = solver or Solver(Method.sdip)
     if solver.preview or solver.method not in (AnyMethod.sdip, AnyMethod.gap_tv):
-        raise InputError("A coded frame has no PAN frame. Choose --method sdip or gap-tv.")
-    camera, frame, unit = scaled_camera(capture, choose_device(solver.device))
-    cube, fit = _solved(camera, frame, capture.wavelengths_nm, solver, advance)
-    bands = (cube.mT if capture.is_along_rows else cube).cpu().numpy()
+        raise InputError("A coded frame has no PAN frame. Choose `method='sdip'` or gap-tv.")
+
+    def solve(device: torch.device) -> tuple[Floats, Fit]:
+        camera, frame, unit = scaled_camera(capture, device)
+        cube, fit = _solved(camera, frame, capture.wavelengths_nm, solver, advance)
+        return (cube.mT if capture.is_along_rows else cube).cpu().numpy() * unit, fit
+
+    bands, fit = on_device(solver.device, solve)
     metadata = CubeMetadata(
         wavelengths_nm=tuple(sorted(capture.wavelengths_nm)),
         wavelength_scale="nominal",
@@ -50,7 +55,7 @@ def reconstruct_coded(
         odis_version=__version__,
         fit=fit,
     )
-    return unless_interrupted(Cube(bands[np.argsort(capture.wavelengths_nm)] * unit, metadata))
+    return unless_interrupted(Cube(bands[np.argsort(capture.wavelengths_nm)], metadata))
 
 
 def scaled_camera(capture: CodedCapture, device: torch.device) -> tuple[Cassi, Tensor, float]:
@@ -80,4 +85,4 @@ def _solved(
     settings = coded.tuned_settings(camera, frame)
     if solver.preset == SdipPreset.paper:
         pose, settings = partial(coded.published_problem, camera, frame), Settings()
-    return run_sdip(pose, settings, solver, advance, deadline_s(solver))
+    return run_sdip(pose, settings, solver, advance, time.monotonic())

@@ -1,46 +1,89 @@
 """From the camera's numbers to signed light, with what acts after the prism taken out."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from odis_rig.core.calibration import Calibration
+from odis_rig.core.calibration import Calibration, NoiseModel
 from odis_rig.core.errors import CalibrationError
-from odis_rig.core.measurement import Measurement, Variance
+from odis_rig.core.measurement import DispersedFrame, Frame, Measurement, Variance
 from odis_rig.core.pair import Pair, PlaneRecord
 from odis_rig.core.values import Floats, Mask, Pixels
 
 _ROUTINES = {"dispersion": "dispersion", "black level": "dark"}
+_TRUSTED_SHARE = 0.9
+"""Of the sure range. Above it, some of the frames behind a mean may have clipped."""
 _NEIGHBOURS = np.array([(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1)]).T
 
 
 def correct(pair: Pair) -> Measurement:
-    """Both frames in DN above black, at the PAN frame's exposure and throughput."""
+    """All frames in DN above black, at the PAN frame's exposure and throughput."""
     values = pair.calibration.values
     if values.unknown:
         routines = " and ".join(f"`odis calibrate {_ROUTINES[what]}`" for what in values.unknown)
         raise CalibrationError(
             f"The rig's {' and '.join(values.unknown)} had not been measured when this pair was "
-            f"taken. Run {routines}, then reconstruct with --calibration latest."
+            f"taken. Run {routines}, then reconstruct with `calibration='latest'`."
         )
-    planes = (pair.acquisition.pan, pair.acquisition.dispersed) if pair.acquisition else ()
-    pan_s, dispersed_s = map(_exposure_s, planes) if planes else (None, None)
-    pan, pan_valid = correct_frame(pair.pan, pair.calibration, pan_s)
-    dispersed, dispersed_valid = correct_frame(pair.dispersed, pair.calibration, dispersed_s)
-    scale = (pan_s / dispersed_s if pan_s and dispersed_s else 1.0) / values.throughput_ratio
-    dispersed *= np.float32(scale)
-
-    variance = None
-    if values.noise is not None:
-        gain = values.noise.gain_dn_per_e
-        counts = np.array([len(plane.exposures) for plane in planes] or [1, 1])
-        scales = np.array([1, scale])
-        variance = Variance(
-            slope=gain * float(np.mean(scales / counts)),
-            floor=(gain * values.noise.read_noise_e) ** 2 * float(np.mean(scales**2 / counts)),
-        )
+    taken = pair.acquisition
+    pan = correct_frame(pair.pan, pair.calibration, _exposure_s(taken.pan) if taken else None)
+    frames = tuple(_dispersed_frame(pair, index) for index in range(len(pair.frames)))
+    variance = _variance(values.noise, len(taken.pan.exposures) if taken else 1)
     lamp = values.response.lamp_signal if values.response else None
-    return Measurement(
-        pan, dispersed, pan_valid, dispersed_valid, values.dispersion, variance, lamp
+    return Measurement(Frame(*pan, variance), frames, lamp)
+
+
+def _dispersed_frame(pair: Pair, index: int) -> DispersedFrame:
+    values, taken = pair.calibration.values, pair.acquisition
+    scale, count, exposure_s, travel_mm, time_s = 1 / values.throughput_ratio, 1, None, None, None
+    if taken:
+        record = taken.frames[index]
+        count, exposure_s = len(record.exposures), _exposure_s(record)
+        scale *= _exposure_s(taken.pan) / exposure_s
+        travel_mm = record.position_mm - taken.pan.position_mm
+        time_s = (record.instant - taken.pan.instant).total_seconds()
+    signal, valid = correct_frame(pair.frames[index], pair.calibration, exposure_s)
+    variance = _variance(values.noise, count)
+    return DispersedFrame(
+        signal * np.float32(scale),
+        valid,
+        variance and variance.scaled(scale),
+        dispersion=values.dispersions[index],
+        travel_mm=travel_mm,
+        time_s=time_s,
     )
+
+
+def merged(pair: Pair) -> Measurement:
+    """The corrected frames, with each highlight taken from the longest bracket that holds it.
+
+    All is on the scale of the longest exposure, and the variance is that exposure's.
+    """
+    whole = correct(pair)
+    if pair.acquisition is None or not pair.brackets:
+        return whole
+    longest_s = pair.acquisition.pan.exposures[0].exposure_s
+    longer = (pair.pan, *pair.frames)
+    for raw, records in zip(pair.brackets, pair.acquisition.brackets, strict=True):
+        taken = pair.acquisition.model_copy(update=dict(records))
+        short = correct(
+            replace(pair, pan=raw[0], dispersed=raw[1], further=raw[2:], acquisition=taken)
+        )
+        scale = longest_s / records.pan.exposures[0].exposure_s
+        for frame, bracket, pixels in zip(whole.planes, short.planes, longer, strict=True):
+            np.copyto(frame.pixels, bracket.pixels * scale, where=highlights(pixels, pair))
+            np.logical_or(frame.valid, bracket.valid, out=frame.valid)
+        longer = raw
+    if (bad := pair.calibration.planes.bad_pixels) is not None:  # their neighbours have changed
+        for frame in whole.planes:
+            fill_from_neighbours(frame.pixels, bad)
+    return whole
+
+
+def highlights(pixels: Pixels, pair: Pair) -> Mask:
+    """Where one of the pair's raw frames is too bright to be trusted over a shorter one."""
+    values = pair.calibration.values
+    return pixels > values.black_level_dn + _TRUSTED_SHARE * values.sure_range_dn
 
 
 def correct_frame(
@@ -72,6 +115,13 @@ def correct_frame(
 
 def _exposure_s(plane: PlaneRecord) -> float:
     return float(np.mean([exposure.exposure_s for exposure in plane.exposures]))
+
+
+def _variance(noise: NoiseModel | None, count: int) -> Variance | None:
+    if noise is None:
+        return None
+    gain = noise.gain_dn_per_e
+    return Variance(gain / count, (gain * noise.read_noise_e) ** 2 / count)
 
 
 def fill_from_neighbours(signal: Floats, bad: Mask) -> None:

@@ -36,15 +36,15 @@ def at_dispersed_instant(
     if min(following.shape) < _LEAST_SIDE_PX:
         message = "The frames are too small."
         return measurement, Finding(check=_CHECK, outcome="cannot tell", message=message)
-    change = find_change(measurement.pan, following)
+    change = find_change(measurement.pan.pixels, following)
     if change is None:
         return measurement, Finding(check=_CHECK, outcome="sound")
     box = change.box
-    pan, valid = measurement.pan.copy(), measurement.pan_valid.copy()
+    pan, valid = measurement.pan.pixels.copy(), measurement.pan.valid.copy()
     between, matched, flow_px = _interpolate(pan[box], change, fraction)
     np.copyto(pan[box], between, where=change.zone)
     valid[box] &= matched | ~change.zone
-    moved = replace(measurement, pan=pan, pan_valid=valid)
+    moved = replace(measurement, pan=replace(measurement.pan, pixels=pan, valid=valid))
 
     if _misfit(measurement, moved, change) < 0.9 * _misfit(moved, moved, change):
         message = (
@@ -126,9 +126,10 @@ def _length(flow: Floats) -> Floats:
 
 def _misfit(candidate: Measurement, moved: Measurement, change: Change) -> float:
     """How badly a PAN frame explains the dispersed frame's edges where the scene changed."""
-    aligned = Aligned.of(moved)
-    turned = moved.dispersion.axis == "rows"
-    expected = aligned.smear(candidate.pan.T).T if turned else aligned.smear(candidate.pan)
-    misfit = np.ascontiguousarray((moved.dispersed - expected)[change.box])
+    frame, pan = moved.frames[0], candidate.pan.pixels
+    aligned = Aligned.of(moved.pan.pixels, frame)
+    turned = frame.dispersion.axis == "rows"
+    expected = aligned.smear(pan.T).T if turned else aligned.smear(pan)
+    misfit = np.ascontiguousarray((frame.pixels - expected)[change.box])
     edges = cv2.blur(misfit, (3, 3)) - cv2.blur(misfit, (11, 11))
     return float((edges[change.zone] ** 2).sum())

@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from odis_rig.core.errors import UnsoundPairError
-from odis_rig.core.measurement import Measurement, Variance
+from odis_rig.core.measurement import DispersedFrame, Measurement
 from odis_rig.core.pair import Pair
 from odis_rig.core.verdict import Finding, Verdict
 from odis_rig.quality.checks import Comparison, check_each_frame, clipped_pixels, compare_frames
-from odis_rig.reconstruct.brackets import highlights, merged
-from odis_rig.reconstruct.corrections import correct_frame
+from odis_rig.reconstruct.corrections import correct_frame, highlights, merged
 
 
 def prepare(pair: Pair) -> tuple[Measurement, Verdict]:
@@ -39,13 +38,14 @@ def judge(pair: Pair) -> Verdict:
 
 def _examine(pair: Pair) -> tuple[Measurement, Verdict]:
     measurement = merged(pair)
-    if not (np.isfinite(measurement.pan).all() and np.isfinite(measurement.dispersed).all()):
+    if not all(np.isfinite(frame.pixels).all() for frame in measurement.planes):
         message = "The frames hold NaN or infinite values. Replace those pixels, or capture again."
         return measurement, Verdict(
             findings=(Finding(check="values", outcome="refused", message=message),)
         )
     clipped = clipped_pixels(measurement, pair.calibration.planes.bad_pixels)
-    measurement.pan_valid[clipped[0]] = measurement.dispersed_valid[clipped[1]] = False
+    for frame, mask in zip(measurement.planes, clipped, strict=True):
+        frame.valid[mask] = False
     findings = check_each_frame(
         measurement, clipped, repeated=np.array_equal(pair.pan, pair.dispersed)
     )
@@ -53,9 +53,12 @@ def _examine(pair: Pair) -> tuple[Measurement, Verdict]:
         measurement, motion = _follow_motion(pair, measurement)
         findings += motion
     if findings[-1].outcome != "refused":
-        comparison = compare_frames(measurement, clipped)
-        findings += comparison.findings
-        measurement = _undo_changes(measurement, comparison)
+        frames = []
+        for frame, mask in zip(measurement.frames, clipped[1:], strict=True):
+            comparison = compare_frames(measurement.pan.pixels, frame, (clipped[0], mask))
+            findings += comparison.findings
+            frames.append(_undo_changes(frame, comparison))
+        measurement = replace(measurement, frames=tuple(frames))
     return measurement, Verdict(findings=findings)
 
 
@@ -68,7 +71,9 @@ def _follow_motion(pair: Pair, measurement: Measurement) -> tuple[Measurement, t
     following, valid = correct_frame(pair.following_pan, pair.calibration)
     if pair.brackets:  # They have filled PAN's highlights, which is no change of the scene.
         valid &= ~highlights(pair.following_pan, pair)
-    np.maximum(following, measurement.pan, out=following, where=~valid & measurement.pan_valid)
+    np.maximum(
+        following, measurement.pan.pixels, out=following, where=~valid & measurement.pan.valid
+    )
     start = taken.pan.instant
     to_dispersed, to_following = (
         taken.dispersed.instant - start,
@@ -80,16 +85,12 @@ def _follow_motion(pair: Pair, measurement: Measurement) -> tuple[Measurement, t
     return measurement, (finding,)
 
 
-def _undo_changes(measurement: Measurement, comparison: Comparison) -> Measurement:
-    if comparison.moved_across_px:
-        cross_shift_px = measurement.dispersion.cross_shift_px + comparison.moved_across_px
-        dispersion = measurement.dispersion.model_copy(update={"cross_shift_px": cross_shift_px})
-        measurement = replace(measurement, dispersion=dispersion)
-    if comparison.lamp_ratio == 1:
-        return measurement
-    scale, variance = 1 / comparison.lamp_ratio, measurement.variance
-    if variance:  # one variance serves both frames, so it is their mean
-        variance = Variance(variance.slope * (1 + scale) / 2, variance.floor * (1 + scale**2) / 2)
+def _undo_changes(frame: DispersedFrame, comparison: Comparison) -> DispersedFrame:
+    cross_shift_px = frame.dispersion.cross_shift_px + comparison.moved_across_px
+    scale = 1 / comparison.lamp_ratio
     return replace(
-        measurement, dispersed=measurement.dispersed * np.float32(scale), variance=variance
+        frame,
+        pixels=frame.pixels * np.float32(scale),
+        variance=frame.variance and frame.variance.scaled(scale),
+        dispersion=frame.dispersion.model_copy(update={"cross_shift_px": cross_shift_px}),
     )

@@ -1,25 +1,32 @@
 """A pair at half its resolution, for a quick cube."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from odis_rig.core.calibration import Calibration
-from odis_rig.core.measurement import Measurement, Variance
+from odis_rig.core.measurement import Frame, Measurement, Variance
 from odis_rig.core.values import Pixels
 
 PREVIEW_BINNING = 2
+FrameT = TypeVar("FrameT", bound=Frame)
 
 
 def binned_measurement(measurement: Measurement) -> Measurement:
-    variance, pixels = measurement.variance, PREVIEW_BINNING**2
+    frames = (
+        replace(_binned(frame), dispersion=frame.dispersion.scaled(1 / PREVIEW_BINNING))
+        for frame in measurement.frames
+    )
+    return replace(measurement, pan=_binned(measurement.pan), frames=tuple(frames))
+
+
+def _binned(frame: FrameT) -> FrameT:
+    variance, pixels = frame.variance, PREVIEW_BINNING**2
     return replace(
-        measurement,
-        pan=_means(measurement.pan),
-        dispersed=_means(measurement.dispersed),
-        pan_valid=_means(measurement.pan_valid) == 1,
-        dispersed_valid=_means(measurement.dispersed_valid) == 1,
-        dispersion=measurement.dispersion.scaled(1 / PREVIEW_BINNING),
+        frame,
+        pixels=_means(frame.pixels),
+        valid=_means(frame.valid) == 1,
         variance=variance and Variance(variance.slope / pixels, variance.floor / pixels),
     )
 

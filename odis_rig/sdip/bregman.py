@@ -9,9 +9,10 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor, nn
 
-from odis_rig.core.cube import Ending
+from odis_rig.core.cube import Ending, Fit
+from odis_rig.core.method import SdipPreset, Solver
 from odis_rig.core.progress import Advance, ignore
-from odis_rig.optics.wavelets import SparseBasis
+from odis_rig.sdip.wavelets import SparseBasis
 
 _DECAY_SHARE = 0.3
 _WARM_UP_STEPS = 10
@@ -76,6 +77,34 @@ class Outcome(NamedTuple):
     cube: Tensor
     rounds: int
     ending: Ending
+
+
+def run_sdip(
+    pose: Callable[[], Problem],
+    settings: Settings,
+    solver: Solver,
+    advance: Advance,
+    started_s: float,
+) -> tuple[Tensor, Fit]:
+    """As `solver` asks. Its time limit counts from `started_s`, on `time.monotonic`'s clock."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(solver.seed)
+        problem = pose()
+    problem.network.to(problem.frame.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    deadline_s = solver.time_limit_s and started_s + solver.time_limit_s
+    cube, rounds, ending = solve(problem, settings, advance, deadline_s)
+    cube = cube.clamp(min=0)
+    return cube, Fit(
+        preset=SdipPreset(solver.preset).value,
+        seed=solver.seed,
+        rounds=rounds,
+        ending=ending,
+        residual=residual_share(problem.operator, cube, problem.frame),
+    )
+
+
+def residual_share(operator: Operator, cube: Tensor, frame: Tensor) -> float:
+    return float((operator.forward(cube) - frame).norm() / frame.norm())
 
 
 def solve(

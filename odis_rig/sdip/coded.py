@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from odis_rig.optics.cassi import Cassi
+from odis_rig.optics.coded import Cassi
 from odis_rig.sdip.bregman import Problem, Settings
-from odis_rig.sdip.hourglass import Hourglass, fast_layers, resized, spectral_modes
+from odis_rig.sdip.hourglass import Hourglass, fast_layers, log_modes, resized
 
 TUNED = Settings(
     rounds=200,
@@ -117,7 +117,7 @@ class _SmoothBands(nn.Module):
         super().__init__()
         self._size, half = size, [(length + 1) // 2 for length in size]
         length_nm = min(_CORRELATION_NM, (max(wavelengths_nm) - min(wavelengths_nm)) / 6)
-        modes = spectral_modes(wavelengths_nm, length_nm)
+        modes = log_modes(wavelengths_nm, length_nm)
         self.modes = nn.Buffer(functional.pad(modes, (1, 0), value=1))
         self.code = nn.Buffer(torch.rand(1, _CODE_CHANNELS, *half))
         self.hourglass = Hourglass(_CODE_CHANNELS, _WIDTHS, half)

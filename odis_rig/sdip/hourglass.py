@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from odis_rig.optics.basis import smooth_modes
 from odis_rig.optics.processor import layer_dtype
 
-_MODE_COUNT = 16
+_MODE_COUNT = 15
 
 
 def layer(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
@@ -29,16 +30,9 @@ def fast_layers(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, layer_dtype(device) == torch.bfloat16)
 
 
-def spectral_modes(wavelengths_nm: Sequence[float], length_nm: float) -> Tensor:
-    """(bands, modes): the ways in which a log spectrum departs from flat, the likeliest largest.
-
-    They are those of a Matérn-3/2 prior, whose bands are alike over `length_nm`.
-    """
-    centres_nm = torch.tensor(wavelengths_nm, dtype=torch.float64)
-    distance = (centres_nm[:, None] - centres_nm).abs() * 3**0.5 / length_nm
-    variances, modes = torch.linalg.eigh((1 + distance) * torch.exp(-distance))
-    scaled: Tensor = 0.5 * modes * modes[0].sign() * variances.clamp(min=0).sqrt()
-    return scaled.flip(1)[:, 1:_MODE_COUNT].float()
+def log_modes(wavelengths_nm: Sequence[float], correlation_nm: float) -> Tensor:
+    """(bands, modes): the ways in which a log spectrum departs from flat, the likeliest largest."""
+    return 0.5 * smooth_modes(_MODE_COUNT, correlation_nm, wavelengths_nm, centred=False)
 
 
 class Hourglass(nn.Module):

@@ -1,15 +1,24 @@
-"""An ODIS pair as a problem for Fama-SDIP: PAN gives the brightness, and the network the colour."""
+"""ODIS's frames as a problem for Fama-SDIP: PAN gives the brightness, the network the colour."""
+
+import time
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from odis_rig.core.bands import BAND_CENTRES_NM
-from odis_rig.optics.grid import Grid, colour_links, data_weight
-from odis_rig.optics.pair_operator import PairOperator
-from odis_rig.optics.spectra import colour_of, mix
-from odis_rig.sdip.bregman import Problem, Settings
-from odis_rig.sdip.hourglass import Hourglass, fast_layers, spectral_modes
+from odis_rig.core.measurement import Measurement
+from odis_rig.core.method import Solver
+from odis_rig.core.progress import Advance, part_of
+from odis_rig.guided import settings as guided
+from odis_rig.guided.solver import Estimate
+from odis_rig.guided.start import Solution, warm_start
+from odis_rig.guided.system import data_weight, edge_weights
+from odis_rig.optics.basis import mix
+from odis_rig.optics.exact_step import exact_increment
+from odis_rig.optics.grid import Grid, doubled_colour, operator
+from odis_rig.sdip.bregman import Problem, Settings, run_sdip
+from odis_rig.sdip.hourglass import Hourglass, fast_layers, log_modes
 
 TUNED = Settings(
     rounds=40,
@@ -30,50 +39,111 @@ _WIDTHS = (16, 32, 48, 64)
 _SMOOTHNESS = 0.003
 _SMALL_CHANGE = 0.03
 _HIGH_PASS = 0.8
+_SHARE_OF_CHANGE = 0.6
+"""The start and the result err in different ways, so a point between them beats both."""
 
 
-def pair_problem(grid: Grid, tint: Tensor, basis: Tensor) -> Problem:
+@torch.no_grad()
+def solve_sdip(
+    measurement: Measurement, advance: Advance, device: torch.device, solver: Solver
+) -> Solution:
+    started_s = time.monotonic()
+    start = warm_start(measurement, part_of(advance, 0.1), device)
+    coarse = start.estimate.coarsened()
+    cube, fit = run_sdip(lambda: _problem(coarse), TUNED, solver, part_of(advance, 0.9), started_s)
+    change = doubled_colour(cube / coarse.grid.pan - coarse.colour, coarse.grid.pan)
+    colour = start.estimate.colour.add_(change, alpha=_SHARE_OF_CHANGE)
+    return Solution(start.bands(colour), fit=fit)
+
+
+class SideBySide:
+    """The grid's operator as Fama-SDIP takes one: from a cube (bands, rows, columns) to one image
+    of all dispersed frames and then PAN. A pixel that must not be trusted reads zero."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._disperser, self._frames = operator(grid), grid.dispersed.shape[1]
+        self.columns = (self._frames * grid.dispersed.shape[3], grid.pan.shape[3])
+        known = (grid.unknown == 0).to(grid.pan)
+        self._seen = known[0, 0].amax(0)
+        self._trusted = self.joined(grid.valid, known)
+        self.frame = self.joined(grid.dispersed, grid.pan) * self._trusted
+
+    @staticmethod
+    def joined(dispersed: Tensor, pan: Tensor) -> Tensor:
+        return torch.cat([*dispersed[0], pan[0, 0]], 1)
+
+    def forward(self, cube: Tensor) -> Tensor:
+        pan = cube.sum(0)[None, None]
+        return self.joined(self._disperser.forward(cube[None]), pan) * self._trusted
+
+    def adjoint(self, frame: Tensor) -> Tensor:
+        dispersed, pan = self.parts(frame)
+        return (self._disperser.adjoint(dispersed) + pan)[0]
+
+    def data_step(self, prior: Tensor, frame: Tensor, rho: float) -> Tensor:
+        """Exact where all rows are alike. A clipped or bad pixel is filled from `prior`."""
+        one = prior.new_ones(1, 1, 1, 1)
+        increment = exact_increment(
+            self._disperser,
+            prior.new_ones(len(prior)),
+            torch.ones_like(self._seen),
+            self._seen,
+            *self.parts(frame - self.forward(prior)),
+            rho * one,
+            one,
+        )
+        return prior + increment[0]
+
+    def parts(self, frame: Tensor) -> tuple[Tensor, Tensor]:
+        dispersed, pan = torch.split_with_sizes(frame * self._trusted, self.columns, 1)
+        return torch.stack(dispersed.chunk(self._frames, 1))[None], pan[None, None]
+
+
+def _problem(start: Estimate) -> Problem:
     """From the guided solver's answer on pixels binned by four."""
-    operator = PairOperator(grid)
-    weight, sensor_columns = data_weight(grid, _PIXEL_PX)[0, 0], operator.columns[0]
-    inverse_noise = grid.valid[0, 0] / grid.variance[0, 0].clamp(min=1e-20)
+    grid, frames = start.grid, SideBySide(start.grid)
+    weight, no_pan = data_weight(grid, _PIXEL_PX, guided.Settings()), torch.zeros_like(grid.pan)
+    inverse_noise = frames.joined(grid.valid / grid.variance.clamp(min=1e-20), no_pan)
     # Colour shows at edges, so those count most, unless white noise is what limits the fit.
-    high_pass = _HIGH_PASS * max(1 - float((weight * grid.variance[0, 0]).mean()), 0)
-    start = (grid.pan * colour_of(tint, basis))[0]
+    high_pass = _HIGH_PASS * max(1 - float((weight * grid.variance).mean()), 0)
+    cube = (grid.pan * start.colour)[0]
 
-    def high_passed(frame: Tensor) -> Tensor:
-        return frame - high_pass * functional.avg_pool1d(frame, 9, 1, 4)
+    def high_passed(images: Tensor) -> Tensor:
+        return images - high_pass * functional.avg_pool2d(images, (1, 9), 1, (0, 4))
 
     def weighted(residual: Tensor) -> Tensor:
         """PAN needs no weight: the network's cube always sums to it."""
-        dispersed = high_passed(weight * high_passed(residual[:, :sensor_columns]))
-        return functional.pad(dispersed, (0, operator.columns[1]))
+        dispersed, _ = frames.parts(residual)
+        return frames.joined(high_passed(weight * high_passed(dispersed)), no_pan)
 
     def chi_squared(residual: Tensor) -> float:
-        return float((inverse_noise * residual[:, :sensor_columns].square()).sum())
+        return float((inverse_noise * residual.square()).sum())
 
-    noise = min(float(grid.valid.sum()), chi_squared(operator.forward(start) - operator.frame))
+    noise = min(float(grid.valid.sum()), chi_squared(frames.forward(cube) - frames.frame))
 
     def is_noise(residual: Tensor) -> bool:
         return chi_squared(residual) < noise
 
-    network = _Colours(grid, tint, basis[:, :, -1])
-    return Problem(operator, operator.frame, start, network, weighted, is_noise)
+    network = _Colours(grid, start.coefficients, start.basis[:, :, -1])
+    return Problem(frames, frames.frame, cube, network, weighted, is_noise)
 
 
 class _Colours(nn.Module):
     """Sees PAN and the start's broad colours, and pays for changes where PAN has no edge."""
 
-    def __init__(self, grid: Grid, tint: Tensor, lamp: Tensor) -> None:
+    def __init__(self, grid: Grid, coefficients: Tensor, lamp: Tensor) -> None:
         super().__init__()
         self._grid, self._log_lamp = grid, lamp.clamp(min=1e-6).log()[:, :, None, None]
-        self._links = {
-            dim: colour_links(grid, torch.zeros_like(tint), _PIXEL_PX, dim) for dim in (2, 3)
+        self._edge_weights = {
+            dim: edge_weights(
+                grid, torch.zeros_like(coefficients), _PIXEL_PX, dim, guided.Settings()
+            )
+            for dim in (2, 3)
         }
-        noise = 0.3 * torch.rand(1, 2, *grid.pan.shape[2:]).to(tint)
-        guides = [(grid.pan + 0.03).log() + 1.5, 3 * grid.pan - 1, 2 * tint[:, :3]]
+        noise = 0.3 * torch.rand(1, 2, *grid.pan.shape[2:]).to(coefficients)
+        guides = [(grid.pan + 0.03).log() + 1.5, 3 * grid.pan - 1, 2 * coefficients[:, :3]]
         self.code = nn.Buffer(torch.cat([*guides, noise], 1))
-        self.modes = nn.Buffer(spectral_modes(BAND_CENTRES_NM, _CORRELATION_NM)[None])
+        self.modes = nn.Buffer(log_modes(BAND_CENTRES_NM, _CORRELATION_NM)[None])
         self.hourglass = Hourglass(self.code.shape[1], _WIDTHS, grid.pan.shape[2:])
         self.head = nn.Sequential(
             nn.Conv2d(_WIDTHS[0] + self.code.shape[1], 32, 1),
@@ -88,7 +158,7 @@ class _Colours(nn.Module):
         colour = torch.softmax(mix(self.modes, drawn[:, 1:]) + self._log_lamp, 1)
         light = self._grid.pan * torch.exp(self._grid.unknown * drawn[:, :1].clamp(max=5))
         changes = [
-            (links * (drawn.diff(dim=dim).square().sum(1) + _SMALL_CHANGE**2).sqrt()).sum()
-            for dim, links in self._links.items()
+            (weights * (drawn.diff(dim=dim).square().sum(1) + _SMALL_CHANGE**2).sqrt()).sum()
+            for dim, weights in self._edge_weights.items()
         ]
         return (light * colour)[0], _SMOOTHNESS * (changes[0] + changes[1])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,12 +17,11 @@ from torch.nn import functional
 from odis_rig.core.architecture import TrainedOptics
 from odis_rig.core.values import Floats
 from odis_rig.files.atomic import atomic_output
+from odis_rig.guided.start import warm_start
 from odis_rig.optics.grid import Grid
-from odis_rig.optics.spectra import colour_of
+from odis_rig.optics.layout import peak_level
+from odis_rig.pdaun.inference import denoise_pan
 from odis_rig.pdaun.pan_denoiser import PanDenoiser
-from odis_rig.reconstruct.guided import FULL, solve_guided
-from odis_rig.reconstruct.layout import Layout, peak_level
-from odis_rig.reconstruct.learned import coarsened, denoise_pan
 from odis_rig.training.rigs import ANY_OPTICS, measure
 
 _CUTS_PX = (0, 8, 16)
@@ -52,26 +52,26 @@ def write_example(
     optics: TrainedOptics = ANY_OPTICS,
 ) -> None:
     measurement, truth = measure(scene, rng, optics)
-    assert measurement.variance
-    device = next(denoiser.parameters()).device
-    pan = denoise_pan(denoiser, measurement.pan, measurement.variance, device)
-    layout = Layout(measurement, device)
-    start = solve_guided(layout.grid(pan, measurement.variance), FULL)
-    peak = peak_level(pan)
-    error = (layout.bands(colour_of(start.tint, start.basis), start.grid.pan, pan) - truth) / peak
+    start = warm_start(
+        measurement,
+        device=(device := next(denoiser.parameters()).device),
+        denoise=partial(denoise_pan, denoiser, device=device),
+    )
+    layout, pan, peak = start.layout, start.pan, peak_level(start.pan)
+    error = (start.bands() - truth) / peak
     margins = (layout.left_px, scene.shape[2] - layout.left_px - pan.shape[1])
 
     def on_grid(image: Floats) -> Tensor:
         return functional.avg_pool2d(functional.pad(torch.from_numpy(image), margins), 4)[None]
 
-    coarse = coarsened(start)
+    coarse = start.estimate.coarsened()
     fine_error = on_grid(np.square(error).sum(0)[None]) - on_grid(error).square().sum(1, True)
     tensors = coarse.grid._asdict() | {
-        "tint": coarse.tint,
+        "tint": coarse.coefficients,
         "basis": coarse.basis,
         "truth": on_grid(truth / peak).half(),
         "fine_error": fine_error.clamp(min=0),
-        "scored": on_grid(measurement.pan_valid[None].astype(np.float32)).floor(),
+        "scored": on_grid(measurement.pan.valid[None].astype(np.float32)).floor(),
     }
     with atomic_output(path, overwrite=True) as stream:
         stream.write(save({name: tensor.contiguous() for name, tensor in tensors.items()}))
@@ -83,7 +83,7 @@ class Examples:
         self._by_reach: dict[int, list[Path]] = defaultdict(list)
         for path in paths:
             with safe_open(path, "pt") as example:
-                self._reaches.append(example.get_slice("taps").get_shape()[2])
+                self._reaches.append(example.get_slice("taps").get_shape()[-1])
             self._by_reach[self._reaches[-1]].append(path)
 
     def draw(self, count: int, rows: int, rng: Generator) -> Batch:

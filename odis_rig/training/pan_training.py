@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from odis_rig.core.architecture import TrainedOptics
 from odis_rig.core.values import Floats
+from odis_rig.optics.layout import peak_level
 from odis_rig.pdaun.pan_denoiser import PanDenoiser
-from odis_rig.reconstruct.layout import peak_level
 from odis_rig.training.loop import Course, annealed
 from odis_rig.training.rigs import random_variance
 

@@ -12,9 +12,9 @@ from odis_rig.core.architecture import TrainedOptics
 from odis_rig.core.training import READ_NOISE_E, TrainingPlan
 from odis_rig.core.values import Floats
 from odis_rig.optics.grid import Grid
+from odis_rig.optics.layout import Layout, peak_level
 from odis_rig.pdaun.paper import PaperPdaun
-from odis_rig.reconstruct.layout import Layout, peak_level
-from odis_rig.reconstruct.unrolled import noisy_grid, paper_grid
+from odis_rig.pdaun.paper_inference import noisy_grid, paper_grid
 from odis_rig.training.cubes import Cubes
 from odis_rig.training.loop import Course
 from odis_rig.training.rigs import exposed, margins_px, measure, random_variance
@@ -63,7 +63,7 @@ def draw_crop(cubes: Cubes, plan: TrainingPlan, rng: Generator) -> Crop:
         cubes.crop((side_px, side_px + margins_px(optics)), rng), rng, optics
     )
     layout = Layout(measurement)
-    scaled = torch.from_numpy(truth / peak_level(measurement.pan))[None]
+    scaled = torch.from_numpy(truth / peak_level(measurement.pan.pixels))[None]
     field = slice(layout.left_px, layout.left_px + side_px)
     return Crop(noisy_grid(layout, measurement), layout.lit_columns, scaled, field)
 

@@ -10,12 +10,11 @@ from numpy.random import Generator
 from odis_rig.core.architecture import TrainedOptics
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
 from odis_rig.core.dispersion import Dispersion
-from odis_rig.core.measurement import Measurement, Variance
+from odis_rig.core.measurement import DispersedFrame, Frame, Measurement, Variance
 from odis_rig.core.training import READ_NOISE_E
 from odis_rig.core.values import Floats
-from odis_rig.optics.disperser import Disperser
-from odis_rig.optics.kernels import band_kernels, band_shifts_px
-from odis_rig.reconstruct.layout import BLOCK_PX, peak_level
+from odis_rig.optics.forward import ForwardModel
+from odis_rig.optics.layout import BLOCK_PX, peak_level
 from odis_rig.training.materials import log_uniform
 
 ANY_OPTICS = TrainedOptics()
@@ -39,24 +38,23 @@ def measure(
 ) -> tuple[Measurement, Floats]:
     """A pair of the scene's middle, whose extended grid is the whole scene, and its true cube."""
     dispersion, is_paper_layout = _curve(rng, optics)
-    shifts_px = band_shifts_px(dispersion, smeared=not is_paper_layout)
-    margins = band_kernels(shifts_px, margin_multiple=BLOCK_PX)
+    margins = ForwardModel(dispersion, 0, paper_layout=is_paper_layout, margin_multiple=BLOCK_PX)
     field = slice(
         margins.left_px, scene.shape[2] - margins.right_px - is_paper_layout * margins.left_px
     )
     scene = scene / peak_level(scene[..., field].sum(0))
     truth = scene[..., field].copy()
-    if is_paper_layout:
-        scene[..., : field.start] = scene[..., field.stop :] = 0
 
     is_ideal = is_paper_layout or rng.random() < 0.5
+    true = dispersion
     if not is_ideal:
-        shifts_px = shifts_px * rng.normal(1, 0.004) + rng.normal(0, 0.1)
-        shifts_px = shifts_px.clip(-margins.right_px, margins.left_px)
-    true = band_kernels(shifts_px, margin_multiple=BLOCK_PX)
-    spare_px = (margins.right_px - true.right_px, margins.left_px - true.left_px)
-    taps = torch.nn.functional.pad(true.taps.float(), spare_px)[None]
-    dispersed = Disperser(taps, scene.shape[2]).forward(torch.from_numpy(scene)[None])[0, 0].numpy()
+        shifts_px = np.array(true.shifts_px) * rng.normal(1, 0.004) + rng.normal(0, 0.1)
+        true = true.model_copy(update={"shifts_px": tuple(shifts_px)})
+    model = ForwardModel(true, field.stop - field.start, paper_layout=is_paper_layout)
+    padded = np.pad(scene, ((0, 0), (0, 0), (BLOCK_PX, BLOCK_PX)), mode="edge")
+    first = field.start + BLOCK_PX - model.field.start
+    frames = model.forward(torch.from_numpy(padded[..., first : first + model.scene_px]))
+    dispersed: Floats = frames[1].numpy()
     if not is_ideal:
         dispersed = cv2.GaussianBlur(dispersed, (0, 0), rng.uniform(0.1, 0.8)) * rng.normal(
             1, 0.002
@@ -67,13 +65,12 @@ def measure(
     clip_level = rng.uniform(0.7, 1.2) if rng.random() < 0.08 else np.inf
     pan, dispersed = (exposed(frame, variance, rng) for frame in (truth.sum(0), dispersed))
     misjudged = float(np.exp(rng.normal(0, 0.06)))
+    stated = Variance(variance.slope * misjudged, variance.floor * misjudged)
+    frame = DispersedFrame(
+        np.minimum(dispersed, clip_level), dispersed < clip_level, stated, dispersion=dispersion
+    )
     measurement = Measurement(
-        pan=np.minimum(pan, clip_level),
-        dispersed=np.minimum(dispersed, clip_level),
-        pan_valid=pan < clip_level,
-        dispersed_valid=dispersed < clip_level,
-        dispersion=dispersion,
-        variance=Variance(variance.slope * misjudged, variance.floor * misjudged),
+        Frame(np.minimum(pan, clip_level), pan < clip_level, stated), (frame,)
     )
     return measurement, truth
 
@@ -86,10 +83,7 @@ def exposed(frame: Floats, variance: Variance, rng: Generator) -> Floats:
 def margins_px(optics: TrainedOptics) -> int:
     """The most columns of a scene that `measure` leaves outside the field."""
     if optics.dispersion:
-        return (
-            band_kernels(band_shifts_px(optics.dispersion), margin_multiple=BLOCK_PX).taps.shape[1]
-            - 1
-        )
+        return ForwardModel(optics.dispersion, 0, margin_multiple=BLOCK_PX).scene_px
     step_px = optics.paper_step_px or 4
     return 2 * math.ceil(step_px * (BAND_COUNT - 1) / BLOCK_PX) * BLOCK_PX
 

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from odis_rig.core.training import TrainingPlan
-from odis_rig.optics.spectra import colour_of
+from odis_rig.optics.basis import colour_of
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.training.examples import Batch, Examples
 from odis_rig.training.loop import Course, annealed

@@ -5,7 +5,7 @@ from odis_rig.acquire.exposure import auto_exposure, whole_periods_s
 from odis_rig.core.errors import InputError
 from odis_rig.core.plan import Plan
 from odis_rig.files.pair_file import read_pair
-from odis_rig.reconstruct.brackets import merged
+from odis_rig.reconstruct.corrections import merged
 from odis_rig.reconstruct.prepare import prepare
 from odis_rig.rig.capture import Saving, capture_pair, record
 from odis_rig.simulation.lamps import LampLevel
@@ -66,9 +66,9 @@ def test_brackets_recover_what_the_longest_exposure_clips():
     assert times_s == [0.2, 0.05]
     assert (pair.pan == 65532).mean() > 0.2
     measurement = merged(pair)
-    assert measurement.pan_valid.all()
-    assert measurement.dispersed_valid.all()
-    assert np.quantile(abs(measurement.pan / truth - 1), 0.99) < 0.06
+    assert measurement.pan.valid.all()
+    assert measurement.frames[0].valid.all()
+    assert np.quantile(abs(measurement.pan.pixels / truth - 1), 0.99) < 0.06
     assert pair.verdict.findings[0].outcome == "sound"
 
 
@@ -102,7 +102,7 @@ def early_wells(lux, **plan):
 )
 def test_highlights_survive_wells_that_fill_below_the_converters_top(lux, plan):
     pair, truth = early_wells(lux, **plan)
-    highlight = np.quantile(merged(pair).pan, 0.995)
+    highlight = np.quantile(merged(pair).pan.pixels, 0.995)
     assert highlight == pytest.approx(np.quantile(truth, 0.995), rel=0.03)
     assert pair.verdict.findings[0].outcome == "sound"
 
@@ -112,7 +112,7 @@ def test_full_wells_are_reported_and_kept_from_the_solver(exposure_s):
     pair, truth = early_wells(100_000, exposure_s=exposure_s)
     measurement, verdict = prepare(pair)
     assert verdict.summary == "warning (clipping)"
-    assert measurement.pan_valid[truth > 1.05 * 2.4 * 17_000].mean() < 0.01
+    assert measurement.pan.valid[truth > 1.05 * 2.4 * 17_000].mean() < 0.01
 
 
 def test_highlights_from_brackets_are_not_taken_for_motion_in_a_series(tmp_path):
@@ -122,7 +122,7 @@ def test_highlights_from_brackets_are_not_taken_for_motion_in_a_series(tmp_path)
     pair = read_pair(record(rig, plan, Saving(output=tmp_path)).pairs[0])
     measurement, verdict = prepare(pair)
     assert not verdict.messages("warning")
-    assert np.array_equal(measurement.pan, merged(pair).pan)
+    assert np.array_equal(measurement.pan.pixels, merged(pair).pan.pixels)
 
 
 @pytest.mark.parametrize("line", [np.s_[5, 4:9], np.s_[4:9, 5]])

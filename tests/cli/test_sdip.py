@@ -44,8 +44,8 @@ def scene(odis):
 @pytest.fixture
 def pair_truth(odis):
     measurement, truth = render(patches(64, 160), prism())
-    tifffile.imwrite("a.tif", measurement.pan)
-    tifffile.imwrite("b.tif", measurement.dispersed)
+    tifffile.imwrite("a.tif", measurement.pan.pixels)
+    tifffile.imwrite("b.tif", measurement.frames[0].pixels)
     write_dispersion(prism(), Path("shifts.csv"), overwrite=False)
     return truth
 

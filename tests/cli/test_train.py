@@ -40,8 +40,8 @@ def cubes(tmp_path):
 @pytest.fixture
 def frames(tmp_path):
     measurement, truth = render(patches(40, 150), prism())
-    tifffile.imwrite(tmp_path / "pan.tif", measurement.pan)
-    tifffile.imwrite(tmp_path / "dispersed.tif", measurement.dispersed)
+    tifffile.imwrite(tmp_path / "pan.tif", measurement.pan.pixels)
+    tifffile.imwrite(tmp_path / "dispersed.tif", measurement.frames[0].pixels)
     write_dispersion(prism(), tmp_path / "shifts.csv", overwrite=False)
     return truth
 
@@ -76,7 +76,7 @@ def test_the_papers_network_learns_and_serves_only_its_own_curve(odis, cubes, fr
     assert tifffile.imread(made["cube"]).mean() == pytest.approx(frames.mean(), rel=0.1)
 
     measurement, _ = render(patches(40, 150), prism(0.7))
-    tifffile.imwrite(tmp_path / "dispersed.tif", measurement.dispersed)
+    tifffile.imwrite(tmp_path / "dispersed.tif", measurement.frames[0].pixels)
     write_dispersion(prism(0.7), tmp_path / "shifts.csv", overwrite=True)
     refused = odis("reconstruct", *FRAMES, "--model", done["model"], "--overwrite")
     assert "other optics" in refused.err

@@ -9,7 +9,7 @@ import pytest
 from odis_rig.core.calibration import CalibrationPlanes
 from odis_rig.core.calibration_record import KINDS
 from odis_rig.files.results import load_cube, load_pair
-from odis_rig.reconstruct.brackets import merged
+from odis_rig.reconstruct.corrections import merged
 from odis_rig.reconstruct.recalibration import with_later_calibration
 from odis_rig.store.calibration_files import histories
 from odis_rig.store.profiles import load_profile
@@ -37,9 +37,10 @@ def test_a_pair():
 
 def test_a_pairs_values_keep_their_meaning():
     measurement = merged(load_pair(FIRST / "pair.tiff"))
-    assert means(measurement.pan, measurement.dispersed) == [7700.484, 5759.55]
-    variance, curve = measurement.variance, measurement.dispersion
-    assert (variance.slope, variance.floor) == pytest.approx((2.184724, 710.5814))
+    assert means(measurement.pan.pixels, measurement.frames[0].pixels) == [7700.484, 5759.55]
+    curve = measurement.frames[0].dispersion
+    variances = [(frame.variance.slope, frame.variance.floor) for frame in measurement.planes]
+    assert np.mean(variances, 0) == pytest.approx((2.184724, 710.5814))
     assert curve.axis == "rows"
     assert curve.shift_px([450, 552.5, 650]) == pytest.approx([29.9125, -0.6281624, -13.8504])
 

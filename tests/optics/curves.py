@@ -1,11 +1,13 @@
 """Curves, and a renderer of pairs that shares no code with the solvers."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Dispersion
-from odis_rig.core.measurement import Measurement
+from odis_rig.core.measurement import DispersedFrame, Frame, Measurement
 
 BANDS_NM = np.array(BAND_CENTRES_NM)
 MARGIN_PX = 72
@@ -32,20 +34,42 @@ def patches(rows, columns, seed=0, lamp=1.0):
     return ndimage.gaussian_filter(scene, (0, 0.8, 0.8)) * np.reshape(lamp, (-1, 1, 1))
 
 
+def measurement_of(pan, frames, curves):
+    """With every pixel valid, and no noise figure."""
+    dispersed = (
+        DispersedFrame(frame, np.ones(frame.shape, bool), dispersion=curve)
+        for frame, curve in zip(frames, curves, strict=True)
+    )
+    return Measurement(Frame(pan, np.ones(pan.shape, bool)), tuple(dispersed))
+
+
+def with_frame(measurement, **changes):
+    """With its first dispersed frame changed."""
+    first, *further = measurement.frames
+    return replace(measurement, frames=(replace(first, **changes), *further))
+
+
 def render(scene, curve, peak_e=10_000, seed=0):
-    """The measurement of the scene less its margins, in electrons, and its true cube."""
+    """The measurement of the scene less its margins, in electrons, and its true cube.
+
+    A list of curves gives a sweep.
+    """
+    curves = curve if isinstance(curve, list) else [curve]
     inside = (..., slice(MARGIN_PX, -MARGIN_PX), slice(MARGIN_PX, -MARGIN_PX))
     scene = scene * peak_e / scene.sum(0)[inside].max()
+    rng = np.random.default_rng(seed)
+    pan, *frames = (
+        (rng.poisson(frame[inside]) + rng.normal(0, 9, frame[inside].shape)).astype(np.float32)
+        for frame in (scene.sum(0), *(_dispersed(scene, one) for one in curves))
+    )
+    return measurement_of(pan, frames, curves), scene[inside]
+
+
+def _dispersed(scene, curve):
     dispersed = np.zeros(scene.shape[1:])
     for band, centre_nm in zip(scene, BANDS_NM, strict=True):
         for along in curve.shift_px(centre_nm + np.array([-10, 0, 10]) / 3):
             across = curve.cross_shift_px + along * np.tan(np.radians(curve.tilt_deg))
             shift = (along, across) if curve.axis == "rows" else (across, along)
             dispersed += ndimage.shift(band, shift, order=1) / 3
-    rng = np.random.default_rng(seed)
-    frames = [
-        (rng.poisson(frame[inside]) + rng.normal(0, 9, frame[inside].shape)).astype(np.float32)
-        for frame in (scene.sum(0), dispersed)
-    ]
-    valid = np.ones(frames[0].shape, bool)
-    return Measurement(*frames, valid, valid, curve), scene[inside]
+    return dispersed

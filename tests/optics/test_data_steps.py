@@ -4,10 +4,9 @@ import pytest
 import torch
 
 from odis_rig.core.dispersion import Dispersion
-from odis_rig.optics.colour_system import ColourSystem
-from odis_rig.optics.disperser import Disperser
+from odis_rig.guided.system import ColourSystem
 from odis_rig.optics.exact_step import exact_increment
-from odis_rig.optics.kernels import band_kernels, band_shifts_px
+from odis_rig.optics.forward import Disperser, ForwardModel
 from odis_rig.optics.pcg import cyclic_inverse, pcg_increment
 from tests.optics.curves import prism
 
@@ -34,12 +33,12 @@ class Problem:
     def __init__(self, layout, rho, pan_weight=2.5):
         closed = layout == "paper"
         curve = Dispersion.uniform(1, unshifted_nm=450) if closed else prism(layout, 0.4)
-        kernels = band_kernels(band_shifts_px(curve, smeared=not closed))
-        reach = kernels.left_px + kernels.right_px
+        model = ForwardModel(curve, COLUMNS, paper_layout=closed)
+        reach = model.left_px + model.right_px
         extended = COLUMNS + reach * (1 + closed)
-        self.taps = kernels.taps[None]
+        self.disperser = Disperser(model.taps, extended)
         self.seen = torch.zeros(extended)
-        self.seen[kernels.left_px : kernels.left_px + COLUMNS] = 1
+        self.seen[model.left_px : model.left_px + COLUMNS] = 1
         self.lit = self.seen if closed else torch.ones(extended)
         self.dispersed = torch.randn(1, 1, ROWS, extended - reach, requires_grad=True)
         self.pan = torch.randn(1, 1, ROWS, extended, requires_grad=True)
@@ -48,13 +47,13 @@ class Problem:
         self.inputs = (self.dispersed, self.pan, self.rho, self.pan_weight)
 
     def exact(self, response):
-        return exact_increment(self.taps, response, self.lit, self.seen, *self.inputs)
+        return exact_increment(self.disperser, response, self.lit, self.seen, *self.inputs)
 
     def pcg(self, iterations):
-        return pcg_increment(self.taps, self.lit, self.seen, *self.inputs, iterations)
+        return pcg_increment(self.disperser, self.lit, self.seen, *self.inputs, iterations)
 
     def dense(self, response):
-        disperse = (dense_disperser(self.taps[0], len(self.lit)) * self.lit).flatten(1)
+        disperse = (dense_disperser(self.disperser.taps[0, 0], len(self.lit)) * self.lit).flatten(1)
         add_up = torch.kron(response[None], torch.diag(self.seen))
         weight = self.pan_weight.squeeze()
         normal = disperse.T @ disperse + weight * add_up.T @ add_up
@@ -95,13 +94,13 @@ def test_gradients_equal_those_of_a_dense_solve(step):
 
 
 def test_the_preconditioner_is_exact_where_rows_wrap_around():
-    taps = band_kernels(band_shifts_px(prism(0.3))).taps[None]
+    taps = ForwardModel(prism(0.3), 32).taps[0]
     cube, rho, pan_weight = torch.randn(1, 21, 2, 32), torch.tensor(0.3), torch.tensor(2.0)
     shifts = [torch.eye(32).roll(shift, 0) for shift in range(taps.shape[2])]
     wrapped = torch.einsum("ct,tje->cje", taps[0], torch.stack(shifts))
     normal = torch.einsum("cje,dji,bdri->bcre", wrapped, wrapped, cube)
     normal += pan_weight * cube.sum(1, keepdim=True) + rho * cube
-    assert error(cyclic_inverse(Disperser(taps, 32), normal, rho, pan_weight), cube) < 1e-10
+    assert error(cyclic_inverse(Disperser(taps[None], 32), normal, rho, pan_weight), cube) < 1e-10
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(7, 19), (2, 33), (12, 10)])
@@ -111,7 +110,7 @@ def test_the_colour_system_minimises_its_cost(rows, columns):
     down = 10 ** (3 * torch.rand(1, 1, rows - 1, columns) - 2)
     right = 10 ** (3 * torch.rand(1, 1, rows, columns - 1) - 2)
     anchor = torch.full((1, 1, rows, columns), 0.01)
-    system = ColourSystem(taps, gain, weight, down, right, anchor)
+    system = ColourSystem(Disperser(taps[None], columns), gain, weight, down, right, anchor)
 
     def slope_at(field):
         field = field.clone().requires_grad_()

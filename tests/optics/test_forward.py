@@ -3,8 +3,7 @@ import pytest
 import torch
 
 from odis_rig.core.dispersion import Dispersion
-from odis_rig.optics.forward import ForwardModel
-from odis_rig.optics.kernels import band_kernels, band_shifts_px, halve_taps
+from odis_rig.optics.forward import Disperser, ForwardModel
 from tests.optics.curves import prism
 
 MODELS = {
@@ -12,6 +11,7 @@ MODELS = {
     "left": (prism(-1.0), False),
     "down": (prism(1.6, -2.2, axis="rows"), False),
     "up": (prism(-0.7, axis="rows"), False),
+    "sweep": ([prism(1), prism(0.4, 0.2), prism(-0.8)], False),
     "paper": (Dispersion.uniform(3, unshifted_nm=450), True),
     "paper by rows": (Dispersion.uniform(1.5, unshifted_nm=450, axis="rows"), True),
 }
@@ -21,7 +21,7 @@ def model_and_cube(name, dtype=torch.float64):
     curve, paper_layout = MODELS[name]
     model = ForwardModel(curve, 37, paper_layout=paper_layout)
     cube = torch.rand(21, 5, model.scene_px, dtype=dtype, generator=torch.manual_seed(0))
-    return model, cube.mT if curve.axis == "rows" else cube
+    return model, cube.mT if name in ("down", "up", "paper by rows") else cube
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -68,7 +68,14 @@ def test_the_papers_layout_is_its_equation_1():
 
 
 def test_halved_taps_are_those_of_half_the_shifts():
-    shifts_px = band_shifts_px(prism())
-    whole = band_kernels(shifts_px, margin_multiple=4)
-    half = band_kernels(shifts_px / 2, margin_multiple=2)
-    torch.testing.assert_close(halve_taps(whole.taps), half.taps)
+    whole = ForwardModel(prism(), 64, margin_multiple=4)
+    half = ForwardModel(prism(0.5), 32, margin_multiple=2)
+    torch.testing.assert_close(Disperser(whole.taps, whole.scene_px).binned().taps, half.taps)
+
+
+def test_a_sweeps_frames_are_those_of_its_pairs():
+    sweep, cube = model_and_cube("sweep")
+    for curve, frame in zip(MODELS["sweep"][0], sweep.forward(cube)[1], strict=True):
+        pair = ForwardModel(curve, 37)
+        part = cube.narrow(2, sweep.field.start - pair.field.start, pair.scene_px)
+        torch.testing.assert_close(frame, pair.forward(part)[1])

@@ -7,12 +7,9 @@ import torch
 from safetensors.torch import load_file
 
 from odis_rig.core.errors import OdisError
+from odis_rig.guided.start import warm_start
 from odis_rig.pdaun.archive import ARCHIVE_NAME, CARD_NAME, MODEL_FOLDER, WEIGHTS_NAME, load_model
 from odis_rig.pdaun.network import Pdaun
-from odis_rig.reconstruct.guided import FULL, solve_guided
-from odis_rig.reconstruct.layout import Layout
-from odis_rig.reconstruct.learned import coarsened
-from odis_rig.reconstruct.noise import estimate_variance
 from tests.optics.curves import patches, prism, render
 
 
@@ -27,14 +24,13 @@ def networks():
 @torch.no_grad()
 def test_the_archive_equals_the_eager_network(networks, rows, columns, scale):
     measurement, _ = render(patches(rows, columns), prism(scale))
-    grid = Layout(measurement).grid(measurement.pan, estimate_variance(measurement))
-    start = coarsened(solve_guided(grid, FULL))
+    start = warm_start(measurement).estimate.coarsened()
     with torch.jit.optimized_execution(False):  # as reconstruction runs it
         eager, archived = (network(*start) for network in networks)
     torch.testing.assert_close(archived, eager, rtol=1e-3, atol=1e-3)  # the solves amplify rounding
     assert (eager[0][1] - eager[0][0]).abs().mean() > 1e-4  # the stages do something
 
-    noisy = torch.from_numpy(measurement.pan)[None, None] / 1e4
+    noisy = torch.from_numpy(measurement.pan.pixels)[None, None] / 1e4
     noise = torch.tensor([1e-4, 1e-6])
     torch.testing.assert_close(*(network.pan_denoiser(noisy, *noise) for network in networks))
 

@@ -22,8 +22,10 @@ def bench_pair(fault=None, *, shape=(192, 320), lamp_outside=False, **options):
 def foreign(pair, **frames):
     """As other software would give it: float frames, with no noise figure or clip level."""
     measured = correct(pair)
-    values = CalibrationValues(dispersion=measured.dispersion, black_level_dn=0)
-    return replace(Pair(measured.pan, measured.dispersed, Calibration(values)), **frames)
+    values = CalibrationValues(dispersion=measured.frames[0].dispersion, black_level_dn=0)
+    return replace(
+        Pair(measured.pan.pixels, measured.frames[0].pixels, Calibration(values)), **frames
+    )
 
 
 def with_curve(pair, scale=1.0, **changes):

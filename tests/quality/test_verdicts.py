@@ -89,7 +89,7 @@ def test_too_much_and_too_little_light(options, expected):
         ({"scale": -1}, "refused", "opposite sign"),
         ({"scale": 0.5}, "refused", "times as wide"),
         ({"scale": 2}, "warning", "a curve about 0."),
-        ({"axis": "rows"}, "refused", "--axis columns"),
+        ({"axis": "rows"}, "refused", "axis='columns'"),
     ],
 )
 def test_a_curve_that_does_not_fit(change, outcome, words):

@@ -34,11 +34,12 @@ def white_pair(**plan):
 def test_only_the_foreseen_noise_is_left(average):
     pair, light = white_pair(average=average)
     found = correct(pair)
-    errors = np.array([found.pan, found.dispersed]) - light
-    assert abs(errors.mean(axis=(1, 2))).max() < 0.001 * light.mean()
-    expected = found.variance.slope * light.mean() + found.variance.floor
-    assert errors.var() == pytest.approx(expected, rel=0.07)
-    assert np.array_equal(found.pan_valid, ~pair.calibration.planes.bad_pixels)
+    for frame in found.planes:
+        error = frame.pixels - light
+        assert abs(error.mean()) < 0.001 * light.mean()
+        expected = frame.variance.slope * light.mean() + frame.variance.floor
+        assert error.var() == pytest.approx(expected, rel=0.07)
+    assert np.array_equal(found.pan.valid, ~pair.calibration.planes.bad_pixels)
 
 
 def test_unequal_exposures_are_brought_to_the_pan_frames():
@@ -48,17 +49,21 @@ def test_unequal_exposures_are_brought_to_the_pan_frames():
         update={"exposures": (plane.exposures[0].model_copy(update={"exposure_s": 1.0}),)}
     )
     changed = replace(pair, acquisition=pair.acquisition.model_copy(update={"dispersed": longer}))
-    assert correct(changed).dispersed.mean() == pytest.approx(
-        correct(pair).dispersed.mean() / 2, rel=0.01
+    assert correct(changed).frames[0].pixels.mean() == pytest.approx(
+        correct(pair).frames[0].pixels.mean() / 2, rel=0.01
     )
 
 
 def test_foreign_frames_stay_signed_and_clipped_pixels_are_masked():
     pan, dispersed = np.array([[90, 4095]], np.uint16), np.full((1, 62), 110, np.uint16)
     found = correct(Pair(pan, dispersed, calibration(clip_level_dn=4095)))
-    assert found.pan.tolist() == [[-10, 3995]]
-    assert found.pan_valid.tolist() == [[True, False]]
-    assert (found.dispersed.shape, found.dispersed.dtype, found.variance) == ((1, 62), "f4", None)
+    assert found.pan.pixels.tolist() == [[-10, 3995]]
+    assert found.pan.valid.tolist() == [[True, False]]
+    assert (found.frames[0].pixels.shape, found.frames[0].pixels.dtype, found.pan.variance) == (
+        (1, 62),
+        "f4",
+        None,
+    )
 
 
 def test_a_cluster_of_bad_pixels_is_filled_from_its_border():

@@ -19,8 +19,8 @@ from tools.motion_gain import moving_pair
 def test_a_sound_pair_is_left_as_its_corrections_give_it():
     pair = bench_pair()
     measurement, _ = prepare(pair)
-    assert np.array_equal(measurement.dispersed, correct(pair).dispersed)
-    assert measurement.dispersion == pair.calibration.values.dispersion
+    assert np.array_equal(measurement.frames[0].pixels, correct(pair).frames[0].pixels)
+    assert measurement.frames[0].dispersion == pair.calibration.values.dispersion
 
 
 @pytest.mark.parametrize("level", [0.25, 0.95, 1.05, 2])
@@ -28,17 +28,17 @@ def test_a_change_of_level_is_undone(level):
     pair = foreign(bench_pair(shape=(256, 384)))
     measurement, verdict = prepare(replace(pair, dispersed=pair.dispersed * level))
     assert faults(verdict) == {"lamp": "warning"}
-    assert measurement.dispersed.sum() == pytest.approx(pair.dispersed.sum(), rel=0.008)
+    assert measurement.frames[0].pixels.sum() == pytest.approx(pair.dispersed.sum(), rel=0.008)
 
 
 def test_a_shift_across_the_dispersion_is_allowed_for():
     pair = bench_pair("motion")
-    moved_px = prepare(pair)[0].dispersion.cross_shift_px
+    moved_px = prepare(pair)[0].frames[0].dispersion.cross_shift_px
     assert moved_px - pair.calibration.values.dispersion.cross_shift_px == pytest.approx(3, abs=0.3)
 
 
 def test_a_refusal_is_an_error_that_names_the_way_out():
-    with pytest.raises(UnsoundPairError, match=r"swapped.*Exchange --pan and --dispersed"):
+    with pytest.raises(UnsoundPairError, match=r"swapped.*Exchange `pan=` and `dispersed=`"):
         prepare(bench_pair("swapped"))
 
 
@@ -53,7 +53,9 @@ def test_a_pair_from_an_uncalibrated_rig_is_judged_but_not_prepared():
 
 def pan_error(measurement, bench, truth):
     shading = bench.true_calibration(0.5).planes.shading
-    return np.sqrt(np.mean((measurement.pan - truth.sum(0) * shading)[measurement.pan_valid] ** 2))
+    return np.sqrt(
+        np.mean((measurement.pan.pixels - truth.sum(0) * shading)[measurement.pan.valid] ** 2)
+    )
 
 
 @pytest.mark.parametrize(("step_px", "rig_seed"), [((0, 4), None), ((4, 0), None), ((-3, 3), 1)])
@@ -63,9 +65,9 @@ def test_pan_is_brought_to_the_dispersed_frames_instant(step_px, rig_seed):
     measurement, verdict = prepare(pair)
     assert faults(verdict) == {"series motion": "warning"}
     assert pan_error(measurement, bench, truth) < 0.4 * pan_error(correct(pair), bench, truth)
-    unmatched = correct(pair).pan_valid & ~measurement.pan_valid
+    unmatched = correct(pair).pan.valid & ~measurement.pan.valid
     assert 0 < unmatched.mean() < 0.05
-    assert np.array_equal(measurement.pan[:, :20], correct(pair).pan[:, :20])
+    assert np.array_equal(measurement.pan.pixels[:, :20], correct(pair).pan.pixels[:, :20])
 
 
 @pytest.mark.parametrize("lux", [9, 774])
@@ -75,7 +77,7 @@ def test_a_still_series_keeps_its_pan_frame_though_the_lamp_drifts(lux):
     brighter = (pair.following_pan - black_dn) * 1.04 + black_dn
     measurement, verdict = prepare(replace(pair, following_pan=brighter))
     assert not faults(verdict)
-    assert np.array_equal(measurement.pan, correct(pair).pan)
+    assert np.array_equal(measurement.pan.pixels, correct(pair).pan.pixels)
 
 
 @pytest.mark.parametrize("after", ["knocked", "dark"])
@@ -86,7 +88,7 @@ def test_a_change_after_the_dispersed_frame_does_not_spoil_the_pair(after):
         following = np.full_like(following, pair.calibration.values.black_level_dn)
     measurement, verdict = prepare(replace(pair, following_pan=following))
     assert "used as it is" in verdict.messages("warning")[0]
-    assert np.array_equal(measurement.pan, correct(pair).pan)
+    assert np.array_equal(measurement.pan.pixels, correct(pair).pan.pixels)
 
 
 @pytest.fixture(scope="module")
@@ -114,4 +116,4 @@ def test_real_scenes_are_neither_refused_nor_rescaled(score, shared_data, scene,
     pair = Pair(case.pan, case.dispersed, Calibration(values))
     measurement, verdict = prepare(pair)
     assert faults(verdict) == ({"light": "warning"} if condition == "2lux" else {})
-    assert np.array_equal(measurement.dispersed, correct(pair).dispersed)
+    assert np.array_equal(measurement.frames[0].pixels, correct(pair).frames[0].pixels)

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -7,17 +5,22 @@ from scipy.stats import spearmanr
 
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.dispersion import Dispersion
-from odis_rig.core.measurement import Measurement
+from odis_rig.guided.noise import estimate_variance
+from odis_rig.guided.solver import Round
+from odis_rig.guided.start import Solution, warm_start
 from odis_rig.optics.forward import ForwardModel
-from odis_rig.pdaun import transformer
+from odis_rig.pdaun import inference, transformer
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
-from odis_rig.reconstruct import learned
-from odis_rig.reconstruct.guided import Round
-from odis_rig.reconstruct.noise import estimate_variance
-from odis_rig.reconstruct.solvers import with_network, without_network
-from tests.optics.curves import BANDS_NM, patches, prism, render
+from odis_rig.pdaun.inference import solve_pdaun as with_network
+from tests.optics.curves import BANDS_NM, measurement_of, patches, prism, render, with_frame
 
 BRIEF = (Round(4, 20),) * 2 + (Round(2, 18),) * 2
+
+
+def without_network(measurement, *more, **options):
+    return Solution(warm_start(measurement, *more, **options).bands())
+
+
 SOLVERS = pytest.mark.parametrize("solve", [without_network, with_network])
 
 
@@ -43,17 +46,16 @@ def test_a_cube_is_near_the_truth_and_sums_to_pan(solve, pair):
     assert (bands.shape, bands.dtype) == (truth.shape, np.float32)
     assert bands.min() >= 0
     assert psnr_db(bands, truth) > flat_db(truth) + 10
-    assert (bands.sum(0) - truth.sum(0)).std() < (measurement.pan - truth.sum(0)).std()
+    assert (bands.sum(0) - truth.sum(0)).std() < (measurement.pan.pixels - truth.sum(0)).std()
     assert sum(shares) == pytest.approx(1)
 
 
 @SOLVERS
 def test_direction_and_unit_do_not_change_the_cube(solve, pair):
     measurement, truth = pair
-    frames = (measurement.pan, measurement.dispersed)
+    frames = (measurement.pan.pixels, measurement.frames[0].pixels)
     turned = [np.ascontiguousarray(1000 * frame[:, ::-1].T) for frame in frames]
-    valid = measurement.pan_valid.T
-    other = solve(Measurement(*turned, valid, valid, prism(-1, axis="rows"))).bands
+    other = solve(measurement_of(turned[0], turned[1:], [prism(-1, axis="rows")])).bands
     other = other.swapaxes(1, 2)[..., ::-1] / 1000
     assert psnr_db(other, truth) == pytest.approx(psnr_db(solve(measurement).bands, truth), abs=0.2)
 
@@ -67,7 +69,7 @@ def test_tilt_and_cross_shift_are_undone(scene, scale, axis):
         psnr_db(without_network(measurement, rounds=BRIEF).bands, truth)
         for measurement in (
             tilted,
-            replace(tilted, dispersion=straight),
+            with_frame(tilted, dispersion=straight),
             render(scene, straight)[0],
         )
     )
@@ -87,13 +89,13 @@ def test_the_papers_layout(solve, pair):
     truth, curve = pair[1], Dispersion.uniform(2, unshifted_nm=450)
     frames = ForwardModel(curve, truth.shape[2], paper_layout=True).forward(torch.tensor(truth))
     frames = [frame.float().numpy() for frame in frames]
-    measurement = Measurement(*frames, *(np.ones(frame.shape, bool) for frame in frames), curve)
+    measurement = measurement_of(frames[0], frames[1:], [curve])
     assert psnr_db(solve(measurement).bands, truth) > flat_db(truth) + 10
 
 
 def test_a_small_change_of_level_is_not_taken_for_colour():
     measurement, truth = render(0.9 + 0.1 * patches(24, 1100), prism(), peak_e=40_000)
-    brighter = replace(measurement, dispersed=1.008 * measurement.dispersed)
+    brighter = with_frame(measurement, pixels=1.008 * measurement.frames[0].pixels)
     steady_db, brighter_db = (
         psnr_db(without_network(one).bands, truth) for one in (measurement, brighter)
     )
@@ -110,11 +112,11 @@ def test_a_lamp_of_lines_is_resolved():
 @SOLVERS
 def test_invalid_pixels_are_ignored(solve, pair):
     measurement, truth = pair
-    spoilt, valid = measurement.dispersed.copy(), measurement.dispersed_valid.copy()
+    spoilt, valid = measurement.frames[0].pixels.copy(), measurement.frames[0].valid.copy()
     spoilt[40:50, 100:120], valid[40:50, 100:120] = 0, False
     masked, unmasked = (
-        psnr_db(solve(replace(measurement, dispersed=spoilt, dispersed_valid=mask)).bands, truth)
-        for mask in (valid, measurement.dispersed_valid)
+        psnr_db(solve(with_frame(measurement, pixels=spoilt, valid=mask)).bands, truth)
+        for mask in (valid, measurement.frames[0].valid)
     )
     assert masked > unmasked + 3
 
@@ -122,15 +124,15 @@ def test_invalid_pixels_are_ignored(solve, pair):
 @SOLVERS
 @pytest.mark.parametrize("shape", [(16, 16), (17, 131)])
 def test_a_small_plain_frame_gives_a_grey_cube(solve, shape):
-    frame, valid = np.full(shape, 210, np.float32), np.ones(shape, bool)
-    bands = solve(Measurement(frame, frame, valid, valid, prism())).bands
+    frame = np.full(shape, 210, np.float32)
+    bands = solve(measurement_of(frame, [frame], [prism()])).bands
     assert bands.sum(0) == pytest.approx(frame, rel=0.01)
     assert bands == pytest.approx(np.full(bands.shape, 10), rel=0.4)
 
 
 @pytest.mark.parametrize("peak_e", [100, 2000, 20_000])
 def test_noise_is_estimated_from_the_frames(scene, peak_e):
-    variance = estimate_variance(render(scene, prism(), peak_e)[0])
+    variance = estimate_variance(render(scene, prism(), peak_e)[0].frames[0])
     for signal_e in (0.1 * peak_e, 0.6 * peak_e):
         assert variance.slope * signal_e + variance.floor == pytest.approx(signal_e + 81, rel=0.2)
 
@@ -147,8 +149,9 @@ def test_the_expected_error_follows_the_true_one(pair):
 def test_tiles_and_blocks_agree_with_the_whole_frame(monkeypatch):
     measurement, truth = render(patches(260, 360), prism(), peak_e=500)
     whole = with_network(measurement).bands
-    monkeypatch.setattr(learned, "PAN_TILE_PX", 160)
+    monkeypatch.setattr(inference, "PAN_TILE_PX", 160)
     monkeypatch.setattr(transformer, "_MOST_SCORES", 2000)
     tiled = with_network(measurement, weights=MODEL_FOLDER / WEIGHTS_NAME).bands
-    assert psnr_db(tiled, truth) == pytest.approx(psnr_db(whole, truth), abs=0.2)
+    assert psnr_db(tiled, truth) == pytest.approx(psnr_db(whole, truth), abs=0.15)
+    assert np.abs(tiled - whole).mean((1, 2)).max() < 0.005 * whole.max()
     assert np.abs(tiled.sum(0) - whole.sum(0)).max() < 0.01 * whole.sum(0).max()

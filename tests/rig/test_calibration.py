@@ -65,7 +65,7 @@ def test_a_real_rigs_first_pair_is_kept_and_completed_later():
     assert half.calibration.values.unknown == ("dispersion",)
     whole, notes = with_later_calibration(pair, "Latest")
     true = bench.true_calibration(0.5).values.dispersion
-    assert correct(whole).dispersion.shift_px(BANDS_NM) == pytest.approx(
+    assert correct(whole).frames[0].dispersion.shift_px(BANDS_NM) == pytest.approx(
         true.shift_px(BANDS_NM), abs=0.25
     )
     assert (whole.calibration.values.sources, notes) == (

@@ -5,12 +5,12 @@ import pytest
 import pywt
 import torch
 
-from odis_rig.optics.cassi import Cassi
+from odis_rig.optics.coded import Cassi
 from odis_rig.optics.grid import Grid
-from odis_rig.optics.pair_operator import PairOperator
-from odis_rig.optics.wavelets import SparseBasis
 from odis_rig.sdip import coded
 from odis_rig.sdip.bregman import Settings, solve
+from odis_rig.sdip.paired import SideBySide
+from odis_rig.sdip.wavelets import SparseBasis
 
 
 @pytest.fixture(autouse=True)
@@ -26,15 +26,17 @@ def cassi():
     return Cassi(random(5, 7), step_px=2, band_count=3), (3, 5, 7)
 
 
-def pair(clipped=False):
-    unknown, valid = torch.ones(1, 1, 3, 13).double(), torch.ones(1, 1, 3, 9).double()
+def pair(clipped=False, frames=1):
+    unknown, valid = torch.ones(1, 1, 3, 13).double(), torch.ones(1, frames, 3, 9).double()
     unknown[..., 1:10] = 0
     unknown[..., 1, 4], valid[..., 2, 5] = clipped, not clipped
-    grid = Grid(random(1, 1, 3, 13), unknown, random(1, 1, 3, 9), valid, valid, random(1, 4, 5))
-    return PairOperator(grid), (4, 3, 13)
+    grid = Grid(
+        random(1, 1, 3, 13), unknown, random(*valid.shape), valid, valid, random(1, frames, 4, 5)
+    )
+    return SideBySide(grid), (4, 3, 13)
 
 
-@pytest.mark.parametrize("make", [cassi, pair, lambda: pair(clipped=True)])
+@pytest.mark.parametrize("make", [cassi, pair, lambda: pair(clipped=True, frames=2)])
 def test_adjoint(make):
     operator, shape = make()
     cube = random(*shape)
@@ -46,7 +48,7 @@ def test_adjoint(make):
     assert float(forward) == pytest.approx(float(backward), rel=1e-12)
 
 
-@pytest.mark.parametrize("make", [cassi, pair])
+@pytest.mark.parametrize("make", [cassi, pair, lambda: pair(frames=3)])
 @pytest.mark.parametrize("rho", [0.01, 18])
 def test_data_step_equals_a_dense_solve(make, rho):
     operator, shape = make()

@@ -32,8 +32,8 @@ def test_made_pairs_are_sound(materials, seed):
     measurement, truth = measure(scene, rng)
     assert np.isfinite(truth).all()
     assert truth.min() >= 0
-    sigma = np.sqrt(measurement.variance.slope * truth.sum(0) + measurement.variance.floor)
-    noise = ((measurement.pan - truth.sum(0)) / sigma)[measurement.pan_valid]
+    sigma = np.sqrt(measurement.pan.variance.slope * truth.sum(0) + measurement.pan.variance.floor)
+    noise = ((measurement.pan.pixels - truth.sum(0)) / sigma)[measurement.pan.valid]
     assert noise.std() == pytest.approx(1, abs=0.15)
 
 

@@ -9,9 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.core.bands import BAND_COUNT
-from odis_rig.optics.disperser import Disperser
-from odis_rig.optics.grid import Grid, data_weight, lamp_frame
-from odis_rig.optics.spectra import colour_of, smooth_modes
+from odis_rig.guided.settings import Settings
+from odis_rig.guided.system import data_weight
+from odis_rig.optics.basis import colour_of, smooth_modes
+from odis_rig.optics.grid import Grid, lamp_frames, operator
 
 _MOST_STRIPS = 128
 _OUTLIER_SIGMAS = 3.0
@@ -24,8 +25,7 @@ _LINE_ROUGHNESS = 0.25
 
 def strips_of(grid: Grid) -> Grid:
     """A sample of the rows, binned by four. Columns are kept, since they resolve the bands."""
-    *images, variance = (_sampled(image, 4) for image in grid[:-1])
-    pan, unknown, dispersed, valid = images
+    pan, unknown, dispersed, valid, variance = (_sampled(image, 4) for image in grid[:-1])
     return Grid(pan, unknown, dispersed, valid.floor(), variance / 4, grid.taps)
 
 
@@ -34,17 +34,19 @@ def _sampled(image: Tensor, rows: int) -> Tensor:
     return strips[:, :, :: strips.shape[2] // (_MOST_STRIPS + 1) + 1].mean(3)
 
 
-def refit_lamp(strips: Grid, half: Grid, tint: Tensor, basis: Tensor) -> tuple[Tensor, Tensor]:
+def refit_lamp(
+    strips: Grid, half: Grid, coefficients: Tensor, basis: Tensor
+) -> tuple[Tensor, Tensor]:
     """A better lamp (1, bands), and the gain of each band that leads to it.
 
-    `tint` is on the grid `half`. Of a smooth lamp only the fine structure is fitted, since its
+    `coefficients` are on `half`. Of a smooth lamp only the fine structure is fitted, since its
     slope cannot be told from the scene's colour. A lamp of lines is the scene's mean spectrum.
     """
-    lit_tint, pan = (
+    light, pan = (
         functional.interpolate(_sampled(image, 2), scale_factor=(1.0, 2.0), mode="bilinear")
-        for image in (tint * half.pan, half.pan)
+        for image in (coefficients * half.pan, half.pan)
     )
-    colour = colour_of(lit_tint / pan, basis)
+    colour = colour_of(light / pan, basis)
     old_lamp = basis[..., -1]
     lamp, roughness = _most_probable(old_lamp, *_band_evidence(strips, colour, old_lamp))
     gain = lamp / old_lamp
@@ -81,16 +83,17 @@ def _most_probable(lamp: Tensor, normal: Tensor, gradient: Tensor) -> tuple[Tens
 
 
 def _band_evidence(grid: Grid, colour: Tensor, lamp: Tensor) -> tuple[Tensor, Tensor]:
-    """Normal equations for each band's relative change, from the dispersed frame's slopes."""
+    """Normal equations for each band's relative change, from the dispersed frames' slopes."""
     cube = grid.pan * colour
-    bands = Disperser(grid.taps, cube.shape[3]).each_channel(cube)
+    bands = operator(grid).each_channel(cube)
     # PAN fixes each pixel's sum, so what one band gains, the lamp as a whole loses.
-    losses = Disperser(torch.bmm(lamp[:, None], grid.taps), cube.shape[3]).each_channel(cube)
-    slopes = (bands - losses).diff()[0].flatten(1)
-    residual = (grid.dispersed - bands.sum(1, keepdim=True)).diff().flatten()
+    losses = operator(grid).projected(lamp[..., None]).each_channel(cube)
+    slopes = (bands - losses).diff()[0].transpose(0, 1).flatten(1)
+    residual = (grid.dispersed - bands.sum(2)).diff().flatten()
 
-    is_known = lamp_frame(grid.unknown, grid.taps, torch.full_like(lamp, 1 / BAND_COUNT)) < 0.01
-    weight = data_weight(grid, 4) * is_known
+    grey = torch.full_like(lamp, 1 / BAND_COUNT)
+    is_known = lamp_frames(grid._replace(pan=grid.unknown), grey) < 0.01
+    weight = data_weight(grid, 4, Settings()) * is_known
     weight = torch.minimum(weight[..., 1:], weight[..., :-1]).flatten()
     weighted = slopes * weight / (1 + weight * residual.square() / _OUTLIER_SIGMAS**2)
     return weighted @ slopes.T, weighted @ residual

@@ -1,10 +1,12 @@
-"""The noise of a pair that has no calibration, and a PAN denoiser that needs no training."""
+"""The noise of frames that have no calibration, and a PAN denoiser that needs no training."""
+
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from scipy.optimize import nnls
 
-from odis_rig.core.measurement import Measurement, Variance
+from odis_rig.core.measurement import DispersedFrame, Measurement, Variance
 from odis_rig.core.values import Floats
 
 _PROBE_PX = 9
@@ -14,17 +16,31 @@ _MEDIAN_OF_CHI_SQUARED = 0.4549
 _STEPS_PER_SIGMA = 16
 
 
-def estimate_variance(measurement: Measurement) -> Variance:
+def with_variances(measurement: Measurement) -> Measurement:
+    """Estimate the noise where no calibration gives it. PAN's is taken to be the frames' mean."""
+    if measurement.pan.variance:
+        return measurement
+    variances = [estimate_variance(frame) for frame in measurement.frames]
+    frames = zip(measurement.frames, variances, strict=True)
+    slope, floor = np.mean([(one.slope, one.floor) for one in variances], 0).tolist()
+    return replace(
+        measurement,
+        pan=replace(measurement.pan, variance=Variance(slope, floor)),
+        frames=tuple(replace(frame, variance=variance) for frame, variance in frames),
+    )
+
+
+def estimate_variance(dispersed: DispersedFrame) -> Variance:
     """Fit shot and read noise to the dispersed frame's finest checkerboard pattern.
 
     Dispersion has smeared the scene out of that pattern, but not the noise.
     """
-    frame = measurement.dispersed
+    frame = dispersed.pixels
     window = np.hanning(_PROBE_PX + 2)[1:-1]
     along = window * (-1) ** np.arange(_PROBE_PX)
     along, across = along / np.linalg.norm(along), np.array([1, -2, 1]) / 6**0.5
-    kernels = (along, across) if measurement.dispersion.axis == "columns" else (across, along)
-    usable = cv2.erode(measurement.dispersed_valid.astype(np.uint8), np.ones((_PROBE_PX,) * 2)) > 0
+    kernels = (along, across) if dispersed.dispersion.axis == "columns" else (across, along)
+    usable = cv2.erode(dispersed.valid.astype(np.uint8), np.ones((_PROBE_PX,) * 2)) > 0
     stride = frame.size // _MOST_SAMPLES + 1
     power = cv2.sepFilter2D(frame, -1, *kernels)[usable][::stride].astype(np.float64) ** 2
     signal = cv2.blur(frame, (5, 5))[usable][::stride].astype(np.float64).clip(0)

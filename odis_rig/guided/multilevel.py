@@ -1,7 +1,7 @@
 """An edge-aware multilevel preconditioner for a weighted Laplacian plus a diagonal.
 
 Each level drops every other row and then swaps rows with columns. A dropped pixel is
-interpolated from its two neighbours in proportion to its links with them, so coarse levels keep
+interpolated from its two neighbours in proportion to its edge weights, so coarse levels keep
 the picture's edges, and a large plain area moves as one. The levels' corrections are added.
 """
 
@@ -32,13 +32,13 @@ def _tent_response(taps: Tensor, width: int) -> Tensor:
     """The energy that kernels pass from a tent of this half-width, per unit of its area."""
     passed = functional.pad(taps, (0, 2 * width))
     for _ in range(2):  # a tent is two boxes in turn
-        total = passed.cumsum(2)
+        total = passed.cumsum(3)
         passed = total - functional.pad(total, (width, -width))
-    return passed.square().sum(2)[:, :, None, None] / width**3
+    return passed.square().sum(3).mean(1)[:, :, None, None] / width**3
 
 
 class Multilevel:
-    """`down` and `right` link each pixel to its neighbours, and are zero at the far borders.
+    """`down` and `right` are each pixel's edge weights, and are zero at the far borders.
 
     The diagonal is `anchor`, plus `evidence` as far as the row kernels `taps` pass each scale.
     """

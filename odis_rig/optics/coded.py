@@ -1,4 +1,4 @@
-"""Any camera that codes each band with a mask and then shifts it, as a linear map."""
+"""Cameras that code each band with a mask and then shift it, as linear maps."""
 
 import torch
 from torch import Tensor
@@ -30,3 +30,18 @@ class CodedFrame:
         """For each voxel, the frame's value where it would land."""
         frame = frame.contiguous()
         return frame.as_strided(self.code.shape, (self.step_px, frame.stride(0), 1))
+
+
+class Cassi(CodedFrame):
+    """The single-disperser camera (SD-CASSI): one `mask` (rows, columns) codes every band."""
+
+    def __init__(self, mask: Tensor, step_px: int, band_count: int) -> None:
+        super().__init__(mask.expand(band_count, -1, -1), step_px)
+        self.mask = mask
+        self.band_count = band_count
+        self.gram = self.forward(self.code)
+        """The diagonal of HHᵀ, as a frame. No voxel reaches two pixels, so that is all of it."""
+
+    def data_step(self, prior: Tensor, frame: Tensor, rho: float) -> Tensor:
+        """The cube x that minimises  |Hx − frame|² + ρ|x − prior|²,  for ρ > 0."""
+        return prior + self.adjoint((frame - self.forward(prior)) / (self.gram + rho))

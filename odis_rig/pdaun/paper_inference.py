@@ -10,27 +10,27 @@ from torch.nn import functional
 from odis_rig.core.architecture import TrainedOptics
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
 from odis_rig.core.errors import InputError
-from odis_rig.core.measurement import Measurement, Variance
+from odis_rig.core.measurement import Measurement
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.core.values import Floats
+from odis_rig.optics.forward import ForwardModel
 from odis_rig.optics.grid import Grid
-from odis_rig.optics.kernels import band_kernels
+from odis_rig.optics.layout import Layout, peak_level
+from odis_rig.pdaun.tiles import OVERLAP_PX, blended, spans
 from odis_rig.pdaun.weights import Model, Network
-from odis_rig.reconstruct.layout import Layout, peak_level
-from odis_rig.reconstruct.tiles import OVERLAP_PX, blended, spans
 
 _STRIP_PIXELS = 600_000
 _CURVE_TOLERANCE_PX = 1.0
 
 
 def noisy_grid(layout: Layout, measurement: Measurement) -> Grid:
-    return layout.grid(measurement.pan, Variance(0, 0), darkest=-math.inf)
+    return layout.grid(measurement.pan.pixels, darkest=-math.inf)
 
 
 def paper_grid(pan: Floats, dispersed: Floats, step_px: int) -> tuple[Grid, slice]:
     """Frames in the paper's layout, of any number of bands, and the grid's lit columns."""
     reach_px, peak = dispersed.shape[1] - pan.shape[1], peak_level(pan)
-    kernels = band_kernels(np.arange(0.0, reach_px + 1, step_px)[:, None])
+    model = ForwardModel.of_paper(step_px, reach_px // step_px + 1, pan.shape[1])
     field, frame = (torch.from_numpy(one / peak).float()[None, None] for one in (pan, dispersed))
     extended = functional.pad(field, (reach_px, reach_px))
     grid = Grid(
@@ -39,7 +39,7 @@ def paper_grid(pan: Floats, dispersed: Floats, step_px: int) -> tuple[Grid, slic
         dispersed=frame,
         valid=torch.ones_like(frame),
         variance=torch.zeros_like(frame),
-        taps=kernels.taps.float()[None],
+        taps=model.taps.float(),
     )
     return grid, slice(reach_px, reach_px + pan.shape[1])
 
@@ -67,7 +67,7 @@ def solve_unrolled(model: Model, measurement: Measurement, advance: Advance) -> 
         raise _other_optics(model)
     layout = Layout(measurement)
     cube = _in_strips(model.network, noisy_grid(layout, measurement), layout.lit_columns, advance)
-    cube = cube[0].clamp_(min=0).mul_(peak_level(measurement.pan))
+    cube = cube[0].clamp_(min=0).mul_(peak_level(measurement.pan.pixels))
     return np.stack([layout.unplaced(band) for band in cube])
 
 
@@ -82,14 +82,17 @@ def _in_strips(network: Network, grid: Grid, lit: slice, advance: Advance) -> Te
         advance(1 / len(strips))
         return functional.pad(cube, (lit.start, columns - lit.stop)).cpu()
 
-    like = grid.pan.expand(-1, grid.taps.shape[1], -1, -1)
+    like = grid.pan.expand(-1, grid.taps.shape[2], -1, -1)
     return blended(solve, like, strips, [slice(0, columns)])
 
 
 def _is_trained_for(optics: TrainedOptics, measurement: Measurement) -> bool:
     """Unlike the compact network, this one learns its curve by heart."""
-    given, trained = measurement.dispersion, optics.dispersion
-    is_paper_layout = measurement.pan.shape != measurement.dispersed.shape
+    frame, *further = measurement.frames
+    given, trained = frame.dispersion, optics.dispersion
+    is_paper_layout = measurement.pan.pixels.shape != frame.pixels.shape
+    if further:
+        return False
     if is_paper_layout or trained is None:
         return is_paper_layout and round(given.mean_step_px, 2) == optics.paper_step_px
     given_px, trained_px = (
@@ -105,5 +108,5 @@ def _other_optics(model: Model) -> InputError:
         trained = f"one curve, of {abs(optics.dispersion.mean_step_px):.2f} px per band"
     return InputError(
         f"The model was trained for {trained}, and these frames have other optics. Train it with "
-        "their calibration, or leave out --model."
+        "their calibration, or leave out `model=`."
     )

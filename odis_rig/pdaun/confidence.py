@@ -8,7 +8,7 @@ import numpy as np
 
 from odis_rig.core.measurement import Variance
 from odis_rig.core.values import Floats
-from odis_rig.reconstruct.layout import peak_level
+from odis_rig.optics.layout import peak_level
 
 _NETWORK = 0.9
 _FRINGES = 0.4

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.core.measurement import Measurement, Variance
+from odis_rig.core.measurement import DispersedFrame, Measurement, Variance
 from odis_rig.core.values import Floats, Pixels
+from odis_rig.optics.forward import ForwardModel
 from odis_rig.optics.grid import Grid, doubled
-from odis_rig.optics.kernels import band_kernels, band_shifts_px
 from odis_rig.optics.processor import CPU
 
 BLOCK_PX = 8
@@ -32,17 +32,21 @@ class Layout:
     def __init__(self, measurement: Measurement, device: torch.device = CPU) -> None:
         self._measurement = measurement
         self._device = device
-        dispersion = measurement.dispersion
+        dispersion = measurement.frames[0].dispersion
         self._along_rows = dispersion.axis == "rows"
         self._mirrored = dispersion.mean_step_px < 0
-        self._rows, self._columns = self._turned(measurement.dispersed).shape
-        self._pan_columns = self._turned(measurement.pan).shape[1]
+        self._rows, self._columns = self._turned(measurement.frames[0].pixels).shape
+        self._pan_columns = self._turned(measurement.pan.pixels).shape[1]
         # In the paper's layout a band is one wavelength, and outside the field is dark.
         self._is_closed = self._pan_columns < self._columns
         sign = -1 if self._mirrored else 1
-        shifts_px = sign * band_shifts_px(dispersion, smeared=not self._is_closed)
-        self._kernels = band_kernels(shifts_px, margin_multiple=BLOCK_PX)
-        self.left_px = self._kernels.left_px
+        self._model = ForwardModel(
+            [frame.dispersion.scaled(sign) for frame in measurement.frames],
+            self._pan_columns,
+            paper_layout=self._is_closed,
+            margin_multiple=BLOCK_PX,
+        )
+        self.left_px = self._model.left_px
         self._slope = sign * math.tan(math.radians(dispersion.tilt_deg))
         self._lift_px = math.ceil(abs(self._slope) * self._columns / 2)
 
@@ -50,16 +54,16 @@ class Layout:
     def lit_columns(self) -> slice:
         """Of the grid: those that can hold light."""
         if not self._is_closed:
-            margins_px = self._kernels.left_px + self._kernels.right_px
+            margins_px = self._model.left_px + self._model.right_px
             return slice(0, margins_px + self._columns + -self._columns % BLOCK_PX)
         first = self.left_px + self._mirrored * (self._columns - self._pan_columns)
         return slice(first, first + self._pan_columns)
 
-    def grid(self, denoised_pan: Floats, variance: Variance, darkest: float = _DARKEST) -> Grid:
+    def grid(self, denoised_pan: Floats, darkest: float = _DARKEST) -> Grid:
         measurement, peak = self._measurement, peak_level(denoised_pan)
         pan = self._placed(denoised_pan / peak).clamp(min=darkest)
-        seen = self._placed_mask(measurement.pan_valid, fill=self._is_closed)
-        margins = (self._kernels.left_px, self._kernels.right_px, 0, 0)
+        seen = self._placed_mask(measurement.pan.valid, fill=self._is_closed)
+        margins = (self._model.left_px, self._model.right_px, 0, 0)
         if self._is_closed:
             pan, seen = (
                 functional.pad(pan, margins, value=_DARKEST),
@@ -70,17 +74,18 @@ class Layout:
                 functional.pad(pan, margins, mode="replicate"),
                 functional.pad(seen, margins),
             )
-        cross_px = measurement.dispersion.cross_shift_px
-        dispersed = self._placed(measurement.dispersed / peak, cross_px)
+        frames = [self._placed_frame(frame, peak) for frame in measurement.frames]
+        dispersed, valid, variance = (torch.cat(images, 1) for images in zip(*frames, strict=True))
+        taps = self._model.taps.float().to(self._device)
+        return Grid(pan + _OUTSIDE_GUESS * (1 - seen), 1 - seen, dispersed, valid, variance, taps)
+
+    def _placed_frame(self, frame: DispersedFrame, peak: float) -> tuple[Tensor, Tensor, Tensor]:
+        cross_px = frame.dispersion.cross_shift_px
+        dispersed = self._placed(frame.pixels / peak, cross_px)
         signal = functional.avg_pool2d(dispersed, 5, 1, 2, count_include_pad=False).clamp(min=0)
-        return Grid(
-            pan=pan + _OUTSIDE_GUESS * (1 - seen),
-            unknown=1 - seen,
-            dispersed=dispersed,
-            valid=self._placed_mask(measurement.dispersed_valid, cross_px, fill=False),
-            variance=variance.slope / peak * signal + variance.floor / peak**2,
-            taps=self._kernels.taps.float()[None].to(self._device),
-        )
+        noise = (frame.variance or Variance(0, 0)).scaled(1 / peak)
+        valid = self._placed_mask(frame.valid, cross_px, fill=False)
+        return dispersed, valid, noise.slope * signal + noise.floor
 
     def bands(self, colour: Tensor, binned_pan: Tensor, denoised_pan: Floats) -> Floats:
         """Share out each pixel of PAN by the colour around it, where bright pixels count most."""

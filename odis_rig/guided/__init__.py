@@ -1,0 +1,1 @@
+"""The solver that needs no training, whose answer is also the start of the others."""

@@ -1,0 +1,145 @@
+"""The least-squares problem in which PAN gives the detail and only the colour is unknown."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from odis_rig.guided.multilevel import Multilevel
+from odis_rig.guided.settings import Settings
+from odis_rig.optics.conjugate_gradients import ConjugateGradients
+from odis_rig.optics.forward import Disperser
+from odis_rig.optics.grid import Grid
+
+
+def colour_gain(grid: Grid, settings: Settings) -> Tensor:
+    """The light that a unit of each coefficient of `colour_basis` may stand for.
+
+    The last one changes the brightness, which is free only where PAN does not know it.
+    """
+    brightness = settings.unknown_brightness * grid.unknown * grid.pan
+    return torch.cat([grid.pan.expand(-1, settings.modes, -1, -1), brightness], 1)
+
+
+def data_weight(grid: Grid, pixel_px: int, settings: Settings) -> Tensor:
+    """The inverse variance of the dispersed frames' misfit, for pixels `pixel_px` wide.
+
+    The model's error grows with brightness, and averages out over larger pixels.
+    """
+    brightness = grid.dispersed.clamp(min=0) + settings.dark_level
+    model_error = settings.model_error / pixel_px * brightness**0.75
+    return grid.valid / (settings.noise_weight * grid.variance + model_error.square())
+
+
+def edge_weights(
+    grid: Grid, coefficients: Tensor, pixel_px: int, dim: int, settings: Settings
+) -> Tensor:
+    """How strongly neighbours along `dim` share a colour: less across PAN's edges, and less where
+    the coefficients of an earlier estimate already differ."""
+    count = grid.pan.shape[dim] - 1
+    strength = (grid.pan + settings.dark_level) * (1 - settings.unknown_relief * grid.unknown)
+    between = strength.narrow(dim, 0, count) + strength.narrow(dim, 1, count)
+    contrast = (grid.pan + settings.pan_floor).log().diff(dim=dim)
+    contrast = contrast.square() / (settings.pan_contrast**2 * pixel_px)
+    change = coefficients.diff(dim=dim).square().sum(1, keepdim=True)
+    change = change / (settings.colour_contrast**2 * pixel_px**1.5)
+    weights: Tensor = settings.regularisation * between / (1 + contrast) * (1 + change).rsqrt()
+    return weights
+
+
+def add_laplacian(total: Tensor, field: Tensor, down: Tensor, right: Tensor) -> Tensor:
+    """Add, in place, the gradient of half the edge-weighted squared differences of `field`."""
+    flow = field.diff(dim=2) * down
+    total[:, :, 1:].add_(flow)
+    total[:, :, :-1].sub_(flow)
+    flow = field.diff(dim=3) * right
+    total[:, :, :, 1:].add_(flow)
+    total[:, :, :, :-1].sub_(flow)
+    return total
+
+
+class ColourSystem:
+    """Normal equations of  weight·(D(gain·a) − target)² + edge weights·(Δa)² + anchor·a².
+
+    `a` holds a few spectral coefficients per pixel of the extended grid, and D is `disperser`.
+    The edge weights `down` and `right` join neighbours, and so are one shorter.
+    """
+
+    def __init__(
+        self,
+        disperser: Disperser,
+        gain: Tensor,
+        weight: Tensor,
+        down: Tensor,
+        right: Tensor,
+        anchor: Tensor,
+    ) -> None:
+        self.disperser = disperser
+        self.gain = gain
+        self.weight = weight
+        self.down = down
+        self.right = right
+        self.anchor = anchor
+        self.level_weight = torch.empty(0)
+        self.level_precision = torch.empty(0)
+        taps = disperser.taps.detach()
+        mean_taps = taps.abs().mean(2, keepdim=True)
+        mean_taps = mean_taps / mean_taps.sum(3, keepdim=True)
+        reached = Disperser(mean_taps, gain.shape[3]).adjoint(weight.detach()).clamp(min=0)
+        self.preconditioner = Multilevel(
+            functional.pad(down.detach(), (0, 0, 0, 1)),
+            functional.pad(right.detach(), (0, 1)),
+            anchor.detach(),
+            gain.detach().square() * reached,
+            taps,
+        )
+
+    def free_levels(self, frames: Tensor, spread: float) -> None:
+        """Let each dispersed frame be a little brighter or darker than PAN, as any real one is.
+
+        Colour can pass for such a change by drifting along the rows: 0.3% over 2000 px looks like
+        a drift of 6 px of dispersion, which is 20 nm.
+        """
+        self.level_weight = self.weight * frames
+        self.level_precision = (self.level_weight * frames).sum((2, 3), True) + spread**-2
+
+    def excess(self, misfit: Tensor) -> Tensor:
+        """The relative change of each frame's level that best explains a misfit."""
+        return (self.level_weight * misfit).sum((2, 3), True) / self.level_precision
+
+    def back_project(self, target: Tensor) -> Tensor:
+        return self.disperser.adjoint(self._weighted(target)) * self.gain
+
+    def apply(self, field: Tensor) -> Tensor:
+        """In blocks of rows that stay in a CPU's cache, which halves the time of a wide frame."""
+        rows, block = field.shape[2], max(50_000 // (len(field) * field.shape[3]), 16)
+        if field.is_cuda or field.requires_grad or self.weight.requires_grad or rows <= 2 * block:
+            fitted = self.back_project(self.disperser.forward(self.gain * field))
+            return add_laplacian(fitted.addcmul_(self.anchor, field), field, self.down, self.right)
+        frames = [
+            self.disperser.forward(part * gain)
+            for part, gain in zip(field.split(block, 2), self.gain.split(block, 2))  # noqa: B905
+        ]
+        weighted, applied = self._weighted(torch.cat(frames, 2)), torch.empty_like(field)
+        for top in range(0, rows, block):
+            first, stop = max(top - 1, 0), min(top + block + 1, rows)
+            part = field[:, :, first:stop]
+            fitted = (
+                self.disperser.adjoint(weighted[:, :, first:stop]) * self.gain[:, :, first:stop]
+            )
+            fitted.addcmul_(self.anchor[:, :, first:stop], part)
+            down, right = self.down[:, :, first : stop - 1], self.right[:, :, first:stop]
+            with_halo = add_laplacian(fitted, part, down, right)
+            applied[:, :, top : top + block] = with_halo[:, :, top - first : top - first + block]
+        return applied
+
+    def solve(self, right_side: Tensor, iterations: int) -> Tensor:
+        search = ConjugateGradients(right_side)
+        for _ in range(iterations):
+            search.advance(self.apply(search.turn(self.preconditioner.apply(search.residual))))
+        return search.solution
+
+    def _weighted(self, misfit: Tensor) -> Tensor:
+        weighted = self.weight * misfit
+        if self.level_weight.numel() > 0:
+            weighted.addcmul_(self.level_weight, -self.excess(misfit))
+        return weighted

@@ -1,0 +1,88 @@
+"""Runs the network over a frame of any size."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from odis_rig.core.measurement import Measurement, Variance
+from odis_rig.core.progress import Advance, ignore, part_of
+from odis_rig.core.values import Floats
+from odis_rig.guided.solver import Estimate
+from odis_rig.guided.start import Solution, warm_start
+from odis_rig.optics.grid import Grid, doubled_colour
+from odis_rig.optics.layout import peak_level
+from odis_rig.optics.processor import CPU, layer_dtype
+from odis_rig.pdaun.archive import load_model
+from odis_rig.pdaun.confidence import relative_error
+from odis_rig.pdaun.paper import PaperPdaun
+from odis_rig.pdaun.paper_inference import solve_unrolled
+from odis_rig.pdaun.tiles import blended, spans
+from odis_rig.pdaun.weights import Model, load_weights, placed
+
+PanDenoiser = Callable[[Tensor, Tensor, Tensor], Tensor]
+Stages = Callable[[Grid, Tensor, Tensor], tuple[list[Tensor], Tensor]]
+
+PAN_TILE_PX = 1100
+_SHARE_OF_CHANGE = 0.85
+"""On synthetic scenes this costs nothing in the mean, and halves the worst loss to the start."""
+
+
+@torch.no_grad()
+def solve_pdaun(
+    measurement: Measurement,
+    advance: Advance = ignore,
+    device: torch.device = CPU,
+    weights: Path | str | None = None,
+) -> Solution:
+    """`weights` are from `odis train`. Without them, the shipped archive runs."""
+    model = _shipped(device) if weights is None else _ready(load_weights(Path(weights)), device)
+    if isinstance(model.network, PaperPdaun):
+        return Solution(solve_unrolled(model, measurement, advance), model.name)
+    denoise = partial(denoise_pan, model.network.pan_denoiser, device=device)
+    # The network is run once, which would never repay TorchScript's profiling runs.
+    with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
+        start = warm_start(measurement, part_of(advance, 0.8), device, denoise=denoise)
+        colour, error = refine(model.network, start.estimate)
+        advance(0.2)
+    error_map = relative_error(start.layout.on_pan_pixels(error), start.pan, start.pan_variance)
+    return Solution(start.bands(colour), model.name, error_map)
+
+
+@cache
+def _shipped(device: torch.device) -> Model:
+    return _ready(load_model(), device)
+
+
+def _ready(model: Model, device: torch.device) -> Model:
+    return model._replace(network=placed(model.network, device, layer_dtype(device)))
+
+
+def denoise_pan(
+    denoiser: PanDenoiser, pan: Floats, variance: Variance, device: torch.device = CPU
+) -> Floats:
+    peak = peak_level(pan)
+    slope, floor = torch.tensor([variance.slope / peak, variance.floor / peak**2], device=device)
+    noisy = torch.from_numpy(pan / peak)[None, None].to(device)
+    denoised = blended(
+        lambda rows, columns: denoiser(noisy[..., rows, columns], slope, floor),
+        noisy,
+        spans(pan.shape[0], PAN_TILE_PX),
+        spans(pan.shape[1], PAN_TILE_PX),
+    )
+    return np.asarray(denoised[0, 0].cpu().numpy() * peak)
+
+
+def refine(stages: Stages, start: Estimate) -> tuple[Tensor, Tensor]:
+    """The colour on the start's grid, and its expected error as a share of the mean band.
+
+    The stages see the whole frame: in tiles, large plain areas lose their far edges, and 1 dB.
+    """
+    coarse = start.coarsened()
+    (*_, colour), log_error = stages(*coarse)
+    change = doubled_colour(colour - coarse.colour, coarse.grid.pan)
+    refined = start.colour.add_(change, alpha=_SHARE_OF_CHANGE)
+    return refined, doubled_colour(log_error.exp(), coarse.grid.pan)
