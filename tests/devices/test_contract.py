@@ -29,7 +29,7 @@ def camera_rig(request, workshop):
 
 
 @pytest.fixture(params=["simulated", *SIMULATORS, "micromanager"])
-def stage_rig(request, workshop, monkeypatch):
+def stage_rig(request, workshop, monkeypatch, tmp_path):
     shop = workshop(request.param if request.param in SIMULATORS else "smc100")
     if request.param in SIMULATORS:
         return shop.open_stage(), shop.profile, shop.clock
@@ -37,7 +37,11 @@ def stage_rig(request, workshop, monkeypatch):
         monkeypatch.setattr("odis_rig.simulation.devices.SPEED_MM_PER_S", 2.0)
         return shop.bench.stage, shop.profile, shop.clock
     monkeypatch.setattr(contract, "_TOO_QUICK_TO_STOP_S", 0.0)
-    shop.change("stage", driver="micromanager", config_file=demo_config(), axis="X")
+    # On Windows, the demo stage's reporting thread can hold up a command for the whole of a move.
+    start, config = "Property,Core,Initialize,1", tmp_path / "demo.cfg"
+    text = demo_config().read_text(encoding="utf-8")
+    config.write_text(text.replace(start, f"Property,XY,UsesCallbacks,No\n{start}"), "utf-8")
+    shop.change("stage", driver="micromanager", config_file=config, axis="X")
     stage = shop.enter_context(closing(open_stage(shop.profile.stage, RealClock())))
     return stage, shop.profile, RealClock()
 
