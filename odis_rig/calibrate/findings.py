@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure as Canvas
+from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from odis_rig.core.calibration import CalibrationPlanes
-from odis_rig.core.calibration_record import Figure, Result
+from odis_rig.core.calibration_record import Quantity, Result
 from odis_rig.core.values import Floats
 
 
@@ -38,28 +38,22 @@ class Panel:
 @dataclass(frozen=True, eq=False)
 class Findings:
     result: Result
-    figures: tuple[Figure, ...]
+    figures: tuple[Quantity, ...]
     panels: tuple[Panel, ...]
     notes: tuple[str, ...] = ()
     planes: CalibrationPlanes | None = None
 
 
-def figure(
-    key: str, label: str, value: float | str, uncertainty: float | None = None, unit: str = ""
-) -> Figure:
-    return Figure(key=key, label=label, value=value, uncertainty=uncertainty, unit=unit)
-
-
 def plot_png(title: str, panels: Sequence[Panel]) -> bytes:
-    canvas = Canvas(figsize=(4.8 * len(panels), 4.2), layout="constrained")
-    canvas.suptitle(title)
-    for panel, axes in zip(panels, canvas.subplots(1, len(panels), squeeze=False)[0], strict=True):
+    figure = Figure(figsize=(4.8 * len(panels), 4.2), layout="constrained")
+    figure.suptitle(title)
+    for panel, axes in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
         axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
         if panel.image is not None:
             low, high = np.percentile(panel.image, [0.5, 99.5])
-            canvas.colorbar(axes.imshow(panel.image, vmin=low, vmax=high))
+            figure.colorbar(axes.imshow(panel.image, vmin=low, vmax=high))
         _draw_traces(panel, axes)
-    canvas.savefig(stream := BytesIO(), format="png", dpi=100)
+    figure.savefig(stream := BytesIO(), format="png", dpi=100)
     return stream.getvalue()
 
 

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from odis_rig.cli import calibrate_options as option
 from odis_rig.cli.calibrate_show import describe, show, show_calibrated, values_of
 from odis_rig.cli.options import Json, Overwrite
 from odis_rig.cli.output import note, show_result, stderr, stdout
@@ -21,6 +20,56 @@ from odis_rig.core.units import parse_duration_s, parse_length_mm
 
 if TYPE_CHECKING:
     from odis_rig.rig.calibration import Calibrator
+
+
+def _source(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Light source")
+
+
+def _recorded(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Recorded frames")
+
+
+Lamp = Annotated[str | None, _source("--lamp", "NAME", "fluorescent (tri-phosphor), the default.")]
+Lines = Annotated[
+    str | None,
+    _source("--lines", "NM,NM,...|FILE", "Lasers or other lines that shine together: 450,532,635."),
+]
+Filters = Annotated[
+    str | None, _source("--filters", "NM,NM,...|FILE", "Band-pass filters, used one by one.")
+]
+FilterWidth = Annotated[float, _source("--filter-width", "NM", "Their full width at half maximum.")]
+SourceSpectrum = Annotated[
+    Path | None, _source("--spectrum", "FILE", "The measured spectrum of a lamp that has lines.")
+]
+Exposure = Annotated[
+    str | None,
+    typer.Option("--exposure", metavar="TIME", help="Such as 200ms. Found by trial unless given."),
+]
+DarkExposure = Annotated[
+    str, typer.Option("--exposure", metavar="TIME", help="The exposure of your captures.")
+]
+Tile = Annotated[
+    str | None,
+    typer.Option(
+        "--tile",
+        metavar="R|FILE|paper",
+        help="The white tile's reflectance: 0.99, 99% or a spectrum. Unless given, plain paper.",
+    ),
+]
+LampSpectrum = Annotated[
+    Path | None,
+    typer.Option(
+        "--lamp-spectrum",
+        metavar="FILE",
+        help="The lamp's measured spectrum. Cubes then hold relative radiance, not reflectance.",
+    ),
+]
+Pan = Annotated[Path | None, _recorded("--pan", "FILE", "The frame at the conjugate plane.")]
+Dispersed = Annotated[Path | None, _recorded("--dispersed", "FILE", "The dispersed frame.")]
+BlackLevel = Annotated[
+    float | None, _recorded("--black-level", "DN", "A dark pixel's value, for integer frames.")
+]
 
 routines = typer.Typer(invoke_without_command=True)
 commands = typer.Typer()
@@ -35,12 +84,12 @@ def calibrate(
     first: Annotated[
         str, typer.Option("--from", metavar="ROUTINE", help="Start at this routine.")
     ] = "dark",
-    exposure: option.DarkExposure = "500ms",
-    lamp: option.Lamp = None,
-    lines: option.Lines = None,
-    spectrum: option.SourceSpectrum = None,
-    tile: option.Tile = None,
-    lamp_spectrum: option.LampSpectrum = None,
+    exposure: DarkExposure = "500ms",
+    lamp: Lamp = None,
+    lines: Lines = None,
+    spectrum: SourceSpectrum = None,
+    tile: Tile = None,
+    lamp_spectrum: LampSpectrum = None,
     as_json: Json = False,
 ) -> None:
     """Measure the rig. Alone, it runs dark, noise, conjugate, dispersion, flat and response.
@@ -78,12 +127,12 @@ def calibrate(
 @with_rig_options
 def dark(
     choice: RigChoice,
-    exposure: option.DarkExposure = "500ms",
+    exposure: DarkExposure = "500ms",
     frames: Annotated[
-        list[Path] | None, option.recorded("--frames", "FILE", "A stack of darks; may be repeated.")
+        list[Path] | None, _recorded("--frames", "FILE", "A stack of darks; may be repeated.")
     ] = None,
     export: Annotated[
-        Path | None, option.recorded("--export", "FILE", "Write their mean as a TIFF, for --dark.")
+        Path | None, _recorded("--export", "FILE", "Write their mean as a TIFF, for --dark.")
     ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -120,7 +169,7 @@ def noise(
         ),
     ] = None,
     emva: Annotated[
-        Path | None, option.recorded("--emva", "DESCRIPTOR", "An EMVA 1288 descriptor file.")
+        Path | None, _recorded("--emva", "DESCRIPTOR", "An EMVA 1288 descriptor file.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -146,12 +195,12 @@ def noise(
 @with_rig_options
 def conjugate(
     choice: RigChoice,
-    lamp: option.Lamp = None,
-    lines: option.Lines = None,
-    spectrum: option.SourceSpectrum = None,
+    lamp: Lamp = None,
+    lines: Lines = None,
+    spectrum: SourceSpectrum = None,
     frame: Annotated[
         list[str] | None,
-        option.recorded("--frame", "POSITION=FILE", "Such as 12mm=a.tif; four times or more."),
+        _recorded("--frame", "POSITION=FILE", "Such as 12mm=a.tif; four times or more."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -179,17 +228,17 @@ def conjugate(
 @with_rig_options
 def dispersion(
     choice: RigChoice,
-    lamp: option.Lamp = None,
-    lines: option.Lines = None,
-    filters: option.Filters = None,
-    filter_width: option.FilterWidth = 10.0,
-    spectrum: option.SourceSpectrum = None,
-    exposure: option.Exposure = None,
+    lamp: Lamp = None,
+    lines: Lines = None,
+    filters: Filters = None,
+    filter_width: FilterWidth = 10.0,
+    spectrum: SourceSpectrum = None,
+    exposure: Exposure = None,
     pan: Annotated[
-        list[Path] | None, option.recorded("--pan", "FILE", "The PAN frame; one for each filter.")
+        list[Path] | None, _recorded("--pan", "FILE", "The PAN frame; one for each filter.")
     ] = None,
     dispersed: Annotated[
-        list[Path] | None, option.recorded("--dispersed", "FILE", "The dispersed frame; likewise.")
+        list[Path] | None, _recorded("--dispersed", "FILE", "The dispersed frame; likewise.")
     ] = None,
     export: Annotated[
         Path | None, typer.Option("--export", metavar="FILE", help="Write the curve as CSV.")
@@ -225,10 +274,10 @@ def dispersion(
 @with_rig_options
 def flat(
     choice: RigChoice,
-    exposure: option.Exposure = None,
-    pan: option.Pan = None,
-    dispersed: option.Dispersed = None,
-    black_level: option.BlackLevel = None,
+    exposure: Exposure = None,
+    pan: Pan = None,
+    dispersed: Dispersed = None,
+    black_level: BlackLevel = None,
     as_json: Json = False,
 ) -> None:
     """Pixel gain, shading and the two planes' throughput ratio, from an even white field.
@@ -254,16 +303,14 @@ def flat(
 @with_rig_options
 def response(
     choice: RigChoice,
-    tile: option.Tile = None,
-    lamp_spectrum: option.LampSpectrum = None,
-    exposure: option.Exposure = None,
-    pan: option.Pan = None,
-    dispersed: option.Dispersed = None,
-    table: Annotated[Path | None, option.recorded("--dispersion", "FILE", "Their curve.")] = None,
-    axis: Annotated[
-        str, option.recorded("--axis", "columns|rows", "The curve's axis.")
-    ] = "columns",
-    black_level: option.BlackLevel = None,
+    tile: Tile = None,
+    lamp_spectrum: LampSpectrum = None,
+    exposure: Exposure = None,
+    pan: Pan = None,
+    dispersed: Dispersed = None,
+    table: Annotated[Path | None, _recorded("--dispersion", "FILE", "Their curve.")] = None,
+    axis: Annotated[str, _recorded("--axis", "columns|rows", "The curve's axis.")] = "columns",
+    black_level: BlackLevel = None,
     as_json: Json = False,
 ) -> None:
     """The white reference that turns cubes into reflectance or relative radiance.

@@ -3,14 +3,18 @@
 import math
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats, Mask, Record
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 _SURE_SHARE_OF_CONVERTER = 0.6
+ResponseUnit = Literal["relative radiance (energy)", "relative radiance (photons)", "reflectance"]
 NOMINAL = "nominal"
 """The source of a part that was computed, not measured."""
 
@@ -47,7 +51,7 @@ class NoiseModel(Record):
 class Response(Record):
     """What turns each band's sensor signal into `unit`."""
 
-    unit: Literal["relative radiance (energy)", "relative radiance (photons)", "reflectance"]
+    unit: ResponseUnit
     factors: tuple[float, ...]
     weak_bands_nm: tuple[float, ...] = ()
     relative_to: str | None = None
@@ -90,6 +94,15 @@ class CalibrationValues(Record):
         return range_dn * (1 if self.noise else _SURE_SHARE_OF_CONVERTER)
 
 
+class PartValues(TypedDict, total=False):
+    dispersion: Dispersion
+    black_level_dn: float
+    clip_level_dn: float
+    noise: NoiseModel
+    throughput_ratio: float
+    response: Response
+
+
 @dataclass(frozen=True, eq=False)
 class CalibrationPlanes:
     dark_dn: Floats | None = None
@@ -111,24 +124,9 @@ class Calibration:
         part: Part,
         source: str,
         planes: CalibrationPlanes | None = None,
-        *,
-        dispersion: Dispersion | None = None,
-        black_level_dn: float | None = None,
-        clip_level_dn: float | None = None,
-        noise: NoiseModel | None = None,
-        throughput_ratio: float | None = None,
-        response: Response | None = None,
+        **values: "Unpack[PartValues]",
     ) -> "Calibration":
         """What is given replaces what was there, except that a bad pixel stays bad."""
-        given = {
-            "dispersion": dispersion,
-            "black_level_dn": black_level_dn,
-            "clip_level_dn": clip_level_dn,
-            "noise": noise,
-            "throughput_ratio": throughput_ratio,
-            "response": response,
-        }
-        values = {name: value for name, value in given.items() if value is not None}
         new = {k: v for k, v in vars(planes or CalibrationPlanes()).items() if v is not None}
         if "bad_pixels" in new and self.planes.bad_pixels is not None:
             new["bad_pixels"] = new["bad_pixels"] | self.planes.bad_pixels
@@ -140,5 +138,5 @@ class Calibration:
         unknown = tuple(one for one in self.values.unknown if one not in replaced)
         origins = {"sources": sources | {part: source}, "unknown": unknown}
         return Calibration(
-            self.values.model_copy(update=values | origins), replace(self.planes, **new)
+            self.values.model_copy(update={**values, **origins}), replace(self.planes, **new)
         )

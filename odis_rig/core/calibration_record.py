@@ -2,7 +2,8 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, Field, PositiveFloat
+from pydantic import AwareDatetime, ConfigDict, Field, PositiveFloat
+from pydantic.dataclasses import dataclass
 
 from odis_rig.core.calibration import NoiseModel, Response
 from odis_rig.core.camera import CameraSettings, DeviceInfo
@@ -14,7 +15,8 @@ KINDS: tuple[Kind, ...] = ("dark", "noise", "conjugate", "dispersion", "flat", "
 """In the order in which a new rig is calibrated."""
 
 
-class Figure(Record):
+@dataclass(frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False))
+class Quantity:
     """One reported value. `key` names it in JSON, and `label` for people."""
 
     key: str
@@ -91,6 +93,6 @@ class CalibrationRecord(Record):
     odis_version: str
     conditions: Conditions
     result: Annotated[Result, Field(discriminator="kind")]
-    figures: tuple[Figure, ...] = ()
+    figures: tuple[Quantity, ...] = ()
     notes: tuple[str, ...] = ()
     restored_from: str | None = None

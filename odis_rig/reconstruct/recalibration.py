@@ -17,7 +17,7 @@ from odis_rig.store.calibration_files import (
     history_of,
     read_stored,
 )
-from odis_rig.store.calibration_merge import merge_calibrations
+from odis_rig.store.calibration_merge import Merge
 from odis_rig.store.calibration_rules import RULES, misfit, same_plane
 
 _RULES = {kind: tuple(rule for rule in RULES[kind] if rule is not same_plane) for kind in RULES}
@@ -50,7 +50,7 @@ def with_later_calibration(pair: Pair, choice: str) -> Recalibrated:
         chosen = [_named(name.strip(), history, now) for name in names]
     behind = [one for one in history.stored if one.name in own.values.sources.values()]
     base = replace(own, values=own.values.model_copy(update={"exposure_s": now.exposure_s}))
-    merged = merge_calibrations(base, chosen, now, behind_base=behind, rules=_RULES)
+    merged = Merge(base, chosen, now, behind, _RULES)
     if not merged.applied:
         raise CalibrationError(
             f"No stored calibration of camera {now.camera.serial} applies to this pair. "

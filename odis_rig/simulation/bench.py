@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from odis_rig import __version__
-from odis_rig.core.calibration import Calibration
+from odis_rig.core.calibration import Calibration, CalibrationPlanes, CalibrationValues, NoiseModel
 from odis_rig.core.camera import CameraSettings
 from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit
+from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.profile import Profile
 from odis_rig.core.values import Floats
 from odis_rig.devices.clock import Clock, RealClock
@@ -19,7 +20,6 @@ from odis_rig.simulation.carriage import Carriage
 from odis_rig.simulation.devices import SimulatedCamera, SimulatedStage, VirtualClock
 from odis_rig.simulation.options import SimulationOptions
 from odis_rig.simulation.spectra import BAND_SUMS, SENSITIVITY
-from odis_rig.simulation.true_calibration import true_calibration
 from odis_rig.simulation.truth import RigTruth
 from odis_rig.simulation.view import Setup, View, midpoints
 
@@ -142,7 +142,37 @@ class SimulatedBench:
         """What a perfect calibration would give for a pair from `true_conjugate_mm`."""
         travel_mm = self.profile.planes.travel_mm if travel_mm is None else travel_mm
         prism_travel_mm = travel_mm - math.copysign(self.truth.backlash_mm, travel_mm)
-        return true_calibration(self.truth, self._settings, exposure_s, prism_travel_mm)
+        truth, settings = self.truth, self._settings
+        region, binning = settings.region, settings.binning
+        wavelengths_nm = np.arange(440.0, 661.0, 5.0)
+        gain = sensor.system_gain_dn_per_e(truth, settings.gain_db)
+        black_dn = sensor.black_level_dn(truth, settings.black_level_percent)
+        values = CalibrationValues(
+            dispersion=Dispersion(
+                wavelengths_nm=tuple(wavelengths_nm),
+                shifts_px=tuple(truth.shift_px(wavelengths_nm, prism_travel_mm) / binning),
+                axis=truth.axis,
+                tilt_deg=truth.tilt_deg,
+                cross_shift_px=truth.across_px(np.zeros(1), prism_travel_mm)[0] / binning,
+            ),
+            black_level_dn=black_dn,
+            # Read noise scatters a full well's value to either side.
+            clip_level_dn=min(
+                black_dn + gain * (binning**2 * truth.full_well_e - 5 * truth.read_noise_e),
+                sensor.MAX_DN,
+            ),
+            noise=NoiseModel(gain_dn_per_e=gain, read_noise_e=truth.read_noise_e),
+            throughput_ratio=truth.throughput(prism_travel_mm),
+        )
+        pattern = sensor.pixel_pattern(truth, region)
+        shading = imaging.shading(truth, region.top, region.left, (region.rows, region.columns))
+        planes = CalibrationPlanes(
+            dark_dn=sensor.binned(pattern.dark_e_per_s, binning) * gain * exposure_s,
+            bad_pixels=sensor.binned((pattern.hot | pattern.dead).astype(np.float32), binning) > 0,
+            pixel_gain=sensor.binned(np.where(pattern.dead, 1, pattern.gain), binning) / binning**2,
+            shading=sensor.binned(shading, binning) / binning**2,
+        )
+        return Calibration(values, planes)
 
     def _lux_s(self, start_s: float, exposure_s: float) -> float:
         if self.setup.capped:

@@ -9,8 +9,8 @@ from odis_rig.core.values import Floats, Options
 from odis_rig.simulation import imaging
 from odis_rig.simulation.lamps import LampLevel, lamp_power
 from odis_rig.simulation.scenes.catalogue import load_scene
-from odis_rig.simulation.scenes.props import with_ball, with_lamp_outside
 from odis_rig.simulation.scenes.surface import Surface
+from odis_rig.simulation.scenes.targets import with_ball, with_lamp_outside
 from odis_rig.simulation.spectra import SENSITIVITY, WHITE_REFLECTANCE
 from odis_rig.simulation.truth import RigTruth
 

@@ -9,7 +9,7 @@ from odis_rig.devices.instrument import Instrument
 from odis_rig.files.bundled import bundled_folder
 from odis_rig.files.tables.dispersion import read_dispersion
 from odis_rig.store.calibration_files import history_of
-from odis_rig.store.calibration_merge import merge_calibrations
+from odis_rig.store.calibration_merge import Merge
 from odis_rig.store.calibration_rules import RULES, misfit
 
 CONJUGATE_REACH_MM = 2.0
@@ -60,7 +60,7 @@ def calibration_in_force(
             "with another stage, side or expected position, and the profile's "
             f"{now.conjugate_mm:g} mm is used. Run `odis calibrate conjugate`."
         )
-    merged = merge_calibrations(base, history.stored, now)
+    merged = Merge(base, history.stored, now)
     return InForce(merged.calibration, (*notes, *merged.notes, *_lacks(merged.calibration.values)))
 
 

@@ -5,12 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from odis_rig.calibrate.findings import Findings, Panel, Trace, figure
-from odis_rig.calibrate.geometry.curve_errors import step_error_px
-from odis_rig.calibrate.geometry.grid import GridFit
+from odis_rig.calibrate.findings import Findings
 from odis_rig.calibrate.geometry.openings import cleaned, lit
 from odis_rig.calibrate.geometry.sources import Source
-from odis_rig.calibrate.geometry.streak import STEP
 from odis_rig.calibrate.geometry.travel import (
     Scan,
     Stop,
@@ -22,7 +19,7 @@ from odis_rig.calibrate.geometry.travel import (
 from odis_rig.calibrate.keeping import Calibrated, keep_from_files
 from odis_rig.calibrate.recorded import read_lit
 from odis_rig.calibrate.recorder import Recorder
-from odis_rig.core.calibration_record import ConjugateResult, Figure
+from odis_rig.core.calibration_record import ConjugateResult, Quantity
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Pixels
 from odis_rig.store.calibrations import CONJUGATE_REACH_MM
@@ -117,29 +114,21 @@ def fit_conjugate(source: Source, scan: Scan) -> Findings:
             f"{scan.pan_mm:.2f} mm. Focus on the target with the prism at {plane_mm:.2f} mm, "
             "and calibrate again."
         )
-    figures = [figure("conjugate_mm", "Conjugate plane", plane_mm, error_mm, "mm")]
+    figures = [Quantity("conjugate_mm", "Conjugate plane", plane_mm, error_mm, "mm")]
     backlash_mm, backlash_error_mm = travel.backlash_mm
     if any(stop.returning for stop in scan.stops):
         figures.append(
-            figure("backlash_um", "Backlash", backlash_mm * 1e3, backlash_error_mm * 1e3, "µm")
+            Quantity("backlash_um", "Backlash", backlash_mm * 1e3, backlash_error_mm * 1e3, "µm")
         )
-    figures += _repeatability(travel)
-    figures.append(step_per_mm(travel, grid))
+    figures += [*_repeatability(travel), travel.step_per_mm(grid)]
     return Findings(
         ConjugateResult(position_mm=round(plane_mm, 4), backlash_mm=max(backlash_mm, 0)),
         tuple(figures),
-        (travel.panel(), _lag_panel(travel)),
+        (travel.panel(), travel.lag_panel()),
     )
 
 
-def step_per_mm(travel: TravelFit, grid: GridFit) -> Figure:
-    """Every stop is measured with the grid's curve, so all of them share its uncertainty."""
-    slope, scatter = travel.step_px_per_mm
-    error = float(np.hypot(scatter, slope * step_error_px(grid) / grid.fit.parameters[STEP]))
-    return figure("step_px_per_mm", "Step per mm of travel", abs(slope), error, "px per 10 nm")
-
-
-def _repeatability(travel: TravelFit) -> list[Figure]:
+def _repeatability(travel: TravelFit) -> list[Quantity]:
     """The scatter of the visits to the defocused plane, leaving out the one that set the model."""
     first, *others = travel.stops
     again = [
@@ -150,18 +139,4 @@ def _repeatability(travel: TravelFit) -> list[Figure]:
         return []
     spread_um = 1e3 * visits_px.std(ddof=1) / abs(travel.step_px_per_mm[0])
     error_um = spread_um / np.sqrt(2 * len(visits_px) - 2)
-    return [figure("repeatability_um", "Repeatability (sd, at most)", spread_um, error_um, "µm")]
-
-
-def _lag_panel(travel: TravelFit) -> Panel:
-    positions_mm = np.array([stop.position_mm for stop in travel.stops])
-    prism_mm = travel.outward_zero_mm[0] + travel.steps_px / travel.step_px_per_mm[0]
-    returning = np.array([stop.returning for stop in travel.stops])
-    traces = tuple(
-        Trace(label, positions_mm[own], 1e3 * (prism_mm - positions_mm)[own], "points")
-        for label, own in (("moving out", ~returning), ("moving back", returning))
-        if own.any()
-    )
-    return Panel(
-        "Backlash and scatter", "Stage (mm)", "Prism, less the fit moving out (µm)", traces
-    )
+    return [Quantity("repeatability_um", "Repeatability (sd, at most)", spread_um, error_um, "µm")]

@@ -6,15 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from odis_rig.calibrate.estimators import standard_error
-from odis_rig.calibrate.findings import Findings, Panel, Trace, figure
-from odis_rig.calibrate.geometry.conjugate import step_per_mm
-from odis_rig.calibrate.geometry.curve_errors import (
-    curve_errors_px,
-    fit_covariance,
-    source_covariance,
-    step_error_px,
-)
-from odis_rig.calibrate.geometry.grid import GridFit
+from odis_rig.calibrate.findings import Findings, Panel, Trace
+from odis_rig.calibrate.geometry.grid import GridFit, curve_errors_px
 from odis_rig.calibrate.geometry.openings import OFFSETS_PX
 from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM, Source
 from odis_rig.calibrate.geometry.streak import (
@@ -35,7 +28,7 @@ from odis_rig.calibrate.keeping import Calibrated, Export, keep_from_files
 from odis_rig.calibrate.recorded import read_lit
 from odis_rig.calibrate.recorder import Recorder
 from odis_rig.core.bands import BAND_CENTRES_NM
-from odis_rig.core.calibration_record import DispersionResult, Figure
+from odis_rig.core.calibration_record import DispersionResult, Quantity
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
@@ -101,13 +94,12 @@ def table_export(path: Path, *, overwrite: bool, inputs: Sequence[Path] = ()) ->
 def fit_dispersion(source: Source, scan: Scan) -> Findings:
     grid, travel = fit_scan(source, scan)
     parameters = grid.fit.parameters
-    of_fit = fit_covariance(grid)
-    if (worst_px := curve_errors_px(of_fit, _BANDS_NM).max()) > _MAX_FIT_ERROR_PX:
+    if (worst_px := curve_errors_px(grid.fit_covariance, _BANDS_NM).max()) > _MAX_FIT_ERROR_PX:
         raise CalibrationError(
             f"The fit leaves the curve uncertain by {worst_px:.1f} px. Use more light, more or "
             "smaller pinholes, or a source with sharper lines."
         )
-    covariance = of_fit + source_covariance(grid)
+    covariance = grid.covariance
     residual_px = _field_residual_px(grid)
     (cross_px, slope), (cross_error_px, slope_error) = _across(grid)
     measured_nm = max(min(source.lines_nm), BLUE_END_NM), min(max(source.lines_nm), RED_END_NM)
@@ -122,17 +114,17 @@ def fit_dispersion(source: Source, scan: Scan) -> Findings:
     blue_side, red_side = _SIDES[curve.axis][:: 1 if parameters[STEP] > 0 else -1]
     step_px = abs(parameters[STEP])
     figures = [
-        figure("mean_step_px", "Mean step", step_px, step_error_px(grid), "px per 10 nm"),
-        *([step_per_mm(travel, grid)] if travel else []),
-        figure("axis", "Dispersed over the", curve.axis),
-        figure("blue_towards", "Blue lands", blue_side),
-        figure("red_towards", "Red lands", red_side),
+        Quantity("mean_step_px", "Mean step", step_px, grid.step_error_px, "px per 10 nm"),
+        *([travel.step_per_mm(grid)] if travel else []),
+        Quantity("axis", "Dispersed over the", curve.axis),
+        Quantity("blue_towards", "Blue lands", blue_side),
+        Quantity("red_towards", "Red lands", red_side),
         *_shift_figures(curve, covariance),
-        figure("cross_shift_px", "Common shift across", cross_px, cross_error_px, "px"),
-        figure("tilt_deg", "Tilt", curve.tilt_deg, np.degrees(slope_error), "°"),
-        figure("worst_residual_px", "Worst residual over the field", residual_px, unit="px"),
-        figure("misfit_percent", "Misfit of the profile", 100 * grid.fit.misfit, unit="%"),
-        figure("openings", "Pinholes or slits used", int(grid.used.sum())),
+        Quantity("cross_shift_px", "Common shift across", cross_px, cross_error_px, "px"),
+        Quantity("tilt_deg", "Tilt", curve.tilt_deg, np.degrees(slope_error), "°"),
+        Quantity("worst_residual_px", "Worst residual over the field", residual_px, unit="px"),
+        Quantity("misfit_percent", "Misfit of the profile", 100 * grid.fit.misfit, unit="%"),
+        Quantity("openings", "Pinholes or slits used", int(grid.used.sum())),
     ]
     panels = [_profile_panel(grid), _curve_panel(curve, source, covariance)]
     lost_mm = 0.0
@@ -176,7 +168,7 @@ def _across(grid: GridFit) -> tuple[Floats, Floats]:
     return samples.mean(axis=1), np.maximum(within, [standard_error(one) for one in samples])
 
 
-def _shift_figures(curve: Dispersion, covariance: Floats) -> list[Figure]:
+def _shift_figures(curve: Dispersion, covariance: Floats) -> list[Quantity]:
     shown_nm = _BANDS_NM[::5]
     figures = []
     for at_nm, shift_px, error_px in zip(
@@ -187,9 +179,9 @@ def _shift_figures(curve: Dispersion, covariance: Floats) -> list[Figure]:
             for start, end in _extrapolated_spans_nm(curve)
         )
         label = f"Shift at {at_nm:g} nm{' (extrapolated)' * beyond}"
-        figures.append(figure(f"shift_{at_nm:g}_nm_px", label, shift_px, error_px, "px"))
+        figures.append(Quantity(f"shift_{at_nm:g}_nm_px", label, shift_px, error_px, "px"))
     common_px, error_px = float(curve.shift_px(550)), np.sqrt(covariance[OFFSET, OFFSET])
-    return [*figures, figure("common_shift_px", "Common shift along", common_px, error_px, "px")]
+    return [*figures, Quantity("common_shift_px", "Common shift along", common_px, error_px, "px")]
 
 
 def _check_pan_plane(travel: TravelFit, scan: Scan) -> None:

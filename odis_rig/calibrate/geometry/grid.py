@@ -26,8 +26,10 @@ from odis_rig.calibrate.geometry.streak import (
     Streak,
     StreakFit,
     cell_of,
+    curve_terms,
     fit_streaks,
     implausibility,
+    shifts_px,
     starting_points,
 )
 from odis_rig.core.errors import CalibrationError
@@ -57,6 +59,25 @@ class GridFit:
     fit: StreakFit
     field: FieldResiduals
 
+    @property
+    def fit_covariance(self) -> Floats:
+        """Of the curve's factors on 1, 1/λ² and 1/λ⁴, from the frames alone."""
+        step_px, bend = self.fit.parameters[[STEP, BEND]]
+        jacobian = np.array([[1, 0, 0], [0, 1 - bend, -step_px], [0, bend, step_px]])
+        return np.asarray(jacobian @ self.fit.covariance[:3, :3] @ jacobian.T)
+
+    @property
+    def covariance(self) -> Floats:
+        """The same, with what the uncertainty of the lines' own wavelengths adds."""
+        lines_nm, parameters = np.array(self.source.lines_nm), self.fit.parameters
+        errors_px = shifts_px(parameters, lines_nm + self.source.tolerance_nm)
+        moves = np.linalg.pinv(_design(lines_nm)) * (errors_px - shifts_px(parameters, lines_nm))
+        return np.asarray(self.fit_covariance + moves @ moves.T)
+
+    @property
+    def step_error_px(self) -> float:
+        return float(np.sqrt(self.covariance[1:, 1:].sum()))
+
     def step_in(self, frames: Sequence[Floats], expected_share: float) -> float:
         """The mean step in frames of the same grid, at about this share of the fitted one."""
         streaks = []
@@ -78,6 +99,15 @@ class GridFit:
             "to the stage, that the target and the lamp stay as they are, and that the spots are "
             "about 100 px apart. If the rig was rebuilt, run `odis calibrate conjugate`."
         )
+
+
+def curve_errors_px(covariance: Floats, wavelengths_nm: Floats) -> Floats:
+    terms = _design(wavelengths_nm)
+    return np.asarray(np.sqrt(((terms @ covariance) * terms).sum(axis=1)))
+
+
+def _design(wavelengths_nm: Floats) -> Floats:
+    return np.column_stack([np.ones(len(wavelengths_nm)), *curve_terms(wavelengths_nm)])
 
 
 def fit_grid(source: Source, pans: Sequence[Floats], dispersed: Sequence[Floats]) -> GridFit:
@@ -177,10 +207,10 @@ def _explains(fit: StreakFit, source: Source) -> bool:
 def _most_plausible(trials: list[StreakFit]) -> StreakFit:
     least = min(trial.misfit for trial in trials)
     close = [trial for trial in trials if trial.misfit <= 1.5 * least + 0.02]
-    doubts = implausibility(*np.array([trial.parameters[:3] for trial in close]).T)
-    best = close[int(doubts.argmin())]
-    for trial, doubt in zip(close, doubts, strict=True):
-        if trial.parameters[STEP] * best.parameters[STEP] < 0 and doubt < doubts.min() + 1.5:
+    oddities = implausibility(*np.array([trial.parameters[:3] for trial in close]).T)
+    best = close[int(oddities.argmin())]
+    for trial, oddity in zip(close, oddities, strict=True):
+        if trial.parameters[STEP] * best.parameters[STEP] < 0 and oddity < oddities.min() + 1.5:
             raise CalibrationError(
                 "The lines fit as well with blue at either end. Add a line, or choose lines that "
                 "the prism spaces unevenly, such as 450, 532 and 635 nm."
@@ -250,7 +280,7 @@ def _diagnosis(
 
 def _elongation_px2(openings: Openings, pan: Floats) -> float:
     """The median spot's variance along the dispersion, less that across it."""
-    turned, excess = lit(pan.T if openings.axis == "rows" else pan), []
+    turned, excess = lit(openings.turned(pan)), []
     reach_px = openings.half_width_px
     for top, bottom, column in zip(openings.tops, openings.bottoms, openings.columns, strict=True):
         spot = turned[max(top, 0) : bottom, max(column - reach_px, 0) : column + reach_px + 1]

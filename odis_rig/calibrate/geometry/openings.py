@@ -54,6 +54,9 @@ class Openings:
         """False where the frame's border cuts an opening across the dispersion."""
         return np.asarray((self.tops >= 0) & (self.bottoms <= self.shape[0]))
 
+    def turned(self, frame: Floats) -> Floats:
+        return frame.T if self.axis == "rows" else frame
+
     def holds(self, first_px: float, last_px: float) -> Mask:
         """Which openings have these offsets, and their own spot, inside the frame."""
         first_px, last_px = min(first_px, -self.half_width_px), max(last_px, self.half_width_px)
@@ -74,7 +77,7 @@ class Openings:
 
     def profiles(self, signal: Floats, *, only_spot: bool = False) -> Profiles:
         """`only_spot` keeps the opening's own image, less the level beside it."""
-        turned = signal.T if self.axis == "rows" else signal
+        turned = self.turned(signal)
         sums, moments = np.zeros((2, len(self.columns), len(OFFSETS_PX)))
         for index, column in enumerate(self.columns):
             rows = turned[max(self.tops[index], 0) : self.bottoms[index]]
@@ -94,11 +97,11 @@ class Openings:
         lanes = np.zeros(self.shape[0], bool)
         for top, bottom in zip(self.tops, self.bottoms, strict=True):
             lanes[max(top, 0) : bottom] = True
-        return float((signal.T if self.axis == "rows" else signal)[lanes].sum(dtype=np.float64))
+        return float(self.turned(signal)[lanes].sum(dtype=np.float64))
 
     def share_outside(self, signal: Floats, first_px: int, last_px: int) -> float:
         """How much of a frame's light lies beyond these offsets from every opening."""
-        light = lit(signal.T if self.axis == "rows" else signal)
+        light = lit(self.turned(signal))
         total = light.sum()
         light[:, : max(last_px, 0)] = 0  # Openings outside the field send their light in here.
         light[:, self.shape[1] + min(first_px, 0) :] = 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,14 +13,14 @@ from odis_rig.calibrate.geometry.openings import cleaned
 from odis_rig.calibrate.geometry.sources import Source
 from odis_rig.calibrate.geometry.streak import STEP
 from odis_rig.calibrate.recorder import Recorder, Request
+from odis_rig.core.calibration_record import Quantity
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.values import Floats, Pixels
 
 _MAX_SCATTER_MM = 0.04
 
 
-@dataclass(frozen=True)
-class Stop:
+class Stop(NamedTuple):
     position_mm: float
     returning: bool = False
     """Whether the stage arrived while moving towards the conjugate plane."""
@@ -44,19 +45,33 @@ class TravelFit:
     outward_zero_mm: tuple[float, float]
     returning_zero_mm: tuple[float, float]
     backlash_mm: tuple[float, float]
-    scatter_mm: float
+
+    def step_per_mm(self, grid: GridFit) -> Quantity:
+        """Every stop is measured with the grid's curve, so all of them share its uncertainty."""
+        slope, scatter = self.step_px_per_mm
+        error = float(np.hypot(scatter, slope * grid.step_error_px / grid.fit.parameters[STEP]))
+        label = "Step per mm of travel"
+        return Quantity("step_px_per_mm", label, abs(slope), error, "px per 10 nm")
 
     def panel(self) -> Panel:
-        traces = []
-        for label, returning in (("moving out", False), ("moving back", True)):
-            own = [stop.returning == returning for stop in self.stops]
-            if any(own):
-                positions_mm = np.array([stop.position_mm for stop in self.stops])[own]
-                traces.append(Trace(label, positions_mm, self.steps_px[own], "points"))
         ends_mm = np.array([self.outward_zero_mm[0], self.stops[0].position_mm])
         line = Trace("fit", ends_mm, self.step_px_per_mm[0] * (ends_mm - ends_mm[0]))
-        return Panel(
-            "Step against position", "Stage (mm)", "Mean step (px per 10 nm)", (*traces, line)
+        traces = (*self._by_heading(self.steps_px), line)
+        return Panel("Step against position", "Stage (mm)", "Mean step (px per 10 nm)", traces)
+
+    def lag_panel(self) -> Panel:
+        prism_mm = self.outward_zero_mm[0] + self.steps_px / self.step_px_per_mm[0]
+        traces = self._by_heading(1e3 * (prism_mm - [stop.position_mm for stop in self.stops]))
+        label = "Prism, less the fit moving out (µm)"
+        return Panel("Backlash and scatter", "Stage (mm)", label, traces)
+
+    def _by_heading(self, values: Floats) -> tuple[Trace, ...]:
+        positions_mm, returning = np.transpose(self.stops)
+        headings = ("moving out", returning == 0), ("moving back", returning == 1)
+        return tuple(
+            Trace(label, positions_mm[own], values[own], "points")
+            for label, own in headings
+            if own.any()
         )
 
 
@@ -113,8 +128,7 @@ def fit_scan(source: Source, scan: Scan) -> tuple[GridFit, TravelFit | None]:
 
 
 def fit_travel(stops: Sequence[Stop], steps_px: Floats) -> TravelFit:
-    positions_mm = np.array([stop.position_mm for stop in stops])
-    returning = np.array([stop.returning for stop in stops], np.float64)
+    positions_mm, returning = np.transpose(stops)
     fit = regress([1.0, steps_px, returning], positions_mm)
     scatter_mm = float(np.sqrt(np.mean(fit.residuals**2)))
     if scatter_mm > _MAX_SCATTER_MM:
@@ -133,5 +147,4 @@ def fit_travel(stops: Sequence[Stop], steps_px: Floats) -> TravelFit:
         outward_zero_mm=(zero_mm, zero_error_mm),
         returning_zero_mm=(zero_mm + lag_mm, float(np.sqrt(both @ fit.covariance @ both))),
         backlash_mm=(lag_mm * np.sign(zero_mm - positions_mm[0]), lag_error_mm),
-        scatter_mm=scatter_mm,
     )

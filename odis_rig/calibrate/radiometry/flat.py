@@ -12,12 +12,12 @@ import numpy as np
 from scipy import ndimage
 
 from odis_rig.calibrate.estimators import mean_of, median_and_spread
-from odis_rig.calibrate.findings import Findings, Panel, figure
+from odis_rig.calibrate.findings import Findings, Panel
 from odis_rig.calibrate.keeping import Calibrated, keep_from_files
 from odis_rig.calibrate.recorded import read_above_black
 from odis_rig.calibrate.recorder import WHITE_FIELD, Recorder, unsteadiness
 from odis_rig.core.calibration import CalibrationPlanes, Part
-from odis_rig.core.calibration_record import FlatResult
+from odis_rig.core.calibration_record import FlatResult, Quantity
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.values import Floats
 from odis_rig.reconstruct.corrections import correct_frame, fill_from_neighbours
@@ -34,22 +34,21 @@ _LAMP_SHIFT_PX = 12.0
 
 def measure_flat(recorder: Recorder, exposure_s: float | None = None) -> Findings:
     recorder.require(Part.BLACK_LEVEL)
-    pans, spread, exposure_s = recorder.at_both_planes(WHITE_FIELD, exposure_s)
+    pans, shifted, exposure_s = recorder.at_both_planes(WHITE_FIELD, exposure_s)
     calibration = recorder.in_force(exposure_s)
     scatter = unsteadiness(pans, calibration.values.black_level_dn)
     # The flat in force must play no part in the new one.
     dark_only = replace(calibration.planes, pixel_gain=None, bad_pixels=None)
     pan, dispersed = (
         correct_frame(mean_of(frames), replace(calibration, planes=dark_only))[0]
-        for frames in (pans, spread)
+        for frames in (pans, shifted)
     )
     return fit_flat(pan, dispersed, ratio_error=scatter * (2 / len(pans)) ** 0.5)
 
 
 def flat_from_files(pan: Path, dispersed: Path, black_level_dn: float | None) -> Calibrated:
-    return keep_from_files(
-        fit_flat(*read_above_black(pan, dispersed, black_level_dn)), [pan, dispersed]
-    )
+    findings = fit_flat(*read_above_black(pan, dispersed, black_level_dn))
+    return keep_from_files(findings, [pan, dispersed])
 
 
 def fit_flat(pan: Floats, dispersed: Floats, ratio_error: float = 0.0) -> Findings:
@@ -81,11 +80,13 @@ def fit_flat(pan: Floats, dispersed: Floats, ratio_error: float = 0.0) -> Findin
     shading = smooth_pan / smooth_pan.max()
     ratio_error = float(np.hypot(ratio_error, shift_error))
     figures = (
-        figure("throughput_ratio", "Throughput, defocused over conjugate", ratio, ratio_error),
-        figure("pixel_gain_percent", "Pixel gain, RMS", 100 * variance**0.5, unit="%"),
-        figure("pixel_gain_error_percent", "Uncertainty of a pixel's gain", 100 * noise, unit="%"),
-        figure("least_shading_percent", "Darkest corner", 100 * float(shading.min()), unit="%"),
-        figure("dead_pixels", "Dead pixels (no or wrong response)", int(bad.sum())),
+        Quantity("throughput_ratio", "Throughput, defocused over conjugate", ratio, ratio_error),
+        Quantity("pixel_gain_percent", "Pixel gain, RMS", 100 * variance**0.5, unit="%"),
+        Quantity(
+            "pixel_gain_error_percent", "Uncertainty of a pixel's gain", 100 * noise, unit="%"
+        ),
+        Quantity("least_shading_percent", "Darkest corner", 100 * float(shading.min()), unit="%"),
+        Quantity("dead_pixels", "Dead pixels (no or wrong response)", int(bad.sum())),
     )
     return Findings(
         FlatResult(throughput_ratio=ratio),

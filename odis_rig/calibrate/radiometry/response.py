@@ -3,19 +3,18 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from odis_rig.calibrate.findings import Findings, Panel, Trace, figure
+from odis_rig.calibrate.findings import Findings, Panel, Trace
 from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM, read_covering_spectrum
 from odis_rig.calibrate.keeping import Calibrated, keep_from_files
 from odis_rig.calibrate.radiometry.tile import TileSpectrum, measure_tile
 from odis_rig.calibrate.recorded import read_above_black
 from odis_rig.calibrate.recorder import Recorder, Request
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT, BAND_WIDTH_NM
-from odis_rig.core.calibration import Part, Response
-from odis_rig.core.calibration_record import ResponseResult
+from odis_rig.core.calibration import Part, Response, ResponseUnit
+from odis_rig.core.calibration_record import Quantity, ResponseResult
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
@@ -41,9 +40,7 @@ class WhiteReference:
     reflectance: Floats | None
     """None for plain paper."""
     lamp: Floats | None = None
-    unit: Literal["relative radiance (energy)", "relative radiance (photons)", "reflectance"] = (
-        "reflectance"
-    )
+    unit: ResponseUnit = "reflectance"
     notes: tuple[str, ...] = ()
 
 
@@ -64,24 +61,23 @@ def read_white_reference(tile: str, lamp_spectrum: Path | None = None) -> WhiteR
             f"{lamp_spectrum} has no light at {_BANDS_NM[lamp.argmin()]:g} nm. Radiance needs a "
             "lamp that covers every band, such as a halogen one."
         )
+    lamp = lamp / lamp.max()
     if spectrum.quantity == "photons":
-        return WhiteReference(reflectance, lamp / lamp.max(), "relative radiance (photons)")
-    notes = (f"{lamp_spectrum.name} names no unit, and is taken as energy.",)
-    unnamed = spectrum.quantity == "unknown"
-    return WhiteReference(
-        reflectance, lamp / lamp.max(), "relative radiance (energy)", notes * unnamed
-    )
+        return WhiteReference(reflectance, lamp, "relative radiance (photons)")
+    note = f"{lamp_spectrum.name} names no unit, and is taken as energy."
+    notes = (note,) if spectrum.quantity == "unknown" else ()
+    return WhiteReference(reflectance, lamp, "relative radiance (energy)", notes)
 
 
 def measure_response(
     recorder: Recorder, reference: WhiteReference, exposure_s: float | None = None
 ) -> Findings:
     recorder.require(Part.BLACK_LEVEL, Part.DISPERSION)
-    pans, spread, exposure_s = recorder.at_both_planes(_TILE, exposure_s)
+    pans, shifted, exposure_s = recorder.at_both_planes(_TILE, exposure_s)
     values = recorder.in_force(exposure_s).values
     return fit_response(
         recorder.signal(pans, exposure_s),
-        recorder.signal(spread, exposure_s) / np.float32(values.throughput_ratio),
+        recorder.signal(shifted, exposure_s) / np.float32(values.throughput_ratio),
         values.dispersion,
         recorder.conditions.exposure_s or exposure_s,
         reference,
@@ -100,9 +96,8 @@ def response_from_files(
 ) -> Calibrated:
     curve = read_dispersion(table, axis)
     frames = read_above_black(pan, dispersed, black_level_dn)
-    return keep_from_files(
-        fit_response(*frames, curve, exposure_s, reference), [pan, dispersed, table]
-    )
+    findings = fit_response(*frames, curve, exposure_s, reference)
+    return keep_from_files(findings, [pan, dispersed, table])
 
 
 def fit_response(
@@ -134,11 +129,17 @@ def fit_response(
     unit = response.unit + (f", relative to {response.relative_to}" if response.relative_to else "")
     weak_nm = ", ".join(f"{band_nm:g}" for band_nm in response.weak_bands_nm)
     figures = (
-        figure("unit", "Cubes will hold", unit),
-        figure("white_dn_per_s", "Signal from a perfect white", white_dn_per_s.sum(), unit="DN/s"),
-        figure("band_error_percent", "Uncertainty, median band", 100 * np.median(errors), unit="%"),
-        figure("worst_band_error_percent", "Uncertainty, worst band", 100 * errors.max(), unit="%"),
-        figure("weak_bands_nm", "Weak bands (nm)", weak_nm or "none"),
+        Quantity("unit", "Cubes will hold", unit),
+        Quantity(
+            "white_dn_per_s", "Signal from a perfect white", white_dn_per_s.sum(), unit="DN/s"
+        ),
+        Quantity(
+            "band_error_percent", "Uncertainty, median band", 100 * np.median(errors), unit="%"
+        ),
+        Quantity(
+            "worst_band_error_percent", "Uncertainty, worst band", 100 * errors.max(), unit="%"
+        ),
+        Quantity("weak_bands_nm", "Weak bands (nm)", weak_nm or "none"),
     )
     return Findings(
         ResponseResult(response=response, tile_px=tile.centre_px),

@@ -1,17 +1,25 @@
-"""Scenes by name."""
+"""Scenes by name, or from a cube file whose values are taken as relative reflectance."""
 
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
+from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.camera import Region
 from odis_rig.core.dispersion import Axis
-from odis_rig.core.errors import InputError
+from odis_rig.core.errors import InputError, MissingOptionError
+from odis_rig.core.values import Floats, Pixels
+from odis_rig.files.cubes import LabelledCube
 from odis_rig.simulation.options import SCENE_NAMES
 from odis_rig.simulation.scenes import targets
-from odis_rig.simulation.scenes.from_file import read_scene
 from odis_rig.simulation.scenes.still_life import still_life
 from odis_rig.simulation.scenes.surface import MARGIN_PX, Surface
+from odis_rig.simulation.spectra import BAND_SUMS, SENSITIVITY, WAVELENGTHS_NM, WHITE_REFLECTANCE
+
+MAX_BANDS = 256
 
 
 def load_scene(scene: str, field: Region, axis: Axis) -> Surface:
@@ -21,7 +29,7 @@ def load_scene(scene: str, field: Region, axis: Axis) -> Surface:
     if name in SCENE_NAMES:
         surface = _drawn(name, shape, axis)
     elif scene and Path(scene).exists():
-        surface = read_scene(Path(scene), shape)
+        surface = _read_scene(Path(scene), shape)
     else:
         raise InputError(
             f"{scene!r} is neither a file nor a simulated scene. "
@@ -41,3 +49,72 @@ def _drawn(name: str, shape: tuple[int, int], axis: Axis) -> Surface:
         "white-tile": lambda: targets.white_tile(shape),
         "dark": lambda: targets.uniform(shape, 0),
     }[name]()
+
+
+def _read_scene(path: Path, shape: tuple[int, int]) -> Surface:
+    from odis_rig.files.cubes.any_format import read_any_cube  # tifffile is slow to import
+
+    try:
+        cube = read_any_cube(path)
+    except MissingOptionError as error:
+        raise InputError(
+            f"{error} Pass that to `odis export`, and use the file that it writes as the scene."
+        ) from error
+    _check(path, cube)
+    bands, wavelengths_nm = _in_energy(cube), cube.wavelengths_nm
+    spectra = np.array(
+        [np.interp(WAVELENGTHS_NM, wavelengths_nm, one) for one in np.eye(len(bands))]
+    )
+    shares = spectra @ SENSITIVITY / SENSITIVITY.sum()
+    seen = np.flatnonzero(shares > 1e-6)
+    maps = np.stack([_fill_field(bands[index], shape) for index in seen])
+    field = maps[:, MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
+    brightest = np.einsum("b,brc->rc", shares[seen].astype(np.float32), field).max()
+    if brightest <= 0:
+        raise InputError(f"{path} is black from 450 to 650 nm. For darkness, use the scene 'dark'.")
+    maps *= WHITE_REFLECTANCE / brightest
+    return Surface(maps, spectra[seen])
+
+
+def _in_energy(cube: LabelledCube) -> Pixels:
+    if cube.unit == "sensor signal":  # The filter and the silicon must not act twice.
+        nearest = abs(cube.wavelengths_nm[:, None] - BAND_CENTRES_NM).argmin(axis=1)
+        per_energy = (BAND_SUMS @ SENSITIVITY)[nearest]
+    elif cube.unit == "relative radiance (photons)":
+        per_energy = cube.wavelengths_nm
+    else:
+        return cube.bands
+    return np.asarray(cube.bands / per_energy.astype(np.float32)[:, None, None])
+
+
+def _check(path: Path, cube: LabelledCube) -> None:
+    first_nm, last_nm = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
+    centres_nm, halves_nm = cube.wavelengths_nm, cube.widths_nm / 2
+    if len(cube.bands) > MAX_BANDS:
+        remedy = f"it has {len(cube.bands)} bands, and must have at most {MAX_BANDS}"
+    elif not -1e38 < float(cube.bands.min()) <= float(cube.bands.max()) < 1e38:  # as float32 too
+        remedy = "all its values must be finite numbers"
+    elif (centres_nm - halves_nm)[0] > first_nm or (centres_nm + halves_nm)[-1] < last_nm:
+        remedy = f"its bands must span {first_nm} to {last_nm} nm"
+    else:
+        return
+    raise InputError(f"Cannot use {path} as a scene: {remedy}.")
+
+
+def _fill_field(band: Pixels, shape: tuple[int, int]) -> Floats:
+    """Scale the band to cover the field, and mirror it where the margin needs more."""
+    plane = band.astype(np.float32).clip(min=0)
+    zoom = max(wanted / side for wanted, side in zip(shape, plane.shape, strict=True))
+    if abs(zoom - 1) < 0.05:  # Not worth the blur of resampling.
+        zoom = 1
+    for axis, wanted in enumerate(shape):
+        # Cropping first keeps a long, thin cube from growing without bound.
+        excess = max(plane.shape[axis] - int((wanted + 2 * MARGIN_PX) / zoom) - 2, 0) // 2
+        plane = plane.take(range(excess, plane.shape[axis] - excess), axis)
+    rows, columns = (round(side * zoom) for side in plane.shape)
+    plane = np.asarray(Image.fromarray(plane).resize((columns, rows), Image.Resampling.BILINEAR))
+    for axis, wanted in enumerate(shape):
+        side, drawn = plane.shape[axis], wanted + 2 * MARGIN_PX
+        mirrored = (np.arange(drawn) + (side - drawn) // 2) % (2 * side)
+        plane = plane.take(np.minimum(mirrored, 2 * side - 1 - mirrored), axis)
+    return plane
