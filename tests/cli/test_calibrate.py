@@ -131,3 +131,8 @@ def test_bad_options_get_one_message(odis, arguments, message):
     run = odis("calibrate", *arguments.split())
     assert (run.code, run.out) == (1, "")
     assert message in run.err
+
+
+def test_a_refusal_on_the_way_says_where_to_carry_on(calibrate):
+    run = calibrate("--from", "response")
+    assert "Run `odis calibrate dispersion` first. Then carry on with --from response." in run.err

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from odis_rig.calibrate.geometry.sources import choose_source
-from odis_rig.core.calibration import Response
+from odis_rig.core.calibration import Part, Response
 from odis_rig.core.calibration_record import ResponseResult
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.method import Solver
@@ -18,7 +18,7 @@ from odis_rig.rig.capture import capture_pair
 from odis_rig.simulation.truth import RigTruth
 from tests.calibrate.rigs import BANDS_NM, LASERS, as_real, calibrator_of, rig_of
 from tests.simulation.benches import small_bench
-from tests.store.stored import store, store_truth
+from tests.store.stored import store, store_noise, store_truth
 
 PLAN = Plan(scene="test", exposure_s=0.5)
 
@@ -102,3 +102,23 @@ def test_a_later_flat_leaves_the_reflectance_at_the_tile_as_it_was():
         for one in (pair, later)
     )
     assert after[:, 10, 20] == pytest.approx(before[:, 10, 20])
+
+
+def test_a_later_black_level_yields_to_the_pairs_own_dark_and_to_no_other():
+    bench = small_bench()
+    bare = capture_pair(rig_of(bench), PLAN)
+    calibrator_of(bench).dark()
+    with_dark = capture_pair(rig_of(bench), PLAN)
+    store_noise(bench)
+    kept, changed = (
+        with_later_calibration(one, "noise_002").pair.calibration for one in (with_dark, bare)
+    )
+    assert kept.values.black_level_dn == with_dark.calibration.values.black_level_dn
+    assert kept.planes.dark_dn is with_dark.calibration.planes.dark_dn
+    assert kept.values.sources == {
+        "dispersion": "nominal",
+        "dark": "dark_001",
+        "noise": "noise_002",
+    }
+    assert changed.values.sources[Part.BLACK_LEVEL] == "noise_002"
+    assert changed.values.black_level_dn == bench.true_calibration(0.5).values.black_level_dn + 10

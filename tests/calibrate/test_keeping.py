@@ -1,0 +1,94 @@
+"""However a routine ends early, the store and the user's export stay as they were."""
+
+import errno
+import itertools
+import os
+import stat
+from dataclasses import replace
+from functools import partial
+
+import pytest
+import tifffile
+
+from odis_rig.calibrate.geometry.dispersion import table_export
+from odis_rig.calibrate.keeping import keep
+from odis_rig.calibrate.sensor.dark import dark_from_files, measure_dark
+from odis_rig.core.calibration_record import DispersionResult
+from odis_rig.core.errors import OutputError
+from odis_rig.store.calibration_files import adding, histories, restore
+from tests.calibrate.rigs import calibrator_of, recorder_of
+from tests.simulation.benches import small_bench
+
+FAULTS = [(OSError(errno.ENOSPC, "full"), OutputError), (KeyboardInterrupt(), KeyboardInterrupt)]
+
+
+def contents(*folders):
+    paths = (path for folder in folders for path in folder.rglob("*"))
+    return {path: path.is_file() and path.read_bytes() for path in paths}
+
+
+def failures_survived(job, fault, raised, *folders):
+    """Fail the job's first write to disk, then its second, and so on until it gets through."""
+    before, fsync = contents(*folders), os.fsync
+    for failing in itertools.count():
+        writes = itertools.count()
+
+        def faulty(descriptor, failing=failing, writes=writes):
+            if stat.S_ISREG(os.fstat(descriptor).st_mode) and next(writes) == failing:
+                raise fault
+            fsync(descriptor)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(os, "fsync", faulty)
+            try:
+                job()
+            except raised:
+                assert contents(*folders) == before
+            else:
+                return failing
+
+
+@pytest.mark.parametrize(("fault", "raised"), FAULTS)
+def test_a_rigs_planes_plot_record_and_export(fault, raised, odis_home, tmp_path):
+    bench = small_bench((32, 32))
+    recorder = recorder_of(bench)
+    curve = DispersionResult(dispersion=bench.true_calibration(0.5).values.dispersion)
+    findings = replace(measure_dark(recorder, 0.5), result=curve)
+    (table := tmp_path / "shifts.csv").write_bytes(b"the old table")
+    export = table_export(table, overwrite=True)
+    job = partial(keep, findings, recorder.conditions, bench.clock.now(), export)
+    assert failures_survived(job, fault, raised, odis_home, tmp_path) == 4
+    assert [one.name for one in histories()[0].stored] == ["dispersion_001"]
+    assert table.read_bytes() != b"the old table"
+
+
+@pytest.mark.parametrize(("fault", "raised"), FAULTS)
+def test_recorded_frames_and_a_restoration(fault, raised, odis_home, tmp_path):
+    bench = small_bench((32, 32), scene="dark")
+    calibrator_of(bench).dark()
+    darks = tmp_path / "darks.tif"
+    tifffile.imwrite(darks, [bench.camera.expose(0.3).pixels for _ in range(6)])
+    job = partial(dark_from_files, [darks], tmp_path / "mean.tif")
+    assert failures_survived(job, fault, raised, odis_home, tmp_path) == 3
+    job = partial(restore, histories()[0].stored[0])
+    assert failures_survived(job, fault, raised, odis_home) == 1
+
+
+def test_an_interrupt_just_after_the_record_is_written(odis_home, monkeypatch):
+    def write_then_interrupt(content, path):
+        path.write_bytes(content)
+        if path.suffix == ".json":
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("odis_rig.store.calibration_files._write_bytes", write_then_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        calibrator_of(small_bench((32, 32))).dark()
+    assert contents(odis_home) == {}
+
+
+def test_a_name_that_another_process_took_keeps_its_files(odis_home):
+    calibrator_of(small_bench((32, 32))).dark()
+    (one,), before = histories()[0].stored, contents(odis_home)
+    with pytest.raises(OutputError), adding(one.path, one.record, one.planes(), b"plot"):
+        pass
+    assert contents(odis_home) == before
