@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from odis_rig.core.calibration import CalibrationPlanes
-from odis_rig.core.calibration_record import Quantity, Result
+from odis_rig.core.calibration_record import Estimate, Result
 from odis_rig.core.values import Floats
 
 
@@ -38,7 +38,7 @@ class Panel:
 @dataclass(frozen=True, eq=False)
 class Findings:
     result: Result
-    figures: tuple[Quantity, ...]
+    figures: tuple[Estimate, ...]
     panels: tuple[Panel, ...]
     notes: tuple[str, ...] = ()
     planes: CalibrationPlanes | None = None

@@ -9,7 +9,7 @@ from typing import Literal
 
 from odis_rig import __version__
 from odis_rig.calibrate.findings import Findings, plot_png
-from odis_rig.core.calibration_record import CalibrationRecord, Conditions, Quantity, Result
+from odis_rig.core.calibration_record import CalibrationRecord, Conditions, Estimate, Result
 from odis_rig.core.values import Record
 from odis_rig.files.pair_file import compact_planes
 from odis_rig.store.calibration_files import (
@@ -29,7 +29,7 @@ Export = Callable[[Findings], Sequence[str]]
 @dataclass(frozen=True)
 class Calibrated:
     result: Result
-    figures: tuple[Quantity, ...]
+    figures: tuple[Estimate, ...]
     notes: tuple[str, ...]
     plot: Path
     name: str | None = None
@@ -49,7 +49,7 @@ class _FromFiles(Record):
     created: datetime
     files: tuple[str, ...]
     result: Result
-    figures: tuple[Quantity, ...]
+    figures: tuple[Estimate, ...]
 
 
 def keep(

@@ -7,7 +7,7 @@ import typer
 
 from odis_rig.cli.options import Json, Simulate
 from odis_rig.cli.output import note, show_result, warn
-from odis_rig.core.calibration_record import Quantity
+from odis_rig.core.calibration_record import Estimate
 from odis_rig.core.errors import InputError
 from odis_rig.core.units import format_duration
 
@@ -151,7 +151,7 @@ def values_of(calibrated: "Calibrated") -> dict[str, object]:
     }
 
 
-def _format_figure(figure: Quantity) -> str:
+def _format_figure(figure: Estimate) -> str:
     """To two figures of the uncertainty, or three of the value."""
     if isinstance(figure.value, str):
         return figure.value

@@ -16,7 +16,7 @@ KINDS: tuple[Kind, ...] = ("dark", "noise", "conjugate", "dispersion", "flat", "
 
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False))
-class Quantity:
+class Estimate:
     """One reported value. `key` names it in JSON, and `label` for people."""
 
     key: str
@@ -93,6 +93,6 @@ class CalibrationRecord(Record):
     odis_version: str
     conditions: Conditions
     result: Annotated[Result, Field(discriminator="kind")]
-    figures: tuple[Quantity, ...] = ()
+    figures: tuple[Estimate, ...] = ()
     notes: tuple[str, ...] = ()
     restored_from: str | None = None

@@ -30,7 +30,7 @@ def contents(*folders):
 def failures_survived(job, fault, raised, *folders):
     """Fail the job's first write to disk, then its second, and so on until it gets through."""
     before, fsync = contents(*folders), os.fsync
-    for failing in itertools.count():
+    for failing in range(10):
         writes = itertools.count()
 
         def faulty(descriptor, failing=failing, writes=writes):
@@ -46,6 +46,7 @@ def failures_survived(job, fault, raised, *folders):
                 assert contents(*folders) == before
             else:
                 return failing
+    raise AssertionError("the job never got through")
 
 
 @pytest.mark.parametrize(("fault", "raised"), FAULTS)

@@ -50,7 +50,7 @@ def test_a_real_rigs_first_pair_is_kept_and_completed_later():
     bench = small_bench((160, 160), truth=RigTruth(red_towards="left", prism_scale=0.8))
     rig = replace(rig_of(bench), instrument=as_real(bench))
     pair = capture_pair(rig, PLAN)
-    with pytest.raises(CalibrationError, match="--calibration latest"):
+    with pytest.raises(CalibrationError, match="`calibration=.latest.`"):
         correct(pair)
     with pytest.raises(CalibrationError, match="No stored calibration"):
         with_later_calibration(pair, "latest")

@@ -19,7 +19,7 @@ from odis_rig.calibrate.geometry.travel import (
 from odis_rig.calibrate.keeping import Calibrated, keep_from_files
 from odis_rig.calibrate.recorded import read_lit
 from odis_rig.calibrate.recorder import Recorder
-from odis_rig.core.calibration_record import ConjugateResult, Quantity
+from odis_rig.core.calibration_record import ConjugateResult, Estimate
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Pixels
 from odis_rig.store.calibrations import CONJUGATE_REACH_MM
@@ -114,11 +114,11 @@ def fit_conjugate(source: Source, scan: Scan) -> Findings:
             f"{scan.pan_mm:.2f} mm. Focus on the target with the prism at {plane_mm:.2f} mm, "
             "and calibrate again."
         )
-    figures = [Quantity("conjugate_mm", "Conjugate plane", plane_mm, error_mm, "mm")]
+    figures = [Estimate("conjugate_mm", "Conjugate plane", plane_mm, error_mm, "mm")]
     backlash_mm, backlash_error_mm = travel.backlash_mm
     if any(stop.returning for stop in scan.stops):
         figures.append(
-            Quantity("backlash_um", "Backlash", backlash_mm * 1e3, backlash_error_mm * 1e3, "µm")
+            Estimate("backlash_um", "Backlash", backlash_mm * 1e3, backlash_error_mm * 1e3, "µm")
         )
     figures += [*_repeatability(travel), travel.step_per_mm(grid)]
     return Findings(
@@ -128,7 +128,7 @@ def fit_conjugate(source: Source, scan: Scan) -> Findings:
     )
 
 
-def _repeatability(travel: TravelFit) -> list[Quantity]:
+def _repeatability(travel: TravelFit) -> list[Estimate]:
     """The scatter of the visits to the defocused plane, leaving out the one that set the model."""
     first, *others = travel.stops
     again = [
@@ -139,4 +139,4 @@ def _repeatability(travel: TravelFit) -> list[Quantity]:
         return []
     spread_um = 1e3 * visits_px.std(ddof=1) / abs(travel.step_px_per_mm[0])
     error_um = spread_um / np.sqrt(2 * len(visits_px) - 2)
-    return [Quantity("repeatability_um", "Repeatability (sd, at most)", spread_um, error_um, "µm")]
+    return [Estimate("repeatability_um", "Repeatability (sd, at most)", spread_um, error_um, "µm")]

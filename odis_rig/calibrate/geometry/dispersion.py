@@ -28,7 +28,7 @@ from odis_rig.calibrate.keeping import Calibrated, Export, keep_from_files
 from odis_rig.calibrate.recorded import read_lit
 from odis_rig.calibrate.recorder import Recorder
 from odis_rig.core.bands import BAND_CENTRES_NM
-from odis_rig.core.calibration_record import DispersionResult, Quantity
+from odis_rig.core.calibration_record import DispersionResult, Estimate
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
@@ -114,17 +114,17 @@ def fit_dispersion(source: Source, scan: Scan) -> Findings:
     blue_side, red_side = _SIDES[curve.axis][:: 1 if parameters[STEP] > 0 else -1]
     step_px = abs(parameters[STEP])
     figures = [
-        Quantity("mean_step_px", "Mean step", step_px, grid.step_error_px, "px per 10 nm"),
+        Estimate("mean_step_px", "Mean step", step_px, grid.step_error_px, "px per 10 nm"),
         *([travel.step_per_mm(grid)] if travel else []),
-        Quantity("axis", "Dispersed over the", curve.axis),
-        Quantity("blue_towards", "Blue lands", blue_side),
-        Quantity("red_towards", "Red lands", red_side),
+        Estimate("axis", "Dispersed over the", curve.axis),
+        Estimate("blue_towards", "Blue lands", blue_side),
+        Estimate("red_towards", "Red lands", red_side),
         *_shift_figures(curve, covariance),
-        Quantity("cross_shift_px", "Common shift across", cross_px, cross_error_px, "px"),
-        Quantity("tilt_deg", "Tilt", curve.tilt_deg, np.degrees(slope_error), "°"),
-        Quantity("worst_residual_px", "Worst residual over the field", residual_px, unit="px"),
-        Quantity("misfit_percent", "Misfit of the profile", 100 * grid.fit.misfit, unit="%"),
-        Quantity("openings", "Pinholes or slits used", int(grid.used.sum())),
+        Estimate("cross_shift_px", "Common shift across", cross_px, cross_error_px, "px"),
+        Estimate("tilt_deg", "Tilt", curve.tilt_deg, np.degrees(slope_error), "°"),
+        Estimate("worst_residual_px", "Worst residual over the field", residual_px, unit="px"),
+        Estimate("misfit_percent", "Misfit of the profile", 100 * grid.fit.misfit, unit="%"),
+        Estimate("openings", "Pinholes or slits used", int(grid.used.sum())),
     ]
     panels = [_profile_panel(grid), _curve_panel(curve, source, covariance)]
     lost_mm = 0.0
@@ -168,7 +168,7 @@ def _across(grid: GridFit) -> tuple[Floats, Floats]:
     return samples.mean(axis=1), np.maximum(within, [standard_error(one) for one in samples])
 
 
-def _shift_figures(curve: Dispersion, covariance: Floats) -> list[Quantity]:
+def _shift_figures(curve: Dispersion, covariance: Floats) -> list[Estimate]:
     shown_nm = _BANDS_NM[::5]
     figures = []
     for at_nm, shift_px, error_px in zip(
@@ -179,9 +179,9 @@ def _shift_figures(curve: Dispersion, covariance: Floats) -> list[Quantity]:
             for start, end in _extrapolated_spans_nm(curve)
         )
         label = f"Shift at {at_nm:g} nm{' (extrapolated)' * beyond}"
-        figures.append(Quantity(f"shift_{at_nm:g}_nm_px", label, shift_px, error_px, "px"))
+        figures.append(Estimate(f"shift_{at_nm:g}_nm_px", label, shift_px, error_px, "px"))
     common_px, error_px = float(curve.shift_px(550)), np.sqrt(covariance[OFFSET, OFFSET])
-    return [*figures, Quantity("common_shift_px", "Common shift along", common_px, error_px, "px")]
+    return [*figures, Estimate("common_shift_px", "Common shift along", common_px, error_px, "px")]
 
 
 def _check_pan_plane(travel: TravelFit, scan: Scan) -> None:

@@ -13,7 +13,7 @@ from odis_rig.calibrate.geometry.openings import cleaned
 from odis_rig.calibrate.geometry.sources import Source
 from odis_rig.calibrate.geometry.streak import STEP
 from odis_rig.calibrate.recorder import Recorder, Request
-from odis_rig.core.calibration_record import Quantity
+from odis_rig.core.calibration_record import Estimate
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.values import Floats, Pixels
 
@@ -46,12 +46,12 @@ class TravelFit:
     returning_zero_mm: tuple[float, float]
     backlash_mm: tuple[float, float]
 
-    def step_per_mm(self, grid: GridFit) -> Quantity:
+    def step_per_mm(self, grid: GridFit) -> Estimate:
         """Every stop is measured with the grid's curve, so all of them share its uncertainty."""
         slope, scatter = self.step_px_per_mm
         error = float(np.hypot(scatter, slope * grid.step_error_px / grid.fit.parameters[STEP]))
         label = "Step per mm of travel"
-        return Quantity("step_px_per_mm", label, abs(slope), error, "px per 10 nm")
+        return Estimate("step_px_per_mm", label, abs(slope), error, "px per 10 nm")
 
     def panel(self) -> Panel:
         ends_mm = np.array([self.outward_zero_mm[0], self.stops[0].position_mm])

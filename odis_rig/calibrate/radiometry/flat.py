@@ -17,7 +17,7 @@ from odis_rig.calibrate.keeping import Calibrated, keep_from_files
 from odis_rig.calibrate.recorded import read_above_black
 from odis_rig.calibrate.recorder import WHITE_FIELD, Recorder, unsteadiness
 from odis_rig.core.calibration import CalibrationPlanes, Part
-from odis_rig.core.calibration_record import FlatResult, Quantity
+from odis_rig.core.calibration_record import Estimate, FlatResult
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.values import Floats
 from odis_rig.reconstruct.corrections import correct_frame, fill_from_neighbours
@@ -80,13 +80,13 @@ def fit_flat(pan: Floats, dispersed: Floats, ratio_error: float = 0.0) -> Findin
     shading = smooth_pan / smooth_pan.max()
     ratio_error = float(np.hypot(ratio_error, shift_error))
     figures = (
-        Quantity("throughput_ratio", "Throughput, defocused over conjugate", ratio, ratio_error),
-        Quantity("pixel_gain_percent", "Pixel gain, RMS", 100 * variance**0.5, unit="%"),
-        Quantity(
+        Estimate("throughput_ratio", "Throughput, defocused over conjugate", ratio, ratio_error),
+        Estimate("pixel_gain_percent", "Pixel gain, RMS", 100 * variance**0.5, unit="%"),
+        Estimate(
             "pixel_gain_error_percent", "Uncertainty of a pixel's gain", 100 * noise, unit="%"
         ),
-        Quantity("least_shading_percent", "Darkest corner", 100 * float(shading.min()), unit="%"),
-        Quantity("dead_pixels", "Dead pixels (no or wrong response)", int(bad.sum())),
+        Estimate("least_shading_percent", "Darkest corner", 100 * float(shading.min()), unit="%"),
+        Estimate("dead_pixels", "Dead pixels (no or wrong response)", int(bad.sum())),
     )
     return Findings(
         FlatResult(throughput_ratio=ratio),

@@ -14,7 +14,7 @@ from odis_rig.calibrate.recorded import read_above_black
 from odis_rig.calibrate.recorder import Recorder, Request
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT, BAND_WIDTH_NM
 from odis_rig.core.calibration import Part, Response, ResponseUnit
-from odis_rig.core.calibration_record import Quantity, ResponseResult
+from odis_rig.core.calibration_record import Estimate, ResponseResult
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
@@ -129,17 +129,17 @@ def fit_response(
     unit = response.unit + (f", relative to {response.relative_to}" if response.relative_to else "")
     weak_nm = ", ".join(f"{band_nm:g}" for band_nm in response.weak_bands_nm)
     figures = (
-        Quantity("unit", "Cubes will hold", unit),
-        Quantity(
+        Estimate("unit", "Cubes will hold", unit),
+        Estimate(
             "white_dn_per_s", "Signal from a perfect white", white_dn_per_s.sum(), unit="DN/s"
         ),
-        Quantity(
+        Estimate(
             "band_error_percent", "Uncertainty, median band", 100 * np.median(errors), unit="%"
         ),
-        Quantity(
+        Estimate(
             "worst_band_error_percent", "Uncertainty, worst band", 100 * errors.max(), unit="%"
         ),
-        Quantity("weak_bands_nm", "Weak bands (nm)", weak_nm or "none"),
+        Estimate("weak_bands_nm", "Weak bands (nm)", weak_nm or "none"),
     )
     return Findings(
         ResponseResult(response=response, tile_px=tile.centre_px),

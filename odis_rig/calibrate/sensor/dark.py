@@ -12,7 +12,7 @@ from odis_rig.calibrate.keeping import Calibrated, keep_from_files
 from odis_rig.calibrate.recorded import check_sizes
 from odis_rig.calibrate.recorder import AVERAGED, CAP, Recorder
 from odis_rig.core.calibration import CalibrationPlanes
-from odis_rig.core.calibration_record import DarkResult, Quantity
+from odis_rig.core.calibration_record import DarkResult, Estimate
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.files.atomic import atomic_output, refuse_existing
@@ -103,16 +103,16 @@ def fit_dark(
     plane_dn = _denoised(mean_dn, bad, temporal_noise(*frames[:2]) ** 2 / len(frames)) - black_dn
     rate = rise_dn / exposure_s if exposure_s else 0.0
     figures = [
-        Quantity("black_level_dn", "Black level", black_dn, standard_error(black_levels_dn), "DN"),
-        Quantity(
+        Estimate("black_level_dn", "Black level", black_dn, standard_error(black_levels_dn), "DN"),
+        Estimate(
             "temporal_noise_dn", "Temporal noise", noise_dn, noise_dn / (2 * bad.size) ** 0.5, "DN"
         ),
-        Quantity("hot_pixels", "Hot pixels", int(hot.sum())),
-        Quantity("dead_pixels", "Dead pixels (stuck or low)", int(dead.sum())),
+        Estimate("hot_pixels", "Hot pixels", int(hot.sum())),
+        Estimate("dead_pixels", "Dead pixels (stuck or low)", int(dead.sum())),
     ]
     if exposure_s:
         error = np.hypot(standard_error(levels_dn), standard_error(black_levels_dn)) / exposure_s
-        figures.insert(1, Quantity("dark_dn_per_s", "Dark signal", rate, error, "DN/s"))
+        figures.insert(1, Estimate("dark_dn_per_s", "Dark signal", rate, error, "DN/s"))
     return Findings(
         DarkResult(black_level_dn=black_dn, dark_dn_per_s=rate),
         tuple(figures),

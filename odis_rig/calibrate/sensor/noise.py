@@ -10,7 +10,7 @@ from odis_rig.calibrate.findings import Findings, Panel, Trace
 from odis_rig.calibrate.recorder import CAP, WHITE_FIELD, Recorder
 from odis_rig.calibrate.sensor.dark import check_above_zero, check_capped
 from odis_rig.core.calibration import NoiseModel
-from odis_rig.core.calibration_record import NoiseResult, Quantity
+from odis_rig.core.calibration_record import Estimate, NoiseResult
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.values import Floats, Pixels
 
@@ -125,21 +125,21 @@ def fit_photon_transfer(
     read_error_e = read_e * np.hypot(relative, dark_noise.uncertainties[0] / (2 * dark_dn2 or 1))
     saturated = variances_dn2[-1] < 0.5 * variances_dn2[peak]
     figures = [
-        Quantity("gain_dn_per_e", "Gain", gain, gain_error, "DN/e-"),
-        Quantity("read_noise_e", "Read noise", read_e, read_error_e, "e-"),
-        Quantity("offset_dn", "Offset", level.values[0], level.uncertainties[0], "DN"),
-        Quantity("linearity_error_percent", "Linearity error", 100 * nonlinearity, unit="%"),
+        Estimate("gain_dn_per_e", "Gain", gain, gain_error, "DN/e-"),
+        Estimate("read_noise_e", "Read noise", read_e, read_error_e, "e-"),
+        Estimate("offset_dn", "Offset", level.values[0], level.uncertainties[0], "DN"),
+        Estimate("linearity_error_percent", "Linearity error", 100 * nonlinearity, unit="%"),
     ]
     notes = []
     if saturated:
         full_e, next_e = signals_dn[peak : peak + 2] / gain
         error_e = np.hypot(full_e * relative, next_e - full_e)
-        figures.insert(3, Quantity("full_well_e", "Full well (saturation)", full_e, error_e, "e-"))
+        figures.insert(3, Estimate("full_well_e", "Full well (saturation)", full_e, error_e, "e-"))
     else:
         notes.append("The series does not reach saturation, so it gives no full well.")
     if np.ptp(dark_s) >= _DARK_CURRENT_SPAN_S:
         current, error = level.values[1] / gain, level.uncertainties[1] / gain
-        figures.append(Quantity("dark_current_e_per_s", "Dark current", current, error, "e-/s"))
+        figures.append(Estimate("dark_current_e_per_s", "Dark current", current, error, "e-/s"))
     if dark_dn2 > dark_noise.values[0]:
         notes.append("The converter's steps hide the dark noise: the read noise is an upper bound.")
     figures += _sensitivity(
@@ -214,15 +214,15 @@ def _nonlinearity(lit: Sequence[TransferStep], signals_dn: Floats, peak: int) ->
 
 def _sensitivity(
     steps: Sequence[TransferStep], signals_e: Floats, lux: float | None
-) -> list[Quantity]:
+) -> list[Estimate]:
     if lux:
         fit = regress([[lux * step.exposure_s for step in steps]], signals_e)
         value, error = fit.values[0], fit.uncertainties[0]
-        return [Quantity("electrons_per_lux_s", "Signal from white", value, error, "e- per lux·s")]
+        return [Estimate("electrons_per_lux_s", "Signal from white", value, error, "e- per lux·s")]
     if all(step.photons for step in steps):
         fit = regress([[_light(step) / 100 for step in steps]], signals_e)
         value, error = fit.values[0], fit.uncertainties[0]
-        return [Quantity("quantum_efficiency_percent", "Quantum efficiency", value, error, "%")]
+        return [Estimate("quantum_efficiency_percent", "Quantum efficiency", value, error, "%")]
     return []
 
 
