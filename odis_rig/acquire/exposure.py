@@ -77,7 +77,7 @@ def auto_exposure(
     wanted_s = min(max(FIRST_TRIAL_S, shortest_s), longest_s)
     for _ in range(_MAX_TRIALS):
         trial_s = wanted_s
-        filled = (_highlight_dn(expose(trial_s), spared) - black_dn) / range_dn
+        filled = (highlight_dn(expose(trial_s), spared) - black_dn) / range_dn
         clipped = filled > _CLIPPED_FILL
         wanted_s = trial_s / 6 if clipped else trial_s * fill / max(filled, 0.01)
         wanted_s = max(whole_periods_s(min(wanted_s, longest_s), mains_hz), shortest_s)
@@ -104,7 +104,7 @@ def meter_s(
     return max(whole_periods_s(longest_s, plan.mains_hz), range_s[0])
 
 
-def _highlight_dn(pixels: Pixels, spared: float) -> float:
+def highlight_dn(pixels: Pixels, spared: float = 0) -> float:
     """A hot pixel has no bright neighbour, and a line one pixel wide has one along it."""
     neighbour = np.zeros_like(pixels)
     neighbour[1:] = pixels[:-1]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from odis_rig.acquire.exposure import auto_exposure
+from odis_rig.acquire.exposure import auto_exposure, highlight_dn
 from odis_rig.acquire.planes import Planes, Positioner
 from odis_rig.calibrate.estimators import mean_of, median_and_spread
 from odis_rig.core.calibration import Calibration, Part
@@ -73,7 +73,7 @@ class Recorder:
         frames = self.frames(exposure_s, count)
         calibration = self.in_force(exposure_s)
         range_dn = (calibration.values.clip_level_dn or np.inf) - calibration.values.black_level_dn
-        if _peak_dn(correct_frame(frames[0], calibration)[0]) >= 0.97 * range_dn:
+        if highlight_dn(correct_frame(frames[0], calibration)[0]) >= 0.97 * range_dn:
             raise CalibrationError(
                 "The frames are saturated, which flattens what has to be measured. Shorten the "
                 "exposure, or dim the light."
@@ -145,10 +145,10 @@ class Recorder:
 def unsteadiness(frames: Sequence[Pixels], black_level_dn: float) -> float:
     """The relative scatter of the light from frame to frame. Refuses more than a little."""
     first = np.subtract(frames[0], black_level_dn, dtype=np.float32)
-    bright = first > 0.3 * _peak_dn(first)
-    if len(frames) < 2 or _peak_dn(first) <= 15 * median_and_spread(first - frames[1])[1]:
+    peak_dn = highlight_dn(first)
+    if len(frames) < 2 or peak_dn <= 15 * median_and_spread(first - frames[1])[1]:
         return 0.0  # Too faint to tell, which the fit will say.
-    bright = ndimage.maximum_filter(bright, 5)  # So that a tremor is not taken for flicker.
+    bright = ndimage.maximum_filter(first > 0.3 * peak_dn, 5)  # A tremor is no flicker.
     levels = np.array([frame[bright].mean(dtype=np.float64) for frame in frames]) - black_level_dn
     if (change := float(np.ptp(levels) / levels.max())) > _MAX_UNSTEADINESS:
         raise CalibrationError(
@@ -157,9 +157,3 @@ def unsteadiness(frames: Sequence[Pixels], black_level_dn: float) -> float:
             "exceeds 50 ms."
         )
     return float(levels.std(ddof=1) / levels.mean())
-
-
-def _peak_dn(signal: Floats) -> float:
-    """The level that two neighbours reach, which a hot pixel alone does not."""
-    down, right = np.minimum(signal[1:], signal[:-1]), np.minimum(signal[:, 1:], signal[:, :-1])
-    return float(max(down.max(initial=0), right.max(initial=0)))

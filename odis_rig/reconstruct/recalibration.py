@@ -40,6 +40,8 @@ def with_later_calibration(pair: Pair, choice: str) -> Recalibrated:
             "`calibration=` needs a pair that odis recorded, which names its camera and settings. "
             "For other frames, give `dispersion=` and `dark=`."
         )
+    if pair.further:
+        raise InputError("`calibration=` takes pairs only. Leave it out to use the sweep's own.")
     own = pair.calibration
     now = _conditions(pair.acquisition, own.values.exposure_s)
     history = history_of(now)

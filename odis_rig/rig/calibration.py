@@ -18,10 +18,7 @@ from odis_rig.calibrate.radiometry.response import (
 from odis_rig.calibrate.recorder import Recorder, Request
 from odis_rig.calibrate.sensor.dark import measure_dark
 from odis_rig.calibrate.sensor.noise import measure_noise
-from odis_rig.core.calibration_record import (
-    KINDS,
-    Kind,
-)
+from odis_rig.core.calibration_record import KINDS, Kind
 from odis_rig.core.errors import CalibrationError
 from odis_rig.rig.opening import Rig
 from odis_rig.simulation.spectra import WHITE_REFLECTANCE

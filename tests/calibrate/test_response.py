@@ -68,3 +68,9 @@ def test_raw_counts_are_not_taken_for_a_lamps_spectrum(tmp_path):
     (tmp_path / "lamp.csv").write_text("wavelength,counts\n400,10\n550,20\n700,30\n")
     with pytest.raises(InputError, match="holds counts"):
         read_white_reference("0.99", tmp_path / "lamp.csv")
+
+
+def test_absorbance_is_not_taken_for_a_tiles_reflectance(tmp_path):
+    (tmp_path / "tile.csv").write_text("wavelength,absorbance\n400,0.2\n700,0.3\n", "utf-8")
+    with pytest.raises(InputError, match="holds absorbance"):
+        read_white_reference(str(tmp_path / "tile.csv"))

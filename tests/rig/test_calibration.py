@@ -50,7 +50,7 @@ def test_a_real_rigs_first_pair_is_kept_and_completed_later():
     bench = small_bench((160, 160), truth=RigTruth(red_towards="left", prism_scale=0.8))
     rig = replace(rig_of(bench), instrument=as_real(bench))
     pair = capture_pair(rig, PLAN)
-    with pytest.raises(CalibrationError, match="`calibration=.latest.`"):
+    with pytest.raises(CalibrationError, match=r"`calibration=.latest.`"):
         correct(pair)
     with pytest.raises(CalibrationError, match="No stored calibration"):
         with_later_calibration(pair, "latest")
@@ -87,6 +87,8 @@ def test_a_later_calibration_that_does_not_fit_is_refused():
         with_later_calibration(pair, "flat_009")
     with pytest.raises(InputError, match="a pair that odis recorded"):
         with_later_calibration(replace(pair, acquisition=None), "latest")
+    with pytest.raises(InputError, match="pairs only"):
+        with_later_calibration(replace(pair, further=(pair.dispersed,)), "latest")
 
 
 def test_a_later_flat_leaves_the_reflectance_at_the_tile_as_it_was():

@@ -10,12 +10,7 @@ from odis_rig.calibrate.findings import Findings, Panel, Trace
 from odis_rig.calibrate.geometry.grid import GridFit, curve_errors_px
 from odis_rig.calibrate.geometry.openings import OFFSETS_PX
 from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM, Source
-from odis_rig.calibrate.geometry.streak import (
-    OFFSET,
-    STEP,
-    implausibility,
-    shifts_px,
-)
+from odis_rig.calibrate.geometry.streak import OFFSET, STEP, implausibility, shifts_px
 from odis_rig.calibrate.geometry.travel import (
     Scan,
     Stop,

@@ -155,7 +155,10 @@ def _read_reflectance(text: str) -> Floats:
         value = float(typed.removesuffix("%")) / (100 if typed.endswith("%") else 1)
         reflectance = np.full(BAND_COUNT, value if math.isfinite(value) else 0)
     except ValueError:
-        reflectance = read_covering_spectrum(Path(text)).means(_EDGES_NM[:-1], _EDGES_NM[1:])
+        spectrum = read_covering_spectrum(Path(text))
+        if spectrum.quantity == "absorbance":
+            raise InputError(f"{text} holds absorbance. Export the tile's reflectance.") from None
+        reflectance = spectrum.means(_EDGES_NM[:-1], _EDGES_NM[1:])
         if reflectance.min() > 10:  # No tile reflects ten times its light, so these are percent.
             reflectance /= 100
     if not 0.1 <= reflectance.min() <= reflectance.max() <= 1.1:
