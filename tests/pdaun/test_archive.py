@@ -27,7 +27,7 @@ def test_the_archive_equals_the_eager_network(networks, rows, columns, scale):
     start = warm_start(measurement).estimate.coarsened()
     with torch.jit.optimized_execution(False):  # as reconstruction runs it
         eager, archived = (network(*start) for network in networks)
-    torch.testing.assert_close(archived, eager, rtol=1e-3, atol=1e-3)  # the solves amplify rounding
+    torch.testing.assert_close(archived, eager, rtol=1e-4, atol=1e-5)
     assert (eager[0][1] - eager[0][0]).abs().mean() > 1e-4  # the stages do something
 
     noisy = torch.from_numpy(measurement.pan.pixels)[None, None] / 1e4

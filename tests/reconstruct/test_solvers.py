@@ -131,10 +131,11 @@ def test_a_small_plain_frame_gives_a_grey_cube(solve, shape):
 
 
 @pytest.mark.parametrize("peak_e", [100, 2000, 20_000])
-def test_noise_is_estimated_from_the_frames(scene, peak_e):
-    variance = estimate_variance(render(scene, prism(), peak_e)[0].frames[0])
+def test_noise_is_estimated_from_the_frames(peak_e):
+    # By chance alone, the estimate strays by up to 15% on 61 × 203 px, and by 8% on this size.
+    variance = estimate_variance(render(patches(200, 400), prism(), peak_e)[0].frames[0])
     for signal_e in (0.1 * peak_e, 0.6 * peak_e):
-        assert variance.slope * signal_e + variance.floor == pytest.approx(signal_e + 81, rel=0.2)
+        assert variance.slope * signal_e + variance.floor == pytest.approx(signal_e + 81, rel=0.15)
 
 
 def test_the_expected_error_follows_the_true_one(pair):

@@ -1,0 +1,57 @@
+"""Each method's PSNR, pinned to what version 0.1.0 scored. Raise a figure when a method gains."""
+
+import pytest
+
+import odis_rig as odis
+
+SLACK_DB = 0.15
+"""A loss of 0.2 dB fails. The rest is left for another processor's rounding."""
+
+PUBLIC_DB = {
+    "beads": {"guided": 25.28, "pdaun": 25.89},
+    "chart_and_stuffed_toy": {"guided": 36.54, "pdaun": 37.25},
+    "cloth": {"guided": 25.82, "pdaun": 29.07},
+    "glass_tiles": {"guided": 31.32, "pdaun": 32.38},
+    "sponges": {"guided": 30.93, "pdaun": 33.59},
+    "superballs": {"guided": 37.19, "pdaun": 37.99},
+}
+SIMULATED_DB = {
+    774: {
+        "still-life": {"guided": 23.97, "pdaun": 24.74},
+        "chart": {"guided": 30.39, "pdaun": 32.42},
+    },
+    9: {
+        "still-life": {"guided": 20.16, "pdaun": 21.97},
+        "chart": {"guided": 24.20, "pdaun": 26.04},
+    },
+}
+
+
+def check(scenes, pinned_db, lux=774):
+    solvers = [odis.Solver(method, device="cpu") for method in next(iter(pinned_db.values()))]
+    found_db = {scene: {} for scene in pinned_db}
+    for trial in odis.evaluate_methods(scenes, solvers, lux=[lux]).trials:
+        assert trial.scores, trial.refusal
+        found_db[trial.scene][trial.entrant] = trial.scores.psnr_db
+    losses_db = {
+        (scene, method): round(pin_db - found_db[scene][method], 2)
+        for scene, pins_db in pinned_db.items()
+        for method, pin_db in pins_db.items()
+    }
+    assert max(losses_db.values()) <= SLACK_DB, losses_db
+    for scene, scores_db in found_db.items():
+        if "pdaun" in scores_db:
+            assert scores_db["pdaun"] > scores_db["guided"], scene
+
+
+def public(shared_data, names, **options):
+    return odis.SceneChoice([shared_data / "scenes" / f"{name}.npz" for name in names], **options)
+
+
+def test_guided_and_pdaun_on_the_public_scenes(shared_data):
+    check(public(shared_data, PUBLIC_DB), PUBLIC_DB)
+
+
+@pytest.mark.parametrize("lux", SIMULATED_DB)
+def test_guided_and_pdaun_on_simulated_scenes(lux):
+    check(odis.SceneChoice(size_px=256), SIMULATED_DB[lux], lux)
