@@ -1,15 +1,13 @@
 """Series that meet a fault at a random point, and are then resumed.
 
-python tools/series_faults.py [--runs 200]
+python tools/series_faults.py [--runs 1000]
 
-Each run is the real command in a process of its own. The kill and the Ctrl-C are real signals,
-sent at a random function call of any thread. The camera keeps a ledger of its frames, against
-which every pair is checked.
+Each run is the real command in a process of its own. The signals are real, and are sent at a random
+function call of any thread. A ledger holds each frame and the state in which the devices were left,
+and every pair is checked against it. The stage runs on until it is told to stop.
 """
 
-import argparse
 import errno
-import importlib
 import io
 import itertools
 import multiprocessing
@@ -22,15 +20,23 @@ import tempfile
 import threading
 import zlib
 from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
 
+from odis_rig.acquire.station import Station
 from odis_rig.cli.main import main as odis
 from odis_rig.core.errors import DeviceError
+from odis_rig.devices.stages.controller import Status
+from odis_rig.devices.stages.guard import GuardedStage
 from odis_rig.files.pair_file import read_pair
-from odis_rig.simulation.devices import SimulatedCamera, SimulatedStage
+from odis_rig.rig import opening
+from odis_rig.simulation.devices import SPEED_MM_PER_S, SimulatedCamera, SimulatedStage
 
-COUNT = 12
-FAULTS = ("kill", "ctrl-c", "unplug", "full disk")
+COUNT = 6
+SIGNALS = ("SIGKILL", "SIGINT", "SIGTERM", "SIGHUP")
+FAULTS = (*(name for name in SIGNALS if hasattr(signal, name)), "unplug", "full disk")
 COMMAND = f"odis capture --profile rig.toml --scene run --exposure 500ms --count {COUNT} -o series"
 PROFILE = """
 name = "faults"
@@ -38,7 +44,35 @@ camera = { driver = "simulated", region = { top = 992, left = 976, rows = 32, co
 stage = { driver = "simulated", limits_mm = [0, 20] }
 planes = { conjugate_mm = 5 }
 """
+CONJUGATE_MM, DEFOCUSED_MM = 5, 12
 PROCESSES = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+
+
+class Ending(NamedTuple):
+    exit_code: int
+    saved: int
+    struck_a_move: bool
+
+
+class Motor:
+    """A controller for the simulated carriage, so that the stopping is the real drivers' own."""
+
+    info = SimulatedStage.info
+
+    def __init__(self, carriage) -> None:
+        self.carriage = carriage
+
+    def status(self) -> Status:
+        return Status(self.carriage.commanded_mm(), self.carriage.is_moving(), referenced=True)
+
+    def start_move(self, target_mm: float) -> None:
+        self.carriage.start_move(target_mm, SPEED_MM_PER_S)
+
+    def halt(self) -> None:
+        self.carriage.halt()
+
+    def close(self) -> None:
+        pass
 
 
 class Countdown:
@@ -52,18 +86,20 @@ class Countdown:
         return self.count > self.point
 
 
-def signal_at(countdown: Countdown, fault: str) -> None:
+def signal_at(countdown: Countdown, fault: str, on_strike) -> None:
     once = itertools.count()
 
     def on_call(*_: object) -> None:
         if countdown.passes() and not next(once):
-            if fault == "kill":
-                os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
-            signal.raise_signal(signal.SIGINT)
+            sys.settrace(None)
+            on_strike()
+            signal.raise_signal(getattr(signal, fault))
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.setprofile(on_call)
-    sys.setprofile(on_call)
+    if fault == "SIGHUP":
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)  # even under nohup
+    threading.settrace(on_call)
+    sys.settrace(on_call)
 
 
 def unplug_at(countdown: Countdown, outage_calls: int) -> None:
@@ -76,8 +112,8 @@ def unplug_at(countdown: Countdown, outage_calls: int) -> None:
         return wrapped
 
     SimulatedCamera.expose = dropping(SimulatedCamera.expose)
-    for name in ("move_to", "position_mm", "is_referenced"):
-        setattr(SimulatedStage, name, dropping(getattr(SimulatedStage, name)))
+    for name in ("status", "start_move", "halt"):
+        setattr(Motor, name, dropping(getattr(Motor, name)))
 
 
 def fill_disk_at(countdown: Countdown) -> None:
@@ -103,28 +139,40 @@ def run_command(folder: Path, fault: str | None, point: float, seed: int) -> Non
     """In the child process. With no fault, it resumes."""
     os.chdir(folder)
     os.environ["ODIS_HOME"] = str(folder / "home")
-    sys.stdout = sys.stderr = Path("output.txt").open("a", buffering=1)  # noqa: SIM115
-    ledger = Path("ledger.txt").open("a", buffering=1)  # noqa: SIM115
-    countdown, expose = Countdown(point), SimulatedCamera.expose
+    sys.stdout = sys.stderr = Path("output.txt").open("a", 1, "utf-8")  # noqa: SIM115
+    ledger = Path("ledger.txt").open("a", 1, "utf-8")  # noqa: SIM115
+    countdown, expose, bench_for, bench = Countdown(point), Station._expose, opening.bench_for, None
 
-    def recorded(camera, exposure_s):
-        frame = expose(camera, exposure_s)
-        position_mm = camera._carriage.commanded_mm()
+    def with_a_motor(profile, options):
+        nonlocal bench
+        bench = bench_for(profile, options)
+        bench.stage = GuardedStage(Motor(bench.carriage), profile.stage, bench.clock)
+        return bench
+
+    def recorded(station, exposure_s):
+        frame = expose(station, exposure_s)
+        position_mm = bench.carriage.commanded_mm()
         ledger.write(f"{ledger_line(frame.pixels, frame.exposure, position_mm)}\n")
         countdown.started = True
         return frame
 
-    SimulatedCamera.expose = recorded
+    def note_the_strike():
+        ledger.write("struck a move\n" if bench.carriage.is_moving() else "struck at rest\n")
+
+    opening.bench_for, Station._expose = with_a_motor, recorded
     if fault == "unplug":
-        unplug_at(countdown, outage_calls=(1, 3, 1000)[seed % 3])
+        unplug_at(countdown, outage_calls=random.Random(seed).choice((1, 3, 1000)))
     elif fault == "full disk":
         fill_disk_at(countdown)
     elif fault:
-        signal_at(countdown, fault)
+        signal_at(countdown, fault, note_the_strike)
     sys.argv = [*COMMAND.split(), "--sim-scene", "chart", *([] if fault else ["--resume"])]
     try:
         odis()
     finally:
+        sys.settrace(None)
+        if bench.camera._closed and not bench.carriage.is_moving():
+            ledger.write("at rest and free\n")
         ledger.write(f"chances {countdown.count}\n")
 
 
@@ -146,7 +194,7 @@ def run_in_process(folder: Path, fault: str | None, point: float = 1e18, seed: i
 def checked_pairs(folder: Path) -> dict[str, bytes]:
     """Every file with a final name must be a right pair, and every reported pair must be there."""
     ledger = set((folder / "ledger.txt").read_text().splitlines())
-    output = (folder / "output.txt").read_text()
+    output = (folder / "output.txt").read_text("utf-8")
     assert "Traceback" not in output, output
     final = [path for path in sorted(folder.glob("series/*")) if path.suffix != ".partial"]
     pairs = [path for path in final if path.name != "run.log"]
@@ -155,9 +203,12 @@ def checked_pairs(folder: Path) -> dict[str, bytes]:
         pair = read_pair(path)
         taken = pair.acquisition
         assert (path.name, taken.series.number) == (f"run_{number:05d}.tiff", number)
-        frames = [(pair.pan, taken.pan, 5), (pair.dispersed, taken.dispersed, 12)]
+        frames = [
+            (pair.pan, taken.pan, CONJUGATE_MM),
+            (pair.dispersed, taken.dispersed, DEFOCUSED_MM),
+        ]
         if pair.following_pan is not None:
-            frames.append((pair.following_pan, taken.following_pan, 5))
+            frames.append((pair.following_pan, taken.following_pan, CONJUGATE_MM))
         for pixels, plane, position_mm in frames:
             assert ledger_line(pixels, plane.exposures[0], position_mm) in ledger, path
         instants.append(taken.dispersed.instant)
@@ -169,44 +220,63 @@ def checked_pairs(folder: Path) -> dict[str, bytes]:
 
 
 def count_chances(fault: str) -> int:
-    # Forked runs inherit these, so their faults fall in the series and not in its imports.
-    for module in ("rig.capture", "reconstruct.motion"):
-        importlib.import_module(f"odis_rig.{module}")
-    importlib.import_module("scipy.interpolate")
     with tempfile.TemporaryDirectory() as name:
         assert run_in_process(Path(name), fault) == 0
         return int((Path(name) / "ledger.txt").read_text().split()[-1])
 
 
-def run_case(fault: str, seed: int, chances: int) -> tuple[int, int]:
-    """Raises AssertionError on any loss. Returns the faulty run's exit code and saved pairs."""
+def run_case(fault: str, seed: int, chances: int) -> Ending:
+    """Raises AssertionError on any loss, or where the devices were not left at rest and free."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         code = run_in_process(folder, fault, random.Random(seed).randrange(chances), seed)
         before = checked_pairs(folder)
         assert code or len(before) == COUNT
+        ledger = (folder / "ledger.txt").read_text()
+        if fault != "SIGKILL":
+            assert "at rest and free" in ledger
+        if fault not in ("SIGKILL", "full disk"):
+            assert len(before) == ledger.count(f" {DEFOCUSED_MM:.3f} "), "an exposed pair is lost"
         assert run_in_process(folder, None) == 0, (folder / "output.txt").read_text()
         after = checked_pairs(folder)
         assert len(after) == COUNT
         assert before.items() <= after.items()
-        return code, len(before)
+        return Ending(code, len(before), "struck a move" in ledger)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=200)
-    runs = parser.parse_args().runs
+def warm_up() -> None:
+    """Forked runs inherit the imports and caches, so their faults fall in the series itself."""
+    home = Path(os.environ["ODIS_HOME"])
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        (home / "rig.toml").write_text(PROFILE)
+        words = [
+            home / word if word in ("rig.toml", "series") else word for word in COMMAND.split()
+        ]
+        with patch("sys.argv", [*map(str, words), "--sim-scene", "chart"]), suppress(SystemExit):
+            odis()
+
+
+def main(runs: int = 1000) -> None:
+    warm_up()
+    wrong = 0
     for index, fault in enumerate(FAULTS):
-        chances, ends, failures = count_chances(fault), [], 0
+        chances, endings = count_chances(fault), []
         for seed in range(index, runs, len(FAULTS)):
             try:
-                ends.append(run_case(fault, seed, chances))
+                endings.append(run_case(fault, seed, chances))
             except AssertionError as error:
-                failures += 1
-                print(f"FAILED: {fault}, seed {seed}: {error!r}")
-        codes, saved = (dict(sorted(Counter(column).items())) for column in zip(*ends, strict=True))
-        print(f"{fault}: {len(ends)} right, {failures} wrong; exit codes {codes}; saved {saved}")
+                wrong += 1
+                print(f"WRONG: {fault}, seed {seed}: {error!r}", flush=True)
+        codes, saved, moving = (
+            dict(sorted(Counter(column).items())) for column in zip(*endings, strict=True)
+        )
+        print(f"{fault}: {len(endings)} right; exit codes {codes}; pairs saved {saved}", end="")
+        print(f"; {moving.get(True, 0)} during a move" if fault in SIGNALS else "", flush=True)
+    print(f"{wrong} of {runs} runs were wrong.")
+    sys.exit(bool(wrong))
 
 
 if __name__ == "__main__":
-    main()
+    from harness import run  # on the path only when this is a script, which the tests import
+
+    run(main)

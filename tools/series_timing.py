@@ -7,15 +7,15 @@ The simulator renders its frames in the same process, so use an idle machine, or
 Memory is read from /proc, which needs Linux.
 """
 
-import argparse
 import os
 import tempfile
 import time
 from dataclasses import replace
+from enum import Enum
 from pathlib import Path
 
 import numpy as np
-from harness import scratch_home, simulated_rig
+from harness import Side, run, simulated_rig
 
 from odis_rig.acquire import sequencer
 from odis_rig.acquire.events import Event, PairSaved
@@ -27,6 +27,7 @@ from odis_rig.simulation.devices import READOUT_S
 from odis_rig.simulation.sensor import SENSOR_PX
 from odis_rig.store.calibrations import InForce
 
+PAIRS = {"cycle": 15, "memory": 1000}
 WARMING_PAIRS = 12
 """The simulator is slow the first time that it renders each micrometre of the stage's scatter."""
 
@@ -43,22 +44,20 @@ def replay_frames(rig: Rig, exposure_s: float) -> None:
     rig.bench.camera._read_out = read_out
 
 
-def measure_cycle(arguments: argparse.Namespace, folder: Path) -> None:
-    plan = Plan(scene="cycle", exposure_s=arguments.exposure, count=arguments.pairs or 15)
-    with simulated_rig((arguments.side, arguments.side), real_time=True) as rig:
-        if arguments.replay:
+def measure_cycle(plan: Plan, saving: Saving, side: int, *, replay: bool, calibrated: bool) -> None:
+    with simulated_rig((side, side), real_time=True) as rig:
+        if replay:
             replay_frames(rig, plan.exposure_s)
         else:
             for _ in range(WARMING_PAIRS):
                 capture_pair(rig, Plan(scene="warming", exposure_s=0.001))
-        if arguments.calibrated:  # every pair then carries all four calibration planes
+        if calibrated:  # every pair then carries all four calibration planes
             true = rig.bench.true_calibration(plan.exposure_s)
             in_force = InForce(replace(true, planes=compact_planes(true.planes)), ())
             sequencer.calibration_in_force = lambda *_, **__: in_force
         planes = rig.instrument.profile.planes
         move_s = rig.instrument.stage.move_duration_s(planes.travel_mm)
         ideal_s = 2 * (plan.exposure_s + move_s + planes.settle_s + READOUT_S)
-        saving = Saving(output=folder, reconstruct="guided" if arguments.reconstruct else None)
         before_s = time.process_time()
         paths = record(rig, plan, saving).pairs
         busy_s = (time.process_time() - before_s) / len(paths)
@@ -69,32 +68,38 @@ def measure_cycle(arguments: argparse.Namespace, folder: Path) -> None:
         print(f"{name} {measure(cycles_s):.3f} s ({measure(cycles_s) / ideal_s - 1:+.1%})")
 
 
-def measure_memory(arguments: argparse.Namespace, folder: Path) -> None:
-    count = arguments.pairs or 1000
-
+def measure_memory(plan: Plan, saving: Saving) -> None:
     def show(event: Event) -> None:
-        if isinstance(event, PairSaved) and event.number % max(count // 10, 1) == 0:
+        if isinstance(event, PairSaved) and event.number % max(plan.count // 10, 1) == 0:
             pages = int(Path("/proc/self/statm").read_text().split()[1])
             print(f"pair {event.number}: {pages * os.sysconf('SC_PAGESIZE') / 1e6:.1f} MB")
 
     with simulated_rig((128, 128)) as rig:
-        plan = Plan(scene="memory", exposure_s=arguments.exposure, count=count)
-        record(rig, plan, Saving(output=folder), report=show)
+        record(rig, plan, saving, report=show)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", choices=["cycle", "memory"])
-    parser.add_argument("--exposure", type=float, default=0.5)
-    parser.add_argument("--pairs", type=int)
-    parser.add_argument("--side", type=int, default=SENSOR_PX)
-    parser.add_argument("--replay", action="store_true")
-    parser.add_argument("--calibrated", action="store_true")
-    parser.add_argument("--reconstruct", action="store_true")
-    arguments = parser.parse_args()
-    with scratch_home(), tempfile.TemporaryDirectory() as folder:
-        (measure_cycle if arguments.what == "cycle" else measure_memory)(arguments, Path(folder))
+class Measure(str, Enum):
+    cycle = "cycle"
+    memory = "memory"
+
+
+def main(
+    what: Measure,
+    exposure: float = 0.5,
+    pairs: int | None = None,
+    side: Side = SENSOR_PX,
+    replay: bool = False,
+    calibrated: bool = False,
+    reconstruct: bool = False,
+) -> None:
+    plan = Plan(scene=what.value, exposure_s=exposure, count=pairs or PAIRS[what.value])
+    with tempfile.TemporaryDirectory() as folder:
+        saving = Saving(output=folder, reconstruct="guided" if reconstruct else None)
+        if what == Measure.cycle:
+            measure_cycle(plan, saving, side, replay=replay, calibrated=calibrated)
+        else:
+            measure_memory(plan, saving)
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

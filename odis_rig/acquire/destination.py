@@ -1,16 +1,18 @@
 """Where a capture's pairs go, and what an earlier run left there."""
 
+import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from odis_rig.core.errors import InputError, OutputError
-from odis_rig.core.pair import SeriesPlace
+from odis_rig.core.pair import Pair, SeriesPlace
 from odis_rig.core.plan import Plan
 from odis_rig.devices.instrument import Instrument
-from odis_rig.files.atomic import file_stem, numbered_path, refuse_existing
-from odis_rig.files.names import TIFF_SUFFIX, derived_paths
-from odis_rig.files.pair_file import read_pair
+from odis_rig.files.atomic import delete, file_stem, make_folder, numbered_path, refuse_existing
+from odis_rig.files.cube_file import remove_derived
+from odis_rig.files.names import OUR_SUFFIXES, TIFF_SUFFIX
+from odis_rig.files.pair_file import read_pair, write_pair
 
 _SUFFIX = ".tiff"
 _MAY_CHANGE = {"count", "duration_s", "notes", "operator", "lux"}
@@ -22,9 +24,15 @@ class Destination:
     stem: str
     single: Path | None = None
     """The file of a capture that is no series."""
+    replaced: dict[Path, int | None] = field(default_factory=dict)
+    """What the capture may replace, each with its version: a later one is another capture's."""
 
     def pair_path(self, number: int) -> Path:
         return self.single or self.folder / f"{self.stem}_{number:05d}{_SUFFIX}"
+
+    @property
+    def output(self) -> Path:
+        return self.single or self.folder
 
     @property
     def log_path(self) -> Path | None:
@@ -38,17 +46,37 @@ class Destination:
         matches = ((name.fullmatch(path.name), path) for path in self.folder.glob("*"))
         return [path for _, path in sorted((int(found[1]), at) for found, at in matches if found)]
 
-    def remove_series(self) -> None:
-        """Cubes go too, or they would pass for those of the new pairs."""
-        for pair_path in reversed(self.saved_pairs()):  # so that an interruption leaves no gap
-            for path in (*derived_paths(pair_path), pair_path):
-                try:
-                    path.unlink(missing_ok=True)
-                except OSError as error:
-                    raise OutputError(
-                        f"Cannot replace {path}: {error.strerror}. "
-                        "Close it, or choose another folder."
-                    ) from None
+    def holds(self, path: Path) -> bool:
+        """Whether a pair of this capture may get that name."""
+        digits = re.search(r"_([0-9]{5,9})\.tiff$", path.name, re.I)
+        own = self.pair_path(int(digits[1]) if digits else 1)
+        return str(own.resolve()).casefold() == str(path.resolve()).casefold()
+
+    def save(self, pair: Pair, number: int) -> "Destination":
+        """Write a pair, and return where it went: elsewhere, if its name is no longer to be had."""
+        path, replaces = self.pair_path(number), False
+        try:
+            # From the last on, so that an interruption leaves a series no gap.
+            for old in reversed(self.replaced):
+                if _version(old) == self.replaced[old]:
+                    remove_derived(old)  # which would pass for the new pair's
+                    if old != path:
+                        delete(old)
+                    replaces |= old == path and old.exists()
+            write_pair(pair, path, overwrite=replaces)
+        except (OSError, OutputError):
+            if not (self.replaced or os.path.lexists(path)):
+                raise
+            return self._elsewhere().save(pair, number)
+        return replace(self, replaced={})
+
+    def _elsewhere(self) -> "Destination":
+        if self.single:
+            return Destination(self.folder, self.stem, _fresh_pair_path(self.folder, self.stem))
+        is_default = re.fullmatch(rf"{re.escape(self.stem)}_series_[0-9]+", self.folder.name)
+        parent = self.folder.parent if is_default else self.folder
+        make_folder(folder := numbered_path(parent, f"{self.stem}_series", ""))
+        return Destination(folder, self.stem)
 
 
 def choose_destination(
@@ -74,7 +102,8 @@ def choose_destination(
     if not folder.is_dir() and (folder.exists() or TIFF_SUFFIX.search(folder.name)):
         raise OutputError(f"A series goes into a folder, and {folder} names a file. Give a folder.")
     destination = Destination(folder, stem)
-    if not (resume or overwrite) and (saved := destination.saved_pairs()):
+    saved = destination.saved_pairs()
+    if saved and not (resume or overwrite):
         raise OutputError(
             f"{folder} already holds a series of this scene, up to {saved[-1].name}. Pass "
             "`resume=True` to carry it on or `overwrite=True` to replace it, or choose "
@@ -82,20 +111,32 @@ def choose_destination(
         )
     if folder.is_dir():
         refuse_existing(destination.pair_path(1), overwrite=True, raw=True)
-    return destination
+    return replace(destination, replaced={path: _version(path) for path in saved if overwrite})
 
 
 def _single(stem: str, output: Path, overwrite: bool) -> Destination:
     if output.is_dir() or not (output.suffix or output.exists()):
-        output = numbered_path(output, stem, _SUFFIX)
-        if not output.parent.exists():
-            return Destination(output.parent, stem, output)
-    elif not TIFF_SUFFIX.search(output.name):
+        path = _fresh_pair_path(output, stem)
+        if output.exists():
+            refuse_existing(path, overwrite=True, raw=True)
+        return Destination(output, stem, path)
+    if not TIFF_SUFFIX.search(output.name):
         raise OutputError(
             f"{output} is neither a folder nor a TIFF's name. Give a name such as pair.tiff."
         )
     refuse_existing(output, overwrite, raw=True)
-    return Destination(output.parent, stem, output)
+    return Destination(output.parent, stem, output, {output: _version(output)} if overwrite else {})
+
+
+def _fresh_pair_path(folder: Path, stem: str) -> Path:
+    """Also past the cubes of deleted pairs, which would pass for the new pair's."""
+    paths = (numbered_path(folder, stem, suffix) for suffix in (_SUFFIX, *OUR_SUFFIXES))
+    number = max(int(path.name.rpartition("_")[2].partition(".")[0]) for path in paths)
+    return folder / f"{stem}_{number:03d}{_SUFFIX}"
+
+
+def _version(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
 
 
 def _default_folder(stem: str, resume: bool) -> Path:
@@ -125,14 +166,14 @@ def resume_after(last_path: Path, plan: Plan, instrument: Instrument) -> Resumpt
     rig = instrument.profile.name, instrument.camera.info.serial, instrument.simulated
     if rig != (taken.profile, taken.camera.serial, taken.simulated):
         changes.append(f"it came from another rig ({taken.profile}, camera {taken.camera.serial})")
-    elif instrument.camera.settings != taken.settings:
+    elif not instrument.camera.settings.gives_frames_like(taken.settings):
         changes.append("the camera had other settings")
     if changes:
         raise InputError(
             f"Cannot resume the series of {last_path}: {'; '.join(changes)}. "
             "Repeat the command that began it, or choose another `output=`."
         )
-    stroke_s = (taken.dispersed.instant - taken.pan.instant).total_seconds()
+    stroke_s = (taken.frames[-1].instant - taken.pan.instant).total_seconds()
     place = SeriesPlace(
         number=taken.series.number + 1,
         elapsed_s=round(taken.series.elapsed_s + max(plan.interval_s or 0.0, 2 * stroke_s), 6),

@@ -69,7 +69,7 @@ class Log:
     """A `Report` that passes each event on, one at a time, and writes it to `path`."""
 
     def __init__(self, path: Path | None, report: Report) -> None:
-        self._path = path
+        self.path = path
         self._report = report
         self._lock = RLock()
         self._unwritten: deque[str] = deque(maxlen=_KEPT_LINES)
@@ -77,10 +77,11 @@ class Log:
     def __call__(self, event: Event) -> None:
         with self._lock:
             self.write(event.message)
-            self._report(event)
+            with suppress(OSError):  # a terminal that has gone must not cost the queued pairs
+                self._report(event)
 
     def write(self, message: str) -> None:
-        if self._path is None:
+        if self.path is None:
             return
         stamp = datetime.now().astimezone().isoformat(timespec="seconds")
         self._unwritten.append(f"{stamp} {' '.join(message.splitlines())}\n")
@@ -88,7 +89,7 @@ class Log:
         with (
             self._lock,
             suppress(OSError),
-            self._path.open("a", encoding="utf-8", errors="backslashreplace") as stream,
+            self.path.open("a", encoding="utf-8", errors="backslashreplace") as stream,
         ):
             stream.writelines(self._unwritten)
             stream.flush()

@@ -4,10 +4,12 @@ import math
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from rich.filesize import decimal
 
+from odis_rig.acquire.planes import Stop
 from odis_rig.core.bands import CUBE_BYTES_PER_PIXEL
 from odis_rig.core.calibration import CalibrationPlanes
 from odis_rig.core.errors import OutputError
@@ -46,6 +48,7 @@ class Forecast:
 def forecast(
     plan: Plan,
     instrument: Instrument,
+    stops: Sequence[Stop],
     exposures_s: Sequence[float],
     planes: CalibrationPlanes,
     folder: Path,
@@ -54,17 +57,20 @@ def forecast(
     with_cubes: bool,
 ) -> Forecast:
     """For the pairs from `first` on."""
-    profile = instrument.profile.planes
-    travel_mm = profile.travel_mm if plan.travel_mm is None else plan.travel_mm
-    move_s = instrument.stage.move_duration_s(abs(travel_mm)) + profile.settle_s
-    stroke_s = move_s + plan.average * sum(exposure_s + _READOUT_S for exposure_s in exposures_s)
-    cycle_s = 2 * stroke_s
+    at_rest_s = plan.average * sum(exposure_s + _READOUT_S for exposure_s in exposures_s)
+    at_rest_s += instrument.profile.planes.settle_s
+    strokes_s = [
+        instrument.stage.move_duration_s(abs(stop.position_mm - before.position_mm)) + at_rest_s
+        for before, stop in pairwise([stops[-1], *stops])
+    ]
+    cycle_s = sum(strokes_s)
     period_s = max(cycle_s, plan.interval_s or 0.0)
     count = _pair_count(plan, first, period_s)
-    total_s = (count - 1) * period_s + (3 if plan.is_series else 2) * stroke_s if count else 0.0
+    last_s = cycle_s + plan.is_series * strokes_s[0]
+    total_s = (count - 1) * period_s + last_s if count else 0.0
 
     pixels = math.prod(instrument.camera.settings.frame_shape)
-    frames = 2 * plan.brackets + plan.is_series
+    frames = len(stops) * plan.brackets + plan.is_series
     frame_bytes = pixels * (2 if plan.average == 1 else 4)
     pair_bytes = frames * (frame_bytes + plan.average * _BYTES_PER_EXPOSURE_RECORD)
     pair_bytes += stored_planes_bytes(planes) + _METADATA_BYTES

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
 from odis_rig.core.errors import TravelError
 from odis_rig.devices.instrument import Instrument
@@ -13,17 +14,34 @@ _READ_BACK_SLACK = 0.9
 """A stage that reads back a little short of a full run-up needs no second one."""
 
 
+class Stop(NamedTuple):
+    position_mm: float
+    heading: float
+    """The sign of the last move onto it."""
+
+
 @dataclass(frozen=True)
 class Planes:
     conjugate_mm: float
     travel_mm: float
+    further_travels_mm: tuple[float, ...] = ()
+    """Of a sweep's other dispersed frames, in the order in which they are taken."""
+
+    @property
+    def stops(self) -> list[Stop]:
+        """PAN's, then each dispersed frame's. Each is reached from the one before it."""
+        travels_mm = (self.travel_mm, *self.further_travels_mm)
+        cycle_mm = (travels_mm[-1], 0.0, *travels_mm)
+        return [
+            Stop(self.conjugate_mm + travel_mm, math.copysign(1, travel_mm - before_mm))
+            for before_mm, travel_mm in pairwise(cycle_mm)
+        ]
 
     def position_mm(self, plane: Plane) -> float:
-        return self.conjugate_mm + (self.travel_mm if plane == "defocused" else 0.0)
+        return self.stops[plane == "defocused"].position_mm
 
     def heading(self, plane: Plane) -> float:
-        """The sign of the last move onto a plane, which comes from the other one's side."""
-        return math.copysign(1, self.travel_mm) * (1 if plane == "defocused" else -1)
+        return self.stops[plane == "defocused"].heading
 
 
 class Positioner:
@@ -37,8 +55,8 @@ class Positioner:
         self.planes = planes
         self._instrument = instrument
         self._arrival: tuple[float, float, float] | None = None
-        for plane in ("conjugate", "defocused"):
-            self._run_up_mm(planes.position_mm(plane), planes.heading(plane), f"the {plane} plane")
+        for index, stop in enumerate(planes.stops):
+            self._run_up_mm(*stop, "the defocused plane" if index else "the conjugate plane")
 
     def go_to(self, plane: Plane) -> float:
         """Return the position read back, once the prism has settled."""

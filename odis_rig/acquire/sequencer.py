@@ -1,6 +1,6 @@
-"""Carries out a plan: PAN, dispersed, PAN, dispersed, with a frame at the end of every move."""
+"""Carries out a plan: PAN, then each dispersed frame, with a frame at the end of every move."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -29,6 +29,7 @@ class Sequencer:
         """Settle the exposure, which `exposure_s` may give for an automatic plan."""
         self._station = station
         self._plan = plan
+        self._conjugate, *self._defocused = station.planes.stops
         self._noted: set[str] = set()
         self._looked_up_c: float | None = None
         self._range_s = station.instrument.camera.exposure_range_s()
@@ -43,7 +44,7 @@ class Sequencer:
 
     def run(self, deliver: Callable[[Pair], None], place: SeriesPlace = FIRST_PLACE) -> None:
         """Hand each pair to `deliver`, which should return at once."""
-        self._surviving(lambda: self._station.arrive("conjugate"))
+        self._surviving(lambda: self._station.arrive(self._conjugate))
         clock, interval_s = self._station.instrument.clock, self._plan.interval_s or 0.0
         origin_s = clock.monotonic_s() - place.elapsed_s
         while self._plan.includes(place.number, place.elapsed_s):
@@ -68,7 +69,7 @@ class Sequencer:
         return replace(pair, calibration=self._calibration)
 
     def _take(self, place: SeriesPlace, next_due_s: float, deliver: Callable[[Pair], None]) -> None:
-        pan, dispersed = self._surviving(self._both_planes)
+        planes = self._surviving(self._all_planes)
         following = failure = None
         try:
             if self._plan.is_series:
@@ -76,19 +77,21 @@ class Sequencer:
         except DeviceError as error:
             failure = error
         finally:  # after Ctrl-C too: the pair is whole without its following frame
-            deliver(self._pair(pan, dispersed, following, place))
+            deliver(self._pair(planes, following, place))
         if failure:
             self._station.reconnect(failure)
 
-    def _both_planes(self) -> tuple[list[Shot], list[Shot]]:
+    def _all_planes(self) -> list[list[Shot]]:
+        """For PAN and each dispersed frame, a shot of each exposure time."""
+        visit, average = self._station.visit, self._plan.average
         kept, self._pan = self._pan, None
-        pan = kept or self._station.visit("conjugate", self.exposures_s, self._plan.average)
-        return pan, self._station.visit("defocused", self.exposures_s, self._plan.average)
+        pan = kept or visit(self._conjugate, self.exposures_s, average)
+        return [pan, *(visit(stop, self.exposures_s, average) for stop in self._defocused)]
 
     def _return_stroke(self, place: SeriesPlace, next_due_s: float) -> Shot:
         goes_on = self._plan.includes(place.number + 1, place.elapsed_s)
         exposures_s = self.exposures_s if goes_on else self.exposures_s[:1]
-        shots = self._station.visit("conjugate", exposures_s, self._plan.average)
+        shots = self._station.visit(self._conjugate, exposures_s, self._plan.average)
         if next_due_s - self._station.instrument.clock.monotonic_s() < _FRESH_S:
             self._pan = shots
         return shots[0]
@@ -107,7 +110,7 @@ class Sequencer:
     def _meter_s(self) -> float:
         return meter_s(
             self._plan,
-            lambda trial_s: self._station.visit("conjugate", [trial_s], 1)[0].pixels,
+            lambda trial_s: self._station.visit(self._conjugate, [trial_s], 1)[0].pixels,
             self._range_s,
             self._in_force(FIRST_TRIAL_S, None).calibration.values,
         )
@@ -128,31 +131,35 @@ class Sequencer:
             temperature_c=temperature_c,
         )
 
-    def _pair(
-        self, pan: list[Shot], dispersed: list[Shot], following: Shot | None, place: SeriesPlace
-    ) -> Pair:
+    def _pair(self, planes: list[list[Shot]], following: Shot | None, place: SeriesPlace) -> Pair:
         instrument = self._station.instrument
-        brackets = list(zip(pan, dispersed, strict=True))[1:]
+        longest, *brackets = zip(*planes, strict=True)
         acquisition = Acquisition(
             scene=self._plan.scene,
             profile=instrument.profile.name,
             camera=instrument.camera.info,
             stage=instrument.stage.info,
             settings=instrument.camera.settings,
-            pan=pan[0].record,
-            dispersed=dispersed[0].record,
+            **dict(_records(longest)),
             simulated=instrument.simulated,
             odis_version=__version__,
             plan=self._plan,
             series=place if self._plan.is_series else None,
-            brackets=tuple(BracketRecord(pan=a.record, dispersed=b.record) for a, b in brackets),
+            brackets=tuple(map(_records, brackets)),
             following_pan=following.record if following else None,
         )
+        pan, dispersed, *further = (shot.pixels for shot in longest)
         return Pair(
-            pan[0].pixels,
-            dispersed[0].pixels,
+            pan,
+            dispersed,
             self._calibration,
             acquisition,
-            brackets=tuple((a.pixels, b.pixels) for a, b in brackets),
+            brackets=tuple(tuple(shot.pixels for shot in shots) for shots in brackets),
+            further=tuple(further),
             following_pan=following.pixels if following else None,
         )
+
+
+def _records(shots: Sequence[Shot]) -> BracketRecord:
+    pan, dispersed, *further = (shot.record for shot in shots)
+    return BracketRecord(pan=pan, dispersed=dispersed, further=tuple(further))

@@ -1,4 +1,4 @@
-"""Frames at the two planes, from devices that may lose a frame or drop out."""
+"""Frames at the planes, from devices that may lose a frame or drop out."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from odis_rig.acquire.events import Notice, Report
-from odis_rig.acquire.planes import Plane, Planes, Positioner
+from odis_rig.acquire.planes import Planes, Positioner, Stop
 from odis_rig.core.camera import Frame
 from odis_rig.core.errors import DeviceError, FrameError, InputError, MotionError, OdisError
 from odis_rig.core.pair import PlaneRecord
 from odis_rig.core.values import Pixels
 from odis_rig.devices.instrument import Instrument
+from odis_rig.devices.interrupts import interruptible
 from odis_rig.store.calibrations import conjugate_mm
 
 _FRAME_TRIES = 3
@@ -45,6 +46,8 @@ def planes_in_force(instrument: Instrument, travel_mm: float | None = None) -> P
 
 
 class Station:
+    """A request to end takes effect in its waits, even inside an `uninterrupted` block."""
+
     def __init__(
         self,
         instrument: Instrument,
@@ -60,15 +63,15 @@ class Station:
         self._reopen = reopen
         self._stopped = stopped
 
-    def visit(self, plane: Plane, exposures_s: Sequence[float], average: int) -> list[Shot]:
+    def visit(self, stop: Stop, exposures_s: Sequence[float], average: int) -> list[Shot]:
         """Go to a plane, settle, and take a shot of each exposure time."""
-        self.wait(0)
-        position_mm = self._positioner.go_to(plane)
+        position_mm = self.arrive(stop)
         return [self._shot(position_mm, exposure_s, average) for exposure_s in exposures_s]
 
-    def arrive(self, plane: Plane) -> None:
+    def arrive(self, stop: Stop) -> float:
         self.wait(0)
-        self._positioner.go_to(plane)
+        with interruptible():
+            return self._positioner.approach(*stop)
 
     def wait(self, duration_s: float) -> None:
         """Raises StoppedError as soon as the caller asks for a stop."""
@@ -77,22 +80,26 @@ class Station:
         while not self._stopped():
             if (left_s := end_s - clock.monotonic_s()) < 1e-6:
                 return
-            clock.sleep(min(left_s, _STOP_POLL_S))
+            with interruptible():
+                clock.sleep(min(left_s, _STOP_POLL_S))
         raise StoppedError("The capture was stopped.")
 
     def reconnect(self, cause: DeviceError) -> None:
-        """Reopen the devices, trying for a minute, and check that they are as they were."""
+        """Reopen what dropped out, trying for a minute, and check that they are as they were."""
         self.wait(0)  # a move that the caller stopped is no fault
         if isinstance(cause, MotionError):
             raise cause
-        self.report(Notice(f"{cause} Reopening the devices.", warning=True))
+        self.report(Notice(f"{cause} Reopening.", warning=True))
         before = self.instrument.camera.info.serial, self.instrument.camera.settings
         for pause_s in _REOPEN_PAUSES_S:
             self.wait(pause_s)
             try:
-                self.instrument = self._reopen()
-                referenced = self.instrument.stage.is_referenced()
+                with interruptible():
+                    self.instrument = self._reopen()
+                    referenced = self.instrument.stage.is_referenced()
                 break
+            except MotionError:  # while homing
+                raise
             except DeviceError as error:
                 cause = error
         else:
@@ -126,7 +133,11 @@ class Station:
         for _ in range(_FRAME_TRIES - 1):
             self.wait(0)
             try:
-                return self.instrument.camera.expose(exposure_s)
+                return self._expose(exposure_s)
             except FrameError as error:
                 self.report(Notice(f"{error} Taking the frame again.", warning=True))
-        return self.instrument.camera.expose(exposure_s)
+        return self._expose(exposure_s)
+
+    def _expose(self, exposure_s: float) -> Frame:
+        with interruptible():
+            return self.instrument.camera.expose(exposure_s)

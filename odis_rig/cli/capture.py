@@ -121,15 +121,21 @@ def capture(
 def _record(
     choice: RigChoice, plan: "Plan", saving: "Saving", truth: Path | None, as_json: bool
 ) -> None:
+    from odis_rig.core.profile import SIMULATED
     from odis_rig.files.atomic import refuse_existing
     from odis_rig.files.cube_file import write_cube
     from odis_rig.rig.capture import record
+    from odis_rig.store.profiles import choose_profile
 
+    destination = saving.destination(plan)  # before homing moves the stage
     if truth:
-        refuse_existing(truth, saving.overwrite)
-    with choice.open() as rig:
-        if truth and not rig.bench:
+        if destination.holds(truth):
+            raise OutputError(f"The raw frames go to {truth}. Give --sim-truth another name.")
+        refuse_existing(truth, saving.overwrite, inputs=[Path(choice.simulation.scene)])
+        profile = choose_profile(choice.profile, simulate=choice.simulate)
+        if SIMULATED not in (profile.camera.driver, profile.stage.driver):
             raise InputError("A real rig has no true cube. Drop --sim-truth, or add --simulate.")
+    with choice.open() as rig:
         if simulated := rig.instrument.simulated:
             note("Simulated rig: these frames are not measurements.")
         with _shown_events(with_bar=plan.is_series) as report:

@@ -8,6 +8,7 @@ import typer
 from odis_rig.cli.flags import with_flags
 from odis_rig.cli.options import Home, Json, Overwrite, ProfileName, Simulate
 from odis_rig.cli.output import note, show_result, stderr, stdout
+from odis_rig.cli.stage import confirm_homing
 
 if TYPE_CHECKING:
     from odis_rig.rig.checks import Check
@@ -54,7 +55,8 @@ def doctor(
         output = numbered_path(Path(), "odis-hardware-report", ".json")
     if output:
         refuse_existing(output, overwrite)
-    found = examine(profile, simulate=simulate, hardware=hardware, home=home, on_check=show)
+    leave = home and confirm_homing
+    found = examine(profile, simulate=simulate, hardware=hardware, home=leave, on_check=show)
     if found.simulated:
         note("Simulated devices: their checks say nothing about real ones.")
     outcomes = [check.outcome for check in found.checks]

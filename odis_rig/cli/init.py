@@ -14,8 +14,8 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.units import parse_length_mm
 
 if TYPE_CHECKING:
+    from odis_rig.devices.discovery import Discovery
     from odis_rig.devices.registry import Kind
-    from odis_rig.rig.discovery import Discovery
 
 commands = typer.Typer()
 T = TypeVar("T")
@@ -72,8 +72,9 @@ def init(
 
     odis init bench --camera spinnaker --stage smc100 --port COM3 --limits 0mm:20mm
     """
+    from odis_rig.devices.discovery import describe_ports, discover
     from odis_rig.devices.stages.controller import SCALE_HINTS
-    from odis_rig.rig.discovery import describe_ports, discover
+    from odis_rig.devices.stages.link import LOAD_VCP
     from odis_rig.store.new_profile import SERIAL_DRIVERS, check_destination, create_profile
 
     check_destination(name, output, overwrite)
@@ -87,6 +88,8 @@ def init(
         camera_table["serial"] = interview.serial(found)
     stage = interview.driver("stage", stage)
     stage_table: dict[str, object] = {"driver": stage, "port": port}
+    if stage == "apt" and port is None:
+        note(LOAD_VCP)
     if stage in SERIAL_DRIVERS:
         stage_table["port"] = interview.value("--port", port, "The stage's port", str.strip)
     if stage in SCALE_HINTS or counts_per_mm:

@@ -2,12 +2,11 @@
 
 import io
 import os
-import signal
 import sys
 
 from odis_rig.core.errors import OdisError
+from odis_rig.devices.interrupts import INTERRUPTED_STATUS, ending_as_interrupt
 
-_INTERRUPTED = 130
 _OUT_OF_MEMORY = (
     "The computer ran out of memory. Close other programs, or crop or bin the frames. "
     "`odis reconstruct --preview` needs less."
@@ -15,16 +14,15 @@ _OUT_OF_MEMORY = (
 
 
 def main() -> None:
-    # A scheduler's or a shutdown's request to end must stop the stage, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # On Linux, torch then asks for huge pages: a full frame otherwise spends long on page faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe has a narrow code page
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _run()
+        with ending_as_interrupt():
+            _run()
     except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
+        sys.exit(INTERRUPTED_STATUS)
 
 
 def _run() -> None:

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from odis_rig.cli.options import Home, ProfileName, Simulate
+from odis_rig.cli.stage import confirm_homing
 from odis_rig.core.errors import InputError
 from odis_rig.simulation.options import LAMP_NAMES, SCENE_NAMES, SimulationOptions
 
 if TYPE_CHECKING:
-    from odis_rig.rig.opening import Rig
+    from odis_rig.rig.opening import Leave, Rig
 
 _DEFAULTS = SimulationOptions()
 _MAX_LUX = 1e6
@@ -52,7 +53,7 @@ SimTruth = Annotated[Path | None, _option("--sim-truth", "FILE", "Also write the
 class RigChoice:
     simulate: bool
     profile: str | None
-    home: bool
+    home: "Leave"
     simulation: SimulationOptions
     """Its `model_fields_set` holds the options that the user gave."""
 
@@ -86,7 +87,8 @@ def _choose_rig(
         "real_time": sim_real_time or None,
     }
     given = {name: value for name, value in values.items() if value is not None}
-    return RigChoice(simulate, profile, home, SimulationOptions.model_validate(given))
+    simulation = SimulationOptions.model_validate(given)
+    return RigChoice(simulate, profile, home and confirm_homing, simulation)
 
 
 def with_rig_options(command: Callable[..., None]) -> Callable[..., None]:

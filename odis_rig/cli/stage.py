@@ -1,5 +1,6 @@
 """`odis stage`."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ import typer
 
 from odis_rig.cli.options import Home, Json, ProfileName, Simulate
 from odis_rig.cli.output import note, show_result
+from odis_rig.core.errors import InputError
 from odis_rig.core.units import parse_length_mm
 
 if TYPE_CHECKING:
@@ -26,6 +28,8 @@ def home(profile: ProfileName = None, simulate: Simulate = False, as_json: Json 
     odis stage home
     """
     with _reported_stage(profile, simulate, as_json) as (stage, chosen):
+        if not chosen.stage.safe_to_home:
+            confirm_homing()
         stage.home()
         if chosen.stage.forgets_reference:
             note(
@@ -52,7 +56,7 @@ def move(
     target_mm = parse_length_mm(position)
     with _reported_stage(profile, simulate, as_json) as (stage, chosen):
         refuse_outside_limits(target_mm, stage.limits_mm)
-        home_if_allowed(stage, chosen, asked=home)
+        home_if_allowed(stage, chosen, asked=home and confirm_homing)
         stage.move_to(target_mm)
 
 
@@ -74,6 +78,16 @@ def stop(profile: ProfileName = None, simulate: Simulate = False, as_json: Json 
     """
     with _reported_stage(profile, simulate, as_json) as (stage, _):
         stage.stop()
+
+
+def confirm_homing() -> bool:
+    """Someone at a terminal is asked. For a script, its command is the leave."""
+    question = "Homing ignores the soft limits. Is the prism's whole travel clear?"
+    if sys.stdin and sys.stdin.isatty() and not typer.confirm(question, err=True):
+        raise InputError(
+            "The stage was not homed, and has not moved. Clear its travel, and repeat the command."
+        )
+    return True
 
 
 @contextmanager

@@ -6,6 +6,12 @@ from pydantic import AwareDatetime, NonNegativeInt, PositiveFloat, PositiveInt
 
 from odis_rig.core.values import Pixels, Record
 
+_UNRECORDED_IN_0_1 = {
+    *("AdcBitDepth", "BinningControl", "BinningHorizontalMode", "BinningVerticalMode"),
+    *("ADC Bit Depth", "Binning Mode", "Black Level", "Pixel Format"),
+}
+"""What release 0.1 stored does not say how these stood, so it is not taken to differ."""
+
 
 class DeviceInfo(Record):
     driver: str
@@ -44,6 +50,16 @@ class CameraSettings(Record):
     @property
     def frame_shape(self) -> tuple[int, int]:
         return self.region.rows // self.binning, self.region.columns // self.binning
+
+    def changed_others(self, then: "CameraSettings") -> list[str]:
+        """The entries of `others` by which these and earlier settings differ."""
+        unknown = _UNRECORDED_IN_0_1 - {entry.partition("=")[0] for entry in then.others}
+        now = {entry for entry in self.others if entry.partition("=")[0] not in unknown}
+        return sorted(now ^ set(then.others))
+
+    def gives_frames_like(self, then: "CameraSettings") -> bool:
+        new, old = (one.model_dump(exclude={"skipped", "others"}) for one in (self, then))
+        return new == old and not self.changed_others(then)
 
 
 class Exposure(Record):

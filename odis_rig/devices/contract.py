@@ -12,7 +12,7 @@ import numpy as np
 from odis_rig.core.errors import DeviceError, InputError, OdisError, TravelError
 from odis_rig.core.profile import Profile
 from odis_rig.devices.clock import Clock
-from odis_rig.devices.protocols import Camera, Stage
+from odis_rig.devices.protocols import Camera, Stage, exposure_rounding_s
 
 _TOO_QUICK_TO_STOP_S = 1.0
 _CLOCK_TICK_S = 0.02
@@ -63,7 +63,7 @@ def exposures_are_applied_at_once(camera: Camera, profile: Profile, clock: Clock
         asked_s = _exposure_s(camera, wanted_s)
         given_s = camera.expose(asked_s).exposure.exposure_s
         applied.append(f"{given_s:g} s for {asked_s:g} s")
-        close = math.isclose(given_s, asked_s, rel_tol=0.01, abs_tol=50e-6)
+        close = abs(given_s - asked_s) <= exposure_rounding_s(asked_s)
         _require(close, f"It exposed {applied[-1]}.")
     return ", ".join(applied)
 

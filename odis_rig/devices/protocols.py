@@ -2,9 +2,12 @@
 
 from typing import Protocol
 
+import numpy as np
+
 from odis_rig.core.camera import CameraSettings, DeviceInfo, Frame
 from odis_rig.core.errors import InputError, TravelError
 from odis_rig.core.units import format_duration
+from odis_rig.core.values import Pixels
 
 
 class Camera(Protocol):
@@ -36,6 +39,20 @@ def refuse_out_of_range(exposure_s: float, range_s: tuple[float, float]) -> None
             f"{format_duration(shortest_s)} to {format_duration(longest_s)}. "
             "Choose an exposure inside it."
         )
+
+
+def exposure_rounding_s(exposure_s: float) -> float:
+    """How far a camera may round an exposure."""
+    return max(50e-6, 0.01 * exposure_s)
+
+
+def padded_max_dn(pixels: Pixels) -> int:
+    """The clipping level of 16-bit frames whose converter's bits sit at the top.
+
+    Noise shows the lowest bit in use. No converter has under 8.
+    """
+    bits = int(np.bitwise_or.reduce(pixels, axis=None)) | 2**8
+    return 2**16 - (bits & -bits)
 
 
 class Stage(Protocol):

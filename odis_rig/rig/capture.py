@@ -15,12 +15,13 @@ from odis_rig.acquire.forecast import Forecast, forecast
 from odis_rig.acquire.sequencer import FIRST_PLACE, Sequencer
 from odis_rig.acquire.station import Station, StoppedError, planes_in_force
 from odis_rig.core.errors import InputError, OdisError
+from odis_rig.core.method import Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.plan import Plan
 from odis_rig.core.units import format_duration
 from odis_rig.core.verdict import Outcome
+from odis_rig.devices.interrupts import uninterrupted
 from odis_rig.files.atomic import make_folder
-from odis_rig.files.pair_file import write_pair
 from odis_rig.reconstruct.prepare import judge
 from odis_rig.rig.cube_worker import CubeWorker
 from odis_rig.rig.opening import Rig
@@ -31,12 +32,21 @@ _BACKLOG_PAIRS = 8
 
 @dataclass(frozen=True, kw_only=True)
 class Saving:
-    output: Path | None = None
+    output: Path | str | None = None
     """A pair's file or a series' folder. By default, a numbered name in the working folder."""
     overwrite: bool = False
     resume: bool = False
     reconstruct: str | None = None
     """The method with which a worker process makes each pair's cube."""
+
+    def __post_init__(self) -> None:
+        if self.reconstruct is not None:
+            Solver(self.reconstruct).check_for_pairs()
+
+    def destination(self, plan: Plan) -> Destination:
+        """Raises now what writing would raise later."""
+        output = None if self.output is None else Path(self.output)
+        return choose_destination(plan, output, overwrite=self.overwrite, resume=self.resume)
 
 
 @dataclass
@@ -83,16 +93,18 @@ def record(
     log = Log(destination.log_path, report)
 
     def save(pair: Pair) -> None:
+        nonlocal destination
         number = start.place.number + len(recording.pairs)
-        path = destination.pair_path(number)
-        if saving.overwrite and not recording.pairs:
-            destination.remove_series()
         try:
             pair = sequencer.at_its_temperature(pair)
             verdict = judge(pair)
             pair = replace(pair, verdict=verdict)
         finally:  # whatever became of the checks, the frames are kept
-            write_pair(pair, path, overwrite=saving.overwrite)
+            meant, destination = destination, destination.save(pair, number)
+        if (path := destination.pair_path(number)) != meant.pair_path(number):
+            recording.output, log.path = destination.output, destination.log_path
+            taken = f"{meant.pair_path(number)} is in use, perhaps by another capture"
+            log(Notice(f"{taken}, so this one goes to {destination.output}.", warning=True))
         recording.pairs.append(path)
         recording.outcomes.append(verdict.outcome)
         log(PairSaved(number, path, verdict))
@@ -107,17 +119,17 @@ def record(
     if plan.interval_s and plan.interval_s < ahead.cycle_s:
         cycle = format_duration(ahead.cycle_s)
         log(Notice(f"A pair takes {cycle}, over the interval, so there is no pause.", warning=True))
-    recording = Recording(destination.single or destination.folder, sequencer.exposures_s[0])
+    recording = Recording(destination.output, sequencer.exposures_s[0])
     make_folder(destination.folder)
     worker = None
-    with _logged_ending(log, destination, recording), ExitStack() as helpers:
+    with _logged_ending(log, plan, recording), ExitStack() as helpers:
         log.write(f"odis {__version__}, rig {rig.instrument.profile.name}: {plan!r}")
         log(Started(start.place.number, ahead.pair_count, sequencer.exposures_s[0]))
         if saving.reconstruct:
             worker = helpers.enter_context(CubeWorker(saving.reconstruct, saving.overwrite, log))
             recording.cubes, recording.without_cube = worker.cubes, worker.failed
             worker.catch_up(destination.saved_pairs() if saving.resume else ())
-        with saver, suppress(StoppedError):
+        with uninterrupted(), saver, suppress(StoppedError):
             sequencer.run(saver.put, start.place)
     return recording
 
@@ -144,9 +156,7 @@ def _station(rig: Rig, plan: Plan, report: Report, stopped: Callable[[], bool]) 
 
 
 def _starting_point(rig: Rig, plan: Plan, saving: Saving) -> tuple[Destination, Resumption]:
-    destination = choose_destination(
-        plan, saving.output, overwrite=saving.overwrite, resume=saving.resume
-    )
+    destination = saving.destination(plan)
     if saving.resume and (saved := destination.saved_pairs()):
         return destination, resume_after(saved[-1], plan, rig.instrument)
     return destination, Resumption(FIRST_PLACE)
@@ -162,11 +172,12 @@ def _forecast(
 ) -> Forecast:
     instrument = rig.instrument
     exposures_s = exposure_times_s(plan, exposure_s, instrument.camera.exposure_range_s())
-    travel_mm = planes_in_force(instrument, plan.travel_mm).travel_mm
-    in_force = calibration_in_force(instrument, exposure_s=exposure_s, travel_mm=travel_mm)
+    planes = planes_in_force(instrument, plan.travel_mm)
+    in_force = calibration_in_force(instrument, exposure_s=exposure_s, travel_mm=planes.travel_mm)
     return forecast(
         plan,
         instrument,
+        planes.stops,
         exposures_s,
         in_force.calibration.planes,
         destination.folder,
@@ -176,16 +187,16 @@ def _forecast(
 
 
 @contextmanager
-def _logged_ending(log: Log, destination: Destination, recording: Recording) -> Iterator[None]:
+def _logged_ending(log: Log, plan: Plan, recording: Recording) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
         cause = error if isinstance(error, OdisError) else repr(error)
         log.write("Interrupted." if isinstance(error, KeyboardInterrupt) else f"Failed: {cause}")
-        if not destination.single:
+        if plan.is_series:
             log(
                 Notice(
-                    f"The series in {destination.folder} is unfinished. Its saved pairs are whole, "
+                    f"The series in {recording.output} is unfinished. Its saved pairs are whole, "
                     "and the same command with `resume=True` carries on.",
                     warning=True,
                 )

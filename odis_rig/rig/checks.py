@@ -9,10 +9,10 @@ from typing import Literal
 
 from odis_rig.core.errors import DeviceError
 from odis_rig.core.profile import SIMULATED, Profile
+from odis_rig.devices.discovery import describe_ports, list_ports
 from odis_rig.devices.micromanager.core import load_pymmcore
 from odis_rig.devices.spinnaker import sdk
-from odis_rig.devices.stages.link import GRANT_PORT_ACCESS
-from odis_rig.rig.discovery import describe_ports, list_ports
+from odis_rig.devices.stages.link import GRANT_PORT_ACCESS, missing_port_advice
 from odis_rig.store.home import odis_home
 
 _LOW_DISK_GB = 5.0
@@ -59,9 +59,11 @@ def check_port(profile: Profile | None) -> Check:
         return Check("port", "skipped", f"none is in use. {listing}")
     port = profile.stage.port
     on_windows = sys.platform == "win32"
-    if not (port.upper() in ports if on_windows else Path(port).exists()):
-        detail = f"There is no port {port}. Check the cable and power, or correct stage.port."
-        return Check("port", "failed", f"{detail} {listing}")
+    if on_windows and ports is None:
+        return Check("port", "skipped", f"opening {port} will tell. {listing}")
+    if not (port.upper() in (ports or ()) if on_windows else Path(port).exists()):
+        detail = f"There is no port {port}. {missing_port_advice(profile.stage.driver)}"
+        return Check("port", "failed", f"{detail} Or correct stage.port. {listing}")
     if not (on_windows or os.access(port, os.R_OK | os.W_OK)):
         return Check("port", "failed", f"You have no permission to use {port}. {GRANT_PORT_ACCESS}")
     return Check("port", "ok", f"you may use {port}")

@@ -17,6 +17,7 @@ from odis_rig.acquire.background import Background
 from odis_rig.acquire.events import CubeSaved, Notice, Report
 from odis_rig.core.errors import OdisError
 from odis_rig.core.method import Solver
+from odis_rig.devices.interrupts import ENDING_SIGNALS
 from odis_rig.reconstruct.from_files import cube_path_for, is_reconstructed, reconstruct_file
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
@@ -97,7 +98,8 @@ class CubeWorker:
 
 
 def serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the capture decides what Ctrl-C does
+    for number in ENDING_SIGNALS:  # the capture gets them too, and decides
+        signal.signal(number, signal.SIG_IGN)
     if sys.platform != "win32":
         os.nice(19)
     for line in sys.stdin:

@@ -81,7 +81,7 @@ def examine(
     *,
     simulate: bool = False,
     hardware: bool = False,
-    home: bool = False,
+    home: opening.Leave = False,
     on_check: Callable[[Check], None] = lambda check: None,
 ) -> Examination:
     """The stage moves only for `home`, or for `hardware`, which runs the device contract."""
@@ -95,7 +95,7 @@ def examine(
     for check in (check_sdk(chosen), check_usb_buffer(chosen), check_port(chosen), check_disk()):
         doctor.add(check)
     if chosen and doctor.outcome("profile") == "ok":
-        with ExitStack() as devices:
+        with opening.open_devices() as devices:
             camera = doctor.open_camera(chosen, bench, devices)
             stage = doctor.open_stage(chosen, bench, devices)
             if stage:
@@ -159,10 +159,10 @@ class _Doctor:
             return stage
         return None
 
-    def check_homing(self, stage: Stage, profile: Profile, may_home: bool) -> None:
+    def check_homing(self, stage: Stage, profile: Profile, may_home: opening.Leave) -> None:
         with self.checking("homing"):
             if may_home:
-                opening.home_if_allowed(stage, profile, asked=True)
+                opening.home_if_allowed(stage, profile, asked=may_home)
             if "reference" in stage.info.unverified:
                 detail = "This driver cannot tell. After each power-up, run `odis stage home`."
                 self.add(Check("homing", "warning", detail))

@@ -14,6 +14,7 @@ from odis_rig.core.camera import Frame
 from odis_rig.core.errors import DeviceError, InputError, OdisError
 from odis_rig.core.plan import Plan
 from odis_rig.core.values import Pixels
+from odis_rig.devices.interrupts import uninterrupted
 from odis_rig.devices.protocols import refuse_out_of_range
 from odis_rig.files.atomic import make_folder
 from odis_rig.rig.capture import Saving, record
@@ -143,12 +144,13 @@ class HandControl:
     def close(self) -> None:
         """Stop, and wait for the frame in progress, so that the rig can be closed."""
         self._closed = True
-        with suppress(DeviceError):
-            self.stop()
-        self._idle.wait()
-        self._camera_reserved.set()
-        with self._one_exposure:
-            pass
+        with uninterrupted():
+            with suppress(DeviceError):
+                self.stop()
+            self._idle.wait()
+            self._camera_reserved.set()
+            with self._one_exposure:
+                pass
 
     def _refuse_if_stopped(self) -> None:
         if self._stopping.is_set() or self._closed:

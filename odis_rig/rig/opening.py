@@ -2,9 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -13,6 +13,7 @@ from odis_rig.core.errors import DeviceError, InputError
 from odis_rig.core.profile import SIMULATED, CameraProfile, Profile, StageProfile
 from odis_rig.devices.clock import Clock, RealClock
 from odis_rig.devices.instrument import Instrument
+from odis_rig.devices.interrupts import ending_as_interrupt, interruptible, uninterrupted
 from odis_rig.devices.protocols import Camera, Stage
 from odis_rig.devices.registry import open_camera, open_stage
 from odis_rig.simulation.bench import SimulatedBench
@@ -20,23 +21,42 @@ from odis_rig.simulation.options import SimulationOptions
 from odis_rig.store.home import odis_home
 from odis_rig.store.profiles import choose_profile
 
+Leave = bool | Callable[[], bool]
+"""Whether the stage may be homed. A function is asked only when homing is needed."""
+
 
 @dataclass
 class Rig:
     instrument: Instrument
     bench: SimulatedBench | None
     """Present where the camera or the stage is simulated."""
-    _devices: ExitStack = field(repr=False)
+    _camera: ExitStack = field(default_factory=ExitStack, repr=False)
+    _stage: ExitStack = field(default_factory=ExitStack, repr=False)
 
     def reopen(self) -> Instrument:
         """Reconnect after a device dropped out, and return the new `instrument`.
 
-        It homes only where the profile allows. After a DeviceError it may be called again.
+        A stage that still answers stays open, since opening costs some their reference. It homes
+        only where the profile allows. After a DeviceError it may be called again.
         """
-        self._devices.close()
-        self.instrument = _connect(self.instrument.profile, self.bench, self._devices)
-        home_if_allowed(self.instrument.stage, self.instrument.profile, asked=False)
+        profile, config_file = self.instrument.profile, self.instrument.profile.camera.config_file
+        self._camera.close()
+        # Micro-Manager loads the devices of one configuration together.
+        if (config_file and config_file == profile.stage.config_file) or not self._stage_answers():
+            self._stage.close()
+            stage = connect_stage(profile, self.bench, self._stage)
+            self.instrument = replace(self.instrument, stage=stage)
+        camera = connect_camera(profile, self.bench, self._camera)
+        self.instrument = replace(self.instrument, camera=camera)
+        home_if_allowed(self.instrument.stage, profile, asked=False)
         return self.instrument
+
+    def _stage_answers(self) -> bool:
+        try:
+            self.instrument.stage.position_mm()
+        except DeviceError:
+            return False
+        return True
 
 
 @contextmanager
@@ -45,44 +65,53 @@ def open_rig(
     *,
     simulate: bool = False,
     simulation: SimulationOptions | None = None,
-    home: bool = False,
+    home: Leave = False,
 ) -> Iterator[Rig]:
     """Open a rig for this process alone. Leaving stops the stage and frees the camera.
 
+    So does any request to end the process, if the block is in the main thread.
     A stage with no reference is homed if `home` asks for it, or the profile calls it safe.
     """
     chosen = choose_profile(profile, simulate=simulate)
-    with (
-        claim(chosen.stage),
-        claim(chosen.camera),
-        ExitStack() as simulated,
-        ExitStack() as devices,
-    ):
+    with open_devices() as devices:
+        devices.enter_context(claim(chosen.stage))
+        devices.enter_context(claim(chosen.camera))
         bench = bench_for(chosen, simulation)
         if bench:  # its devices never drop out, so they outlast `Rig.reopen`
-            simulated.callback(bench.camera.close)
-            simulated.callback(bench.stage.close)
+            devices.callback(bench.camera.close)
+            devices.callback(bench.stage.close)
+        of_camera, of_stage = devices.enter_context(ExitStack()), devices.enter_context(ExitStack())
         try:
-            instrument = _connect(chosen, bench, devices)
+            camera = connect_camera(chosen, bench, of_camera)
+            stage = connect_stage(chosen, bench, of_stage)
         except DeviceError as error:
             raise type(error)(
                 f"{error} To work without the hardware, add `simulate=True`; for other devices, "
                 "run `odis init`."
             ) from None
-        home_if_allowed(instrument.stage, chosen, asked=home)
-        yield Rig(instrument, bench, devices)
+        home_if_allowed(stage, chosen, asked=home)
+        yield Rig(Instrument(chosen, camera, stage, clock_of(bench)), bench, of_camera, of_stage)
+
+
+@contextmanager
+def open_devices() -> Iterator[ExitStack]:
+    """A stack that is closed however the process is asked to end, and however often."""
+    with ending_as_interrupt(), uninterrupted(), ExitStack() as devices, interruptible():
+        yield devices
 
 
 @contextmanager
 def open_stage_alone(profile: Profile) -> Iterator[Stage]:
     """Open the stage as it stands, with no camera and no homing."""
     simulated = profile.stage.driver == SIMULATED
-    with claim(profile.stage), ExitStack() as devices:
+    with open_devices() as devices:
+        devices.enter_context(claim(profile.stage))
         yield connect_stage(profile, bench_for(profile, None) if simulated else None, devices)
 
 
-def home_if_allowed(stage: Stage, profile: Profile, *, asked: bool) -> None:
-    if (asked or profile.stage.safe_to_home) and not stage.is_referenced():
+def home_if_allowed(stage: Stage, profile: Profile, *, asked: Leave) -> None:
+    safe = profile.stage.safe_to_home
+    if (safe or asked) and not stage.is_referenced() and (safe or not callable(asked) or asked()):
         stage.home()
 
 
@@ -149,9 +178,3 @@ def connect_stage(profile: Profile, bench: SimulatedBench | None, devices: ExitS
 
 def clock_of(bench: SimulatedBench | None) -> Clock:
     return bench.clock if bench else RealClock()
-
-
-def _connect(profile: Profile, bench: SimulatedBench | None, devices: ExitStack) -> Instrument:
-    camera = connect_camera(profile, bench, devices)
-    stage = connect_stage(profile, bench, devices)
-    return Instrument(profile, camera, stage, clock_of(bench))

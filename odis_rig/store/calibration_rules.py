@@ -34,7 +34,7 @@ def _same_setting(name: str, phrase: str) -> Rule:
 
 
 def same_adapter_settings(then: Conditions, now: Conditions) -> str | None:
-    changed = sorted(set(then.settings.others) ^ set(now.settings.others))
+    changed = now.settings.changed_others(then.settings)
     return f"with other camera settings ({', '.join(changed)})" if changed else None
 
 

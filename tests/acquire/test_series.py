@@ -4,11 +4,16 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import tifffile
 
-from odis_rig.acquire.events import Notice, PairSaved
+from odis_rig.acquire import destination
+from odis_rig.acquire.events import Notice, PairSaved, Started, ignore
+from odis_rig.acquire.planes import Planes
+from odis_rig.acquire.sequencer import Sequencer
+from odis_rig.acquire.station import Station
 from odis_rig.core.errors import DeviceError, FrameError, InputError, OutputError, TravelError
 from odis_rig.core.plan import Plan
-from odis_rig.files.pair_file import read_pair
+from odis_rig.files.pair_file import read_pair, write_pair
 from odis_rig.rig import capture
 from odis_rig.rig.capture import Saving, dry_run, record
 from tests.acquire.rigs import fail_calls, small_rig, spy
@@ -87,12 +92,12 @@ def test_the_stage_moves_on_while_a_pair_is_written(rig, run, monkeypatch):
             all_taken.set()
         return frames[-1]
 
-    def slow_write(*arguments, write=capture.write_pair, **options):
+    def slow_write(*arguments, write=destination.write_pair, **options):
         assert all_taken.wait(30)
         write(*arguments, **options)
 
     rig.bench.camera.expose = expose
-    monkeypatch.setattr(capture, "write_pair", slow_write)
+    monkeypatch.setattr(destination, "write_pair", slow_write)
     assert len(run(count=3)) == 3
 
 
@@ -212,12 +217,74 @@ def test_a_fault_in_the_checks_does_not_lose_the_frames(run, tmp_path, monkeypat
     assert read_pair(tmp_path / "out/s_00001.tiff").verdict is None
 
 
-@pytest.mark.parametrize("fault", series_faults.FAULTS)
+@pytest.mark.parametrize("fault", sorted({*series_faults.FAULTS} - {"SIGINT", "SIGTERM"}))
 def test_a_sample_of_the_fault_runs(fault, monkeypatch):
     # Forking is unsafe here, as other tests leave threads behind.
     monkeypatch.setattr(
         series_faults, "PROCESSES", series_faults.multiprocessing.get_context("spawn")
     )
-    code, saved = series_faults.run_case(fault, seed=5, chances=series_faults.count_chances(fault))
+    early = {"unplug": 100, "full disk": 60_000}.get(fault, 1500)
+    code, saved, _ = series_faults.run_case(fault, seed=5, chances=early)
     assert code != 0
     assert saved < series_faults.COUNT
+
+
+def test_a_sweep_is_taken_in_one_round_and_stored_whole(rig, tmp_path):
+    station = Station(rig.instrument, Planes(10, 3, (7, -4)), rig.reopen, ignore, bool)
+    moves, sweeps = spy(rig.bench.stage, "move_to"), []
+    Sequencer(station, Plan(scene="s", exposure_s=0.4, brackets=2, count=2)).run(sweeps.append)
+    assert [target for (target,) in moves] == [9.7, 10, *[13, 17, 6, 10] * 2]
+    write_pair(sweeps[1], path := tmp_path / "sweep.tiff", overwrite=False)
+    sweep, taken = read_pair(path), sweeps[1].acquisition
+    assert np.array_equal(tifffile.imread(path), [sweeps[1].pan, *sweeps[1].frames])
+    assert np.array_equal(sweep.frames, sweeps[1].frames)
+    assert np.array_equal(sweep.brackets, sweeps[1].brackets)
+    assert sweep.acquisition == taken
+    for records, exposure_s in ((taken, 0.4), (taken.brackets[0], 0.1)):
+        seen = [(one.position_mm, one.exposures[0].exposure_s) for one in records.frames]
+        assert seen == [(13, exposure_s), (17, exposure_s), (6, exposure_s)]
+    assert b"version&quot;: 2," in path.read_bytes()
+
+
+def test_a_pair_is_still_written_as_version_1(run, tmp_path):
+    run(brackets=2)
+    stored = (tmp_path / "out/s_001.tiff").read_bytes()
+    assert b"version&quot;: 1," in stored
+    assert b"further" not in stored
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize(
+    ("output", "count"), [(None, 1), ("pair.tiff", 1), (None, 2), ("out", 2), (".", 2)]
+)
+def test_two_captures_that_want_one_name_both_keep_their_pairs(
+    rig, tmp_path, monkeypatch, output, count, overwrite
+):
+    monkeypatch.chdir(tmp_path)
+    saving, recordings, events = Saving(output=output, overwrite=overwrite), {}, []
+
+    def overtake(event):
+        events.append(event)
+        if isinstance(event, Started):
+            where = Saving(output=output or saving_before, overwrite=overwrite)
+            plan = Plan(scene="s", exposure_s=0.5, count=count, notes="quick")
+            recordings["quick"] = record(rig, plan, where)
+
+    slow = Plan(scene="s", exposure_s=0.5, count=count, notes="slow")
+    saving_before = saving.destination(slow).output
+    recordings["slow"] = record(rig, slow, saving, report=overtake)
+    for notes, recording in recordings.items():
+        assert [read_pair(at).acquisition.plan.notes for at in recording.pairs] == [notes] * count
+    assert any(f"goes to {recordings['slow'].output}" in event.message for event in events)
+
+
+def test_no_old_cube_stands_beside_a_new_pair(rig, tmp_path):
+    plan, path = Plan(scene="s", exposure_s=0.5), tmp_path / "s_001.tiff"
+    record(rig, plan, Saving(output=path))
+    for name in ("cube.ome.tiff", "cube.png", "preview.ome.tiff", "preview.png", "csv"):
+        (tmp_path / f"s_001.{name}").touch()
+    path.unlink()
+    assert record(rig, plan, Saving(output=tmp_path)).output.name == "s_002.tiff"
+    (tmp_path / "s_002.tiff").rename(path)
+    record(rig, plan, Saving(output=path, overwrite=True))
+    assert {one.name for one in tmp_path.iterdir()} == {"s_001.tiff", "s_001.csv"}

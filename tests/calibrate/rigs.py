@@ -1,6 +1,5 @@
 """Small rigs to calibrate, and frames of targets that the simulator does not draw."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +16,7 @@ BANDS_NM = np.arange(450, 651, 10)
 
 
 def rig_of(bench):
-    return Rig(bench.instrument(), bench, ExitStack())
+    return Rig(bench.instrument(), bench)
 
 
 def calibrator_of(bench, **pinned):

@@ -118,6 +118,9 @@ def test_an_unsound_pair_is_saved_with_its_verdict_shown(capture):
         (["--resume"], "series"),
         (["--count", "2", "--resume", "--overwrite"], "Give one"),
         (["--count", "2", "-o", "pair.tiff"], "folder"),
+        (["-o", "a.tiff", "--sim-truth", "./a.tiff", "--overwrite"], "raw frames"),
+        (["--sim-truth", "lab1_001.tiff", "--overwrite"], "raw frames"),
+        (["--count", "3", "-o", ".", "--sim-truth", "lab1_00002.tiff"], "raw frames"),
         (["-o", "pair.png"], "TIFF"),
         (["-o", "missing/pair.tiff"], "does not exist"),
     ],
@@ -128,6 +131,13 @@ def test_bad_input_gets_one_message_and_leaves_nothing(capture, options, words):
     assert run.err.count("Error:") == 1
     assert words in run.err.splitlines()[-1]
     assert not list(Path().iterdir())
+
+
+def test_the_true_cube_never_replaces_an_earlier_pair(capture):
+    capture("-o", "first.tiff")
+    before = Path("first.tiff").read_bytes()
+    assert "raw frames" in capture("--sim-truth", "first.tiff", "--overwrite").err
+    assert (files(), Path("first.tiff").read_bytes()) == (["first.tiff"], before)
 
 
 def test_an_existing_pair_is_kept_unless_asked(capture):

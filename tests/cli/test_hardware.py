@@ -188,3 +188,43 @@ def test_nobody_is_asked_to_send_a_report_on_simulated_devices(odis):
     run = odis("doctor", "--simulate", "--hardware")
     assert "The report is" in run.out
     assert "send" not in run.out
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "stage home",
+        "stage move 1mm --home",
+        "doctor --home",
+        "capture --scene s --exposure 100ms --home",
+    ],
+)
+def test_someone_at_a_terminal_is_asked_before_homing(odis, workshop, typed, command):
+    shop = workshop()
+    shop.plug_in_camera()
+    shop.plug_in_stage()
+
+    def run(*answers):
+        shop.store_profile()
+        shop.simulator.restart()
+        typed(*answers)
+        sys.stdin.isatty = lambda: True
+        done = odis(*command.split())
+        return done.code, "whole travel clear?" in done.err, shop.simulator.referenced
+
+    assert run("") == (1, True, False)
+    assert run("y") == (0, True, True)
+    shop.change("stage", safe_to_home=True)
+    assert run() == (0, False, True)
+
+
+def test_doctor_survives_a_failure_to_list_ports_and_names_load_vcp(odis, workshop, monkeypatch):
+    shop = workshop("apt")
+    shop.change("stage", port="COM77")
+    shop.change("camera", driver="simulated")
+    shop.store_profile()
+    monkeypatch.setattr("serial.tools.list_ports.comports", lambda: 1 / 0)
+    run = odis("doctor")
+    assert (run.code, "cannot list them" in run.out, "Load VCP" in run.out) == (1, True, True)
+    assert "Load VCP" in odis("stage", "where").err
+    assert odis("init", "other", *FLAGS, "--port", "COM3").code == 0

@@ -42,11 +42,13 @@ class EventfulClock(VirtualClock):
     def __init__(self):
         super().__init__()
         self._due = []
+        self.before_leap = lambda: None
 
     def after(self, delay_s, action):
         self._due.append((self.monotonic_s() + delay_s, action))
 
     def sleep(self, duration_s):
+        self.before_leap()
         super().sleep(duration_s)
         if threading.current_thread() is not threading.main_thread():
             time.sleep(0.003)
@@ -93,6 +95,7 @@ class Workshop(ExitStack):
             from odis_rig.simulation.hardware.port import SimulatedPort
 
             self.port = SimulatedPort(self.simulator)
+            self.clock.before_leap = self.port.catch_up
         self.callback(self.port.close)
         self.change("stage", port=self.port.path)
         return self.port.path

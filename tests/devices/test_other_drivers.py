@@ -1,10 +1,12 @@
 """Micro-Manager, and drivers from other packages."""
 
 import sys
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
-from odis_rig.core.errors import DeviceError, ProfileError, TravelError
+from odis_rig.core.errors import DeviceError, FrameError, InputError, ProfileError, TravelError
 from odis_rig.devices.registry import driver_names, open_camera
 from tests.devices.rigs import demo_config
 
@@ -82,3 +84,84 @@ def test_micro_manager_without_its_extra_says_how_to_install_it(workshop, monkey
     shop.change("camera", driver="micromanager", config_file=__file__)
     with pytest.raises(DeviceError, match=r"odis-rig\[micromanager\]"):
         open_camera(shop.profile.camera, shop.clock)
+
+
+class FlirAdapter:
+    """A core with the habits of Micro-Manager's Spinnaker adapter, around a 14-bit Grasshopper3."""
+
+    # ruff: noqa: N802
+
+    def __init__(self):
+        self.properties = {"Serial Number": "17000001", "Binning": "Mode1", "Gain": "0.0000"}
+        self.locked, self.binnings = set(), ("Mode0", "Mode1")
+        self.exposure_ms, self.longest_ms, self.incomplete = 10.0, 30_000.0, False
+        self.noise = np.random.default_rng(0)
+
+    def __getattr__(self, name):
+        answers = {
+            "getCameraDevice": "Camera",
+            "getDeviceLibrary": "SpinnakerCamera",
+            "getNumberOfComponents": 1,
+            "getBytesPerPixel": 2,
+            "getImageBitDepth": 16,
+            "getROI": (0, 0, 8, 8),
+            "getAllowedPropertyValues": self.binnings,
+            "getExposure": self.exposure_ms,
+        }
+        return lambda *_: answers.get(name)
+
+    def hasProperty(self, label, name):
+        return name in self.properties
+
+    def getProperty(self, label, name):
+        return self.properties[name]
+
+    def setProperty(self, label, name, value):
+        if name not in self.locked:
+            self.properties[name] = str(value)
+
+    def setExposure(self, exposure_ms):
+        if 0.04 <= exposure_ms <= self.longest_ms:
+            self.exposure_ms = exposure_ms
+
+    def getImage(self):
+        if not self.incomplete:
+            self.buffer = 4 * self.noise.integers(300, 400, (8, 8))
+        return self.buffer
+
+
+@pytest.fixture
+def flir(workshop, monkeypatch):
+    core, shop = FlirAdapter(), workshop()
+    monkeypatch.setitem(sys.modules, "pymmcore_plus", SimpleNamespace(CMMCorePlus=lambda: core))
+    shop.change("camera", driver="micromanager", config_file=__file__, region=None)
+    return core, shop.open_camera
+
+
+def test_the_flir_adapter_gives_its_serial_range_and_true_clipping_level(flir):
+    core, opened = flir
+    camera = opened(serial="17000001", options={"Gain": 2})
+    assert (camera.settings.max_dn, core.properties["Binning"]) == (65532, "Mode0")
+    assert camera.exposure_range_s() == pytest.approx((50e-6, 30))
+    assert camera.expose(0.5).exposure.exposure_s == 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"), [("Binning", {"binning": 2}), ("Gain", {"options": {"Gain": 2}})]
+)
+def test_a_property_that_the_adapter_ignores_is_refused(flir, name, changes):
+    core, opened = flir
+    core.properties["Binning"], core.binnings, core.locked = "1", ("1", "2"), {name}
+    with pytest.raises(ProfileError, match=f"keeps {name} at"):
+        opened(**changes)
+
+
+def test_a_swallowed_exposure_and_a_repeated_frame_are_noticed(flir):
+    core, opened = flir
+    camera = opened()
+    core.longest_ms = 55
+    with pytest.raises(InputError, match=r"keeps its exposure at 0\.002 s"):
+        camera.expose(0.5)
+    core.incomplete = True
+    with pytest.raises(FrameError, match="repeated"):
+        camera.expose(0.01)

@@ -1,7 +1,10 @@
 import pytest
 
 from odis_rig.core.errors import DeviceError, InputError, ProfileError
+from odis_rig.core.plan import Plan
+from odis_rig.rig.capture import capture_pair
 from odis_rig.rig.opening import open_rig
+from odis_rig.simulation.hardware.pyspin.nodes import SpinnakerException
 from odis_rig.simulation.options import SimulationOptions
 from tests.devices.rigs import workshop  # noqa: F401
 
@@ -64,3 +67,21 @@ def test_reopen_brings_a_dropped_camera_back(shop):
         shop.device.plugged_in, shop.device.streaming, shop.device.initialised = True, False, False
         assert rig.reopen().camera.expose(0.01).pixels.shape == (48, 64)
     assert shop.camera_is_free()
+
+
+def test_a_camera_fault_leaves_a_grbl_board_its_reference(workshop):
+    shop = workshop("grbl")
+    device = shop.plug_in_camera()
+    shop.plug_in_stage()
+    shop.store_profile()
+    with open_rig(home=True) as rig:
+        device.failures["GetNextImage"] = SpinnakerException("The camera was removed", -1010)
+        pair = capture_pair(rig, Plan(scene="s", exposure_s=0.1))
+    assert pair.acquisition.dispersed.position_mm == pytest.approx(shop.far_mm)
+    assert (device.calls.count("Init"), shop.port.received.count(b"$$")) == (2, 1)
+
+
+def test_a_stage_that_stopped_answering_is_reopened(shop):
+    with open_rig(home=True) as rig:
+        rig.instrument.stage.close()
+        assert rig.reopen().stage.move_to(1) == 1

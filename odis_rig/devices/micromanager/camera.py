@@ -1,23 +1,39 @@
 """The default camera of a Micro-Manager configuration."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
 
 from odis_rig.core.camera import CameraSettings, Exposure, Frame, Region
-from odis_rig.core.errors import DeviceError, FrameError, ProfileError
+from odis_rig.core.errors import DeviceError, FrameError, InputError, ProfileError
 from odis_rig.core.profile import CameraProfile
+from odis_rig.core.values import Pixels
 from odis_rig.devices.clock import Clock
-from odis_rig.devices.micromanager.core import core_errors, set_up_device, shared_core
-from odis_rig.devices.protocols import refuse_out_of_range
+from odis_rig.devices.micromanager.core import (
+    check_property,
+    core_errors,
+    set_property,
+    set_up_device,
+    shared_core,
+)
+from odis_rig.devices.protocols import exposure_rounding_s, padded_max_dn, refuse_out_of_range
 
-_ASSUMED_RANGE_S = (10e-6, 600.0)
-"""For adapters that state none."""
-_RECORDED = ("Gain", "Offset", "PixelType")
+_TRIED_EXPOSURES_S = (
+    *(factor * 10.0**power for power in range(-5, 2) for factor in (1, 2, 3, 5)),
+    600.0,
+)
+"""They find the range of an adapter that states none."""
+_TRIAL_S = 0.002
+_RECORDED = (
+    *("Gain", "Offset", "PixelType"),
+    *("ADC Bit Depth", "Binning Mode", "Black Level", "Pixel Format"),  # of the FLIR adapter
+)
 
 
 class MicroManagerCamera:
+    _last: Pixels
+
     def __init__(self, profile: CameraProfile, clock: Clock) -> None:
         if profile.gain_db:
             raise ProfileError(
@@ -40,42 +56,72 @@ class MicroManagerCamera:
                     "Set its PixelType under [camera.options]."
                 )
             self.settings = self._set_up(profile)
+            for name, value in profile.options.items():  # a later setting may have undone it
+                check_property(core, self._label, name, value)
             self._opened = opening.pop_all()
 
     def exposure_range_s(self) -> tuple[float, float]:
         if self._core is None:
             raise DeviceError("Micro-Manager's camera is closed. Open the rig again.")
-        core, exposure = self._core, (self._label, "Exposure")
-        with core_errors("give the camera's exposure range"):
-            if not (core.hasProperty(*exposure) and core.hasPropertyLimits(*exposure)):
-                return _ASSUMED_RANGE_S
-            shortest_s = core.getPropertyLowerLimit(*exposure) / 1000 or _ASSUMED_RANGE_S[0]
-            return shortest_s, core.getPropertyUpperLimit(*exposure) / 1000
+        return self._range_s
 
     def expose(self, exposure_s: float) -> Frame:
         refuse_out_of_range(exposure_s, self.exposure_range_s())
-        with core_errors("set the exposure"):
-            self._core.setExposure(exposure_s * 1000)
-            applied_s = self._core.getExposure() / 1000
-        started = self._clock.now()
-        with core_errors("take a frame", FrameError):
-            self._core.snapImage()
-            pixels = np.array(self._core.getImage(), dtype=np.uint16)
-        if applied_s <= 0 or pixels.shape != self.settings.frame_shape:
-            raise DeviceError(
-                f"Micro-Manager's camera gave {pixels.shape} pixels in {applied_s:g} s, in place "
-                f"of {self.settings.frame_shape} in {exposure_s:g} s. Check its configuration."
+        if not _rounds_to(applied_s := self._set_exposure_s(exposure_s), exposure_s):
+            raise InputError(
+                f"Micro-Manager's camera keeps its exposure at {applied_s:g} s, in place of "
+                f"{exposure_s:g} s. Switch its automatic exposure and its fixed frame rate off "
+                "under [camera.options], or choose another exposure."
             )
-        if pixels.max() > self.settings.max_dn:
+        started = self._clock.now()
+        pixels = self._snap()
+        if pixels.shape != self.settings.frame_shape:
             raise DeviceError(
-                f"Micro-Manager's camera gives values above {self.settings.max_dn}, the top of "
+                f"Micro-Manager's camera gave {pixels.shape} pixels, in place of "
+                f"{self.settings.frame_shape}. Check its configuration."
+            )
+        if pixels.max() > self._top_dn:
+            raise DeviceError(
+                f"Micro-Manager's camera gives values above {self._top_dn}, the top of "
                 "its stated bit depth. Set a 16-bit mode under [camera.options]."
             )
+        # After an incomplete frame, the FLIR adapter hands out the one before. Noise never repeats.
+        last, self._last = self._last, pixels.copy()
+        if not self.info.simulated and np.array_equal(pixels, last) and np.ptp(pixels) > 0:
+            raise FrameError("Micro-Manager's camera repeated its last frame. Check its cable.")
         return Frame(pixels, Exposure(exposure_s=applied_s, started=started))
 
     def close(self) -> None:
         self._core = None
         self._opened.close()
+
+    def _set_exposure_s(self, exposure_s: float) -> float:
+        """Return the exposure read back, since an adapter may swallow a failed write."""
+        with core_errors("set the exposure"):
+            self._core.setExposure(exposure_s * 1000)
+            return float(self._core.getExposure() / 1000)
+
+    def _snap(self) -> Pixels:
+        with core_errors("take a frame", FrameError):
+            self._core.snapImage()
+            return np.array(self._core.getImage(), dtype=np.uint16)
+
+    def _find_range_s(self) -> tuple[float, float]:
+        core, exposure = self._core, (self._label, "Exposure")
+        if core.hasProperty(*exposure) and core.hasPropertyLimits(*exposure):
+            shortest_s = core.getPropertyLowerLimit(*exposure) / 1000 or _TRIED_EXPOSURES_S[0]
+            return shortest_s, core.getPropertyUpperLimit(*exposure) / 1000
+        taken_s = []
+        for exposure_s in _TRIED_EXPOSURES_S:
+            with suppress(DeviceError):
+                if _rounds_to(self._set_exposure_s(exposure_s), exposure_s):
+                    taken_s.append(exposure_s)
+        if len(taken_s) < 2:
+            raise DeviceError(
+                "Micro-Manager's camera ignores the exposure that it is given. Switch its "
+                "automatic exposure off under [camera.options]."
+            )
+        return taken_s[0], taken_s[-1]
 
     def _set_up(self, profile: CameraProfile) -> CameraSettings:
         core, label, binning = self._core, self._label, profile.binning
@@ -95,21 +141,30 @@ class MicroManagerCamera:
             raise ProfileError(
                 f"Micro-Manager's camera cannot take the profile's region. It offers {region}."
             )
+        self._range_s = self._find_range_s()
+        self._top_dn: int = 2 ** core.getImageBitDepth() - 1
+        self._set_exposure_s(float(np.clip(_TRIAL_S, *self._range_s)))
+        self._last = self._snap()
         recorded = sorted({*profile.options, *(n for n in _RECORDED if core.hasProperty(label, n))})
         return CameraSettings(
             region=region,
             binning=binning,
-            max_dn=2 ** core.getImageBitDepth() - 1,
+            max_dn=padded_max_dn(self._last) if self._top_dn == 2**16 - 1 else self._top_dn,
             skipped=("gain_db", "black_level_percent"),
             others=tuple(f"{name}={core.getProperty(label, name)}" for name in recorded),
         )
 
 
+def _rounds_to(applied_s: float, exposure_s: float) -> bool:
+    return abs(applied_s - exposure_s) <= min(exposure_rounding_s(exposure_s), exposure_s / 2)
+
+
 def _set_binning(core: Any, label: str, binning: int) -> None:
-    """Adapters spell it "2" or "2x2"."""
+    """Adapters spell it "2" or "2x2". A Grasshopper3 offers video modes, of which 0 is unbinned."""
     if core.hasProperty(label, "Binning"):
-        square = f"{binning}x{binning}"
-        spelling = square if square in core.getAllowedPropertyValues(label, "Binning") else binning
-        core.setProperty(label, "Binning", str(spelling))
+        allowed = core.getAllowedPropertyValues(label, "Binning")
+        spellings = (f"{binning}x{binning}", *(["Mode0"] if binning == 1 else []))
+        spelling = next((one for one in spellings if one in allowed), str(binning))
+        set_property(core, label, "Binning", spelling)
     elif binning > 1:
         raise ProfileError("Micro-Manager's camera cannot bin. Set binning = 1 in the profile.")

@@ -1,6 +1,7 @@
 """One Micro-Manager core for each configuration, which the camera and the stage may share."""
 
 import importlib
+import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from odis_rig.core.profile import DriverOptions
 from odis_rig.devices.openmp import preload_torch_openmp
 
 _DEMO_LIBRARY = "DemoCamera"
+_SERIAL_PROPERTIES = ("Serial Number", "SerialNumber", "CameraID")
 _cores: dict[Path, Any] = {}
 _users: Counter[Path] = Counter()
 
@@ -62,6 +64,28 @@ def shared_core(config_file: Path | None) -> Iterator[Any]:
                 _cores.pop(path).unloadAllDevices()
 
 
+def set_property(core: Any, label: str, name: str, value: object) -> None:
+    with core_errors(f"set {name} of {label} to {value}"):
+        core.setProperty(label, name, value)
+    check_property(core, label, name, value)
+
+
+def check_property(core: Any, label: str, name: str, value: object) -> None:
+    """A write to a locked property is dropped without a word."""
+    wanted, held = (
+        str(int(value) if isinstance(value, bool) else value),
+        core.getProperty(label, name),
+    )
+    with suppress(ValueError):  # a device may round a number
+        if math.isclose(float(held), float(wanted), rel_tol=0.01, abs_tol=0.05):
+            return
+    if held != wanted:
+        raise ProfileError(
+            f"Micro-Manager's {label} keeps {name} at {held}, where {wanted} is needed. Another "
+            "property may lock it: check that in Micro-Manager, or correct the profile."
+        )
+
+
 def set_up_device(core: Any, label: str, kind: str, properties: DriverOptions) -> DeviceInfo:
     if not label:
         raise ProfileError(f"The Micro-Manager configuration has no default {kind}. Choose one.")
@@ -69,10 +93,9 @@ def set_up_device(core: Any, label: str, kind: str, properties: DriverOptions) -
         if not core.hasProperty(label, name):
             known = ", ".join(core.getDevicePropertyNames(label))
             raise ProfileError(f"Micro-Manager's {kind} has no property {name}. It has: {known}.")
-        with core_errors(f"set {name} of {label} to {value}"):
-            core.setProperty(label, name, value)
+        set_property(core, label, name, value)
     library = core.getDeviceLibrary(label)
-    serials = [name for name in ("SerialNumber", "CameraID") if core.hasProperty(label, name)]
+    serials = [name for name in _SERIAL_PROPERTIES if core.hasProperty(label, name)]
     return DeviceInfo(
         driver="micromanager",
         model=f"{library} {core.getDeviceName(label)}",

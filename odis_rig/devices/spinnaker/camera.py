@@ -12,7 +12,7 @@ from odis_rig.core.errors import DeviceError, FrameError
 from odis_rig.core.profile import CameraProfile
 from odis_rig.core.values import Pixels
 from odis_rig.devices.clock import Clock
-from odis_rig.devices.protocols import refuse_out_of_range
+from odis_rig.devices.protocols import exposure_rounding_s, padded_max_dn, refuse_out_of_range
 from odis_rig.devices.spinnaker import sdk
 from odis_rig.devices.spinnaker.configure import BUFFER_COUNT, configure, enable_chunk
 from odis_rig.devices.spinnaker.nodes import Nodes
@@ -22,11 +22,10 @@ _DELIVERY_S = 2.0
 _FETCH_SLICE_MS = 200
 """Ctrl-C is noticed only between calls to the SDK."""
 _TRIGGER_READY_S = 0.5
+_REARM_S = 0.02
+"""Allowed after a frame, where a camera cannot say that it is ready, as a Blackfly S cannot."""
 _CLOCK_TICK_S = 0.02
 _TRIAL_EXPOSURE_US = 2000.0
-_EXPOSURE_STEP_US = 50.0
-_EXPOSURE_ROUNDING = 0.01
-_COARSEST_STEP_DN = 256
 _CHECK_THE_LINK = "Use a short USB 3 cable, straight into the computer."
 
 
@@ -37,6 +36,7 @@ class SpinnakerCamera:
         self._camera: Any = None  # never bound to a local, which a traceback could keep alive
         self._frame_is_owed = False
         self._confirmed_us = 0.0
+        self._rearmed_s = clock.monotonic_s()
         self._opened = ExitStack()
         try:
             with sdk.sdk_errors(self._pyspin, "open"):
@@ -80,7 +80,8 @@ class SpinnakerCamera:
         nodes = self._nodes = Nodes(self._pyspin, self._camera.GetNodeMap())
         self.info = found.model_copy(update={"firmware": nodes.text("DeviceFirmwareVersion")})
         self._reports_exposure = enable_chunk(nodes, "ExposureTime")
-        self._reports_ready = nodes.set_if_possible("AcquisitionStatusSelector", "FrameTriggerWait")
+        selected = nodes.set_if_possible("AcquisitionStatusSelector", "FrameTriggerWait")
+        self._reports_ready = selected and nodes.has("AcquisitionStatus")
         stream = Nodes(self._pyspin, self._camera.GetTLStreamNodeMap())
         self.settings = configure(nodes, stream, profile)
         self._confirmed_us = self._set_exposure_us(_TRIAL_EXPOSURE_US)
@@ -114,9 +115,7 @@ class SpinnakerCamera:
             frame = self._triggered_frame(self._confirmed_us)
         except FrameError:
             frame = self._triggered_frame(self._confirmed_us)
-        # The converter's bits sit at the top of 16, and noise shows the lowest of them.
-        bits = int(np.bitwise_or.reduce(frame.pixels, axis=None)) | _COARSEST_STEP_DN
-        learnt: dict[str, object] = {"max_dn": 2**16 - (bits & -bits)}
+        learnt: dict[str, object] = {"max_dn": padded_max_dn(frame.pixels)}
         if not _rounds_to(frame, self._confirmed_us):
             self._reports_exposure = False
             learnt["skipped"] = (*self.settings.skipped, "ChunkExposureTime")
@@ -146,6 +145,7 @@ class SpinnakerCamera:
                     exposure_us = max(image.GetChunkData().GetExposureTime(), 1e-3)
                 counter = image.GetFrameID()
             self._frame_is_owed = False
+            self._rearmed_s = self._clock.monotonic_s() + _REARM_S
             has_sensor = self._nodes.has("DeviceTemperature")
             exposure = Exposure(
                 exposure_s=exposure_us / 1e6,
@@ -161,6 +161,8 @@ class SpinnakerCamera:
             if self._camera.IsStreaming():
                 self._camera.EndAcquisition()
             self._begin_acquisition()
+        if not self._reports_ready:  # an early trigger would be dropped
+            self._clock.sleep(self._rearmed_s - self._clock.monotonic_s())
         deadline_s = self._clock.monotonic_s() + _TRIGGER_READY_S
         while self._reports_ready and self._clock.monotonic_s() < deadline_s:
             if self._nodes.get("AcquisitionStatus", bool):
@@ -202,7 +204,7 @@ class SpinnakerCamera:
 
 
 def _rounding_us(exposure_us: float) -> float:
-    return max(_EXPOSURE_STEP_US, exposure_us * _EXPOSURE_ROUNDING)
+    return exposure_rounding_s(exposure_us / 1e6) * 1e6
 
 
 def _rounds_to(frame: Frame, exposure_us: float) -> bool:

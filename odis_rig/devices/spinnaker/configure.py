@@ -3,7 +3,7 @@
 from odis_rig.core.camera import CameraSettings, Region
 from odis_rig.core.errors import DeviceError, InputError
 from odis_rig.core.profile import CameraProfile
-from odis_rig.devices.spinnaker.nodes import Nodes
+from odis_rig.devices.spinnaker.nodes import Nodes, Value
 
 BUFFER_COUNT = 5
 _PROCESSING = (
@@ -15,6 +15,12 @@ _PROCESSING = (
     ("ReverseY",),
 )
 """Each as the Grasshopper3 spells it, then as newer models do."""
+_ADC_DEPTHS = ("Bit16", "Bit14", "Bit12", "Bit10")
+_SUMMING = {
+    "BinningControl": "Additive",
+    "BinningVerticalMode": "Sum",
+    "BinningHorizontalMode": "Sum",
+}
 _ROUNDING = 0.1
 """How far a camera may round a gain in dB, or a black level in percent."""
 
@@ -33,6 +39,8 @@ def configure(nodes: Nodes, stream: Nodes, profile: CameraProfile) -> CameraSett
     )
     _set_binning(nodes, profile.binning)
     nodes.set("PixelFormat", "Mono16")  # a change of binning may have reset it
+    if depth := next((one for one in _ADC_DEPTHS if nodes.offers("AdcBitDepth", one)), None):
+        nodes.set("AdcBitDepth", depth)
     region = _set_region(nodes, profile)
     _switch_off_processing(nodes)
     gain_db = nodes.set("Gain", float(profile.gain_db), within=_ROUNDING)
@@ -41,7 +49,8 @@ def configure(nodes: Nodes, stream: Nodes, profile: CameraProfile) -> CameraSett
     stream.set("StreamBufferHandlingMode", "OldestFirst")
     stream.set_if_present("StreamBufferCountMode", "Manual")
     stream.set_if_present("StreamBufferCountManual", BUFFER_COUNT)
-    clamp = "BlackLevelClampingEnable"
+    recorded: dict[str, type[Value]] = {"BlackLevelClampingEnable": bool, "AdcBitDepth": str}
+    recorded |= dict.fromkeys(_SUMMING if profile.binning > 1 else (), str)
     return CameraSettings(
         region=region,
         binning=profile.binning,
@@ -49,7 +58,9 @@ def configure(nodes: Nodes, stream: Nodes, profile: CameraProfile) -> CameraSett
         black_level_percent=black_level,
         max_dn=2**16 - 1,
         skipped=(*nodes.skipped, *stream.skipped),
-        others=(f"{clamp}={nodes.get(clamp, bool)}",) if nodes.has(clamp) else (),
+        others=tuple(
+            f"{name}={nodes.get(name, kind)}" for name, kind in recorded.items() if nodes.has(name)
+        ),
     )
 
 
@@ -78,6 +89,9 @@ def _set_binning(nodes: Nodes, binning: int) -> None:
         nodes.set("VideoMode", "Mode1")
     nodes.set("BinningVertical", binning)
     nodes.set("BinningHorizontal", binning)  # on a Grasshopper3 it has followed already
+    for name, mode in _SUMMING.items():
+        if binning > 1 and nodes.has(name):
+            nodes.set_if_possible(name, mode)
 
 
 def _set_region(nodes: Nodes, profile: CameraProfile) -> Region:

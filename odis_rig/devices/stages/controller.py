@@ -26,7 +26,8 @@ class Status:
 class Controller(Protocol):
     """Built from a StageProfile and a Clock, without moving the stage.
 
-    Calls come one at a time. Each returns or raises DeviceError within a few seconds.
+    Calls come one at a time. Each returns or raises DeviceError within a few seconds. One that
+    moves more slowly than asked gives the values in force as an attribute `profile`.
     """
 
     @property

@@ -16,6 +16,7 @@ _BOOT_S = 1.0
 _REPORT_INTERVAL_S = 0.2
 _REPORTS_PER_OFFSET = 31
 _INCHES, _HOMING_ENABLED, _STEPS_PER_MM, _TOP_MM_PER_MIN = 13, 22, 100, 110
+_IDLE_DELAY, _NEVER_RELEASE = 1, 255
 _BANNER = r".*Grbl\S* (\S+) \[.*"
 _VERDICT = r"ok|error:(\d+)"
 _TRIPLE = rf"{NUMBER},{NUMBER},{NUMBER}"
@@ -107,6 +108,11 @@ class GrblController:
             need = f"GRBL 1.1, but runs {self.info.firmware}. Update its firmware"
         elif not self._settings.get(_HOMING_ENABLED):
             need = "a home switch to know where it is. Fit one, and set $22=1"
+        elif self._settings.get(_IDLE_DELAY) != _NEVER_RELEASE:
+            need = (
+                "its motor to hold the prism. The board now releases it after each move, and a "
+                "slip would go unnoticed. Send it $1=255 once, from a serial terminal"
+            )
         elif self._profile.tolerance_mm < 1 / steps_per_mm:
             need = f"a tolerance_mm of at least one step, {1 / steps_per_mm:.4g} mm. Raise it"
         elif self._profile.speed_mm_s * 60 > top_mm_per_min:

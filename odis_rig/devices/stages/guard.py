@@ -8,6 +8,7 @@ from odis_rig.core.camera import DeviceInfo
 from odis_rig.core.errors import DeviceError, DeviceTimeoutError, MotionError, TravelError
 from odis_rig.core.profile import StageProfile
 from odis_rig.devices.clock import Clock
+from odis_rig.devices.interrupts import uninterrupted
 from odis_rig.devices.protocols import refuse_outside_limits
 from odis_rig.devices.stages.controller import Controller, Status, how_to_home, travel_time_s
 
@@ -46,13 +47,13 @@ class GuardedStage:
         return self._status().referenced
 
     def move_duration_s(self, distance_mm: float) -> float:
-        return travel_time_s(distance_mm, self._profile)
+        return travel_time_s(distance_mm, getattr(self._controller, "profile", self._profile))
 
     def home(self) -> None:
         stops = self._stops
         with self._one_motion:
             self._status_at_rest()
-            self._run(self._controller.start_home, None, self._profile.homing_timeout_s, stops)
+            self._run(self._controller.start_home, None, 0.0, stops)
 
     def move_to(self, target_mm: float) -> float:
         stops = self._stops
@@ -63,11 +64,9 @@ class GuardedStage:
                 raise TravelError(
                     f"{self._name} is not homed, so it has not moved. {how_to_home(self._profile)}"
                 )
-            allowed_s = 2 * self.move_duration_s(target_mm - before.position_mm) + _MOVE_MARGIN_S
-            if commands := self._profile.commands:
-                allowed_s += commands.extra_wait_s
+            distance_mm = target_mm - before.position_mm
             return self._run(
-                lambda: self._controller.start_move(target_mm), target_mm, allowed_s, stops
+                lambda: self._controller.start_move(target_mm), target_mm, distance_mm, stops
             )
 
     def stop(self) -> None:
@@ -84,7 +83,8 @@ class GuardedStage:
 
     def close(self) -> None:
         try:
-            with suppress(DeviceError):  # a dead link must not hide the error that it caused
+            # A dead link must not hide the error that it caused.
+            with uninterrupted(), suppress(DeviceError):
                 self.stop()
         finally:
             with self._one_exchange:
@@ -110,7 +110,7 @@ class GuardedStage:
         return status
 
     def _run(
-        self, start: Callable[[], None], target_mm: float | None, allowed_s: float, stops: int
+        self, start: Callable[[], None], target_mm: float | None, distance_mm: float, stops: int
     ) -> float:
         """Start a move, or homing where there is no target. Any way out but arrival stops it."""
         try:
@@ -118,6 +118,11 @@ class GuardedStage:
                 self._refuse_if_stopped(stops)
                 self._fault = None
                 start()
+            if target_mm is None:
+                return self._await_arrival(None, self._profile.homing_timeout_s, stops)
+            allowed_s = 2 * self.move_duration_s(distance_mm) + _MOVE_MARGIN_S
+            if commands := self._profile.commands:
+                allowed_s += commands.extra_wait_s
             return self._await_arrival(target_mm, allowed_s, stops)
         except DeviceError as error:
             raise type(error)(f"{error} {self._stop_after_failure()}") from error
@@ -127,7 +132,8 @@ class GuardedStage:
 
     def _stop_after_failure(self) -> str:
         try:
-            self.stop()
+            with uninterrupted():
+                self.stop()
         except DeviceError:
             return "The stage did not confirm a stop: if it still moves, switch its power off."
         return "The stage is stopped."

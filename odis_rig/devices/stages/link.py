@@ -16,6 +16,10 @@ from odis_rig.core.profile import StageProfile
 REPLY_TIMEOUT_S = 2.0
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?"
 GRANT_PORT_ACCESS = "Run `sudo usermod -aG dialout $USER` (uucp on Arch), then log in again."
+LOAD_VCP = (
+    "On Windows a Thorlabs controller has no COM port until you tick Load VCP in Device Manager "
+    "(USB controllers, APT USB Device, Properties, Advanced), and plug it in again."
+)
 _READ_SLICE_S = 0.02
 _LATE_REPLY_S = 0.1
 _LONGEST_REPLY_BYTES = 4096
@@ -50,7 +54,8 @@ class SerialLink:
                 **settings,
             )
         except (OSError, ValueError, OverflowError) as error:
-            raise DeviceError(f"{self.name} cannot be opened: {_why_closed(error)}") from None
+            cause = _why_closed(error, profile.driver)
+            raise DeviceError(f"{self.name} cannot be opened: {cause}") from None
 
     @contextmanager
     def closed_on_failure(self) -> Iterator[None]:
@@ -154,13 +159,19 @@ class SerialLink:
             ) from None
 
 
-def _why_closed(error: Exception) -> str:
+def missing_port_advice(driver: str) -> str:
+    return f"Check the cable and power. {LOAD_VCP if driver == 'apt' else ''}".strip()
+
+
+def _why_closed(error: Exception, driver: str) -> str:
     code = getattr(error, "errno", None)
     # On Windows, pyserial gives the cause only as text, and a port in use denies access.
     if code in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in str(error):
         return "the port is in use. Close the program that holds it, such as the maker's own."
     if code == errno.ENOENT or "FileNotFoundError" in str(error):
-        return "there is no such port. Check the cable and power; `odis doctor` lists the ports."
+        return (
+            f"there is no such port. {missing_port_advice(driver)} `odis doctor` lists the ports."
+        )
     if code == errno.EACCES and sys.platform == "linux":
         return f"permission denied. {GRANT_PORT_ACCESS}"
     return f"{error}. Check the profile's port and baud."

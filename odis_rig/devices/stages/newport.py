@@ -15,6 +15,8 @@ _READY = range(0x32, 0x39)
 _DISABLED = range(0x3C, 0x40)
 _REFERENCED = (0x28, 0x46, 0x47, *_READY, *_DISABLED)
 _RESTART_S = 3.0
+_COMMAND_PAUSE_S = 0.1
+"""After a command with no reply, as nothing else shows that the controller has taken it in."""
 _END_OF_RUN_BITS = 0b11
 _ERROR_BITS = (
     "negative limit switch",
@@ -29,7 +31,7 @@ _ERROR_BITS = (
     "output power exceeded",
 )
 _REFUSALS = {
-    "C": "the value is out of range. Check the profile's limits, speed and acceleration.",
+    "C": "the value is out of range. Check the profile's limits_mm.",
     "G": "that is outside the controller's own limits. Check the profile's limits_mm.",
     "H": "it is not homed. Run `odis stage home`.",
     "I": "it is being configured. Switch it off and on.",
@@ -40,7 +42,9 @@ class Smc100Controller:
     _usual_baud: ClassVar = 57600
 
     def __init__(self, profile: StageProfile, clock: Clock) -> None:
-        self._profile = profile
+        self.profile = profile
+        """With the speed and acceleration that the controller took."""
+        self._speed_is_set = False
         self._clock = clock
         self._address = profile.address or 1
         self._homing = False
@@ -49,6 +53,8 @@ class Smc100Controller:
             firmware = printable(self._ask("VE", ".*"))
             model = printable(self._ask("ID?", ".*"))
             self.info = DeviceInfo(driver=profile.driver, model=model, firmware=firmware)
+            if self._errors_and_state()[1] in _READY:
+                self._set_speed()
 
     def status(self) -> Status:
         errors, state = self._errors_and_state()
@@ -69,12 +75,12 @@ class Smc100Controller:
         self._ask("TE", ".")  # forget an earlier command's error
         if self._errors_and_state()[1] in _DISABLED:
             self._command("MM1")
-        self._command(f"VA{self._profile.speed_mm_s:.6f}")
-        self._command(f"AC{self._profile.acceleration_mm_s2:.6f}")
+        if not self._speed_is_set:
+            self._set_speed()
         self._command(f"PA{target_mm:.6f}")
 
     def start_home(self) -> None:
-        self._homing = True
+        self._homing, self._speed_is_set = True, False
         if self._errors_and_state()[1] not in _UNREFERENCED:  # only then does it accept OR
             self._link.write(self._line("RS"))
             self._clock.sleep(_RESTART_S)
@@ -82,7 +88,7 @@ class Smc100Controller:
         self._command("OR")
 
     def halt(self) -> None:
-        self._link.write(self._line("ST"))
+        self._send("ST")
         self._ask("TE", ".")  # at rest, ST counts as an error
 
     def close(self) -> None:
@@ -98,9 +104,25 @@ class Smc100Controller:
         echo = f"0?{self._address}{query[:2]}"
         return self._link.ask(self._line(query), rf"{echo}\s*({value})")[1]
 
-    def _command(self, command: str) -> None:
+    def _set_speed(self) -> None:
+        """An actuator that is slower than the profile asks keeps its own values."""
+        self._ask("TE", ".")
+        for key, command in (("speed_mm_s", "VA"), ("acceleration_mm_s2", "AC")):
+            wanted = getattr(self.profile, key)
+            self._command(f"{command}{wanted:.6f}", tolerated="C")
+            taken = float(self._ask(f"{command}?", NUMBER))
+            if not 0 < taken <= 1.01 * wanted:
+                raise self._link.refused(command, f"it keeps {taken:g}. Raise the profile's {key}.")
+            self.profile = self.profile.model_copy(update={key: taken})
+        self._speed_is_set = True
+
+    def _send(self, command: str) -> None:
         self._link.write(self._line(command))
-        if (code := self._ask("TE", "[@A-Z]")) != "@":
+        self._clock.sleep(_COMMAND_PAUSE_S)
+
+    def _command(self, command: str, tolerated: str = "") -> None:
+        self._send(command)
+        if (code := self._ask("TE", "[@A-Z]")) not in f"@{tolerated}":
             advice = _REFUSALS.get(code, "its state does not allow it. Switch it off and on.")
             raise self._link.refused(command, f"error {code}, {advice}")
 

@@ -28,6 +28,7 @@ class SimulatedPort:
         self.received = bytearray()
         self._random = random.Random(0)
         self._unplugged = threading.Event()
+        self._one_exchange, self._closed = threading.Lock(), False
         self._near, self._far = os.openpty()
         self.path = os.ttyname(self._far)
         tty.setraw(self._far)
@@ -42,21 +43,30 @@ class SimulatedPort:
         self._unplugged.set()
         self._thread.join()
 
+    def catch_up(self) -> bool:
+        """Act on what has been sent, as a virtual clock must before it leaps. True if any was."""
+        with self._one_exchange:
+            readable = not self._closed and select.select([self._near], [], [], 0)[0]
+            packet = os.read(self._near, 4096) if readable else b"\0"
+            if packet[0] & termios.TIOCPKT_FLUSHREAD:
+                self.simulator.port_opened()
+            self.received += packet[1:]
+            if not self._closed:
+                self._send(self.simulator.exchange(packet[1:]))
+            return bool(readable)
+
     def _serve(self) -> None:
         try:
-            while True:
-                unplugged = self._unplugged.is_set()
-                readable, _, _ = select.select([self._near], [], [], _TICK_S)
-                if unplugged and not readable:  # what was sent before still arrives
-                    return
-                packet = os.read(self._near, 4096) if readable else b"\0"
-                if packet[0] & termios.TIOCPKT_FLUSHREAD:
-                    self.simulator.port_opened()
-                self.received += packet[1:]
-                self._send(self.simulator.exchange(packet[1:]))
+            while not self._unplugged.is_set():
+                select.select([self._near], [], [], _TICK_S)
+                self.catch_up()
+            while self.catch_up():  # what was sent before still arrives
+                pass
         finally:
-            os.close(self._near)
-            os.close(self._far)
+            with self._one_exchange:
+                self._closed = True
+                os.close(self._near)
+                os.close(self._far)
 
     def _send(self, reply: bytes) -> None:
         if not reply or self.line_fault == "silence":

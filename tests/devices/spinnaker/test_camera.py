@@ -74,6 +74,20 @@ def test_a_setting_out_of_range_is_refused_with_the_limits(shop, changes, named)
     assert shop.camera_is_free()
 
 
+def test_a_blackfly_s_depth_and_binning_mode_are_set_and_recorded(shop):
+    device = shop.plug_in_camera(family="Blackfly S")
+    camera = shop.open_camera(binning=2)
+    now = camera.settings
+    assert {"AdcBitDepth=Bit14", "BinningVerticalMode=Sum"} <= set(now.others)
+    released = now.model_copy(update={"others": ("BlackLevelClampingEnable=True",)})
+    assert now.gives_frames_like(released)
+    shallower = released.model_copy(update={"others": (*released.others, "AdcBitDepth=Bit10")})
+    assert now.changed_others(shallower) == ["AdcBitDepth=Bit10", "AdcBitDepth=Bit14"]
+    assert "AcquisitionStatus" not in device.nodes
+    counters = [camera.expose(0.002).exposure.frame_counter for _ in range(3)]
+    assert counters == [2, 3, 4]  # no trigger came too early
+
+
 def test_the_serial_number_chooses_the_camera(shop):
     shop.plug_in_camera(other := Device(shop.bench, serial="17000002"))
     with pytest.raises(DeviceError, match=r"several.*17000001.*17000002"):

@@ -1,8 +1,11 @@
 """Each controller's own bytes and traps, and the faults that its users report."""
 
+from itertools import pairwise
+
 import pytest
 
 from odis_rig.core.errors import DeviceError, MotionError, ProfileError, TravelError
+from odis_rig.devices.stages.link import SerialLink
 
 
 def test_apt_sends_seven_millimetres_as_241885_counts(workshop):
@@ -105,6 +108,39 @@ def test_newport_never_writes_its_flash_and_moves_again_after_a_following_error(
     assert b"PW" not in shop.port.received
 
 
+@pytest.mark.parametrize("homed_before", [False, True])
+def test_a_slow_newport_actuator_keeps_its_speed_and_gets_the_time(workshop, homed_before):
+    shop = workshop("conex")
+    shop.simulator.top_speed_mm_s = shop.simulator.speed_mm_s = 0.4
+    stage = shop.open_stage()
+    if homed_before:
+        stage.close()
+        stage = shop.open_stage(homed=False)
+        assert stage.move_duration_s(7) > 7 / 0.4
+    assert (stage.move_to(7), stage.move_to(0)) == (7, 0)
+    assert shop.port.received.count(b"VA2.0") == 1
+
+
+def test_newport_pauses_after_each_command_that_has_no_reply(workshop, monkeypatch):
+    shop, sent, write = workshop("smc100"), [], SerialLink.write
+
+    def timed(link, line):
+        sent.append((line[1:3], b"?" in line, shop.clock.monotonic_s()))
+        write(link, line)
+
+    monkeypatch.setattr(SerialLink, "write", timed)
+    stage = shop.open_stage()
+    stage.move_to(1)
+    stage.stop()
+    hurried = {
+        name
+        for (name, query, at_s), after in pairwise(sent)
+        if not query and after[2] - at_s < 0.06
+    }
+    assert {name for name, *_ in sent} >= {b"OR", b"VA", b"AC", b"PA", b"ST"}
+    assert hurried <= {b"VE", b"TS", b"TP", b"TE"}
+
+
 def test_gcs2_error_5_says_to_home(workshop):
     shop = workshop("gcs2")
     stage = shop.open_stage()
@@ -148,7 +184,13 @@ def test_grbl_reports_in_work_coordinates_or_inches_are_converted(workshop, sett
 
 
 @pytest.mark.parametrize(
-    ("settings", "named"), [({22: 0}, "home switch"), ({100: 80}, "one step"), ({110: 60}, "speed")]
+    ("settings", "named"),
+    [
+        ({22: 0}, "home switch"),
+        ({1: 25}, r"\$1=255"),
+        ({100: 80}, "one step"),
+        ({110: 60}, "speed"),
+    ],
 )
 def test_grbl_settings_that_cannot_work_are_named(workshop, settings, named):
     shop = workshop("grbl")

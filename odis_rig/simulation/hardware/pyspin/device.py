@@ -82,7 +82,8 @@ class Device:
         self.nodes["TriggerSoftware"].written = self._trigger
         self.nodes["ChunkEnable"].written = self._store_chunk
         self.nodes["ChunkSelector"].written = self._recall_chunk
-        self.nodes["AcquisitionStatus"] = Node(self._status)
+        if "AcquisitionStatusSelector" in self.nodes:
+            self.nodes["AcquisitionStatus"] = Node(self._status)
         self.stream_nodes = stream_nodes(lambda: self.streaming)
         self.host_nodes = {
             "DeviceModelName": Node(lambda: MODELS[family]),
@@ -151,7 +152,7 @@ class Device:
             return  # an early trigger is dropped
         image = self._expose(arrival_s=now_s + self._loaded_exposure_us / 1e6 + READOUT_S)
         self._loaded_exposure_us = self.nodes["ExposureTime"].value  # one frame late
-        self._ready_s = image.arrival_s + _REARM_S * ("AcquisitionStatus" in self.nodes)
+        self._ready_s = image.arrival_s + _REARM_S
         if self._is("AcquisitionMode", "SingleFrame"):
             self._ready_s = math.inf
         mishap = self.frame_mishaps.pop(0) if self.frame_mishaps else None
@@ -179,6 +180,12 @@ class Device:
         return Image(self._process(pixels), self._frames, arrival_s, chunk_us)
 
     def _process(self, pixels: Pixels) -> Pixels:
+        modes = ("BinningControl", "BinningVerticalMode", "BinningHorizontalMode")
+        if any(self._is(name, "Average") for name in modes):
+            pixels = pixels // self.nodes["BinningVertical"].read() ** 2
+        if depth := self.nodes.get("AdcBitDepth"):
+            unused_bits = 16 - int(depth.value.removeprefix("Bit"))
+            pixels = pixels >> unused_bits << unused_bits
         if self._is("GammaEnabled", True) or self._is("GammaEnable", True):
             pixels = ((pixels / MAX_DN) ** 0.8 * MAX_DN // STEP_DN * STEP_DN).astype(np.uint16)
         if self._is("TestPattern", "TestImage1"):

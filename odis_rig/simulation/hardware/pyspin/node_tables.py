@@ -87,7 +87,6 @@ def _add_trigger(nodes: dict[str, Node], streaming: Callable[[], bool]) -> None:
     nodes["TriggerSoftware"] = Node(
         None, available=lambda: triggered() and nodes["TriggerSource"].value == "Software"
     )
-    nodes["AcquisitionStatusSelector"] = Node("FrameActive", ("FrameActive", "FrameTriggerWait"))
     nodes["ChunkModeActive"] = Node(False, locked=streaming)
     nodes["ChunkSelector"] = Node("Image", ("Image", "FrameCounter", "ExposureTime", "Timestamp"))
     nodes["ChunkEnable"] = Node(False, locked=streaming)
@@ -107,6 +106,10 @@ def _add_grasshopper(nodes: dict[str, Node], streaming: Callable[[], bool]) -> N
     )
     nodes["BinningHorizontal"] = Node(lambda: nodes["BinningVertical"].value)
     nodes["pgrDefectPixelCorrectionEnable"] = Node(True, locked=lambda: not unbinned())
+    nodes["AcquisitionStatusSelector"] = Node("FrameActive", ("FrameActive", "FrameTriggerWait"))
+    nodes["BinningControl"] = Node(
+        "Average", ("Additive", "Average"), available=lambda: not unbinned()
+    )
     nodes["GammaEnabled"] = Node(True)
     nodes["SharpnessEnabled"] = Node(True)
     nodes["OnBoardColorProcessEnabled"] = Node(True, locked=streaming)
@@ -125,6 +128,9 @@ def _add_grasshopper(nodes: dict[str, Node], streaming: Callable[[], bool]) -> N
 def _add_blackfly(nodes: dict[str, Node], streaming: Callable[[], bool]) -> None:
     for name in ("GammaEnable", "SharpeningEnable", "LUTEnable", "DefectCorrectStaticEnable"):
         nodes[name] = Node(True)
+    for name in ("BinningVerticalMode", "BinningHorizontalMode"):
+        nodes[name] = Node("Average", ("Sum", "Average"), locked=streaming)
+    nodes["AdcBitDepth"] = Node("Bit10", ("Bit10", "Bit12", "Bit14"), locked=streaming)
     nodes["ReverseY"] = Node(False, locked=streaming)
     nodes["IspEnable"] = Node(True, locked=streaming)
     nodes["BlackLevelClampingEnable"] = Node(True)

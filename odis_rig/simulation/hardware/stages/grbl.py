@@ -12,7 +12,7 @@ _REPORTS_PER_OFFSET = 10
 class GrblSimulator(StageSimulator):
     def __init__(self, carriage: Carriage, travel_mm: tuple[float, float] = (0.0, 25.0)) -> None:
         super().__init__(carriage, travel_mm)
-        self.settings = {10: 1, 13: 0, 22: 1, 100: 1600, 110: 1500}
+        self.settings = {1: 255, 10: 1, 13: 0, 22: 1, 100: 1600, 110: 1500}
         self.restarts_on_opening = True
         self._reports = 0
         self._awaits_reset = False

@@ -4,10 +4,9 @@ import re
 
 from odis_rig.simulation.hardware.stages.base import Ending, StageSimulator
 
-_TOP_SPEED_MM_S = 25.0
-
 
 class NewportSimulator(StageSimulator):
+    top_speed_mm_s = 25.0
     _state = "0A"
     _error_bits = 0
     _last_error = "@"
@@ -45,6 +44,8 @@ class NewportSimulator(StageSimulator):
                 return " SMC_CC - Controller-driver version 3.1.2"
             case "ID", "?":
                 return "TRA25CC"
+            case "VA" | "AC", "?":
+                return f"{self.speed_mm_s if command == 'VA' else self.acceleration_mm_s2:g}"
             case "SL" | "SR", "?":
                 return f"{self.travel_mm[command == 'SR']:g}"
         return None
@@ -78,7 +79,7 @@ class NewportSimulator(StageSimulator):
                 return "G"
             self._state = "28"
             self._start(value)
-        elif value <= 0 or (command == "VA" and value > _TOP_SPEED_MM_S):
+        elif value <= 0 or (command == "VA" and value > self.top_speed_mm_s):
             return "C"
         elif command == "VA":
             self.speed_mm_s = value
