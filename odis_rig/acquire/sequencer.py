@@ -112,23 +112,30 @@ class Sequencer:
             self._plan,
             lambda trial_s: self._station.visit(self._conjugate, [trial_s], 1)[0].pixels,
             self._range_s,
-            self._in_force(FIRST_TRIAL_S, None).calibration.values,
+            self._in_force(FIRST_TRIAL_S, self._station.planes.travel_mm, None).calibration.values,
         )
 
     def _look_up(self, exposure_s: float, temperature_c: float | None) -> Calibration:
-        in_force = self._in_force(exposure_s, temperature_c)
-        for note in in_force.notes:
+        """The first dispersed frame's calibration, with the curve of each further one."""
+        planes = self._station.planes
+        first, *further = (
+            self._in_force(exposure_s, travel_mm, temperature_c)
+            for travel_mm in (planes.travel_mm, *planes.further_travels_mm)
+        )
+        for note in (note for in_force in (first, *further) for note in in_force.notes):
             if note not in self._noted:
                 self._noted.add(note)
                 self._station.report(Notice(note))
-        return in_force.calibration
+        curves = tuple(in_force.calibration.values.dispersion for in_force in further)
+        values = first.calibration.values.model_copy(update={"further_dispersions": curves})
+        return replace(first.calibration, values=values)
 
-    def _in_force(self, exposure_s: float, temperature_c: float | None) -> InForce:
+    def _in_force(self, exposure_s: float, travel_mm: float, celsius: float | None) -> InForce:
         return calibration_in_force(
             self._station.instrument,
             exposure_s=exposure_s,
-            travel_mm=self._station.planes.travel_mm,
-            temperature_c=temperature_c,
+            travel_mm=travel_mm,
+            temperature_c=celsius,
         )
 
     def _pair(self, planes: list[list[Shot]], following: Shot | None, place: SeriesPlace) -> Pair:

@@ -125,7 +125,12 @@ def _on_unraisable(usual: Callable[[Any], object], unraisable: Any) -> None:
         usual(unraisable)
         return
     _requests.waiting = True
-    threading.Timer(0.1, lambda: _requests.waiting and signal.raise_signal(signal.SIGINT)).start()
+    threading.Timer(0.1, _repeat_if_waiting).start()
+
+
+def _repeat_if_waiting() -> None:
+    if _requests.waiting:
+        signal.raise_signal(signal.SIGINT)
 
 
 def _leave_a_closed_terminal() -> None:

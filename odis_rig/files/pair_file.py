@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import field_serializer
 
 from odis_rig.core.calibration import Calibration, CalibrationPlanes, CalibrationValues
 from odis_rig.core.errors import InputError
@@ -27,6 +28,11 @@ class PairRecord(Record):
     calibration: CalibrationValues
     acquisition: Acquisition | None = None
     verdict: Verdict | None = None
+
+    @field_serializer("calibration")
+    def _as_version_1_if_a_pair(self, values: CalibrationValues) -> dict[str, object]:
+        unused = set() if values.further_dispersions else {"further_dispersions"}
+        return values.model_dump(mode="json", exclude=unused)
 
 
 PAIR_FORMAT = Format(

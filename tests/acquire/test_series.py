@@ -240,6 +240,8 @@ def test_a_sweep_is_taken_in_one_round_and_stored_whole(rig, tmp_path):
     assert np.array_equal(sweep.frames, sweeps[1].frames)
     assert np.array_equal(sweep.brackets, sweeps[1].brackets)
     assert sweep.acquisition == taken
+    steps_px = np.array([curve.mean_step_px for curve in sweep.calibration.values.dispersions])
+    assert abs(steps_px / steps_px[0]) == pytest.approx([1, 7 / 3, 4 / 3])
     for records, exposure_s in ((taken, 0.4), (taken.brackets[0], 0.1)):
         seen = [(one.position_mm, one.exposures[0].exposure_s) for one in records.frames]
         assert seen == [(13, exposure_s), (17, exposure_s), (6, exposure_s)]
