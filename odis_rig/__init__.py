@@ -21,6 +21,10 @@ _EXPORTS = {
     "core.method": ("Solver",),
     "core.pair": ("Pair",),
     "core.plan": ("Plan",),
+    "evaluation.cameras": ("compare_cameras",),
+    "evaluation.methods": ("evaluate_methods",),
+    "evaluation.report": ("save_evaluation",),
+    "evaluation.scenes": ("SceneChoice",),
     "files.cubes": ("LabelledCube",),
     "files.cubes.any_format": ("read_any_cube",),
     "files.frames.foreign": ("ForeignFrames", "read_foreign_pair"),
@@ -29,10 +33,9 @@ _EXPORTS = {
     "reconstruct.pipeline": ("reconstruct_pair",),
     "rig.calibration": ("Calibrator",),
     "rig.capture": ("Saving", "capture_pair", "record"),
-    "rig.evaluation": ("SceneChoice", "compare_cameras", "evaluate_methods", "save_evaluation"),
     "rig.opening": ("Rig", "open_rig"),
-    "rig.training": ("Training", "train_model"),
     "simulation.options": ("SimulationOptions",),
+    "training.train": ("Training", "train_model"),
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)

@@ -22,6 +22,10 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.core.method import Solver as Solver
     from odis_rig.core.pair import Pair as Pair
     from odis_rig.core.plan import Plan as Plan
+    from odis_rig.evaluation.cameras import compare_cameras as compare_cameras
+    from odis_rig.evaluation.methods import evaluate_methods as evaluate_methods
+    from odis_rig.evaluation.report import save_evaluation as save_evaluation
+    from odis_rig.evaluation.scenes import SceneChoice as SceneChoice
     from odis_rig.files.cubes import LabelledCube as LabelledCube
     from odis_rig.files.cubes.any_format import read_any_cube as read_any_cube
     from odis_rig.files.frames.foreign import ForeignFrames as ForeignFrames
@@ -35,14 +39,10 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.rig.capture import Saving as Saving
     from odis_rig.rig.capture import capture_pair as capture_pair
     from odis_rig.rig.capture import record as record
-    from odis_rig.rig.evaluation import SceneChoice as SceneChoice
-    from odis_rig.rig.evaluation import compare_cameras as compare_cameras
-    from odis_rig.rig.evaluation import evaluate_methods as evaluate_methods
-    from odis_rig.rig.evaluation import save_evaluation as save_evaluation
     from odis_rig.rig.opening import Rig as Rig
     from odis_rig.rig.opening import open_rig as open_rig
-    from odis_rig.rig.training import Training as Training
-    from odis_rig.rig.training import train_model as train_model
     from odis_rig.simulation.options import SimulationOptions as SimulationOptions
+    from odis_rig.training.train import Training as Training
+    from odis_rig.training.train import train_model as train_model
 
 __version__: str

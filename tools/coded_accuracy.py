@@ -1,7 +1,4 @@
-"""Fama-SDIP on simulated CASSI frames, beside GAP-TV and each of its priors alone.
-
-python tools/coded_accuracy.py MASK.mat SCENE.npz ...
-"""
+"""Fama-SDIP on simulated CASSI frames, beside GAP-TV and each of its priors alone."""
 
 import time
 from collections.abc import Callable
@@ -13,6 +10,7 @@ from typing import Annotated
 import numpy as np
 import torch
 import typer
+from harness import Table, run
 from scipy.io import loadmat
 
 from odis_rig.analysis.metrics import psnr_db
@@ -21,6 +19,7 @@ from odis_rig.core.method import Solver
 from odis_rig.core.progress import ignore
 from odis_rig.files.cubes.any_format import read_any_cube
 from odis_rig.optics.processor import CPU
+from odis_rig.optics.render import paper_light
 from odis_rig.reconstruct.coded import scaled_camera
 from odis_rig.sdip import coded
 from odis_rig.sdip.bregman import Settings, run_sdip
@@ -64,20 +63,18 @@ def main(
     paper_steps: int = 100,
 ) -> None:
     mask = loadmat(mask_file)["mask"][:side, :side]
+    table = Table("Scene", "Method", "PSNR, dB", "Seconds")
     for path in scenes:
         scene = read_any_cube(path)
         top, left = ((length - side) // 2 for length in scene.bands.shape[1:])
         truth = scene.bands[:, top : top + side, left : left + side].astype(np.float32)
-        frame = np.zeros((side, side + len(truth) - 1))
-        for shift_px, band in enumerate(truth):
-            frame[:, shift_px : shift_px + side] += band * mask / mask.max()
+        frame = paper_light(truth * mask / mask.max(), 1).dispersed
         runs, unit = runs_on(CodedCapture(frame, mask, 1, tuple(scene.wavelengths_nm)), paper_steps)
         for name in (name for name in runs if name.startswith(tuple(only.split(",")))):
             started_s = time.perf_counter()
             score_db = psnr_db(runs[name]().clamp(min=0).numpy() * unit, truth)
-            seconds = time.perf_counter() - started_s
-            print(f"{path.stem}: {name}: {score_db:.2f} dB in {seconds:.0f} s", flush=True)
+            table.row(path.stem, name, score_db, round(time.perf_counter() - started_s))
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run(main)

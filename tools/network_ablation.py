@@ -1,28 +1,25 @@
-"""What each part of the shipped network is worth: PSNR with it switched off, and no retraining.
+"""What each part of the shipped network is worth: PSNR with it switched off, and no retraining."""
 
-python tools/network_ablation.py SCENE ...
-"""
-
-import sys
 from contextlib import nullcontext
 from pathlib import Path
 from statistics import fmean
 from unittest.mock import patch
 
-from odis_rig import Solver, reconstruct_pair
+from harness import Table, run
+
+from odis_rig import SceneChoice, Solver, reconstruct_pair
 from odis_rig.analysis.metrics import psnr_db
-from odis_rig.evaluation.pairs import as_pair, rig_light
-from odis_rig.evaluation.scenes import Scenes
-from odis_rig.pdaun import network
+from odis_rig.evaluation.protocols import as_pair
+from odis_rig.optics.render import rig_light
+from odis_rig.pdaun import inference, network
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.transformer import AttnPH, Dadc
-from odis_rig.reconstruct import learned
 from odis_rig.store.calibrations import nominal_dispersion
 
 EAGER = Solver(model=MODEL_FOLDER / WEIGHTS_NAME)
 VARIANTS = {
     "guided": (Solver("guided"), nullcontext()),
-    "no stages": (EAGER, patch.object(learned, "_SHARE_OF_CHANGE", 0)),
+    "no stages": (EAGER, patch.object(inference, "_SHARE_OF_CHANGE", 0)),
     "no Attn-PH": (EAGER, patch.object(AttnPH, "forward", lambda *_: 0)),
     "no DADC": (EAGER, patch.object(Dadc, "forward", lambda _, features, guide: features)),
     "no closing solves": (EAGER, patch.object(network, "spread", lambda *_: 0)),
@@ -30,20 +27,20 @@ VARIANTS = {
 }
 
 
-def main() -> None:
-    curve = nominal_dispersion()
-    lights = [rig_light(scene, curve) for scene in Scenes([Path(name) for name in sys.argv[1:]])]
+def main(scenes: list[Path]) -> None:
+    curve, table = nominal_dispersion(), Table("PSNR, dB", "774 lux", "9 lux")
+    lights = [rig_light(scene.sampled, curve) for scene in SceneChoice(scenes).read()]
+
+    def mean_db(solver: Solver, lux: float) -> float:
+        return fmean(
+            psnr_db(reconstruct_pair(as_pair(*one.frames(lux, 0), curve), solver).bands, one.bands)
+            for one in lights
+        )
+
     for name, (solver, change) in VARIANTS.items():
         with change:
-            for lux in (774, 9):
-                cubes = (
-                    reconstruct_pair(as_pair(*one.frames(lux, 0), curve), solver) for one in lights
-                )
-                scores_db = (
-                    psnr_db(cube.bands, one.bands) for cube, one in zip(cubes, lights, strict=True)
-                )
-                print(f"{name}, {lux} lux: {fmean(scores_db):.2f} dB", flush=True)
+            table.row(name, mean_db(solver, 774), mean_db(solver, 9))
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

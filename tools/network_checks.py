@@ -1,21 +1,18 @@
-"""The expected error against the true one, and what tiles, units and directions change.
+"""The expected error against the true one, and what tiles, units and directions change."""
 
-python tools/network_checks.py SCENE ...
-"""
-
-import sys
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from harness import run
 from scipy.stats import spearmanr
 
-from odis_rig import reconstruct_pair
+from odis_rig import SceneChoice, reconstruct_pair
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.dispersion import Dispersion
-from odis_rig.evaluation.pairs import Light, as_pair, rig_light
-from odis_rig.evaluation.scenes import Scenes
-from odis_rig.reconstruct import learned
+from odis_rig.evaluation.protocols import as_pair
+from odis_rig.optics.render import Light, rig_light
+from odis_rig.pdaun import inference
 from odis_rig.store.calibrations import nominal_dispersion
 
 NOMINAL = nominal_dispersion()
@@ -46,7 +43,7 @@ def invariance(light: Light) -> str:
         return reconstruct_pair(as_pair(*frames, dispersion or curve())).bands
 
     whole = bands()
-    with patch.object(learned, "PAN_TILE_PX", TILE_PX):
+    with patch.object(inference, "PAN_TILE_PX", TILE_PX):
         tiled = bands()
     others = {
         "tiled": tiled,
@@ -66,13 +63,13 @@ def invariance(light: Light) -> str:
     )
 
 
-def main() -> None:
-    for scene in Scenes([Path(name) for name in sys.argv[1:]]):
-        light = rig_light(scene, curve())
+def main(scenes: list[Path]) -> None:
+    for scene in SceneChoice(scenes).read():
+        light = rig_light(scene.sampled, curve())
         for lux in (774, 141, 9):
             print(f"{scene.name}, {lux} lux: {confidence(light, lux)}", flush=True)
         print(f"{scene.name}, 774 lux: {invariance(light)}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -1,24 +1,23 @@
 """Time and memory of the whole `odis reconstruct` command, against a yardstick in the same run.
 
-python tools/reconstruction_cost.py [SIDE_PX ...]
-
 The yardstick is one float32 product of two 4096² matrices in torch. Needs Linux or macOS.
 """
 
 import os
 import subprocess
 import sys
-import tempfile
 import timeit
 from pathlib import Path
+from typing import Annotated
 
 import torch
-from harness import scratch_home, simulated_rig
+import typer
+from harness import Table, run, scratch_home, simulated_rig
 
 from odis_rig import Pair, Plan, capture_pair, save
 from odis_rig.core.architecture import TrainedOptics
-from odis_rig.core.training import PRESETS, Preset
 from odis_rig.pdaun.weights import Card, build_network, weights_file
+from odis_rig.training.presets import PRESETS, Preset
 
 VARIANTS = {"pdaun": [], "guided": ["--method", "guided"], "preview": ["--preview"]}
 
@@ -49,24 +48,19 @@ def paper_sized_model(pair: Pair, folder: Path) -> list[str]:
     return ["--model", str(path)]
 
 
-def main() -> None:
+def main(sides_px: Annotated[list[int] | None, typer.Argument()] = None) -> None:
     unit_s = yardstick_s()
     print(f"yardstick: {unit_s:.2f} s on {torch.get_num_threads()} threads")
-    for side_px in map(int, sys.argv[1:] or (640, 2016)):
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "pair.tiff")
-            with scratch_home(), simulated_rig((side_px, side_px)) as rig:
+    table = Table("Side, px", "Method", "Seconds", "Yardsticks", "GB")
+    for side_px in sides_px or (640, 2016):
+        with scratch_home() as folder:
+            with simulated_rig((side_px, side_px)) as rig:
                 pair = capture_pair(rig, Plan(scene="benchmark", exposure_s=0.5))
-            save(pair, path)
-            variants = VARIANTS | {"paper": paper_sized_model(pair, Path(folder))}
-            for name, options in variants.items():
+            save(pair, path := folder / "pair.tiff")
+            for name, options in (VARIANTS | {"paper": paper_sized_model(pair, folder)}).items():
                 time_s, peak_gb = cost(path, options)
-                print(
-                    f"{side_px:5} px {name:8} {time_s:6.1f} s {time_s / unit_s:6.1f} yardsticks "
-                    f"{peak_gb:5.2f} GB",
-                    flush=True,
-                )
+                table.row(side_px, name, time_s, time_s / unit_s, peak_gb)
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

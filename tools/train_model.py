@@ -8,22 +8,26 @@ import torch
 import typer
 from safetensors.torch import load_file, save_file
 
-from odis_rig.core.training import PRESETS, Preset
 from odis_rig.optics.processor import CPU, layer_dtype
 from odis_rig.pdaun.archive import MODEL_FOLDER
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.pan_denoiser import PanDenoiser
 from odis_rig.pdaun.weights import Card, load_weights, weights_file
+from odis_rig.training.compact import (
+    PAN_SCENE_SIZE,
+    PAN_SCENES,
+    mean_psnr_db,
+    pan_objective,
+    stage_objective,
+)
 from odis_rig.training.examples import Examples, read_example, write_example
 from odis_rig.training.export import export_model
 from odis_rig.training.loop import fit
-from odis_rig.training.materials import Materials
-from odis_rig.training.pan_training import PAN_SCENE_SIZE, PAN_SCENES, pan_course
+from odis_rig.training.materials import Materials, load_materials
+from odis_rig.training.presets import PRESETS, Preset
+from odis_rig.training.processes import Processes
 from odis_rig.training.rigs import ANY_OPTICS
-from odis_rig.training.scenes import make_scene
-from odis_rig.training.sources import load_materials
-from odis_rig.training.stage_training import mean_psnr_db, stage_course
-from odis_rig.training.team import Team
+from odis_rig.training.synthetic import synthetic_scene
 
 SCENE_SIZE = (224, 512)
 REFLECTANCES = ("munsell_matt_1269.npz", "tm30_reflectances_4880.npz", "iset_vrhel_354.npz")
@@ -54,16 +58,16 @@ def pan(work: Work, steps: int) -> None:
         print(f"\rstep {step}: loss {loss:.3f}", end="")
 
     denoiser, materials, rng = PanDenoiser(), materials_in(work), np.random.default_rng(PAN_SEED)
-    frames = [make_scene(PAN_SCENE_SIZE, materials, rng).sum(0) for _ in range(PAN_SCENES)]
-    course = pan_course(denoiser, frames, ANY_OPTICS, steps)
-    fit(course, work / "pan.checkpoint", PAN_SEED, Team(), report)
+    frames = [synthetic_scene(PAN_SCENE_SIZE, materials, rng).sum(0) for _ in range(PAN_SCENES)]
+    objective = pan_objective(denoiser, frames, ANY_OPTICS, steps)
+    fit(objective, work / "pan.checkpoint", PAN_SEED, Processes(), report)
     weights = {name: weight.contiguous() for name, weight in denoiser.state_dict().items()}
     save_file(weights, work / "pan.safetensors")
 
 
 @app.command()
 def examples(work: Work, first: int, count: int, validation: bool = False) -> None:
-    """Make scenes, and for each two pairs with their warm starts (one, for validation)."""
+    """Draw scenes, and for each two pairs with their warm starts (one, for validation)."""
     materials, denoiser = materials_in(work), PanDenoiser()
     denoiser.load_state_dict(load_file(work / "pan.safetensors"))
     denoiser.to(layer_dtype(CPU))
@@ -71,7 +75,7 @@ def examples(work: Work, first: int, count: int, validation: bool = False) -> No
     folder.mkdir(exist_ok=True)
     for number in range(first, first + count):
         rng = np.random.default_rng([VALIDATION_SEED if validation else TRAINING_SEED, number])
-        scene = make_scene(SCENE_SIZE, materials, rng)
+        scene = synthetic_scene(SCENE_SIZE, materials, rng)
         for side, view in enumerate([scene] if validation else [scene, scene[:, :, ::-1]]):
             lit = view * materials.lamp(rng)[:, None, None]
             write_example(lit, denoiser, rng, folder / f"{number:05d}-{side}.safetensors")
@@ -95,16 +99,16 @@ def stages(work: Work, steps: int) -> None:
             )
 
     fit(
-        stage_course(network, Examples(paths), plan),
+        stage_objective(network, Examples(paths), plan),
         work / "stages.checkpoint",
         STAGES_SEED,
-        Team(),
+        Processes(),
         report,
     )
     training = {
         "steps": steps,
         "examples": len(paths),
-        "data": "made scenes, with no real spectral image among them",
+        "data": "synthetic scenes, with no real spectral image among them",
         "spectra": [*REFLECTANCES, LAMPS],
         "photographs": sorted(path.name for path in (work / "photos").iterdir()),
     }

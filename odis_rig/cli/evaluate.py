@@ -15,7 +15,7 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.method import Method, Solver
 
 if TYPE_CHECKING:
-    from odis_rig.evaluation.results import Evaluation, Report, Trial
+    from odis_rig.evaluation.results import Evaluation, Trial, TrialListener
 
 commands = typer.Typer()
 
@@ -103,8 +103,10 @@ def evaluate(
 
     odis evaluate sample.hdr --systems --lux 20
     """
-    from odis_rig.evaluation.cameras import PROTOTYPE_STEP_PX
-    from odis_rig.rig import evaluation as job
+    from odis_rig.evaluation.cameras import PROTOTYPE_STEP_PX, compare_cameras
+    from odis_rig.evaluation.methods import USUAL_METHODS, evaluate_methods
+    from odis_rig.evaluation.report import evaluation_paths, evaluation_values, save_evaluation
+    from odis_rig.evaluation.scenes import SceneChoice
 
     if systems and (methods or models or protocol or dispersion or device):
         raise InputError(
@@ -113,17 +115,17 @@ def evaluate(
         )
     if step is not None and not systems:
         raise InputError("--step belongs to --systems. For methods, give --dispersion FILE.")
-    job.evaluation_paths(output, overwrite=overwrite)
-    scenes = job.SceneChoice(cubes or (), wavelengths, variable, crop, size)
+    evaluation_paths(output, overwrite=overwrite)
+    scenes = SceneChoice(cubes or (), wavelengths, variable, crop, size)
     if systems:
         step_px = PROTOTYPE_STEP_PX if step is None else step
-        found = job.compare_cameras(
+        found = compare_cameras(
             scenes, lux=lux or (), step_px=step_px, seed=seed, report=_progress()
         )
     else:
-        solvers = [Solver(one, device=device or "auto") for one in methods or job.USUAL_METHODS]
+        solvers = [Solver(one, device=device or "auto") for one in methods or USUAL_METHODS]
         solvers += [Solver(model=path, device=device or "auto") for path in models or ()]
-        found = job.evaluate_methods(
+        found = evaluate_methods(
             scenes,
             solvers,
             lux=lux or (),
@@ -132,15 +134,15 @@ def evaluate(
             seed=seed,
             report=_progress(),
         )
-    values, figure = job.save_evaluation(found, output, overwrite=overwrite)
+    values, figure = save_evaluation(found, output, overwrite=overwrite)
     text = f"{_describe(found)}\n\nScores: {values}\nFigure: {figure}"
     paths = {"json": values, "figure": figure}
-    show_result(text, job.evaluation_values(found) | paths, as_json=as_json)
+    show_result(text, evaluation_values(found) | paths, as_json=as_json)
 
 
-def _progress() -> "Report":
+def _progress() -> "TrialListener":
     from odis_rig.analysis.tables import printable
-    from odis_rig.evaluation.summary import trial_line
+    from odis_rig.evaluation.report import trial_line
 
     numbers = count(1)
 
@@ -154,7 +156,7 @@ def _progress() -> "Report":
 
 def _describe(found: "Evaluation") -> str:
     from odis_rig.analysis.tables import printable
-    from odis_rig.evaluation.summary import cost_rows, heading, score_rows, verdicts
+    from odis_rig.evaluation.report import cost_rows, heading, score_rows, verdicts
 
     def table(rows: list[list[str]]) -> str:
         return aligned([tuple(map(printable, row)) for row in rows])

@@ -6,6 +6,7 @@ _OPTION = re.compile(r"`([a-z][a-z_]*)=([^`\n]*)`")
 _UNIT = re.compile(r"_(s|mm|nm|px|dn|hz|deg|e)$")
 _RENAMED = {
     "first": "from",
+    "start": "from",
     "wavelengths_file": "wavelengths",
 }
 """Where a flag is not its option's name less the unit."""

@@ -10,7 +10,7 @@ import typer
 from odis_rig.cli.options import Device, Json, Overwrite
 from odis_rig.cli.output import note, show_result, warn
 from odis_rig.cli.result_options import Variable, Wavelengths
-from odis_rig.core.training import Preset
+from odis_rig.training.presets import Preset
 
 if TYPE_CHECKING:
     from odis_rig.training.run import Trained
@@ -100,7 +100,7 @@ def train(
 
     odis train CAVE/ --preset paper-5stg --output paper
     """
-    from odis_rig.rig.training import Training, train_model
+    from odis_rig.training.train import Training, train_model
 
     training = Training(
         preset=preset,

@@ -1,1 +1,1 @@
-"""Methods and cameras scored on known cubes."""
+"""Scores on known cubes: `methods.evaluate_methods` and `cameras.compare_cameras`."""

@@ -1,16 +1,17 @@
-"""The cameras of the paper's section 5.1: their masks, their losses, and the frames they give."""
+"""The paper's section 5.1: ODIS and coded-aperture cameras on one scene, through one solver."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
 from odis_rig.core.bands import BAND_COUNT
-from odis_rig.core.values import Floats
+from odis_rig.core.errors import InputError
+from odis_rig.evaluation.results import Candidate, Evaluation, SceneFacts, TrialListener
+from odis_rig.evaluation.scenes import SceneChoice, light_levels
 
 PROTOTYPE_STEP_PX = 3
-_PMVIS_STAGGER = 8
-"""Openings move by so many bands from row to row, which spreads them almost hexagonally."""
+_LARGEST_STEP_PX = 8
+_SIZE_PX = 256
 
 
 @dataclass(frozen=True)
@@ -38,31 +39,53 @@ CAMERAS = (
 )
 
 
-def mask_of(camera: Camera, shape: tuple[int, ...], step_px: int, seed: int) -> Floats:
-    """For a scene of (rows, columns). Behind a disperser, it is as wide as the light goes."""
-    rows, columns = shape
-    columns += camera.undoes_dispersion * step_px * (BAND_COUNT - 1)
-    if camera.mask == "random":
-        return (np.random.default_rng(seed).random((rows, columns)) < 0.5).astype(np.float32)
-    if camera.mask == "open":
-        return np.ones((rows, columns), np.float32)
-    cells = np.add.outer(_PMVIS_STAGGER * np.arange(rows), np.arange(columns) // step_px)
-    return np.asarray(cells % BAND_COUNT == 0, np.float32)
+def compare_cameras(
+    scenes: SceneChoice | None = None,
+    *,
+    lux: Sequence[float] = (),
+    step_px: int = PROTOTYPE_STEP_PX,
+    seed: int = 0,
+    report: TrialListener = lambda *_: None,
+) -> Evaluation:
+    """Score ODIS and coded-aperture cameras through one solver, on scenes binned to 256 px."""
+    if step_px not in range(1, _LARGEST_STEP_PX + 1):
+        raise InputError(
+            f"`step_px=` must be from 1 to {_LARGEST_STEP_PX} whole px, not {step_px}."
+        )
+    scenes, lux, step_px = scenes or SceneChoice(), light_levels(lux, seed), int(step_px)
+    if scenes.size_px is None:
+        scenes = replace(scenes, size_px=_SIZE_PX)
+    facts = [SceneFacts.of(scene) for scene in scenes.read(["still-life"])]
+
+    from odis_rig.evaluation.camera_trials import camera_trial  # these import torch
+    from odis_rig.optics.render import LIGHT_NOTE, PAPER_LUX
+
+    levels = tuple(lux or PAPER_LUX)
+    trials = []
+    for scene in scenes.read(["still-life"]):
+        for level in levels:
+            for camera in CAMERAS:
+                trials.append(camera_trial(camera, scene, level, step_px, seed))
+                report(trials[-1], len(facts) * len(levels) * len(CAMERAS))
+    return Evaluation(
+        protocol="systems",
+        seed=seed,
+        scenes=tuple(facts),
+        lux=levels,
+        entrants=tuple(Candidate(name=camera.name) for camera in CAMERAS),
+        notes=(LIGHT_NOTE, *_notes(step_px)),
+        trials=tuple(trials),
+    )
 
 
-def coded_light(camera: Camera, mask: Floats, bands: Floats, step_px: int) -> Floats:
-    """Follow the light through the parts in their order, apart from the solver's operator."""
-    bands = camera.coded_share * bands
-    if not camera.undoes_dispersion:
-        return np.asarray(sheared(bands * mask, step_px).sum(0))
-    masked = sheared(bands, step_px) * mask
-    rejoined = [np.roll(band, -index * step_px, axis=1) for index, band in enumerate(masked)]
-    return np.asarray(np.sum(rejoined, axis=0)[:, : bands.shape[2]])
-
-
-def sheared(bands: Floats, step_px: int) -> Floats:
-    """Each band `step_px` to the right of the one before it, with darkness around."""
-    spread_px = step_px * (len(bands) - 1)
-    starts = range(0, spread_px + 1, step_px)
-    pads = (((0, 0), (start, spread_px - start)) for start in starts)
-    return np.stack([np.pad(band, pad) for band, pad in zip(bands, pads, strict=True)])
+def _notes(step_px: int) -> tuple[str, ...]:
+    return (
+        "Each frame is exposed for 500 ms, so ODIS takes twice as long as the others. In the row "
+        f'"{ODIS_IN_EQUAL_TIME.name}" its two frames get 250 ms each, and the prism moves at once.',
+        "A PAN camera halves the light of both arms. CASSI's mask is random, binary and half open; "
+        f"PMVIS's passes 1/{BAND_COUNT}. Nothing else loses light, blurs or misregisters.",
+        f"Every disperser moves each of {BAND_COUNT} bands by {step_px} px more than the last. "
+        "Outside the field is dark, and the sensor takes in all the dispersed light.",
+        "One solver, trained on nothing, serves all cameras, and knows their masks and their "
+        "noise. Trained networks score higher, and may order close cameras differently.",
+    )

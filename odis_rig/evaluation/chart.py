@@ -37,7 +37,7 @@ def chart(evaluation: Evaluation) -> Figure:
     add_heading(figure, f"{'Cameras' if is_cameras else 'Methods'} on {subject}", simulated=True)
     for axes, metric in zip(panels, _TITLES, strict=True):
         _draw(axes, evaluation, metric)
-    labels = [printable(entrant.name)[-40:] for entrant in evaluation.entrants]
+    labels = [printable(candidate.name)[-40:] for candidate in evaluation.entrants]
     legend = figure.legend(
         panels[0].lines,
         [""] * len(labels),  # a label that starts with an underscore would be dropped
@@ -58,8 +58,8 @@ def _draw(axes: Axes, evaluation: Evaluation, metric: str) -> None:
         len(evaluation.entrants),
     )
     places = [math.log(lux or 1) for lux in levels]
-    for index, entrant in enumerate(evaluation.entrants):
-        means = (evaluation.mean(lux, entrant.name).scores for lux in levels)
+    for index, candidate in enumerate(evaluation.entrants):
+        means = (evaluation.mean(lux, candidate.name).scores for lux in levels)
         values = [getattr(scores, metric) if scores else math.nan for scores in means]
         style = {
             "color": _COLOURS[index % len(_COLOURS)],
@@ -67,7 +67,7 @@ def _draw(axes: Axes, evaluation: Evaluation, metric: str) -> None:
         }
         side_by_side = [places[0] + (index - (count - 1) / 2) / count]
         (line,) = axes.plot(places if len(levels) > 1 else side_by_side, values, lw=1.5)
-        line.set(ms=4.5 if len(levels) > 1 else 8, **_ODIS_STYLES.get(entrant.name, style))
+        line.set(ms=4.5 if len(levels) > 1 else 8, **_ODIS_STYLES.get(candidate.name, style))
     axes.set_xticks(places, ["no noise" if lux is None else f"{lux:g}" for lux in levels])
     axes.set_xlabel("Light (lux)" if levels[0] else "", size=9, color=INK)
     axes.margins(0.05 if len(levels) > 1 else 0.3)

@@ -1,8 +1,8 @@
 """One solver for every camera, so that their scores differ by what they measure alone.
 
-The cube is `brightness × (grey + basis · tint)`. Both are fitted to the frames, each pixel of which
-counts by its noise, under one prior: brightness has a small total variation, and tint changes
-seldom, and most readily where brightness does. PAN is one more frame, which a camera may lack.
+The cube is `brightness × (grey + basis · coefficients)`. Both are fitted to the frames, each pixel
+of which counts by its noise, under one prior: brightness has a small total variation, and colour
+changes seldom, and most readily where brightness does. PAN is one more frame, which may be absent.
 """
 
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.core.bands import BAND_COUNT
+from odis_rig.core.measurement import Variance
 from odis_rig.guided.multilevel import Multilevel
 from odis_rig.guided.system import add_laplacian
 from odis_rig.optics.basis import smooth_modes
@@ -23,8 +24,8 @@ _GREY_ROUNDS = 3
 _MODEL_ERROR = 0.005
 """The share of a frame's signal that smooth spectra do not explain, however bright it is."""
 
-Links = tuple[Tensor, Tensor]
-"""How firmly each pixel is tied to the one below it, and to the one on its right."""
+EdgeWeights = tuple[Tensor, Tensor]
+"""How strongly each pixel is tied to the one below it, and to the one on its right."""
 
 
 class Frames(NamedTuple):
@@ -35,18 +36,19 @@ class Frames(NamedTuple):
     pan_share: float
     """Of the scene's light. At 0, `pan` counts for nothing."""
     pan: Tensor
-    electron: float
-    read_noise: float
+    variance: Variance
 
     def weight(self, signal: Tensor) -> Tensor:
         """The inverse variance of pixels that expect this signal."""
         signal = signal.clamp(min=0)
-        return 1 / (self.electron * signal + self.read_noise**2 + (_MODEL_ERROR * signal) ** 2)
+        return 1 / (
+            self.variance.slope * signal + self.variance.floor + (_MODEL_ERROR * signal) ** 2
+        )
 
 
 class Settings(NamedTuple):
     brightness_prior: float = 0.8
-    tint_prior: float = 25.0
+    colour_prior: float = 25.0
     iterations: int = 20
     most_rounds: int = 24
     tolerance: float = 5e-4
@@ -72,9 +74,9 @@ def estimates(frames: Frames, settings: Settings) -> Iterator[Tensor]:
 
 
 def _bands(field: Tensor, basis: Tensor) -> Tensor:
-    """`field` is (1, channels, rows, columns): the brightness, and then the tint."""
-    brightness, tint = field[0, :1], field[0, 1:]
-    return _mixed(basis, torch.cat([brightness, brightness * tint]))
+    """`field` is (1, channels, rows, columns): the brightness, and then the coefficients."""
+    brightness, coefficients = field[0, :1], field[0, 1:]
+    return _mixed(basis, torch.cat([brightness, brightness * coefficients]))
 
 
 def _mixed(matrix: Tensor, planes: Tensor) -> Tensor:
@@ -86,7 +88,7 @@ class _Linearised:
 
     def __init__(self, frames: Frames, field: Tensor, basis: Tensor, settings: Settings) -> None:
         self._operator, self._basis = frames.operator, basis
-        self._brightness, self._tint = brightness, tint = field[:, :1], field[:, 1:]
+        self._brightness, self._coefficients = brightness, coefficients = field[:, :1], field[:, 1:]
         coded, pan = self._operator.forward(_bands(field, basis)), frames.pan_share * brightness
         self._weight = frames.weight(coded)
         pan_weight = frames.pan_share * frames.weight(pan)
@@ -102,9 +104,9 @@ class _Linearised:
         precision = pan_evidence + mask_evidence[:, :1] + sharpness * open_evidence
 
         self._anchors = pan_evidence, 0.02 * (brightness + 0.06)
-        self._links = (
-            _brightness_links(brightness, precision, settings.brightness_prior),
-            _tint_links(brightness, tint, precision, settings.tint_prior),
+        self._edge_weights = (
+            _brightness_edge_weights(brightness, precision, settings.brightness_prior),
+            _colour_edge_weights(brightness, coefficients, precision, settings.colour_prior),
         )
         self._right_side = self._back_projected(frames.coded - coded)
         self._right_side -= self._add_local_terms(torch.zeros_like(field), field)
@@ -123,7 +125,12 @@ class _Linearised:
                 kernels[:, None],
             )
             for (down, right), anchor, gain, masked, kernels in zip(
-                self._links, self._anchors, gains, _parts(mask_evidence), _parts(taps), strict=True
+                self._edge_weights,
+                self._anchors,
+                gains,
+                _parts(mask_evidence),
+                _parts(taps),
+                strict=True,
             )
         ]
 
@@ -137,22 +144,22 @@ class _Linearised:
 
     def _applied(self, change: Tensor) -> Tensor:
         light = change.clone()
-        light[:, 1:].mul_(self._brightness).addcmul_(self._tint, change[:, :1])
+        light[:, 1:].mul_(self._brightness).addcmul_(self._coefficients, change[:, :1])
         frame = self._operator.forward(_mixed(self._basis, light[0]))
         return self._add_local_terms(self._back_projected(frame), change)
 
     def _back_projected(self, frame: Tensor) -> Tensor:
         light = _mixed(self._basis.T, self._operator.adjoint(self._weight * frame))[None]
-        light[:, :1] += (light[:, 1:] * self._tint).sum(1, keepdim=True)
+        light[:, :1] += (light[:, 1:] * self._coefficients).sum(1, keepdim=True)
         light[:, 1:] *= self._brightness
         return light
 
     def _add_local_terms(self, total: Tensor, field: Tensor) -> Tensor:
-        """PAN's hold on the brightness, a weak belief in grey, and the links of both."""
-        for into, part, anchor, links in zip(
-            _parts(total), _parts(field), self._anchors, self._links, strict=True
+        """PAN's hold on the brightness, a weak belief in grey, and the smoothness of both."""
+        for into, part, anchor, edge_weights in zip(
+            _parts(total), _parts(field), self._anchors, self._edge_weights, strict=True
         ):
-            add_laplacian(into.addcmul_(anchor, part), part, *links)
+            add_laplacian(into.addcmul_(anchor, part), part, *edge_weights)
         return total
 
 
@@ -160,23 +167,27 @@ def _parts(field: Tensor) -> tuple[Tensor, Tensor]:
     return field[:, :1], field[:, 1:]
 
 
-def _brightness_links(brightness: Tensor, precision: Tensor, strength: float) -> Links:
+def _brightness_edge_weights(brightness: Tensor, precision: Tensor, strength: float) -> EdgeWeights:
     """Total variation, with slopes counted in the noise of this camera's own brightness."""
     down = functional.pad(brightness.diff(dim=2), (0, 0, 0, 1))
     right = functional.pad(brightness.diff(dim=3), (0, 1))
-    links = strength * precision * (precision * (down.square() + right.square()) + 0.05**2).rsqrt()
-    return links[:, :, :-1], links[..., :-1]
+    edge_weights = (
+        strength * precision * (precision * (down.square() + right.square()) + 0.05**2).rsqrt()
+    )
+    return edge_weights[:, :, :-1], edge_weights[..., :-1]
 
 
-def _tint_links(brightness: Tensor, tint: Tensor, precision: Tensor, strength: float) -> Links:
+def _colour_edge_weights(
+    brightness: Tensor, coefficients: Tensor, precision: Tensor, strength: float
+) -> EdgeWeights:
     """Both floors keep a lone pixel from taking a wild colour to fit the noise."""
-    firmness = strength * (0.25 + precision.median() / 400) ** 0.35 * (brightness + 0.06)
+    regularisation = strength * (0.25 + precision.median() / 400) ** 0.35 * (brightness + 0.06)
 
     def along(dim: int) -> Tensor:
         count = brightness.shape[dim] - 1
-        between = (firmness.narrow(dim, 0, count) + firmness.narrow(dim, 1, count)) / 2
+        between = (regularisation.narrow(dim, 0, count) + regularisation.narrow(dim, 1, count)) / 2
         contrast = (brightness + 0.03).log().diff(dim=dim) / 0.04
-        change = tint.diff(dim=dim).square().sum(1, keepdim=True)
+        change = coefficients.diff(dim=dim).square().sum(1, keepdim=True)
         return between * (0.03 + (1 + contrast**2).reciprocal()) * (0.5 + (change + 9e-4).rsqrt())
 
     return along(2), along(3)

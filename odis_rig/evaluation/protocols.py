@@ -1,26 +1,41 @@
 """How a method meets a scene: through a real rig's optics, or as in the paper's table 3."""
 
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
 from functools import partial
 from typing import NamedTuple
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+import torch
+
+from odis_rig.core.bands import BAND_CENTRES_NM, BENCHMARK_BANDS_NM
+from odis_rig.core.calibration import Calibration, CalibrationValues
 from odis_rig.core.dispersion import Dispersion
-from odis_rig.core.errors import InputError
+from odis_rig.core.errors import InputError, UnsoundPairError
 from odis_rig.core.method import Solver
-from odis_rig.core.training import BENCHMARK_BANDS_NM
+from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats
-from odis_rig.evaluation.contenders import Contender
-from odis_rig.evaluation.pairs import Light, as_pair, margins_px, paper_light, rig_light
-from odis_rig.evaluation.results import Scores
-from odis_rig.evaluation.scenes import Scene, resampled
+from odis_rig.evaluation.results import Candidate, SceneFacts, Scores, Trial
+from odis_rig.evaluation.scenes import LEAST_SIDE_PX, simulated_scene
+from odis_rig.evaluation.solvers import LoadedSolver, costed
+from odis_rig.files.cubes.data_sets import Scene, resampled
+from odis_rig.optics.processor import layer_dtype, on_device
+from odis_rig.optics.render import Light, margins_px, paper_light, rig_light
 from odis_rig.pdaun.paper_inference import solve_paper_layout
+from odis_rig.pdaun.weights import Model, placed
 from odis_rig.reconstruct.pipeline import reconstruct_pair
+from odis_rig.store.calibrations import nominal_dispersion
 
 _BENCHMARK_STEP_PX = 2
 _OUR_STEP_PX = 3
 _HIGHEST_NORMALISED = 2
+_COUNTED_SIDE_PX = 256
+COST_NOTE = (
+    f"GFLOPs are for {_COUNTED_SIDE_PX} × {_COUNTED_SIDE_PX} px: the network's convolutions and "
+    "matrix products, at two operations to a multiply-add (many papers count one). They leave out "
+    "FFTs, factorisations, resampling, element-wise work, and the guided solver that starts the "
+    "compact network. Seconds are the whole reconstruction of one pair, by the clock."
+)
 
 Solved = tuple[Floats, Sequence[str]]
 """The bands, and the verdict's warnings."""
@@ -31,35 +46,81 @@ class Task(NamedTuple):
     solve: Callable[[Floats, Floats], Solved]
     score: Callable[[Floats], Scores]
 
+    def trial(self, scene: str, lux: float | None, name: str, seed: int) -> Trial:
+        frames = self.light.frames(lux, seed)
+        started_s = time.perf_counter()
+        try:
+            bands, warnings = self.solve(*frames)
+        except UnsoundPairError as error:
+            seconds = time.perf_counter() - started_s
+            return Trial(scene=scene, lux=lux, entrant=name, seconds=seconds, refusal=str(error))
+        return Trial(
+            scene=scene,
+            lux=lux,
+            entrant=name,
+            seconds=time.perf_counter() - started_s,
+            scores=self.score(bands),
+            warnings=tuple(warnings),
+        )
+
+
+def as_pair(pan: Floats, dispersed: Floats, dispersion: Dispersion) -> Pair:
+    """As float frames from other software arrive: with no noise figure."""
+    values = CalibrationValues(dispersion=dispersion, black_level_dn=0)
+    return Pair(pan, dispersed, Calibration(values))
+
 
 def _as_users_do(solver: Solver, curve: Dispersion, pan: Floats, dispersed: Floats) -> Solved:
     cube = reconstruct_pair(as_pair(pan, dispersed, curve), solver)
     return cube.bands, cube.metadata.verdict.messages("warning") if cube.metadata.verdict else ()
 
 
-@dataclass(frozen=True)
+def _in_paper_layout(
+    model: Model, pan: Floats, dispersed: Floats, step_px: int, device: torch.device
+) -> Floats:
+    network = placed(deepcopy(model.network), device, layer_dtype(device))
+    return solve_paper_layout(model._replace(network=network), pan, dispersed, step_px)
+
+
 class RigProtocol:
-    curve: Dispersion
-    curve_name: str
+    """Through the curve that is given, or else one that a model was trained for."""
 
-    @property
-    def unseen_columns(self) -> int:
-        return sum(margins_px(self.curve))
-
-    def tasks(self, scene: Scene, contenders: Sequence[Contender]) -> list[Task]:
-        for contender in contenders:
-            if contender.paper_step_px:
+    def __init__(
+        self,
+        given: Dispersion | None,
+        solvers: Sequence[LoadedSolver],
+        scenes: Sequence[SceneFacts],
+    ) -> None:
+        curves = [(given, "the given curve")]
+        for one in solvers:
+            if one.paper_step_px:
                 raise InputError(
-                    f"{contender.name} was trained for the paper's layout, and not for a rig's "
-                    "curve. Score it with --protocol paper."
+                    f"{one.name} was trained for the paper's layout, and not for a rig's "
+                    'curve. Score it with `protocol="paper"`.'
                 )
-        light = rig_light(scene, self.curve)
+            if one.model:
+                trained_for = one.model.card.optics.dispersion
+                curves.append((trained_for, f"the curve that {one.name} was trained for"))
+        curves.append((nominal_dispersion(), "the nominal prism's curve"))
+        curve, self.curve_name = next((curve, name) for curve, name in curves if curve)
+        self.curve = Dispersion(wavelengths_nm=curve.wavelengths_nm, shifts_px=curve.shifts_px)
+        self.unseen_columns = sum(margins_px(self.curve))
+        for scene in scenes:
+            if scene.columns < (least_px := self.unseen_columns + LEAST_SIDE_PX):
+                raise InputError(
+                    f"{scene.name} is {scene.columns} px wide. It needs {least_px}, since "
+                    f"{self.unseen_columns} columns lie outside the sensor. Give a wider scene, "
+                    'or use `protocol="paper"`.'
+                )
+
+    def tasks(self, scene: Scene, solvers: Sequence[LoadedSolver]) -> list[Task]:
+        light = rig_light(scene.sampled, self.curve)
         score = partial(Scores.of, truth=light.bands)
         return [
-            Task(light, partial(_as_users_do, one.solver, self.curve), score) for one in contenders
+            Task(light, partial(_as_users_do, one.solver, self.curve), score) for one in solvers
         ]
 
-    def notes(self, contenders: Sequence[Contender]) -> list[str]:
+    def notes(self, solvers: Sequence[LoadedSolver]) -> list[str]:
         return [
             f"Frames are rendered every 2 nm through {self.curve_name}, with no blur. "
             f"{self.unseen_columns} columns of each scene lie outside the sensor, and light it. "
@@ -72,37 +133,39 @@ class RigProtocol:
 class PaperProtocol:
     unseen_columns = 0
 
-    def tasks(self, scene: Scene, contenders: Sequence[Contender]) -> list[Task]:
+    def tasks(self, scene: Scene, solvers: Sequence[LoadedSolver]) -> list[Task]:
         truth = scene.sampled(BENCHMARK_BANDS_NM)
         peak = 1.0 if scene.is_benchmark and truth.max() < _HIGHEST_NORMALISED else None
-        return [self._task(contender, truth, peak) for contender in contenders]
+        return [self._task(loaded, truth, peak) for loaded in solvers]
 
-    def notes(self, contenders: Sequence[Contender]) -> list[str]:
+    def notes(self, solvers: Sequence[LoadedSolver]) -> list[str]:
         notes = [
             "The protocol of the paper's table 3: 28 bands from 453.3 to 648.1 nm, the paper's "
-            "equations 1 and 2, and no noise unless --lux is given. The paper states neither its "
-            f"step nor its metrics. We take the benchmark's usual {_BENCHMARK_STEP_PX} px, PSNR "
-            "and SSIM for each band (with a peak of 1 for scenes of the KAIST test form, and "
-            "otherwise the cube's own), and SAM over all pixels that are not black."
+            "equations 1 and 2, and no noise unless a light level is given. The paper states "
+            f"neither its step nor its metrics. We take the benchmark's usual "
+            f"{_BENCHMARK_STEP_PX} px, PSNR and SSIM for each band (with a peak of 1 for scenes "
+            "of the KAIST test form, and otherwise the cube's own), and SAM over all pixels that "
+            "are not black."
         ]
-        for contender in contenders:
-            wavelengths_nm, step_px = _layout(contender)
+        for loaded in solvers:
+            wavelengths_nm, step_px = _layout(loaded)
             if (wavelengths_nm, step_px) != (BENCHMARK_BANDS_NM, _BENCHMARK_STEP_PX):
                 notes.append(
-                    f"{contender.name} cannot follow that exactly. Its frames are rendered from "
+                    f"{loaded.name} cannot follow that exactly. Its frames are rendered from "
                     f"its own {len(wavelengths_nm)} bands with a step of {step_px} px, and its "
                     "cube is interpolated to the 28 for scoring."
                 )
         return notes
 
-    def _task(self, contender: Contender, truth: Floats, peak: float | None) -> Task:
-        wavelengths_nm, step_px = _layout(contender)
+    def _task(self, loaded: LoadedSolver, truth: Floats, peak: float | None) -> Task:
+        wavelengths_nm, step_px = _layout(loaded)
 
         def solve(pan: Floats, dispersed: Floats) -> Solved:
-            if contender.model and contender.paper_step_px:
-                return solve_paper_layout(contender.model, pan, dispersed, step_px), ()
+            if loaded.model and loaded.paper_step_px:
+                work = partial(_in_paper_layout, loaded.model, pan, dispersed, step_px)
+                return on_device(loaded.solver.device, work), ()
             curve = Dispersion.uniform(step_px, unshifted_nm=BAND_CENTRES_NM[0])
-            return _as_users_do(contender.solver, curve, pan, dispersed)
+            return _as_users_do(loaded.solver, curve, pan, dispersed)
 
         def score(bands: Floats) -> Scores:
             found = resampled(bands, wavelengths_nm, BENCHMARK_BANDS_NM)
@@ -112,8 +175,21 @@ class PaperProtocol:
         return Task(paper_light(own_bands, step_px), solve, score)
 
 
-def _layout(contender: Contender) -> tuple[tuple[float, ...], int]:
+def _layout(loaded: LoadedSolver) -> tuple[tuple[float, ...], int]:
     """Of whole steps, 3 px spreads our bands most nearly as far as 2 px does the benchmark's."""
-    if contender.model and contender.paper_step_px:
-        return contender.model.wavelengths_nm, contender.paper_step_px
+    if loaded.model and loaded.paper_step_px:
+        return loaded.model.wavelengths_nm, loaded.paper_step_px
     return BAND_CENTRES_NM, _OUR_STEP_PX
+
+
+Protocol = RigProtocol | PaperProtocol
+
+
+def costs(rules: Protocol, solvers: Sequence[LoadedSolver]) -> list[Candidate]:
+    scene = simulated_scene("chart", _COUNTED_SIDE_PX, _COUNTED_SIDE_PX + rules.unseen_columns)
+
+    def run(loaded: LoadedSolver) -> None:
+        (task,) = rules.tasks(scene, [loaded])
+        task.solve(task.light.pan, task.light.dispersed)
+
+    return [costed(loaded, run) for loaded in solvers]

@@ -9,7 +9,7 @@ from pydantic import computed_field
 from odis_rig import __version__
 from odis_rig.analysis.metrics import mean_spectral_angle_deg, psnr_db, ssim
 from odis_rig.core.values import Floats, Record
-from odis_rig.evaluation.scenes import Scene
+from odis_rig.files.cubes.data_sets import Scene
 
 
 class Scores(Record):
@@ -47,8 +47,8 @@ class SceneFacts(Record):
         )
 
 
-class Entrant(Record):
-    """A method or a camera."""
+class Candidate(Record):
+    """A method or a camera. The stored format calls it an entrant."""
 
     name: str
     model: str | None = None
@@ -78,12 +78,8 @@ class Mean(Record):
     median_seconds: float | None
 
 
-Report = Callable[[Trial, int], None]
+TrialListener = Callable[[Trial, int], None]
 """Is told each trial as it ends, and how many there are in all."""
-
-
-def unreported(trial: Trial, count: int) -> None:
-    pass
 
 
 class Evaluation(Record):
@@ -96,7 +92,7 @@ class Evaluation(Record):
     seed: int
     scenes: tuple[SceneFacts, ...]
     lux: tuple[float | None, ...]
-    entrants: tuple[Entrant, ...]
+    entrants: tuple[Candidate, ...]
     notes: tuple[str, ...]
     """What was assumed, and what the figures mean."""
     trials: tuple[Trial, ...]
@@ -105,7 +101,7 @@ class Evaluation(Record):
     @property
     def means(self) -> list[Mean]:
         """Over the scenes."""
-        return [self.mean(lux, entrant.name) for lux in self.lux for entrant in self.entrants]
+        return [self.mean(lux, one.name) for lux in self.lux for one in self.entrants]
 
     def mean(self, lux: float | None, entrant: str) -> Mean:
         trials = [one for one in self.trials if (one.lux, one.entrant) == (lux, entrant)]

@@ -1,98 +1,71 @@
 """The known cubes that frames are rendered from: the user's, or the simulator's."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from odis_rig.analysis.regions import Rectangle
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_WIDTH_NM
 from odis_rig.core.camera import Region
-from odis_rig.core.errors import InputError, MissingOptionError
-from odis_rig.core.training import BENCHMARK_BANDS_NM
-from odis_rig.core.values import Floats
-from odis_rig.files.cubes import LabelledCube
-from odis_rig.files.cubes.any_format import read_any_cube, read_stored_cube
+from odis_rig.core.errors import InputError
+from odis_rig.files.cubes.any_format import parse_wavelengths_nm
+from odis_rig.files.cubes.data_sets import Scene, cube_paths, read_scene, refuse_black, resampled
 from odis_rig.simulation.scenes.catalogue import load_scene
 from odis_rig.simulation.scenes.surface import MARGIN_PX
 from odis_rig.simulation.spectra import WAVELENGTHS_NM
 
-BENCHMARK_SHAPE = (len(BENCHMARK_BANDS_NM), 256, 256)
 LEAST_SIDE_PX = 32
+_LARGEST_PX = 2048
 _MOST_MEGAPIXELS = 32
-_WIDEST_GAP_NM = 25
 _SIMULATED_SIDE_PX = 512
-
-
-@dataclass(frozen=True, eq=False)
-class Scene:
-    name: str
-    bands: Floats
-    """float32, finite and not negative. They are taken as what the sensor counts."""
-    wavelengths_nm: Floats
-    simulated: bool = False
-    binning: int = 1
-    is_benchmark: bool = False
-    """It has the form of the usual KAIST test scenes, and their wavelengths were assumed."""
-
-    def sampled(self, wavelengths_nm: ArrayLike) -> Floats:
-        return resampled(self.bands, self.wavelengths_nm, wavelengths_nm)
-
-
-def resampled(bands: Floats, from_nm: ArrayLike, to_nm: ArrayLike) -> Floats:
-    """Interpolate linearly between the bands, and hold the first and the last beyond them."""
-    known_nm, wanted_nm = np.asarray(from_nm, float), np.asarray(to_nm, float)
-    shares = np.array([np.interp(wanted_nm, known_nm, one) for one in np.eye(len(bands))])
-    return np.tensordot(shares.T.astype(np.float32), bands, 1)
+_LUX_RANGE = (0.1, 100_000)
 
 
 @dataclass(frozen=True)
-class Scenes:
-    """Each pass reads them anew, since a data set may not fit in memory."""
+class SceneChoice:
+    """Which known cubes to render frames from. With none, the simulator's scenes serve."""
 
-    sources: Sequence[Path | str]
-    """Cubes' paths, and the names of the simulator's scenes."""
-    wavelengths_nm: Floats | None = None
+    cubes: Sequence[Path | str] = ()
+    """Files, folders of bands, and folders of those."""
+    wavelengths: str | None = None
+    """`400:700:10` or a file, for cubes that give none."""
     variable: str | None = None
-    crop: Rectangle | None = None
+    crop: str | None = None
+    """`X,Y,WIDTH,HEIGHT`, in the cubes' own pixels."""
     size_px: int | None = None
-    """The longest side that is left after cropping and binning."""
+    """Scenes are binned until their longer side is at most this."""
 
-    def __iter__(self) -> Iterator[Scene]:
-        stems = [Path(source).stem for source in self.sources]
-        for source, stem in zip(self.sources, stems, strict=True):
-            if isinstance(source, str):
-                side_px = self.size_px or _SIMULATED_SIDE_PX
-                yield self._fitted(simulated_scene(source, side_px, side_px), source)
-            else:
-                name = stem if stems.count(stem) == 1 else str(source)
-                yield self._fitted(self._read(source, name), str(source))
-
-    def _read(self, path: Path, name: str) -> Scene:
-        is_benchmark = False
-        try:
-            cube = read_any_cube(path, wavelengths_nm=self.wavelengths_nm, variable=self.variable)
-        except MissingOptionError:
-            cube = read_stored_cube(path, self.variable)
-            if path.suffix.lower() != ".mat" or cube.bands.shape != BENCHMARK_SHAPE:
-                raise
-            cube = replace(cube, wavelengths_nm=np.array(BENCHMARK_BANDS_NM))
-            is_benchmark = True
-        needed = _needed_bands(cube, path)
-        bands = cube.bands[needed]
-        if not -1e30 < float(bands.min()) <= float(bands.max()) < 1e30:
-            raise InputError(f"{path} holds NaN or infinite values. Replace those pixels.")
-        bands = bands.astype(np.float32).clip(min=0)
-        return Scene(name, bands, cube.wavelengths_nm[needed], cube.simulated, 1, is_benchmark)
+    def read(self, simulated: Sequence[str] = ("still-life", "chart")) -> Iterator[Scene]:
+        """One at a time, since a data set may not fit in memory."""
+        if self.size_px is not None and not LEAST_SIDE_PX <= self.size_px <= _LARGEST_PX:
+            raise InputError(
+                f"`size_px=` must be from {LEAST_SIDE_PX} to {_LARGEST_PX} px, not {self.size_px}."
+            )
+        if not self.cubes and (self.wavelengths or self.variable):
+            raise InputError(
+                "`wavelengths=` and `variable=` describe cubes. Name a cube or a folder."
+            )
+        named = [self.cubes] if isinstance(self.cubes, str | Path) else self.cubes
+        paths = cube_paths([Path(cube) for cube in named])
+        stated_nm = parse_wavelengths_nm(self.wavelengths) if self.wavelengths else None
+        stems = [path.stem for path in paths]
+        for path in paths:
+            scene = read_scene(path, stated_nm, self.variable)
+            name = path.stem if stems.count(path.stem) == 1 else str(path)
+            yield self._fitted(replace(scene, name=name), str(path))
+        side_px = self.size_px or _SIMULATED_SIDE_PX
+        for name in () if paths else simulated:
+            yield self._fitted(simulated_scene(name, side_px, side_px), name)
 
     def _fitted(self, scene: Scene, source: str) -> Scene:
         bands = scene.bands
-        if self.crop:
+        if self.crop is not None:
+            area = _rectangle(self.crop)
             try:
-                bands = bands[(slice(None), *self.crop.index(bands.shape[1:]))]
+                bands = bands[(slice(None), *area.index(bands.shape[1:]))]
             except InputError as error:
                 raise InputError(f"Cannot crop {source}: {error}") from error
         binning = math.ceil(max(bands.shape[1:]) / (self.size_px or math.inf)) or 1
@@ -101,13 +74,12 @@ class Scenes:
             raise InputError(
                 f"{source} gives a scene of {columns} × {rows} px. It needs at least "
                 f"{LEAST_SIDE_PX} px each way, and at most {_MOST_MEGAPIXELS} megapixels: change "
-                "--crop or --size."
+                "`crop=` or `size_px=`."
             )
         bins = bands[:, : rows * binning, : columns * binning]
         bands = bins.reshape(-1, rows, binning, columns, binning).mean((2, 4))
         scene = replace(scene, bands=bands, binning=binning)
-        if not scene.sampled(BAND_CENTRES_NM).any():
-            raise InputError(f"{source} is black from 450 to 650 nm. Give a scene that has light.")
+        refuse_black(scene, source)
         return scene
 
 
@@ -120,19 +92,22 @@ def simulated_scene(name: str, rows: int, columns: int) -> Scene:
     return Scene(name, bands.clip(min=0), wavelengths_nm, simulated=True)
 
 
-def _needed_bands(cube: LabelledCube, path: Path) -> slice:
-    """Those that our bands are interpolated from."""
-    centres_nm, half_nm = cube.wavelengths_nm, BAND_WIDTH_NM / 2
-    first_nm, last_nm = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
-    start = max(int(np.searchsorted(centres_nm, first_nm - half_nm, "right")) - 1, 0)
-    needed = slice(start, int(np.searchsorted(centres_nm, last_nm + half_nm)) + 1)
-    if centres_nm[0] > first_nm + half_nm or centres_nm[-1] < last_nm - half_nm:
-        lack = f"its bands run from {centres_nm[0]:g} to {centres_nm[-1]:g} nm"
-    elif (gap_nm := np.diff(centres_nm[needed].clip(first_nm, last_nm)).max()) > _WIDEST_GAP_NM:
-        lack = f"it has no band for {gap_nm:g} nm on end"
-    else:
-        return needed
-    raise InputError(
-        f"{path} lacks our wavelengths: {lack}. Give a cube that covers {first_nm} to {last_nm} "
-        f"nm, in steps of at most {_WIDEST_GAP_NM} nm."
-    )
+def light_levels(lux: Sequence[float], seed: int) -> list[float]:
+    """Brightest first, once they and the seed of their noise are checked."""
+    low, high = _LUX_RANGE
+    for level in lux:
+        if not low <= level <= high:
+            raise InputError(f"`lux=` must be from {low:g} to {high:g}, not {level:g}.")
+    if seed < 0:
+        raise InputError(f"`seed=` must be 0 or more, not {seed}.")
+    return sorted(set(lux), reverse=True)
+
+
+def _rectangle(text: str) -> Rectangle:
+    words = re.split(r"[\s,;]+", text.strip())
+    if len(words) != 4 or not all(re.fullmatch("[0-9]{1,6}", word) for word in words):
+        raise InputError(
+            f"Cannot read `crop={text!r}`. Write X,Y,WIDTH,HEIGHT in pixels from the top left."
+        )
+    x, y, width, height = map(int, words)
+    return Rectangle(x, y, width, height)

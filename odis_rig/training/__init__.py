@@ -1,1 +1,1 @@
-"""Made scenes, the training loop and the export of PDAUN."""
+"""Trains PDAUN, on a user's cubes or on synthetic scenes. `train.train_model` is the entry."""

@@ -1,4 +1,4 @@
-"""Training examples on disk: a made pair on the network's grid, its warm start and its truth."""
+"""Training examples on disk: a rendered pair on the network's grid, its warm start and truth."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ _CUTS_PX = (0, 8, 16)
 
 class Batch(NamedTuple):
     grid: Grid
-    tint: Tensor
+    coefficients: Tensor
     basis: Tensor
     truth: Tensor
     fine_error: Tensor
@@ -67,7 +67,7 @@ def write_example(
     coarse = start.estimate.coarsened()
     fine_error = on_grid(np.square(error).sum(0)[None]) - on_grid(error).square().sum(1, True)
     tensors = coarse.grid._asdict() | {
-        "tint": coarse.coefficients,
+        "coefficients": coarse.coefficients,
         "basis": coarse.basis,
         "truth": on_grid(truth / peak).half(),
         "fine_error": fine_error.clamp(min=0),
@@ -116,7 +116,7 @@ def _strip(example: Batch, rows: int, cut_px: int, rng: Generator) -> Batch:
     pan, dispersed, variance = piece(grid.pan, 1), piece(grid.dispersed, 1), piece(grid.variance, 2)
     return Batch(
         Grid(pan, piece(grid.unknown), dispersed, piece(grid.valid), variance, grid.taps),
-        piece(example.tint),
+        piece(example.coefficients),
         example.basis,
         piece(example.truth, 1),
         piece(example.fine_error, 2),

@@ -18,16 +18,15 @@ from odis_rig.files.atomic import atomic_output
 from odis_rig.optics.processor import layer_dtype
 from odis_rig.pdaun.weights import placed
 from odis_rig.training.optimiser import Optimiser
-from odis_rig.training.team import Team
+from odis_rig.training.processes import Processes
 
 CHECKPOINT_INTERVAL_S = 60
 _MOST_FAILED_STEPS = 50
 
-Report = Callable[[int, float], None]
-"""Is told how many steps are done, and the last one's loss."""
 
+class Objective(NamedTuple):
+    """A network, what it minimises, and on what schedule."""
 
-class Course(NamedTuple):
     network: nn.Module
     loss: Callable[[Generator, torch.device], Tensor]
     """Of a random batch."""
@@ -42,26 +41,33 @@ def annealed(highest: float) -> Callable[[float], float]:
     return lambda progress: highest * min(0.05 + progress / 0.01, 1, (1.01 - progress) / 0.7)
 
 
-def fit(course: Course, checkpoint: Path, seed: int, team: Team, report: Report) -> None:
-    """Train the course's network, from the checkpoint if that exists, and leave it in float32.
+def fit(
+    objective: Objective,
+    checkpoint: Path,
+    seed: int,
+    processes: Processes,
+    report: Callable[[int, float], None],
+) -> None:
+    """Train the objective's network, from the checkpoint if that exists, and leave it in float32.
 
-    Each step has a seed of its own, so that a resumed run equals an unbroken one.
+    Each step has a seed of its own, so that a resumed run equals an unbroken one. `report` is told
+    how many steps are done, and the last one's loss.
     """
-    network, device = course.network, team.device
-    optimiser = Optimiser(placed(network, device, torch.float32), with_muon=course.with_muon)
+    network, device = objective.network, processes.device
+    optimiser = Optimiser(placed(network, device, torch.float32), with_muon=objective.with_muon)
     placed(network, device, layer_dtype(device))
     done = _resume(optimiser, checkpoint) if checkpoint.exists() else 0
-    team.meet()
+    processes.meet()
     saved_s, failed_steps = time.monotonic(), 0
-    for step in range(done + 1, course.steps + 1):
-        loss = course.loss(np.random.default_rng([seed, team.rank, step]), device)
+    for step in range(done + 1, objective.steps + 1):
+        loss = objective.loss(np.random.default_rng([seed, processes.rank, step]), device)
         loss.backward()
-        optimiser.step(course.rate((step - 1) / course.steps))
+        optimiser.step(objective.rate((step - 1) / objective.steps))
         failed_steps = 0 if math.isfinite(loss.item()) else failed_steps + 1
-        if failed_steps >= min(_MOST_FAILED_STEPS, course.steps):
-            raise OdisError("Training has diverged. Start again with a lower --learning-rate.")
-        is_due = step == course.steps or time.monotonic() - saved_s >= CHECKPOINT_INTERVAL_S
-        if team.is_first and is_due:
+        if failed_steps >= min(_MOST_FAILED_STEPS, objective.steps):
+            raise OdisError("Training has diverged. Start again with a lower `learning_rate=`.")
+        is_due = step == objective.steps or time.monotonic() - saved_s >= CHECKPOINT_INTERVAL_S
+        if processes.is_first and is_due:
             with atomic_output(checkpoint, overwrite=True) as stream:
                 stream.write(save(optimiser.state() | {"done": torch.tensor(step)}))
             saved_s = time.monotonic()
@@ -77,6 +83,6 @@ def _resume(optimiser: Optimiser, checkpoint: Path) -> int:
         optimiser.restore(state)
     except (SafetensorError, LookupError, ValueError, RuntimeError) as error:
         raise InputError(
-            f"{checkpoint} is damaged, or is of another network. Start again with --overwrite."
+            f"{checkpoint} is damaged, or is of another network. Start again with `overwrite=True`."
         ) from error
     return done

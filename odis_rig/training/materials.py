@@ -1,9 +1,13 @@
-"""Spectra for made scenes: reflectances, lamps, and photographs lifted to 21 bands."""
+"""Spectra for synthetic scenes: reflectances, lamps, and photographs lifted to 21 bands."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
+from PIL import Image
+from scipy.interpolate import interp1d
 
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
 from odis_rig.core.values import Floats
@@ -11,6 +15,7 @@ from odis_rig.core.values import Floats
 _BANDS_NM = np.array(BAND_CENTRES_NM, dtype=np.float32)
 _RAMP = np.linspace(-1, 1, BAND_COUNT, dtype=np.float32)
 _PHOTO_CLUSTERS = 10
+_PHOTO_SIDE_PX = 1400
 
 # Three broad primaries that sum to a flat spectrum: red, green and blue.
 _RED = 1 / (1 + np.exp((588 - _BANDS_NM) / 9))
@@ -75,8 +80,8 @@ class Materials:
 
 
 def grey(rng: Generator, level: float) -> Floats:
-    tint = rng.normal(0, 0.06) * _RAMP + rng.normal(0, 0.03) * _RAMP**2
-    return np.asarray(level * np.exp(tint), np.float32)
+    cast = rng.normal(0, 0.06) * _RAMP + rng.normal(0, 0.03) * _RAMP**2
+    return np.asarray(level * np.exp(cast), np.float32)
 
 
 def narrow_band(rng: Generator) -> Floats:
@@ -92,3 +97,29 @@ def _dye(rng: Generator) -> Floats:
     shape = (edge, edge, window, window, rng.uniform(0.2, 1) * window + tail)[rng.integers(5)]
     floor = rng.uniform(0.02, 0.12)
     return np.asarray(floor + shape / shape.max() * rng.uniform(0.2, 0.8), np.float32)
+
+
+def load_materials(
+    reflectances: Iterable[Path], lamps: Path, photographs: Iterable[Path]
+) -> Materials:
+    """The spectra are .npz files with `wavelengths_nm` and rows of `reflectance` or `power`."""
+    measured = np.concatenate([_on_bands(path, "reflectance") for path in reflectances])
+    power = _on_bands(lamps, "power")
+    return Materials(
+        reflectances=np.unique(measured.clip(0.005, 1), axis=0),
+        lamps=power / power.mean(1, keepdims=True),
+        photographs=[_linear_rgb(path) for path in photographs],
+    )
+
+
+def _on_bands(path: Path, key: str) -> Floats:
+    samples_nm = np.add.outer(BAND_CENTRES_NM, np.arange(-4.5, 5))
+    with np.load(path) as table:
+        spectra = interp1d(table["wavelengths_nm"], table[key])(samples_nm)
+    return np.asarray(spectra.mean(-1), np.float32)
+
+
+def _linear_rgb(path: Path) -> Floats:
+    with Image.open(path) as picture:
+        picture.thumbnail((_PHOTO_SIDE_PX, _PHOTO_SIDE_PX))
+        return (np.asarray(picture.convert("RGB"), np.float32) / 255) ** 2.2

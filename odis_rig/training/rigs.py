@@ -4,21 +4,26 @@ import math
 
 import cv2
 import numpy as np
-import torch
 from numpy.random import Generator
 
 from odis_rig.core.architecture import TrainedOptics
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.measurement import DispersedFrame, Frame, Measurement, Variance
-from odis_rig.core.training import READ_NOISE_E
 from odis_rig.core.values import Floats
-from odis_rig.optics.forward import ForwardModel
 from odis_rig.optics.layout import BLOCK_PX, peak_level
+from odis_rig.optics.render import (
+    READ_NOISE_E,
+    dispersed_light,
+    exposed,
+    margins_px,
+    paper_light,
+    peak_electrons,
+    sensor_variance,
+)
 from odis_rig.training.materials import log_uniform
 
 ANY_OPTICS = TrainedOptics()
-_PEAK_E_PER_LUX = 14.5
 _NO_NOISE = Variance(2e-6, 1e-9)
 
 
@@ -29,8 +34,8 @@ def random_variance(rng: Generator, optics: TrainedOptics = ANY_OPTICS) -> Varia
     if optics.read_noise_e is not None:
         read_noise_e = optics.read_noise_e
     if optics.lux:
-        peak_e = optics.lux * _PEAK_E_PER_LUX
-    return Variance(1 / peak_e, (read_noise_e / peak_e) ** 2)
+        peak_e = peak_electrons(optics.lux)
+    return sensor_variance(peak_e, read_noise_e)
 
 
 def measure(
@@ -38,27 +43,20 @@ def measure(
 ) -> tuple[Measurement, Floats]:
     """A pair of the scene's middle, whose extended grid is the whole scene, and its true cube."""
     dispersion, is_paper_layout = _curve(rng, optics)
-    margins = ForwardModel(dispersion, 0, paper_layout=is_paper_layout, margin_multiple=BLOCK_PX)
-    field = slice(
-        margins.left_px, scene.shape[2] - margins.right_px - is_paper_layout * margins.left_px
-    )
+    left_px, right_px = margins_px(dispersion, paper_layout=is_paper_layout)
+    field = slice(left_px, scene.shape[2] - right_px - is_paper_layout * left_px)
     scene = scene / peak_level(scene[..., field].sum(0))
     truth = scene[..., field].copy()
 
-    is_ideal = is_paper_layout or rng.random() < 0.5
-    true = dispersion
-    if not is_ideal:
-        shifts_px = np.array(true.shifts_px) * rng.normal(1, 0.004) + rng.normal(0, 0.1)
-        true = true.model_copy(update={"shifts_px": tuple(shifts_px)})
-    model = ForwardModel(true, field.stop - field.start, paper_layout=is_paper_layout)
-    padded = np.pad(scene, ((0, 0), (0, 0), (BLOCK_PX, BLOCK_PX)), mode="edge")
-    first = field.start + BLOCK_PX - model.field.start
-    frames = model.forward(torch.from_numpy(padded[..., first : first + model.scene_px]))
-    dispersed: Floats = frames[1].numpy()
-    if not is_ideal:
-        dispersed = cv2.GaussianBlur(dispersed, (0, 0), rng.uniform(0.1, 0.8)) * rng.normal(
-            1, 0.002
-        )
+    if is_paper_layout:
+        dispersed = paper_light(truth, round(dispersion.mean_step_px)).dispersed
+    elif rng.random() < 0.5:
+        dispersed = dispersed_light(scene, dispersion, field)
+    else:  # with a curve that is a little off, a blur, and a lamp that drifts
+        shifts_px = np.array(dispersion.shifts_px) * rng.normal(1, 0.004) + rng.normal(0, 0.1)
+        true = dispersion.model_copy(update={"shifts_px": tuple(shifts_px)})
+        sharp = dispersed_light(scene, true, field)
+        dispersed = cv2.GaussianBlur(sharp, (0, 0), rng.uniform(0.1, 0.8)) * rng.normal(1, 0.002)
 
     is_noiseless = rng.random() < (0.7 if is_paper_layout else 0.03) and not optics.lux
     variance = _NO_NOISE if is_noiseless else random_variance(rng, optics)
@@ -75,15 +73,10 @@ def measure(
     return measurement, truth
 
 
-def exposed(frame: Floats, variance: Variance, rng: Generator) -> Floats:
-    sigma = np.sqrt(variance.slope * frame.clip(0) + variance.floor)
-    return np.asarray(frame + sigma * rng.standard_normal(frame.shape, np.float32), np.float32)
-
-
-def margins_px(optics: TrainedOptics) -> int:
+def unseen_columns(optics: TrainedOptics) -> int:
     """The most columns of a scene that `measure` leaves outside the field."""
     if optics.dispersion:
-        return ForwardModel(optics.dispersion, 0, margin_multiple=BLOCK_PX).scene_px
+        return sum(margins_px(optics.dispersion))
     step_px = optics.paper_step_px or 4
     return 2 * math.ceil(step_px * (BAND_COUNT - 1) / BLOCK_PX) * BLOCK_PX
 

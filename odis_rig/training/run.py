@@ -1,35 +1,43 @@
 """One run on a user's cubes, from reading them to the weights' file."""
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from odis_rig import __version__
 from odis_rig.core.errors import InputError, OutputError
-from odis_rig.core.training import TrainingPlan
 from odis_rig.core.values import Floats, Record
 from odis_rig.files.atomic import atomic_output, make_folder, refuse_existing, write_text
 from odis_rig.optics.processor import layer_dtype
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.paper import PaperPdaun
 from odis_rig.pdaun.weights import Card, Model, Network, build_network, placed, weights_file
+from odis_rig.training.compact import (
+    PAN_SCENE_SIZE,
+    PAN_SCENES,
+    mean_psnr_db,
+    pan_objective,
+    stage_objective,
+)
 from odis_rig.training.cubes import Cubes, store_cube
 from odis_rig.training.examples import Examples, read_example, write_example
-from odis_rig.training.loop import Course, fit
-from odis_rig.training.pan_training import PAN_SCENE_SIZE, PAN_SCENES, pan_course
-from odis_rig.training.paper_training import draw_crop, paper_course, paper_psnr_db
-from odis_rig.training.rigs import margins_px
-from odis_rig.training.stage_training import mean_psnr_db, stage_course
-from odis_rig.training.team import Team
+from odis_rig.training.loop import Objective, fit
+from odis_rig.training.paper import draw_crop, paper_objective, paper_psnr_db
+from odis_rig.training.presets import TrainingPlan
+from odis_rig.training.processes import Processes
+from odis_rig.training.rigs import unseen_columns
 
 MODEL_NAME = "model.safetensors"
 _WORK_NAME = "unfinished-training"
+_CONFIGURATION_NAME = "order.json"
 _HELD_OUT_EVERY = 10
 _MOST_VALIDATION_PAIRS = 32
 
@@ -37,7 +45,7 @@ Watch = Callable[[str, int, int, float | None], None]
 """Is told a phase's name, how much of it is done, its length, and the loss where it has one."""
 
 
-class Order(Record):
+class RunConfiguration(Record):
     """What must be the same when a run is resumed."""
 
     plan: TrainingPlan
@@ -56,80 +64,109 @@ class Trained(NamedTuple):
 class TrainingRun:
     """Keeps all that it has made in a folder beside the model, until the model is written."""
 
-    def __init__(self, order: Order, folder: Path, team: Team, watch: Watch) -> None:
-        self._order, self._plan = order, order.plan
-        self._team, self._watch = team, watch
+    def __init__(
+        self,
+        configuration: RunConfiguration,
+        start: Model | None,
+        read_cube: Callable[[Path], Floats],
+        folder: Path,
+        watch: Watch,
+        *,
+        resume: bool,
+        overwrite: bool,
+    ) -> None:
+        self._configuration, self._plan, self._start = configuration, configuration.plan, start
+        self._read_cube, self._watch = read_cube, watch
+        self._resume, self._overwrite, self._processes = resume, overwrite, Processes()
         self._model, self._work = folder / MODEL_NAME, folder / _WORK_NAME
-        count = len(order.cubes)
+        count = len(configuration.cubes)
         self._paths = [self._work / f"cube-{index}.npy" for index in range(count)]
         self._held_out = range(count - 1, 0, -_HELD_OUT_EVERY)
 
-    def prepare(self, cubes: Iterable[Floats], *, resume: bool, overwrite: bool) -> None:
-        """For the first process alone. The order is written last, and so marks a whole folder."""
-        record = self._work / "order.json"
-        if resume and record.exists():
+    def attempt(self, processes: Processes) -> Trained | None:
+        """A second attempt, on another device, goes on from the first one's checkpoint."""
+        self._processes, is_ready = processes, False
+        with ExitStack() as held:
+            try:
+                if processes.is_first:
+                    held.enter_context(_locked(self._model))
+                    self._prepare()
+                else:
+                    self._watch = lambda *_: None
+                is_ready = self._resume = True
+            finally:
+                is_ready = processes.all_ready(is_ready)
+            trained = self._train() if is_ready else None
+        return trained if processes.is_first else None
+
+    def _prepare(self) -> None:
+        """The configuration is written last, and so marks a whole folder."""
+        record = self._work / _CONFIGURATION_NAME
+        if self._resume and record.exists():
             self._check_same(record)
             return
-        if record.exists() and not overwrite:
+        if record.exists() and not self._overwrite:
             raise OutputError(
-                f"{self._work.parent} holds an unfinished run. Go on with --resume, or start "
-                "again with --overwrite."
+                f"{self._work.parent} holds an unfinished run. Go on with `resume=True`, or start "
+                "again with `overwrite=True`."
             )
-        make_folder(self._model.parent)
-        refuse_existing(self._model, overwrite)
+        refuse_existing(self._model, self._overwrite)
         shutil.rmtree(self._work, ignore_errors=True)
         make_folder(self._work)
         try:
-            for done, (bands, path) in enumerate(zip(cubes, self._paths, strict=True), 1):
-                store_cube(bands, path)
-                self._watch("Reading cubes", done, len(self._paths), None)
+            for index, source in enumerate(self._configuration.cubes):
+                store_cube(self._read_cube(Path(source)), self._paths[index])
+                self._watch("Reading cubes", index + 1, len(self._paths), None)
         except BaseException:
             shutil.rmtree(self._work, ignore_errors=True)
             raise
-        write_text(self._order.model_dump_json(indent=2), record, overwrite=True)
+        write_text(self._configuration.model_dump_json(indent=2), record, overwrite=True)
 
-    def train(self, start: Model | None) -> Trained:
+    def _train(self) -> Trained:
+        start = self._start
         torch.manual_seed(self._plan.seed)
-        network = start.network if start else build_network(self._plan.architecture)
-        placed(network, self._team.device, torch.float32)
+        network = deepcopy(start.network) if start else build_network(self._plan.architecture)
+        placed(network, self._processes.device, torch.float32)
         kept = [path for index, path in enumerate(self._paths) if index not in self._held_out]
         cubes, held_out = Cubes(kept), Cubes([self._paths[index] for index in self._held_out])
         if isinstance(network, PaperPdaun):
-            course, score = self._paper_lessons(network, cubes, held_out)
+            objective, score = self._for_paper(network, cubes, held_out)
         else:
             if start is None:
                 self._train_pan_denoiser(network, cubes)
-            course, score = self._compact_lessons(network, cubes, held_out)
-        is_scored = self._team.is_first and len(self._held_out) > 0
+            objective, score = self._for_compact(network, cubes, held_out)
+        is_scored = self._processes.is_first and len(self._held_out) > 0
         before_db = score() if is_scored else 0.0
-        self._fit(course, "Training", "network")
+        self._fit(objective, "Training", "network")
         trained = Trained(
             self._model,
             sum(weight.numel() for weight in network.parameters()),
-            tuple(Path(self._order.cubes[index]).name for index in self._held_out),
+            tuple(Path(self._configuration.cubes[index]).name for index in self._held_out),
             (before_db, score()) if is_scored else None,
         )
-        self._team.meet()
-        if self._team.is_first:
+        self._processes.meet()
+        if self._processes.is_first:
             self._finish(network, trained)
         return trained
 
     def _check_same(self, record: Path) -> None:
         try:
-            is_same = Order.model_validate_json(record.read_bytes()) == self._order
+            is_same = (
+                RunConfiguration.model_validate_json(record.read_bytes()) == self._configuration
+            )
         except ValidationError:
             is_same = False
         if not is_same:
             raise InputError(
                 f"The unfinished run had other cubes or options, which {record} lists. Repeat "
-                "them, or start again with --overwrite."
+                "them, or start again with `overwrite=True`."
             )
 
-    def _fit(self, course: Course, phase: str, name: str) -> None:
+    def _fit(self, objective: Objective, phase: str, name: str) -> None:
         def report(step: int, loss: float) -> None:
-            self._watch(phase, step, course.steps, loss)
+            self._watch(phase, step, objective.steps, loss)
 
-        fit(course, self._work / f"{name}.checkpoint", self._plan.seed, self._team, report)
+        fit(objective, self._work / f"{name}.checkpoint", self._plan.seed, self._processes, report)
 
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self._plan.seed, spawn_key=purpose))
@@ -137,51 +174,52 @@ class TrainingRun:
     def _validation_pairs(self) -> int:
         return min(_MOST_VALIDATION_PAIRS, self._plan.examples, 8 * len(self._held_out))
 
-    def _paper_lessons(
+    def _for_paper(
         self, network: PaperPdaun, cubes: Cubes, held_out: Cubes
-    ) -> tuple[Course, Callable[[], float]]:
+    ) -> tuple[Objective, Callable[[], float]]:
         def score() -> float:
             numbers = range(self._validation_pairs())
             crops = (draw_crop(held_out, self._plan, self._rng(0, number)) for number in numbers)
-            return paper_psnr_db(network, crops, self._team.device)
+            return paper_psnr_db(network, crops, self._processes.device)
 
-        return paper_course(network, cubes, self._plan), score
+        return paper_objective(network, cubes, self._plan), score
 
     def _train_pan_denoiser(self, network: Pdaun, cubes: Cubes) -> None:
         rng, steps = self._rng(1), 2 * self._plan.steps
         frames = [cubes.crop(PAN_SCENE_SIZE, rng).sum(0) for _ in range(min(PAN_SCENES, steps))]
-        course = pan_course(network.pan_denoiser, frames, self._plan.optics, steps)
-        self._fit(course, "Training the PAN denoiser", "pan")
+        objective = pan_objective(network.pan_denoiser, frames, self._plan.optics, steps)
+        self._fit(objective, "Training the PAN denoiser", "pan")
 
-    def _compact_lessons(
+    def _for_compact(
         self, network: Pdaun, cubes: Cubes, held_out: Cubes
-    ) -> tuple[Course, Callable[[], float]]:
-        plan, team = self._plan, self._team
-        size = (plan.crop_px, max(2 * plan.crop_px, 64) + margins_px(plan.optics))
+    ) -> tuple[Objective, Callable[[], float]]:
+        plan, processes = self._plan, self._processes
+        size = (plan.crop_px, max(2 * plan.crop_px, 64) + unseen_columns(plan.optics))
         validation_count = self._validation_pairs()
-        count = validation_count + min(plan.examples, plan.steps * plan.batch_size * team.size)
-        paths = [self._work / f"pair-{number}.safetensors" for number in range(count)]
-        denoiser = deepcopy(network.pan_denoiser).to(layer_dtype(team.device))
-        for number in range(team.rank, count, team.size):
+        count = validation_count + min(plan.examples, plan.steps * plan.batch_size * processes.size)
+        # Version 0.1 kept another form of these, as pair-N: its unfinished runs solve them anew.
+        paths = [self._work / f"example-{number}.safetensors" for number in range(count)]
+        denoiser = deepcopy(network.pan_denoiser).to(layer_dtype(processes.device))
+        for number in range(processes.rank, count, processes.size):
             if not paths[number].exists():
                 rng = self._rng(2, number)
                 scene = (held_out if number < validation_count else cubes).crop(size, rng)
                 write_example(scene, denoiser, rng, paths[number], plan.optics)
             self._watch("Solving training pairs", number + 1, count, None)
-        team.meet()
+        processes.meet()
 
         def score() -> float:
-            batches = (read_example(path).to(team.device) for path in paths[:validation_count])
+            batches = (read_example(path).to(processes.device) for path in paths[:validation_count])
             return mean_psnr_db(network, batches)[-1]
 
-        return stage_course(network, Examples(paths[validation_count:]), plan), score
+        return stage_objective(network, Examples(paths[validation_count:]), plan), score
 
     def _finish(self, network: Network, trained: Trained) -> None:
         facts = self._plan.model_dump(mode="json", exclude={"architecture", "optics"})
         facts |= {
-            "processes": self._team.size,
-            "start": self._order.start,
-            "cubes": [Path(name).name for name in self._order.cubes],
+            "processes": self._processes.size,
+            "start": self._configuration.start,
+            "cubes": [Path(name).name for name in self._configuration.cubes],
             "held_out": list(trained.held_out),
             "held_out_psnr_db": trained.psnr_db and trained.psnr_db[1],
             "odis": __version__,
@@ -191,3 +229,27 @@ class TrainingRun:
         with atomic_output(self._model, overwrite=True) as stream:
             stream.write(weights_file(network.state_dict(), card))
         shutil.rmtree(self._work, ignore_errors=True)
+
+
+@contextmanager
+def _locked(model: Path) -> Iterator[None]:
+    """The system frees the lock however the process ends."""
+    make_folder(model.parent)
+    refuse_existing(model, overwrite=True)
+    path = model.with_name(".training.lock")
+    lock = FileLock(path)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise OutputError(
+            f"Another training is running in {model.parent}, and goes on unharmed. Wait for it, "
+            "stop it with Ctrl-C in its window, or choose another folder."
+        ) from None
+    except OSError as error:
+        raise OutputError(f"Cannot lock {path}: {error.strerror}. Choose another folder.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows keeps an open file, and filelock deletes it there
+            path.unlink()
+        lock.release()

@@ -7,14 +7,14 @@ import tifffile
 
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.architecture import PaperArchitecture, TrainedOptics
-from odis_rig.core.training import BENCHMARK_BANDS_NM
-from odis_rig.evaluation import methods
-from odis_rig.evaluation.pairs import rig_light
-from odis_rig.evaluation.scenes import Scenes
+from odis_rig.core.bands import BENCHMARK_BANDS_NM
+from odis_rig.evaluation import protocols
+from odis_rig.evaluation.scenes import SceneChoice
 from odis_rig.files.tables.dispersion import write_dispersion
+from odis_rig.optics.render import rig_light
 from odis_rig.pdaun.weights import Card, build_network, weights_file
 from odis_rig.store.calibrations import nominal_dispersion
-from tests.evaluation.made import save_kaist_form, save_scene
+from tests.evaluation.cubes import save_kaist_form, save_scene
 
 GUIDED = ("--method", "guided")
 
@@ -26,7 +26,7 @@ def scene(odis):
 
 @pytest.fixture
 def paper_model(odis, monkeypatch):
-    monkeypatch.setattr(methods, "_COUNTED_SIDE_PX", 32)
+    monkeypatch.setattr(protocols, "_COUNTED_SIDE_PX", 32)
     architecture = PaperArchitecture(stages=1, wavelengths_nm=BENCHMARK_BANDS_NM, pcg_iterations=2)
     card = Card(architecture=architecture, optics=TrainedOptics(paper_step_px=2))
     weights = build_network(architecture).state_dict()
@@ -36,7 +36,7 @@ def paper_model(odis, monkeypatch):
 
 def test_scores_are_those_of_odis_reconstruct(odis, scene):
     found = odis("evaluate", "a.npz", *GUIDED, "--lux", 35, "--seed", 3, "--json").json
-    light = rig_light(*Scenes([Path("a.npz")]), nominal_dispersion())
+    light = rig_light(next(SceneChoice(["a.npz"]).read()).sampled, nominal_dispersion())
     tifffile.imwrite("pair.tif", np.stack(light.frames(35, seed=3)))
     write_dispersion(nominal_dispersion(), Path("curve.csv"), overwrite=False)
     cube = odis("reconstruct", "pair.tif", "--dispersion", "curve.csv", *GUIDED, "--json").json

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,18 +11,23 @@ import torch
 from safetensors.torch import load_file, save_file
 from scipy.io import savemat
 
+from odis_rig import Training, train_model
 from odis_rig.cli import train
 from odis_rig.core.architecture import PaperArchitecture
-from odis_rig.core.training import PRESETS, Preset
 from odis_rig.files.tables.dispersion import write_dispersion
+from odis_rig.optics import processor
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.weights import Card, build_network, load_weights, weights_file
 from odis_rig.training import loop
+from odis_rig.training.presets import PRESETS, Preset
 from tests.optics.curves import BANDS_NM, patches, prism, render
 
 SHIPPED = MODEL_FOLDER / WEIGHTS_NAME
 BRIEFLY = ("--crop", 32, "--batch-size", 1, "--examples", 2, "--output", "mine")
 PAPER = ("--preset", "paper-2stg", "--pcg-iterations", 2)
+BRIEF_PAPER = Training(
+    "paper-2stg", steps=3, batch_size=1, crop_px=32, examples=2, pcg_iterations=2
+)
 FRAMES = ("--pan", "pan.tif", "--dispersed", "dispersed.tif", "--dispersion", "shifts.csv")
 
 
@@ -102,6 +108,38 @@ def test_a_resumed_run_equals_an_unbroken_one(odis, cubes, tmp_path, monkeypatch
     assert "Training: 3 of 3" in resumed.err
     assert "Training: 1 of 3" not in resumed.err
     torch.testing.assert_close(load_file(tmp_path / "mine/model.safetensors"), unbroken)
+
+
+@pytest.mark.parametrize("option", [(), ("--resume",), ("--overwrite",)])
+def test_a_second_training_leaves_a_running_one_alone(odis, cubes, tmp_path, option):
+    def second(phase, done, *_):
+        if done == 1:
+            before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("mine/*/*")}
+            refused = odis("train", cubes, *PAPER, "--steps", 2, *BRIEFLY, *option)
+            refusals.append((refused.code, "Another training is running" in refused.err))
+            assert before == {path: path.stat().st_mtime_ns for path in tmp_path.glob("mine/*/*")}
+
+    refusals = []
+    trained = train_model([cubes], "mine", replace(BRIEF_PAPER, steps=2), watch=second)
+    assert refusals == [(1, True)] * 2  # while reading cubes, and while training
+    assert list(trained.model.parent.iterdir()) == [trained.model]
+
+
+def test_the_cpu_goes_on_from_the_checkpoint_of_a_gpu_that_ran_out(odis, cubes, monkeypatch):
+    """The GPU is emulated by the CPU under another name."""
+
+    def watch(phase, done, *_):
+        steps.extend([done] * (phase == "Training"))
+        if steps == [1, 2]:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+    unbroken, steps = train_model([cubes], "unbroken", BRIEF_PAPER), []
+    monkeypatch.setattr(loop, "CHECKPOINT_INTERVAL_S", 0)
+    monkeypatch.setattr(processor, "choose_device", lambda name: torch.device("cpu", 0))
+    trained = train_model([cubes], "mine", BRIEF_PAPER, watch=watch)
+    assert steps == [1, 2, 3]
+    assert trained.psnr_db == pytest.approx(unbroken.psnr_db)
+    torch.testing.assert_close(load_file(trained.model), load_file(unbroken.model))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")

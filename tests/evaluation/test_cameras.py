@@ -3,14 +3,32 @@ import pytest
 import torch
 
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
-from odis_rig.evaluation.cameras import CAMERAS, ODIS, coded_light, mask_of
+from odis_rig.evaluation.camera_trials import camera_trial, mask_of, operator_of
+from odis_rig.evaluation.cameras import CAMERAS, ODIS
 from odis_rig.evaluation.common_solver import Settings
-from odis_rig.evaluation.light import PAPER_LUX, exposed, peak_electrons
-from odis_rig.evaluation.scenes import Scene
-from odis_rig.evaluation.systems import camera_trial, operator_of
+from odis_rig.files.cubes.data_sets import Scene
+from odis_rig.optics.render import PAPER_LUX, exposed, peak_electrons, sensor_variance
 
 each_camera = pytest.mark.parametrize("camera", CAMERAS, ids=lambda camera: camera.name)
 BY_NAME = {camera.name: camera for camera in CAMERAS}
+
+
+def coded_light(camera, mask, bands, step_px):
+    """Follow the light through the parts in their order, apart from the solver's operator."""
+    bands = camera.coded_share * bands
+    if not camera.undoes_dispersion:
+        return np.asarray(sheared(bands * mask, step_px).sum(0))
+    masked = sheared(bands, step_px) * mask
+    rejoined = [np.roll(band, -index * step_px, axis=1) for index, band in enumerate(masked)]
+    return np.asarray(np.sum(rejoined, axis=0)[:, : bands.shape[2]])
+
+
+def sheared(bands, step_px):
+    """Each band `step_px` to the right of the one before it, with darkness around."""
+    spread_px = step_px * (len(bands) - 1)
+    starts = range(0, spread_px + 1, step_px)
+    pads = (((0, 0), (start, spread_px - start)) for start in starts)
+    return np.stack([np.pad(band, pad) for band, pad in zip(bands, pads, strict=True)])
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +79,7 @@ def test_pmvis_gives_each_pixel_one_band(step_px):
 
 def test_light_levels_are_the_papers_bits_with_its_read_noise():
     assert np.log2([peak_electrons(lux) for lux in PAPER_LUX]) == pytest.approx([11, 9, 8, 7, 6, 5])
-    frame = exposed(np.full((300, 300), 100.0), np.random.default_rng(0))
+    frame = exposed(np.full((300, 300), 100.0), sensor_variance(1), np.random.default_rng(0))
     assert (frame.mean(), frame.var()) == pytest.approx((100, 100 + 9.29**2), rel=0.02)
 
 

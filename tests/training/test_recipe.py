@@ -3,18 +3,18 @@ import pytest
 import torch
 
 from odis_rig.core.architecture import CompactArchitecture
-from odis_rig.core.training import TrainingPlan
 from odis_rig.pdaun.archive import load_model
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.weights import Card
+from odis_rig.training.compact import mean_psnr_db, stage_objective
 from odis_rig.training.examples import Examples, read_example, write_example
 from odis_rig.training.export import export_model
 from odis_rig.training.loop import fit
 from odis_rig.training.materials import Materials
+from odis_rig.training.presets import TrainingPlan
+from odis_rig.training.processes import Processes
 from odis_rig.training.rigs import measure
-from odis_rig.training.scenes import make_scene
-from odis_rig.training.stage_training import mean_psnr_db, stage_course
-from odis_rig.training.team import Team
+from odis_rig.training.synthetic import synthetic_scene
 
 
 @pytest.fixture(scope="module")
@@ -26,9 +26,9 @@ def materials():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_made_pairs_are_sound(materials, seed):
+def test_rendered_pairs_are_sound(materials, seed):
     rng = np.random.default_rng(seed)
-    scene = make_scene((64, 320), materials, rng) * materials.lamp(rng)[:, None, None]
+    scene = synthetic_scene((64, 320), materials, rng) * materials.lamp(rng)[:, None, None]
     measurement, truth = measure(scene, rng)
     assert np.isfinite(truth).all()
     assert truth.min() >= 0
@@ -40,13 +40,13 @@ def test_made_pairs_are_sound(materials, seed):
 def test_training_fits_an_example_and_exports_what_it_learnt(materials, tmp_path):
     torch.manual_seed(0)
     rng, network, path = np.random.default_rng(3), Pdaun(width=16), tmp_path / "one.safetensors"
-    write_example(make_scene((64, 192), materials, rng), network.pan_denoiser, rng, path)
+    write_example(synthetic_scene((64, 192), materials, rng), network.pan_denoiser, rng, path)
     architecture = CompactArchitecture(width=16)
     plan = TrainingPlan(
         architecture=architecture, steps=30, batch_size=1, learning_rate=5e-3, crop_px=72
     )
-    course = stage_course(network, Examples([path]), plan)
-    fit(course, tmp_path / "checkpoint", 0, Team(), lambda *_: None)
+    objective = stage_objective(network, Examples([path]), plan)
+    fit(objective, tmp_path / "checkpoint", 0, Processes(), lambda *_: None)
 
     export_model(network, Card(architecture=architecture), tmp_path / "model")
     archived = load_model(tmp_path / "model").network

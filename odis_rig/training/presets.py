@@ -1,4 +1,4 @@
-"""What a training run is asked to do."""
+"""A training run's network, optics and schedule, and the presets for them."""
 
 from enum import Enum
 from typing import Annotated
@@ -11,19 +11,8 @@ from odis_rig.core.architecture import (
     PaperArchitecture,
     TrainedOptics,
 )
+from odis_rig.core.bands import BENCHMARK_BANDS_NM
 from odis_rig.core.values import Record
-
-READ_NOISE_E = 9.29
-"""Of the paper's sensor."""
-
-# fmt: off
-BENCHMARK_BANDS_NM = (
-    453.3, 457.6, 462.1, 466.8, 471.6, 476.5, 481.6, 486.9, 492.4, 498.0, 503.9, 509.9, 516.2,
-    522.7, 529.5, 536.5, 543.8, 551.4, 558.6, 567.5, 575.3, 584.3, 594.4, 604.2, 614.4, 625.1,
-    636.3, 648.1,
-)
-# fmt: on
-"""The 28 bands of TSA-Net's benchmark, which the paper follows."""
 
 
 class Preset(str, Enum):

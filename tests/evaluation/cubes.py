@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.io import savemat
 
-from odis_rig.core.training import BENCHMARK_BANDS_NM
+from odis_rig.core.bands import BENCHMARK_BANDS_NM
 from odis_rig.evaluation.scenes import simulated_scene
 
 

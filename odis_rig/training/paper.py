@@ -3,21 +3,21 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
 
 from odis_rig.core.architecture import TrainedOptics
-from odis_rig.core.training import READ_NOISE_E, TrainingPlan
 from odis_rig.core.values import Floats
 from odis_rig.optics.grid import Grid
 from odis_rig.optics.layout import Layout, peak_level
+from odis_rig.optics.render import READ_NOISE_E, exposed, paper_light
 from odis_rig.pdaun.paper import PaperPdaun
 from odis_rig.pdaun.paper_inference import noisy_grid, paper_grid
 from odis_rig.training.cubes import Cubes
-from odis_rig.training.loop import Course
-from odis_rig.training.rigs import exposed, margins_px, measure, random_variance
+from odis_rig.training.loop import Objective
+from odis_rig.training.presets import TrainingPlan
+from odis_rig.training.rigs import measure, random_variance, unseen_columns
 
 _HALVINGS = 6
 _NOISELESS_SHARE = 1 / 7
@@ -32,7 +32,7 @@ class Crop(NamedTuple):
     """The lit columns that `truth` covers."""
 
 
-def paper_course(network: PaperPdaun, cubes: Cubes, plan: TrainingPlan) -> Course:
+def paper_objective(network: PaperPdaun, cubes: Cubes, plan: TrainingPlan) -> Objective:
     def loss(rng: Generator, device: torch.device) -> Tensor:
         crops = [draw_crop(cubes, plan, rng) for _ in range(plan.batch_size)]
         error = _error(network, crops, device)
@@ -41,7 +41,7 @@ def paper_course(network: PaperPdaun, cubes: Cubes, plan: TrainingPlan) -> Cours
     def rate(progress: float) -> float:
         return plan.learning_rate * 0.5 ** int(progress * _HALVINGS)
 
-    return Course(network, loss, rate, plan.steps, with_muon=False)
+    return Objective(network, loss, rate, plan.steps, with_muon=False)
 
 
 @torch.no_grad()
@@ -60,7 +60,7 @@ def draw_crop(cubes: Cubes, plan: TrainingPlan, rng: Generator) -> Crop:
     if optics.paper_step_px:
         return _in_paper_layout(cubes.crop((side_px, side_px), rng), optics, rng)
     measurement, truth = measure(
-        cubes.crop((side_px, side_px + margins_px(optics)), rng), rng, optics
+        cubes.crop((side_px, side_px + unseen_columns(optics)), rng), rng, optics
     )
     layout = Layout(measurement)
     scaled = torch.from_numpy(truth / peak_level(measurement.pan.pixels))[None]
@@ -71,17 +71,7 @@ def draw_crop(cubes: Cubes, plan: TrainingPlan, rng: Generator) -> Crop:
 def _in_paper_layout(scene: Floats, optics: TrainedOptics, rng: Generator) -> Crop:
     step_px = optics.paper_step_px
     assert step_px
-    truth = scene / peak_level(scene.sum(0))
-    reach_px = step_px * (len(truth) - 1)
-    shifts_px = range(0, reach_px + 1, step_px)
-    pan = truth.sum(0)
-    dispersed = np.sum(
-        [
-            np.pad(band, ((0, 0), (px, reach_px - px)))
-            for band, px in zip(truth, shifts_px, strict=True)
-        ],
-        axis=0,
-    )
+    pan, dispersed, truth = paper_light(scene / peak_level(scene.sum(0)), step_px)
     if optics.lux or rng.random() > _NOISELESS_SHARE:
         variance = random_variance(rng, optics)
         pan, dispersed = exposed(pan, variance, rng), exposed(dispersed, variance, rng)

@@ -1,10 +1,16 @@
-"""An evaluation in words and rows. The first row of a table is its head."""
+"""An evaluation in words, tables and files. The first row of a table is its head."""
 
+import json
+from pathlib import Path
 from statistics import median
 
+from odis_rig.analysis.figures import write_figure
 from odis_rig.analysis.tables import Rows
+from odis_rig.core.errors import OutputError
 from odis_rig.evaluation.cameras import ODIS, ODIS_IN_EQUAL_TIME
+from odis_rig.evaluation.chart import chart
 from odis_rig.evaluation.results import Evaluation, Trial
+from odis_rig.files.atomic import numbered_path, refuse_existing, write_text
 
 _LEVEL_DB = 0.2
 """Another seed moves the gap between two cameras by up to about this much."""
@@ -23,8 +29,8 @@ def heading(evaluation: Evaluation) -> str:
         + ")"
         for one in scenes
     ]
-    made = sum(one.simulated for one in scenes)
-    many = f"{len(scenes)} scenes" + f", {made} of them simulated" * bool(made)
+    simulated = sum(one.simulated for one in scenes)
+    many = f"{len(scenes)} scenes" + f", {simulated} of them simulated" * bool(simulated)
     return f"Simulated frames of {', '.join(names) if len(scenes) <= 3 else many}"
 
 
@@ -39,28 +45,28 @@ def score_rows(evaluation: Evaluation) -> list[Rows]:
     tables = []
     for title, metric, decimals in metrics:
         rows = [[title, *map(light_name, evaluation.lux)]]
-        for entrant in evaluation.entrants:
-            means = (evaluation.mean(lux, entrant.name) for lux in evaluation.lux)
+        for candidate in evaluation.entrants:
+            means = (evaluation.mean(lux, candidate.name) for lux in evaluation.lux)
             cells = (
                 f"{getattr(mean.scores, metric):.{decimals}f}"
                 if mean.scores
                 else f"{mean.refused} refused"
                 for mean in means
             )
-            rows.append([entrant.name, *cells])
+            rows.append([candidate.name, *cells])
         tables.append(rows)
     return tables
 
 
 def cost_rows(evaluation: Evaluation) -> Rows:
     rows = [["Cost", "Median seconds", "Parameters, M", "GFLOPs"]]
-    for entrant in evaluation.entrants:
-        trials = (one for one in evaluation.trials if one.entrant == entrant.name)
+    for candidate in evaluation.entrants:
+        trials = (one for one in evaluation.trials if one.entrant == candidate.name)
         seconds = [one.seconds for one in trials if one.scores]
         network = ["no network", ""]
-        if entrant.parameters:
-            network = [f"{entrant.parameters / 1e6:.3f}", f"{entrant.gflops:.2f}"]
-        rows.append([entrant.name, f"{median(seconds):.2f}" if seconds else "", *network])
+        if candidate.parameters:
+            network = [f"{candidate.parameters / 1e6:.3f}", f"{candidate.gflops:.2f}"]
+        rows.append([candidate.name, f"{median(seconds):.2f}" if seconds else "", *network])
     return rows
 
 
@@ -68,7 +74,7 @@ def verdicts(evaluation: Evaluation) -> list[str]:
     """For a comparison of cameras: whether ODIS is the better one, at each light level."""
     lines = []
     for lux in evaluation.lux if evaluation.protocol == "systems" else ():
-        means = (evaluation.mean(lux, entrant.name) for entrant in evaluation.entrants)
+        means = (evaluation.mean(lux, candidate.name) for candidate in evaluation.entrants)
         scores = {mean.entrant: mean.scores for mean in means if mean.scores}
         truest = min(scores, key=lambda name: scores[name].sam_deg)
         whole, halved = scores.pop(ODIS.name), scores.pop(ODIS_IN_EQUAL_TIME.name)
@@ -85,3 +91,34 @@ def _standing(lead_db: float) -> str:
     if abs(lead_db) < _LEVEL_DB:
         return "level"
     return f"{abs(lead_db):.1f} dB {'better' if lead_db > 0 else 'worse'}"
+
+
+def evaluation_paths(output: Path | str | None, *, overwrite: bool = False) -> tuple[Path, Path]:
+    """Where the JSON and the figure go. It raises now what saving would: call it before a run."""
+    path = Path(output or ".")
+    if path.is_dir():
+        path = max(numbered_path(path, "evaluation", suffix) for suffix in (".json", ".png"))
+    elif path.suffix.lower() not in (".json", ".png", ".pdf", ".svg"):
+        raise OutputError(
+            f"{path} is neither a folder nor a name that ends in .json, .png, .pdf or .svg. "
+            "Give a name such as scores.json."
+        )
+    is_json = path.suffix.lower() == ".json"
+    paths = (path, path.with_suffix(".png")) if is_json else (path.with_suffix(".json"), path)
+    for one in paths:
+        refuse_existing(one, overwrite)
+    return paths
+
+
+def evaluation_values(evaluation: Evaluation) -> dict[str, object]:
+    return {**evaluation.model_dump(mode="json"), "verdicts": verdicts(evaluation)}
+
+
+def save_evaluation(
+    evaluation: Evaluation, output: Path | str | None = None, *, overwrite: bool = False
+) -> tuple[Path, Path]:
+    """Write the JSON and the figure, one beside the other. `output` names either, or a folder."""
+    values, figure = evaluation_paths(output, overwrite=overwrite)
+    write_text(json.dumps(evaluation_values(evaluation), indent=1), values, overwrite=overwrite)
+    write_figure(chart(evaluation), figure, overwrite=overwrite, dpi=150)
+    return values, figure

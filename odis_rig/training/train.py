@@ -11,12 +11,14 @@ from odis_rig.core.architecture import PaperArchitecture
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
-from odis_rig.core.training import FINE_TUNING_SHARE, PRESETS, Preset, TrainingPlan
+from odis_rig.core.values import Floats
 from odis_rig.files.cubes.any_format import parse_wavelengths_nm
+from odis_rig.files.cubes.data_sets import cube_paths, read_scene
 from odis_rig.files.ome import read_record
 from odis_rig.files.pair_file import PAIR_FORMAT
 from odis_rig.files.tables.dispersion import read_dispersion
 from odis_rig.files.tiff_pages import is_tiff
+from odis_rig.training.presets import FINE_TUNING_SHARE, PRESETS, Preset, TrainingPlan
 
 if TYPE_CHECKING:
     from odis_rig.pdaun.weights import Model
@@ -49,14 +51,6 @@ class Training:
     device: str = "auto"
 
 
-_OPTION_OF = {
-    "paper_step_px": "step",
-    "crop_px": "crop",
-    "preconditioned": "no-preconditioner",
-    "dadc": "no-dadc",
-}
-
-
 def train_model(
     cubes: Sequence[Path | str],
     output: Path | str,
@@ -70,10 +64,8 @@ def train_model(
 
     Under torchrun, only the first process reports, and the others return None.
     """
-    from odis_rig.evaluation.folders import cube_paths
-    from odis_rig.evaluation.scenes import Scenes
-    from odis_rig.training.run import Order, TrainingRun  # these import torch
-    from odis_rig.training.team import joined_team
+    from odis_rig.training.processes import in_processes  # these import torch
+    from odis_rig.training.run import RunConfiguration, TrainingRun
 
     training = training or Training()
     paths = cube_paths([Path(path) for path in cubes])
@@ -83,19 +75,21 @@ def train_model(
     if start and start.card.architecture != plan.architecture:
         raise InputError(
             f"{training.start or 'The shipped model'} has another network than the one asked for: "
-            f"{start.card.architecture}. Choose its preset and switches, or --from scratch."
+            f'{start.card.architecture}. Choose its preset and switches, or `start="scratch"`.'
         )
     names = tuple(str(path.resolve()) for path in paths)
-    order = Order(plan=plan, cubes=names, start=start.name if start else "scratch")
-    with joined_team(training.device) as team:
-        run = TrainingRun(order, Path(output), team, watch if team.is_first else lambda *_: None)
-        if team.is_first:
-            scenes = Scenes(paths, stated_nm, training.variable)
-            bands = (scene.sampled(plan.architecture.wavelengths_nm) for scene in scenes)
-            run.prepare(bands, resume=resume, overwrite=overwrite)
-        team.meet()
-        trained = run.train(start)
-    return trained if team.is_first else None
+    configuration = RunConfiguration(
+        plan=plan, cubes=names, start=start.name if start else "scratch"
+    )
+
+    def read_cube(path: Path) -> Floats:
+        scene = read_scene(path, stated_nm, training.variable)
+        return scene.sampled(plan.architecture.wavelengths_nm)
+
+    run = TrainingRun(
+        configuration, start, read_cube, Path(output), watch, resume=resume, overwrite=overwrite
+    )
+    return in_processes(training.device, run.attempt)
 
 
 def _start(training: Training) -> "Model | None":
@@ -121,8 +115,8 @@ def _plan(training: Training, *, is_fine_tuning: bool) -> TrainingPlan:
     switches = given("pcg_iterations", "preconditioned", "dadc")
     if switches and not isinstance(preset.architecture, PaperArchitecture):
         raise InputError(
-            f"{_option(next(iter(switches)))} is a switch of the paper's network. Add --preset "
-            "paper-2stg, or leave it out."
+            "The ablation's switches belong to the paper's network. Add "
+            '`preset="paper-2stg"`, or leave them out.'
         )
     values = preset.model_dump()
     values["optics"] = _optics(training, preset)
@@ -134,13 +128,8 @@ def _plan(training: Training, *, is_fine_tuning: bool) -> TrainingPlan:
     except ValidationError as error:
         fault = error.errors()[0]
         rule = fault["msg"].replace("Input should", "It must")
-        raise InputError(
-            f"Cannot use {_option(str(fault['loc'][-1]))} {fault['input']}. {rule}."
-        ) from None
-
-
-def _option(name: str) -> str:
-    return f"--{_OPTION_OF.get(name, name).replace('_', '-')}"
+        option = str(fault["loc"][-1]).removeprefix("paper_")
+        raise InputError(f"Cannot use `{option}={fault['input']}`. {rule}.") from None
 
 
 def _optics(training: Training, preset: TrainingPlan) -> dict[str, object]:
@@ -148,11 +137,11 @@ def _optics(training: Training, preset: TrainingPlan) -> dict[str, object]:
         step_px = preset.optics.paper_step_px if training.step_px is None else training.step_px
         return {"paper_step_px": step_px, "lux": training.lux}
     if training.step_px is not None:
-        raise InputError("--calibration and --step each give the optics. Leave one out.")
+        raise InputError("`calibration=` and `step_px=` each give the optics. Leave one out.")
     if preset.architecture.wavelengths_nm != BAND_CENTRES_NM:
         raise InputError(
-            "This preset has 28 bands, and a rig's cubes have 21. Leave out --calibration, or "
-            "choose --preset paper-2stg."
+            "This preset has 28 bands, and a rig's cubes have 21. Leave out `calibration=`, or "
+            'choose `preset="paper-2stg"`.'
         )
     curve, read_noise_e = _read_calibration(Path(training.calibration))
     return {

@@ -1,4 +1,6 @@
-"""Made scenes: shaded, textured objects on a ground, seen through an imperfect lens."""
+"""Synthetic scenes: shaded, textured objects on a ground, seen through an imperfect lens."""
+
+import string
 
 import cv2
 import numpy as np
@@ -6,21 +8,15 @@ from numpy.random import Generator
 
 from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.values import Floats
-from odis_rig.training.materials import Materials, grey, log_uniform
-from odis_rig.training.surfaces import (
-    Size,
-    photograph,
-    pose_angle,
-    smooth_noise,
-    surface,
-    turned_axes,
-)
+from odis_rig.training.materials import Materials, grey, log_uniform, narrow_band
+
+Size = tuple[int, int]
 
 
-def make_scene(size: Size, materials: Materials, rng: Generator) -> Floats:
+def synthetic_scene(size: Size, materials: Materials, rng: Generator) -> Floats:
     """Light per band under a flat lamp, (bands, rows, columns)."""
     is_photograph = rng.random() < 0.3
-    canvas = photograph(size, materials, rng) if is_photograph else _cloth(size, materials, rng)
+    canvas = _photograph(size, materials, rng) if is_photograph else _cloth(size, materials, rng)
     scale_px = log_uniform(rng, 30, 150)
     cover = rng.choice([0, 0, 0.5] if is_photograph else [0.4, 0.8, 1.4, 2.2])
     for _ in range(int(min(np.ceil(cover * size[0] * size[1] / (3 * scale_px**2)), 40))):
@@ -33,7 +29,7 @@ def make_scene(size: Size, materials: Materials, rng: Generator) -> Floats:
             _add_object(canvas, centre, scale_px * log_uniform(rng, 0.4, 1.6), materials, rng)
     if rng.random() < 0.25:
         _add_chart(canvas, materials, rng)
-    canvas *= np.exp(smooth_noise(size, 300, rng) * rng.uniform(0.02, 0.3))[..., None]
+    canvas *= np.exp(_smooth_noise(size, 300, rng) * rng.uniform(0.02, 0.3))[..., None]
     return _through_lens(np.ascontiguousarray(canvas.transpose(2, 0, 1)), rng)
 
 
@@ -44,13 +40,13 @@ def _blur(image: Floats, sigma_px: float) -> Floats:
 def _cloth(size: Size, materials: Materials, rng: Generator) -> Floats:
     is_dark = rng.random() < 0.85
     cloth = grey(rng, log_uniform(rng, 0.008, 0.08)) if is_dark else materials.reflectance(rng)
-    folds = smooth_noise(size, log_uniform(rng, 20, 150), rng) * rng.uniform(0, 0.4)
+    folds = _smooth_noise(size, log_uniform(rng, 20, 150), rng) * rng.uniform(0, 0.4)
     return np.asarray(np.exp(folds + _texture(size, rng))[..., None] * cloth, np.float32)
 
 
 def _texture(size: Size, rng: Generator) -> Floats:
-    grain = smooth_noise(size, log_uniform(rng, 1.2, 4), rng, log_uniform(rng, 0.6, 3))
-    folds = smooth_noise(size, log_uniform(rng, 5, 40), rng, log_uniform(rng, 0.3, 3))
+    grain = _smooth_noise(size, log_uniform(rng, 1.2, 4), rng, log_uniform(rng, 0.6, 3))
+    folds = _smooth_noise(size, log_uniform(rng, 5, 40), rng, log_uniform(rng, 0.3, 3))
     roughness = log_uniform(rng, 0.005, 0.25)
     return roughness * (rng.random() * grain + rng.random() * folds)
 
@@ -63,7 +59,7 @@ def _window(canvas: Floats, centre: tuple[float, float], reach_px: float) -> tup
 
 
 def _local_axes(view: Floats, offset: Floats, angle: float) -> tuple[Floats, Floats]:
-    along, across = turned_axes((view.shape[0], view.shape[1]), angle)
+    along, across = _turned_axes((view.shape[0], view.shape[1]), angle)
     cosine, sine = np.cos(angle), np.sin(angle)
     return (
         along + float(offset[1] * cosine + offset[0] * sine),
@@ -82,17 +78,17 @@ def _add_object(
     aspect = log_uniform(rng, 0.5, 1) if rng.random() < 0.8 else log_uniform(rng, 0.04, 0.5)
     view, offset = _window(canvas, centre, 1.45 * radius_px + 4)
     size = (view.shape[0], view.shape[1])
-    along, across = _local_axes(view, offset, pose_angle(rng))
+    along, across = _local_axes(view, offset, _pose_angle(rng))
     along, across = np.abs(along) / radius_px, np.abs(across) / (radius_px * aspect)
     boxy = rng.random() < 0.35
     distance = np.maximum(along, across) if boxy else np.hypot(along, across)
     if not boxy and rng.random() < 0.6:
-        distance += smooth_noise(size, radius_px * rng.uniform(0.4, 1), rng) * rng.uniform(0, 0.2)
-        distance += smooth_noise(size, 2.5, rng) * (rng.random() < 0.25) * rng.uniform(0, 0.1)
+        distance += _smooth_noise(size, radius_px * rng.uniform(0.4, 1), rng) * rng.uniform(0, 0.2)
+        distance += _smooth_noise(size, 2.5, rng) * (rng.random() < 0.25) * rng.uniform(0, 0.1)
     alpha = ((1 - distance) * radius_px * aspect / log_uniform(rng, 0.8, 2.5)).clip(0, 1)
 
     if reflectance is None:
-        reflectance = surface(size, materials, rng)
+        reflectance = _surface(size, materials, rng)
     bulge = np.sqrt((1 - (across if boxy else distance) ** 2).clip(0.01, 1))
     roundness = rng.uniform(0.3, 1) * (rng.random() < (0.4 if boxy else 0.9))
     slope = _local_axes(view, offset, rng.uniform(0, 2 * np.pi))[0] / radius_px
@@ -113,7 +109,7 @@ def _add_object(
 def _gloss(bulge: Floats, slope: Floats, radius_px: float, rng: Generator) -> Floats:
     """Surface reflection, which has the lamp's colour and not the object's."""
     size = (bulge.shape[0], bulge.shape[1])
-    ripples = smooth_noise(size, max(radius_px * rng.uniform(0.1, 0.8), 2), rng)
+    ripples = _smooth_noise(size, max(radius_px * rng.uniform(0.1, 0.8), 2), rng)
     facing = bulge + 0.3 * slope + rng.uniform(0, 0.15) * ripples
     spot = np.exp(np.maximum((facing - facing.max()) * log_uniform(rng, 4, 120), -20))
     return np.asarray(log_uniform(rng, 0.05, 1.2) * spot + rng.uniform(0, 0.03))
@@ -136,7 +132,7 @@ def _add_chart(canvas: Floats, materials: Materials, rng: Generator) -> None:
     counts = rng.integers(2, 7, 2)
     row, column = rng.uniform(0, canvas.shape[:2])
     view, offset = _window(canvas, (row, column), float(np.hypot(*counts + 1) * pitch_px / 2))
-    along, across = _local_axes(view, offset, pose_angle(rng))
+    along, across = _local_axes(view, offset, _pose_angle(rng))
     cells = np.stack([along, across]) / pitch_px + counts[:, None, None].astype(np.float32) / 2
     beyond = np.maximum(-cells, cells - counts[:, None, None]).max(0).astype(np.float32)
     gap_px = pitch_px * log_uniform(rng, 0.01, 0.25)
@@ -170,3 +166,82 @@ def _through_lens(bands: Floats, rng: Generator) -> Floats:
         band[:] = _blur(np.asarray(moved, np.float32), sigma_px) + glare * veil
         band += grain * rng.standard_normal(band.shape, dtype=np.float32)
     return bands.clip(0)
+
+
+def _smooth_noise(size: Size, grain_px: float, rng: Generator, stretch: float = 1.0) -> Floats:
+    coarse = (int(size[0] / grain_px) + 2, int(size[1] / grain_px / stretch) + 2)
+    noise = rng.standard_normal(coarse, dtype=np.float32)
+    return np.asarray(cv2.resize(noise, size[::-1], interpolation=cv2.INTER_CUBIC), np.float32)
+
+
+def _turned_axes(size: Size, angle: float) -> tuple[Floats, Floats]:
+    """Pixel coordinates about the centre, along and across a direction."""
+    rows = np.arange(size[0], dtype=np.float32)[:, None] - size[0] / 2
+    columns = np.arange(size[1], dtype=np.float32) - size[1] / 2
+    cosine, sine = float(np.cos(angle)), float(np.sin(angle))
+    return columns * cosine + rows * sine, rows * cosine - columns * sine
+
+
+def _pose_angle(rng: Generator) -> float:
+    """People line things up with the frame about half of the time."""
+    if rng.random() < 0.5:
+        return float(rng.integers(2) * np.pi / 2 + rng.normal(0, 0.04))
+    return rng.uniform(0, np.pi)
+
+
+def _surface(size: Size, materials: Materials, rng: Generator) -> Floats:
+    """Reflectance, (rows, columns, bands) or just (bands,)."""
+    kind = rng.random()
+    if kind < 0.01:
+        return narrow_band(rng) * rng.uniform(1, 5)
+    if kind < 0.52:
+        return materials.reflectance(rng)
+    if kind < 0.72:
+        return _photograph(size, materials, rng)
+    if kind < 0.8:
+        return _stripes(size, materials, rng)
+    if kind < 0.9:
+        paper = grey(rng, rng.uniform(0.5, 0.9)) if kind < 0.86 else materials.reflectance(rng)
+        ink = grey(rng, 0.05) if rng.random() < 0.7 else materials.reflectance(rng)
+        return paper + _lettering(size, rng)[..., None] * (ink - paper)
+    first, second = materials.reflectance(rng), materials.reflectance(rng)
+    mottle = _smooth_noise(size, log_uniform(rng, 5, 90), rng) * log_uniform(rng, 0.3, 12)
+    return np.asarray(first + (0.5 + mottle).clip(0, 1)[..., None] * (second - first))
+
+
+def _photograph(size: Size, materials: Materials, rng: Generator) -> Floats:
+    picture = materials.photographs[rng.integers(len(materials.photographs))]
+    picture = np.rot90(picture, int(rng.integers(4)))
+    widest = min(picture.shape[0] / size[0], picture.shape[1] / size[1])
+    zoom = widest if widest < 1 else log_uniform(rng, 1, min(widest, 3))
+    rows, columns = (max(int(length * zoom), 1) for length in size)
+    top = rng.integers(picture.shape[0] - rows + 1)
+    left = rng.integers(picture.shape[1] - columns + 1)
+    crop = np.ascontiguousarray(picture[top : top + rows, left : left + columns])
+    rgb = np.asarray(cv2.resize(crop, size[::-1], interpolation=cv2.INTER_AREA), np.float32)
+    if rng.random() < 0.2:
+        rgb = rgb[..., rng.permutation(3)]
+    return materials.lift(rgb ** rng.uniform(0.7, 1.2), rng)
+
+
+def _stripes(size: Size, materials: Materials, rng: Generator) -> Floats:
+    palette = np.stack([materials.reflectance(rng) for _ in range(rng.integers(2, 6))])
+    along, across = _turned_axes(size, _pose_angle(rng))
+    width_px = log_uniform(rng, 3, 30)
+    waver = _smooth_noise(size, 50, rng) * rng.uniform(0, 6)
+    index = np.floor((along + waver) / width_px)
+    if rng.random() < 0.3:
+        index += np.floor((across + waver) / width_px)
+    return np.asarray(palette[index.astype(int) % len(palette)])
+
+
+def _lettering(size: Size, rng: Generator) -> Floats:
+    side = max(size)
+    ink = np.zeros((side, side), np.uint8)
+    line_px = int(log_uniform(rng, 8, 50))
+    for baseline in range(line_px, side, int(line_px * rng.uniform(1.2, 3))):
+        text = "".join(rng.choice(list(string.ascii_letters + "  |||--=="), rng.integers(3, 40)))
+        start = (int(rng.integers(side // 2 + 1)), baseline)
+        weight = int(rng.integers(1, 2 + line_px // 10))
+        cv2.putText(ink, text, start, cv2.FONT_HERSHEY_SIMPLEX, line_px / 30, (255,), weight)
+    return np.rot90(ink, int(rng.integers(4)))[: size[0], : size[1]].astype(np.float32) / 255

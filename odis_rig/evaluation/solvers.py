@@ -8,18 +8,18 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from odis_rig.core.errors import InputError
 from odis_rig.core.method import Method, Solver
-from odis_rig.evaluation.results import Entrant
-from odis_rig.optics.processor import choose_device, layer_dtype
+from odis_rig.evaluation.results import Candidate
+from odis_rig.optics.processor import choose_device
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
-from odis_rig.pdaun.weights import Model, load_weights, placed
+from odis_rig.pdaun.weights import Model, load_weights
 
 
 @dataclass(frozen=True)
-class Contender:
+class LoadedSolver:
     name: str
     solver: Solver
     model: Model | None
-    """The eager network, on the solver's device."""
+    """The eager network, on the CPU."""
 
     @property
     def paper_step_px(self) -> int | None:
@@ -29,7 +29,7 @@ class Contender:
         return self.model.card.optics.paper_step_px
 
 
-def contenders(solvers: Sequence[Solver]) -> list[Contender]:
+def load_solvers(solvers: Sequence[Solver]) -> list[LoadedSolver]:
     solvers = list(dict.fromkeys(solvers))
     names = [_name(solver, in_full=False) for solver in solvers]
     names = [
@@ -38,22 +38,22 @@ def contenders(solvers: Sequence[Solver]) -> list[Contender]:
     ]
     if not 0 < len(set(names)) == len(names):
         raise InputError("Give one or more methods or models, and each of them only once.")
-    return [Contender(name, one, _model(one)) for name, one in zip(names, solvers, strict=True)]
+    return [LoadedSolver(name, one, _model(one)) for name, one in zip(names, solvers, strict=True)]
 
 
-def costed(contender: Contender, run: Callable[[Contender], object]) -> Entrant:
+def costed(loaded: LoadedSolver, run: Callable[[LoadedSolver], object]) -> Candidate:
     """Count the FLOPs that the network's modules spend in `run`, and none of the solver's."""
-    if contender.model is None:
-        return Entrant(name=contender.name)
-    eager = replace(contender.solver, model=_weights(contender.solver))  # TorchScript hides them
+    if loaded.model is None:
+        return Candidate(name=loaded.name)
+    eager = replace(loaded.solver, model=_weights(loaded.solver))  # TorchScript hides them
     with FlopCounterMode(display=False) as counter:
-        run(replace(contender, solver=eager))
+        run(replace(loaded, solver=eager))
     counts = counter.get_flop_counts()
     outermost = [name for name in counts if name != "Global" and "." not in name]
-    return Entrant(
-        name=contender.name,
-        model=contender.model.name,
-        parameters=sum(weight.numel() for weight in contender.model.network.parameters()),
+    return Candidate(
+        name=loaded.name,
+        model=loaded.model.name,
+        parameters=sum(weight.numel() for weight in loaded.model.network.parameters()),
         gflops=sum(sum(counts[name].values()) for name in outermost) / 1e9,
     )
 
@@ -73,8 +73,5 @@ def _model(solver: Solver) -> Model | None:
     if solver.preview:
         raise InputError("A preview has other pixels than the scene, and cannot be scored.")
     solver.check_for_pairs()
-    device = choose_device(solver.device)
-    if solver.method != Method.pdaun:
-        return None
-    model = load_weights(_weights(solver))
-    return model._replace(network=placed(model.network, device, layer_dtype(device)))
+    choose_device(solver.device)
+    return load_weights(_weights(solver)) if solver.method == Method.pdaun else None

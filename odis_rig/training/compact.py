@@ -1,0 +1,111 @@
+"""How the compact network learns: first its PAN denoiser, then its stages from stored examples."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from odis_rig.core.architecture import TrainedOptics
+from odis_rig.core.values import Floats
+from odis_rig.optics.basis import colour_of
+from odis_rig.optics.layout import peak_level
+from odis_rig.optics.render import exposed
+from odis_rig.pdaun.network import Pdaun
+from odis_rig.pdaun.pan_denoiser import PanDenoiser
+from odis_rig.training.examples import Batch, Examples
+from odis_rig.training.loop import Objective, annealed
+from odis_rig.training.presets import TrainingPlan
+from odis_rig.training.rigs import random_variance
+
+PAN_SCENES = 300
+PAN_SCENE_SIZE = (256, 256)
+_PAN_CROP_PX = 80
+_PAN_BATCH = 8
+_EARLY_STAGE_WEIGHT = 0.25
+
+
+def pan_objective(
+    denoiser: PanDenoiser, frames: list[Floats], optics: TrainedOptics, steps: int
+) -> Objective:
+    """`frames` have no noise, and the size `PAN_SCENE_SIZE`."""
+    frames = [frame / peak_level(frame) for frame in frames]
+
+    def crop(rng: Generator) -> Floats:
+        top, left = rng.integers(np.subtract(PAN_SCENE_SIZE, _PAN_CROP_PX))
+        piece = frames[rng.integers(len(frames))][top:, left:][:_PAN_CROP_PX, :_PAN_CROP_PX]
+        piece = np.rot90(piece if rng.random() < 0.5 else piece.T, int(rng.integers(4)))
+        return piece[None] ** rng.uniform(0.6, 1.1)
+
+    def loss(rng: Generator, device: torch.device) -> Tensor:
+        crops = [crop(rng) for _ in range(_PAN_BATCH)]
+        variances = [random_variance(rng, optics) for _ in crops]
+        read = [exposed(*one, rng) for one in zip(crops, variances, strict=True)]
+        clean, noisy = torch.from_numpy(np.array([crops, read])).to(device)
+        terms = clean.new_tensor([(one.slope, one.floor) for one in variances])
+        slope, floor = terms.T[..., None, None, None]
+        variance = slope * clean + floor
+        error = denoiser(noisy, slope, floor) - clean
+        return torch.sqrt((error.square() / variance).mean((1, 2, 3)) + 0.01).mean()
+
+    network = nn.ModuleDict({"pan_denoiser": denoiser.requires_grad_(True)})
+    return Objective(network, loss, annealed(3e-3), steps, with_muon=True)
+
+
+def stage_objective(network: Pdaun, examples: Examples, plan: TrainingPlan) -> Objective:
+    network.pan_denoiser.requires_grad_(False)
+    strip_rows = max(plan.crop_px // 4 * 6 // 7 // 2 * 2, 2)
+
+    def loss(rng: Generator, device: torch.device) -> Tensor:
+        """Less that of the warm start, so that it is negative where the network helps."""
+        batch = examples.draw(plan.batch_size, strip_rows, rng).to(device)
+        (*early, last), log_error = network(batch.grid, batch.coefficients, batch.basis)
+        gain = _cube_loss(last, batch) - _cube_loss(
+            colour_of(batch.coefficients, batch.basis), batch
+        )
+        guidance = _EARLY_STAGE_WEIGHT * sum(_cube_loss(colour, batch) for colour in early)
+        guidance = guidance + 0.1 * _error_loss(log_error, last.detach(), batch)
+        return gain + (guidance - guidance.detach())
+
+    return Objective(network, loss, annealed(plan.learning_rate), plan.steps, with_muon=True)
+
+
+@torch.no_grad()
+def mean_psnr_db(network: Pdaun, batches: Iterable[Batch]) -> list[float]:
+    """Of the warm start and of each stage, on the network's grid."""
+    scores = []
+    for batch in batches:
+        colours = [
+            colour_of(batch.coefficients, batch.basis),
+            *network(batch.grid, batch.coefficients, batch.basis)[0],
+        ]
+        errors = [_scored_mean(_squared_error(c.clamp(min=0), batch), batch) for c in colours]
+        peak = (batch.truth * batch.scored).max() * batch.truth.shape[1]
+        scores.append(-10 * torch.log10(torch.cat(errors) / peak**2))
+    return [float(score) for score in torch.stack(scores).mean(0)]
+
+
+def _squared_error(colour: Tensor, batch: Batch) -> Tensor:
+    """Each pixel's mean over the bands, on a scale where a white at the peak has bands of 1."""
+    squared = (batch.grid.pan * colour - batch.truth).square().sum(1, keepdim=True)
+    return (squared + batch.fine_error) * colour.shape[1]
+
+
+def _scored_mean(image: Tensor, batch: Batch) -> Tensor:
+    return (image * batch.scored).sum((1, 2, 3)) / batch.scored.sum((1, 2, 3)).clamp(min=1)
+
+
+def _cube_loss(colour: Tensor, batch: Batch) -> Tensor:
+    """The log of the error, as in PSNR, plus a term that minds dim pixels' colour."""
+    squared = _squared_error(colour, batch)
+    relative = (squared + 1e-6).sqrt() / (batch.grid.pan + 0.1)
+    return (
+        0.5 * (_scored_mean(squared, batch) + 5e-5).log() + 3 * _scored_mean(relative, batch)
+    ).mean()
+
+
+def _error_loss(log_error: Tensor, colour: Tensor, batch: Batch) -> Tensor:
+    """Least where `log_error` is the log of the mean relative error."""
+    relative = _squared_error(colour, batch).sqrt() / (batch.grid.pan + 0.005)
+    return _scored_mean(relative.clamp(max=3) * torch.exp(-log_error) + log_error, batch).mean()

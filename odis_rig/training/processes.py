@@ -1,0 +1,58 @@
+"""The processes that train together under torchrun, or the one that trains alone."""
+
+import os
+from collections.abc import Callable
+from datetime import timedelta
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch import distributed
+
+from odis_rig.optics.processor import CPU, choose_device, on_device
+
+_Result = TypeVar("_Result")
+_PATIENCE = timedelta(hours=2)
+"""The others wait while the first process reads the cubes."""
+
+
+class Processes(NamedTuple):
+    device: torch.device = CPU
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def is_first(self) -> bool:
+        """Only the first process writes results."""
+        return self.rank == 0
+
+    def meet(self) -> None:
+        if self.size > 1:
+            distributed.barrier()
+
+    def all_ready(self, is_ready: bool) -> bool:
+        """Wait for the others, and learn whether one of them has given up."""
+        failures = torch.tensor(int(not is_ready), device=self.device if self.size > 1 else CPU)
+        if self.size > 1:
+            distributed.all_reduce(failures)
+        return not failures.item()
+
+
+def in_processes(device_name: str, work: Callable[[Processes], _Result]) -> _Result:
+    """Alone, `work` may be called again for the CPU, as in `on_device`. Under torchrun a GPU that
+    fails ends the run, since one process that fell back would leave the others waiting."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        return on_device(device_name, lambda device: work(Processes(device)))
+    is_auto = device_name.strip().lower() == "auto"
+    has_gpu = torch.cuda.is_available() if is_auto else choose_device(device_name) != CPU
+
+    def joined(device: torch.device) -> _Result:
+        if has_gpu:
+            torch.cuda.set_device(device)
+        has_nccl = has_gpu and distributed.is_nccl_available()
+        distributed.init_process_group("nccl" if has_nccl else "gloo", timeout=_PATIENCE)
+        try:
+            return work(Processes(device, distributed.get_rank(), distributed.get_world_size()))
+        finally:
+            distributed.destroy_process_group()
+
+    return on_device(f"cuda:{os.environ['LOCAL_RANK']}" if has_gpu else "cpu", joined)
