@@ -191,9 +191,9 @@ def _style_keys(spectra: Spectra) -> list[Line2D]:
 def _frame_spectra(axes: Axes, spectra: Spectra, legend_rows: int) -> None:
     cube = spectra.cube
     low_nm, high_nm = (cube.wavelengths_nm + side * cube.widths_nm / 2 for side in (-1, 1))
-    for band in np.flatnonzero(cube.weak):
+    for band in np.flatnonzero(cube.weak | cube.bad):
         axes.axvspan(low_nm[band], high_nm[band], color="0.9", linewidth=0, zorder=0)
-    bottom = min(0, *(one.mean.min() for one in spectra.areas))
+    bottom = min(0, *(float(np.nanmin(one.mean)) for one in spectra.areas))
     top = max(axes.dataLim.ymax, 1e-30)
     axes.set_ylim(bottom, top + (top - bottom) * (0.04 + 0.075 * legend_rows))
     axes.set_xlim(low_nm[0] - 1, high_nm[-1] + 1)

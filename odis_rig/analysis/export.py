@@ -1,6 +1,8 @@
 """Cubes and spectra, passed on to other software."""
 
-from collections.abc import Sequence
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,11 +11,18 @@ from odis_rig.analysis.spectra import Spectra
 from odis_rig.analysis.tables import spectra_csv
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import OdisError, OutputError
-from odis_rig.files.atomic import refuse_existing, spare_sources, write_text
+from odis_rig.files.atomic import (
+    delete_folder,
+    make_folder,
+    refuse_existing,
+    replace,
+    spare_sources,
+    write_text,
+)
 from odis_rig.files.cubes import LabelledCube, export_labels, labelled
 from odis_rig.files.cubes.arrays import write_matlab, write_numpy
-from odis_rig.files.cubes.band_folders import band_files, write_band_folder
-from odis_rig.files.cubes.envi import envi_files, write_envi
+from odis_rig.files.cubes.band_folders import band_files, old_band_files, write_band_folder
+from odis_rig.files.cubes.envi import envi_files, old_envi_files, write_envi
 from odis_rig.files.names import TIFF_SUFFIX
 from odis_rig.files.picture import write_picture
 
@@ -33,20 +42,30 @@ def export_cube(
     """
     cube, path = labelled(cube), Path(path)
     suffix = path.suffix.lower()
-    writers = {".hdr": write_envi, ".mat": write_matlab, ".npz": write_numpy, ".png": _write_png}
-    if suffix in writers:
-        write, files = writers[suffix], envi_files(path) if suffix == ".hdr" else [path]
+    if suffix in (writers := {".mat": write_matlab, ".npz": write_numpy, ".png": _write_png}):
+        spare_sources(path, cube.read_from)
+        writers[suffix](cube, path, overwrite=overwrite)
+        return [path]
+    if suffix == ".hdr":
+        spare_sources(path, cube.read_from)
+        files, old = envi_files(path), old_envi_files(path)
     elif suffix in ("", ".tif", ".tiff") or path.is_dir():
         path = path if path.is_dir() else path.parent / TIFF_SUFFIX.sub("", path.name)
-        write, files = write_band_folder, band_files(cube, path)
+        spare_sources(path, cube.read_from)
+        make_folder(path)
+        files, old = band_files(cube, path), old_band_files(path)
     else:
         raise OutputError(
             f"Cannot export as {suffix}. End the name in .hdr (ENVI), .mat, .npz or .png, or in "
             ".tif for a folder with a TIFF for each band."
         )
-    for one in (path, *files):
-        spare_sources(one, cube.read_from)
-    write(cube, path, overwrite=overwrite)
+    for one in (*files, *old):
+        refuse_existing(one, overwrite, inputs=cube.read_from)
+    with _replacing(files, old) as staging:
+        if suffix == ".hdr":
+            write_envi(cube, staging / path.name)
+        else:
+            write_band_folder(cube, staging)
     return files
 
 
@@ -78,6 +97,7 @@ def to_xarray(cube: Cube | LabelledCube) -> "xarray.DataArray":
         coords={
             "wavelength": ("wavelength", cube.wavelengths_nm, {"units": "nm"}),
             "fwhm": ("wavelength", cube.widths_nm, {"units": "nm"}),
+            **({"bad": ("wavelength", cube.bad)} if cube.bad.any() else {}),
             "y": range(rows),
             "x": range(columns),
             **{name: (("y", "x"), plane) for name, plane in errors.items()},
@@ -96,6 +116,35 @@ def check_outputs(
         if path.suffix.lower() not in suffixes:
             raise OutputError(f"Cannot write {path}. End the name in one of {', '.join(suffixes)}.")
         refuse_existing(path, overwrite)
+
+
+@contextmanager
+def _replacing(files: list[Path], old: list[Path]) -> Iterator[Path]:
+    """Give a folder to write `files` in. They replace `old` together, or nothing changes."""
+    folder = files[0].parent
+    hidden = folder / f".odis-{secrets.token_hex(8)}.partial"
+    staging, aside = hidden / "new" / folder.resolve().name, hidden / "old"
+    # A header leaves first and arrives last, so that it never describes other data.
+    moves = [(one, aside / one.name) for one in dict.fromkeys([*files, *old]) if one.exists()]
+    moves += [(staging / one.name, one) for one in reversed(files)]
+    begun = []
+    try:
+        make_folder(staging)
+        make_folder(aside)
+        yield staging
+        for source, target in moves:
+            begun.append((source, target))
+            replace(source, target)
+    except BaseException as error:
+        for source, target in reversed(begun):
+            if not source.exists():
+                replace(target, source)
+        delete_folder(hidden)
+        if isinstance(error, OutputError):
+            raise OutputError(str(error).replace(str(staging), str(folder))) from error
+        raise
+    with suppress(OSError):
+        delete_folder(hidden)
 
 
 def _write_png(cube: LabelledCube, path: Path, *, overwrite: bool) -> None:

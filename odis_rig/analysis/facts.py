@@ -7,10 +7,9 @@ from odis_rig.core.calibration import CalibrationValues, Part
 from odis_rig.core.camera import DeviceInfo
 from odis_rig.core.pair import Acquisition, Pair
 from odis_rig.core.units import format_duration
-from odis_rig.core.values import Pixels
 from odis_rig.core.verdict import Verdict
-from odis_rig.files.cubes import LabelledCube
-from odis_rig.files.cubes.any_format import read_stored_cube
+from odis_rig.files.cubes import AnyCube
+from odis_rig.files.cubes.any_format import open_as_stored
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.pair_file import PairRecord, read_pair
 
@@ -26,7 +25,7 @@ class Description:
 
 
 def describe_file(path: Path, variable: str | None = None) -> Description:
-    """Reads the whole file, so a damaged one is found out."""
+    """A pair is read whole. A cube's length is checked, and its bands stay unread."""
     if stored_kind(path) == "pair":
         pair = read_pair(path)
         record = PairRecord(
@@ -40,7 +39,7 @@ def describe_file(path: Path, variable: str | None = None) -> Description:
             "metadata": record.model_dump(mode="json"),
         }
         return Description(pair_facts(pair), values)
-    cube = read_stored_cube(path, variable)
+    cube = open_as_stored(path, variable)
     values = {
         **cube.labels,
         "kind": "cube",
@@ -59,14 +58,14 @@ def pair_facts(pair: Pair) -> Facts:
     facts = {
         "Kind": "ODIS pair",
         "Simulated": _SIMULATED if taken and taken.simulated else "",
-        "Size": _size("frame", 2, pair.pan),
+        "Size": _size("frame", (2, *pair.pan.shape), pair.pan.dtype.name),
         **_origin(taken, pair.calibration.values, pair.verdict),
         "Software": f"odis {taken.odis_version}" if taken else "",
     }
     return {name: text for name, text in facts.items() if text}
 
 
-def cube_facts(cube: LabelledCube) -> Facts:
+def cube_facts(cube: AnyCube) -> Facts:
     labels, metadata, wavelengths_nm = cube.labels, cube.metadata, cube.wavelengths_nm
     if len(wavelengths_nm):
         span = f"{wavelengths_nm.min():g} to {wavelengths_nm.max():g} nm"
@@ -77,10 +76,13 @@ def cube_facts(cube: LabelledCube) -> Facts:
     facts = {
         "Kind": cube.file_format,
         "Simulated": _SIMULATED if cube.simulated else "",
-        "Size": _size("band" if len(wavelengths_nm) else "plane", len(cube.bands), cube.bands[0]),
+        "Size": _size(
+            "band" if len(wavelengths_nm) else "plane", cube.bands.shape, cube.bands.dtype.name
+        ),
         "Band centres": wavelengths,
         "Unit": _joined(labels.get("unit", "not in the file"), white and f"relative to {white}"),
         "Weak bands": f"{weak_nm} nm" if weak_nm else "",
+        "Bad bands": f"{cube.bad.sum()}, marked by the file" if cube.bad.any() else "",
         "Description": labels.get("description", ""),
         "Method": labels.get("method", ""),
         "Model": labels.get("model", ""),
@@ -156,9 +158,9 @@ def _calibration(values: CalibrationValues) -> Facts:
     }
 
 
-def _size(noun: str, count: int, plane: Pixels) -> str:
-    rows, columns = plane.shape
-    return f"{count} {noun}{'s' * (count != 1)} of {columns} × {rows} px, {plane.dtype.name}"
+def _size(noun: str, shape: tuple[int, ...], dtype: str) -> str:
+    count, rows, columns = shape
+    return f"{count} {noun}{'s' * (count != 1)} of {columns} × {rows} px, {dtype}"
 
 
 def _device(device: DeviceInfo) -> str:

@@ -15,7 +15,7 @@ from odis_rig.analysis.tables import printable
 from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.values import Pixels
 from odis_rig.files.atomic import atomic_output
-from odis_rig.files.cubes import LabelledCube
+from odis_rig.files.cubes import AnyCube
 
 _WIDTH_IN, _MARGIN_IN, _HEADING_IN, _TITLE_IN = 12.0, 0.12, 0.5, 0.26
 _SCENE_IN = 4.2
@@ -104,7 +104,7 @@ def _scene_and_spectra(
 
 
 def _bands(
-    sheet: _Sheet, cube: LabelledCube, top: float, columns: int, cell_in: tuple[float, float]
+    sheet: _Sheet, cube: AnyCube, top: float, columns: int, cell_in: tuple[float, float]
 ) -> None:
     count = len(cube.bands)
     chosen = np.linspace(0, count - 1, min(count, BAND_COUNT)).round().astype(int)
@@ -116,5 +116,5 @@ def _bands(
         title = f"The {count} bands" if count == len(chosen) else f"{len(chosen)} of {count} bands"
         drawing.show_picture(axes, picture, "" if index else title, cube.bands.shape[1:])
         label = f"{cube.wavelengths_nm[band]:.5g}{' nm' * (width_in > 1)}"
-        label += ", weak" if cube.weak[band] else ""
+        label += ", weak" if cube.weak[band] else ", bad" if cube.bad[band] else ""
         sheet.write(x, y + 0.97 * (height_in - 0.17) + 0.03, label, size=8 if width_in > 1 else 7)

@@ -7,48 +7,54 @@ from scipy import ndimage
 from odis_rig.analysis.regions import Rectangle
 from odis_rig.colour import GAMMA, VISIBLE_NM, band_colours, cube_picture, tinted
 from odis_rig.core.values import Floats, Pixels
-from odis_rig.files.cubes import LabelledCube
+from odis_rig.files.cubes import AnyCube
+from odis_rig.files.stored_array import StoredArray
 
 Picture = NDArray[np.uint8]
 """sRGB, as (row, column, 3)."""
+_STRIP_BYTES = 2**27
 _CELLS_ACROSS = 128
 _AREA_CELLS = 3
 _UNEVEN = 0.7
 _DISTINCT_CHROMA = 0.05
 
 
-def shrunk(planes: Pixels, longest_px: int) -> Floats:
+def shrunk(planes: Pixels | StoredArray, longest_px: int) -> Floats:
     """(plane, row, column) as means of whole blocks, with 0 for what is not finite."""
     factor = -(-max(planes.shape[1:]) // longest_px)
     down, across = (min(factor, side) for side in planes.shape[1:])
     rows, columns = planes.shape[1] // down, planes.shape[2] // across
     small = np.empty((len(planes), rows, columns), np.float32)
-    for plane, means in zip(planes, small, strict=True):
-        blocks = plane[: rows * down, : columns * across].reshape(rows, down, columns, across)
-        with np.errstate(all="ignore"):
-            means[:] = blocks.mean(axis=(1, 3), dtype=np.float32)
+    step = max(_STRIP_BYTES * rows // planes.nbytes, 1)
+    for top in range(0, rows, step):
+        strip = planes[:, top * down : min(top + step, rows) * down, : columns * across]
+        for plane, means in zip(strip, small[:, top : top + step], strict=True):
+            with np.errstate(all="ignore"):
+                means[:] = plane.reshape(-1, down, columns, across).mean((1, 3), np.float32)
     return np.nan_to_num(small, copy=False, posinf=0, neginf=0)
 
 
-def colour_picture(cube: LabelledCube, longest_px: int | None = None) -> Picture:
+def colour_picture(cube: AnyCube, longest_px: int | None = None) -> Picture:
     """sRGB, or the bands' mean in grey where they do not span the visible."""
-    bands = cube.bands
-    if longest_px or not cube.metadata:  # other people's may hold integers or NaN
-        bands = shrunk(bands, longest_px or max(bands.shape))
-    wavelengths_nm = cube.metadata.wavelengths_nm if cube.metadata else cube.wavelengths_nm
-    return cube_picture(bands, cube.unit or "reflectance", wavelengths_nm)
+    bands = shrunk(cube.bands, longest_px or max(cube.bands.shape))
+    wavelengths_nm = np.array(
+        cube.metadata.wavelengths_nm if cube.metadata else cube.wavelengths_nm
+    )
+    good = ~cube.bad if cube.bad.any() else slice(None)
+    return cube_picture(bands[good], cube.unit or "reflectance", wavelengths_nm[good])
 
 
-def band_pictures(cube: LabelledCube, chosen: Pixels, longest_px: int) -> list[Picture]:
+def band_pictures(cube: AnyCube, chosen: Pixels, longest_px: int) -> list[Picture]:
     """Each chosen band in its own colour, or in grey where the eye cannot see it."""
     wavelengths_nm = cube.wavelengths_nm[chosen]
     colours = band_colours(wavelengths_nm.clip(*VISIBLE_NM))
     colours[wavelengths_nm != wavelengths_nm.clip(*VISIBLE_NM)] = 255
-    planes = np.concatenate([shrunk(cube.bands[None, band], longest_px) for band in chosen])
+    planes = shrunk(cube.bands, longest_px)[chosen]
+    planes[cube.bad[chosen]] = 0
     return tinted(planes, colours)
 
 
-def suggest_areas(cube: LabelledCube, count: int = 4) -> list[Rectangle]:
+def suggest_areas(cube: AnyCube, count: int = 4) -> list[Rectangle]:
     """Small squares that are lit, even in colour, and as unlike each other as can be found."""
     rgb = (colour_picture(cube, _CELLS_ACROSS) / 255) ** GAMMA
     window = (_AREA_CELLS + 2, _AREA_CELLS + 2, 1)

@@ -1,34 +1,36 @@
 """A spectrometer's spectrum in a cube's own bands and unit, where the two can be compared."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from odis_rig.core.cube import CubeUnit
-from odis_rig.core.errors import CalibrationError, InputError
+from odis_rig.core.errors import CalibrationError, InputError, MissingOptionError
 from odis_rig.core.values import Floats
-from odis_rig.files.cubes import LabelledCube
-from odis_rig.files.tables.spectra import Quantity, Spectrum, read_spectrum
+from odis_rig.files.cubes import AnyCube
+from odis_rig.files.tables.spectra import ABSORBANCE, UNIT_OF, Quantity, Spectrum, read_spectrum
 
-UNIT_OF: dict[Quantity, CubeUnit] = {
-    "counts": "sensor signal",
-    "energy": "relative radiance (energy)",
-    "photons": "relative radiance (photons)",
-    "reflectance": "reflectance",
-    "transmittance": "reflectance",
-    "absorbance": "reflectance",
-}
-"""The unit of the cube that each quantity is like."""
+ReferenceUnit = Quantity | Literal["percent", "fraction"]
+"""The last two are of reflectance, unless the file says transmittance."""
 _RADIANCES = {UNIT_OF["energy"], UNIT_OF["photons"]}
 _LEAST_BANDS = 3
-_HIGHEST_FRACTION = 2.0
+_SHARES = ("reflectance", "transmittance")
+_HIGHEST_FRACTION = 1.2
+"""A white a little above the white reference. Fluorescence and gloss go higher."""
+_SURELY_PERCENT = (2, 10)
+"""No fraction's median and peak lie above these."""
+_HIGHEST_PERCENT = 300
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
     name: str
     spectrum: Spectrum
+    is_fraction: bool = False
+    """Whether the file or the user has settled the scale of a reflectance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +43,45 @@ class BandedReference:
     notes: tuple[str, ...] = ()
 
 
-def read_reference(path: Path | str, quantity: Quantity | None = None) -> Reference:
-    """A spectrometer's text export. `quantity` is for a file that does not name its own."""
-    spectrum = read_spectrum(Path(path))
-    if quantity and spectrum.quantity not in (quantity, "unknown"):
+def read_reference(
+    path: Path | str, quantity: ReferenceUnit | None = None, column: str | None = None
+) -> Reference:
+    """A spectrometer's export. `quantity` is for a file that does not name its own.
+
+    `column` chooses one of several spectra: by heading or number, or its sample's or sheet's name.
+    """
+    try:
+        spectrum = read_spectrum(Path(path), column)
+    except MissingOptionError as error:
+        raise MissingOptionError(f"{error} Or choose with `column=`.") from None
+    stated, values = spectrum.quantity, spectrum.values
+    scale = quantity if quantity in ("percent", "fraction") else None
+    if quantity == "percent" or quantity == "fraction":
+        quantity = stated if stated in _SHARES else "reflectance"
+    if (quantity and stated not in (quantity, "unknown")) or (
+        scale == "fraction" and spectrum.was_percent
+    ):
         raise InputError(
-            f"{path} says that it holds {spectrum.quantity}, not {quantity}. "
-            "Leave out --reference-unit, or correct the file's heading."
+            f"{path} says that it holds {'percent' if stated == quantity else stated}, not "
+            f"{scale or quantity}. Leave out `quantity=`, or correct the file's heading."
         )
-    return Reference(Path(path).name, replace(spectrum, quantity=quantity or spectrum.quantity))
+    quantity = quantity or stated
+    if quantity not in ("absorbance", "unknown") and re.search(ABSORBANCE, spectrum.remarks):
+        raise InputError(
+            f"{path} speaks of absorbance above its table. Give `quantity=absorbance`, or head the "
+            f"column {quantity}."
+        )
+    is_oceans = ">>>>>" in spectrum.remarks  # Ocean's programs write shares in percent alone
+    is_percent = scale == "percent" or (is_oceans and quantity in _SHARES and not scale)
+    if is_percent and not spectrum.was_percent:
+        values = values / 100
+    is_fraction = bool(scale) or is_percent or spectrum.was_percent
+    return Reference(
+        Path(path).name, replace(spectrum, quantity=quantity, values=values), is_fraction
+    )
 
 
-def in_bands(reference: Reference, cube: LabelledCube) -> BandedReference:
+def in_bands(reference: Reference, cube: AnyCube) -> BandedReference:
     """Raises CalibrationError where the two measure different things."""
     name, quantity, unit = reference.name, reference.spectrum.quantity, cube.unit
     _refuse_unlike(name, quantity, unit)
@@ -76,14 +105,27 @@ def in_bands(reference: Reference, cube: LabelledCube) -> BandedReference:
             f"{name} holds {quantity}. It is compared as a share of the white reference's light, "
             "which is right where both instruments saw the sample the same way."
         )
-    if unit == "reflectance" and quantity != "absorbance" and np.nanmax(banded) > _HIGHEST_FRACTION:
+    if quantity in _SHARES and not reference.is_fraction and _is_percent(banded, name):
         banded /= 100
         notes.append(f"{name} is taken to be in percent.")
     absolute = unit == "reflectance" and "relative_to" not in cube.labels
     return BandedReference(name, banded, absolute, tuple(notes))
 
 
-def _band_means(spectrum: Spectrum, name: str, cube: LabelledCube) -> Floats:
+def _is_percent(banded: Floats, name: str) -> bool:
+    """Where the level leaves no doubt."""
+    median, peak = np.nanmedian(banded), np.nanmax(banded)
+    if peak <= _HIGHEST_FRACTION:
+        return False
+    if (median > _SURELY_PERCENT[0] or peak > _SURELY_PERCENT[1]) and peak <= _HIGHEST_PERCENT:
+        return True
+    raise MissingOptionError(
+        f"{name} reaches {peak:.4g}, and does not say on what scale. Give `quantity=percent` or "
+        "`quantity=fraction`, or convert it to one of them."
+    )
+
+
+def _band_means(spectrum: Spectrum, name: str, cube: AnyCube) -> Floats:
     first_nm, last_nm = spectrum.wavelengths_nm[[0, -1]]
     centres_nm, halves_nm = cube.wavelengths_nm, np.maximum(cube.widths_nm, 1e-3) / 2
     reached = (first_nm <= centres_nm) & (centres_nm <= last_nm)
@@ -106,19 +148,20 @@ def _refuse_unlike(name: str, quantity: Quantity, unit: CubeUnit | None) -> None
     choices = "counts, energy, photons or reflectance"
     if quantity == "unknown":
         raise InputError(
-            f"{name} does not say what it measured. Say so with --reference-unit: {choices}."
+            f"{name} does not say what it measured. Say so with `quantity=`: counts, "
+            "energy, photons, reflectance, percent, transmittance or absorbance."
         )
     if unit is None:
-        raise InputError(f"The cube does not say what it holds. Say so with --unit: {choices}.")
+        raise InputError(f"The cube does not say what it holds. Say so with `unit=`: {choices}.")
     if unit == UNIT_OF[quantity] or {unit, UNIT_OF[quantity]} == _RADIANCES:
         return
     if quantity == "counts":
         missing = "a white reference" if unit == "reflectance" else "an irradiance calibration"
         remedy = f"The spectrometer needs {missing}: take it, and export the spectrum again."
     else:
-        option = "" if UNIT_OF[quantity] == "reflectance" else " --lamp-spectrum FILE"
+        option = "" if UNIT_OF[quantity] == "reflectance" else " with `lamp_spectrum=FILE`"
         remedy = (
-            f"The rig needs a response calibration for that: run `odis calibrate response{option}`"
+            f"The rig needs a response calibration for that: run `odis calibrate response`{option}"
             ", then capture again."
         )
     held = f"irradiance ({quantity})" if UNIT_OF[quantity] in _RADIANCES else quantity

@@ -19,7 +19,7 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Pixels
 from odis_rig.files.atomic import file_stem, numbered_path, write_text
-from odis_rig.files.cubes import LabelledCube, labelled
+from odis_rig.files.cubes import AnyCube, labelled
 from odis_rig.files.frames import read_frames
 from odis_rig.files.names import CUBE_SUFFIX, TIFF_SUFFIX, renamed
 from odis_rig.files.ome import stored_kind
@@ -37,7 +37,7 @@ class WrittenReport:
 
 
 def write_report(
-    cube: Cube | LabelledCube,
+    cube: Cube | AnyCube,
     path: Path | str,
     *,
     pair: Pair | Frames | None = None,
@@ -46,7 +46,7 @@ def write_report(
     overwrite: bool = False,
 ) -> WrittenReport:
     """Write one HTML file, or a figure, by the suffix. With no `areas`, it picks a few."""
-    cube, path = labelled(cube), Path(path)
+    cube, path = labelled(cube) if isinstance(cube, Cube) else cube, Path(path)
     check_outputs([path], _SUFFIXES, overwrite=overwrite)
     spectra = measure_spectra(cube, areas or suggest_areas(cube))
     frames = _frames_of(pair, cube) if isinstance(pair, Pair) else pair
@@ -75,11 +75,11 @@ def report_file(
         if not source.path.exists():
             raise InputError(
                 f"{pair} has no cube beside it. Run `odis reconstruct` on it first, or name its "
-                "cube, with this file as --pair."
+                "cube, with this file as `pair=`."
             )
     name = TIFF_SUFFIX.sub("", source.path.name).removesuffix(".cube")
     output = output or numbered_path(source.path.parent, f"{file_stem(name)}_report", ".html")
-    cube = source.read()
+    cube = source.open()
     made_from = cube.metadata.sources if cube.metadata else ()
     raw = [pair] if pair else [source.path.parent / Path(one).name for one in made_from]
     inputs = [source.path, *raw, *inquiry.files]
@@ -95,7 +95,7 @@ def report_file(
     return write_report(cube, output, pair=frames, areas=areas, title=title, overwrite=overwrite)
 
 
-def _read_raw(paths: Sequence[Path], cube: LabelledCube) -> Frames:
+def _read_raw(paths: Sequence[Path], cube: AnyCube) -> Frames:
     if len(paths) == 1 and stored_kind(paths[0]):
         return _frames_of(read_pair(paths[0]), cube)
     frames = [frame for path in paths for frame in read_frames(path, count=2 // len(paths))]
@@ -105,7 +105,7 @@ def _read_raw(paths: Sequence[Path], cube: LabelledCube) -> Frames:
     return frames[0], frames[1]
 
 
-def _frames_of(pair: Pair, cube: LabelledCube) -> Frames:
+def _frames_of(pair: Pair, cube: AnyCube) -> Frames:
     recorded = cube.metadata and cube.metadata.acquisition
     if pair.pan.shape != cube.bands.shape[1:] or (recorded and recorded != pair.acquisition):
         raise _other_capture()

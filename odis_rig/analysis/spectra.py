@@ -11,7 +11,7 @@ from odis_rig.analysis.regions import Area, AreaSpectrum, measure_area
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
-from odis_rig.files.cubes import LabelledCube, labelled
+from odis_rig.files.cubes import AnyCube, labelled
 
 MAX_AREAS = 64
 
@@ -40,7 +40,7 @@ class Measured(AreaSpectrum):
 
 @dataclass(frozen=True, eq=False)
 class Spectra:
-    cube: LabelledCube
+    cube: AnyCube
     areas: tuple[Measured, ...]
 
     @property
@@ -69,30 +69,39 @@ class Spectra:
                 f"The lamp was too weak at {labels['weak_bands_nm']} nm. Do not rely on those "
                 "bands; comparisons leave them out."
             )
+        if self.cube.bad.any():
+            notes.append(f"The file marks {self.cube.bad.sum()} of the bands as bad: left out.")
+        notes += [
+            f"{one.blank_pixels} pixels of {one.area.name} hold no data, and are left out."
+            for one in self.areas
+            if one.blank_pixels
+        ]
         compared = (one.comparison for one in self.areas if one.comparison)
         return list(dict.fromkeys([*notes, *(note for one in compared for note in one.notes)]))
 
 
 def measure_spectra(
-    cube: Cube | LabelledCube, areas: Sequence[Area] | Mapping[Area, Reference | None]
+    cube: Cube | AnyCube, areas: Sequence[Area] | Mapping[Area, Reference | None]
 ) -> Spectra:
     """Measure each area. To compare, give a mapping from each area to its reference."""
-    cube = labelled(cube)
+    cube = labelled(cube) if isinstance(cube, Cube) else cube
     if not 1 <= len(areas) <= MAX_AREAS:
         raise InputError(f"Give from 1 to {MAX_AREAS} areas, not {len(areas)}.")
     measured = []
     for area in areas:
         with np.errstate(all="ignore"):
-            one = Measured(**vars(measure_area(cube.bands, area, cube.expected_error)))
-        if not np.isfinite([*one.mean, *one.spread, one.expected_error or 0]).all():
-            raise InputError(f"The cube has no data in some of {area.name}. Choose another area.")
+            one = Measured(**vars(measure_area(cube.bands, area, cube.expected_error, cube.bad)))
+        if np.isinf([*one.mean, *one.spread]).any() or not np.isfinite(one.expected_error or 0):
+            raise InputError(
+                f"The cube's values in {area.name} are not usable. Choose another area."
+            )
         reference = areas[area] if isinstance(areas, Mapping) else None
         measured.append(compared(one, in_bands(reference, cube), cube) if reference else one)
     return Spectra(cube, tuple(measured))
 
 
-def compared(measured: Measured, reference: BandedReference, cube: LabelledCube) -> Measured:
-    used = np.isfinite(reference.values) & ~cube.weak
+def compared(measured: Measured, reference: BandedReference, cube: AnyCube) -> Measured:
+    used = np.isfinite(reference.values + measured.mean) & ~cube.weak
     ours, theirs = measured.mean[used], reference.values[used]
     if not ours @ theirs > 0:
         raise InputError(

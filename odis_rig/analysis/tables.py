@@ -5,6 +5,8 @@ import io
 import math
 import unicodedata
 
+import numpy as np
+
 from odis_rig.analysis.spectra import Spectra
 from odis_rig.core.values import Floats
 
@@ -19,9 +21,11 @@ def printable(text: str) -> str:
 def band_rows(spectra: Spectra) -> Rows:
     columns = [["nm", *_figures(spectra.wavelengths_nm, 6)]]
     for one in spectra.areas:
-        peak = abs(one.mean).max()
+        peak = float(np.nanmax(abs(one.mean)))
         pairs = zip(_fixed(one.mean, peak), _fixed(one.spread, peak), strict=True)
-        cells = (f"{mean} ± {spread}" if one.pixels > 1 else mean for mean, spread in pairs)
+        cells = (
+            f"{mean} ± {spread}" if mean and one.pixels > 1 else mean for mean, spread in pairs
+        )
         columns.append([printable(one.area.name), *cells])
         if one.comparison:
             columns.append(["reference", *_fixed(one.comparison.values, peak)])
@@ -31,7 +35,7 @@ def band_rows(spectra: Spectra) -> Rows:
 def area_rows(spectra: Spectra) -> Rows:
     rows = [["No.", "Area", "Pixels", "Expected error"]]
     for number, one in enumerate(spectra.areas, start=1):
-        error, level = one.expected_error, one.mean.mean()
+        error, level = one.expected_error, np.nanmean(one.mean)
         share = f" ({error / level:.0%})" if error and level > 0 else ""
         text = "not estimated" if error is None else _figure(error, 2) + share
         rows.append([str(number), printable(one.area.name), str(one.pixels), text])

@@ -7,6 +7,8 @@ _UNIT = re.compile(r"_(s|mm|nm|px|dn|hz|deg|e)$")
 _RENAMED = {
     "first": "from",
     "start": "from",
+    "gain_dn_per_e": "gain",
+    "quantity": "reference-unit",
     "wavelengths_file": "wavelengths",
 }
 """Where a flag is not its option's name less the unit."""

@@ -162,9 +162,7 @@ def reconstruct(
         has_others = replace(foreign, step_px=None, black_level_dn=None) != ForeignFrames()
         if has_others or pairs or scheduler or calibration:
             raise InputError("--coded takes no pair, and none of a pair's options. Leave them out.")
-        named = CodedFiles(
-            coded, mask, step, wavelengths, variable, mask_variable, black_level or 0
-        )
+        named = CodedFiles(coded, mask, step, wavelengths, variable, mask_variable, black_level)
         with progress_bar("Reconstructing") as advance:
             done = reconstruct_coded_file(
                 named, output, solver=solver, overwrite=overwrite, advance=advance

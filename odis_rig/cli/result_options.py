@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 if TYPE_CHECKING:
+    from odis_rig.analysis.references import ReferenceUnit as ReferenceUnitName
     from odis_rig.files.tables.spectra import Quantity
 
 
@@ -15,6 +16,21 @@ class Unit(str, Enum):
     energy = "energy"
     photons = "photons"
     reflectance = "reflectance"
+
+
+class Measure(str, Enum):
+    counts = "counts"
+    energy = "energy"
+    photons = "photons"
+    reflectance = "reflectance"
+    percent = "percent"
+    fraction = "fraction"
+    transmittance = "transmittance"
+    absorbance = "absorbance"
+
+
+def measure(unit: Measure | None) -> "ReferenceUnitName | None":
+    return cast("ReferenceUnitName | None", unit and unit.value)
 
 
 def quantity(unit: Unit | None) -> "Quantity | None":
@@ -39,7 +55,7 @@ def _foreign(name: str, metavar: str | None, text: str) -> Any:
 
 
 CubeFile = Annotated[
-    Path, typer.Argument(metavar="CUBE", help="Ours, or ENVI, .mat, .npz, TIFF or a band folder.")
+    Path, typer.Argument(metavar="CUBE", help="Ours, or ENVI, MATLAB, NumPy, HDF5, TIFF or bands.")
 ]
 Points = Annotated[
     list[str] | None, _area("--point", "X,Y", "One pixel: column and row, from 0 at the top left.")
@@ -50,10 +66,19 @@ Rectangles = Annotated[
 Masks = Annotated[list[str] | None, _area("--mask", "FILE", "A PNG or TIFF, white on the sample.")]
 References = Annotated[list[str] | None, _area("--reference", "FILE", "A spectrometer's export.")]
 ReferenceUnit = Annotated[
-    Unit | None, _area("--reference-unit", None, "What it holds, where it does not say.")
+    Measure | None,
+    _area(
+        "--reference-unit",
+        "UNIT",
+        f"What it holds, where it does not say: {', '.join(Measure)}.",
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    _area("--column", "NAME", "Which of its spectra: a heading, number, sample or sheet."),
 ]
 Wavelengths = Annotated[
     str | None, _foreign("--wavelengths", "FIRST:LAST:STEP|FILE", "In nm, where it gives none.")
 ]
-Variable = Annotated[str | None, _foreign("--variable", "NAME", "Which array of a .mat or .npz.")]
+Variable = Annotated[str | None, _foreign("--variable", "NAME", "Which of several arrays.")]
 CubeUnit = Annotated[Unit | None, _foreign("--unit", None, "What it holds, where it does not say.")]

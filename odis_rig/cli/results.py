@@ -14,6 +14,7 @@ from odis_rig.cli.output import note, show_result
 if TYPE_CHECKING:
     from odis_rig.analysis.spectra import Spectra
     from odis_rig.analysis.tables import Rows
+    from odis_rig.core.values import Floats
 
 commands = typer.Typer()
 
@@ -59,6 +60,7 @@ def spectrum(
     masks: option.Masks = None,
     references: option.References = None,
     reference_unit: option.ReferenceUnit = None,
+    columns: option.Columns = None,
     wavelengths: option.Wavelengths = None,
     variable: option.Variable = None,
     unit: option.CubeUnit = None,
@@ -79,11 +81,12 @@ def spectrum(
         rectangles or (),
         masks or (),
         references or (),
-        option.quantity(reference_unit),
+        option.measure(reference_unit),
+        columns or (),
     )
     outputs = list(dict.fromkeys(outputs or []))
     check_outputs(outputs, SPECTRA_SUFFIXES, overwrite=overwrite, inputs=[cube, *inquiry.files])
-    bands = CubeSource(cube, wavelengths, variable, option.quantity(unit)).read()
+    bands = CubeSource(cube, wavelengths, variable, option.quantity(unit)).open()
     spectra = measure_spectra(bands, inquiry.areas(bands))
     for path in outputs:
         save_spectra(spectra, path, overwrite=overwrite)
@@ -106,6 +109,7 @@ def report(
     masks: option.Masks = None,
     references: option.References = None,
     reference_unit: option.ReferenceUnit = None,
+    columns: option.Columns = None,
     wavelengths: option.Wavelengths = None,
     variable: option.Variable = None,
     unit: option.CubeUnit = None,
@@ -125,7 +129,8 @@ def report(
         rectangles or (),
         masks or (),
         references or (),
-        option.quantity(reference_unit),
+        option.measure(reference_unit),
+        columns or (),
     )
     done = report_file(source, inquiry, output, pair=pair, overwrite=overwrite)
     _note_all(done.spectra.notes)
@@ -154,7 +159,7 @@ def export(
     from odis_rig.analysis.export import export_cube
     from odis_rig.analysis.inquiry import CubeSource
 
-    bands = CubeSource(cube, wavelengths, variable, option.quantity(unit)).read()
+    bands = CubeSource(cube, wavelengths, variable, option.quantity(unit)).open().read()
     files = export_cube(bands, output, overwrite=overwrite)
     if bands.simulated:
         note("Simulated: this cube is not a measurement.")
@@ -184,17 +189,20 @@ def _aligned(rows: "Rows") -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
+def _listed(values: "Floats") -> list[float | None]:
+    return [None if math.isnan(value) else value for value in values.tolist()]
+
+
 def _values(spectra: "Spectra") -> dict[str, object]:
     areas = [
         {
             "name": one.area.name,
             "pixels": one.pixels,
-            "mean": one.mean.tolist(),
-            "spread": one.spread.tolist(),
+            "mean": _listed(one.mean),
+            "spread": _listed(one.spread),
             "expected_error": one.expected_error,
             "comparison": one.comparison
-            and vars(one.comparison)
-            | {"values": [None if math.isnan(v) else v for v in one.comparison.values.tolist()]},
+            and vars(one.comparison) | {"values": _listed(one.comparison.values)},
         }
         for one in spectra.areas
     ]

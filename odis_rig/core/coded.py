@@ -35,7 +35,9 @@ class CodedCapture:
         if not np.median(self.mask) >= 0 < self.mask.max() or np.ptp(self.mask) == 0:
             raise InputError("The mask has no pattern of passed light. Give the measured mask.")
         if not self.frame.mean() > 0:
-            raise InputError("The coded frame holds no light. Check the file and --black-level.")
+            raise InputError(
+                "The coded frame holds no light. Check the file and `black_level_dn=`."
+            )
 
     @property
     def is_along_rows(self) -> bool:
@@ -44,7 +46,9 @@ class CodedCapture:
     def _check_sizes(self) -> None:
         bands, (rows, columns) = len(self.wavelengths_nm), self.mask.shape
         if self.step_px < 1 or bands < 2:
-            raise InputError("A coded frame needs a --step of 1 px or more, and 2 bands or more.")
+            raise InputError(
+                "A coded frame needs a `step_px=` of 1 px or more, and 2 bands or more."
+            )
         if min(rows, columns) < _LEAST_SIDE_PX or bands * rows * columns > _MOST_VOXELS:
             raise InputError(
                 f"The cube would have {bands} bands of {columns} × {rows} px. Give a mask of at "
@@ -63,5 +67,5 @@ class CodedCapture:
         if least_px or excess_px <= 0:
             return "Give this frame's own mask, and check that the two are not swapped."
         steps_px = [step_px for step_px in range(1, 9) if excess_px % step_px == 0]
-        fits = (f"{excess_px // step_px + 1} bands at --step {step_px}" for step_px in steps_px)
+        fits = (f"{excess_px // step_px + 1} bands at `step_px={step_px}`" for step_px in steps_px)
         return f"It fits {', or '.join(fits)}."

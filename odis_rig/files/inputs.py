@@ -1,16 +1,33 @@
-"""What every reader shares: opening a file, and the limits on what it may hold."""
+"""What every reader shares: opening a file, telling its format, and the limits on its size."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from odis_rig.core.errors import InputError
+import psutil
+
+from odis_rig.core.errors import InputError, OdisError
 
 MAX_FRAME_SIDE_PX = 8192
 MAX_BANDS = 4096
 MAX_STACK_BYTES = 4 * 2**30
+_SIGNATURES = {
+    "TIFF": rb"II[*+]\0|MM\0[*+]",
+    "PNG": rb"\x89PNG",
+    "JPEG": rb"\xff\xd8\xff[\xc0-\xef]",
+    "NumPy": rb"\x93NUMPY",
+    "MATLAB": rb"MATLAB \d",
+    "HDF5": rb"\x89HDF\r\n|.{512}\x89HDF\r\n",
+    "ZIP": rb"PK\x03\x04",
+    "gzip": rb"\x1f\x8b\x08[\0\x08]",
+    "PDF": rb"%PDF-",
+    "FITS": rb"SIMPLE  =",
+    "netCDF 3": rb"CDF[\x01\x02\x05]",
+    "Microsoft Office 97": rb"\xd0\xcf\x11\xe0",
+}
 
 
 @contextmanager
@@ -26,6 +43,25 @@ def open_input(path: Path) -> Iterator[BinaryIO]:
         raise InputError(f"{path} does not exist. Check the name and the folder.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def format_of(path: Path) -> str | None:
+    """By the file's first bytes, whatever its name. None for text and for raw values."""
+    with open_input(path) as stream:
+        start = stream.read(520)
+    return next((name for name, mark in _SIGNATURES.items() if re.match(mark, start, re.S)), None)
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[BinaryIO]:
+    """Open a file for a library, whose failure inside the block is taken for damage."""
+    with open_input(path) as stream:
+        try:
+            yield stream
+        except (OdisError, MemoryError):
+            raise
+        except Exception as error:  # the libraries raise many unrelated types
+            raise damaged(path, str(error) or type(error).__name__) from error
 
 
 def damaged(path: Path, detail: object) -> InputError:
@@ -54,3 +90,11 @@ def check_cube_size(path: Path, shape: tuple[int, ...], bytes_per_value: int) ->
     if shape[0] > MAX_BANDS:
         raise InputError(f"{path} declares {shape[0]} bands. The limit is {MAX_BANDS}: bin them.")
     check_size(path, shape, bytes_per_value)
+
+
+def check_memory(path: Path, needed_bytes: float, purpose: str = "read") -> None:
+    if needed_bytes > (free_bytes := psutil.virtual_memory().available):
+        raise InputError(
+            f"{path} needs {needed_bytes / 2**30:.2g} GiB of memory to {purpose}, and "
+            f"{free_bytes / 2**30:.2g} GiB is free. Close other programs, or crop or bin it."
+        )

@@ -9,11 +9,16 @@ import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from odis_rig.core.errors import InputError
 from odis_rig.core.values import Pixels
+from odis_rig.files.inputs import check_memory, decoding
+from odis_rig.files.stored_array import StoredArray, Window, read_raw
 
 _FILE_HEAD_BYTES = 128
 _BYTE_ORDERS = {b"\0\1IM": "<", b"\1\0MI": ">"}
@@ -30,74 +35,79 @@ _PIECE_BYTES = 2**20
 
 @dataclass(frozen=True)
 class _Element:
-    stream: BinaryIO
+    path: Path
     order: str
     start: int
     length: int
     compressed: bool
 
-    def content(self, most_bytes: int) -> memoryview:
+    def content(self, stream: BinaryIO, most_bytes: int) -> memoryview:
         """The start of the matrix, after its tag."""
-        self.stream.seek(self.start)
+        stream.seek(self.start)
         if not self.compressed:
-            return memoryview(self.stream.read(min(most_bytes, self.length)))
+            return memoryview(stream.read(min(most_bytes, self.length)))
         inflater, data = zlib.decompressobj(), bytearray()
         while (room := 8 + most_bytes - len(data)) and not inflater.eof:
-            if not (piece := self.stream.read(min(room, _PIECE_BYTES))):
+            if not (piece := stream.read(min(room, _PIECE_BYTES))):
                 raise ValueError("it ends inside an array")
             data += inflater.decompress(piece, room)
         return memoryview(data)[8:]
 
-    def parts(self, most_bytes: int) -> Iterator[tuple[int, memoryview]]:
-        """The type and the bytes of each: flags, dimensions, name, values."""
-        rest = self.content(most_bytes)
+    def parts(self, content: memoryview) -> Iterator[tuple[int, int, int]]:
+        """The type, start and end of each: flags, dimensions, name, values."""
+        at = 0
         while True:
-            code, length = struct.unpack_from(f"{self.order}II", rest)
+            code, length = struct.unpack_from(f"{self.order}II", content, at)
             if code >> 16:  # up to four bytes share the tag's eight
-                yield code & 0xFFFF, rest[4 : 4 + (code >> 16)]
-                rest = rest[8:]
+                yield code & 0xFFFF, at + 4, at + 4 + (code >> 16)
+                at += 8
             else:
-                yield code, rest[8 : 8 + length]
-                rest = rest[8 + length + -length % 8 :]
+                yield code, at + 8, at + 8 + length
+                at += 8 + length + -length % 8
+
+    def read(
+        self, part: tuple[int, int, int], shape: tuple[int, ...], kind: str, window: Window
+    ) -> Pixels:
+        code, start, end = part
+        with decoding(self.path) as stream, np.errstate(all="ignore"):
+            if kind == "U1":
+                wide = "utf-16-le" if self.order == "<" else "utf-16-be"
+                data = self.content(stream, min(end, start + 4 * math.prod(shape)))[start:]
+                return np.array([str(data, "utf-8" if code == _UTF8 else wide, "replace")])
+            # MATLAB stores whole numbers in the smallest type that holds them.
+            stored: np.dtype[Any] = np.dtype(self.order + _STORED[code])
+            if end - start != math.prod(shape) * stored.itemsize:
+                raise ValueError("an array is not of the size that it declares")
+            if self.compressed:
+                check_memory(self.path, end)
+                whole = np.frombuffer(self.content(stream, end)[start:], stored)
+                return whole.reshape(shape, order="F")[window].astype(kind)
+            values = read_raw(stream, self.start + start, shape[::-1], stored, window[::-1])
+            return values.T.astype(kind, copy=False)
 
 
-@dataclass(frozen=True)
-class MatlabArray:
-    name: str
-    shape: tuple[int, ...]
-    dtype: np.dtype[np.generic]
-    _element: _Element
-
-    def read(self) -> Pixels:
-        count = math.prod(self.shape)
-        parts = self._element.parts(_ARRAY_HEAD_BYTES + count * self.dtype.itemsize)
-        *_, (code, data) = (next(parts) for _ in range(4))
-        if self.dtype.kind == "U":
-            wide = "utf-16-le" if self._element.order == "<" else "utf-16-be"
-            return np.array([str(data, "utf-8" if code == _UTF8 else wide, "replace")])
-        if code not in _STORED:
-            raise ValueError(f"{self.name!r} has the unknown type {code}")
-        # MATLAB stores whole numbers in the smallest type that holds them.
-        values = np.frombuffer(data, self._element.order + _STORED[code])
-        with np.errstate(all="ignore"):
-            return np.asarray(values.reshape(self.shape, order="F").astype(self.dtype))
-
-
-def matlab_arrays(stream: BinaryIO) -> Iterator[MatlabArray]:
-    """The real and the character arrays, with their values unread."""
+def matlab_arrays(path: Path, stream: BinaryIO) -> Iterator[tuple[str, StoredArray]]:
+    """The real and the character arrays, by name."""
+    stream.seek(0)
     if not (order := _BYTE_ORDERS.get(stream.read(_FILE_HEAD_BYTES)[124:])):
-        raise ValueError("it does not start as a MAT-file of version 5 or later does")
+        raise InputError(
+            f"{path} is not a MAT-file of version 5 or later, nor HDF5. Save it with -v7."
+        )
     start, end = _FILE_HEAD_BYTES, stream.seek(0, io.SEEK_END)
     while start < end:
         stream.seek(start)
         code, length = struct.unpack(f"{order}II", stream.read(8))
         if code not in (_MATRIX, _COMPRESSED) or start + 8 + length > end:
             raise ValueError(f"the array at byte {start} is incomplete")
-        element = _Element(stream, order, start + 8, length, code == _COMPRESSED)
+        element = _Element(path, order, start + 8, length, code == _COMPRESSED)
         start += 8 + length
-        parts = element.parts(_ARRAY_HEAD_BYTES)
-        (flags,) = struct.unpack_from(f"{order}I", next(parts)[1])
+        head = element.content(stream, _ARRAY_HEAD_BYTES)
+        parts = element.parts(head)
+        (flags,) = struct.unpack_from(f"{order}I", head, next(parts)[1])
         kind = "U1" if flags & 0xFF == _CHARACTER_CLASS else _CLASSES.get(flags & 0xFF)
         if kind and not flags & _COMPLEX_FLAG:
-            shape = tuple(np.frombuffer(next(parts)[1], f"{order}u4").tolist())
-            yield MatlabArray(str(next(parts)[1], "latin-1"), shape, np.dtype(kind), element)
+            sizes, name = (head[slice(*next(parts)[1:])] for _ in range(2))
+            shape = tuple(np.frombuffer(sizes, f"{order}u4").tolist())
+            read = partial(element.read, next(parts), shape, kind)
+            if name:
+                yield str(name, "latin-1"), StoredArray(path, shape, np.dtype(kind), read)

@@ -1,63 +1,60 @@
-"""Named arrays in MATLAB and NumPy files. Each is sized from its header before it is read."""
+"""The arrays of real numbers, and the texts, in MATLAB, NumPy and HDF5 files.
 
-import math
+Cells, structures, pickles and links to other files are never loaded.
+"""
+
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 
-from odis_rig.core.errors import InputError, MissingOptionError, OdisError
+from odis_rig.core.errors import InputError, MissingOptionError
 from odis_rig.core.values import Pixels
-from odis_rig.files.inputs import damaged, open_input
+from odis_rig.files.inputs import damaged, decoding, format_of
 from odis_rig.files.matlab5 import matlab_arrays
+from odis_rig.files.stored_array import StoredArray, Window, read_raw
 
-ARRAY_SUFFIXES = (".mat", ".npz")
-_HDF5_SIGNATURE = b"\x89HDF"
-_HDF5_START = 512
-
-
-@dataclass(frozen=True)
-class Variable:
-    """An array of real numbers, or a text. Cells, structures and objects are never listed."""
-
-    shape: tuple[int, ...]
-    bytes_per_value: int
-    is_text: bool
-    read: Callable[[], Pixels]
-
-    @property
-    def size_bytes(self) -> int:
-        return math.prod(self.shape) * self.bytes_per_value
+ARRAY_SUFFIXES = (".mat", ".npz", ".npy", ".h5", ".hdf5")
+Arrays = dict[str, StoredArray]
 
 
-@contextmanager
-def open_variables(path: Path) -> Iterator[dict[str, Variable]]:
-    """A MATLAB array has MATLAB's axes in every version. Read inside the block."""
-    with open_input(path) as stream:
-        start = stream.read(_HDF5_START + len(_HDF5_SIGNATURE))
-        stream.seek(0)
-        if path.suffix.lower() == ".npz":
-            opened = _numpy_variables
-        else:
-            opened = _hdf5_variables if start.endswith(_HDF5_SIGNATURE) else _matlab_variables
-        try:
-            with opened(stream) as variables:
-                yield variables
-        except OdisError:
-            raise
-        except Exception as error:  # the readers raise many unrelated types
-            raise damaged(path, str(error) or type(error).__name__) from error
+def holds_arrays(path: Path) -> bool:
+    return path.suffix.lower() in ARRAY_SUFFIXES or format_of(path) in ("MATLAB", "NumPy", "HDF5")
 
 
-def choose_variable(
-    path: Path, candidates: list[str], asked: str | None, wanted: str, option: str = "--variable"
+def named_arrays(path: Path) -> tuple[str, Arrays]:
+    """The format's name, and the arrays. MATLAB's have MATLAB's axes in every version.
+
+    An attribute in HDF5 is listed as `owner/attribute`.
+    """
+    found = format_of(path)
+    with decoding(path) as stream:
+        if found == "NumPy":
+            return found, _numpy_array(path, path.stem, partial(decoding, path))
+        if found == "ZIP":
+            arrays: Arrays = {}
+            for name in zipfile.ZipFile(stream).namelist():
+                if name.endswith(".npy"):
+                    arrays |= _numpy_array(path, name[:-4], partial(_member, path, name))
+            return "NumPy", arrays
+        if found == "HDF5" or (found == "MATLAB" and stream.read(10) == b"MATLAB 7.3"):
+            return found, _hdf5_arrays(path, stream, is_matlab=found == "MATLAB")
+        if found in ("MATLAB", None) and path.suffix.lower() not in ARRAY_SUFFIXES[1:]:
+            return "MATLAB", dict(matlab_arrays(path, stream))
+    if found:
+        raise InputError(f"{path} is a {found} file, whatever its name says. Rename or convert it.")
+    raise damaged(path, "it does not start as a NumPy or HDF5 file does")
+
+
+def choose_array(
+    path: Path, candidates: list[str], asked: str | None, wanted: str, option: str = "`variable=`"
 ) -> str:
     """The array that was asked for, or else the only candidate. `wanted` is a noun."""
+    asked = asked and asked.lstrip("/")
     if asked in candidates or (asked is None and len(candidates) == 1):
         return asked or candidates[0]
     if not candidates:
@@ -67,53 +64,67 @@ def choose_variable(
     raise MissingOptionError(f"{path} {cause}. Choose with {option} from: {names}.")
 
 
+def numeric(arrays: Arrays, dimensions: int) -> list[str]:
+    """The names of the arrays of numbers that have so many axes."""
+    return [
+        n for n, one in arrays.items() if len(one.shape) == dimensions and one.dtype.kind != "U"
+    ]
+
+
 @contextmanager
-def _numpy_variables(stream: BinaryIO) -> Iterator[dict[str, Variable]]:
+def _member(path: Path, name: str) -> Iterator[IO[bytes]]:
+    with decoding(path) as stream, zipfile.ZipFile(stream).open(name) as member:
+        yield member
+
+
+def _numpy_array(
+    path: Path, name: str, opened: Callable[[], AbstractContextManager[IO[bytes]]]
+) -> Arrays:
     layout: Any = np.lib.format
+    with opened() as stream:
+        is_first = layout.read_magic(stream) == (1, 0)
+        read_header = layout.read_array_header_1_0 if is_first else layout.read_array_header_2_0
+        shape, is_fortran, dtype = read_header(stream)
+        start = stream.tell()
+    if dtype.kind not in "uifU":
+        return {}
+    stored_shape = shape[::-1] if is_fortran else shape
 
-    def read(name: str) -> Pixels:
-        with archive.open(name) as member:
-            return np.asarray(layout.read_array(member, allow_pickle=False))
+    def read(window: Window) -> Pixels:
+        with opened() as stream:
+            return read_raw(stream, start, stored_shape or (1,), dtype, window)
 
-    with zipfile.ZipFile(stream) as archive:
-        variables = {}
-        for name in archive.namelist():
-            if not name.endswith(".npy"):
-                continue
-            with archive.open(name) as member:
-                if layout.read_magic(member) != (1, 0):  # later ones serve structured types
-                    continue
-                shape, _, dtype = layout.read_array_header_1_0(member)
-            if dtype.kind in "uifU":
-                variable = Variable(shape, dtype.itemsize, dtype.kind == "U", partial(read, name))
-                variables[name.removesuffix(".npy")] = variable
-        yield variables
-
-
-@contextmanager
-def _matlab_variables(stream: BinaryIO) -> Iterator[dict[str, Variable]]:
-    yield {
-        one.name: Variable(one.shape, one.dtype.itemsize, one.dtype.kind == "U", one.read)
-        for one in matlab_arrays(stream)
-        if one.name
-    }
+    array = StoredArray(path, stored_shape or (1,), dtype.newbyteorder("="), read)
+    if format_of(path) == "NumPy" and path.stat().st_size < start + array.nbytes:
+        raise damaged(path, "its end is missing")
+    return {name: array.transposed(range(len(shape))[::-1]) if is_fortran else array}
 
 
-@contextmanager
-def _hdf5_variables(stream: BinaryIO) -> Iterator[dict[str, Variable]]:
+def _hdf5_arrays(path: Path, stream: IO[bytes], *, is_matlab: bool) -> Arrays:
     import h5py  # slow to import
 
-    def read(dataset: Any) -> Pixels:
-        return np.asarray(dataset[()]).T
+    arrays: Arrays = {}
+
+    def read(name: str, window: Window) -> Pixels:
+        with decoding(path) as again, h5py.File(again, "r") as file:
+            return np.asarray(file[name][window], file[name].dtype.newbyteorder("="))
+
+    def add(name: str, item: Any) -> None:
+        if name.startswith("#"):  # the insides of MATLAB's cells
+            return
+        for key in item.attrs:
+            if item.attrs.get_id(key).dtype.kind in "uif":
+                values = np.ravel(item.attrs[key])
+                array = StoredArray(path, values.shape, values.dtype, values.__getitem__)
+                arrays[f"{name}/{key}"] = array
+        # External or virtual storage would read other files of this computer.
+        is_own = isinstance(item, h5py.Dataset) and not (item.external or item.is_virtual)
+        if is_own and item.shape and item.dtype.kind in "uif":
+            array = StoredArray(path, item.shape, item.dtype.newbyteorder("="), partial(read, name))
+            is_reversed = is_matlab or "MATLAB_class" in item.attrs
+            arrays[name] = array.transposed(range(item.ndim)[::-1]) if is_reversed else array
 
     with h5py.File(stream, "r") as file:
-        # Links, and external or virtual storage, would read other files of this computer.
-        own = (name for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink))
-        yield {
-            name: Variable(item.shape[::-1], item.dtype.itemsize, False, partial(read, item))
-            for name in own
-            if isinstance(item := file[name], h5py.Dataset)
-            and item.shape
-            and item.dtype.kind in "uif"
-            and not (item.external or item.is_virtual)
-        }
+        add("", file)
+        file.visititems(add)  # follows no link
+    return arrays

@@ -15,9 +15,10 @@ from pydantic import ValidationError
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Pixels, Record
 from odis_rig.files.atomic import atomic_output
-from odis_rig.files.inputs import check_size, damaged, open_input
+from odis_rig.files.inputs import check_memory, check_size, damaged
 from odis_rig.files.names import OUR_SUFFIXES
-from odis_rig.files.tiff_pages import is_tiff, tiff_pages
+from odis_rig.files.stored_array import StoredArray
+from odis_rig.files.tiff_pages import is_tiff, stored_planes, tiff_pages
 
 SOFTWARE = "odis"
 NAMESPACE = "odis-rig/metadata"
@@ -76,7 +77,14 @@ def write_ome(
 def read_ome(file_format: Format[RecordT], path: Path) -> tuple[RecordT, dict[str, Pixels]]:
     """The record, and each series as a (plane, row, column) array."""
     with _opened(file_format, path) as (record, layout):
+        check_memory(path, sum(page.nbytes for own in layout.values() for page in own))
         return record, {name: _read_series(own) for name, own in layout.items()}
+
+
+def stored_ome(file_format: Format[RecordT], path: Path) -> tuple[RecordT, dict[str, StoredArray]]:
+    """The same, with no pixel decoded until it is asked for."""
+    with _opened(file_format, path) as (record, layout):
+        return record, {name: stored_planes(own, path) for name, own in layout.items()}
 
 
 def read_record(file_format: Format[RecordT], path: Path) -> RecordT:
@@ -91,7 +99,7 @@ def _opened(
 ) -> Iterator[tuple[RecordT, dict[str, list[tifffile.TiffPage]]]]:
     if not is_tiff(path):
         raise InputError(f"{path} is not a TIFF file. {file_format.advice}")
-    with open_input(path) as stream, tiff_pages(stream, path) as pages:
+    with tiff_pages(path) as pages:
         if not (described := _read_description(pages[0], path)):
             raise InputError(
                 f"{path} is not an ODIS {file_format.kind}: other software wrote it. "
@@ -105,7 +113,7 @@ def stored_kind(path: Path) -> str | None:
     """What a file of ours holds, such as "pair". None for anything else."""
     if path.is_dir() or not is_tiff(path):
         return None
-    with open_input(path) as stream, tiff_pages(stream, path) as pages:
+    with tiff_pages(path) as pages:
         described = _read_description(pages[0], path)
         return described and str(described[1]["format"])
 

@@ -17,7 +17,6 @@ from odis_rig.core.method import Solver
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.files.atomic import make_folder, spare_sources
 from odis_rig.files.cube_file import stored_metadata
-from odis_rig.files.inputs import open_input
 from odis_rig.files.names import OUR_SUFFIXES, TIFF_SUFFIX
 from odis_rig.files.tiff_pages import tiff_pages
 from odis_rig.reconstruct.from_files import (
@@ -172,7 +171,7 @@ def _refuse_full_disk(jobs: Sequence[Job]) -> None:
 
 def _frame_pixels(path: Path) -> int:
     """From the header. 0 for a file that cannot be read, which its job will report."""
-    with suppress(InputError), open_input(path) as stream, tiff_pages(stream, path) as pages:
+    with suppress(InputError), tiff_pages(path) as pages:
         return int(pages[0].imagelength * pages[0].imagewidth)
     return 0
 

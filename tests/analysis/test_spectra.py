@@ -58,11 +58,14 @@ def test_bad_area_names_its_cause(area, message):
         area_spectrum(small_cube(), area)
 
 
-def test_pixels_with_no_data_are_not_averaged_away():
+def test_pixels_with_no_data_are_left_out_and_counted():
     cube = LabelledCube(np.array([[[1, np.nan]]] * 3), "test", np.array([500.0, 510, 520]))
     assert measure_spectra(cube, [Point(0, 0)]).areas[0].mean.tolist() == [1, 1, 1]
+    both = measure_spectra(cube, [Rectangle(0, 0, 2, 1, "both")])
+    assert (both.areas[0].mean.tolist(), both.areas[0].pixels) == ([1, 1, 1], 1)
+    assert both.notes == ["1 pixels of both hold no data, and are left out."]
     with pytest.raises(InputError, match="no data"):
-        measure_spectra(cube, [Rectangle(0, 0, 2, 1)])
+        measure_spectra(cube, [Point(1, 0)])
 
 
 def test_scores_of_known_vectors():
@@ -117,8 +120,8 @@ def test_weak_and_unreached_bands_are_left_out(compare):
     ("unit", "heading", "message"),
     [
         ("sensor signal", "reflectance", "run `odis calibrate response`"),
-        ("sensor signal", "irradiance", "response --lamp-spectrum"),
-        ("reflectance", "photons", "response --lamp-spectrum"),
+        ("sensor signal", "irradiance", "response` with `lamp_spectrum="),
+        ("reflectance", "photons", "response` with `lamp_spectrum="),
         (ENERGY, "reflectance", "run `odis calibrate response`"),
         ("reflectance", "counts", "spectrometer needs a white reference"),
         (PHOTONS, "counts", "spectrometer needs an irradiance calibration"),
@@ -131,7 +134,7 @@ def test_unlike_things_name_the_missing_calibration(compare, unit, heading, mess
 
 def test_unusable_references(compare):
     for arguments, message in [
-        (("value", FINE_NM), "--reference-unit"),
+        (("value", FINE_NM), "`quantity=`"),
         (("counts", 0 * FINE_NM), "no light"),
         (("counts", FINE_NM, FINE_NM + 245), "share under 3 bands"),
         (("counts", FINE_NM, FINE_NM, "energy"), "says that it holds counts"),

@@ -159,7 +159,7 @@ def test_info_on_a_pair_and_a_cube(odis):
         ("info up.csv", "is not a cube"),
         ("info .", "not a folder of bands"),
         ("info cut.tiff", "truncated"),
-        (f"info {CUBE} --variable a", "is neither"),
+        (f"info {CUBE} --variable a", "is none"),
         (f"spectrum {CUBE} --point 1.5,2", "whole pixels"),
         (f"spectrum {CUBE} --rect 1,2", "X,Y,WIDTH,HEIGHT"),
         (f"spectrum {CUBE} --point 9,0 -o a.csv", "not wholly inside"),

@@ -13,8 +13,8 @@ import scipy.io
 import tifffile
 
 from odis_rig.core.errors import InputError
-from odis_rig.files.cubes.any_format import parse_wavelengths_nm, read_any_cube, read_stored_cube
-from odis_rig.files.named_arrays import open_variables
+from odis_rig.files.cubes.any_format import open_as_stored, parse_wavelengths_nm, read_any_cube
+from odis_rig.files.named_arrays import named_arrays
 
 BANDS = np.random.default_rng(0).integers(0, 60000, (5, 6, 7), dtype="u2")
 NM = [450.0, 500.0, 550.0, 600.0, 650.0]
@@ -33,6 +33,10 @@ wavelength = {450, 500,
 ; another
  550, 600, 650}
 """
+
+
+def read_stored_cube(path):
+    return open_as_stored(path).read()
 
 
 def assert_is_the_cube(path, **options):
@@ -81,7 +85,6 @@ def test_envi_scales_and_blanks(envi):
     ("old", "new", "message"),
     [
         ("ENVI", "#?RADIANCE", "not an ENVI header"),
-        ("wavelength units = nm", "wavelength units =", "no line `wavelength units = nm`"),
         ("= nm", "= Index", "no line `wavelength units = nm`"),
         ("lines = 6", "lines = 7", "has 420 bytes, but cube.hdr implies 490"),
         ("type = 12", "type = 1", "has 420 bytes, but cube.hdr implies 210"),
@@ -112,9 +115,9 @@ def test_both_matlab_versions_give_the_same_cube(tmp_path):
 def test_several_arrays_are_named_and_missing_wavelengths_are_asked_for(tmp_path):
     stored = BANDS.transpose(1, 2, 0)
     scipy.io.savemat(path := tmp_path / "a.mat", {"a": stored, "b": stored, "bands": range(1, 6)})
-    with pytest.raises(InputError, match="--variable from: 'a', 'b'"):
+    with pytest.raises(InputError, match="`variable=` from: 'a', 'b'"):
         read_any_cube(path)
-    with pytest.raises(InputError, match=r"5 bands.*--wavelengths"):
+    with pytest.raises(InputError, match=r"5 bands.*wavelengths_nm="):
         read_any_cube(path, variable="b")
     with pytest.raises(InputError, match="5 bands, but there are 4 wavelengths"):
         read_any_cube(path, variable="b", wavelengths_nm=NM[1:])
@@ -198,8 +201,8 @@ def test_bad_range_of_wavelengths(text):
         ("corn_kernel_bil.raw", (580, 31, 43), 465077677, [366.551]),
         ("enmap_bsq.hdr", (177, 7, 10), 13176006, [460]),
         ("enmap_bsq", (177, 7, 10), 13176006, [460]),
-        ("meris_big_endian.hdr", (1, 184, 221), 273845721 * 0.009329340420663357, []),
-        ("meris_big_endian.img", (1, 184, 221), 273845721 * 0.009329340420663357, []),
+        ("meris_big_endian.hdr", (1, 184, 221), 273845721 * 0.009329340420663357, [559.69403]),
+        ("meris_big_endian.img", (1, 184, 221), 273845721 * 0.009329340420663357, [559.69403]),
     ],
 )
 def test_real_envi(shared_data, name, shape, total, first_nm):
@@ -264,11 +267,11 @@ def test_matlab_arrays_of_every_type(tmp_path, compressed):
     arrays |= {"tiny": np.uint8([[1, 2]]), "large": np.random.default_rng(0).random((500, 600))}
     others = {"complex": BANDS * 1j, "cell": np.array([1, "a"], object), "text": "µ 样"}
     scipy.io.savemat(tmp_path / "a.mat", others | arrays, do_compression=compressed)
-    with open_variables(tmp_path / "a.mat") as variables:
-        assert variables.pop("text").read() == "µ 样"
-        assert set(variables) == set(arrays)
-        for name, array in arrays.items():
-            np.testing.assert_array_equal(variables[name].read(), array, strict=True)
+    _, variables = named_arrays(tmp_path / "a.mat")
+    assert variables.pop("text")[()] == "µ 样"
+    assert set(variables) == set(arrays)
+    for name, array in arrays.items():
+        np.testing.assert_array_equal(variables[name][()], array, strict=True)
 
 
 def test_files_that_matlab_wrote_agree_with_scipy():

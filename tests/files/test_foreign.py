@@ -79,29 +79,29 @@ def test_clip_level_needs_a_pile_at_a_converters_top(top, step):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"step_px": None}, "--dispersion FILE.*--step"),
+        ({"step_px": None}, "dispersion=FILE.*step_px="),
         ({"dispersion": TABLE}, "one dispersion"),
-        ({"step_px": 0}, "--step is 0 px"),
-        ({"step_px": np.nan}, "--step is nan"),
-        ({"dispersed": None}, "both --pan and --dispersed"),
-        ({"dispersed": WIDER, "step_px": 2}, "--step 3 --axis columns"),
+        ({"step_px": 0}, "`step_px=` is 0 px"),
+        ({"step_px": np.nan}, "`step_px=` is nan"),
+        ({"dispersed": None}, "both `pan=` and `dispersed=`"),
+        ({"dispersed": WIDER, "step_px": 2}, "`step_px=3` `axis=columns`"),
         ({"dispersed": WIDER, "step_px": -3}, "differ in size"),
         ({"dispersed": WIDER, "step_px": None, "dispersion": TABLE}, "must have one size"),
         ({"pan": WIDER}, "swapped"),
         ({"pan": FLOATS.T}, "9 × 12.*same region"),
         ({"pan": np.where(FLOATS > 2, np.nan, FLOATS)}, "pan.tif has NaN"),
         ({"pan": RAW}, "not on one scale"),
-        ({"pan": RAW, "dispersed": RAW}, "--black-level N.*--dark FILE"),
+        ({"pan": RAW, "dispersed": RAW}, "black_level_dn=N.*dark=FILE"),
         ({"dark": FLOATS, "black_level_dn": 1}, "not both"),
         ({"dark": WIDER}, "not the size of both"),
         ({"dark": RAW}, "float frames need none"),
         ({"black_level_dn": 99}, "above every pixel"),
-        ({"black_level_dn": np.nan}, "--black-level must"),
+        ({"black_level_dn": np.nan}, "`black_level_dn=` must"),
         ({"black_level_dn": 2, "clip_level_dn": 1}, "not above the black level"),
         ({"gamma": 0.45}, "2.2 for frames saved with 0.45"),
-        ({"gain_dn_per_e": 2}, "both --gain"),
-        ({"gain_dn_per_e": 0, "read_noise_e": 1}, "--gain must"),
-        ({"gain_dn_per_e": 1, "read_noise_e": -1}, "--read-noise must"),
+        ({"gain_dn_per_e": 2}, "both `gain_dn_per_e=`"),
+        ({"gain_dn_per_e": 0, "read_noise_e": 1}, "`gain_dn_per_e=` must"),
+        ({"gain_dn_per_e": 1, "read_noise_e": -1}, "`read_noise_e=` must"),
     ],
 )
 def test_bad_input_names_its_cause(read, options, message):
@@ -122,5 +122,5 @@ def test_options_on_a_pair_of_ours_replace_only_what_they_state():
     darker = read_foreign_pair(ForeignFrames(stack=path, black_level_dn=0)).calibration
     assert (darker.values.black_level_dn, darker.planes.dark_dn) == (0, None)
     assert darker.values.dispersion == own.calibration.values.dispersion
-    with pytest.raises(InputError, match="neither --gamma"):
+    with pytest.raises(InputError, match="neither `gamma=`"):
         read_foreign_pair(ForeignFrames(stack=path, gamma=2.2))

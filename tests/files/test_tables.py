@@ -58,7 +58,7 @@ def test_table_reads_the_same_however_it_was_saved(saved, text, encoding):
         ("450,-900\n650,900", "is 90 px per 10 nm"),
         ("450,900\n650,960", "positions on the sensor"),
         pytest.param("1,2\n" * 2**21, "4 MiB", id="huge"),
-        pytest.param("1" * 5000, "line of over", id="long"),
+        pytest.param("1" * 200_000, "line of over", id="long"),
     ],
 )
 def test_bad_dispersion_table_names_its_cause(saved, text, message):

@@ -84,5 +84,5 @@ def test_a_scene_that_cannot_be_shown_leaves_the_last_one(tmp_path):
 
 def test_a_cube_with_no_wavelengths_is_sent_through_export(tmp_path):
     np.savez(tmp_path / "bare.npz", cube=CUBE)
-    with pytest.raises(InputError, match=r"--wavelengths.*odis export"):
+    with pytest.raises(InputError, match=r"wavelengths_nm=.*odis export"):
         small_bench(scene=str(tmp_path / "bare.npz"))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import get_args
 
@@ -12,6 +12,7 @@ from odis_rig import __version__
 from odis_rig.core.bands import BAND_WIDTH_NM
 from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit
 from odis_rig.core.values import Floats, Mask, Pixels
+from odis_rig.files.stored_array import StoredArray
 
 LABELS = (
     "unit",
@@ -33,8 +34,8 @@ _EXPORT_VERSION = "1"
 
 
 @dataclass(frozen=True, eq=False)
-class LabelledCube:
-    bands: Pixels
+class AnyCube:
+    bands: Pixels | StoredArray
     """(band, row, column), of any real type. Other people's may hold NaN or negative values."""
     file_format: str
     wavelengths_nm: Floats = field(default_factory=lambda: np.empty(0))
@@ -45,6 +46,8 @@ class LabelledCube:
     metadata: CubeMetadata | None = None
     """Only a cube file of ours has it."""
     read_from: tuple[Path, ...] = ()
+    bad_bands: tuple[int, ...] = ()
+    """The indices of the bands that the file marks as unusable."""
 
     @property
     def widths_nm(self) -> Floats:
@@ -71,25 +74,59 @@ class LabelledCube:
         distances_nm = abs(self.wavelengths_nm[:, None] - np.array(listed[:100], float))
         return np.asarray((distances_nm < BAND_WIDTH_NM / 2).any(axis=1))
 
+    @property
+    def bad(self) -> Mask:
+        """Weak bands are not among them, though our exports list them as bad."""
+        return np.isin(np.arange(len(self.wavelengths_nm)), self.bad_bands) & ~self.weak
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledCube(AnyCube):
+    """With its bands in memory."""
+
+    bands: Pixels
+
+    def without_bad_bands(self) -> "LabelledCube":
+        if (good := ~self.bad).all():
+            return self
+        kept = self.wavelengths_nm[good], self.widths_nm[good]
+        return replace(
+            self,
+            bands=self.bands[good],
+            wavelengths_nm=kept[0],
+            stated_widths_nm=kept[1],
+            bad_bands=(),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class StoredCube(AnyCube):
+    """With its bands still in the file."""
+
+    bands: StoredArray
+
+    def read(self) -> LabelledCube:
+        return LabelledCube(**{**vars(self), "bands": self.bands[()]})
+
 
 def labelled(cube: Cube | LabelledCube) -> LabelledCube:
-    """The rig's filter halves the end bands. What filter foreign frames had is not known."""
     if isinstance(cube, LabelledCube):
         return cube
-    metadata = cube.metadata
+    return LabelledCube(
+        cube.bands, "ODIS cube", *band_labels(cube.metadata), cube.expected_error, cube.metadata
+    )
+
+
+def band_labels(metadata: CubeMetadata) -> tuple[Floats, Floats, dict[str, str]]:
+    """The effective centres and the widths in nm, and the labels, of a cube of ours.
+
+    The rig's filter halves the end bands. What filter foreign frames had is not known.
+    """
     centres_nm = np.array(metadata.wavelengths_nm)
     low_nm, high_nm = centres_nm - BAND_WIDTH_NM / 2, centres_nm + BAND_WIDTH_NM / 2
     if metadata.acquisition or metadata.simulated:
         low_nm[0], high_nm[-1] = centres_nm[0], centres_nm[-1]
-    return LabelledCube(
-        cube.bands,
-        "ODIS cube",
-        (low_nm + high_nm) / 2,
-        high_nm - low_nm,
-        _labels(metadata),
-        cube.expected_error,
-        metadata,
-    )
+    return (low_nm + high_nm) / 2, high_nm - low_nm, _labels(metadata)
 
 
 def export_labels(cube: LabelledCube) -> dict[str, str]:

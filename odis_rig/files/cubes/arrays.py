@@ -1,58 +1,64 @@
-"""Cubes in MATLAB files, which put the band last, and in NumPy files, which put it first."""
+"""Cubes in MATLAB files, which put the band last, and in NumPy and HDF5 files."""
 
-from collections.abc import Mapping
+import math
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from odis_rig.core.errors import OutputError
+from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.values import Floats
 from odis_rig.files.atomic import atomic_output
-from odis_rig.files.cubes import LABELS, LabelledCube, export_labels
+from odis_rig.files.cubes import LABELS, LabelledCube, StoredCube, export_labels
 from odis_rig.files.inputs import MAX_BANDS, check_cube_size
-from odis_rig.files.named_arrays import Variable, choose_variable, open_variables
+from odis_rig.files.named_arrays import Arrays, choose_array, named_arrays, numeric
+from odis_rig.files.stored_array import StoredArray
 
-_WAVELENGTH_NAMES = ("wavelengths_nm", "wavelengths", "wavelength", "wave", "wl", "lambda", "bands")
+_WAVELENGTH_NAMES = (
+    "wavelengths?_nm",
+    "wavelengths",
+    "wavelength",
+    "wave",
+    "wl",
+    "lambda",
+    "bands",
+)
+_NO_DATA_NAMES = ("_fillvalue", "missing_value", "no_?data(_value)?", "data.ignore.value")
 _NANOMETRES = (200, 3000)
 """Numbers outside this range are band numbers, or in another unit."""
 _LONGEST_LABEL_BYTES = 2**16
 _MATLAB_LIMIT_BYTES = 2**31
 
 
-def read_array_cube(path: Path, variable: str | None, band_count: int | None) -> LabelledCube:
-    """`band_count`, or else the file's own wavelengths, tells which end the band axis is at."""
-    is_matlab = path.suffix.lower() == ".mat"
-    with open_variables(path) as variables:
-        cubes = [name for name, one in variables.items() if len(one.shape) == 3 and not one.is_text]
-        if variable is None:  # data sets often hold a colour picture as well
-            cubes = [name for name in cubes if min(variables[name].shape) > 3] or cubes
-        name = choose_variable(path, sorted(cubes), variable, "array of three dimensions")
-        stored = variables[name]
-        wavelengths_nm = _wavelengths_nm(variables)
-        first, _, last = stored.shape
-        band_last = is_matlab or last < first
-        if first != last and (count := band_count or len(wavelengths_nm)) in (first, last):
-            band_last = last == count
-        axes = (2, 0, 1) if band_last else (0, 1, 2)
-        check_cube_size(path, tuple(stored.shape[axis] for axis in axes), stored.bytes_per_value)
-        bands = stored.read().transpose(axes)
-        error = variables.get("expected_error")
-        has_error = error is not None and error.shape == bands.shape[1:] and not error.is_text
-        return LabelledCube(
-            bands,
-            f"{'MATLAB' if is_matlab else 'NumPy'} array {name!r}",
-            wavelengths_nm,
-            _vector(variables.get("fwhm_nm")),
-            {
-                label: "".join(text.read().ravel())
-                for label in LABELS
-                if (text := variables.get(label))
-                and text.is_text
-                and text.size_bytes < _LONGEST_LABEL_BYTES
-            },
-            error.read().astype(np.float32) if error and has_error else None,
-        )
+def open_array_cube(path: Path, variable: str | None, band_count: int | None) -> StoredCube:
+    """`band_count`, or else the file's own wavelengths, tells which axis the bands are along."""
+    file_format, arrays = named_arrays(path)
+    cubes = numeric(arrays, 3)
+    if variable is None:  # data sets often hold a colour picture as well
+        cubes = [name for name in cubes if min(arrays[name].shape) > 3] or cubes
+    name = choose_array(path, sorted(cubes), variable, "array of three dimensions")
+    wavelengths_nm, stored = _wavelengths_nm(arrays, name), arrays[name]
+    is_ours = name == "cube" and "wavelengths_nm" in arrays
+    usual = 2 if file_format == "MATLAB" else 0 if is_ours and file_format == "NumPy" else None
+    axis = _band_axis(stored, band_count or len(wavelengths_nm), usual)
+    bands = stored.transposed([axis, *(other for other in range(3) if other != axis)])
+    check_cube_size(path, bands.shape, bands.dtype.itemsize)
+    error, flags = arrays.get("expected_error"), _vector(arrays, name, "bbl")
+    has_error = error is not None and error.shape == bands.shape[1:] and error.dtype.kind != "U"
+    return StoredCube(
+        _scaled(bands, arrays, name),
+        f"{file_format} array {name!r}",
+        wavelengths_nm,
+        _vector(arrays, name, "fwhm_nm"),
+        {
+            label: "".join(text[()].ravel())
+            for label, text in arrays.items()
+            if label in LABELS and text.dtype.kind == "U" and text.nbytes < _LONGEST_LABEL_BYTES
+        },
+        arrays["expected_error"][()].astype(np.float32) if has_error else None,
+        bad_bands=() if flags is None else tuple(np.flatnonzero(flags == 0).tolist()),
+    )
 
 
 def write_matlab(cube: LabelledCube, path: Path, *, overwrite: bool) -> None:
@@ -75,6 +81,7 @@ def _companions(cube: LabelledCube) -> dict[str, Any]:
     values = {
         "wavelengths_nm": cube.wavelengths_nm,
         "fwhm_nm": cube.widths_nm,
+        "bbl": 1.0 - cube.bad if cube.bad.any() else None,
         "expected_error": cube.expected_error,
         "metadata_json": cube.metadata and cube.metadata.model_dump_json(),
         **export_labels(cube),
@@ -82,10 +89,41 @@ def _companions(cube: LabelledCube) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _wavelengths_nm(variables: Mapping[str, Variable]) -> Floats:
-    folded = {name.lower(): variable for name, variable in variables.items()}
+def _band_axis(stored: StoredArray, count: int, usual: int | None) -> int:
+    fitting = [axis for axis in (0, 2) if stored.shape[axis] == count]
+    if len(fitting) == 1 or (not fitting and stored.shape[1] == count):
+        return fitting[0] if fitting else 1
+    if usual is not None:
+        return usual
+    if fitting:
+        raise InputError(
+            f"{stored.path} has {count} values along both its first and its last axis, and does "
+            "not say which are the bands. Crop it by a pixel, or save it as ENVI or .mat."
+        )
+    return 2 if stored.shape[2] < stored.shape[0] else 0
+
+
+def _scaled(bands: StoredArray, arrays: Arrays, name: str) -> StoredArray:
+    """By the names of the CF conventions, which netCDF and xarray write."""
+    gains, offsets = (_vector(arrays, name, key) for key in ("scale.?factor", "add_offset"))
+    if gains is not None and (gains != 1).any() and f"{name}/scale_factor" not in arrays:
+        raise InputError(
+            f"{bands.path} gives a scale factor of {gains[0]:g}, and does not say whether it "
+            "multiplies or divides. Apply it, and save the cube without it."
+        )
+    if any(one is not None and len(one) not in (1, len(bands)) for one in (gains, offsets)):
+        raise InputError(f"{bands.path}: the scale or offset does not fit the bands. Correct it.")
+    blanks = (_vector(arrays, name, key) for key in _NO_DATA_NAMES)
+    return bands.scaled(
+        1 if gains is None else gains,
+        0 if offsets is None else offsets,
+        [blank[0] for blank in blanks if blank is not None],
+    )
+
+
+def _wavelengths_nm(arrays: Arrays, cube: str) -> Floats:
     for name in _WAVELENGTH_NAMES:
-        values = _vector(folded.get(name))
+        values = _vector(arrays, cube, name)
         if values is None:
             continue
         if name.endswith("_nm") or _NANOMETRES[0] <= values.min() <= values.max() <= _NANOMETRES[1]:
@@ -93,7 +131,16 @@ def _wavelengths_nm(variables: Mapping[str, Variable]) -> Floats:
     return np.empty(0)
 
 
-def _vector(variable: Variable | None) -> Floats | None:
-    if variable is None or variable.is_text or not 0 < variable.size_bytes <= 8 * MAX_BANDS:
-        return None
-    return variable.read().astype(np.float64).ravel()
+def _vector(arrays: Arrays, cube: str, pattern: str) -> Floats | None:
+    """The cube's own attribute, or the nearest in its groups. Another array's is not taken."""
+    group = cube.rpartition("/")[0]
+    found = []
+    for name, array in arrays.items():
+        owner, _, last = name.rpartition("/")
+        is_related = f"{cube}/".startswith(f"{owner}/".lstrip("/")) or (
+            owner.startswith(group) and owner not in arrays
+        )
+        is_vector = array.dtype.kind != "U" and 0 < math.prod(array.shape) <= MAX_BANDS
+        if is_related and is_vector and re.fullmatch(pattern, last, re.IGNORECASE):
+            found.append((owner == cube, owner == group, name))
+    return arrays[max(found)[2]][()].astype(np.float64).ravel() if found else None

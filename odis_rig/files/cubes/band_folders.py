@@ -2,20 +2,22 @@
 
 import json
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import tifffile
 
-from odis_rig.core.errors import InputError
-from odis_rig.files.atomic import atomic_output, file_stem, make_folder, refuse_existing
-from odis_rig.files.cubes import LABELS, LabelledCube, export_labels
+from odis_rig.core.errors import InputError, OutputError
+from odis_rig.core.values import Pixels
+from odis_rig.files.atomic import atomic_output, file_stem
+from odis_rig.files.cubes import LABELS, LabelledCube, StoredCube, export_labels
+from odis_rig.files.cubes.tiff import open_tiff_cube
 from odis_rig.files.frames import read_frame
-from odis_rig.files.inputs import check_cube_size, open_input
+from odis_rig.files.inputs import check_cube_size
 from odis_rig.files.ome import stored_kind
-from odis_rig.files.tiff_pages import tiff_pages
+from odis_rig.files.stored_array import StoredArray, Window
+from odis_rig.files.tiff_pages import is_tiff, tiff_pages
 
 _BAND_NAME = re.compile(
     r"(?P<stem>[^.].*?)??(?P<number>[0-9]+(\.[0-9]+)?)(?P<nm> ?nm)?\.(png|tiff?)", re.IGNORECASE
@@ -27,6 +29,7 @@ _SOFTWARE = "odis band"
 class _OwnBand(NamedTuple):
     wavelength_nm: float
     fwhm_nm: float
+    is_bad: bool
     band_count: int
     labels: dict[str, str]
 
@@ -40,23 +43,39 @@ def band_files(cube: LabelledCube, folder: Path) -> list[Path]:
     ]
 
 
-def write_band_folder(cube: LabelledCube, folder: Path, *, overwrite: bool) -> None:
-    make_folder(folder)
-    paths = band_files(cube, folder)
-    for path in paths:
-        refuse_existing(path, overwrite)
-    new = [path for path in paths if not path.exists()]
-    try:
-        for index, path in enumerate(paths):
-            _write_band(cube, index, path, overwrite)
-    except BaseException:
-        for path in new:
-            with suppress(OSError):
-                path.unlink()
-        raise
+def old_band_files(folder: Path) -> list[Path]:
+    """The bands of an earlier export, which would be read with the new ones."""
+    matches = (_BAND_NAME.fullmatch(path.name) for path in folder.glob("*"))
+    old = [folder / match.string for match in matches if match and match["nm"]]
+    for path in old:
+        if not _own_band(path):
+            raise OutputError(f"{folder} holds other bands, such as {path.name}. Choose another.")
+    return old
 
 
-def read_band_folder(folder: Path) -> LabelledCube:
+def write_band_folder(cube: LabelledCube, folder: Path) -> None:
+    for index, path in enumerate(band_files(cube, folder)):
+        about = {
+            "wavelength_nm": cube.wavelengths_nm[index],
+            "fwhm_nm": cube.widths_nm[index],
+            **({"bad": True} if index in cube.bad_bands else {}),
+            "band_count": len(cube.bands),
+            **export_labels(cube),
+        }
+        with atomic_output(path, overwrite=False) as stream:
+            tifffile.imwrite(
+                stream,
+                iter([cube.bands[index].astype(np.float32).tobytes()]),
+                shape=cube.bands.shape[1:],
+                dtype=np.float32,
+                photometric="minisblack",
+                description=json.dumps(about),
+                software=_SOFTWARE,
+                metadata=None,
+            )
+
+
+def open_band_folder(folder: Path) -> StoredCube:
     """Files are named `..._550nm.tif`, or else numbered without a gap."""
     matches, paths = _listing(folder)
     if kind := stored_kind(paths[0]):
@@ -69,22 +88,13 @@ def read_band_folder(folder: Path) -> LabelledCube:
             f"{folder} is not one cube: a band is missing or repeated after "
             f"{paths[odd[0]].name}. Keep one file for each band in it."
         )
-    first = read_frame(paths[0])
-    check_cube_size(folder, (len(paths), *first.shape), first.itemsize)
-    bands = np.empty((len(paths), *first.shape), first.dtype)
-    for band, path in zip(bands, paths, strict=True):
-        frame = read_frame(path)
-        if (frame.shape, frame.dtype) != (first.shape, first.dtype):
-            raise InputError(
-                f"{path} differs from {paths[0].name} in size or type. Save all the bands alike."
-            )
-        band[:] = frame
+    bands = _stacked(folder, paths)
     is_cave = len(paths) == len(_CAVE_NM) and (matches[0]["stem"] or "").endswith("_ms_")
     if is_cave and not named_nm:
-        return LabelledCube(bands, "CAVE folder", _CAVE_NM, labels={"unit": "reflectance"})
+        return StoredCube(bands, "CAVE folder", _CAVE_NM, labels={"unit": "reflectance"})
     own = [band for path in paths if (band := _own_band(path))]
     if not own:
-        return LabelledCube(bands, "folder of bands", numbers if named_nm else np.empty(0))
+        return StoredCube(bands, "folder of bands", numbers if named_nm else np.empty(0))
     if len(own) < len(paths) or any(
         (one.band_count, one.labels) != (len(own), own[0].labels) for one in own
     ):
@@ -93,27 +103,40 @@ def read_band_folder(folder: Path) -> LabelledCube:
             "again, into a new folder."
         )
     wavelengths_nm, widths_nm = np.transpose([(one.wavelength_nm, one.fwhm_nm) for one in own])
-    return LabelledCube(bands, "folder of bands", wavelengths_nm, widths_nm, own[0].labels)
+    bad = tuple(index for index, one in enumerate(own) if one.is_bad)
+    return StoredCube(
+        bands, "folder of bands", wavelengths_nm, widths_nm, own[0].labels, bad_bands=bad
+    )
 
 
-def _write_band(cube: LabelledCube, index: int, path: Path, overwrite: bool) -> None:
-    about = {
-        "wavelength_nm": cube.wavelengths_nm[index],
-        "fwhm_nm": cube.widths_nm[index],
-        "band_count": len(cube.bands),
-        **export_labels(cube),
-    }
-    with atomic_output(path, overwrite=overwrite) as stream:
-        tifffile.imwrite(
-            stream,
-            iter([cube.bands[index].astype(np.float32).tobytes()]),
-            shape=cube.bands.shape[1:],
-            dtype=np.float32,
-            photometric="minisblack",
-            description=json.dumps(about),
-            software=_SOFTWARE,
-            metadata=None,
-        )
+def _stacked(folder: Path, paths: list[Path]) -> StoredArray:
+    first = _open_band(paths[0])
+    shape = (len(paths), *first.shape[1:])
+    check_cube_size(folder, shape, first.dtype.itemsize)
+
+    def read(window: Window) -> Pixels:
+        bands = np.empty([one.stop - one.start for one in window], first.dtype)
+        for band, path in zip(bands, paths[window[0]], strict=True):
+            stored = _open_band(path)
+            if (stored.shape, stored.dtype) != (first.shape, first.dtype):
+                raise InputError(
+                    f"{path} differs from {paths[0].name} in size or type. Save the bands alike."
+                )
+            band[:] = stored[(slice(None), *window[1:])][0]
+        return bands
+
+    return StoredArray(folder, shape, first.dtype, read)
+
+
+def _open_band(path: Path) -> StoredArray:
+    """A TIFF of one plane may have a scale, and pixels with no data."""
+    if is_tiff(path):
+        with tiff_pages(path) as pages:
+            is_plain = len(pages) == pages[0].samplesperpixel == 1
+        if is_plain:
+            return open_tiff_cube(path).bands
+    planes = read_frame(path)[None]
+    return StoredArray(path, planes.shape, planes.dtype, planes.__getitem__)
 
 
 def _listing(folder: Path) -> tuple[list[re.Match[str]], list[Path]]:
@@ -131,13 +154,17 @@ def _listing(folder: Path) -> tuple[list[re.Match[str]], list[Path]]:
 
 
 def _own_band(path: Path) -> _OwnBand | None:
-    if path.suffix != ".tif":
+    if path.suffix != ".tif" or not is_tiff(path):
         return None
-    with open_input(path) as stream, tiff_pages(stream, path) as pages:
+    with tiff_pages(path) as pages:
         if pages[0].software != _SOFTWARE:
             return None
         about = json.loads(pages[0].description)
         labels = {name: str(about[name]) for name in LABELS if name in about}
         return _OwnBand(
-            float(about["wavelength_nm"]), float(about["fwhm_nm"]), about["band_count"], labels
+            float(about["wavelength_nm"]),
+            float(about["fwhm_nm"]),
+            "bad" in about,
+            about["band_count"],
+            labels,
         )

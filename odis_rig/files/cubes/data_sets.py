@@ -11,8 +11,7 @@ from odis_rig.core.bands import BAND_CENTRES_NM, BAND_WIDTH_NM, BENCHMARK_BANDS_
 from odis_rig.core.errors import InputError, MissingOptionError
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import LabelledCube
-from odis_rig.files.cubes.any_format import read_any_cube, read_stored_cube
-from odis_rig.files.inputs import open_input
+from odis_rig.files.cubes.any_format import open_as_stored, read_any_cube
 from odis_rig.files.named_arrays import ARRAY_SUFFIXES
 from odis_rig.files.names import TIFF_SUFFIX
 from odis_rig.files.ome import stored_kind
@@ -74,7 +73,7 @@ def _cubes_in(folder: Path, depth: int) -> list[Path]:
 def _is_tiff_cube(path: Path) -> bool:
     if not TIFF_SUFFIX.search(path.name) or stored_kind(path) == "pair":
         return False
-    with open_input(path) as stream, tiff_pages(stream, path) as pages:
+    with tiff_pages(path) as pages:
         return len(pages) * pages[0].samplesperpixel * pages[0].imagedepth > 4
 
 
@@ -83,7 +82,7 @@ def read_scene(path: Path, wavelengths_nm: Floats | None, variable: str | None) 
     try:
         cube = read_any_cube(path, wavelengths_nm=wavelengths_nm, variable=variable)
     except MissingOptionError:
-        cube = read_stored_cube(path, variable)
+        cube = open_as_stored(path, variable).read()
         if path.suffix.lower() != ".mat" or cube.bands.shape != _BENCHMARK_SHAPE:
             raise
         cube = replace(cube, wavelengths_nm=np.array(BENCHMARK_BANDS_NM))

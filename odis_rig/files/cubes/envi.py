@@ -1,31 +1,33 @@
 """ENVI: a raw binary file, and a text header that describes it."""
 
-import math
+import glob
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote
 
 import numpy as np
 
-from odis_rig.core.errors import InputError
+from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.values import Floats, Pixels
-from odis_rig.files.atomic import atomic_output
-from odis_rig.files.cubes import LABELS, LabelledCube, export_labels
-from odis_rig.files.inputs import check_cube_size, open_input
-from odis_rig.files.tables import MAX_TEXT_BYTES
+from odis_rig.files.atomic import atomic_output, write_text
+from odis_rig.files.cubes import LABELS, LabelledCube, StoredCube, export_labels
+from odis_rig.files.inputs import check_cube_size, decoding, format_of, open_input
+from odis_rig.files.stored_array import StoredArray, Window, read_raw
+from odis_rig.files.tables.columns import nm_per_unit
+from odis_rig.files.tables.sources import MAX_TEXT_BYTES
 
 _DATA_SUFFIXES = (".img", "", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".hyspex", ".cube")
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 _FLOAT32 = 4
 _AXES = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}
 """The order in which each interleave stores band, row and column."""
-_NM_PER_UNIT = {
-    r"nm|nanomet(er|re)s?": 1.0,
-    r"[uμ]m|micromet(er|re)s?|microns?": 1e3,
-    r"mm|millimet(er|re)s?": 1e6,
-    r"angstroms?": 0.1,
-}
+_SIDECARS = (".aux.xml", ".ovr", ".enp", ".sta", ".stx")
+"""Where GDAL and ENVI keep statistics, overviews and a copy of the header's fields."""
+_NM_BY_SIZE = (300, 2600)
+"""Band numbers start lower, and no imaging spectrometer's list lies here in another unit."""
 _RED_GREEN_BLUE_NM = (610, 550, 460)
 
 
@@ -72,10 +74,72 @@ class _Header:
             raise self.fault(key, f"has {len(values)} values, where it needs {count}")
         return values
 
+    def layout(self) -> tuple[tuple[int, ...], np.dtype[Any]]:
+        """(bands, rows, columns), and the values' type."""
+        shape = tuple(self.whole(key, least=1) for key in ("bands", "lines", "samples"))
+        if (code := self.whole("data type")) not in _TYPES:
+            raise self.fault("data type", f"is {code}, which is no type of real number")
+        if (byte_order := self.whole("byte order", "0")) > 1:
+            raise self.fault("byte order", "must be 0 or 1")
+        dtype = np.dtype("<>"[byte_order] + _TYPES[code])
+        check_cube_size(self.path, shape, dtype.itemsize)
+        return shape, dtype
+
+    def file_sizes(self) -> range:
+        """A short footer is harmless. A whole row more means that the header is wrong."""
+        (count, rows, columns), dtype = self.layout()
+        row_bytes = count * columns * dtype.itemsize
+        size_bytes = self.whole("header offset", "0") + rows * row_bytes
+        return range(size_bytes, size_bytes + row_bytes)
+
 
 def envi_header_of(data_path: Path) -> Path | None:
+    """A header of the same stem does not count where it has a data file of its own."""
     names = (f"{name}.{hdr}" for name in (data_path.name, data_path.stem) for hdr in ("hdr", "HDR"))
-    return next(filter(Path.is_file, map(data_path.with_name, names)), None)
+    header = next(filter(Path.is_file, map(data_path.with_name, names)), None)
+    own = _data_files(header) if header else []
+    if own:
+        return header if any(map(data_path.samefile, own)) else None
+    return None if data_path.suffix.lower() in (".csv", ".txt", ".html") else header
+
+
+def open_envi(header_path: Path, data_path: Path | None = None) -> StoredCube:
+    """The header's gains, offsets and reflectance scale are applied."""
+    header = _Header(header_path)
+    fields = header.fields
+    if re.search("library|classification|tiff|hdf", kind := fields.get("file type", ""), re.I):
+        raise InputError(f"{header_path} describes a file of type {kind[:40]!r}, not an ENVI cube.")
+    data_path = data_path or _data_file(header)
+    bands = _scaled(_stored_bands(header, data_path), header)
+    labels = {name: unquote(fields[_key(name)]) for name in LABELS if _key(name) in fields}
+    if "description" in fields and not labels:
+        labels["description"] = fields["description"]
+    if "reflectance scale factor" in fields or "data reflectance gain values" in fields:
+        labels["unit"] = "reflectance"
+    wavelengths, widths, flags = (
+        header.numbers(k, len(bands)) for k in ("wavelength", "fwhm", "bbl")
+    )
+    cube = StoredCube(
+        bands,
+        f"ENVI, {fields['interleave'].upper()}",
+        labels=labels,
+        read_from=(header_path, data_path),
+        bad_bands=() if flags is None else tuple(np.flatnonzero(flags == 0).tolist()),
+    )
+    if wavelengths is None:
+        return cube
+    unit = fields.get("wavelength units", "unknown")
+    if (
+        unit.lower() == "unknown"
+        and _NM_BY_SIZE[0] <= min(wavelengths) <= max(wavelengths) <= _NM_BY_SIZE[1]
+    ):
+        unit = "nm"
+    if not (factor := nm_per_unit(unit)):
+        cause = "listed, but the header has no line `wavelength units = nm`, or another length"
+        return replace(cube, labels={**labels, "wavelengths": cause})
+    with np.errstate(over="ignore"):
+        widths_nm = None if widths is None else widths * factor
+        return replace(cube, wavelengths_nm=wavelengths * factor, stated_widths_nm=widths_nm)
 
 
 def envi_files(header_path: Path) -> list[Path]:
@@ -83,39 +147,29 @@ def envi_files(header_path: Path) -> list[Path]:
     return [header_path, header_path.with_suffix(".img")]
 
 
-def read_envi(header_path: Path, data_path: Path | None = None) -> LabelledCube:
-    """The header's gains, offsets and reflectance scale are applied."""
-    header = _Header(header_path)
-    interleave = header.fields.get("interleave", "").lower()
-    if interleave not in _AXES:
-        raise header.fault("interleave", "must be bsq, bil or bip")
-    data_path = data_path or _data_file(header_path)
-    bands = _scaled(_read_bands(header, data_path, _AXES[interleave]), header)
-    fields = header.fields
-    labels = {name: unquote(fields[_key(name)]) for name in LABELS if _key(name) in fields}
-    if "description" in fields and not labels:
-        labels["description"] = fields["description"]
-    if "reflectance scale factor" in fields:
-        labels["unit"] = "reflectance"
-    unit = fields.get("wavelength units", "").casefold()
-    factors = [factor for name, factor in _NM_PER_UNIT.items() if re.fullmatch(name, unit)]
-    wavelengths, widths = (header.numbers(key, len(bands)) for key in ("wavelength", "fwhm"))
-    if wavelengths is not None and not factors:
-        labels["wavelengths"] = "listed, but the header has no line `wavelength units = nm`"
-    files = header_path, data_path
-    cube = LabelledCube(bands, f"ENVI, {interleave.upper()}", labels=labels, read_from=files)
-    if wavelengths is None or not factors:
-        return cube
-    with np.errstate(over="ignore"):
-        widths_nm = None if widths is None else widths * factors[0]
-        return replace(cube, wavelengths_nm=wavelengths * factors[0], stated_widths_nm=widths_nm)
+def old_envi_files(header_path: Path) -> list[Path]:
+    """What belongs to an earlier cube of this name, and other software would read with the new."""
+    data_path, old = envi_files(header_path)[1], _data_files(header_path)
+    described = []
+    with suppress(InputError):
+        described = _fitting(_Header(header_path), old)
+    for path in old:
+        if path != data_path and described != [path]:
+            raise OutputError(
+                f"{path} would be taken for the data of {header_path.name}. Move it, or choose "
+                "another name."
+            )
+    owners = (header_path.with_suffix(""), data_path, *old)
+    sidecars = [Path(f"{owner}{suffix}") for owner in owners for suffix in _SIDECARS]
+    return [path for path in (*old, *sidecars, Path(f"{data_path}.hdr")) if path.is_file()]
 
 
-def write_envi(cube: LabelledCube, header_path: Path, *, overwrite: bool) -> None:
+def write_envi(cube: LabelledCube, header_path: Path) -> None:
     count, rows, columns = cube.bands.shape
     shown = [abs(cube.wavelengths_nm - nm).argmin() + 1 for nm in _RED_GREEN_BLUE_NM]
     # Percent-encoded, so that no label can open a brace or start a line.
     labels = {name: quote(text, safe=" (),:+") for name, text in export_labels(cube).items()}
+    unusable = cube.weak | cube.bad
     origin = "Simulated" if cube.simulated else "Spectral"
     fields = {
         "description": f"{{{origin} cube. Unit: {labels['unit']}}}",
@@ -131,15 +185,12 @@ def write_envi(cube: LabelledCube, header_path: Path, *, overwrite: bool) -> Non
         "wavelength": _listed(cube.wavelengths_nm),
         "fwhm": _listed(cube.widths_nm),
         "default bands": _listed(np.array(shown)),
-        **({"bbl": _listed(1.0 - cube.weak)} if cube.weak.any() else {}),
+        **({"bbl": _listed(1.0 - unusable)} if unusable.any() else {}),
         **{_key(name): text for name, text in labels.items()},
     }
-    with (  # the data gets its name first, and only once both are written
-        atomic_output(header_path, overwrite=overwrite) as header,
-        atomic_output(envi_files(header_path)[1], overwrite=overwrite) as data,
-    ):
-        header.write("".join(["ENVI\n", *(f"{k} = {v}\n" for k, v in fields.items())]).encode())
-        header.flush()
+    text = "".join(["ENVI\n", *(f"{key} = {value}\n" for key, value in fields.items())])
+    write_text(text, header_path, overwrite=False)
+    with atomic_output(envi_files(header_path)[1], overwrite=False) as data:
         for band in cube.bands:
             data.write(band.astype("<f4").tobytes())
 
@@ -154,53 +205,69 @@ def _listed(values: Floats) -> str:
     return "{" + ",\n ".join(", ".join(words[at : at + 7]) for at in range(0, len(words), 7)) + "}"
 
 
-def _data_file(header_path: Path) -> Path:
-    suffixes = (*_DATA_SUFFIXES, *map(str.upper, _DATA_SUFFIXES))
-    beside = (header_path.with_name(header_path.stem + suffix) for suffix in suffixes)
-    if found := next(filter(Path.is_file, beside), None):
-        return found
-    raise InputError(
-        f"{header_path} has no data file beside it, such as {header_path.stem}.img. "
-        "Copy both files, or name the data file itself."
-    )
+def _data_files(header_path: Path) -> list[Path]:
+    stem = header_path.stem
+    return [
+        path
+        for path in sorted(header_path.parent.glob(f"{glob.escape(stem)}*"))
+        if path.name[len(stem) :].lower() in _DATA_SUFFIXES and path.is_file()
+    ]
 
 
-def _read_bands(header: _Header, path: Path, axes: tuple[int, ...]) -> Pixels:
-    shape = tuple(header.whole(key, least=1) for key in ("bands", "lines", "samples"))
-    if (code := header.whole("data type")) not in _TYPES:
-        raise header.fault("data type", f"is {code}, which is no type of real number")
-    if (byte_order := header.whole("byte order", "0")) > 1:
-        raise header.fault("byte order", "must be 0 or 1")
-    dtype = np.dtype("<>"[byte_order] + _TYPES[code])
-    check_cube_size(header.path, shape, dtype.itemsize)
+def _fitting(header: _Header, paths: list[Path]) -> list[Path]:
+    sizes = header.file_sizes()
+    return [path for path in paths if path.stat().st_size in sizes and not format_of(path)]
+
+
+def _data_file(header: _Header) -> Path:
+    beside = _data_files(header.path)
+    found = _fitting(header, beside) or beside[:1]
+    if len(found) > 1:
+        names = " or ".join(path.name for path in found)
+        raise InputError(f"{header.path} could describe {names}. Name the data file itself.")
+    if not found:
+        raise InputError(
+            f"{header.path} has no data file beside it, such as {header.path.stem}.img. "
+            "Copy both files, or name the data file itself."
+        )
+    return found[0]
+
+
+def _stored_bands(header: _Header, path: Path) -> StoredArray:
+    if not (axes := _AXES.get(header.fields.get("interleave", "").lower())):
+        raise header.fault("interleave", "must be bsq, bil or bip")
+    for key in ("file compression", "major frame offsets", "minor frame offsets"):
+        if re.search("[1-9]", header.fields.get(key, "")):
+            raise InputError(f"{header.path} sets {key!r}. Save the cube as plain ENVI.")
+    (shape, dtype), sizes = header.layout(), header.file_sizes()
     offset = header.whole("header offset", "0")
-    expected = offset + math.prod(shape) * dtype.itemsize
-    with open_input(path) as stream:
-        found = path.stat().st_size
-        # A short footer is harmless. A whole row more means that the header is wrong.
-        if not expected <= found < expected + shape[0] * shape[2] * dtype.itemsize:
-            raise InputError(
-                f"{path} has {found} bytes, but {header.path.name} implies {expected}. "
-                "Copy the file again, or correct the header's sizes and data type."
-            )
-        values = np.fromfile(stream, dtype, math.prod(shape), offset=offset)
-    stored = values.astype(dtype.newbyteorder("="), copy=False).reshape([shape[a] for a in axes])
-    return stored.transpose(np.argsort(axes))
+    if (found := format_of(path)) and not offset:
+        raise InputError(f"{path} is a {found} file, not ENVI data. Name that file itself.")
+    if (size := path.stat().st_size) not in sizes:
+        raise InputError(
+            f"{path} has {size} bytes, but {header.path.name} implies {sizes[0]}. "
+            "Copy the file again, or correct the header's sizes and data type."
+        )
+    stored_shape = tuple(shape[axis] for axis in axes)
+
+    def read(window: Window) -> Pixels:
+        with decoding(path) as stream:
+            return read_raw(stream, offset, stored_shape, dtype, window)
+
+    stored = StoredArray(path, stored_shape, dtype.newbyteorder("="), read)
+    return stored.transposed(np.argsort(axes).tolist())
 
 
-def _scaled(bands: Pixels, header: _Header) -> Pixels:
-    gains, offsets = (header.numbers(f"data {n} values", len(bands)) for n in ("gain", "offset"))
+def _scaled(bands: StoredArray, header: _Header) -> StoredArray:
+    kind = "data reflectance" if "data reflectance gain values" in header.fields else "data"
+    gains, offsets = (header.numbers(f"{kind} {n} values", len(bands)) for n in ("gain", "offset"))
     scale, blank = (header.numbers(k, 1) for k in ("reflectance scale factor", "data ignore value"))
-    if all(values is None for values in (gains, offsets, scale, blank)):
-        return bands
     if scale is not None and not scale[0] > 0:
         raise header.fault("reflectance scale factor", "must be above 0")
-    check_cube_size(header.path, bands.shape, bytes_per_value=4)
+    divisor = 1 if scale is None else scale[0]
     with np.errstate(all="ignore"):
-        scaled = bands.astype(np.float32)
-        if blank is not None:
-            scaled[scaled == np.float32(blank[0])] = np.nan
-        scaled *= 1 if gains is None else gains[:, None, None]
-        scaled += 0 if offsets is None else offsets[:, None, None]
-        scaled /= 1 if scale is None else scale[0]
-    return scaled
+        return bands.scaled(
+            (1 if gains is None else gains) / divisor,
+            (0 if offsets is None else offsets) / divisor,
+            [] if blank is None else blank.tolist(),
+        )

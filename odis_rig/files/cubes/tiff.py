@@ -1,5 +1,6 @@
-"""Cubes that other software saved as one TIFF: a page, or a sample, for each band."""
+"""Cubes in one TIFF: ours, or other software's with a page or a sample for each band."""
 
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -7,12 +8,23 @@ import numpy as np
 import tifffile
 
 from odis_rig.core.errors import InputError
-from odis_rig.core.values import Floats
-from odis_rig.files.cubes import LabelledCube
-from odis_rig.files.inputs import check_cube_size, open_input
-from odis_rig.files.tiff_pages import tiff_pages
+from odis_rig.core.values import Floats, Pixels
+from odis_rig.files.cube_file import CUBE_FORMAT
+from odis_rig.files.cubes import StoredCube, band_labels
+from odis_rig.files.inputs import check_cube_size, damaged
+from odis_rig.files.ome import stored_kind, stored_ome
+from odis_rig.files.stored_array import Window
+from odis_rig.files.tables.columns import nm_per_unit
+from odis_rig.files.tiff_pages import (
+    gdal_items,
+    image_pages,
+    plane_shape,
+    refuse_look_up_table,
+    stated_scale,
+    stored_planes,
+    tiff_pages,
+)
 
-_NM_PER_UNIT = {"nm": 1.0, "µm": 1e3, "Å": 0.1}
 _STACK_AXES = {
     "time points": ("frames", "T"),
     "slices": ("slices", "Z"),
@@ -21,26 +33,47 @@ _STACK_AXES = {
 """Each with its name in ImageJ and in OME."""
 
 
-def read_tiff_cube(path: Path) -> LabelledCube:
-    with open_input(path) as stream, tiff_pages(stream, path) as all_pages:
-        pages = [page for page in all_pages if not page.is_reduced]
+def open_tiff_cube(path: Path) -> StoredCube:
+    if stored_kind(path):
+        return _open_own(path)
+    with tiff_pages(path) as all_pages:
+        pages, described = image_pages(all_pages, path), all_pages[0]
         first = pages[0]
         if first.photometric == tifffile.PHOTOMETRIC.RGB and first.samplesperpixel <= 4:
             raise InputError(f"{path} is a colour picture, not a cube. Give the cube's own file.")
-        if any((page.shaped, page.dtype) != (first.shaped, first.dtype) for page in pages):
+        if len({(plane_shape(page), page.dtype) for page in pages}) > 1:
             raise InputError(f"{path} is not one cube: its pages differ in size or type.")
-        ome = ElementTree.fromstring(first.description) if first.is_ome else None
+        ome = ElementTree.fromstring(described.description) if described.is_ome else None
         _refuse_hyperstack(path, first, ome, len(pages))
-        planar, depth, rows, columns, interleaved = first.shaped
-        count = len(pages) * planar * depth * interleaved
         if first.dtype is None or first.dtype.kind not in "uif":
             raise InputError(f"{path} holds no real numbers: its type is {first.dtype}.")
-        check_cube_size(path, (count, rows, columns), first.dtype.itemsize)
-        stack = np.empty((len(pages), *first.shaped), first.dtype.newbyteorder("="))
-        for page, plane in zip(pages, stack, strict=True):
-            plane[:] = page.asarray().reshape(page.shaped)
-        bands = np.moveaxis(stack, -1, 0).reshape(count, rows, columns)
-        return LabelledCube(bands, "TIFF" if ome is None else "OME-TIFF", _wavelengths_nm(ome))
+        for page in pages:
+            refuse_look_up_table(page, path)
+        bands = stored_planes(pages, path)
+        check_cube_size(path, bands.shape, bands.dtype.itemsize)
+        items, planes = gdal_items(first), range(len(bands))
+        return StoredCube(
+            bands.scaled(*stated_scale(pages)),
+            "TIFF" if ome is None else "OME-TIFF",
+            _wavelengths_nm(ome, items, planes),
+            bad_bands=tuple(at for at in planes if not float(items.get(("bbl", at), 1))),
+        )
+
+
+def _open_own(path: Path) -> StoredCube:
+    metadata, series = stored_ome(CUBE_FORMAT, path)
+    bands, error = series.get("bands"), series.get("expected_error")
+    if bands is None or any(one.shape[1:] != bands.shape[1:] for one in series.values()):
+        raise damaged(path, "its bands are missing, or not of its maps' size")
+
+    def read(window: Window) -> Pixels:
+        values = bands[window]
+        if not 0 <= values.min() <= values.max() < np.inf:
+            raise damaged(path, "it holds values that are negative or not finite")
+        return values
+
+    checked, plane = replace(bands, read_window=read), None if error is None else error[()][0]
+    return StoredCube(checked, "ODIS cube", *band_labels(metadata), plane, metadata)
 
 
 def _refuse_hyperstack(
@@ -52,6 +85,12 @@ def _refuse_hyperstack(
         name: int(imagej.get(key, 1) if pixels is None else pixels.get(f"Size{axis}", 1))
         for name, (key, axis) in _STACK_AXES.items()
     }
+    sizes["images"] = 1 if ome is None else len(ome.findall("{*}Image"))
+    if (listed := int(np.prod([*sizes.values()]))) > page_count * plane_shape(first)[0]:
+        raise InputError(
+            f"{path} holds {page_count} of the {listed} planes that its metadata lists. "
+            "Save all the bands in one file."
+        )
     sizes["pages"] = page_count if first.samplesperpixel > 1 else 1
     sizes["samples"] = first.samplesperpixel if page_count > 1 else 1
     if len(axes := [f"{size} {name}" for name, size in sizes.items() if size > 1]) > 1:
@@ -60,13 +99,19 @@ def _refuse_hyperstack(
         )
 
 
-def _wavelengths_nm(ome: ElementTree.Element | None) -> Floats:
+def _wavelengths_nm(
+    ome: ElementTree.Element | None, gdal: dict[tuple[str, int], str], planes: range
+) -> Floats:
     channels = [] if ome is None else ome.findall("{*}Image/{*}Pixels/{*}Channel")
+    unit = gdal.get(("wavelength_units", -1), "")
+    stated = [
+        (channel.get("EmissionWavelength", "nan"), channel.get("EmissionWavelengthUnit", "nm"))
+        for channel in channels
+    ] or [
+        (gdal.get(("wavelength", at), "nan"), gdal.get(("wavelength_units", at), unit))
+        for at in planes
+    ]
     wavelengths_nm = np.array(
-        [
-            float(channel.get("EmissionWavelength", "nan"))
-            * _NM_PER_UNIT.get(channel.get("EmissionWavelengthUnit", "nm"), np.nan)
-            for channel in channels
-        ]
+        [float(text) * (nm_per_unit(unit) or np.nan) for text, unit in stated]
     )
     return wavelengths_nm if np.isfinite(wavelengths_nm).all() else np.empty(0)

@@ -2,7 +2,6 @@
 
 import struct
 from pathlib import Path
-from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -11,11 +10,18 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Mask, Pixels
-from odis_rig.files.inputs import check_size, damaged, open_input
-from odis_rig.files.tiff_pages import TIFF_SIGNATURES, tiff_pages
+from odis_rig.files.inputs import check_memory, check_size, damaged, decoding, format_of
+from odis_rig.files.tiff_pages import (
+    image_pages,
+    read_planes,
+    refuse_look_up_table,
+    stated_scale,
+    tiff_pages,
+)
 
-_PNG_SIGNATURE = b"\x89PNG"
-_JPEG_SIGNATURE = b"\xff\xd8\xff"
+_PNG_SAMPLES = {0: 1, 4: 2}
+"""Of grey, without and with alpha. The other colour types decode to four at most."""
+_IMAGEJ_SIGNED_OFFSET = -32768
 _JPEG_IN_TIFF = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY)
 _REMEDY = "Save the mono camera's raw frames as 16-bit TIFF."
 
@@ -47,25 +53,21 @@ def read_mask(path: Path) -> Mask:
 
 
 def _decode(path: Path, count: int | None) -> list[Pixels]:
-    with open_input(path) as stream:
-        signature = stream.read(4)
-        stream.seek(0)
-        if signature in TIFF_SIGNATURES:
-            return _read_tiff(stream, path, count)
-        if signature == _PNG_SIGNATURE:
-            _check_count(path, 1, count)
-            return [_read_png(stream, path)]
-    if signature.startswith(_JPEG_SIGNATURE):
+    found = format_of(path)
+    if found == "TIFF":
+        with tiff_pages(path) as all_pages:
+            pages = image_pages(all_pages, path)
+            _check_count(path, len(pages), count)
+            check_size(path, (1, 1), size_bytes := sum(page.nbytes for page in pages))
+            check_memory(path, size_bytes + pages[0].nbytes)
+            return [_as_measured(_read_page(page, path), page, path) for page in pages]
+    if found == "PNG":
+        _check_count(path, 1, count)
+        return [_read_png(path)]
+    if found == "JPEG":
         raise _jpeg_refusal(path)
-    raise InputError(f"{path} is neither a TIFF nor a PNG file. {_REMEDY}")
-
-
-def _read_tiff(stream: BinaryIO, path: Path, count: int | None) -> list[Pixels]:
-    with tiff_pages(stream, path) as all_pages:
-        pages = [page for page in all_pages if not page.is_reduced]  # not the thumbnails
-        _check_count(path, len(pages), count or max(len(pages), 1))
-        check_size(path, (1, 1), sum(page.nbytes for page in pages))
-        return [_read_page(page, path) for page in pages]
+    named = f"a {found} file, and " if found else ""
+    raise InputError(f"{path} is {named}neither a TIFF nor a PNG file. {_REMEDY}")
 
 
 def _read_page(page: tifffile.TiffPage, path: Path) -> Pixels:
@@ -73,41 +75,46 @@ def _read_page(page: tifffile.TiffPage, path: Path) -> Pixels:
         raise _jpeg_refusal(path)
     if page.imagedepth > 1:
         raise InputError(f"{path} is a volume, not a frame. {_REMEDY}")
-    samples = page.asarray().reshape(page.shaped)  # (planar, depth, row, column, interleaved)
-    channels = np.moveaxis(samples[:, 0], 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+    refuse_look_up_table(page, path)
+    planes = read_planes(page)
     if any(page.extrasamples) or page.photometric == PHOTOMETRIC.RGB:
-        channels = channels[..., : page.samplesperpixel - len(page.extrasamples)]  # no alpha
-    frame = _grey(channels, path)
-    # ImageJ keeps the measured values, and stores only how it shows them as a palette.
-    if page.parent.is_imagej or page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB):
-        return frame
-    if page.photometric == PHOTOMETRIC.MINISWHITE and frame.dtype == bool:
-        return ~frame
-    if page.photometric == PHOTOMETRIC.MINISWHITE and frame.dtype.kind == "u":
-        return np.asarray(2**page.bitspersample - 1 - frame, frame.dtype)
-    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        shades = _grey(page.colormap.T[None], path)[0]
-        if (np.diff(shades.astype(int)) >= 0).all():
-            return frame
-    raise InputError(f"{path} stores display colours, not measured values. {_REMEDY}")
+        planes = planes[: page.samplesperpixel - len(page.extrasamples)]  # no alpha
+    return _grey(planes, path)
 
 
-def _read_png(stream: BinaryIO, path: Path) -> Pixels:
-    data = stream.read()
-    try:
-        columns, rows = struct.unpack_from(">II", data, 16)
-        check_size(path, (rows, columns), bytes_per_value=8)
-        if b"IEND" not in data:
+def _as_measured(frame: Pixels, page: tifffile.TiffPage, path: Path) -> Pixels:
+    gains, offsets, no_data = stated_scale([page])
+    is_mask = len(no_data) and np.isin(frame, (*no_data, frame.max())).all()
+    if not is_mask and (blanks := sum(int((frame == blank).sum()) for blank in no_data)):
+        raise InputError(
+            f"{path} marks {blanks} of its pixels as no-data ({no_data[0]:g}). {_REMEDY}"
+        )
+    if (gains[0], offsets[0]) == (1, _IMAGEJ_SIGNED_OFFSET) and frame.dtype == np.uint16:
+        return np.asarray(frame ^ np.uint16(0x8000)).view(np.int16)
+    if (gains[0], offsets[0]) != (1, 0):
+        raise InputError(
+            f"{path} declares a scale of {gains[0]:g} and an offset of {offsets[0]:g}, so it does "
+            f"not hold the camera's own values. {_REMEDY}"
+        )
+    return frame
+
+
+def _read_png(path: Path) -> Pixels:
+    with decoding(path) as stream:
+        columns, rows, bits, colour_type = struct.unpack_from(">IIBB", stream.read(26), 16)
+        pixel_bytes = _PNG_SAMPLES.get(colour_type, 4) * -(-bits // 8)
+        check_size(path, (rows, columns), pixel_bytes)
+        check_memory(path, path.stat().st_size + 2 * rows * columns * pixel_bytes)
+        stream.seek(0)
+        if b"IEND" not in (data := stream.read()):
             raise damaged(path, "its end is missing")
-        channels = np.atleast_3d(imagecodecs.png_decode(data))
-    except (struct.error, RuntimeError, ValueError) as error:
-        raise damaged(path, error) from error
-    has_alpha = channels.shape[-1] in (2, 4)
-    return _grey(channels[..., :-1] if has_alpha else channels, path)
+        planes = np.moveaxis(np.atleast_3d(imagecodecs.png_decode(data)), -1, 0)
+    has_alpha = len(planes) in (2, 4)
+    return _grey(planes[:-1] if has_alpha else planes, path)
 
 
-def _grey(channels: Pixels, path: Path) -> Pixels:
-    first, *others = np.moveaxis(channels, -1, 0)
+def _grey(planes: Pixels, path: Path) -> Pixels:
+    first, *others = planes
     if not all(np.array_equal(first, other, equal_nan=True) for other in others):
         raise InputError(
             f"{path} is a colour picture: its channels differ, and a frame must be the plain "
@@ -119,8 +126,8 @@ def _grey(channels: Pixels, path: Path) -> Pixels:
 def _check_count(path: Path, found: int, wanted: int | None) -> None:
     if wanted is not None and found != wanted:
         raise InputError(
-            f"{path} holds {found} frame{'' if found == 1 else 's'}, not {wanted}. Give --pan and "
-            "--dispersed a file of one frame each, or give one stack of two: PAN, then dispersed."
+            f"{path} holds {found} frame{'' if found == 1 else 's'}, not {wanted}. Give `pan=` and "
+            "`dispersed=` a file of one frame each, or one stack of two: PAN, then dispersed."
         )
 
 

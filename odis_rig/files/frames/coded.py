@@ -1,4 +1,4 @@
-"""A coded-aperture camera's frame and mask, from MATLAB, NumPy, TIFF or PNG files."""
+"""A coded-aperture camera's frame and mask, from a file of arrays, a TIFF or a PNG."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from odis_rig.core.coded import CodedCapture
-from odis_rig.core.errors import InputError
-from odis_rig.core.values import Floats
+from odis_rig.core.errors import InputError, MissingOptionError
+from odis_rig.core.values import Pixels
 from odis_rig.files.cubes.any_format import parse_wavelengths_nm
 from odis_rig.files.frames import read_frame
 from odis_rig.files.inputs import check_size
-from odis_rig.files.named_arrays import ARRAY_SUFFIXES, choose_variable, open_variables
+from odis_rig.files.named_arrays import choose_array, holds_arrays, named_arrays, numeric
 
 
 @dataclass(frozen=True)
@@ -22,33 +22,36 @@ class CodedFiles:
     wavelengths: str
     """`400:700:10`, or a file that lists them."""
     variable: str | None = None
-    """The frame's name in a .mat or .npz file that holds several arrays."""
+    """The frame's name in a file that holds several arrays."""
     mask_variable: str | None = None
-    black_level_dn: float = 0
+    black_level_dn: float | None = None
+    """An integer frame needs it. A float frame is otherwise taken as dark-subtracted."""
 
 
 def read_coded(files: CodedFiles) -> CodedCapture:
     if not float(files.step_px).is_integer():
-        raise InputError(f"A coded frame's --step is a whole number of px, not {files.step_px:g}.")
+        raise InputError(f"A coded frame's `step_px=` is a whole number, not {files.step_px:g}.")
+    frame = _read_plane(Path(files.frame), files.variable, "`variable=`")
+    if frame.dtype.kind != "f" and files.black_level_dn is None:
+        raise MissingOptionError(
+            f"The coded frame is of integers ({frame.dtype}) with no known black level. Give "
+            "`black_level_dn=N`, the value of a pixel in the dark (0 if it was subtracted)."
+        )
     return CodedCapture(
-        _read_plane(Path(files.frame), files.variable, "--variable") - files.black_level_dn,
-        _read_plane(Path(files.mask), files.mask_variable, "--mask-variable"),
+        frame.astype(np.float64) - (files.black_level_dn or 0),
+        _read_plane(Path(files.mask), files.mask_variable, "`mask_variable=`").astype(np.float64),
         int(files.step_px),
         tuple(parse_wavelengths_nm(files.wavelengths).tolist()),
     )
 
 
-def _read_plane(path: Path, asked: str | None, option: str) -> Floats:
-    if path.suffix.lower() not in ARRAY_SUFFIXES:
+def _read_plane(path: Path, asked: str | None, option: str) -> Pixels:
+    if not holds_arrays(path):
         if asked is not None:
-            raise InputError(f"{option} is for a .mat or .npz file, and {path} is neither.")
-        return read_frame(path).astype(np.float64)
-    with open_variables(path) as variables:
-        planes = [
-            name
-            for name, one in variables.items()
-            if len(one.shape) == 2 and min(one.shape) > 1 and not one.is_text
-        ]
-        chosen = variables[choose_variable(path, planes, asked, "2-D array", option)]
-        check_size(path, chosen.shape, chosen.bytes_per_value)
-        return chosen.read().astype(np.float64)
+            raise InputError(f"{option} is for a MATLAB, NumPy or HDF5 file, and {path} is none.")
+        return read_frame(path)
+    _, arrays = named_arrays(path)
+    planes = [name for name in numeric(arrays, 2) if min(arrays[name].shape) > 1]
+    chosen = arrays[choose_array(path, planes, asked, "2-D array", option)]
+    check_size(path, chosen.shape, chosen.dtype.itemsize)
+    return chosen[()]

@@ -92,8 +92,8 @@ def _overridden(pair: Pair, given: ForeignFrames) -> Pair:
     """A pair of ours keeps its origin, and all of its calibration that the options leave alone."""
     if given.gamma is not None or given.dark:
         raise InputError(
-            f"{given.stack} is an ODIS pair, which takes neither --gamma nor --dark. Its frames "
-            "are linear, and --calibration applies another dark."
+            f"{given.stack} is an ODIS pair, which takes neither `gamma=` nor `dark=`. Its frames "
+            "are linear, and `calibration=` applies another dark."
         )
     merged = pair.calibration
     if noise := _noise(given):
@@ -130,19 +130,21 @@ def _is_raw(frame: Pixels) -> bool:
 
 def _check_numbers(given: ForeignFrames) -> None:
     for option, value, least in (
-        ("--black-level", given.black_level_dn, -math.inf),
-        ("--clip-level", given.clip_level_dn, 0),
-        ("--gain", given.gain_dn_per_e, 0),
+        ("`black_level_dn=`", given.black_level_dn, -math.inf),
+        ("`clip_level_dn=`", given.clip_level_dn, 0),
+        ("`gain_dn_per_e=`", given.gain_dn_per_e, 0),
     ):
         if value is not None and not least < value < math.inf:
             wanted = "a number above 0" if least == 0 else "a finite number"
             raise InputError(f"{option} must be {wanted}, not {value:g}.")
     if given.read_noise_e is not None and not 0 <= given.read_noise_e < math.inf:
-        raise InputError(f"--read-noise must be 0 or more electrons, not {given.read_noise_e:g}.")
+        raise InputError(
+            f"`read_noise_e=` must be 0 or more electrons, not {given.read_noise_e:g}."
+        )
     if given.gamma is not None and not 1 <= given.gamma <= _MAX_GAMMA:
         raise InputError(
-            f"--gamma must be from 1 to {_MAX_GAMMA}, not {given.gamma:g}. It is the exponent that "
-            "makes the frames linear: 2.2 for frames saved with 0.45, and 1.25 for 0.8."
+            f"`gamma=` must be from 1 to {_MAX_GAMMA}, not {given.gamma:g}. It is the exponent "
+            "that makes the frames linear: 2.2 for frames saved with 0.45, and 1.25 for 0.8."
         )
 
 
@@ -151,8 +153,8 @@ def _noise(given: ForeignFrames) -> NoiseModel | None:
         return None
     if given.gain_dn_per_e is None or given.read_noise_e is None:
         raise InputError(
-            "Give both --gain (DN per electron) and --read-noise (electrons), or neither: "
-            "the noise is then estimated from the frames."
+            "Give both `gain_dn_per_e=` (DN per electron) and `read_noise_e=` (electrons), or "
+            "neither: the noise is then estimated from the frames."
         )
     return NoiseModel(gain_dn_per_e=given.gain_dn_per_e, read_noise_e=given.read_noise_e)
 
@@ -163,7 +165,7 @@ def _read_both(given: ForeignFrames) -> tuple[Pixels, Pixels]:
     elif given.pan and given.dispersed and not given.stack:
         pan, dispersed = read_frame(given.pan), read_frame(given.dispersed)
     else:
-        raise InputError("Give both --pan and --dispersed, or else one stack of the two frames.")
+        raise InputError("Give both `pan=` and `dispersed=`, or else one stack of the two frames.")
     if pan.dtype != dispersed.dtype and (_is_raw(pan) or _is_raw(dispersed)):
         raise InputError(
             f"The PAN frame is {pan.dtype} and the dispersed frame is {dispersed.dtype}, so their "
@@ -183,23 +185,25 @@ def _read_darks(given: ForeignFrames, pan: Pixels, dispersed: Pixels) -> list[Pi
         if _is_raw(pan) and given.black_level_dn is None:
             raise InputError(
                 f"The frames are integers ({pan.dtype}) with no known black level. Give "
-                "--black-level N, the value of a pixel in the dark (0 if it was subtracted), "
-                "or --dark FILE, a frame taken with the lens capped."
+                "`black_level_dn=N`, the value of a pixel in the dark (0 if it was subtracted), "
+                "or `dark=FILE`, a frame taken with the lens capped."
             )
         return []
     if given.black_level_dn is not None:
-        raise InputError("Give --dark or --black-level, not both: a dark frame holds the level.")
+        raise InputError(
+            "Give `dark=` or `black_level_dn=`, not both: a dark frame holds the level."
+        )
     darks = read_frames(given.dark)
     for dark in darks:
         if not dark.shape == pan.shape == dispersed.shape:
             raise InputError(
                 f"The dark frame {given.dark} is {dark.shape[0]} × {dark.shape[1]}, which is not "
-                "the size of both frames. Give a --dark of their size, or --black-level N."
+                "the size of both frames. Give a `dark=` of their size, or `black_level_dn=N`."
             )
         if _is_raw(dark) and dark.dtype != pan.dtype:
             raise InputError(
                 f"The dark frame {given.dark} is {dark.dtype} and the frames are {pan.dtype}. "
-                "Give a --dark that was saved as they were; float frames need none."
+                "Give a `dark=` that was saved as they were; float frames need none."
             )
     return darks
 
@@ -209,10 +213,10 @@ def _check_levels(pair: Pair) -> None:
     if values.black_level_dn > max(float(pair.pan.max()), 0):
         raise InputError(
             f"The black level, {values.black_level_dn:g}, is above every pixel of the PAN frame. "
-            "Check --black-level or --dark."
+            "Check `black_level_dn=` or `dark=`."
         )
     if values.clip_level_dn is not None and values.clip_level_dn <= values.black_level_dn:
         raise InputError(
             f"The clip level, {values.clip_level_dn:g}, is not above the black level, "
-            f"{values.black_level_dn:g}. Check --clip-level, and --black-level or --dark."
+            f"{values.black_level_dn:g}. Check `clip_level_dn=`, and `black_level_dn=` or `dark=`."
         )

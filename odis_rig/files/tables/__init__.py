@@ -1,9 +1,8 @@
-"""Tables of numbers in text files, as people and instruments save them."""
+"""Tables of numbers as people and instruments save them."""
 
 import csv
 import math
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,11 +13,7 @@ import numpy as np
 
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
-from odis_rig.files.inputs import open_input
-
-MAX_TEXT_BYTES = 4 * 2**20
-MAX_LINES = 100_000
-MAX_LINE_LENGTH = 4096
+from odis_rig.files.tables.sources import read_sheets
 
 _SEPARATORS = "\t;| ,"  # where several fit equally, the first wins
 _SAMPLED_LINES = 200
@@ -31,8 +26,10 @@ _NUMBER = re.compile(
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _UNIT_CELL = re.compile(r"[\[(].*[\])]|nm|px|pixels?|counts|%", re.IGNORECASE)
 _COMMENT = re.compile(r"//|%|#(?!N/A$|[A-Z/0]+[!?]$)")  # not a spreadsheet's #DIV/0!
-_LABEL = re.compile(r".*[:=]|total|sum|mean|average", re.IGNORECASE)
-_SPELLINGS = str.maketrans({"\0": "", "−": "-", "\u2019": "'"})
+_GAP = re.compile(r"|[+-]?(nan|inf(inity)?)|n/?a|null|none|-+|\?|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)
+_LABEL = re.compile(r".*[:=]|(?![oil]\d\d)[^\W\d].*", re.IGNORECASE)  # not a mistyped l00
+_WAVELENGTH_LABEL = re.compile(r"[^\d.,+-]*(\d{3,4}(?:[.,]\d+)?) ?(?:nm)?", re.IGNORECASE)
+_LEAST_IN_A_ROW = 8
 
 
 @dataclass(frozen=True)
@@ -53,11 +50,25 @@ class Table:
         """The columns of numbers whose heading holds this regular expression."""
         return [index for index in self.numeric_columns if re.search(pattern, self.names[index])]
 
-    def column(self, index: int) -> Floats:
-        return np.array([self._number(line, index) for line in self.rows])
+    def stated(self, key: str) -> list[str]:
+        """In lower case, what follows a name that ends in this pattern, above the numbers."""
+        line = rf"(?m)^[^\n:=,;\t]{{0,40}}?(?:{key})\"? *[:=,;\t]+ *(?P<value>.+)"
+        return [match["value"] for match in re.finditer(line, self.preamble.casefold())]
 
-    def _number(self, line: int, index: int) -> float:
-        cell = self.rows[line][index] if index < len(self.rows[line]) else ""
+    def cells(self, index: int) -> list[str]:
+        return [cells[index] if index < len(cells) else "" for cells in self.rows.values()]
+
+    def column(self, index: int, *, gaps: bool = False) -> Floats:
+        """With `gaps`, a cell that is empty or says that it has no value gives NaN."""
+        cells = zip(self.rows, self.cells(index), strict=True)
+        return np.array(
+            [
+                np.nan if gaps and _GAP.fullmatch(cell) else self._number(line, index, cell)
+                for line, cell in cells
+            ]
+        )
+
+    def _number(self, line: int, index: int, cell: str) -> float:
         if match := _NUMBER.fullmatch(cell):
             digits = re.sub("[' ]", "", match[1])
             mark = self._decimal_mark(digits, line)
@@ -90,9 +101,28 @@ class Table:
 
 
 def read_table(path: Path) -> Table:
-    lines = _read_lines(path)
-    separator = _choose_separator(lines)
+    first, *others = read_tables(path).values()
+    if others:
+        raise InputError(f"{path} has tables on several sheets. Save the one that is meant.")
+    return first
+
+
+def read_tables(path: Path) -> dict[str, Table]:
+    """By the names of a workbook's sheets. Any other file has one table, with no name."""
+    tables, faults = {}, []
+    for name, lines in read_sheets(path).items():
+        try:
+            tables[name] = _parse(path, lines, "\t" if name else _choose_separator(lines))
+        except InputError as fault:
+            faults.append(fault)
+    if not tables:
+        raise faults[0] if faults else InputError(f"{path} has no sheet. Save it again.")
+    return tables
+
+
+def _parse(path: Path, lines: list[str], separator: str) -> Table:
     cells = {number: _split(line, separator) for number, line in enumerate(lines, start=1)}
+    cells = _upright(cells) or cells
     numeric = {
         number: _numeric_columns(row) for number, row in cells.items() if not _is_comment(row)
     }
@@ -100,6 +130,9 @@ def read_table(path: Path) -> Table:
     if not layouts:
         raise InputError(f"{path} holds no table of numbers. Save it as CSV or tab-separated text.")
     columns = max(layouts, key=lambda layout: layouts[layout] * len(layout))
+    # A column with many gaps is still a column.
+    wider = (one for one, count in layouts.items() if count >= 10 and set(one) > set(columns))
+    columns = max(wider, key=len, default=columns)
     first, last = _data_span(cells, numeric, columns)
     above = [cells[number] for number in range(1, first) if cells[number]]
     ignored = {(), *map(tuple, above)}  # empty lines, and repeats of the heading
@@ -108,31 +141,40 @@ def read_table(path: Path) -> Table:
         for number in range(first, last + 1)
         if number in numeric and (numeric[number] or tuple(cells[number]) not in ignored)
     }
-    names = _headings(above, rows[first], columns)
+    names = _headings(above, rows[first], columns, separator)
     _check_widths(path, rows, numeric, len(names))
     names += [""] * (columns[-1] + 1 - len(names))
     for index, cell in enumerate(rows[first][: len(names)]):
         if cell.endswith("%"):
             names[index] += " %"
-    return Table(path, "\n".join(lines[: first - 1]), tuple(names), columns, rows, separator)
+    preamble = "\n".join(separator.join(row) for row in above)
+    return Table(path, preamble, tuple(names), columns, rows, separator)
 
 
-def _read_lines(path: Path) -> list[str]:
-    with open_input(path) as stream:
-        data = stream.read(MAX_TEXT_BYTES + 1)
-    if len(data) > MAX_TEXT_BYTES:
-        raise InputError(f"{path} is over {MAX_TEXT_BYTES // 2**20} MiB, the limit for a table.")
-    # Headings come in any encoding, and Avantes pads them with NUL. The numbers are ASCII.
-    text = data.decode("utf-8-sig", errors="replace").translate(_SPELLINGS).lstrip("\ufffd")
-    lines = re.split(r"\r\n|\n\r?|\r", unicodedata.normalize("NFKC", text))
-    if len(lines) > MAX_LINES:
-        raise InputError(f"{path} has over {MAX_LINES} lines, the limit for a table.")
-    if max(map(len, lines)) > MAX_LINE_LENGTH:
-        raise InputError(
-            f"{path} has a line of over {MAX_LINE_LENGTH} characters. Save the table as CSV or "
-            "tab-separated text, with one wavelength on each line."
-        )
-    return lines
+def _upright(cells: dict[int, list[str]]) -> dict[int, list[str]] | None:
+    """A table with its wavelengths along a row, as in CGATS, with a column for each later row."""
+    wide = [number for number, row in cells.items() if len(row) >= _LEAST_IN_A_ROW]
+    if not wide:
+        return None
+    head, *others = (cells[number] for number in wide)
+    labels = {
+        at: match[1] for at, cell in enumerate(head) if (match := _WAVELENGTH_LABEL.fullmatch(cell))
+    }
+    steps = np.diff([float(text.replace(",", ".")) for text in labels.values()])
+    if len(labels) < _LEAST_IN_A_ROW or not (all(steps > 0) or all(steps < 0)):
+        return None
+    start = min(labels)
+    samples = [row for row in others if set(_numeric_columns(row)) & set(labels)]
+    firsts = [_WAVELENGTH_LABEL.fullmatch(row[0]) for row in samples]
+    if not samples or (len(samples) > 3 and all(firsts) and len({row[0] for row in samples}) > 3):
+        return None  # numbered headings, over wavelengths that run down the first column
+    names = [next(filter(_LABEL.fullmatch, row[:start]), " ".join(row[:start])) for row in samples]
+    rows = [
+        *(cells[number] for number in range(1, wide[0])),
+        ["wavelength", *(name or f"row {at}" for at, name in enumerate(names, start=1))],
+        *([text, *("".join(row[at : at + 1]) for row in samples)] for at, text in labels.items()),
+    ]
+    return dict(enumerate(rows, start=1))
 
 
 def _choose_separator(lines: list[str]) -> str:
@@ -175,7 +217,14 @@ def _data_span(
 
     def is_data(line: int) -> bool:
         row = cells[line] if line in numeric else []
-        if not row or _LABEL.fullmatch(row[0]):
+        key = "".join(row[columns[0] :][:1])
+        if (
+            not row
+            or row[0].endswith((":", "="))
+            or (_LABEL.fullmatch(key) and not _GAP.fullmatch(key))
+        ):
+            return False
+        if re.fullmatch("total|sum|mean|average", row[0], re.IGNORECASE):
             return False
         mistyped = len(row) == 1 and re.fullmatch(r"\d\S*", row[0])
         return bool(mistyped or set(numeric[line]) & set(columns))
@@ -189,16 +238,28 @@ def _data_span(
     return first, last
 
 
-def _headings(above: list[list[str]], first_row: list[str], columns: tuple[int, ...]) -> list[str]:
+def _headings(
+    above: list[list[str]], first_row: list[str], columns: tuple[int, ...], separator: str
+) -> list[str]:
     """The line above the numbers, with the one above that where the lower one holds units."""
-    lines = [row[1:] if row[0] == "#" and len(row) > len(first_row) else row for row in above[-2:]]
+    lines = above[-2:]
+    if separator == " ":  # a unit stays with its name
+        word = r"(?<=\S )% (?=[^\W\d])\S+|\S+(?: [(\[][^)\]]*[)\]]| %$)?"
+        lines = [
+            row if len(row) <= len(first_row) else re.findall(word, " ".join(row)) for row in lines
+        ]
+    lines = [
+        row[1:] if row[0] in ("#", "%") and len(row) > len(first_row) else row for row in lines
+    ]
+    if lines and _numeric_columns(lines[-1]) and not re.search("wave|nm", lines[-1][0], re.I):
+        return []  # the last of a list of names and values
     names_wavelength = ["wave" in "".join(row).casefold() for row in lines]
     has_units = lines and any(_UNIT_CELL.fullmatch(cell) for cell in lines[-1])
     if not has_units and names_wavelength != [True, False]:
         lines = lines[-1:]
     lines = [row for row in lines if len(row) > columns[-1] or len(columns) > 2 <= len(row)]
     names = [" ".join(parts) for parts in zip_longest(*lines, fillvalue="")]
-    return [name.lstrip("#% ").casefold() for name in names]
+    return [name.lstrip("# ").casefold() for name in names]
 
 
 def _check_widths(

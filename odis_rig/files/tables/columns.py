@@ -1,38 +1,86 @@
-"""Which column of a table holds the wavelengths, and whether they are in nanometres."""
+"""Which columns of a table hold the wavelengths and the values, and the wavelengths' unit."""
+
+import re
 
 import numpy as np
 
-from odis_rig.core.errors import InputError
+from odis_rig.core.errors import InputError, MissingOptionError
 from odis_rig.core.values import Floats
 from odis_rig.files.tables import Table
 
-_HEADING = r"wave|lambda|λ|wellen|longueur|longitud|波长|^(w|wl|nm)$"
-_UNIT = r"(?<![a-z/])nm(?![a-z])"
-_COUNTER_HEADING = r"^(|index|idx|id|no\.?|nr\.?|#|row|band|pixel)$"
+_HEADING = r"wave|lambda|λ|wellen|longueur|longitud|波长|^%? ?(w|wl|nm)$"
+_UNIT = r"(?<![a-z/])(?<!per )nm(?![a-z^-])"
+_COUNTER_HEADING = r"^(index|idx|id|no\.?|nr\.?|#|row|band|channel|pixels?)( ?(no\.?|number|#))?$"
+_SCATTER_HEADING = (
+    r"(?<![a-z])(std|sd|se|sem|stdev|stddev|err|var|ci)(?![a-z])|deviat|error|uncert|sigma|spread|±"
+)
+_NO_LENGTH = r"wave.?number|cm\^?-1|1/cm|raman|(?<![a-z])ev(?![a-z])"
+_NM_PER_UNIT = {
+    r"nm|nanomet(er|re)s?": 1.0,
+    r"[uμ]m|micromet(er|re)s?|microns?": 1e3,
+    r"mm|millimet(er|re)s?": 1e6,
+    r"å|[aå]ngstr[oö]ms?": 0.1,
+}
 _OTHER_UNITS = {"metres": 1e9, "millimetres": 1e6, "micrometres (µm)": 1e3, "ångströms": 0.1}
-_PLAUSIBLE_MEDIAN_NM = (250, 2000)
+_PLAUSIBLE_NM = (250, 2000)
 
 
-def wavelength_column(table: Table) -> tuple[int, Floats]:
-    """The column that is headed so, or else the first that looks like it; and its values."""
+def nm_per_unit(text: str) -> float | None:
+    """Of the unit of length that a text names."""
+    for names, factor in _NM_PER_UNIT.items():
+        if re.search(rf"(?<![^\W_])({names})(?![^\W_])", text.casefold()):
+            return factor
+    return None
+
+
+def wavelength_column(table: Table, before: int | None = None) -> tuple[int, Floats]:
+    """The column that is headed so, or else the first that looks like it; and its values in nm.
+
+    Where several spectra stand side by side, `before` is the column of the one that is wanted.
+    """
     named = table.find(_HEADING) or table.find(_UNIT)
-    candidates = {index: table.column(index) for index in named or table.numeric_columns}
-    for index, values in candidates.items():
-        if _is_plausible(values):
-            return index, values
-    index, values = next(iter(candidates.items()))
-    units = [name for name, factor in _OTHER_UNITS.items() if _is_plausible(values, factor)]
-    cause = f"seem to be in {units[0]}" if units else "are not wavelengths of visible light"
-    raise InputError(
-        f"{table.path}: the values in column {index + 1}, {values.min():g} to {values.max():g}, "
-        f"{cause}. Give the wavelengths in nanometres."
-    )
+    counters = table.find(_COUNTER_HEADING)
+    columns = named or [index for index in table.numeric_columns if index not in counters]
+    if not named and len(table.numeric_columns) == 2:
+        columns = columns if columns[:1] == [table.numeric_columns[0]] else []
+    if not columns:
+        raise InputError(f"{table.path} has no column of wavelengths. Export it with them.")
+    if named and before is not None:
+        columns = [index for index in reversed(named) if index < before] + named
+    axis = " ".join(table.stated(r"x.?(axis)?.?(units?|mode)|wavelength.?units?"))
+    for index in columns:
+        words = f"{table.names[index]} {axis}"
+        factor = nm_per_unit(table.names[index]) or nm_per_unit(axis)
+        if re.search(_NO_LENGTH, words):
+            continue
+        with np.errstate(over="ignore"):
+            values = table.column(index) * (factor or 1)
+        starts_well = (
+            values.min() > 0
+            and values.min() <= _PLAUSIBLE_NM[1]
+            and values.max() >= _PLAUSIBLE_NM[0]
+        )
+        if (
+            starts_well
+            and np.isfinite(values).all()
+            and (factor or np.sort(values)[len(values) // 2] <= _PLAUSIBLE_NM[1])
+        ):
+            return index, values if factor in (None, 1) else values.round(6)
+    raise _no_wavelengths(table, columns[0], axis)
+
+
+def value_columns(table: Table, wavelength_index: int) -> list[int]:
+    """All that could hold a spectrum or a curve."""
+    passed = {wavelength_index, *table.find(_HEADING)}
+    return [index for index in table.numeric_columns if index not in passed]
 
 
 def value_column(table: Table, wavelength_index: int, headings: tuple[str, ...]) -> int:
     """The column that fits the first of `headings` to fit any, or else the only other one."""
-    others = [index for index in table.numeric_columns if index != wavelength_index]
-    others = [i for i in others if i not in table.find(_COUNTER_HEADING)] or others
+    others = value_columns(table, wavelength_index)
+    unlikely = table.find(f"{_COUNTER_HEADING}|{_SCATTER_HEADING}")
+    unlikely += [index for index in table.find("^$") if index < wavelength_index]
+    others = [index for index in others if index not in unlikely] or others
     matches = ([index for index in table.find(heading) if index in others] for heading in headings)
     chosen = next(filter(None, matches), others)
     if len(chosen) == 1:
@@ -42,14 +90,27 @@ def value_column(table: Table, wavelength_index: int, headings: tuple[str, ...])
             f"{table.path} has one column of numbers. It needs wavelengths and their values, "
             "separated by commas, semicolons or tabs."
         )
-    listed = ", ".join(repr(table.names[index] or index + 1) for index in chosen)
-    raise InputError(
-        f"{table.path}, line {next(iter(table.rows))}: the values could be in any of the columns "
-        f"{listed}. Keep the wavelengths and one other column; with decimal commas, separate "
-        "them by semicolons."
+    listed = ", ".join(
+        f"{index + 1} {table.names[index]!r}".removesuffix(" ''") for index in chosen[:20]
+    )
+    commas = "; with decimal commas, separate them by semicolons" * (table.separator == ",")
+    raise MissingOptionError(
+        f"{table.path}, line {next(iter(table.rows))}: several columns could hold the values: "
+        f"{listed}. Keep the wavelengths and one other column{commas}."
     )
 
 
-def _is_plausible(values: Floats, nm_per_unit: float = 1) -> bool:
-    low, high = (limit_nm / nm_per_unit for limit_nm in _PLAUSIBLE_MEDIAN_NM)
-    return bool(values.min() > 0 and low <= np.sort(values)[len(values) // 2] <= high)
+def _no_wavelengths(table: Table, index: int, axis: str) -> InputError:
+    values, (low_nm, high_nm) = table.column(index), _PLAUSIBLE_NM
+    units = [
+        name
+        for name, factor in _OTHER_UNITS.items()
+        if 100 / factor <= values.min() <= high_nm / factor and values.max() >= low_nm / factor
+    ]
+    cause = f"seem to be in {units[0]}" if units else "are not wavelengths of visible light"
+    if re.search(_NO_LENGTH, f"{table.names[index]} {axis}"):
+        cause = "are wavenumbers or energies"
+    return InputError(
+        f"{table.path}: the values in column {index + 1}, {values.min():g} to {values.max():g}, "
+        f"{cause}. Give the wavelengths in nanometres, or name their unit in the heading."
+    )

@@ -57,14 +57,14 @@ def stated_dispersion(
     """`pan` and `dispersed` are the frames' shapes."""
     if table and step_px is None:
         if pan != dispersed:
-            raise _size_refusal(pan, dispersed, "With --dispersion they must have one size.")
+            raise _size_refusal(pan, dispersed, "With `dispersion=` they must have one size.")
         return read_dispersion(table, axis)
     if table or step_px is None:
         raise InputError(
-            "The frames need one dispersion: either --dispersion FILE, a table of "
-            "wavelength_nm,shift_px, or --step N, a uniform N px per band."
+            "The frames need one dispersion: either `dispersion=FILE`, a table of "
+            "wavelength_nm,shift_px, or `step_px=N`, a uniform N px per band."
         )
-    check_step(step_px, "--step")
+    check_step(step_px, "`step_px=`")
     if pan == dispersed:
         middle_nm = BAND_CENTRES_NM[BAND_COUNT // 2]
         return Dispersion.uniform(step_px, unshifted_nm=middle_nm, axis=axis)
@@ -76,7 +76,7 @@ def stated_dispersion(
     ):
         raise _size_refusal(pan, dispersed, "They must have one size, or the paper's layout.")
     if spread_px < 0:
-        raise _size_refusal(pan, dispersed, "With a negative --step they must have one size.")
+        raise _size_refusal(pan, dispersed, "With a negative `step_px=` they must have one size.")
     return Dispersion.uniform(step_px, unshifted_nm=BAND_CENTRES_NM[0], axis=axis)
 
 
@@ -96,7 +96,7 @@ def _check_curve(path: Path, wavelengths_nm: Floats, shifts_px: Floats) -> None:
         raise InputError(
             f"{path} covers {wavelengths_nm[0]:g} to {wavelengths_nm[-1]:g} nm, and must cover "
             f"{blue_nm} to {red_nm} nm. Extend it, or fit a whole curve with "
-            "`odis calibrate dispersion --export`."
+            "`odis calibrate dispersion` and `export=FILE`."
         )
     if (repeated := wavelengths_nm[1:][np.diff(wavelengths_nm) == 0]).size:
         raise InputError(f"{path} gives two shifts for {repeated[0]:g} nm. Keep one of them.")
@@ -119,10 +119,10 @@ def _size_refusal(pan: tuple[int, ...], dispersed: tuple[int, ...], rule: str) -
     if extra_rows and extra_columns:
         hint = "Record both with the same region and binning."
     elif (extra := extra_rows + extra_columns) < 0:
-        hint = "Check whether --pan and --dispersed are swapped."
+        hint = "Check whether `pan=` and `dispersed=` are swapped."
     else:
         axis = "rows" if extra_rows else "columns"
-        hint = f"The paper's layout fits with --step {extra / (BAND_COUNT - 1):g} --axis {axis}."
+        hint = f"The paper's layout fits with `step_px={extra / (BAND_COUNT - 1):g}` `axis={axis}`."
     return InputError(
         f"The frames differ in size: PAN is {pan[0]} × {pan[1]} and the dispersed frame is "
         f"{dispersed[0]} × {dispersed[1]} (rows × columns). {rule} {hint}"

@@ -7,23 +7,44 @@ from typing import Literal
 
 import numpy as np
 
+from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.cube import CubeUnit
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
 from odis_rig.files.tables import Table, read_table
+from odis_rig.files.tables.choice import choose_sample, choose_sheet, named_column, refuse_several
 from odis_rig.files.tables.columns import value_column, wavelength_column
 
 Quantity = Literal[
     "counts", "energy", "photons", "reflectance", "transmittance", "absorbance", "unknown"
 ]
 
+UNIT_OF: dict[Quantity, CubeUnit] = {
+    "counts": "sensor signal",
+    "energy": "relative radiance (energy)",
+    "photons": "relative radiance (photons)",
+    "reflectance": "reflectance",
+    "transmittance": "reflectance",
+    "absorbance": "reflectance",
+}
+"""The unit of the cube that each quantity is like."""
+ABSORBANCE = r"absorban|absorbenz|optical density|log(10)? ?\(? ?1 ?/ ?[rt]"
 _QUANTITY_HEADINGS: dict[Quantity, str] = {
-    "reflectance": "reflect",
-    "transmittance": "transmi",
-    "absorbance": "absorb",
+    "absorbance": rf"{ABSORBANCE}|^\W*(abs|od)\W*(m?au\W*)?$",
+    "reflectance": r"reflect|% ?r(?![a-z])|(?<![a-z])r\W{0,2}%",
+    "transmittance": r"transmi|% ?t(?![a-z])|(?<![a-z])t\W{0,2}%",
     "photons": "photon|mol(?![a-z])",
     "energy": r"radian|power|watt|(?<![a-z])[umμ]?w ?/",
     "counts": "counts|scope",
 }
+_MODE_KEYS = (
+    r"mode|technique|(?<![a-z])y.?(axis)?.?(units?|label|type)?|ordinate|quantity|^\W*units?"
+    r"|(data|measurement|spectrum).?type|measurement"
+)
+_PERCENT = "%|per.?cent"
+_NOT_LINEAR = r"kubelka|(?<![a-z])(k/s|f\(r\)|dbm?|mau)(?![a-z])|derivative"
+_BLANKS = (-999, -9999, -32768, -1.23e34)
+"""What spectral libraries write for a missing value."""
 _RESULT_HEADINGS = (
     "|".join(heading for name, heading in _QUANTITY_HEADINGS.items() if name != "counts"),
     "^p$|processed|corrected",  # Ocean's Jaz heads its columns W, D, R, S and P
@@ -43,6 +64,10 @@ class Spectrum:
     """As in the file, but a fraction where the heading says percent."""
     quantity: Quantity
     """What the file says that it holds. "energy" and "photons" are radiance or irradiance."""
+    was_percent: bool = False
+    """Whether the file says so. Its values have then been divided by 100."""
+    remarks: str = ""
+    """The text above a table whose heading names no quantity, in lower case."""
 
     def means(self, low_nm: Floats, high_nm: Floats) -> Floats:
         """The mean over each span, by integration, so that no narrow line is missed."""
@@ -53,6 +78,39 @@ class Spectrum:
         return np.asarray((high - low) / (high_nm - low_nm))
 
 
+def read_spectrum(path: Path, column: str | None = None) -> Spectrum:
+    """`column` chooses among several: a heading, a column's number, a sample's name or a sheet's.
+
+    Raises MissingOptionError where a choice is needed.
+    """
+    table, column = choose_sheet(path, column)
+    _refuse_packed(table)
+    table, column = choose_sample(table, column)
+    wavelength_index, _ = wavelength_column(table)
+    index = (
+        named_column(table, wavelength_index, column)
+        if column
+        else value_column(table, wavelength_index, _RESULT_HEADINGS)
+    )
+    _, wavelengths_nm = wavelength_column(table, before=index)
+    heading, values = table.names[index], table.column(index, gaps=True)
+    refuse_several(path, wavelengths_nm, values)
+    if heading.startswith("sample") and (darks := table.find("^dark")):
+        values = values - table.column(darks[0], gaps=True)
+    quantity, words = _quantity(table, heading)
+    if unusable := re.search(_NOT_LINEAR, words):
+        raise InputError(f"{path} holds {unusable[0]!r} values. Export the plain spectrum.")
+    wavelengths_nm, values = _without_gaps(table, wavelengths_nm, values)
+    is_percent = bool(re.search(_PERCENT, words))
+    # Spliced spectra overlap where two spectrometers meet.
+    unique_nm, groups, counts = np.unique(wavelengths_nm, return_inverse=True, return_counts=True)
+    if len(unique_nm) < 2:
+        raise InputError(f"{path} holds one wavelength. A spectrum needs a line for each of many.")
+    values = np.bincount(groups, values) / counts / (100 if is_percent else 1)
+    remarks = table.preamble.casefold() if quantity == "unknown" else ""
+    return Spectrum(unique_nm, values, quantity, is_percent, remarks)
+
+
 @dataclass(frozen=True, eq=False)
 class LineList:
     wavelengths_nm: Floats
@@ -60,24 +118,6 @@ class LineList:
     """Relative; None where the list gives none."""
     widths_nm: Floats | None = None
     """Full widths at half maximum; None where the list gives none."""
-
-
-def read_spectrum(path: Path) -> Spectrum:
-    table = read_table(path)
-    wavelength_index, wavelengths_nm = wavelength_column(table)
-    index = value_column(table, wavelength_index, _RESULT_HEADINGS)
-    heading, values = table.names[index], table.column(index)
-    if heading.startswith("sample") and (darks := table.find("^dark")):
-        values = values - table.column(darks[0])
-    if re.search("%|percent", heading):
-        values = values / 100
-    # Spliced spectra overlap where two spectrometers meet.
-    wavelengths_nm, groups, counts = np.unique(
-        wavelengths_nm, return_inverse=True, return_counts=True
-    )
-    if len(wavelengths_nm) < 2:
-        raise InputError(f"{path} holds one wavelength. A spectrum needs a line for each of many.")
-    return Spectrum(wavelengths_nm, np.bincount(groups, values) / counts, _quantity(table, heading))
 
 
 def read_lines(path: Path) -> LineList:
@@ -101,11 +141,62 @@ def read_lines(path: Path) -> LineList:
     return LineList(wavelengths_nm[order], *extras)
 
 
-def _quantity(table: Table, heading: str) -> Quantity:
+def _refuse_packed(table: Table) -> None:
+    factors = table.stated("[xy].?factor|scal(e|ing).?factor|multiplier")
+    if "(x++(" in table.preamble.casefold():
+        raise InputError(
+            f"{table.path} is packed JCAMP-DX, with many values on a line. Export it with a "
+            "wavelength and a value on each line."
+        )
+    if odd := [one for one in factors if not re.match(r"1([.,]0*)?(e[+-]?0+)?(?![\d.,e])", one)]:
+        raise InputError(
+            f"{table.path} states a scale factor of {odd[0][:20]}. Export it with that applied."
+        )
+
+
+def _without_gaps(table: Table, wavelengths_nm: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """The unbroken stretch around our bands, so that nothing is drawn across a gap."""
+    has_value = np.isfinite(values) & ~np.isclose(values[:, None], _BLANKS, 1e-7).any(axis=1)
+    if not has_value.any():
+        raise InputError(f"{table.path} has wavelengths, and no values. Export it again.")
+    present_nm = wavelengths_nm[has_value]
+    is_gap = (
+        ~np.isin(wavelengths_nm, present_nm)
+        & (present_nm.min() < wavelengths_nm)
+        & (wavelengths_nm < present_nm.max())
+    )
+    is_blue, is_red = wavelengths_nm < BAND_CENTRES_NM[0], wavelengths_nm > BAND_CENTRES_NM[-1]
+    if (inside := np.flatnonzero(is_gap & ~is_blue & ~is_red)).size:
+        raise InputError(
+            f"{table.path}, line {list(table.rows)[inside[0]]}: there is no value at "
+            f"{wavelengths_nm[inside[0]]:g} nm. Fill it in, or delete the line."
+        )
+    low_nm = wavelengths_nm[is_gap & is_blue].max(initial=0)
+    high_nm = wavelengths_nm[is_gap & is_red].min(initial=np.inf)
+    kept = has_value & (low_nm < wavelengths_nm) & (wavelengths_nm < high_nm)
+    return wavelengths_nm[kept], values[kept]
+
+
+def _quantity(table: Table, heading: str) -> tuple[Quantity, str]:
+    """From the heading, or else from a line such as `Mode: Absorbance`; and the words for it."""
+
+    def named(text: str) -> Quantity:
+        found = (name for name, words in _QUANTITY_HEADINGS.items() if re.search(words, text))
+        return next(found, "unknown")
+
     if "absolute irradiance" in table.preamble.casefold():
-        return "energy"
-    named = (name for name, pattern in _QUANTITY_HEADINGS.items() if re.search(pattern, heading))
-    return next(named, "unknown")
+        return "energy", heading
+    stated = [text for text in table.stated(_MODE_KEYS) if "wave" not in text]
+    modes = {named(text) for text in stated} - {"unknown"}
+    quantity = named(heading)
+    if quantity == "unknown" and not re.match("sample|dark|ref|raw", heading):
+        # A reflectance accessory's absorbance is still absorbance.
+        quantity = (
+            "absorbance" if "absorbance" in modes else modes.pop() if len(modes) == 1 else quantity
+        )
+    return quantity, " ".join(
+        [heading, *(one for one in stated if named(one) in (quantity, "unknown"))]
+    )
 
 
 def _refuse_doubtful_second_column(table: Table) -> None:

@@ -55,7 +55,7 @@ def _read_scene(path: Path, shape: tuple[int, int]) -> Surface:
     from odis_rig.files.cubes.any_format import read_any_cube  # tifffile is slow to import
 
     try:
-        cube = read_any_cube(path)
+        cube = read_any_cube(path).without_bad_bands()
     except MissingOptionError as error:
         raise InputError(
             f"{error} Pass that to `odis export`, and use the file that it writes as the scene."

@@ -1,0 +1,93 @@
+"""The lines of a table, from text, from a workbook's sheets, or from a file of arrays."""
+
+import io
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from odis_rig.core.errors import InputError
+from odis_rig.files.inputs import decoding, format_of, open_input
+from odis_rig.files.named_arrays import holds_arrays, named_arrays
+
+MAX_TEXT_BYTES = 4 * 2**20
+MAX_LINES = 100_000
+MAX_LINE_LENGTH = 100_000
+_MAX_UNPACKED_BYTES = 32 * 2**20
+_SPELLINGS = str.maketrans({"\0": "", "−": "-", "\u2019": "'"})
+_CONTROL_CODE = re.compile(rb"[\x01-\x08\x0e-\x19]")
+
+
+def read_sheets(path: Path) -> dict[str, list[str]]:
+    """The lines of each sheet, by its name. Only a workbook has several, or names them."""
+    found = format_of(path)
+    if holds_arrays(path):
+        return {"": _tabbed(path, _array_rows(path))}
+    with open_input(path) as stream:
+        data = stream.read(MAX_TEXT_BYTES + 1)
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(f"{path} is over {MAX_TEXT_BYTES // 2**20} MiB, the limit for a table.")
+    if found == "ZIP" and b"xl/workbook.xml" in data:
+        return _workbook(path, data)
+    if found or len(_CONTROL_CODE.findall(data)) > 0.02 * len(data) + 4:
+        raise InputError(
+            f"{path} is a binary file{f' ({found})' if found else ''}, not text or an .xlsx "
+            "workbook. Export it as text from the program that made it."
+        )
+    # Headings come in any encoding, and Avantes pads them with NUL. The numbers are ASCII.
+    return {"": _lines(path, data.decode("utf-8-sig", errors="replace").lstrip("\ufffd"))}
+
+
+def _workbook(path: Path, data: bytes) -> dict[str, list[str]]:
+    import openpyxl  # slow to import
+
+    with decoding(path), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of styles and drawings that it passes over
+        members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+        if sum(member.file_size for member in members) > _MAX_UNPACKED_BYTES:
+            raise InputError(f"{path} unpacks to over 32 MiB, the limit. Save one sheet of it.")
+        sheets = {}
+        for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True):
+            sheet.reset_dimensions()  # some programs state them wrongly
+            sheets[sheet.title] = _tabbed(path, sheet.iter_rows(values_only=True))
+        return sheets
+
+
+def _array_rows(path: Path) -> list[list[object]]:
+    """The longest vectors as columns, under their names."""
+    columns: dict[str, list[object]] = {}
+    for name, array in named_arrays(path)[1].items():
+        if len(array.shape) <= 2 and array.dtype.kind != "U" and 0 < array.nbytes <= MAX_TEXT_BYTES:
+            values = np.atleast_2d(array[()])
+            vectors = values.T if values.shape[0] > values.shape[1] else values
+            for vector in vectors:
+                heading = name if len(vectors) == 1 else f"column {len(columns) + 1}"
+                columns[heading] = vector.tolist()
+    length = max(map(len, columns.values()), default=0)
+    longest = [[name, *values] for name, values in columns.items() if len(values) == length]
+    return [list(row) for row in zip(*longest, strict=True)]
+
+
+def _tabbed(path: Path, rows: Iterable[Iterable[object]]) -> list[str]:
+    def text(cell: object) -> str:
+        return "" if cell is None else " ".join(str(cell).replace('"', "").split())
+
+    lines = ("\t".join(map(text, row)).rstrip() for row in islice(rows, MAX_LINES + 1))
+    return _lines(path, "\n".join(lines))
+
+
+def _lines(path: Path, text: str) -> list[str]:
+    lines = re.split(r"\r\n|\n\r?|\r", unicodedata.normalize("NFKC", text.translate(_SPELLINGS)))
+    if len(lines) > MAX_LINES:
+        raise InputError(f"{path} has over {MAX_LINES} lines, the limit for a table.")
+    if max(map(len, lines)) > MAX_LINE_LENGTH:
+        raise InputError(
+            f"{path} has a line of over {MAX_LINE_LENGTH} characters. Save the table as CSV or "
+            "tab-separated text, with one wavelength on each line."
+        )
+    return lines
