@@ -12,6 +12,7 @@ import psutil
 from odis_rig.core.errors import InputError, OdisError
 
 MAX_FRAME_SIDE_PX = 8192
+MAX_SOLVED_MEGAPIXELS = 32
 MAX_BANDS = 4096
 MAX_STACK_BYTES = 4 * 2**30
 _SIGNATURES = {

@@ -22,6 +22,7 @@ from odis_rig.files.cube_file import (
     write_cube,
     write_cube_picture,
 )
+from odis_rig.files.frames import check_solvable
 from odis_rig.files.frames.coded import CodedFiles, read_coded
 from odis_rig.files.frames.foreign import ForeignFrames, read_foreign_pair
 from odis_rig.files.inputs import open_input
@@ -98,6 +99,8 @@ def reconstruct_file(
     `resume` completes an earlier run's work: it keeps a whole cube, and replaces one cut short.
     """
     solver = solver or Solver()
+    for path in source_files(source)[:1]:
+        check_solvable(path, preview=solver.preview)
     pair, notes = _read(source, calibration)
     if output is None or output.is_dir():
         output = cube_path_for(source, output, preview=solver.preview)

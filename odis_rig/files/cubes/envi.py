@@ -36,9 +36,9 @@ class _Header:
         self.path = path
         self.fields: dict[str, str] = {}
         with open_input(path) as stream:
-            content = stream.read(MAX_TEXT_BYTES + 1)
-        if len(content) > MAX_TEXT_BYTES:
-            raise InputError(f"{path} is over {MAX_TEXT_BYTES >> 20} MiB, the limit for a header.")
+            if path.stat().st_size > MAX_TEXT_BYTES:
+                raise InputError(f"{path} is over {MAX_TEXT_BYTES >> 20} MiB, a header's limit.")
+            content = stream.read(path.stat().st_size)
         lines = (line.strip() for line in content.decode("utf-8-sig", "replace").splitlines())
         lines = (line for line in lines if line and not line.startswith(";"))
         if not next(lines, "").upper().startswith("ENVI"):

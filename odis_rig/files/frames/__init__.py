@@ -10,7 +10,14 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Mask, Pixels
-from odis_rig.files.inputs import check_memory, check_size, damaged, decoding, format_of
+from odis_rig.files.inputs import (
+    MAX_SOLVED_MEGAPIXELS,
+    check_memory,
+    check_size,
+    damaged,
+    decoding,
+    format_of,
+)
 from odis_rig.files.tiff_pages import (
     image_pages,
     read_planes,
@@ -22,6 +29,8 @@ from odis_rig.files.tiff_pages import (
 _PNG_SAMPLES = {0: 1, 4: 2}
 """Of grey, without and with alpha. The other colour types decode to four at most."""
 _IMAGEJ_SIGNED_OFFSET = -32768
+_SOLVER_BYTES_PER_PIXEL, _PREVIEW_BYTES_PER_PIXEL = 250, 180
+"""The least that they were measured to take, beyond the program itself."""
 _JPEG_IN_TIFF = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY)
 _REMEDY = "Save the mono camera's raw frames as 16-bit TIFF."
 
@@ -50,6 +59,25 @@ def read_mask(path: Path) -> Mask:
             "is and black elsewhere, with no soft edge."
         )
     return np.asarray(inside & (frame != 0))
+
+
+def check_solvable(path: Path, *, preview: bool) -> None:
+    """Refuse, from the header, a frame too large for the solvers or for the free memory."""
+    if (found := format_of(path)) == "TIFF":
+        with tiff_pages(path) as pages:
+            rows, columns = pages[0].imagelength, pages[0].imagewidth
+    elif found == "PNG":
+        with decoding(path) as stream:
+            columns, rows = struct.unpack_from(">II", stream.read(24), 16)
+    else:
+        return  # reading it says what is wrong
+    if rows * columns > MAX_SOLVED_MEGAPIXELS * 1e6:
+        raise InputError(
+            f"{path} has frames of {columns} × {rows} px. The limit is {MAX_SOLVED_MEGAPIXELS} "
+            "megapixels: crop or bin them."
+        )
+    pixel_bytes = _PREVIEW_BYTES_PER_PIXEL if preview else _SOLVER_BYTES_PER_PIXEL
+    check_memory(path, rows * columns * pixel_bytes, "reconstruct")
 
 
 def _decode(path: Path, count: int | None) -> list[Pixels]:

@@ -87,11 +87,12 @@ def refuse_several(path: Path, wavelengths_nm: Floats, values: Floats) -> None:
     distinct_nm = np.unique([wavelengths_nm, np.nan_to_num(values)], axis=1)[0]
     counts = np.unique(distinct_nm, return_counts=True)[1]
     is_several = (counts > 1).mean() > 0.5
-    steps_nm = np.diff(wavelengths_nm)
-    turns = np.flatnonzero(steps_nm * np.sign(np.median(np.r_[steps_nm, 0])) < 0) + 1
-    if len(distinct_nm) == len(wavelengths_nm) and 0 < len(turns) < len(wavelengths_nm) / 5:
+    turns = np.flatnonzero(np.diff(np.diff(wavelengths_nm) < 0)) + 1
+    is_repeated_whole = len(distinct_nm) <= len(wavelengths_nm) / 2
+    is_shuffled = len(turns) > len(wavelengths_nm) / 5
+    if not (is_repeated_whole or is_shuffled):
         spans = sorted(
-            (run.min(), run.max()) for run in np.split(wavelengths_nm, turns) if len(run) > 2
+            (run.min(), run.max()) for run in np.split(wavelengths_nm, turns + 1) if len(run) > 2
         )
         for (low, high), (start, end) in pairwise(spans):
             in_sight_nm = min(high, end, _VISIBLE_NM[1]) - max(start, _VISIBLE_NM[0])

@@ -1,0 +1,168 @@
+"""References as people bring them: each gives the true spectrum, or the true cause."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+import scipy.io
+
+NM = np.arange(450.0, 651, 10)
+FINE = np.arange(400.0, 701, 2)
+
+
+def ramp(nm):
+    return 0.2 + (nm - 450) * 0.002
+
+
+def rows(form="{nm:g},{r:.6f}", at=FINE):
+    named = ({"nm": nm, "r": ramp(nm), "a": -np.log10(ramp(nm))} for nm in at)
+    return "\n".join(
+        form.format(**one, p=100 * one["r"], dark=one["r"] * 1.5, um=one["nm"] / 1e3)
+        for one in named
+    )
+
+
+def along(form, separator=","):
+    return rows(form).replace("\n", separator)
+
+
+@pytest.fixture
+def compare(odis):
+    np.savez("c.npz", cube=ramp(NM)[:, None, None] * np.ones((2, 3)), wavelengths_nm=NM)
+
+    def run(name, options=""):
+        words = ["c.npz", "--unit", "reflectance", "--json", "--reference", name]
+        return odis("spectrum", *words, *options.split())
+
+    return run
+
+
+def assert_true(run, level=1):
+    np.testing.assert_allclose(run.json["areas"][0]["comparison"]["values"], level * ramp(NM), 2e-3)
+
+
+BLOCK = "\n##TITLE= {}\n##YUNITS= Reflectance\n##XYPOINTS= (XY..XY)\n"
+LONG = "sample,wavelength,reflectance\n" + rows("leaf,{nm:g},{r}\ntile,{nm:g},0.8")
+NUMBERED = "wavelength,sample,reflectance\n" + rows("{nm:g},1,0.8\n{nm:g},2,{r}")
+WIDE = "nm,leaf,tile\n" + rows("{nm:g},{r},0.8")
+ROWS = f"name,{along('{nm:g}')}\ntile,{along('0.8')}\nleaf,{along('{r:.5f}')}"
+PAIRS = "Wavelength (nm),%R,Wavelength (nm),%R\n" + rows("{nm:g}.9,80,{nm:g},{p}")
+OCEAN = "Data File\n>>>>>Begin Spectral Data<<<<<\n"
+SHARE = "--reference-unit reflectance"
+RIGHT = {
+    "mode": ("Technique,Absorbance\n\nPixel,Wavelength,Processed\n" + rows("7,{nm:g},{a}"), ""),
+    "y unit": ("##YUNITS=ABSORBANCE\n##XYPOINTS=(XY..XY)\n" + rows("{nm:g}, {a}"), ""),
+    "mode in percent": ("Mode: %R\n" + rows("{nm:g}\t{p}"), ""),
+    "abs": ("Wavelength (nm),Abs\n" + rows("{nm:g},{a}"), ""),
+    "log": ("nm;Reflectance log(1/R)\n" + rows("{nm:g};{a}"), ""),
+    "told absorbance": (rows("{nm:g},{a}"), "--reference-unit absorbance"),
+    "micrometres": ("X Units: Wavelength (microns)\n" + rows("{um:g} {r}") + "\n14 0.1", SHARE),
+    "um heading": ("Wavelength [µm],Reflectance\n" + rows("{um:g},{r}"), ""),
+    "infrared nm": ("nm,reflectance\n" + rows(at=np.r_[FINE, 3000:20000:50]), ""),
+    "nan": ("nm,reflectance,reflectance SD\n380,nan,\n390,,\n" + rows("{nm:g},{r},0.01"), ""),
+    "water band": ("nm,reflectance\n" + rows() + "\n1400,#N/A\n1500,0.1\n1900,-1.23e34", ""),
+    "mostly empty": ("nm,reflectance\n" + rows() + "\n" + rows("{nm:g},", range(800, 1400)), ""),
+    "meter": ("Model\tM\nLUX\t70.2\n" + rows("{nm:g}nm\t{r}") + "\nCCT\t5000\nR1\t98", SHARE),
+    "long": (LONG, "--column Leaf"),
+    "numbered": (NUMBERED, "--column 2"),
+    "wide": (WIDE, f"--column leaf {SHARE}"),
+    "by number": (WIDE, f"--column 2 {SHARE}"),
+    "pairs": (PAIRS, "--column 4"),
+    "one row": (f"{along('{nm:g}')}\n{along('{r:.5f}')}", SHARE),
+    "named row": (f"ID\t{along('SPECTRAL_{nm:g}', chr(9))}\n1\t{along('{p:.2f}', chr(9))}", SHARE),
+    "chosen row": (ROWS, f"--column leaf {SHARE}"),
+    "splice": ("nm,reflectance\n" + rows(at=np.r_[400:561, 540.5:700]), ""),
+    "shuffled": (rows(at=np.random.default_rng(0).permutation(FINE)), SHARE),
+    "twice the same": (rows() + "\n" + rows(), SHARE),
+}
+DARK_IN_PERCENT = {
+    "sign first": ("Wavelength,% Reflectance\n", ""),
+    "sign alone": ("Wavelength,%\n", SHARE),
+    "short": ("Wavelength,R(%)\n", ""),
+    "above": ("Y Units: Reflectance (percent)\n", ""),
+    "ocean": (OCEAN, SHARE),
+    "told": ("nm,reflectance\n", "--reference-unit percent"),
+}
+REFUSED = {
+    "blocks": (
+        BLOCK.format("a") + rows() + BLOCK.format("b") + rows("{nm:g},1"),
+        "several spectra",
+    ),
+    "titled blocks": ("leaf\n" + rows() + "\ntile\n" + rows("{nm:g},1"), "several spectra"),
+    "other grid": (rows() + "\n" + rows("{nm:g},1", FINE + 0.7), "several spectra"),
+    "there and back": (rows() + "\n" + rows("{nm:g},1", FINE[::-1] + 0.7), "several spectra"),
+    "replicates": (rows("{nm:g},{r}\n{nm:g},1"), "several spectra"),
+    "long": (LONG, "several spectra: 'leaf', 'tile'. Keep one. Or choose with --column"),
+    "numbered": (NUMBERED, "several spectra"),
+    "wide": (WIDE, "2 'leaf', 3 'tile'"),
+    "rows": (ROWS, "--column"),
+    "pairs": (PAIRS, "--column"),
+    "title": ("Absorbance of a dye\n" + rows("{nm:g},{a}"), "speaks of absorbance"),
+    "dark or bright": (rows("{nm:g},1.7"), "--reference-unit percent"),
+    "ten thousandths": (rows("{nm:g},4000"), "on what scale"),
+    "gap": (rows().replace("550,0.400000", "550,NaN"), "line 76: there is no value at 550 nm"),
+    "wavenumbers": ("Wavenumber (cm-1),R\n" + rows(), "wavenumbers"),
+    "pixels": ("Pixel,Value\n" + rows(), "no column of wavelengths"),
+    "packed": ("##XYDATA=(X++(Y..Y))\n" + rows("{nm:g} 1 2 3"), "JCAMP"),
+    "factor": ("##YFACTOR= 0.001\n" + rows(), "scale factor of 0.001"),
+    "kubelka": ("nm,K/S\n" + rows(), "'k/s'"),
+    "binary": ("".join(map(chr, range(128))) * 20, "binary file"),
+}
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_ordinary_layouts(compare, name):
+    text, options = RIGHT[name]
+    Path("r.txt").write_text(text, encoding="utf-8")
+    assert_true(compare("r.txt", options))
+
+
+@pytest.mark.parametrize("name", DARK_IN_PERCENT)
+@pytest.mark.parametrize("separator", [",", " "])
+def test_dark_sample_in_percent(compare, name, separator):
+    head, options = DARK_IN_PERCENT[name]
+    Path("r.txt").write_text((head + rows("{nm:g},{dark}")).replace(",", separator), "utf-8")
+    assert_true(compare("r.txt", options), 0.015)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_refusals_name_the_true_cause(compare, name):
+    text, cause = REFUSED[name]
+    Path("r.txt").write_text(text, encoding="utf-8")
+    run = compare("r.txt", SHARE)
+    assert run.code == 1
+    assert cause in run.err
+
+
+def test_workbook_and_its_sheets(compare):
+    book = openpyxl.Workbook()
+    book.active.append(["Taken on day", 3])
+    for name, level in (("leaf", 1), ("tile", 0.5)):
+        sheet = book.create_sheet(name)
+        sheet.append([None, "Wavelength\n(nm)", "Reflectance"])
+        for nm in FINE:
+            sheet.append([None, nm, level * ramp(nm)])
+        book.save(f"up_to_{name}.xlsx")
+    assert_true(compare("up_to_leaf.xlsx"))
+    assert "on the sheets 'leaf', 'tile'" in compare("up_to_tile.xlsx").err
+    assert_true(compare("up_to_tile.xlsx", "--column tile"), 0.5)
+
+
+def test_arrays_are_read_and_other_archives_are_named(compare):
+    np.save("r.npy", [FINE, ramp(FINE)])
+    scipy.io.savemat("r.mat", {"reflectance": ramp(FINE), "wavelength": FINE, "gain": 2})
+    assert_true(compare("r.npy", SHARE))
+    assert_true(compare("r.mat"))
+    with zipfile.ZipFile("r.ods", "w") as archive:
+        archive.writestr("content.xml", rows())
+    assert "binary file (ZIP)" in compare("r.ods").err
+
+
+def test_each_area_takes_its_own_column(compare):
+    Path("r.txt").write_text(LONG, encoding="utf-8")
+    run = compare("r.txt", "--point a=0,0 --point b=1,1 --column b=tile --column a=leaf")
+    assert [area["comparison"]["values"][0] for area in run.json["areas"]] == pytest.approx(
+        [0.2, 0.8]
+    )
