@@ -87,6 +87,7 @@ def read_scene(path: Path, wavelengths_nm: Floats | None, variable: str | None) 
             raise
         cube = replace(cube, wavelengths_nm=np.array(BENCHMARK_BANDS_NM))
         is_benchmark = True
+    cube = cube.without_bad_bands()
     needed = _needed_bands(cube, path)
     bands = cube.bands[needed]
     if not -1e30 < float(bands.min()) <= float(bands.max()) < 1e30:
