@@ -1,5 +1,6 @@
 """`odis doctor`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -57,6 +58,7 @@ def doctor(
         refuse_existing(output, overwrite)
     leave = home and confirm_homing
     found = examine(profile, simulate=simulate, hardware=hardware, home=leave, on_check=show)
+    found.checks = [replace(check, detail=with_flags(check.detail)) for check in found.checks]
     if found.simulated:
         note("Simulated devices: their checks say nothing about real ones.")
     outcomes = [check.outcome for check in found.checks]

@@ -137,6 +137,8 @@ def test_doctor_with_no_rig_says_how_to_start(odis, monkeypatch):
     assert run.code == 1
     assert "odis init" in run.out
     assert "spinnaker_python" in run.out
+    assert "--simulate" in run.out
+    assert "--simulate" in odis("doctor", "--json").out
 
 
 def test_doctor_reports_every_fault_at_once(odis, workshop, monkeypatch, tmp_path):
