@@ -78,6 +78,10 @@ class CalibrationValues(Record):
     judging the exposure and no more, and reconstruction refuses the pair."""
     further_dispersions: tuple[Dispersion, ...] = ()
     """Of a sweep's other dispersed frames."""
+    filter_edges_nm: tuple[float, float] | None = None
+    """Where the rig's filter passes half, on the scale of `dispersion`, if that was measured."""
+    band_nm: tuple[float, float] | None = None
+    """The narrower range that a further filter or the source was said to limit the light to."""
 
     @property
     def dispersions(self) -> tuple[Dispersion, ...]:

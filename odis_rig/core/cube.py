@@ -8,7 +8,7 @@ from pydantic import AwareDatetime
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.calibration import CalibrationValues
 from odis_rig.core.pair import Acquisition
-from odis_rig.core.values import Floats, Record
+from odis_rig.core.values import Floats, Mask, Record
 from odis_rig.core.verdict import Verdict
 
 CubeUnit = Literal[
@@ -27,6 +27,16 @@ class Fit(Record):
     ending: Ending
     residual: float
     """The root mean square of what the cube leaves unexplained, as a share of the frame's."""
+
+
+class Resolution(Record):
+    """How far apart two spectral features must be for the cube to part them."""
+
+    smooth_nm: float
+    """Where a few smooth modes explained the frames."""
+    fine_nm: float
+    fine_share: float
+    """Of the lit pixels: those whose object needed all its bands fitted, and reaches `fine_nm`."""
 
 
 class CubeMetadata(Record):
@@ -51,6 +61,7 @@ class CubeMetadata(Record):
     acquisition: Acquisition | None = None
     verdict: Verdict | None = None
     fit: Fit | None = None
+    resolution: Resolution | None = None
 
     @property
     def unfinished(self) -> Ending | None:
@@ -71,8 +82,10 @@ class Cube:
     expected_error: Floats | None = None
     """float32 (row, column), in the cube's unit: the expected root mean square over the bands.
 
-    It is large where the spectrum was inferred and not measured. Only the network gives it.
+    It is large where the spectrum was inferred and not measured.
     """
+    measured: Mask | None = None
+    """(row, column): True where the frames show the spectrum, and False where it is a guess."""
 
 
 class Unfinished(KeyboardInterrupt):

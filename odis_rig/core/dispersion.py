@@ -1,16 +1,63 @@
 """Where each wavelength lands in the dispersed frame."""
 
 from itertools import pairwise
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval2d
 from numpy.typing import ArrayLike
-from pydantic import model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
 from odis_rig.core.values import Floats, Record
 
 Axis = Literal["columns", "rows"]
+
+
+PIVOT_NM = 550.0
+"""The shift that all colours share is this wavelength's, and the spread counts from it."""
+Polynomial = Annotated[
+    tuple[Annotated[tuple[float, ...], Field(min_length=1, max_length=8)], ...],
+    Field(min_length=1, max_length=8),
+]
+"""`c[i][j]` multiplies xⁱ yʲ, where x runs from −1 to 1 between the frame's left and right edges,
+and y between its top and bottom."""
+
+
+class FieldVariation(Record):
+    """How the optics depart from their curve over the field. Places are the PAN frame's."""
+
+    shape: tuple[PositiveInt, PositiveInt]
+    """The rows and columns of the frames that it describes."""
+    along_px: Polynomial = ((0.0,),)
+    across_px: Polynomial = ((0.0,),)
+    """These two move all colours alike, as a doublet's stretch does."""
+    spread: Polynomial = ((0.0,),)
+    """The relative change of each wavelength's shift from `PIVOT_NM`'s."""
+    slope: Polynomial = ((0.0,),)
+    """Pixels across the axis for each pixel of that shift."""
+    blur_px2: Polynomial = ((0.0,),)
+    """The variance of the Gaussian blur that the dispersed frame has beyond PAN's."""
+
+    @model_validator(mode="after")
+    def _check_terms(self) -> "FieldVariation":
+        terms = self.along_px, self.across_px, self.spread, self.slope, self.blur_px2
+        if any(len(set(map(len, term))) > 1 for term in terms):
+            raise ValueError("the rows of a polynomial must be equally long")
+        return self
+
+    def at(self, term: Polynomial, column: ArrayLike, row: ArrayLike) -> Floats:
+        y, x = (
+            (2 * np.asarray(place) + 1) / length - 1
+            for place, length in zip((row, column), self.shape, strict=True)
+        )
+        x, y = np.broadcast_arrays(x, y)
+        return np.asarray(polyval2d(x, y, np.array(term)))
+
+    def scaled(self, factor: float) -> "FieldVariation":
+        powers = {"along_px": 1, "across_px": 1, "blur_px2": 2}
+        scaled = {name: np.multiply(getattr(self, name), factor**n) for name, n in powers.items()}
+        return self.model_copy(update={k: tuple(map(tuple, v.tolist())) for k, v in scaled.items()})
 
 
 class Dispersion(Record):
@@ -31,6 +78,8 @@ class Dispersion(Record):
     """True where the curve was assumed and not measured."""
     measured_nm: tuple[float, float] | None = None
     """The span of the lines behind a fitted curve, which is extrapolated outside it."""
+    field: FieldVariation | None = None
+    """None where the optics are the same everywhere."""
 
     @model_validator(mode="after")
     def _check_curve(self) -> "Dispersion":
@@ -53,9 +102,41 @@ class Dispersion(Record):
     def scaled(self, factor: float) -> "Dispersion":
         """The same optics at `factor` times the travel, or in pixels 1/`factor` as wide."""
         shifts_px = tuple(shift_px * factor for shift_px in self.shifts_px)
-        return self.model_copy(
-            update={"shifts_px": shifts_px, "cross_shift_px": self.cross_shift_px * factor}
+        cross_shift_px, field = (
+            self.cross_shift_px * factor,
+            self.field and self.field.scaled(factor),
         )
+        return self.model_copy(
+            update={"shifts_px": shifts_px, "cross_shift_px": cross_shift_px, "field": field}
+        )
+
+    def binned(self, binning: int) -> "Dispersion":
+        """For frames whose pixels are joined `binning` to a side."""
+        scaled = self.scaled(1 / binning)
+        if scaled.field is None:
+            return scaled
+        shape = tuple(length // binning for length in scaled.field.shape)
+        return scaled.model_copy(update={"field": scaled.field.model_copy(update={"shape": shape})})
+
+    def offset_px(
+        self, wavelength_nm: ArrayLike, column: ArrayLike, row: ArrayLike
+    ) -> tuple[Floats, Floats]:
+        """How far along the axis, and across it, the light of a place in the PAN frame lands."""
+        along_px = self.shift_px(wavelength_nm) + np.zeros(np.broadcast(column, row).shape)
+        across_px = self.cross_shift_px + along_px * np.tan(np.radians(self.tilt_deg))
+        if (field := self.field) is None:
+            return along_px, across_px
+        from_pivot_px = along_px - self.shift_px(PIVOT_NM)
+        along, across, spread, slope = (
+            field.at(term, column, row)
+            for term in (field.along_px, field.across_px, field.spread, field.slope)
+        )
+        return along_px + along + spread * from_pivot_px, across_px + across + slope * from_pivot_px
+
+    def blur_px2(self, column: ArrayLike, row: ArrayLike) -> Floats:
+        if self.field is None:
+            return np.zeros(np.broadcast(column, row).shape)
+        return self.field.at(self.field.blur_px2, column, row).clip(0)
 
     def shift_px(self, wavelengths_nm: ArrayLike) -> Floats:
         """Interpolate the curve; beyond its ends, continue along its tangents."""

@@ -39,12 +39,23 @@ class DispersedFrame(Frame):
 
 
 @dataclass(frozen=True, eq=False)
+class KnownArea:
+    mask: Mask
+    """On the PAN frame's pixels."""
+    signal: tuple[float, ...]
+    """Each band's sensor signal, up to a common factor."""
+
+
+@dataclass(frozen=True, eq=False)
 class Measurement:
     pan: Frame
     frames: tuple[DispersedFrame, ...]
     """One for a pair, and several for a sweep."""
     lamp: tuple[float, ...] | None = None
     """Each band's share of white's signal, where a white reference has measured it."""
+    band_nm: tuple[float, float] | None = None
+    """The range that a filter or the source limits the light to, where that is stated."""
+    known: tuple[KnownArea, ...] = ()
 
     @property
     def planes(self) -> tuple[Frame, ...]:

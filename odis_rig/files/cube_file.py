@@ -17,6 +17,7 @@ from odis_rig.files.picture import write_picture
 
 _BANDS = "bands"
 _ERROR = "expected_error"
+_MEASURED = "measured"
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CUBE_CREATED = "Cube created"
 """Ties a picture to its cube. Those of version 0.1 lack it."""
@@ -42,6 +43,8 @@ def write_cube(cube: Cube, path: Path, *, overwrite: bool) -> None:
     series = {_BANDS: Series(cube.bands.astype(np.float32, copy=False), channels)}
     if cube.expected_error is not None:
         series[_ERROR] = Series([cube.expected_error.astype(np.float32, copy=False)])
+    if cube.measured is not None:
+        series[_MEASURED] = Series([cube.measured.astype(np.uint8)])
     write_ome(CUBE_FORMAT, cube.metadata, series, path, overwrite=overwrite)
     if overwrite and is_cube_picture(picture_path(path)):
         _remove(picture_path(path))
@@ -51,7 +54,9 @@ def read_cube(path: Path) -> Cube:
     metadata, series = read_ome(CUBE_FORMAT, path)
     if _BANDS not in series:
         raise damaged(path, "it holds no bands")
-    cube = Cube(series[_BANDS], metadata, series[_ERROR][0] if _ERROR in series else None)
+    error = series[_ERROR][0] if _ERROR in series else None
+    measured = series[_MEASURED][0] > 0 if _MEASURED in series else None
+    cube = Cube(series[_BANDS], metadata, error, measured)
     if fault := _breach_of_contract(cube):
         raise damaged(path, fault)
     return cube

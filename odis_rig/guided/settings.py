@@ -8,6 +8,8 @@ class Settings(NamedTuple):
 
     modes: int = 7
     """How many smooth spectral modes a pixel's colour has."""
+    correlation_nm: float = 60.0
+    """The distance over which bands are alike in those modes."""
     noise_weight: float = 0.7
     """The share of the noise's variance that the data weight counts."""
     model_error: float = 0.06
@@ -38,3 +40,6 @@ class Settings(NamedTuple):
     """As a share of the lamp's band."""
     full_shortfall: float = 0.1
     """How far under `lowest_band` that pull reaches its full weight."""
+
+
+PAIR = Settings()

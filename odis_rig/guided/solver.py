@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.guided.lamp import refit_lamp, strips_of
-from odis_rig.guided.settings import Settings
+from odis_rig.guided.settings import PAIR, Settings
 from odis_rig.guided.system import ColourSystem, colour_gain, data_weight, edge_weights
 from odis_rig.optics.basis import colour_basis, colour_of, mix, smooth_modes
 from odis_rig.optics.grid import Grid, binned, doubled_colour, lamp_frames, operator
@@ -55,10 +55,10 @@ def solve_guided(
     rounds: Sequence[Round] = FULL,
     advance: Advance = ignore,
     known_lamp: Sequence[float] | None = None,
+    settings: Settings = PAIR,
 ) -> Estimate:
     """On the grid binned by two. Without `known_lamp`, the lamp is fitted too."""
-    settings = Settings()
-    modes = smooth_modes(settings.modes).to(grid.pan.device)
+    modes = smooth_modes(settings.modes, settings.correlation_nm).to(grid.pan.device)
     strips = strips_of(grid)
     lamp = modes.new_tensor([known_lamp or [1] * len(modes)]).clamp(min=1e-4)
     lamp /= lamp.sum()

@@ -30,7 +30,7 @@ def correct(pair: Pair) -> Measurement:
     frames = tuple(_dispersed_frame(pair, index) for index in range(len(pair.frames)))
     variance = _variance(values.noise, len(taken.pan.exposures) if taken else 1)
     lamp = values.response.lamp_signal if values.response else None
-    return Measurement(Frame(*pan, variance), frames, lamp)
+    return Measurement(Frame(*pan, variance), frames, lamp, values.band_nm)
 
 
 def _dispersed_frame(pair: Pair, index: int) -> DispersedFrame:

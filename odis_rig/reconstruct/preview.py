@@ -15,7 +15,7 @@ FrameT = TypeVar("FrameT", bound=Frame)
 
 def binned_measurement(measurement: Measurement) -> Measurement:
     frames = (
-        replace(_binned(frame), dispersion=frame.dispersion.scaled(1 / PREVIEW_BINNING))
+        replace(_binned(frame), dispersion=frame.dispersion.binned(PREVIEW_BINNING))
         for frame in measurement.frames
     )
     return replace(measurement, pan=_binned(measurement.pan), frames=tuple(frames))

@@ -1,0 +1,169 @@
+"""Resampling that makes real optics uniform: the same curve along every row of a grid.
+
+The grid's rows follow the direction of the dispersion, and its columns are spaced by the local
+spread. Each dispersed frame is also moved back by the shift that all its colours share. Points
+are complex: the real part runs along the dispersion's axis, and the imaginary part across it.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ive
+
+from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.dispersion import PIVOT_NM, Dispersion
+from odis_rig.core.values import Floats, Mask, Pixels
+
+Points = NDArray[np.complexfloating[Any, Any]]
+_KNOTS = 65
+_BLUR_LEVELS = 3
+
+
+class Warp:
+    """A smooth map from each pixel of a result of `shape` to its place in a source."""
+
+    def __init__(self, source_of: Callable[[Points], Points], shape: tuple[int, int]) -> None:
+        self._knots = source_of(knots(shape))
+        self._shape = shape
+        self._maps = [spread_out(part, shape) for part in (self._knots.real, self._knots.imag)]
+
+    def image(self, source: Pixels, interpolation: int = cv2.INTER_CUBIC) -> Floats:
+        along, across = self._maps
+        source = np.ascontiguousarray(source, np.float32)
+        return np.asarray(
+            cv2.remap(source, along, across, interpolation, None, cv2.BORDER_REPLICATE)
+        )
+
+    def light(self, source: Pixels) -> Floats:
+        """As `image`, but light is conserved."""
+        down, right = np.gradient(self._knots, *(np.subtract(self._shape, 1) / (_KNOTS - 1)))
+        area = np.abs(np.imag(right.conj() * down))
+        return np.asarray(self.image(source) * spread_out(np.asarray(area), self._shape))
+
+    def mask(self, source: Mask) -> Mask:
+        """False outside the source too."""
+        good = abs(self.image(~source)) < 0.2
+        for place, length in zip(self._maps, source.shape[::-1], strict=True):
+            good &= (place > -0.6) & (place < length - 0.4)
+        return good
+
+
+class Rectification:
+    """For frames of `shape`, turned so that the dispersion runs along their rows."""
+
+    def __init__(self, dispersions: Sequence[Dispersion], shape: tuple[int, int]) -> None:
+        self._dispersions, self._frame_shape = dispersions, shape
+        self._centre = complex(shape[1] - 1, shape[0] - 1) / 2
+        self._scales = [_direction(one, np.array([self._centre]))[0].real for one in dispersions]
+        drift = self._drift(knots(shape))
+        margins_px = [math.ceil(abs(part).max() - 1e-6) for part in (drift.real, drift.imag)]
+        self._margin = complex(*margins_px)
+        self.shape = shape[0] + 2 * margins_px[1], shape[1] + 2 * margins_px[0]
+
+    def curve(self, index: int) -> Dispersion:
+        """That of one dispersed frame on the grid."""
+        dispersion = self._dispersions[index]
+        pivot_px = float(dispersion.shift_px(PIVOT_NM))
+        shifts_px = pivot_px + self._scales[index] * (np.array(dispersion.shifts_px) - pivot_px)
+        return Dispersion(wavelengths_nm=dispersion.wavelengths_nm, shifts_px=tuple(shifts_px))
+
+    def from_pan(self) -> Warp:
+        return Warp(self._on_pan, self.shape)
+
+    def from_frame(self, index: int) -> Warp:
+        dispersion = self._dispersions[index]
+
+        def source_of(points: Points) -> Points:
+            on_pan = self._on_pan(points - float(dispersion.shift_px(PIVOT_NM)))
+            return on_pan + _offset(dispersion, on_pan, PIVOT_NM)
+
+        return Warp(source_of, self.shape)
+
+    def to_pan(self) -> Warp:
+        def source_of(points: Points) -> Points:
+            found = points + self._margin
+            for _ in range(4):
+                found = found + points - self._on_pan(found)
+            return found
+
+        return Warp(source_of, self._frame_shape)
+
+    def equally_blurred(self, image: Floats, index: int | None = None) -> Floats:
+        """PAN, or a dispersed frame, as blurred as the most blurred one is at each place."""
+        points = self._on_pan(knots(self.shape))
+        blurs_px2 = [one.blur_px2(*_column_and_row(one, points)) for one in self._dispersions]
+        lacking_px2 = np.max(blurs_px2, 0) - (0 if index is None else blurs_px2[index])
+        if np.ptp(lacking_px2) < 0.02:
+            return _blurred(image, float(lacking_px2.mean()))
+        levels_px2 = np.linspace(lacking_px2.min(), lacking_px2.max(), _BLUR_LEVELS)
+        blend = np.zeros_like(image)
+        for level_px2, is_it in zip(levels_px2, np.eye(_BLUR_LEVELS), strict=True):
+            share = spread_out(np.interp(lacking_px2, levels_px2, is_it), self.shape)
+            blend += share * _blurred(image, level_px2)
+        return blend
+
+    def _on_pan(self, points: Points) -> Points:
+        return points - self._margin + self._drift(points - self._margin)
+
+    def _drift(self, points: Points) -> Points:
+        """How far following the dispersion from the middle column departs from a straight row."""
+        run_px = points.real - self._centre.real
+        start, middle, end = (
+            self._mean_direction(points - share * run_px) for share in (1, 0.5, 0)
+        )
+        return np.asarray(run_px * ((start + 4 * middle + end) / 6 - 1))
+
+    def _mean_direction(self, points: Points) -> Points:
+        directions = [
+            _direction(dispersion, points) / scale
+            for dispersion, scale in zip(self._dispersions, self._scales, strict=True)
+        ]
+        weights = [dispersion.mean_step_px**2 + 1e-9 for dispersion in self._dispersions]
+        return np.asarray(np.average(directions, 0, weights))
+
+
+def knots(shape: tuple[int, int]) -> Points:
+    across, along = (np.linspace(0, length - 1, _KNOTS) for length in shape)
+    return np.asarray(along + 1j * across[:, None])
+
+
+def spread_out(at_knots: Floats, shape: tuple[int, int]) -> Floats:
+    """Interpolate values at `knots(shape)` to every pixel."""
+    down, right = (
+        (1 - abs(np.linspace(0, _KNOTS - 1, length)[:, None] - np.arange(_KNOTS))).clip(0)
+        for length in shape
+    )
+    return np.asarray((down @ at_knots).astype(np.float32) @ right.T.astype(np.float32))
+
+
+def _column_and_row(dispersion: Dispersion, points: Points) -> tuple[Floats, Floats]:
+    by_rows = dispersion.axis == "rows"
+    return (points.imag, points.real) if by_rows else (points.real, points.imag)
+
+
+def _offset(dispersion: Dispersion, points: Points, wavelength_nm: float) -> Points:
+    along_px, across_px = dispersion.offset_px(wavelength_nm, *_column_and_row(dispersion, points))
+    return np.asarray(along_px + 1j * across_px)
+
+
+def _direction(dispersion: Dispersion, points: Points) -> Points:
+    """Where a pixel of the curve's shift takes light, once the shared shift has been undone."""
+    blue_nm, red_nm = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
+    length_px = float(np.diff(dispersion.shift_px([blue_nm, red_nm]))[0])
+    step = (_offset(dispersion, points, red_nm) - _offset(dispersion, points, blue_nm)) / length_px
+    shared_px = _offset(dispersion, points + step, PIVOT_NM) - _offset(dispersion, points, PIVOT_NM)
+    return step - shared_px
+
+
+def _blurred(image: Floats, variance_px2: float) -> Floats:
+    """With the discrete Gaussian, whose variance is exact however small."""
+    if variance_px2 < 0.01:
+        return image
+    reach_px = math.ceil(4 * variance_px2**0.5) + 1
+    kernel = ive(np.arange(-reach_px, reach_px + 1), variance_px2)
+    kernel /= kernel.sum()
+    return np.asarray(cv2.sepFilter2D(image, -1, kernel, kernel, borderType=cv2.BORDER_REPLICATE))
