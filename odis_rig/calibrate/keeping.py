@@ -9,7 +9,7 @@ from typing import Literal
 
 from odis_rig import __version__
 from odis_rig.calibrate.findings import Findings, plot_png
-from odis_rig.core.calibration_record import CalibrationRecord, Conditions, Estimate, Result
+from odis_rig.core.calibration_record import FORMAT_VERSION, CalibrationRecord, Conditions, Estimate, Result
 from odis_rig.core.values import Record
 from odis_rig.files.pair_file import compact_planes
 from odis_rig.store.calibration_files import (
@@ -45,7 +45,7 @@ class Calibrated:
 
 
 class _FromFiles(Record):
-    version: Literal[1] = 1
+    version: Literal[2] = FORMAT_VERSION
     created: datetime
     files: tuple[str, ...]
     result: Result

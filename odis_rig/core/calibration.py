@@ -67,7 +67,7 @@ class CalibrationValues(Record):
     noise: NoiseModel | None = None
     """None where it was not measured; reconstruction then estimates it from the frames."""
     throughput_ratio: PositiveFloat = 1.0
-    """The defocused plane's throughput over the conjugate plane's."""
+    """The first dispersed frame's throughput over the conjugate plane's."""
     response: Response | None = None
     sources: dict[Part, str] = Field(default_factory=dict)
     """For each part, the stored record or the file behind it, or NOMINAL."""
@@ -89,6 +89,13 @@ class CalibrationValues(Record):
         return self.dispersion, *self.further_dispersions
 
     @property
+    def throughput_ratios(self) -> tuple[float, ...]:
+        """One for each dispersed frame. The loss grows with the travel, of either sign."""
+        spreads_px = [abs(one.shifts_px[-1] - one.shifts_px[0]) for one in self.dispersions]
+        further = (self.throughput_ratio ** (one / spreads_px[0]) for one in spreads_px[1:])
+        return self.throughput_ratio, *further
+
+    @property
     def sure_range_dn(self) -> float:
         """How far above black a pixel can be trusted not to clip.
 
@@ -100,6 +107,8 @@ class CalibrationValues(Record):
 
 class PartValues(TypedDict, total=False):
     dispersion: Dispersion
+    further_dispersions: tuple[Dispersion, ...]
+    filter_edges_nm: tuple[float, float] | None
     black_level_dn: float
     clip_level_dn: float
     noise: NoiseModel
@@ -138,6 +147,9 @@ class Calibration:
         if part in (Part.DARK, Part.BLACK_LEVEL):  # A dark plane is counted from its own level.
             replaced = {Part.DARK, Part.BLACK_LEVEL}
             new.setdefault("dark_dn", None)
+        if part is Part.DISPERSION:  # These were measured with the curve that goes.
+            values.setdefault("further_dispersions", ())
+            values.setdefault("filter_edges_nm", None)
         sources = {one: name for one, name in self.values.sources.items() if one not in replaced}
         unknown = tuple(one for one in self.values.unknown if one not in replaced)
         origins = {"sources": sources | {part: source}, "unknown": unknown}

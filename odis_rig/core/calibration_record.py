@@ -1,6 +1,7 @@
 """What each calibration routine measured, and the rig that it holds for."""
 
-from typing import Annotated, Literal
+import math
+from typing import Annotated, Final, Literal
 
 from pydantic import AwareDatetime, ConfigDict, Field, PositiveFloat
 from pydantic.dataclasses import dataclass
@@ -8,8 +9,11 @@ from pydantic.dataclasses import dataclass
 from odis_rig.core.calibration import NoiseModel, Response
 from odis_rig.core.camera import CameraSettings, DeviceInfo
 from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.geometry import Travel, between
 from odis_rig.core.values import Record
 
+FORMAT_VERSION: Final = 2
+"""Version 2 adds the field, the far side, the backlash and the filter's edges to a dispersion."""
 Kind = Literal["dark", "noise", "conjugate", "dispersion", "flat", "response"]
 KINDS: tuple[Kind, ...] = ("dark", "noise", "conjugate", "dispersion", "flat", "response")
 """In the order in which a new rig is calibrated."""
@@ -64,11 +68,51 @@ class ConjugateResult(Record):
     backlash_mm: float
 
 
+class FarSide(Record):
+    """The geometry beyond the conjugate plane, seen from the defocused one."""
+
+    prism_mm: float
+    """The prism's own distance from the plane, with its sign."""
+    dispersion: Dispersion
+
+
 class DispersionResult(Record):
     kind: Literal["dispersion"] = "dispersion"
     dispersion: Dispersion
     lost_travel_mm: float = 0.0
     """How much of the travel the prism does not follow. The shifts grow with the rest."""
+    backlash_mm: float | None = None
+    """None where it was not measured apart from the lost travel."""
+    far_side: FarSide | None = None
+    filter_edges_nm: tuple[float, float] | None = None
+
+    def backlash_at(self, measured_mm: float) -> float:
+        """`measured_mm` is the travel at which it was measured."""
+        lost_mm = self.lost_travel_mm * math.copysign(1, measured_mm)
+        return lost_mm if self.backlash_mm is None else self.backlash_mm
+
+    def at(self, travel: Travel, measured_mm: float) -> Dispersion:
+        """The geometry at any travel. A side that was not measured is mirrored, as nominal.
+
+        Between the two sides it follows the parabola through both and the conjugate plane.
+        """
+        side = math.copysign(1, measured_mm)
+        # It was measured with the frame reached moving out, and PAN moving back.
+        reversals = (travel.heading != side) + (travel.pan_heading == side)
+        prism_mm = travel.reading_mm - self.lost_travel_mm
+        prism_mm += side * reversals * self.backlash_at(measured_mm)
+        near_mm, far = measured_mm - self.lost_travel_mm, self.far_side
+        if far is None or prism_mm / near_mm >= 1:
+            curve = self.dispersion.scaled(prism_mm / near_mm)
+            mirrored = travel.reading_mm * side < 0
+            return curve.model_copy(update={"nominal": curve.nominal or mirrored})
+        if prism_mm / far.prism_mm >= 1:
+            return far.dispersion.scaled(prism_mm / far.prism_mm)
+        near_share, far_share = (
+            prism_mm * (prism_mm - other_mm) / (own_mm * (own_mm - other_mm))
+            for own_mm, other_mm in ((near_mm, far.prism_mm), (far.prism_mm, near_mm))
+        )
+        return between(self.dispersion, far.dispersion, (near_share, far_share))
 
 
 class FlatResult(Record):
@@ -88,7 +132,7 @@ Result = DarkResult | NoiseResult | ConjugateResult | DispersionResult | FlatRes
 
 
 class CalibrationRecord(Record):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = FORMAT_VERSION
     created: AwareDatetime
     odis_version: str
     conditions: Conditions

@@ -8,6 +8,7 @@ from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.calibration import Calibration
 from odis_rig.core.calibration_record import Conditions
 from odis_rig.core.errors import CalibrationError, InputError
+from odis_rig.core.geometry import Travel, travels_of
 from odis_rig.core.pair import Acquisition, Pair
 from odis_rig.store.calibration_files import (
     History,
@@ -40,8 +41,6 @@ def with_later_calibration(pair: Pair, choice: str) -> Recalibrated:
             "`calibration=` needs a pair that odis recorded, which names its camera and settings. "
             "For other frames, give `dispersion=` and `dark=`."
         )
-    if pair.further:
-        raise InputError("`calibration=` takes pairs only. Leave it out to use the sweep's own.")
     own = pair.calibration
     now = _conditions(pair.acquisition, own.values.exposure_s)
     history = history_of(now)
@@ -52,7 +51,7 @@ def with_later_calibration(pair: Pair, choice: str) -> Recalibrated:
         chosen = [_named(name.strip(), history, now) for name in names]
     behind = [one for one in history.stored if one.name in own.values.sources.values()]
     base = replace(own, values=own.values.model_copy(update={"exposure_s": now.exposure_s}))
-    merged = Merge(base, chosen, now, behind, _RULES)
+    merged = Merge(base, chosen, now, behind, _RULES, _travels(pair.acquisition))
     if not merged.applied:
         raise CalibrationError(
             f"No stored calibration of camera {now.camera.serial} applies to this pair. "
@@ -73,6 +72,10 @@ def _conditions(taken: Acquisition, stated_s: float | None) -> Conditions:
         exposure_s=stated_s or taken.pan.exposures[0].exposure_s,
         temperature_c=taken.pan.exposures[0].temperature_c,
     )
+
+
+def _travels(taken: Acquisition) -> list[Travel]:
+    return travels_of([one.position_mm - taken.pan.position_mm for one in taken.frames])
 
 
 def _named(name: str, history: History, now: Conditions) -> Stored:

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from odis_rig.core.calibration import CalibrationPlanes
-from odis_rig.core.calibration_record import KINDS, CalibrationRecord, Conditions, Kind
+from odis_rig.core.calibration_record import FORMAT_VERSION, KINDS, CalibrationRecord, Conditions, Kind
 from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.values import Record
 from odis_rig.files.atomic import atomic_output, delete, file_stem
@@ -117,7 +117,7 @@ def read_stored(path: Path) -> Stored:
     with open_input(path) as stream:
         try:
             document = json.load(stream)
-            if document["version"] != 1:
+            if document["version"] > FORMAT_VERSION:
                 raise InputError(f"{path} has a later format. To use it, upgrade odis.")
             return Stored(path, CalibrationRecord.model_validate(document))
         except ValidationError as error:
@@ -128,7 +128,8 @@ def read_stored(path: Path) -> Stored:
 
 def restore(one: Stored) -> Stored:
     """Store it again as the newest, with its own date, and lose nothing."""
-    record = one.record.model_copy(update={"restored_from": one.record.restored_from or one.name})
+    origin = one.record.restored_from or one.name
+    record = one.record.model_copy(update={"restored_from": origin, "version": FORMAT_VERSION})
     path = next_path(camera_folder(record.conditions), one.kind)
     with adding(path, record):
         return Stored(path, record)

@@ -17,14 +17,17 @@ from odis_rig.core.calibration_record import (
     Result,
 )
 from odis_rig.core.errors import InputError
+from odis_rig.core.geometry import Travel, reframed, travels_of
 from odis_rig.store.calibration_files import Stored
 from odis_rig.store.calibration_rules import (
+    OTHER_SIDE,
     RULES,
     SAME_LEVELS,
     SAME_SCALE,
     Rule,
     Rules,
     converted,
+    covers_field,
     covers_region,
     misfit,
     same_adapter_settings,
@@ -41,6 +44,7 @@ class Merge:
     """Of each kind, the first of `chosen` that fits replaces that part of `base`.
 
     The records `behind_base` serve conversions: a response rests on the flat and on the gains.
+    `travels` has one for each dispersed frame, where the capture is not the pair of `now`.
     """
 
     def __init__(
@@ -50,6 +54,7 @@ class Merge:
         now: Conditions,
         behind_base: Sequence[Stored] = (),
         rules: Rules = RULES,
+        travels: Sequence[Travel] = (),
     ) -> None:
         self.calibration = base
         self.applied: list[Stored] = []
@@ -57,18 +62,44 @@ class Merge:
         """On each chosen calibration that was left out, or that applies only in part."""
         self._chosen, self._stored = list(chosen), [*chosen, *behind_base]
         self._now, self._rules = now, rules
+        self._travels = travels or travels_of([now.travel_mm])
         self._dispersion()
         self._dark()
         self._noise()
         self._response(self._flat())
 
     def _dispersion(self) -> None:
-        if found := self._fitting(DispersionResult):
-            one, result = found
-            now, then, lost_mm = self._now, one.record.conditions, result.lost_travel_mm
-            factor = (now.travel_mm - lost_mm) / (then.travel_mm - lost_mm)
-            curve = result.dispersion.scaled(factor * then.settings.binning / now.settings.binning)
-            self._apply(one, Part.DISPERSION, dispersion=curve)
+        def unfit(result: DispersionResult, then: Conditions) -> str | None:
+            if result.dispersion.field and (reason := covers_field(then, self._now)):
+                return reason
+            measured = [then.travel_mm * one.reading_mm > 0 for one in self._travels]
+            # Half a geometry is better than a nominal one, but never displaces a whole one.
+            enough = any if any(one.nominal for one in self.calibration.values.dispersions) else all
+            return None if result.far_side or enough(measured) else OTHER_SIDE
+
+        if not (found := self._fitting(DispersionResult, unfit=unfit)):
+            return
+        one, result = found
+        then, unknown = one.record.conditions, self.calibration.values.unknown
+        first, *further = curves = [
+            reframed(result.at(travel, then.travel_mm), then.settings, self._now.settings)
+            for travel in self._travels
+        ]
+        self._apply(
+            one,
+            Part.DISPERSION,
+            dispersion=first,
+            further_dispersions=tuple(further),
+            filter_edges_nm=result.filter_edges_nm,
+        )
+        if any(curve.nominal for curve in curves):
+            self._note(
+                one,
+                "holds for one side of the conjugate plane, and these planes lie on both. "
+                "`odis calibrate dispersion` measures both.",
+            )
+            values = self.calibration.values.model_copy(update={"unknown": unknown})
+            self.calibration = replace(self.calibration, values=values)
 
     def _dark(self) -> None:
         if (found := self._fitting(DarkResult)) and (planes := self._planes(found[0])):
@@ -97,7 +128,8 @@ class Merge:
         if not ((found := self._fitting(FlatResult)) and (planes := self._planes(found[0]))):
             return None
         one, result = found
-        ratio = result.throughput_ratio ** (self._now.travel_mm / one.record.conditions.travel_mm)
+        share = abs(self._now.travel_mm / one.record.conditions.travel_mm)
+        ratio = result.throughput_ratio**share
         self._apply(one, Part.FLAT, replace(planes, dark_dn=None), throughput_ratio=ratio)
         return one, planes
 
@@ -147,12 +179,16 @@ class Merge:
         return [(one, got) for one in holding if isinstance(got := one.record.result, kind)]
 
     def _fitting(
-        self, kind: type[R], converts: Callable[[R, Conditions], bool] = lambda *_: False
+        self,
+        kind: type[R],
+        converts: Callable[[R, Conditions], bool] = lambda *_: False,
+        unfit: Callable[[R, Conditions], str | None] = lambda *_: None,
     ) -> tuple[Stored, R] | None:
         misfits = []
         for one, result in self._holding(kind, (), self._now):
-            reason = misfit(self._rules[result.kind], one.record.conditions, self._now)
-            if not reason or converts(result, one.record.conditions):
+            then = one.record.conditions
+            reason = misfit(self._rules[result.kind], then, self._now) or unfit(result, then)
+            if not reason or converts(result, then):
                 return one, result
             misfits.append((one, reason))
         for one, reason in misfits[:1]:

@@ -8,13 +8,14 @@ import numpy as np
 
 from odis_rig.core.calibration import CalibrationPlanes
 from odis_rig.core.calibration_record import Conditions, Kind
-from odis_rig.core.camera import CameraSettings
+from odis_rig.core.camera import CameraSettings, Region
 from odis_rig.core.units import format_duration
 from odis_rig.core.values import Pixels
 
 _EXPOSURE_TOLERANCE = 0.05
 _TEMPERATURE_TOLERANCE_C = 3.0
 """Dark current doubles about every 7 °C."""
+OTHER_SIDE = "with the defocused plane on the other side of the conjugate one"
 
 Rule = Callable[[Conditions, Conditions], str | None]
 """Takes the conditions then and now. Completes "it was measured ..." where they do not fit."""
@@ -44,9 +45,7 @@ def _same_stage(then: Conditions, now: Conditions) -> str | None:
 
 
 def _same_side(then: Conditions, now: Conditions) -> str | None:
-    if then.travel_mm * now.travel_mm > 0:
-        return None
-    return "with the defocused plane on the other side of the conjugate one"
+    return None if then.travel_mm * now.travel_mm > 0 else OTHER_SIDE
 
 
 def same_plane(then: Conditions, now: Conditions) -> str | None:
@@ -56,8 +55,20 @@ def same_plane(then: Conditions, now: Conditions) -> str | None:
 
 
 def covers_region(then: Conditions, now: Conditions) -> str | None:
-    if _window(then.settings, now.settings) is not None:
-        return None
+    return None if _window(then.settings, now.settings) else _other_region(then)
+
+
+def covers_field(then: Conditions, now: Conditions) -> str | None:
+    """A smooth field serves any binning, but is not known beyond its region."""
+    return None if _holds(then.settings.region, now.settings.region) else _other_region(then)
+
+
+def _holds(old: Region, new: Region) -> bool:
+    top, left = new.top - old.top, new.left - old.left
+    return 0 <= top <= old.rows - new.rows and 0 <= left <= old.columns - new.columns
+
+
+def _other_region(then: Conditions) -> str:
     region = then.settings.region
     return (
         f"on {region.columns} × {region.rows} px from row {region.top} and column "
@@ -92,8 +103,8 @@ RULES: Rules = {
     "dark": (*SAME_LEVELS, covers_region, _same_exposure, _same_temperature),
     "noise": SAME_SCALE,
     "conjugate": (_same_stage, _same_side),
-    "dispersion": (_same_stage, _same_side, same_plane),
-    "flat": (_same_stage, _same_side, same_plane, covers_region),
+    "dispersion": (_same_stage, same_plane),
+    "flat": (_same_stage, same_plane, covers_region),
     "response": SAME_SCALE,
 }
 
@@ -117,8 +128,7 @@ def converted(
 def _window(then: CameraSettings, now: CameraSettings) -> tuple[slice, slice] | None:
     old, new, step = then.region, now.region, then.binning
     top, left = new.top - old.top, new.left - old.left
-    inside = 0 <= top <= old.rows - new.rows and 0 <= left <= old.columns - new.columns
-    if not inside or any(length % step for length in (top, left, now.binning)):
+    if not _holds(old, new) or any(length % step for length in (top, left, now.binning)):
         return None
     return (
         slice(top // step, (top + new.rows) // step),

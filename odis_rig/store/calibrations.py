@@ -1,10 +1,14 @@
 """The conjugate plane and the calibration that are in force on an open rig."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from odis_rig.core.calibration import NOMINAL, Calibration, CalibrationValues, Part
-from odis_rig.core.calibration_record import Conditions
+from odis_rig.core.calibration_record import Conditions, ConjugateResult
 from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.geometry import travels_of
 from odis_rig.devices.instrument import Instrument
 from odis_rig.files.bundled import bundled_folder
 from odis_rig.files.tables.dispersion import read_dispersion
@@ -25,6 +29,15 @@ class InForce:
     """Sentences on what is nominal or unknown, and on what was stored but does not fit."""
 
 
+class Backlash(NamedTuple):
+    """A place is read `mm` higher when the stage arrives moving up than when moving down."""
+
+    mm: float
+    """Zero until it is measured."""
+    conjugate_heading: float
+    """The sign of the last move for which `conjugate_mm` is the stage's reading."""
+
+
 def nominal_dispersion() -> Dispersion:
     """The computed curve, in unbinned pixels at NOMINAL_TRAVEL_MM."""
     curve = read_dispersion(bundled_folder("calibration") / "nominal_dispersion.csv")
@@ -36,22 +49,39 @@ def conjugate_mm(instrument: Instrument) -> float:
     return conditions_of(instrument).conjugate_mm
 
 
+def backlash_in_force(instrument: Instrument) -> Backlash:
+    """From the dispersion in force, whose curves rest on it, or else from the conjugate plane."""
+    now = conditions_of(instrument)
+    heading = -math.copysign(1, now.travel_mm)
+    for one in history_of(now).stored:
+        result, then = one.record.result, one.record.conditions
+        if result.kind == "dispersion" and not misfit(RULES["dispersion"], then, now):
+            return Backlash(max(result.backlash_at(then.travel_mm), 0), heading)
+    plane = _plane_in_force(now)
+    return Backlash(plane.backlash_mm if plane else 0.0, heading)
+
+
 def calibration_in_force(
     instrument: Instrument,
     *,
     exposure_s: float,
     travel_mm: float,
+    further_travels_mm: Sequence[float] = (),
+    headings: Sequence[float] | None = None,
     temperature_c: float | None = None,
 ) -> InForce:
     """Never refuses: what a real rig lacks is listed in the calibration's `unknown`.
 
-    Give the camera's temperature where a frame has reported it, as darks depend on it.
+    A travel is the stage's reading at a dispersed frame, less that at the PAN frame. `headings` are
+    the signs of the last moves onto PAN and onto each frame, where the planes are not visited in
+    a cycle. Give the camera's temperature where a frame has reported it, as darks depend on it.
     """
     now = conditions_of(instrument).model_copy(
         update={"exposure_s": exposure_s, "travel_mm": travel_mm, "temperature_c": temperature_c}
     )
     history = history_of(now)
-    base, notes, planes = _stand_ins(now), list(history.faults), history.conjugate_planes_mm()
+    base = _stand_ins(now, further_travels_mm)
+    notes, planes = list(history.faults), history.conjugate_planes_mm()
     if used := [name for name, at_mm in planes.items() if at_mm == now.conjugate_mm]:
         base = base.with_part(Part.CONJUGATE, used[0])
     elif newest := next(iter(planes), None):
@@ -60,7 +90,8 @@ def calibration_in_force(
             "with another stage, side or expected position, and the profile's "
             f"{now.conjugate_mm:g} mm is used. Run `odis calibrate conjugate`."
         )
-    merged = Merge(base, history.stored, now)
+    travels = travels_of([travel_mm, *further_travels_mm], headings)
+    merged = Merge(base, history.stored, now, travels=travels)
     return InForce(merged.calibration, (*notes, *merged.notes, *_lacks(merged.calibration.values)))
 
 
@@ -74,23 +105,29 @@ def conditions_of(instrument: Instrument) -> Conditions:
         conjugate_mm=planes.conjugate_mm,
         travel_mm=planes.travel_mm,
     )
+    plane = _plane_in_force(now)
+    return now.model_copy(update={"conjugate_mm": plane.position_mm}) if plane else now
+
+
+def _plane_in_force(now: Conditions) -> ConjugateResult | None:
     for one in history_of(now).stored:
         result = one.record.result
         if (
             result.kind == "conjugate"
-            and abs(result.position_mm - planes.conjugate_mm) <= CONJUGATE_REACH_MM
+            and abs(result.position_mm - now.conjugate_mm) <= CONJUGATE_REACH_MM
             and not misfit(RULES["conjugate"], one.record.conditions, now)
         ):
-            return now.model_copy(update={"conjugate_mm": result.position_mm})
-    return now
+            return result
+    return None
 
 
-def _stand_ins(now: Conditions) -> Calibration:
+def _stand_ins(now: Conditions, further_travels_mm: Sequence[float]) -> Calibration:
     """Good enough for a simulated rig's cube, and for judging a real rig's exposure."""
     settings, simulated = now.settings, now.camera.simulated
-    factor = now.travel_mm / NOMINAL_TRAVEL_MM / settings.binning
+    per_mm = nominal_dispersion().scaled(1 / NOMINAL_TRAVEL_MM / settings.binning)
     values = CalibrationValues(
-        dispersion=nominal_dispersion().scaled(factor),
+        dispersion=per_mm.scaled(now.travel_mm),
+        further_dispersions=tuple(map(per_mm.scaled, further_travels_mm)),
         black_level_dn=2 ** settings.max_dn.bit_length() * settings.black_level_percent / 100,
         clip_level_dn=settings.max_dn,
         exposure_s=now.exposure_s,

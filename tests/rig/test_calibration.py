@@ -87,8 +87,6 @@ def test_a_later_calibration_that_does_not_fit_is_refused():
         with_later_calibration(pair, "flat_009")
     with pytest.raises(InputError, match="a pair that odis recorded"):
         with_later_calibration(replace(pair, acquisition=None), "latest")
-    with pytest.raises(InputError, match="pairs only"):
-        with_later_calibration(replace(pair, further=(pair.dispersed,)), "latest")
 
 
 def test_a_later_flat_leaves_the_reflectance_at_the_tile_as_it_was():

@@ -62,7 +62,7 @@ def test_a_region_a_binning_and_a_travel_are_converted_exactly(binning):
         ({"region": {"rows": 64, "columns": 64}}, {}, {"dark", "flat"}, "do not hold this frame"),
         ({}, {"exposure_s": 2}, {"dark"}, "at 500 ms, not 2 s"),
         ({}, {"temperature_c": 45}, {"dark"}, "at 38.0 °C, not 45.0 °C"),
-        ({}, {"travel_mm": -7}, {"dispersion", "flat"}, "on the other side"),
+        ({}, {"travel_mm": -7}, {"dispersion"}, "on the other side"),
     ],
 )
 def test_what_does_not_fit_is_left_out_with_its_reason(camera, changes, left_out, reason):

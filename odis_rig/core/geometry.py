@@ -1,0 +1,118 @@
+"""A prism's geometry in the form in which it adds up: between travels, and over the field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.polynomial import polypow
+
+from odis_rig.core.camera import CameraSettings
+from odis_rig.core.dispersion import PIVOT_NM, Dispersion, FieldVariation, Polynomial
+from odis_rig.core.values import Floats
+
+TERMS = 8
+"""The powers of x, and of y, that a polynomial may have."""
+ALONG, ACROSS, STEP_ALONG, STEP_ACROSS, BLUR = range(5)
+
+
+class Travel(NamedTuple):
+    """From the PAN frame to a dispersed one. A heading is the sign of the stage's last move."""
+
+    reading_mm: float
+    heading: float
+    pan_heading: float
+
+
+def travels_of(
+    readings_mm: Sequence[float], headings: Sequence[float] | None = None
+) -> list[Travel]:
+    """`headings` are PAN's, then each frame's. Unless given, the planes are visited in a cycle."""
+    if headings is None:
+        cycle_mm = (readings_mm[-1], 0.0, *readings_mm)
+        headings = [float(np.sign(after - before)) for before, after in pairwise(cycle_mm)]
+    return [Travel(*one, headings[0]) for one in zip(readings_mm, headings[1:], strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """A wavelength lands at ALONG + STEP_ALONG × its `steps`, and likewise across."""
+
+    template: Dispersion
+    """Gives the wavelengths, the axis, and how the curve was obtained."""
+    steps: Floats
+    """For each wavelength, its distance from PIVOT_NM in mean steps."""
+    polynomials: Floats
+    """(ALONG to BLUR, power of x, power of y), as in `FieldVariation`."""
+    shape: tuple[int, int] | None
+    """None where the optics are the same everywhere."""
+
+    @classmethod
+    def of(cls, curve: Dispersion) -> "Geometry":
+        pivot_px, step_px = float(curve.shift_px(PIVOT_NM)), curve.mean_step_px
+        polynomials = np.zeros((5, TERMS, TERMS))
+        if field := curve.field:
+            terms = field.along_px, field.across_px, field.spread, field.slope, field.blur_px2
+            for polynomial, term in zip(polynomials, terms, strict=True):
+                polynomial[: len(term), : len(term[0])] = term
+        slope = np.tan(np.radians(curve.tilt_deg))
+        polynomials[:BLUR, 0, 0] += pivot_px, curve.cross_shift_px + pivot_px * slope, 1, slope
+        polynomials[[STEP_ALONG, STEP_ACROSS]] *= step_px
+        steps = (np.array(curve.shifts_px) - pivot_px) / step_px
+        return cls(curve, steps, polynomials, field and field.shape)
+
+    def dispersion(self) -> Dispersion:
+        """Its curve is that of the frame's centre."""
+        pivot_px, across_px, step_px, step_across_px, _ = self.polynomials[:, 0, 0].tolist()
+        departures = self.polynomials.copy()
+        departures[:BLUR, 0, 0] = 0
+        departures[[STEP_ALONG, STEP_ACROSS]] /= step_px
+        along, across, spread, slope, blur = map(_trimmed, departures)
+        field = self.shape and FieldVariation(
+            shape=self.shape,
+            along_px=along,
+            across_px=across,
+            spread=spread,
+            slope=slope,
+            blur_px2=blur,
+        )
+        centre = {
+            "shifts_px": tuple((pivot_px + step_px * self.steps).tolist()),
+            "tilt_deg": float(np.degrees(np.arctan(step_across_px / step_px))),
+            "cross_shift_px": across_px - pivot_px * step_across_px / step_px,
+        }
+        return self.template.model_copy(update={**centre, "field": field})
+
+
+def between(first: Dispersion, second: Dispersion, shares: tuple[float, float]) -> Dispersion:
+    """The weighted sum of two geometries of one frame, at the same wavelengths."""
+    both = Geometry.of(first), Geometry.of(second)
+    weighted = np.array([share * one.polynomials for share, one in zip(shares, both, strict=True)])
+    steps = np.average([one.steps for one in both], 0, weighted[:, STEP_ALONG, 0, 0])
+    return replace(both[0], steps=steps, polynomials=weighted.sum(axis=0)).dispersion()
+
+
+def reframed(curve: Dispersion, then: CameraSettings, now: CameraSettings) -> Dispersion:
+    """The same optics, in the pixels of another region and binning."""
+    curve = curve.scaled(then.binning / now.binning)
+    if curve.field is None or (then.region, then.binning) == (now.region, now.binning):
+        return curve
+    (old_top, old_left), (top, left) = ((one.region.top, one.region.left) for one in (then, now))
+    old_px, new_px = (np.multiply(one.frame_shape, one.binning) for one in (then, now))
+    centres = (2 * np.array([top - old_top, left - old_left]) + new_px) / old_px - 1
+    down, right = map(_substitution, centres, new_px / old_px)
+    geometry = Geometry.of(curve)
+    polynomials = right.T @ geometry.polynomials @ down
+    return replace(geometry, polynomials=polynomials, shape=now.frame_shape).dispersion()
+
+
+def _substitution(centre: float, scale: float) -> Floats:
+    """Row n holds (centre + scale·x)ⁿ."""
+    powers = [polypow([centre, scale], power) for power in range(TERMS)]
+    return np.array([np.pad(power, (0, TERMS - len(power))) for power in powers])
+
+
+def _trimmed(polynomial: Floats) -> Polynomial:
+    rows, columns = np.argwhere(polynomial).max(axis=0, initial=0) + 1
+    return tuple(map(tuple, polynomial[:rows, :columns].tolist()))
