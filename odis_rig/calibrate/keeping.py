@@ -9,7 +9,13 @@ from typing import Literal
 
 from odis_rig import __version__
 from odis_rig.calibrate.findings import Findings, plot_png
-from odis_rig.core.calibration_record import FORMAT_VERSION, CalibrationRecord, Conditions, Estimate, Result
+from odis_rig.core.calibration_record import (
+    FORMAT_VERSION,
+    CalibrationRecord,
+    Conditions,
+    Estimate,
+    Result,
+)
 from odis_rig.core.values import Record
 from odis_rig.files.pair_file import compact_planes
 from odis_rig.store.calibration_files import (

@@ -89,6 +89,11 @@ class CalibrationValues(Record):
         return self.dispersion, *self.further_dispersions
 
     @property
+    def nominal(self) -> bool:
+        """Whether any frame's curve was assumed and not measured."""
+        return any(one.nominal for one in self.dispersions)
+
+    @property
     def throughput_ratios(self) -> tuple[float, ...]:
         """One for each dispersed frame. The loss grows with the travel, of either sign."""
         spreads_px = [abs(one.shifts_px[-1] - one.shifts_px[0]) for one in self.dispersions]

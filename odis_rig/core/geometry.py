@@ -60,7 +60,7 @@ class Geometry:
         polynomials[:BLUR, 0, 0] += pivot_px, curve.cross_shift_px + pivot_px * slope, 1, slope
         polynomials[[STEP_ALONG, STEP_ACROSS]] *= step_px
         steps = (np.array(curve.shifts_px) - pivot_px) / step_px
-        return cls(curve, steps, polynomials, field and field.shape)
+        return cls(curve, steps, polynomials, field.shape if field else None)
 
     def dispersion(self) -> Dispersion:
         """Its curve is that of the frame's centre."""

@@ -49,7 +49,7 @@ def reconstruct_pair(
     solution = on_device(solver.device, partial(_solve, measurement, solver, advance))
     bands, unit = to_calibrated_unit(solution.bands, calibration, pair.acquisition)
     metadata = CubeMetadata(
-        wavelength_scale="nominal" if calibration.values.dispersion.nominal else "calibrated",
+        wavelength_scale="nominal" if calibration.values.nominal else "calibrated",
         unit=unit,
         method=Method(method).value,
         model=solution.model,

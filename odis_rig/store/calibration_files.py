@@ -13,7 +13,13 @@ import numpy as np
 from pydantic import ValidationError
 
 from odis_rig.core.calibration import CalibrationPlanes
-from odis_rig.core.calibration_record import FORMAT_VERSION, KINDS, CalibrationRecord, Conditions, Kind
+from odis_rig.core.calibration_record import (
+    FORMAT_VERSION,
+    KINDS,
+    CalibrationRecord,
+    Conditions,
+    Kind,
+)
 from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.values import Record
 from odis_rig.files.atomic import atomic_output, delete, file_stem

@@ -74,7 +74,7 @@ class Merge:
                 return reason
             measured = [then.travel_mm * one.reading_mm > 0 for one in self._travels]
             # Half a geometry is better than a nominal one, but never displaces a whole one.
-            enough = any if any(one.nominal for one in self.calibration.values.dispersions) else all
+            enough = any if self.calibration.values.nominal else all
             return None if result.far_side or enough(measured) else OTHER_SIDE
 
         if not (found := self._fitting(DispersionResult, unfit=unfit)):
