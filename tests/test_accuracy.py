@@ -1,8 +1,10 @@
 """Each method's PSNR, pinned to what version 0.1.0 scored. Raise a figure when a method gains."""
 
+import numpy as np
 import pytest
 
 import odis_rig as odis
+from odis_rig.analysis.metrics import psnr_db
 
 SLACK_DB = 0.15
 """A loss of 0.2 dB fails. The rest is left for another processor's rounding."""
@@ -25,6 +27,9 @@ SIMULATED_DB = {
         "chart": {"guided": 24.20, "pdaun": 26.04},
     },
 }
+# At 256 px, another seed moves these by 0.2 dB at most. On strips of 64 rows, rounding moves 0.8.
+PUBLIC_SDIP_DB = {"chart_and_stuffed_toy": {"sdip": 35.29}, "cloth": {"sdip": 25.36}}
+SIMULATED_SDIP_DB = {"still-life": {"sdip": 24.65}, "chart": {"sdip": 32.71}}
 
 
 def check(scenes, pinned_db, lux=774):
@@ -55,3 +60,23 @@ def test_guided_and_pdaun_on_the_public_scenes(shared_data):
 @pytest.mark.parametrize("lux", SIMULATED_DB)
 def test_guided_and_pdaun_on_simulated_scenes(lux):
     check(odis.SceneChoice(size_px=256), SIMULATED_DB[lux], lux)
+
+
+def test_sdip_on_binned_public_scenes(shared_data):
+    check(public(shared_data, PUBLIC_SDIP_DB, size_px=256), PUBLIC_SDIP_DB)
+
+
+def test_sdip_on_simulated_scenes():
+    check(odis.SceneChoice(size_px=256), SIMULATED_SDIP_DB)
+
+
+def test_sdip_on_a_coded_frame():
+    """A coarse pin: on a frame small enough to be quick, two seeds score 31.7 and 32.9 dB."""
+    truth = np.full((6, 32, 40), 30.0)
+    truth[:, 6:26, 4:18] = np.linspace(100, 900, 6)[:, None, None]
+    truth[:, 10:30, 22:38] = np.linspace(800, 200, 6)[:, None, None]
+    mask = (np.random.default_rng(0).random((32, 40)) < 0.5).astype(float)
+    frame = sum(np.pad(band * mask, ((0, 0), (2 * k, 10 - 2 * k))) for k, band in enumerate(truth))
+    capture = odis.CodedCapture(frame, mask, 2, tuple(range(450, 651, 40)))
+    cube = odis.reconstruct_coded(capture, odis.Solver("sdip", device="cpu"))
+    assert psnr_db(cube.bands, truth) > 30.5
