@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from odis_rig.analysis.regions import Rectangle
-from odis_rig.colour import GAMMA, VISIBLE_NM, band_colours, cube_picture, tinted
+from odis_rig.colour import GAMMA, VISIBLE_NM, band_colours, cube_picture, shows_colour, tinted
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.files.cubes import AnyCube
 from odis_rig.files.stored_array import StoredArray
@@ -13,35 +13,38 @@ from odis_rig.files.stored_array import StoredArray
 Picture = NDArray[np.uint8]
 """sRGB, as (row, column, 3)."""
 _STRIP_BYTES = 2**27
+_MOST_BANDS_SHOWN = 64
 _CELLS_ACROSS = 128
 _AREA_CELLS = 3
 _UNEVEN = 0.7
 _DISTINCT_CHROMA = 0.05
 
 
-def shrunk(planes: Pixels | StoredArray, longest_px: int) -> Floats:
+def shrunk(planes: Pixels | StoredArray, longest_px: int, chosen: Pixels | None = None) -> Floats:
     """(plane, row, column) as means of whole blocks, with 0 for what is not finite."""
     factor = -(-max(planes.shape[1:]) // longest_px)
     down, across = (min(factor, side) for side in planes.shape[1:])
     rows, columns = planes.shape[1] // down, planes.shape[2] // across
-    small = np.empty((len(planes), rows, columns), np.float32)
+    chosen = np.arange(len(planes)) if chosen is None else chosen
+    small = np.empty((len(chosen), rows, columns), np.float32)
     step = max(_STRIP_BYTES * rows // planes.nbytes, 1)
     for top in range(0, rows, step):
         strip = planes[:, top * down : min(top + step, rows) * down, : columns * across]
-        for plane, means in zip(strip, small[:, top : top + step], strict=True):
+        for index, means in zip(chosen, small[:, top : top + step], strict=True):
             with np.errstate(all="ignore"):
-                means[:] = plane.reshape(-1, down, columns, across).mean((1, 3), np.float32)
+                means[:] = strip[index].reshape(-1, down, columns, across).mean((1, 3), np.float32)
     return np.nan_to_num(small, copy=False, posinf=0, neginf=0)
 
 
 def colour_picture(cube: AnyCube, longest_px: int | None = None) -> Picture:
     """sRGB, or the bands' mean in grey where they do not span the visible."""
-    bands = shrunk(cube.bands, longest_px or max(cube.bands.shape))
-    wavelengths_nm = np.array(
-        cube.metadata.wavelengths_nm if cube.metadata else cube.wavelengths_nm
-    )
-    good = ~cube.bad if cube.bad.any() else slice(None)
-    return cube_picture(bands[good], cube.unit or "reflectance", wavelengths_nm[good])
+    all_nm = np.array(cube.metadata.wavelengths_nm if cube.metadata else cube.wavelengths_nm)
+    chosen = np.flatnonzero(~cube.bad)
+    if longest_px and len(chosen) > _MOST_BANDS_SHOWN:
+        seen = chosen[all_nm[chosen] <= VISIBLE_NM[1]] if shows_colour(all_nm[chosen]) else chosen
+        chosen = seen[:: -(-len(seen) // _MOST_BANDS_SHOWN)]
+    bands = shrunk(cube.bands, longest_px or max(cube.bands.shape), chosen)
+    return cube_picture(bands, cube.unit or "reflectance", all_nm[chosen])
 
 
 def band_pictures(cube: AnyCube, chosen: Pixels, longest_px: int) -> list[Picture]:
@@ -49,7 +52,7 @@ def band_pictures(cube: AnyCube, chosen: Pixels, longest_px: int) -> list[Pictur
     wavelengths_nm = cube.wavelengths_nm[chosen]
     colours = band_colours(wavelengths_nm.clip(*VISIBLE_NM))
     colours[wavelengths_nm != wavelengths_nm.clip(*VISIBLE_NM)] = 255
-    planes = shrunk(cube.bands, longest_px)[chosen]
+    planes = shrunk(cube.bands, longest_px, chosen)
     planes[cube.bad[chosen]] = 0
     return tinted(planes, colours)
 

@@ -1,19 +1,24 @@
 """The report on one capture: its frames, bands, picture, spectra and origin."""
 
+import base64
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
+from odis_rig.analysis.drawing import FAINT_INK, INK, SIMULATED_INK, render
 from odis_rig.analysis.export import FIGURE_SUFFIXES, check_outputs
-from odis_rig.analysis.facts import cube_facts
+from odis_rig.analysis.facts import Facts, cube_facts
 from odis_rig.analysis.figures import overview, write_figure
 from odis_rig.analysis.inquiry import CubeSource, Inquiry
-from odis_rig.analysis.page import report_page
 from odis_rig.analysis.pictures import suggest_areas
 from odis_rig.analysis.references import Reference
 from odis_rig.analysis.regions import Area
 from odis_rig.analysis.spectra import Spectra, measure_spectra
-from odis_rig.analysis.tables import comparison_rows
+from odis_rig.analysis.tables import Rows, area_rows, band_rows, comparison_rows, printable
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.pair import Pair
@@ -27,6 +32,23 @@ from odis_rig.files.pair_file import read_pair
 
 _SUFFIXES = (".html", ".htm", *FIGURE_SUFFIXES)
 Frames = tuple[Pixels, Pixels]
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = f"""
+body {{ font: 15px/1.45 system-ui, sans-serif; color: {INK}; background: white;
+  max-width: 75rem; margin: 1.5rem auto; padding: 0 1rem; }}
+img {{ width: 100%; }}
+h2 {{ font-size: 1.1rem; margin: 1.6rem 0 0.4rem; }}
+div {{ overflow-x: auto; }}
+table {{ border-collapse: collapse; font-variant-numeric: tabular-nums; margin-bottom: 1rem; }}
+th, td {{ padding: 0.2rem 1.4rem 0.2rem 0; border-bottom: 1px solid #e3e6ea; text-align: left;
+  vertical-align: top; }}
+th {{ color: {FAINT_INK}; white-space: nowrap; }}
+li {{ color: {SIMULATED_INK}; }}
+"""
+_COLOUR_NOTE = (
+    "The colour picture is sRGB through the CIE 1931 observer. It is approximate: beyond the "
+    "cube's first and last band, each spectrum is taken to stay at its last value."
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +78,7 @@ def write_report(
         figure = overview(spectra, frames, title, facts=facts | _caption(spectra))
         write_figure(figure, path, overwrite=overwrite)
     else:
-        page = report_page(overview(spectra, frames, title), spectra, facts, title)
+        page = _page(overview(spectra, frames, title), spectra, facts, title)
         write_text(page, path, overwrite=overwrite)
     return WrittenReport(path, spectra, frames is not None)
 
@@ -128,3 +150,42 @@ def _caption(spectra: Spectra) -> dict[str, str]:
         "References": " ".join(scores),
         "Take note": " ".join(spectra.notes),
     }
+
+
+def _page(figure: Figure, spectra: Spectra, facts: Facts, title: str) -> str:
+    """One HTML file that needs nothing else, and runs nothing."""
+    picture = io.BytesIO()
+    render(figure, picture, "png", dpi=150)
+    comparisons = comparison_rows(spectra)
+    about = (
+        f'<tr><th scope="row">{_text(n)}</th><td>{_text(t)}</td></tr>' for n, t in facts.items()
+    )
+    return "\n".join(
+        [
+            '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>{_text(title)}</title>\n<style>{_STYLE}</style>",
+            '<img alt="The raw frames, the colour picture, the spectra and the bands" '
+            f'src="data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}">',
+            "<ul>" + "".join(f"<li>{_text(note)}</li>" for note in spectra.notes) + "</ul>",
+            f"<h2>Against the references</h2>{_table(comparisons)}" if comparisons else "",
+            f"<h2>Verdict, calibration and model</h2><table>{''.join(about)}</table>",
+            f"<h2>Spectra: {_text(spectra.unit)}, as mean ± spread</h2>",
+            _table(area_rows(spectra)),
+            _table(band_rows(spectra)),
+            f"<p>{_COLOUR_NOTE}</p>\n</html>\n",
+        ]
+    )
+
+
+def _table(rows: Rows) -> str:
+    lines = (
+        "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in row)
+        for row, tag in zip(rows, ["th"] + ["td"] * (len(rows) - 1), strict=True)
+    )
+    return "<div><table>" + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table></div>"
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))

@@ -55,6 +55,26 @@ RIGHT = {
     "mode": ("Technique,Absorbance\n\nPixel,Wavelength,Processed\n" + rows("7,{nm:g},{a}"), ""),
     "y unit": ("##YUNITS=ABSORBANCE\n##XYPOINTS=(XY..XY)\n" + rows("{nm:g}, {a}"), ""),
     "mode in percent": ("Mode: %R\n" + rows("{nm:g}\t{p}"), ""),
+    "percent of a lamp": ("Lamp mode: 80%\nnm,reflectance\n" + rows(), ""),
+    "units below": (
+        "Wavelength;Reflectance\nnm;%\n" + rows("{nm:g};{p:.2f}").replace(".", ","),
+        "",
+    ),
+    "two heading rows": (
+        "leaf,,\nWavelength (nm),%T,\n" + rows("{nm:g},{p},") + "\n\nleaf\nX Mode,nm",
+        "",
+    ),
+    "one block": (
+        "##XUNITS= NANOMETERS\n##YUNITS= Transmission (%)\n##YFACTOR= 1.0\n##NPOINTS= 151\n"
+        + rows("{nm:g}, {p}")
+        + "\n##END=",
+        "",
+    ),
+    "index first": ("No.,nm,Reflectance,Min,Max\n" + rows("{nm:g},{nm:g},{r},0,1"), ""),
+    "data frame": (",wavelength,reflectance\n" + rows("0,{nm:g},{r}"), ""),
+    "summary in words": ("Peak wavelength,550\nLux,70\n" + rows() + "\nRa,95", SHARE),
+    "rows of keys": (f"Name,{along('{nm:g} nm')},Lux\nleaf,{along('{r:.4f}')},7", SHARE),
+    "angstroms": ("Wavelength (Å),Reflectance\n" + rows("{nm:g}0,{r}"), ""),
     "abs": ("Wavelength (nm),Abs\n" + rows("{nm:g},{a}"), ""),
     "log": ("nm;Reflectance log(1/R)\n" + rows("{nm:g};{a}"), ""),
     "told absorbance": (rows("{nm:g},{a}"), "--reference-unit absorbance"),
@@ -82,6 +102,8 @@ DARK_IN_PERCENT = {
     "sign alone": ("Wavelength,%\n", SHARE),
     "short": ("Wavelength,R(%)\n", ""),
     "above": ("Y Units: Reflectance (percent)\n", ""),
+    "mode and a name": ("Mode: %R\nnm,Sample\n", ""),
+    "cgats": ("SPECTRAL_NORM:100\n", SHARE),
     "ocean": (OCEAN, SHARE),
     "told": ("nm,reflectance\n", "--reference-unit percent"),
 }
@@ -107,6 +129,7 @@ REFUSED = {
     "pixels": ("Pixel,Value\n" + rows(), "no column of wavelengths"),
     "packed": ("##XYDATA=(X++(Y..Y))\n" + rows("{nm:g} 1 2 3"), "JCAMP"),
     "factor": ("##YFACTOR= 0.001\n" + rows(), "scale factor of 0.001"),
+    "remark in a cell": ("nm,R\nabout " + rows(), "line 2: column 1 holds 'about 400'"),
     "kubelka": ("nm,K/S\n" + rows(), "'k/s'"),
     "binary": ("".join(map(chr, range(128))) * 20, "binary file"),
 }

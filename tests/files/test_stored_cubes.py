@@ -18,7 +18,7 @@ from odis_rig import LabelledCube, Point, export_cube, measure_spectra, read_any
 from odis_rig.analysis import export
 from odis_rig.core.errors import InputError, OutputError
 from odis_rig.files.cubes.any_format import open_cube
-from odis_rig.files.frames import read_frame, read_frames
+from odis_rig.files.frames import read_frame, read_frames, read_mask
 from odis_rig.files.frames.coded import CodedFiles, read_coded
 from tests.analysis.cubes import small_cube
 
@@ -138,6 +138,24 @@ def test_gdal_scales_blanks_and_wavelengths():
     cube = read_any_cube("a.tif")
     np.testing.assert_array_equal(cube.bands, expected[::-1])
     np.testing.assert_allclose(cube.wavelengths_nm, [400, 450, 500, 550, 600])
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_gdal_masks():
+    inside = SMALL[0] % 3 > 0
+    with (
+        rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True),
+        rasterio.open("a.tif", "w", "GTiff", 7, 6, 5, dtype="uint16") as image,
+    ):
+        image.write(SMALL)
+        image.write_mask(inside)
+    bands = open_cube(Path("a.tif"), NM[:5]).bands[:, 1:4, 2:]
+    np.testing.assert_array_equal(bands, np.where(inside, SMALL, np.nan)[:, 1:4, 2:])
+    with rasterio.open("area.tif", "w", "GTiff", 7, 6, 1, dtype="uint8", nodata=255) as image:
+        image.write(np.where(inside, 1, 255).astype("u1")[None])
+    np.testing.assert_array_equal(read_mask(Path("area.tif")), inside)
+    with pytest.raises(InputError, match="14 of its pixels as no-data"):
+        read_frame(Path("area.tif"))
 
 
 def test_hdf5_scales_blanks_and_wavelengths():

@@ -13,7 +13,7 @@ from odis_rig.files.cube_file import CUBE_FORMAT
 from odis_rig.files.cubes import StoredCube, band_labels
 from odis_rig.files.inputs import check_cube_size, damaged
 from odis_rig.files.ome import stored_kind, stored_ome
-from odis_rig.files.stored_array import Window
+from odis_rig.files.stored_array import StoredArray, Window
 from odis_rig.files.tables.columns import nm_per_unit
 from odis_rig.files.tiff_pages import (
     gdal_items,
@@ -52,12 +52,26 @@ def open_tiff_cube(path: Path) -> StoredCube:
         bands = stored_planes(pages, path)
         check_cube_size(path, bands.shape, bands.dtype.itemsize)
         items, planes = gdal_items(first), range(len(bands))
+        bands = bands.scaled(*stated_scale(pages))
+        masks = [page for page in all_pages if page.is_mask and not page.is_reduced]
         return StoredCube(
-            bands.scaled(*stated_scale(pages)),
+            _masked(bands, stored_planes(masks[:1], path)) if masks else bands,
             "TIFF" if ome is None else "OME-TIFF",
             _wavelengths_nm(ome, items, planes),
             bad_bands=tuple(at for at in planes if not float(items.get(("bbl", at), 1))),
         )
+
+
+def _masked(bands: StoredArray, mask: StoredArray) -> StoredArray:
+    if mask.shape[1:] != bands.shape[1:]:
+        raise damaged(bands.path, "its mask is not of its bands' size")
+
+    def read(window: Window) -> Pixels:
+        values = bands[window].astype(np.float32)
+        values[:, mask[(slice(None), *window[1:])][0] == 0] = np.nan
+        return values
+
+    return replace(bands, dtype=np.dtype(np.float32), read_window=read)
 
 
 def _open_own(path: Path) -> StoredCube:

@@ -51,7 +51,7 @@ def read_frames(path: Path, *, count: int | None = None) -> list[Pixels]:
 
 def read_mask(path: Path) -> Mask:
     """True at the higher of a picture's two values."""
-    (frame,) = _decode(path, count=1)
+    (frame,) = _decode(path, count=1, is_mask=True)
     inside: Mask = frame == frame.max()
     if not (inside | (frame == frame.min())).all():
         raise InputError(
@@ -80,7 +80,7 @@ def check_solvable(path: Path, *, preview: bool) -> None:
     check_memory(path, rows * columns * pixel_bytes, "reconstruct")
 
 
-def _decode(path: Path, count: int | None) -> list[Pixels]:
+def _decode(path: Path, count: int | None, *, is_mask: bool = False) -> list[Pixels]:
     found = format_of(path)
     if found == "TIFF":
         with tiff_pages(path) as all_pages:
@@ -88,6 +88,9 @@ def _decode(path: Path, count: int | None) -> list[Pixels]:
             _check_count(path, len(pages), count)
             check_size(path, (1, 1), size_bytes := sum(page.nbytes for page in pages))
             check_memory(path, size_bytes + pages[0].nbytes)
+            if is_mask:  # a pixel with no data is outside it
+                frame = _read_page(pages[0], path)
+                return [np.where(np.isin(frame, stated_scale(pages).no_data), 0, frame)]
             return [_as_measured(_read_page(page, path), page, path) for page in pages]
     if found == "PNG":
         _check_count(path, 1, count)
@@ -112,8 +115,7 @@ def _read_page(page: tifffile.TiffPage, path: Path) -> Pixels:
 
 def _as_measured(frame: Pixels, page: tifffile.TiffPage, path: Path) -> Pixels:
     gains, offsets, no_data = stated_scale([page])
-    is_mask = len(no_data) and np.isin(frame, (*no_data, frame.max())).all()
-    if not is_mask and (blanks := sum(int((frame == blank).sum()) for blank in no_data)):
+    if blanks := sum(int((frame == blank).sum()) for blank in no_data):
         raise InputError(
             f"{path} marks {blanks} of its pixels as no-data ({no_data[0]:g}). {_REMEDY}"
         )

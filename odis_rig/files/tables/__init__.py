@@ -27,9 +27,11 @@ _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _UNIT_CELL = re.compile(r"[\[(].*[\])]|nm|px|pixels?|counts|%", re.IGNORECASE)
 _COMMENT = re.compile(r"//|%|#(?!N/A$|[A-Z/0]+[!?]$)")  # not a spreadsheet's #DIV/0!
 _GAP = re.compile(r"|[+-]?(nan|inf(inity)?)|n/?a|null|none|-+|\?|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)
-_LABEL = re.compile(r".*[:=]|(?![oil]\d\d)[^\W\d].*", re.IGNORECASE)  # not a mistyped l00
+_LABEL = re.compile(r".*[:=]|(?![oil]\d\d|\S+ \d{3}([.,]\d+)?$)[^\W\d].*", re.IGNORECASE)
+"""Neither a mistyped "l00" nor "about 450" is one."""
 _WAVELENGTH_LABEL = re.compile(r"[^\d.,+-]*(\d{3,4}(?:[.,]\d+)?) ?(?:nm)?", re.IGNORECASE)
 _LEAST_IN_A_ROW = 8
+_MOST_COLUMNS = 4096
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,8 @@ def read_tables(path: Path) -> dict[str, Table]:
         try:
             tables[name] = _parse(path, lines, "\t" if name else _choose_separator(lines))
         except InputError as fault:
+            if sum(bool(re.match(r"\s*\d", line)) for line in lines) >= _LEAST_IN_A_ROW:
+                raise  # no sheet of notes, which could be passed over
             faults.append(fault)
     if not tables:
         raise faults[0] if faults else InputError(f"{path} has no sheet. Save it again.")
@@ -123,6 +127,8 @@ def read_tables(path: Path) -> dict[str, Table]:
 def _parse(path: Path, lines: list[str], separator: str) -> Table:
     cells = {number: _split(line, separator) for number, line in enumerate(lines, start=1)}
     cells = _upright(cells) or cells
+    if max(map(len, cells.values())) > _MOST_COLUMNS:
+        raise InputError(f"{path} has over {_MOST_COLUMNS} columns, the limit. Keep fewer.")
     numeric = {
         number: _numeric_columns(row) for number, row in cells.items() if not _is_comment(row)
     }
@@ -164,7 +170,7 @@ def _upright(cells: dict[int, list[str]]) -> dict[int, list[str]] | None:
     if len(labels) < _LEAST_IN_A_ROW or not (all(steps > 0) or all(steps < 0)):
         return None
     start = min(labels)
-    samples = [row for row in others if set(_numeric_columns(row)) & set(labels)]
+    samples = [row for row in others if 2 * len(row) > len(head) and _numeric_columns(row)]
     firsts = [_WAVELENGTH_LABEL.fullmatch(row[0]) for row in samples]
     if not samples or (len(samples) > 3 and all(firsts) and len({row[0] for row in samples}) > 3):
         return None  # numbered headings, over wavelengths that run down the first column
@@ -244,7 +250,7 @@ def _headings(
     """The line above the numbers, with the one above that where the lower one holds units."""
     lines = above[-2:]
     if separator == " ":  # a unit stays with its name
-        word = r"(?<=\S )% (?=[^\W\d])\S+|\S+(?: [(\[][^)\]]*[)\]]| %$)?"
+        word = r"(?<=\S )% (?=[^\W\d])\S+|\S+(?: [(\[][^)\]]{0,40}[)\]]| %$)?"
         lines = [
             row if len(row) <= len(first_row) else re.findall(word, " ".join(row)) for row in lines
         ]

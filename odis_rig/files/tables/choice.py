@@ -15,6 +15,7 @@ from odis_rig.files.tables.columns import value_columns, wavelength_column
 
 _VISIBLE_NM = (400, 700)
 _SAMPLE_HEADING = r"^(sample|specimen|name|label|id|material|patch)([ _]?(name|id))?$"
+_NAMING_COLUMNS = 16
 _SPLICE_NM = 60
 
 
@@ -40,19 +41,16 @@ def _has_wavelengths(table: Table) -> bool:
 
 def choose_sample(table: Table, column: str | None) -> tuple[Table, str | None]:
     """In a long table, a column names each row's sample."""
-    for index, heading in enumerate(table.names):
+    for index, heading in enumerate(table.names[:_NAMING_COLUMNS]):
         cells = [cell.casefold() for cell in table.cells(index)]
         names = list(dict.fromkeys(cells))
         if not 1 < len(names) <= len(cells) / 3:
             continue
         is_text = index not in table.numeric_columns
+        # Beside a dark column, or as the only values, "sample" heads counts.
+        is_id = "".join(names).isdigit() and len(table.numeric_columns) > 2
         names_samples = re.search(_SAMPLE_HEADING, heading) and (
-            is_text
-            or (
-                len(table.numeric_columns) > 2
-                and "".join(names).isdigit()
-                and not table.find("^dark")
-            )
+            is_text or (is_id and not table.find("^dark"))
         )
         if column and column.casefold() in names and (is_text or names_samples):
             rows = zip(table.rows.items(), cells, strict=True)
@@ -108,7 +106,7 @@ def refuse_several(path: Path, wavelengths_nm: Floats, values: Floats) -> None:
 
 
 def _refuse_blocks(table: Table) -> None:
-    # Titles between blocks of numbers would otherwise be called broken lines.
+    """The titles between blocks of numbers would otherwise be called broken lines."""
     starts = Counter(cells[0] for cells in table.rows.values() if cells)
     titles = sum(not re.search(r"^[+-]?[\d.]", start) for start in starts)
     if (

@@ -55,16 +55,7 @@ def wavelength_column(table: Table, before: int | None = None) -> tuple[int, Flo
             continue
         with np.errstate(over="ignore"):
             values = table.column(index) * (factor or 1)
-        starts_well = (
-            values.min() > 0
-            and values.min() <= _PLAUSIBLE_NM[1]
-            and values.max() >= _PLAUSIBLE_NM[0]
-        )
-        if (
-            starts_well
-            and np.isfinite(values).all()
-            and (factor or np.sort(values)[len(values) // 2] <= _PLAUSIBLE_NM[1])
-        ):
+        if _are_wavelengths(values, is_stated=factor is not None):
             return index, values if factor in (None, 1) else values.round(6)
     raise _no_wavelengths(table, columns[0], axis)
 
@@ -98,6 +89,13 @@ def value_column(table: Table, wavelength_index: int, headings: tuple[str, ...])
         f"{table.path}, line {next(iter(table.rows))}: several columns could hold the values: "
         f"{listed}. Keep the wavelengths and one other column{commas}."
     )
+
+
+def _are_wavelengths(values_nm: Floats, *, is_stated: bool) -> bool:
+    """They may reach far into the infrared only where their unit is stated."""
+    low_nm, high_nm = _PLAUSIBLE_NM
+    reach = 0 < values_nm.min() <= high_nm and low_nm <= values_nm.max() < np.inf
+    return bool(reach and (is_stated or np.sort(values_nm)[len(values_nm) // 2] <= high_nm))
 
 
 def _no_wavelengths(table: Table, index: int, axis: str) -> InputError:

@@ -186,10 +186,13 @@ def _quantity(table: Table, heading: str) -> tuple[Quantity, str]:
 
     if "absolute irradiance" in table.preamble.casefold():
         return "energy", heading
-    stated = [text for text in table.stated(_MODE_KEYS) if "wave" not in text]
+    stated = [text for text in table.stated(_MODE_KEYS) if not re.search(r"wave|\d ?%", text)]
+    if any(text.strip('" ').startswith("100") for text in table.stated("spectral_norm")):
+        stated.append("percent")  # as CGATS says it
     modes = {named(text) for text in stated} - {"unknown"}
     quantity = named(heading)
-    if quantity == "unknown" and not re.match("sample|dark|ref|raw", heading):
+    is_raw = re.match("sample|dark|ref|raw", heading) and table.find("^(dark|ref|raw)")
+    if quantity == "unknown" and not is_raw:
         # A reflectance accessory's absorbance is still absorbance.
         quantity = (
             "absorbance" if "absorbance" in modes else modes.pop() if len(modes) == 1 else quantity
