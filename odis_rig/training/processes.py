@@ -25,15 +25,12 @@ class Processes(NamedTuple):
         """Only the first process writes results."""
         return self.rank == 0
 
-    def meet(self) -> None:
-        if self.size > 1:
-            distributed.barrier()
-
-    def all_ready(self, is_ready: bool) -> bool:
-        """Wait for the others, and learn whether one of them has given up."""
-        failures = torch.tensor(int(not is_ready), device=self.device if self.size > 1 else CPU)
-        if self.size > 1:
-            distributed.all_reduce(failures)
+    def meet(self, is_ready: bool = True) -> bool:
+        """Wait for the others, and learn whether all are ready to go on."""
+        if self.size == 1:
+            return is_ready
+        failures = torch.tensor(int(not is_ready), device=self.device)
+        distributed.all_reduce(failures)
         return not failures.item()
 
 

@@ -95,7 +95,7 @@ class TrainingRun:
                     self._watch = lambda *_: None
                 is_ready = self._resume = True
             finally:
-                is_ready = processes.all_ready(is_ready)
+                is_ready = processes.meet(is_ready)
             trained = self._train() if is_ready else None
         return trained if processes.is_first else None
 
