@@ -1,10 +1,12 @@
 """What the checks found in a pair."""
 
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 from odis_rig.core.values import Record
 
 Outcome = Literal["sound", "cannot tell", "warning", "refused"]
+_TELLING = ("cannot tell", "sound", "warning", "refused")
 
 
 class Finding(Record):
@@ -15,6 +17,15 @@ class Finding(Record):
 
 class Verdict(Record):
     findings: tuple[Finding, ...] = ()
+
+    @classmethod
+    def of(cls, findings: Iterable[Finding]) -> "Verdict":
+        """With one finding for each check: a fault if any frame shows one, else the clearest."""
+        kept: dict[str, Finding] = {}
+        for finding in findings:
+            rivals = kept.get(finding.check, finding), finding
+            kept[finding.check] = max(rivals, key=lambda one: _TELLING.index(one.outcome))
+        return cls(findings=tuple(kept.values()))
 
     def messages(self, outcome: Outcome) -> list[str]:
         return [finding.message for finding in self.findings if finding.outcome == outcome]

@@ -38,11 +38,12 @@ class Warp:
             cv2.remap(source, along, across, interpolation, None, cv2.BORDER_REPLICATE)
         )
 
-    def light(self, source: Pixels) -> Floats:
+    def light(self, source: Pixels, interpolation: int = cv2.INTER_CUBIC) -> Floats:
         """As `image`, but light is conserved."""
         down, right = np.gradient(self._knots, *(np.subtract(self._shape, 1) / (_KNOTS - 1)))
         area = np.abs(np.imag(right.conj() * down))
-        return np.asarray(self.image(source) * spread_out(np.asarray(area), self._shape))
+        moved = self.image(source, interpolation)
+        return np.asarray(moved * spread_out(np.asarray(area), self._shape))
 
     def mask(self, source: Mask) -> Mask:
         """False outside the source too."""

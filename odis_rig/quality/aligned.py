@@ -13,6 +13,7 @@ from odis_rig.core.measurement import DispersedFrame
 from odis_rig.core.values import Floats, Mask
 from odis_rig.quality.streak import BLUR_PX, StreakFit
 from odis_rig.quality.strips import STRIP_ROWS, Strips
+from odis_rig.quality.uniform import Uniform
 
 _SAMPLES_NM = np.arange(BAND_CENTRES_NM[0] - 2, BAND_CENTRES_NM[-1] + 3)
 _BINS_PER_SPREAD = 30
@@ -44,6 +45,14 @@ class Aligned:
             rows |= mask.any(axis=0 if turned else 1)
         strips = rows[: count * STRIP_ROWS].reshape(count, STRIP_ROWS).any(axis=1)
         return cls(pan, dispersed, shifts_px, np.asarray(strips))
+
+    def resampled(self, uniform: Uniform) -> "Aligned":
+        """The same pair after its resampling, which has cut as many rows at the top as below."""
+        cut_rows = (len(self.pan) - len(uniform.pan)) // 2
+        near_clipped = ndimage.binary_dilation(self.clipped_strips)
+        strips = near_clipped[cut_rows // STRIP_ROWS :][: len(uniform.pan) // STRIP_ROWS]
+        shifts_px = uniform.curves[0].shift_px(_SAMPLES_NM)
+        return Aligned(uniform.pan, uniform.frames[0], shifts_px, strips)
 
     def moved_back(self, rows: int) -> "Aligned":
         """With the dispersed frame's content `rows` higher; the rows that lack it repeat."""

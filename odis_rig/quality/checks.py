@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from odis_rig.core.measurement import DispersedFrame, Measurement
 from odis_rig.core.values import Floats, Mask
 from odis_rig.core.verdict import Finding
@@ -12,6 +14,7 @@ from odis_rig.quality.lamp import check_lamp
 from odis_rig.quality.levels import check_clipping, check_light, plateau_level
 from odis_rig.quality.order import check_identical, check_swap
 from odis_rig.quality.rows import check_rows
+from odis_rig.quality.uniform import Uniform
 
 _COMPARISONS = ("identical", "swap", "curve", "lamp", "motion")
 
@@ -50,7 +53,12 @@ def check_each_frame(
 
 def compare_frames(pan: Floats, frame: DispersedFrame, clipped: Sequence[Mask]) -> Comparison:
     """A refusal ends the checks, as one fault would mislead the later ones."""
-    aligned = Aligned.of(pan, frame, clipped)
+    recorded = aligned = Aligned.of(pan, frame, clipped)
+    dispersion = frame.dispersion
+    if dispersion.field:
+        uniform = Uniform.of(pan, [frame], white_noise=True)
+        dispersion = uniform.curves[0].model_copy(update={"axis": dispersion.axis})
+        aligned = recorded.resampled(uniform)
     if not aligned.large_enough:
         message = "The frames are too small beside the dispersion."
         return Comparison(
@@ -58,13 +66,13 @@ def compare_frames(pan: Floats, frame: DispersedFrame, clipped: Sequence[Mask]) 
                 Finding(check=name, outcome="cannot tell", message=message) for name in _COMPARISONS
             )
         )
-    motion, moved_px = check_rows(aligned, frame.dispersion)
+    motion, moved_px = check_rows(aligned, dispersion)
     if motion.outcome == "refused":
         return Comparison((motion,))
-    in_line = aligned.moved_back(round(frame.dispersion.cross_shift_px + moved_px))
+    in_line = aligned.moved_back(round(dispersion.cross_shift_px + moved_px))
     findings = []
     for check, frames in (
-        (check_identical, aligned),
+        (check_identical, recorded),
         (check_swap, in_line),
         (check_curve, in_line),
     ):
@@ -73,3 +81,11 @@ def compare_frames(pan: Floats, frame: DispersedFrame, clipped: Sequence[Mask]) 
             return Comparison(tuple(findings))
     lamp, ratio = check_lamp(in_line)
     return Comparison((*findings, lamp, motion), ratio, moved_px)
+
+
+def widest_frames(frames: Sequence[DispersedFrame]) -> list[int]:
+    """The two that show most: the widest, and the widest on the other side if there is one."""
+    steps_px = np.array([frame.dispersion.mean_step_px for frame in frames])
+    first, *others = np.argsort(-abs(steps_px), kind="stable").tolist()
+    opposite = [index for index in others if steps_px[index] * steps_px[first] < 0]
+    return [first, *(opposite or others)[:1]]

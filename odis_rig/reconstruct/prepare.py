@@ -5,16 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from odis_rig.core.errors import UnsoundPairError
-from odis_rig.core.measurement import DispersedFrame, Measurement
+from odis_rig.core.measurement import DispersedFrame, KnownArea, Measurement
 from odis_rig.core.pair import Pair
 from odis_rig.core.verdict import Finding, Verdict
-from odis_rig.quality.checks import Comparison, check_each_frame, clipped_pixels, compare_frames
+from odis_rig.quality.black import check_black
+from odis_rig.quality.blind import check_measurable
+from odis_rig.quality.change import check_still
+from odis_rig.quality.checks import (
+    Comparison,
+    check_each_frame,
+    clipped_pixels,
+    compare_frames,
+    widest_frames,
+)
 from odis_rig.reconstruct.corrections import correct_frame, highlights, merged
 
 
-def prepare(pair: Pair) -> tuple[Measurement, Verdict]:
+def prepare(pair: Pair, known: tuple[KnownArea, ...] = ()) -> tuple[Measurement, Verdict]:
     """Raises UnsoundPairError where the frames would give a wrong cube."""
-    measurement, verdict = _examine(pair)
+    measurement, verdict = _examine(pair, known)
     if refusals := verdict.messages("refused"):
         raise UnsoundPairError(" ".join(refusals))
     return measurement, verdict
@@ -36,8 +45,8 @@ def judge(pair: Pair) -> Verdict:
     )
 
 
-def _examine(pair: Pair) -> tuple[Measurement, Verdict]:
-    measurement = merged(pair)
+def _examine(pair: Pair, known: tuple[KnownArea, ...] = ()) -> tuple[Measurement, Verdict]:
+    measurement = replace(merged(pair), known=known)
     if not all(np.isfinite(frame.pixels).all() for frame in measurement.planes):
         message = "The frames hold NaN or infinite values. Replace those pixels, or capture again."
         return measurement, Verdict(
@@ -46,20 +55,26 @@ def _examine(pair: Pair) -> tuple[Measurement, Verdict]:
     clipped = clipped_pixels(measurement, pair.calibration.planes.bad_pixels)
     for frame, mask in zip(measurement.planes, clipped, strict=True):
         frame.valid[mask] = False
-    findings = check_each_frame(
-        measurement, clipped, repeated=np.array_equal(pair.pan, pair.dispersed)
-    )
+    repeated = any(np.array_equal(pair.pan, frame) for frame in pair.frames)
+    findings = check_each_frame(measurement, clipped, repeated=repeated)
+    if findings[-1].outcome != "refused":
+        findings += (check_black(measurement.pan.pixels, measurement.frames[0].pixels),)
     if findings[-1].outcome != "refused":
         measurement, motion = _follow_motion(pair, measurement)
         findings += motion
     if findings[-1].outcome != "refused":
-        frames = []
-        for frame, mask in zip(measurement.frames, clipped[1:], strict=True):
-            comparison = compare_frames(measurement.pan.pixels, frame, (clipped[0], mask))
+        frames = list(measurement.frames)
+        for index in widest_frames(frames):
+            both = clipped[0], clipped[1 + index]
+            comparison = compare_frames(measurement.pan.pixels, frames[index], both)
             findings += comparison.findings
-            frames.append(_undo_changes(frame, comparison))
+            frames[index] = _undo_changes(frames[index], comparison)
         measurement = replace(measurement, frames=tuple(frames))
-    return measurement, Verdict(findings=findings)
+    if Verdict.of(findings).outcome != "refused":
+        widest = measurement.frames[widest_frames(measurement.frames)[0]]
+        masks = [area.mask for area in known]
+        findings += (check_measurable(measurement.pan.pixels, widest, masks),)
+    return measurement, Verdict.of(findings)
 
 
 def _follow_motion(pair: Pair, measurement: Measurement) -> tuple[Measurement, tuple[Finding, ...]]:
@@ -74,6 +89,8 @@ def _follow_motion(pair: Pair, measurement: Measurement) -> tuple[Measurement, t
     np.maximum(
         following, measurement.pan.pixels, out=following, where=~valid & measurement.pan.valid
     )
+    if pair.further:
+        return measurement, (check_still(measurement.pan.pixels, following),)
     start = taken.pan.instant
     to_dispersed, to_following = (
         taken.dispersed.instant - start,

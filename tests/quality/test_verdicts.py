@@ -36,8 +36,9 @@ def test_a_sample_of_the_measured_pairs(seed):
 )
 def test_sound_pairs_pass_with_or_without_their_calibration(options):
     pair = bench_pair(**options)
-    assert not faults(judge(pair))
-    assert not faults(judge(foreign(pair)))
+    plain = options in ({"scene": "flat"}, {"shape": (16, 24)})
+    expected = {"measurable": "warning"} if plain else {}
+    assert faults(judge(pair)) == faults(judge(foreign(pair))) == expected
 
 
 def test_an_ordinary_scene_answers_every_check():
@@ -45,8 +46,10 @@ def test_an_ordinary_scene_answers_every_check():
 
 
 def test_a_plain_scene_cannot_tell():
-    summary = judge(bench_pair(scene="flat")).summary
-    assert summary.startswith("no fault found (cannot tell: identical, swap, curve")
+    verdict = judge(bench_pair(scene="flat"))
+    unsure = {found.check for found in verdict.findings if found.outcome == "cannot tell"}
+    assert unsure >= {"identical", "swap", "curve"}
+    assert "two black cards" in verdict.messages("warning")[0]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,128 @@
+"""A forecast, from PAN alone, of where the frames will not show the spectrum.
+
+A spectrum added all along a row changes no frame. No more can be added or taken than the row's
+darkest stretch holds, so a pixel's colour is as sure as that stretch is dark beside it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from odis_rig.core.bands import BAND_COUNT
+from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.measurement import DispersedFrame
+from odis_rig.core.values import Floats, Mask, Pixels
+from odis_rig.core.verdict import Finding
+from odis_rig.quality.strips import squares_of
+from odis_rig.quality.uniform import turned
+
+_CHECK = "measurable"
+_BINS_PER_SPREAD = 15
+_STRETCH_OF_SPREAD = 0.5
+_CARD_OF_SPREAD = 2 / 3
+_DOUBT_PER_DARKEST = 0.7
+_MOST_DOUBT = 0.35
+_LIT_SHARE = 0.25
+"""Of the peak. What is darker counts as ground, whose colour nobody asks for."""
+_CARD_SHARE = 0.3
+"""Of the lit pixels' median."""
+_COVERED_ROWS = 0.95
+_WARNED_SHARE = 1 / 3
+
+
+@dataclass(frozen=True)
+class Card:
+    """Where a black card belongs, in the frame's pixels."""
+
+    side: str
+    left: int
+    top: int
+    columns: int
+    rows: int
+    in_place: bool
+    """Whether that strip is dark enough from end to end, by a card or by the scene itself."""
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    blind: Mask
+    """Lit, and not measurable. It lies as the frame does, in squares of `bin_px`."""
+    bin_px: int
+    blind_share: float
+    """Of the lit part of the frame."""
+    cards: tuple[Card, Card]
+
+    @property
+    def remedies(self) -> str:
+        first, second = self.cards
+        width_px = first.columns if first.side == "left" else first.rows
+        return (
+            f"Use a dark ground, let two black cards overlap the frame by {width_px} px at its "
+            f"{first.side} and {second.side}, turn the sample so that its edges cross the "
+            "dispersion, or reconstruct with `known=`."
+        )
+
+
+def forecast(
+    pan: Pixels, dispersion: Dispersion, *, black_level_dn: float = 0.0, known: Sequence[Mask] = ()
+) -> Forecast:
+    """Quick enough for each live frame. Rows that cross an area of `known` spectrum are settled."""
+    spread_px = abs(dispersion.mean_step_px) * (BAND_COUNT - 1)
+    bin_px = int(np.clip(round(spread_px / _BINS_PER_SPREAD), 1, min(pan.shape)))
+    levels = turned(_binned(pan, bin_px) - black_level_dn, dispersion)
+    stretch = int(np.clip(round(_STRETCH_OF_SPREAD * spread_px / bin_px), 1, levels.shape[1]))
+    stretches = np.lib.stride_tricks.sliding_window_view(levels, stretch, axis=1).mean(axis=2)
+    darkest = stretches.min(axis=1)
+    for mask in known:
+        darkest[turned(_binned(mask, bin_px), dispersion).any(axis=1)] = 0
+    peak = np.quantile(ndimage.minimum_filter(levels, 2), 0.995)
+    lit = levels > _LIT_SHARE * max(peak, levels.max() / 8, 0)
+    blind = lit & (_DOUBT_PER_DARKEST * darkest[:, None] > _MOST_DOUBT * levels)
+
+    typical = float(np.median(levels[lit])) if lit.any() else 0.0
+    ends_dark = [
+        bool(lit.any() and np.quantile(end, _COVERED_ROWS) < _CARD_SHARE * typical)
+        for end in (stretches[:, 0], stretches[:, -1])
+    ]
+    return Forecast(
+        turned(blind, dispersion),
+        bin_px,
+        float(blind[lit].mean()) if lit.any() else 0.0,
+        _cards(pan.shape, dispersion, max(round(_CARD_OF_SPREAD * spread_px), 1), ends_dark),
+    )
+
+
+def check_measurable(pan: Floats, frame: DispersedFrame, known: Sequence[Mask] = ()) -> Finding:
+    found = forecast(pan, frame.dispersion, known=known)
+    dark_outside = pan.shape != frame.pixels.shape  # the paper's layout
+    if dark_outside or found.blind_share < _WARNED_SHARE:
+        return Finding(check=_CHECK, outcome="sound")
+    message = (
+        f"The spectra of about {found.blind_share:.0%} of the lit scene cannot be measured: "
+        f"nothing much darker lies in line with it along the dispersion. {found.remedies}"
+    )
+    return Finding(check=_CHECK, outcome="warning", message=message)
+
+
+def _binned(frame: Pixels, bin_px: int) -> Floats:
+    rows = squares_of(frame, bin_px).sum(axis=1, dtype=np.float32)
+    return np.asarray(rows @ np.full(bin_px, bin_px**-2.0, np.float32))
+
+
+def _cards(
+    shape: tuple[int, ...], dispersion: Dispersion, width_px: int, in_place: Sequence[bool]
+) -> tuple[Card, Card]:
+    rows, columns = shape
+    if dispersion.axis == "rows":
+        width_px = min(width_px, max(rows // 3, 1))
+        return (
+            Card("top", 0, 0, columns, width_px, in_place[0]),
+            Card("bottom", 0, rows - width_px, columns, width_px, in_place[1]),
+        )
+    width_px = min(width_px, max(columns // 3, 1))
+    return (
+        Card("left", 0, 0, width_px, rows, in_place[0]),
+        Card("right", columns - width_px, 0, width_px, rows, in_place[1]),
+    )

@@ -1,0 +1,72 @@
+"""Frames as if the optics were the same over the whole field, which the checks assume."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from odis_rig.core.dispersion import PIVOT_NM, Dispersion
+from odis_rig.core.measurement import DispersedFrame
+from odis_rig.core.values import Floats, Pixels
+
+_NEGLIGIBLE_PX = 0.15
+
+
+def turned(image: Pixels, dispersion: Dispersion) -> Pixels:
+    """With the dispersion along the rows."""
+    return image.T if dispersion.axis == "rows" else image
+
+
+@dataclass(frozen=True, eq=False)
+class Uniform:
+    """Each row of each frame is that row of PAN, dispersed by one curve."""
+
+    pan: Floats
+    frames: tuple[Floats, ...]
+    curves: tuple[Dispersion, ...]
+
+    @classmethod
+    def of(
+        cls, pan: Floats, frames: Sequence[DispersedFrame], *, white_noise: bool = False
+    ) -> "Uniform":
+        """With `white_noise`, pixels move whole, which is less exact but leaves noise as it is."""
+        curves = tuple(frame.dispersion for frame in frames)
+        pan = turned(pan, curves[0])
+        images = tuple(turned(frame.pixels, curves[0]) for frame in frames)
+        if pan.shape != images[0].shape or not any(
+            one.field or one.greatest_cross_shift_px > _NEGLIGIBLE_PX for one in curves
+        ):
+            return cls(pan, images, curves)
+        import cv2  # slow to import
+
+        from odis_rig.optics.resampling import Rectification
+
+        rectification = Rectification(curves, (pan.shape[0], pan.shape[1]))
+        interpolation = cv2.INTER_NEAREST if white_noise else cv2.INTER_CUBIC
+        seen = tuple(
+            slice(grown - length + lost, max(length - lost, 0))
+            for grown, length, lost in zip(
+                rectification.shape, pan.shape, _lost_px(curves), strict=True
+            )
+        )
+        return cls(
+            rectification.from_pan().light(pan, interpolation)[seen],
+            tuple(
+                rectification.from_frame(index).light(image, interpolation)[seen]
+                for index, image in enumerate(images)
+            ),
+            tuple(rectification.curve(index) for index in range(len(frames))),
+        )
+
+
+def _lost_px(curves: Sequence[Dispersion]) -> tuple[int, int]:
+    """How far the shift that all colours share takes a frame off the sensor: across, and along."""
+    lost_px = np.zeros(2)
+    for curve in curves:
+        shape = curve.field.shape if curve.field else (1, 1)
+        rows, columns = np.meshgrid(*(np.linspace(0, length - 1, 9) for length in shape))
+        along_px, across_px = curve.offset_px(PIVOT_NM, columns, rows)
+        shared_px = abs(across_px).max(), abs(along_px - curve.shift_px(PIVOT_NM)).max()
+        lost_px = np.maximum(lost_px, shared_px)
+    return math.ceil(lost_px[0]), math.ceil(lost_px[1])
