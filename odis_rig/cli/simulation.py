@@ -38,6 +38,9 @@ SimLux = Annotated[
     ),
 ]
 SimLamp = Annotated[str | None, _option("--sim-lamp", "LAMP", f"{', '.join(LAMP_NAMES)}.")]
+SimCards = Annotated[
+    bool, _option("--sim-cards", None, "Set two black cards that overlap the frame's sides.")
+]
 SimSeed = Annotated[int | None, _option("--sim-seed", "N", "The seed of the noise.", min=0)]
 SimRig = Annotated[
     int | None, _option("--sim-rig", "N", "Draw a rig far from nominal from this seed.", min=0)
@@ -70,6 +73,7 @@ def _choose_rig(
     profile: ProfileName = None,
     home: Home = False,
     sim_scene: SimScene = None,
+    sim_cards: SimCards = False,
     sim_lux: SimLux = None,
     sim_lamp: SimLamp = None,
     sim_seed: SimSeed = None,
@@ -80,6 +84,7 @@ def _choose_rig(
         raise InputError("--sim-lux is not a number. Give a light level such as 141.")
     values = {
         "scene": sim_scene,
+        "cards": sim_cards or None,
         "lux": sim_lux,
         "lamp": sim_lamp,
         "seed": sim_seed,

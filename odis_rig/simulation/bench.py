@@ -1,6 +1,8 @@
 """A whole simulated rig: scene, lamp, prism, stage and camera, on one clock."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,6 @@ from odis_rig import __version__
 from odis_rig.core.calibration import Calibration, CalibrationPlanes, CalibrationValues, NoiseModel
 from odis_rig.core.camera import CameraSettings
 from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit
-from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.profile import Profile
 from odis_rig.core.values import Floats
 from odis_rig.devices.clock import Clock, RealClock
@@ -19,14 +20,47 @@ from odis_rig.simulation import imaging, sensor
 from odis_rig.simulation.carriage import Carriage
 from odis_rig.simulation.devices import SimulatedCamera, SimulatedStage, VirtualClock
 from odis_rig.simulation.options import SimulationOptions
-from odis_rig.simulation.spectra import BAND_SUMS, SENSITIVITY
+from odis_rig.simulation.true_optics import true_dispersion
 from odis_rig.simulation.truth import RigTruth
-from odis_rig.simulation.view import Setup, View, midpoints
+from odis_rig.simulation.view import Moment, Setup, View, midpoints
 
 _SMEAR_STEP_MM = 0.15
 """Under a pixel at the blue end."""
 _POSITION_DECIMALS = 3
 """A micrometre is under 0.01 px, and rounding to it lets images be reused."""
+_REAL_TIME_TOLERANCE_MM = 0.01
+"""Wider than any stage's scatter, so that a plane is rendered once and real time is kept."""
+_SPOILT_WITHIN_MM = 0.25
+
+
+@dataclass(frozen=True)
+class _Showing:
+    """A setup, and the clock's times from which its lamp, its ball and its scene count."""
+
+    setup: Setup
+    view: View
+    level_since_s: float
+    ball_since_s: float
+    scene_since_s: float
+
+    def lux_s(self, start_s: float, exposure_s: float) -> float:
+        if self.setup.capped:
+            return 0.0
+        since_s = start_s - self.level_since_s
+        return self.setup.lux * exposure_s * self.setup.level.mean(since_s, since_s + exposure_s)
+
+    def moment(self, start_s: float, exposure_s: float) -> Moment:
+        ball_s = start_s - self.ball_since_s
+        return Moment((ball_s, ball_s + exposure_s), start_s + exposure_s / 2 - self.scene_since_s)
+
+
+@dataclass
+class _Fault:
+    travel_mm: float
+    times: float
+    changes: dict[str, Any]
+    starts_s: set[float] = field(default_factory=set)
+    """Of the exposures that it has spoilt. The camera may read one out twice."""
 
 
 class SimulatedBench:
@@ -61,9 +95,14 @@ class SimulatedBench:
         # Stored calibrations go by the camera's serial, and each drawn rig needs its own.
         serial = "SIM-1" if options.rig_seed is None else f"SIM-RIG-{options.rig_seed}"
         self.camera = SimulatedCamera(self._settings, self.clock, self.carriage, self.frame, serial)
-        self.setup = Setup(scene=options.scene, lamp=options.lamp, lux=options.lux)
-        self._view = View(self.setup, truth, self._settings.region)
-        self._level_since_s = self._ball_since_s = self.clock.monotonic_s()
+        setup = Setup(scene=options.scene, lamp=options.lamp, lux=options.lux, cards=options.cards)
+        now_s = self.clock.monotonic_s()
+        self._showing = _Showing(setup, self._view_of(setup), now_s, now_s, now_s)
+        self._faults: list[_Fault] = []
+
+    @property
+    def setup(self) -> Setup:
+        return self._showing.setup
 
     def instrument(self) -> Instrument:
         """The plain camera and stage, as the jobs take them."""
@@ -71,14 +110,16 @@ class SimulatedBench:
 
     def show(self, **changes: Any) -> None:
         """Change the given fields of `Setup`, as in `show(scene="flat", capped=False)`."""
-        setup = Setup(**{**dict(self.setup), **changes})
-        if not setup.lights_like(self.setup):
-            self._view = View(setup, self.truth, self._settings.region)
-        self.setup = setup
-        if "level" in changes:
-            self._level_since_s = self.clock.monotonic_s()
-        if "ball_px_per_s" in changes:
-            self._ball_since_s = self.clock.monotonic_s()
+        self._showing = self._changed(changes, self.clock.monotonic_s())
+
+    def spoil(self, travel_mm: float, *, times: float = 1, **changes: Any) -> None:
+        """Make these changes to `Setup` during the next exposures at one plane, and no others.
+
+        The plane is the one within 0.25 mm of `travel_mm` from the true conjugate plane. With
+        `times=math.inf`, no retry helps.
+        """
+        self.setup.changed(**changes)  # A mistake is refused here, and not in mid-capture.
+        self._faults.append(_Fault(travel_mm, times, changes))
 
     def frame(
         self, start_s: float, exposure_s: float, settings: CameraSettings | None = None
@@ -92,11 +133,12 @@ class SimulatedBench:
         self.carriage.catch_up()
         pattern = sensor.pixel_pattern(self.truth, settings.region)
         mean_e = pattern.dark_e_per_s * np.float32(exposure_s)
-        if lux_s := self._lux_s(start_s, exposure_s):
-            travels_mm = self._travels_mm(start_s, start_s + exposure_s)
-            image = self._view.image(
-                settings.region, travels_mm, self._ball_span_s(start_s, exposure_s)
-            )
+        showing = self._showing_from(start_s)
+        if lux_s := showing.lux_s(start_s, exposure_s):
+            plane_mm = self._plane_mm + showing.setup.plane_moved_mm
+            travels_mm = self._travels_mm(start_s, start_s + exposure_s, plane_mm)
+            moment = showing.moment(start_s, exposure_s)
+            image = showing.view.image(settings.region, travels_mm, moment)
             mean_e += image * pattern.gain * lux_s
         return sensor.digitise(
             sensor.binned(sensor.collect(mean_e, self.truth, self._noise), settings.binning),
@@ -116,21 +158,19 @@ class SimulatedBench:
         start_s = self.clock.monotonic_s() if start_s is None else start_s
         region = self._settings.region
         gain = sensor.system_gain_dn_per_e(self.truth, self._settings.gain_db)
-        weights = BAND_SUMS * self._view.weights * gain * self._lux_s(start_s, exposure_s)
-        bands = self._view.bands(region, weights, self._ball_span_s(start_s, exposure_s))
+        bands = self._showing.view.signal(region, self._showing.moment(start_s, exposure_s))
+        bands *= gain * self._showing.lux_s(start_s, exposure_s)
         if shaded:
             shape = region.rows, region.columns
             bands *= imaging.shading(self.truth, region.top, region.left, shape)
         return self._cube(sensor.binned(bands, self._settings.binning), "sensor signal")
 
-    def true_reflectance(self) -> Cube:
-        """The scene's mean reflectance over what the filter passes of each band."""
+    def true_reflectance(self, *, at_s: float | None = None) -> Cube:
+        """The scene's mean reflectance over what the filter passes of each band, by default now."""
         binning = self._settings.binning
-        weights = BAND_SUMS * SENSITIVITY
-        weights /= weights.sum(axis=1, keepdims=True) * binning**2
-        ball_span_s = self._ball_span_s(self.clock.monotonic_s(), 0.0)
-        bands = self._view.bands(self._settings.region, weights, ball_span_s)
-        return self._cube(sensor.binned(bands, binning), "reflectance")
+        moment = self._showing.moment(self.clock.monotonic_s() if at_s is None else at_s, 0.0)
+        bands = self._showing.view.reflectance(self._settings.region, moment)
+        return self._cube(sensor.binned(bands, binning) / binning**2, "reflectance")
 
     @property
     def true_conjugate_mm(self) -> float:
@@ -138,23 +178,26 @@ class SimulatedBench:
         lag_mm = math.copysign(self.truth.backlash_mm / 2, self.profile.planes.travel_mm)
         return self._plane_mm - lag_mm
 
-    def true_calibration(self, exposure_s: float, travel_mm: float | None = None) -> Calibration:
-        """What a perfect calibration would give for a pair from `true_conjugate_mm`."""
-        travel_mm = self.profile.planes.travel_mm if travel_mm is None else travel_mm
-        prism_travel_mm = travel_mm - math.copysign(self.truth.backlash_mm, travel_mm)
+    def true_calibration(
+        self, exposure_s: float, travel_mm: float | Sequence[float] | None = None
+    ) -> Calibration:
+        """What a perfect calibration would have given before any knock or move of the plane.
+
+        One travel is a pair's: the stage's move from `true_conjugate_mm`, which loses the backlash.
+        A list is a sweep's: the prism's own distances from the plane, one for each dispersed frame.
+        """
         truth, settings = self.truth, self._settings
+        travel_mm = self.profile.planes.travel_mm if travel_mm is None else travel_mm
+        if isinstance(travel_mm, int | float):
+            travel_mm = [travel_mm - math.copysign(truth.backlash_mm, travel_mm)]
+        first, *further = (true_dispersion(truth, settings, one_mm) for one_mm in travel_mm)
         region, binning = settings.region, settings.binning
-        wavelengths_nm = np.arange(440.0, 661.0, 5.0)
         gain = sensor.system_gain_dn_per_e(truth, settings.gain_db)
         black_dn = sensor.black_level_dn(truth, settings.black_level_percent)
         values = CalibrationValues(
-            dispersion=Dispersion(
-                wavelengths_nm=tuple(wavelengths_nm),
-                shifts_px=tuple(truth.shift_px(wavelengths_nm, prism_travel_mm) / binning),
-                axis=truth.axis,
-                tilt_deg=truth.tilt_deg,
-                cross_shift_px=truth.across_px(np.zeros(1), prism_travel_mm)[0] / binning,
-            ),
+            dispersion=first,
+            further_dispersions=tuple(further),
+            filter_edges_nm=truth.filter_edges_nm,
             black_level_dn=black_dn,
             # Read noise scatters a full well's value to either side.
             clip_level_dn=min(
@@ -162,7 +205,7 @@ class SimulatedBench:
                 sensor.MAX_DN,
             ),
             noise=NoiseModel(gain_dn_per_e=gain, read_noise_e=truth.read_noise_e),
-            throughput_ratio=truth.throughput(prism_travel_mm),
+            throughput_ratio=truth.throughput(travel_mm[0]),
         )
         pattern = sensor.pixel_pattern(truth, region)
         shading = imaging.shading(truth, region.top, region.left, (region.rows, region.columns))
@@ -174,23 +217,40 @@ class SimulatedBench:
         )
         return Calibration(values, planes)
 
-    def _lux_s(self, start_s: float, exposure_s: float) -> float:
-        if self.setup.capped:
-            return 0.0
-        since_s = start_s - self._level_since_s
-        return self.setup.lux * exposure_s * self.setup.level.mean(since_s, since_s + exposure_s)
+    def true_travel_mm(self, time_s: float | None = None) -> float:
+        """The prism's distance from the conjugate plane, at a time on the clock or now."""
+        return self.carriage.prism_mm(time_s) - self._plane_mm - self.setup.plane_moved_mm
 
-    def _ball_span_s(self, start_s: float, exposure_s: float) -> tuple[float, float]:
-        since_s = start_s - self._ball_since_s
-        return since_s, since_s + exposure_s
+    def _view_of(self, setup: Setup) -> View:
+        tolerance_mm = _REAL_TIME_TOLERANCE_MM if self.options.real_time else 0.0
+        return View(setup, self.truth, self._settings.region, tolerance_mm)
 
-    def _travels_mm(self, start_s: float, end_s: float) -> tuple[float, ...]:
+    def _changed(self, changes: dict[str, Any], now_s: float) -> _Showing:
+        before, setup = self._showing, self.setup.changed(**changes)
+        return _Showing(
+            setup,
+            before.view if setup.lights_like(before.setup) else self._view_of(setup),
+            now_s if "level" in changes else before.level_since_s,
+            now_s if "ball_px_per_s" in changes else before.ball_since_s,
+            now_s if "scene" in changes else before.scene_since_s,
+        )
+
+    def _showing_from(self, start_s: float) -> _Showing:
+        changes: dict[str, Any] = {}
+        for fault in self._faults:
+            here = abs(self.true_travel_mm(start_s) - fault.travel_mm) <= _SPOILT_WITHIN_MM
+            if here and len(fault.starts_s | {start_s}) <= fault.times:
+                fault.starts_s.add(start_s)
+                changes |= fault.changes
+        return self._changed(changes, start_s) if changes else self._showing
+
+    def _travels_mm(self, start_s: float, end_s: float, plane_mm: float) -> tuple[float, ...]:
         """The prism's distances from the conjugate plane, at even times in an exposure."""
         path_mm = [self.carriage.prism_mm(time_s) for time_s in np.linspace(start_s, end_s, 17)]
         fastest_mm = np.abs(np.diff(path_mm)).max() * (len(path_mm) - 1)
         count = min(1 + int(fastest_mm / _SMEAR_STEP_MM), 128)
         return tuple(
-            round(self.carriage.prism_mm(time_s) - self._plane_mm, _POSITION_DECIMALS)
+            round(self.carriage.prism_mm(time_s) - plane_mm, _POSITION_DECIMALS)
             for time_s in midpoints(start_s, end_s, count)
         )
 

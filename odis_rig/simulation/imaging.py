@@ -1,65 +1,158 @@
 """The light that reaches the sensor through the lenses and the prism.
 
-A surface is a few maps, each with one spectrum. The prism and the blur turn each spectrum into
-one streak, so an image is the sum of the maps, each convolved with its streak.
+A surface is a few maps, each with one spectrum. At any one place, the prism and the blur turn each
+spectrum into one streak. So the maps are shared out among a grid of nodes, and each share is
+convolved with its node's streaks. What moves all colours alike is applied last, to the sum.
 """
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy import fft, ndimage, special
 
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.camera import Region
-from odis_rig.core.values import Floats
+from odis_rig.core.values import Floats, Pixels
+from odis_rig.simulation.light_path import LightPath, field_place
 from odis_rig.simulation.scenes.surface import Surface
-from odis_rig.simulation.sensor import SENSOR_PX
 from odis_rig.simulation.spectra import WAVELENGTHS_NM
 from odis_rig.simulation.truth import RigTruth
 
 _BLUR_REACH_PX = 5
+_NODE_STEP_PX = 0.4
+"""The most that neighbouring nodes' streaks differ. Blending them adds at most 0.04 px² of blur."""
+_NODE_ERROR_PX = 0.025
+"""How far a blend of streaks may lie from the true one."""
+_HALO_PX = 129
+"""Stray light falls off linearly to this distance."""
 
 
 def shading(truth: RigTruth, top: int, left: int, shape: tuple[int, int]) -> Floats:
     """Vignetting, which acts before the prism."""
-    down, right = _field(top, left, shape)
-    return np.asarray(1 / (1 + truth.vignetting * (down**2 + right**2) / 2))
-
-
-def image(
-    surface: Surface,
-    weights: Floats,
-    truth: RigTruth,
-    region: Region,
-    travels_mm: Sequence[float],
-    offset_px: tuple[float, float],
-) -> Floats:
-    """The mean image over the prism's `travels_mm` from the conjugate plane.
-
-    `weights` is what a reflectance of 1 gives at each wavelength.
-    """
-    lit = weights > 1e-7 * weights.max()
-    spectra = (surface.spectra * weights)[:, lit].astype(np.float32)
-    streaks, (last_down, last_right) = _streaks(
-        spectra, WAVELENGTHS_NM[lit], truth, travels_mm, offset_px
+    down, right = (
+        field_place(np.arange(start, start + count, dtype=np.float32))
+        for start, count in zip((top, left), shape, strict=True)
     )
-    extra_rows, extra_columns = streaks.shape[-2] - 1, streaks.shape[-1] - 1
-    top, left = region.top - last_down, region.left - last_right
-    seen = region.rows + extra_rows, region.columns + extra_columns
-    padded = [fft.next_fast_len(side, real=True) for side in seen]
-    vignette = shading(truth, top, left, seen)
+    return np.asarray(1 / (1 + truth.vignetting * (down[:, None] ** 2 + right**2) / 2))
 
-    transforms = np.zeros((2, padded[0], padded[1] // 2 + 1), np.complex64)
-    for index, pair in enumerate(streaks.swapaxes(0, 1)):
-        transfer = fft.fft(fft.rfft(pair, padded[1]), padded[0], axis=-2)
-        transfer *= fft.rfft2(surface.window(index, top, left, seen) * vignette, padded)
-        transforms += transfer
-    weaker, stronger = fft.irfft2(transforms, padded)[
-        :, extra_rows : seen[0], extra_columns : seen[1]
+
+def image(surface: Surface, weights: Floats, path: LightPath, region: Region) -> Floats:
+    """`weights` is what a reflectance of 1 gives at each wavelength, for all maps or for each."""
+    spectra = (surface.spectra * weights).astype(np.float32)
+    lit = abs(spectra).max(axis=0) >= 1e-7 * abs(spectra).max()
+    light = _Light(surface, spectra[:, lit], WAVELENGTHS_NM[lit], path)
+    rows = np.arange(region.top, region.top + region.rows, dtype=np.float64)
+    columns = np.arange(region.left, region.left + region.columns, dtype=np.float64)
+    if path.distorts:
+        frame = _distorted(light, rows, columns)
+    else:
+        frame = light.streaked(np.array([region.top, region.left]), (region.rows, region.columns))
+    np.maximum(frame, 0, out=frame)
+    if stray := path.truth.stray_fraction:
+        halo = ndimage.uniform_filter(ndimage.uniform_filter(frame, _HALO_PX), _HALO_PX)
+        frame += stray * (halo.clip(min=0) - frame)
+    return frame
+
+
+def _distorted(light: "_Light", rows: Floats, columns: Floats) -> Floats:
+    """Each pixel takes the streaked light of the place, and the area, that is moved onto it."""
+    sources, areas = light.path.sources(rows, columns)
+    first = np.floor(sources.min(axis=(1, 2))).astype(int) - _BLUR_REACH_PX
+    shape = np.ceil(sources.max(axis=(1, 2))).astype(int) + _BLUR_REACH_PX + 1 - first
+    sources -= first[:, None, None]
+    return np.asarray(ndimage.map_coordinates(light.streaked(first, shape), sources) * areas)
+
+
+@dataclass(frozen=True, eq=False)
+class _Light:
+    surface: Surface
+    spectra: Floats
+    wavelengths_nm: Floats
+    path: LightPath
+
+    def streaked(self, corner: Pixels, shape: Sequence[int] | Pixels) -> Floats:
+        """The part of the image from the sensor's pixel `corner`, before it is distorted."""
+        ends_nm = self.wavelengths_nm[[0, -1]]
+        probes = [np.linspace(c, c + side - 1, 3) for c, side in zip(corner, shape, strict=True)]
+        landings_px = self.path.streak_px(ends_nm, *np.ix_(*probes))
+        blur_px2 = self.path.added_blur_px2(*np.ix_(*probes))
+        reach_px = math.ceil(_BLUR_REACH_PX + 2 * blur_px2.max() ** 0.5)
+        each_way = landings_px.reshape(2, -1)
+        first = np.floor(each_way.min(axis=1)).astype(int) - reach_px
+        last = np.ceil(each_way.max(axis=1)).astype(int) + reach_px
+        # Light comes in from as far as the streaks are long.
+        origin, seen = corner - last, shape + last - first
+        varying = np.concatenate([landings_px.reshape(-1, 3, 3), blur_px2.reshape(-1, 3, 3)])
+        shares = [_shares(seen[axis], _node_count(varying, axis + 1)) for axis in (0, 1)]
+
+        frame = np.zeros(seen + last - first, np.float32)
+        for (row, top, down), (column, left, right) in product(*shares):
+            streaks = self._streaks(origin[0] + row, origin[1] + column, first, last)
+            tile = self._convolved(
+                streaks, origin[0] + top, origin[1] + left, np.outer(down, right)
+            )
+            frame[top : top + tile.shape[0], left : left + tile.shape[1]] += tile
+        return frame[last[0] - first[0] : seen[0], last[1] - first[1] : seen[1]].copy()
+
+    def _streaks(self, row: float, column: float, first: Pixels, last: Pixels) -> Floats:
+        """(spectrum, row, column), over the shifts from `first` to `last`."""
+        truth, place = self.path.truth, (np.full((1, 1), row), np.full((1, 1), column))
+        downs_px, rights_px = self.path.streak_px(self.wavelengths_nm, *place)[..., 0, 0]
+        added_px2 = self.path.added_blur_px2(*place)[..., 0]
+        sigmas_px = np.sqrt(truth.focused_blur_px(self.wavelengths_nm) ** 2 + added_px2)
+        streaks = np.zeros((len(self.spectra), *(last - first + 1)), np.float32)
+        for index, travel_mm in enumerate(self.path.travels_mm):
+            down = _spread(downs_px[index], sigmas_px[index], first[0], last[0])
+            right = _spread(rights_px[index], sigmas_px[index], first[1], last[1])
+            streaks += truth.throughput(travel_mm) * ((self.spectra[:, None, :] * down.T) @ right)
+        return streaks / len(self.path.travels_mm)
+
+    def _convolved(self, streaks: Floats, top: int, left: int, share: Floats) -> Floats:
+        rows, columns = share.shape
+        full = rows + streaks.shape[1] - 1, columns + streaks.shape[2] - 1
+        padded = [fft.next_fast_len(side, real=True) for side in full]
+        share = share * shading(self.path.truth, top, left, (rows, columns))
+        # A streak is thin, so its transform starts along its length.
+        thin = int(streaks.shape[2] < streaks.shape[1])
+        transform = np.zeros((), np.complex64)
+        for index, streak in enumerate(streaks):
+            light = self.surface.window(index, top, left, (rows, columns)) * share
+            transform = transform + _transform(streak, padded, thin) * _transform(
+                light, padded, thin
+            )
+        axes = thin, 1 - thin
+        tile = fft.irfftn(transform, [padded[axis] for axis in axes], axes)
+        return np.asarray(tile[: full[0], : full[1]])
+
+
+def _transform(plane: Floats, padded: Sequence[int], last_axis: int) -> Pixels:
+    half = fft.rfft(plane, padded[1 - last_axis], 1 - last_axis)
+    return np.asarray(fft.fft(half, padded[last_axis], last_axis, overwrite_x=True))
+
+
+def _node_count(varying: Floats, axis: int) -> int:
+    """`varying` holds each quantity at the field's borders and middle: (quantity, 3, 3)."""
+    change = float(np.ptp(varying, axis=axis).max())
+    if change <= 2 * _NODE_ERROR_PX:
+        return 1
+    steepest = 2 * float(abs(np.diff(varying, axis=axis)).max())
+    bow = float(abs(np.diff(varying, 2, axis=axis)).max()) / 2
+    return 1 + math.ceil(max(steepest / _NODE_STEP_PX, math.sqrt(bow / _NODE_ERROR_PX)))
+
+
+def _shares(length: int, count: int) -> list[tuple[float, int, Floats]]:
+    """For each node: its place, the first pixel that it has a share of, and its shares."""
+    if count == 1:
+        return [((length - 1) / 2, 0, np.ones(length, np.float32))]
+    places, pitch = np.linspace(0, length - 1, count, retstep=True)
+    tents = (1 - abs(np.arange(length) - places[:, None]) / pitch).astype(np.float32)
+    return [
+        (place, int((tent > 0).argmax()), tent[tent > 0])
+        for place, tent in zip(places, tents, strict=True)
     ]
-    down, right = _field(region.top, region.left, (region.rows, region.columns))
-    strength = right / 2 + (down**2 + right**2) / 4
-    return np.asarray(np.maximum(weaker + (stronger - weaker) * (1 + strength) / 2, 0))
 
 
 def band_images(
@@ -76,7 +169,7 @@ def band_images(
     seen = region.rows + 2 * reach, region.columns + 2 * reach
     maps = np.stack([surface.window(index, top, left, seen) for index in range(len(surface.maps))])
     mixtures = (band_weights @ surface.spectra.T).astype(np.float32)
-    sigmas_px = truth.blur_sigma_px(np.array(BAND_CENTRES_NM, dtype=np.float64), 0.0)
+    sigmas_px = truth.focused_blur_px(np.array(BAND_CENTRES_NM, dtype=np.float64))
     bands = np.empty((len(mixtures), region.rows, region.columns), np.float32)
     for band, mixture, sigma_px in zip(bands, mixtures, sigmas_px, strict=True):
         plane = np.tensordot(mixture, maps, 1)
@@ -86,45 +179,6 @@ def band_images(
             plane = ndimage.convolve1d(plane, spread, axis)
         np.maximum(plane[reach:-reach, reach:-reach], 0, out=band)
     return bands
-
-
-def _field(top: int, left: int, shape: tuple[int, int]) -> tuple[Floats, Floats]:
-    """Coordinates that run from −1 to 1 over the sensor."""
-    down, right = (
-        (np.arange(start, start + count, dtype=np.float32) + 0.5) * (2 / SENSOR_PX) - 1
-        for start, count in zip((top, left), shape, strict=True)
-    )
-    return down[:, None], right[None, :]
-
-
-def _streaks(
-    spectra: Floats,
-    wavelengths_nm: Floats,
-    truth: RigTruth,
-    travels_mm: Sequence[float],
-    offset_px: tuple[float, float],
-) -> tuple[Floats, tuple[int, int]]:
-    """(weakest or strongest dispersion in the field, spectrum, row, column), and the shift
-    that the last row and the last column stand for."""
-    landings_px = np.empty((len(travels_mm), 2, 2, len(wavelengths_nm)))
-    scales = 1 + truth.field_variation * np.array([[-1], [1]])
-    for landing_px, travel_mm in zip(landings_px, travels_mm, strict=True):
-        along_px = scales * truth.shift_px(wavelengths_nm, travel_mm)
-        across_px = truth.across_px(along_px, travel_mm)
-        down_px, right_px = (along_px, across_px) if truth.axis == "rows" else (across_px, along_px)
-        landing_px[:, 0], landing_px[:, 1] = down_px + offset_px[0], right_px + offset_px[1]
-    first = np.floor(landings_px.min(axis=(0, 1, 3))).astype(int) - _BLUR_REACH_PX
-    last = np.ceil(landings_px.max(axis=(0, 1, 3))).astype(int) + _BLUR_REACH_PX
-
-    streaks = np.zeros((2, len(spectra), *(last - first + 1)), np.float32)
-    for landing_px, travel_mm in zip(landings_px, travels_mm, strict=True):
-        sigmas_px = truth.blur_sigma_px(wavelengths_nm, travel_mm)
-        share = truth.throughput(travel_mm) / len(travels_mm)
-        for streak, (down_px, right_px) in zip(streaks, landing_px, strict=True):
-            down = _spread(down_px, sigmas_px, first[0], last[0])
-            right = _spread(right_px, sigmas_px, first[1], last[1])
-            streak += share * ((spectra[:, None, :] * down.T) @ right)
-    return streaks, (int(last[0]), int(last[1]))
 
 
 def _spread(centres_px: Floats, sigmas_px: Floats, first: int, last: int) -> Floats:

@@ -65,6 +65,10 @@ def lamp_power(name: str) -> Floats:
     raise InputError(f"There is no simulated lamp {name!r}. Choose from: {', '.join(LAMP_NAMES)}.")
 
 
+def is_lasers(name: str) -> bool:
+    return name.strip().lower().startswith(("laser:", "lasers:"))
+
+
 def _measured(path: Path) -> Floats:
     spectrum = read_spectrum(path)
     power = np.interp(WAVELENGTHS_NM, spectrum.wavelengths_nm, spectrum.values, 0, 0).clip(min=0)

@@ -4,7 +4,20 @@ from pydantic import NonNegativeFloat, NonNegativeInt
 
 from odis_rig.core.values import Options
 
-SCENE_NAMES = ("still-life", "chart", "pinholes", "slits", "flat", "white-tile", "dark")
+SCENE_NAMES = (
+    "still-life",
+    "chart",
+    "pinholes",
+    "slits",
+    "flat",
+    "white-tile",
+    "dark",
+    "plain",
+    "chips",
+    "chips-on-paper",
+    "beads",
+    "changing",
+)
 LAMP_NAMES = (
     "daylight",
     "tungsten",
@@ -20,6 +33,8 @@ LAMP_NAMES = (
 class SimulationOptions(Options):
     scene: str = "still-life"
     """One of SCENE_NAMES, or the path of a cube file."""
+    cards: bool = False
+    """Two black cards overlap the frame's sides, at both ends of the dispersion."""
     lux: NonNegativeFloat = 774.0
     lamp: str = "daylight"
     seed: NonNegativeInt = 0

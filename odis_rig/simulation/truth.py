@@ -4,13 +4,18 @@ import math
 from typing import Literal
 
 import numpy as np
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from odis_rig.core.dispersion import Axis
 from odis_rig.core.values import Floats, Record
+from odis_rig.simulation.prism import Design, designed
+from odis_rig.simulation.spectra import FILTER_EDGES_NM, FILTER_WIDTH_NM, sensitivity
 
 REFERENCE_TRAVEL_MM = 7.0
 """Whatever grows with the prism's distance from the conjugate plane is stated at this one."""
+PIXEL_MM = 0.0031
+_NOMINAL_SPREAD_PX = 59.7
+"""From 450 to 650 nm."""
 
 Direction = Literal["right", "left", "down", "up"]
 _DIRECTIONS: tuple[Direction, ...] = ("right", "down", "left", "up")
@@ -20,20 +25,33 @@ class RigTruth(Record):
     """The defaults are near enough to nominal for a first cube, which calibration improves."""
 
     red_towards: Direction = "right"
-    prism_scale: PositiveFloat = 1.02
+    prism: Literal["ideal", "doublet", "triplet"] = "ideal"
+    """An ideal one follows the nominal curve's formula. Rays are traced through the others."""
+    prism_scale: PositiveFloat = Field(default=1.02, le=1.6)
+    chief_ray_deg: float = Field(default=0.0, ge=-10, le=10)
+    """Of the light that reaches the middle of the sensor's edge; positive away from the axis."""
+    flint_first: bool = False
+    """Turns a doublet round, so that it squeezes the image where it stretched it."""
     curvature_scale: float = 1.0
-    """Scales the curve's 1/λ⁴ term alone, as other glasses would."""
+    """Scales an ideal prism's 1/λ⁴ term alone, as other glasses would."""
     ripple_px: float = 0.05
-    """The size of a cubic term, which a + b/λ² + c/λ⁴ cannot follow."""
+    """The size of an ideal prism's cubic term, which a + b/λ² + c/λ⁴ cannot follow."""
     field_variation: float = 0.004
-    """The dispersion's relative change from the sensor's centre to its right-hand corners."""
+    """An ideal prism's relative change from the sensor's centre to its right-hand corners."""
     tilt_deg: float = 0.02
     common_shift_px: float = 0.3
     cross_shift_px: float = 0.02
     blur_px: PositiveFloat = 0.55
     """The Gaussian's σ at the conjugate plane and 550 nm, before the pixel's own width."""
     defocus_blur_px: NonNegativeFloat = 0.2
-    """Adds in quadrature."""
+    corner_blur_px: NonNegativeFloat = 0.0
+    """These add in quadrature: the first everywhere, the second at the sensor's corners."""
+    stray_fraction: float = Field(default=0.0, ge=0, lt=1)
+    """The share of all light that is scattered into a wide halo."""
+    filter_edges_nm: tuple[float, float] = FILTER_EDGES_NM
+    """Where the filter passes half."""
+    filter_width_nm: PositiveFloat = FILTER_WIDTH_NM
+    """An edge rises from 12% to 88% within this distance to either side."""
     throughput_ratio: PositiveFloat = 0.997
     vignetting: NonNegativeFloat = 0.3
     """The light at the sensor's corners is 1 / (1 + vignetting) of that at its centre."""
@@ -58,8 +76,10 @@ class RigTruth(Record):
 
     @classmethod
     def random(cls, seed: int) -> "RigTruth":
-        """A rig far from nominal. Any four seeds in a row give the four directions."""
+        """A rig far from nominal. Any four seeds in a row give the four directions, and any
+        three give two doublets and a triplet."""
         uniform = np.random.default_rng(seed).uniform
+        blue_nm, red_nm = FILTER_EDGES_NM
         return cls(
             red_towards=_DIRECTIONS[seed % 4],
             prism_scale=uniform(0.7, 1.3),
@@ -70,7 +90,7 @@ class RigTruth(Record):
             common_shift_px=uniform(-3, 3),
             cross_shift_px=uniform(-1, 1),
             blur_px=uniform(0.5, 0.75),
-            defocus_blur_px=uniform(0.1, 0.4),
+            defocus_blur_px=uniform(0.2, 0.9),
             throughput_ratio=uniform(0.94, 1.02),
             vignetting=uniform(0.15, 0.6),
             conjugate_error_mm=uniform(-1, 1),
@@ -85,6 +105,13 @@ class RigTruth(Record):
             hot_fraction=uniform(1e-4, 4e-4),
             dead_fraction=uniform(2e-5, 1e-4),
             pattern_seed=seed + 1,
+            prism="triplet" if seed % 3 == 2 else "doublet",
+            chief_ray_deg=uniform(1, 3.5),
+            flint_first=uniform() < 0.5,
+            corner_blur_px=uniform(0.3, 0.9),
+            stray_fraction=uniform(0.002, 0.01),
+            filter_edges_nm=(blue_nm + uniform(-5, 5), red_nm + uniform(-5, 5)),
+            filter_width_nm=uniform(0.8, 1.6),
         )
 
     @property
@@ -95,21 +122,61 @@ class RigTruth(Record):
     def red_sign(self) -> int:
         return 1 if self.red_towards in ("right", "down") else -1
 
+    @property
+    def sensitivity(self) -> Floats:
+        return sensitivity(self.filter_edges_nm, self.filter_width_nm)
+
+    def landing_px(
+        self, wavelengths_nm: Floats, travel_mm: float, down: Floats, right: Floats
+    ) -> tuple[Floats, Floats]:
+        """How far light lands from its place in the PAN frame, along the axis and across it.
+
+        `down` and `right` run from −1 to 1 over the sensor. All three arrays broadcast.
+        """
+        tilt_rad = math.radians(self.tilt_deg)
+        along_px: Floats
+        across_px: Floats
+        if self.prism == "ideal":
+            strength = 1 + self.field_variation * (right / 2 + (down**2 + right**2) / 4)
+            along_px = self.red_sign * self._ideal_px(wavelengths_nm) * strength
+            across_px = along_px * math.tan(tilt_rad)
+        else:
+            along, across = (down, right) if self.axis == "rows" else (right, down)
+            along_px, across_px = self._traced_px(self.prism, wavelengths_nm, along, across)
+        across_px = across_px + self.cross_shift_px + self.common_shift_px * math.tan(tilt_rad)
+        share = travel_mm / REFERENCE_TRAVEL_MM
+        return (along_px + self.common_shift_px) * share, across_px * share
+
     def shift_px(self, wavelengths_nm: Floats, travel_mm: float) -> Floats:
         """The shift along the axis at the sensor's centre, common shift included."""
-        squared, fourth = ((wavelengths_nm / 1000) ** -n - 0.55**-n for n in (2, 4))
-        glass_px = -8.59807 * squared - 2.00307 * self.curvature_scale * fourth
-        span = (wavelengths_nm - 550) / 100
-        curve_px = self.prism_scale * glass_px + self.ripple_px * (4 * span**3 - 3 * span)
-        return (self.red_sign * curve_px + self.common_shift_px) * travel_mm / REFERENCE_TRAVEL_MM
+        return self.landing_px(wavelengths_nm, travel_mm, np.zeros(()), np.zeros(()))[0]
 
-    def across_px(self, shift_px: Floats, travel_mm: float) -> Floats:
-        common_px = self.cross_shift_px * travel_mm / REFERENCE_TRAVEL_MM
-        return common_px + shift_px * math.tan(math.radians(self.tilt_deg))
+    def focused_blur_px(self, wavelengths_nm: Floats) -> Floats:
+        return np.asarray(self.blur_px * (1 + 0.12 * ((wavelengths_nm - 550) / 100) ** 2))
 
-    def blur_sigma_px(self, wavelengths_nm: Floats, travel_mm: float) -> Floats:
-        focused_px = self.blur_px * (1 + 0.12 * ((wavelengths_nm - 550) / 100) ** 2)
-        return np.hypot(focused_px, self.defocus_blur_px * travel_mm / REFERENCE_TRAVEL_MM)
+    def added_blur_px2(self, travel_mm: float, down: Floats, right: Floats) -> Floats:
+        """The variance that travel adds."""
+        variance_px2 = self.defocus_blur_px**2 + self.corner_blur_px**2 * (down**2 + right**2) / 2
+        return np.asarray(variance_px2 * (travel_mm / REFERENCE_TRAVEL_MM) ** 2)
 
     def throughput(self, travel_mm: float) -> float:
         return float(self.throughput_ratio ** (abs(travel_mm) / REFERENCE_TRAVEL_MM))
+
+    def _ideal_px(self, wavelengths_nm: Floats) -> Floats:
+        squared, fourth = ((wavelengths_nm / 1000) ** -n - 0.55**-n for n in (2, 4))
+        glass_px = -8.59807 * squared - 2.00307 * self.curvature_scale * fourth
+        span = (wavelengths_nm - 550) / 100
+        return np.asarray(self.prism_scale * glass_px + self.ripple_px * (4 * span**3 - 3 * span))
+
+    def _traced_px(
+        self, design: Design, wavelengths_nm: Floats, along: Floats, across: Floats
+    ) -> tuple[Floats, Floats]:
+        lever_px = REFERENCE_TRAVEL_MM / PIXEL_MM
+        spread_rad = self.prism_scale * _NOMINAL_SPREAD_PX / lever_px
+        glass = designed(design, spread_rad, reverse=self.flint_first)
+        # As complex numbers, so that one product turns the sensor's axes into the prism's.
+        to_red = self.red_sign * np.exp(1j * math.radians(self.tilt_deg))
+        slopes = math.tan(math.radians(self.chief_ray_deg)) * (along + 1j * across) / to_red
+        towards_red, sideways = glass.turn(wavelengths_nm, slopes.real, slopes.imag)
+        landing_px = lever_px * (towards_red + 1j * sideways) * to_red
+        return landing_px.real, landing_px.imag

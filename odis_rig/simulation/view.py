@@ -1,24 +1,30 @@
 """What stands in front of the lens, and the noise-free light that it sends to the sensor."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from pydantic import NonNegativeFloat
+import numpy as np
+from pydantic import NonNegativeFloat, field_validator
 
 from odis_rig.core.camera import Region
 from odis_rig.core.values import Floats, Options
 from odis_rig.simulation import imaging
-from odis_rig.simulation.lamps import LampLevel, lamp_power
-from odis_rig.simulation.scenes.catalogue import load_scene
+from odis_rig.simulation.lamps import LampLevel, is_lasers, lamp_power
+from odis_rig.simulation.light_path import LightPath
+from odis_rig.simulation.scenes.catalogue import load_final_scene, load_scene
+from odis_rig.simulation.scenes.samples import changed_share
 from odis_rig.simulation.scenes.surface import Surface
-from odis_rig.simulation.scenes.targets import with_ball, with_lamp_outside
-from odis_rig.simulation.spectra import SENSITIVITY, WHITE_REFLECTANCE
+from odis_rig.simulation.scenes.targets import with_ball, with_cards, with_lamp_outside
+from odis_rig.simulation.spectra import BAND_SUMS, SENSITIVITY, WHITE_REFLECTANCE, passband
 from odis_rig.simulation.truth import RigTruth
 
 WHITE_E_PER_LUX_S = 29.0
 """What white gives a pixel at the centre of the PAN frame, under any lamp."""
 
 _BALL_PLACES_PER_EXPOSURE = 5
-_CACHED_IMAGES = 10
+_CACHED_PIXELS = 20 * 2016**2
+_CACHED_IMAGES = 64
+"""A sweep's planes, from both sides."""
 
 
 class Setup(Options):
@@ -34,57 +40,135 @@ class Setup(Options):
     ball_px_per_s: tuple[float, float] | None = None
     """Adds a ball, which sets off from the centre of the field."""
     lamp_outside: bool = False
+    cards: bool = False
+    filter_nm: tuple[float, float] | None = None
+    """Adds a filter that passes half at these wavelengths."""
+    knock_px: tuple[float, float] = (0.0, 0.0)
+    """Shifts all colours along the dispersion and across it, by so much at 7 mm of travel."""
+    plane_moved_mm: float = 0.0
+    """Moves the conjugate plane up the stage's scale, as a prism that slips in its mount does."""
+
+    @field_validator("filter_nm")
+    @classmethod
+    def _check_filter(cls, edges_nm: tuple[float, float] | None) -> tuple[float, float] | None:
+        if edges_nm and edges_nm[0] >= edges_nm[1]:
+            raise ValueError("should give the shorter wavelength first")
+        return edges_nm
+
+    def changed(self, **changes: object) -> "Setup":
+        return Setup(**{**dict(self), **changes})
 
     def lights_like(self, other: "Setup") -> bool:
-        """Whether the two differ only in how much light there is."""
-        amount = {"lux", "capped", "level"}
-        return self.model_dump(exclude=amount) == other.model_dump(exclude=amount)
+        """Whether one `View` serves both."""
+        apart = {"lux", "capped", "level", "plane_moved_mm"}
+        return self.model_dump(exclude=apart) == other.model_dump(exclude=apart)
+
+
+@dataclass(frozen=True)
+class Moment:
+    """An exposure's place in the time of what moves or changes."""
+
+    ball_span_s: tuple[float, float]
+    scene_age_s: float
 
 
 class View:
-    """One setup's images, in electrons per second and lux."""
+    """One setup's images, in electrons per second and lux.
 
-    def __init__(self, setup: Setup, truth: RigTruth, field: Region) -> None:
+    An image serves again for a prism within `tolerance_mm` of where it was.
+    """
+
+    def __init__(
+        self, setup: Setup, truth: RigTruth, field: Region, tolerance_mm: float = 0.0
+    ) -> None:
         self._setup = setup
         self._truth = truth
+        self._tolerance_mm = tolerance_mm
         self._shape = field.rows, field.columns
-        detected = lamp_power(setup.lamp) * SENSITIVITY
-        self.weights: Floats = detected * WHITE_E_PER_LUX_S / (WHITE_REFLECTANCE * detected.sum())
-        self._still = load_scene(setup.scene, field, truth.axis)
-        if setup.lamp_outside:
-            self._still = with_lamp_outside(self._still, self._shape, truth)
-        self._images: dict[tuple[Region, tuple[float, ...]], Floats] = {}
+        # A person turns up a laser that the edge of the rig's filter dims.
+        sensitivity = SENSITIVITY if is_lasers(setup.lamp) else truth.sensitivity
+        passed = passband(setup.filter_nm) if setup.filter_nm else 1.0
+        self._reflected = passed * _per_lux(lamp_power(setup.lamp) * sensitivity)
+        self._emitted = passed * _per_lux(truth.sensitivity)
+        states = load_scene(setup.scene, field, truth.axis), load_final_scene(setup.scene, field)
+        self._states = [self._dressed(state) for state in states if state]
+        self._images: dict[tuple[Region, tuple[float, ...]], list[Floats]] = {}
 
-    def image(
-        self, region: Region, travels_mm: tuple[float, ...], ball_span_s: tuple[float, float]
-    ) -> Floats:
-        key = region, travels_mm
-        image = self._images.pop(key, None)
-        if image is None:
-            surface = self._surface(ball_span_s)
-            image = imaging.image(
-                surface, self.weights, self._truth, region, travels_mm, self._setup.offset_px
-            )
+    def image(self, region: Region, travels_mm: tuple[float, ...], moment: Moment) -> Floats:
+        key = next((key for key in self._images if self._serves(key, region, travels_mm)), None)
+        if key:
+            images = self._images.pop(key)
+        else:
+            key, setup = (region, travels_mm), self._setup
+            path = LightPath(self._truth, travels_mm, setup.offset_px, setup.knock_px)
+            images = [
+                imaging.image(surface, self._weights(surface), path, region)
+                for surface in self._surfaces(moment)
+            ]
         if self._setup.ball_px_per_s is None:
-            self._images[key] = image
-        if len(self._images) > _CACHED_IMAGES:
+            self._images[key] = images
+        if len(self._images) > min(_CACHED_IMAGES, _CACHED_PIXELS / images[0].size / len(images)):
             del self._images[next(iter(self._images))]
-        return image
+        return _blended(images, moment)
 
-    def bands(
-        self, region: Region, band_weights: Floats, ball_span_s: tuple[float, float]
-    ) -> Floats:
-        surface = self._surface(ball_span_s)
-        return imaging.band_images(
-            surface, band_weights, self._truth, region, self._setup.offset_px
+    def signal(self, region: Region, moment: Moment) -> Floats:
+        """Each band's part of the PAN frame, before vignetting and stray light."""
+        return _blended(
+            [
+                self._bands(one, region, BAND_SUMS, self._weights(one))
+                for one in self._surfaces(moment)
+            ],
+            moment,
         )
 
-    def _surface(self, ball_span_s: tuple[float, float]) -> Surface:
+    def reflectance(self, region: Region, moment: Moment) -> Floats:
+        """The mean over what the rig's filter passes of each band."""
+        means = BAND_SUMS * self._truth.sensitivity
+        means /= means.sum(axis=1, keepdims=True)
+        return _blended(
+            [self._bands(one, region, means, np.ones(1)) for one in self._surfaces(moment)], moment
+        )
+
+    def _bands(self, surface: Surface, region: Region, sums: Floats, weights: Floats) -> Floats:
+        weighted = replace(surface, spectra=surface.spectra * weights)
+        return imaging.band_images(weighted, sums, self._truth, region, self._setup.offset_px)
+
+    def _serves(
+        self, key: tuple[Region, tuple[float, ...]], region: Region, travels_mm: tuple[float, ...]
+    ) -> bool:
+        return (key[0], len(key[1])) == (region, len(travels_mm)) and all(
+            abs(then - now) <= self._tolerance_mm
+            for then, now in zip(key[1], travels_mm, strict=True)
+        )
+
+    def _weights(self, surface: Surface) -> Floats:
+        glows = np.arange(len(surface.maps))[:, None] < surface.glowing
+        return np.where(glows, self._emitted, self._reflected)
+
+    def _dressed(self, surface: Surface) -> Surface:
+        if self._setup.cards:
+            surface = with_cards(surface, self._shape, self._truth.axis)
+        if self._setup.lamp_outside:
+            surface = with_lamp_outside(surface, self._shape, self._truth)
+        return surface
+
+    def _surfaces(self, moment: Moment) -> list[Surface]:
         if self._setup.ball_px_per_s is None:
-            return self._still
+            return self._states
         down, right = self._setup.ball_px_per_s
-        times_s = midpoints(*ball_span_s, _BALL_PLACES_PER_EXPOSURE)
-        return with_ball(self._still, self._shape, [(down * t, right * t) for t in times_s])
+        times_s = midpoints(*moment.ball_span_s, _BALL_PLACES_PER_EXPOSURE)
+        centres_px = [(down * time_s, right * time_s) for time_s in times_s]
+        return [with_ball(state, self._shape, centres_px) for state in self._states]
+
+
+def _per_lux(detected: Floats) -> Floats:
+    return np.asarray(detected * WHITE_E_PER_LUX_S / (WHITE_REFLECTANCE * detected.sum()))
+
+
+def _blended(states: list[Floats], moment: Moment) -> Floats:
+    if len(states) == 1:
+        return states[0]
+    return states[0] + changed_share(moment.scene_age_s) * (states[1] - states[0])
 
 
 def midpoints(start: float, end: float, count: int) -> Sequence[float]:

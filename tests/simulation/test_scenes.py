@@ -17,7 +17,8 @@ CUBE = np.ones((21, 8, 12))
 def test_every_scene_fills_any_region(scene, shape):
     reflectance = small_bench(shape, scene=scene).true_reflectance().bands
     assert reflectance.shape == (21, *shape)
-    assert 0 <= reflectance.min() <= reflectance.max() < 1
+    assert reflectance.min() >= 0
+    assert reflectance.max() < 1 or scene == "beads"  # They give more than they get.
 
 
 def test_the_chart_has_the_measured_reflectances():

@@ -14,7 +14,7 @@ from odis_rig.core.errors import InputError, MissingOptionError
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.files.cubes import LabelledCube
 from odis_rig.simulation.options import SCENE_NAMES
-from odis_rig.simulation.scenes import targets
+from odis_rig.simulation.scenes import samples, targets
 from odis_rig.simulation.scenes.still_life import still_life
 from odis_rig.simulation.scenes.surface import MARGIN_PX, Surface
 from odis_rig.simulation.spectra import BAND_SUMS, SENSITIVITY, WAVELENGTHS_NM, WHITE_REFLECTANCE
@@ -24,8 +24,7 @@ MAX_BANDS = 256
 
 def load_scene(scene: str, field: Region, axis: Axis) -> Surface:
     """A scene of ours or a cube file, composed to fill `field`."""
-    shape = field.rows, field.columns
-    name = scene.lower().replace("_", "-").replace(" ", "-")
+    shape, name = (field.rows, field.columns), _plain_name(scene)
     if name in SCENE_NAMES:
         surface = _drawn(name, shape, axis)
     elif scene and Path(scene).exists():
@@ -38,6 +37,18 @@ def load_scene(scene: str, field: Region, axis: Axis) -> Surface:
     return replace(surface, top=field.top - MARGIN_PX, left=field.left - MARGIN_PX)
 
 
+def load_final_scene(scene: str, field: Region) -> Surface | None:
+    """What a scene that changes turns into."""
+    if _plain_name(scene) != "changing":
+        return None
+    surface = samples.changing((field.rows, field.columns), changed=True)
+    return replace(surface, top=field.top - MARGIN_PX, left=field.left - MARGIN_PX)
+
+
+def _plain_name(scene: str) -> str:
+    return scene.lower().replace("_", "-").replace(" ", "-")
+
+
 @lru_cache(maxsize=3)
 def _drawn(name: str, shape: tuple[int, int], axis: Axis) -> Surface:
     return {
@@ -48,6 +59,11 @@ def _drawn(name: str, shape: tuple[int, int], axis: Axis) -> Surface:
         "flat": lambda: targets.uniform(shape, 1),
         "white-tile": lambda: targets.white_tile(shape),
         "dark": lambda: targets.uniform(shape, 0),
+        "plain": lambda: samples.plain(shape),
+        "chips": lambda: samples.chips(shape, samples.BLACK_REFLECTANCE),
+        "chips-on-paper": lambda: samples.chips(shape, WHITE_REFLECTANCE),
+        "beads": lambda: samples.beads(shape),
+        "changing": lambda: samples.changing(shape, changed=False),
     }[name]()
 
 

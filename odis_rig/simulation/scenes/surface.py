@@ -19,12 +19,18 @@ class Surface:
     top: int = 0
     left: int = 0
     """The sensor pixel that the maps' first one is imaged on."""
+    glowing: int = 0
+    """The first so many components emit their spectra, whatever the lamp's."""
 
     def window(self, component: int, top: int, left: int, shape: tuple[int, int]) -> Floats:
-        rows = np.arange(shape[0]) + top - self.top
-        columns = np.arange(shape[1]) + left - self.left
+        rows, columns = (
+            (np.arange(count) + start).clip(0, side - 1)
+            for count, start, side in zip(
+                shape, (top - self.top, left - self.left), self.maps.shape[1:], strict=True
+            )
+        )
         return np.asarray(
-            self.maps[component].take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+            self.maps[component, rows[0] : rows[-1] + 1].take(columns, 1)[rows - rows[0]]
         )
 
     def behind(self, cover: Floats, front: "Surface") -> "Surface":

@@ -23,6 +23,8 @@ _CLEAR_BORDER_PX = 60
 _PINHOLE_RADIUS_PX = 1.8
 _SLIT_WIDTH_PX = 3.0
 _CHART_GROUND_REFLECTANCE = 0.03
+CARD_OVERLAP_PX = 40
+CARD_REFLECTANCE = 0.04
 _OUTSIDE_GAP_PX = 6
 _OUTSIDE_RADIUS_PX = 24
 
@@ -110,6 +112,16 @@ def with_ball(
         layers += np.stack([cover, lit * spots, lit * (1 - spots)]) / len(centres_px)
     orange, teal = 0.06 + 0.75 * edge(570, 20), 0.05 + 0.35 * edge(540, -30)
     return surface.behind(layers[0], Surface(layers[1:], np.array([orange, teal])))
+
+
+def with_cards(surface: Surface, shape: tuple[int, int], axis: Axis) -> Surface:
+    """They reach into the field from both sides, by at most a quarter of it each."""
+    along = 0 if axis == "rows" else 1
+    overlap_px = min(CARD_OVERLAP_PX, shape[along] // 4)
+    inside_px = abs(pixel_offsets(shape)[along]) - (shape[along] / 2 - overlap_px)
+    cover = np.broadcast_to(coverage(inside_px), surface.maps.shape[1:])
+    black = np.full((1, len(WAVELENGTHS_NM)), CARD_REFLECTANCE)
+    return surface.behind(cover, Surface(cover[None], black))
 
 
 def with_lamp_outside(surface: Surface, shape: tuple[int, int], truth: RigTruth) -> Surface:

@@ -1,0 +1,148 @@
+"""Samples such as people measure: a plain one, like parts, glowing beads, and one that changes.
+
+Their places are whole multiples of 1/512 of the frame's sides, so they are round numbers in the
+simulated profile's frame.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from odis_rig.core.values import Floats
+from odis_rig.simulation.scenes.surface import Surface, coverage, pixel_offsets
+from odis_rig.simulation.spectra import WAVELENGTHS_NM, WHITE_REFLECTANCE, bell, edge
+
+BLACK_REFLECTANCE = 0.02
+_LAYOUT_PX = 512
+
+PLAIN_REFLECTANCE: Floats = 0.08 + 0.6 * edge(580, 25)
+CHIP_REFLECTANCES: dict[str, Floats] = {
+    "A": 0.12 + 0.4 * edge(560, 40),
+    "B": 0.12 + 0.46416 * edge(571.949, 40),
+}
+"""4.4° apart in the 21 bands, and equally bright in the default rig's PAN frame under daylight."""
+CHIP_MATERIALS = "ABBAB" + "BAABA" + "AABBB" + "BABAA"
+"""In reading order."""
+BEAD_LINES_NM = (480.0, 520.0, 570.0, 610.0)
+BEAD_FWHM_NM = 10.0
+_BEAD_PEAK = 10.0
+"""In units of what a perfect white reflects of an even lamp: a bead is half as bright as white."""
+CHANGE_TIME_S = 60.0
+"""The changing sample has 1/e of its first colour left after this time."""
+FIRST_REFLECTANCE: Floats = 0.06 + 0.65 * edge(515, 22)
+LAST_REFLECTANCE: Floats = 0.06 + 0.45 * edge(525, -30)
+
+
+@dataclass(frozen=True)
+class Item:
+    """A rectangle of the frame, or the disc that fills it."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @property
+    def index(self) -> tuple[slice, slice]:
+        return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
+
+
+def chip_places(shape: tuple[int, int]) -> list[Item]:
+    """Five to a row, in the order of CHIP_MATERIALS."""
+    return [
+        _placed(shape, 80 + 80 * column, 100 + 90 * row, 40, 40)
+        for row in range(4)
+        for column in range(5)
+    ]
+
+
+def bead_places(shape: tuple[int, int]) -> list[tuple[Item, float]]:
+    """Four to a row, each with the wavelength of its line. Each row starts one line later."""
+    return [
+        (
+            _placed(shape, 90 + 100 * column, 140 + 100 * row, 20, 20),
+            BEAD_LINES_NM[(row + column) % 4],
+        )
+        for row in range(3)
+        for column in range(4)
+    ]
+
+
+def changing_places(shape: tuple[int, int]) -> tuple[Item, Item, Item]:
+    """The sample, a control that keeps the first colour, and a white."""
+    sample, control, white = (_placed(shape, x, 220, 80, 80) for x in (80, 220, 360))
+    return sample, control, white
+
+
+def plain(shape: tuple[int, int]) -> Surface:
+    return _on_ground(shape, PLAIN_REFLECTANCE, [], [])
+
+
+def chips(shape: tuple[int, int], ground_reflectance: float) -> Surface:
+    placed = list(zip(chip_places(shape), CHIP_MATERIALS, strict=True))
+    covers = [
+        np.sum([_box(shape, place) for place, its in placed if its == material], axis=0)
+        for material in CHIP_REFLECTANCES
+    ]
+    return _on_ground(shape, _grey(ground_reflectance), covers, list(CHIP_REFLECTANCES.values()))
+
+
+def beads(shape: tuple[int, int]) -> Surface:
+    """The light that excites them lies below the filter, so their ground is black."""
+    covers = [
+        np.sum([_disc(shape, place) for place, nm in bead_places(shape) if nm == line_nm], axis=0)
+        for line_nm in BEAD_LINES_NM
+    ]
+    lines = [_BEAD_PEAK * bell(line_nm, BEAD_FWHM_NM) for line_nm in BEAD_LINES_NM]
+    return Surface(np.array(covers), np.array(lines), glowing=len(lines))
+
+
+def changing(shape: tuple[int, int], *, changed: bool) -> Surface:
+    covers = [_box(shape, place) for place in changing_places(shape)]
+    sample = LAST_REFLECTANCE if changed else FIRST_REFLECTANCE
+    spectra = [sample, FIRST_REFLECTANCE, _grey(WHITE_REFLECTANCE)]
+    return _on_ground(shape, _grey(BLACK_REFLECTANCE), covers, spectra)
+
+
+def changed_share(time_s: float) -> float:
+    return 1 - math.exp(-max(time_s, 0) / CHANGE_TIME_S)
+
+
+def _placed(shape: tuple[int, int], x: int, y: int, width: int, height: int) -> Item:
+    (top, bottom), (left, right) = (
+        (round(start * side / _LAYOUT_PX), round((start + length) * side / _LAYOUT_PX))
+        for start, length, side in zip((y, x), (height, width), shape, strict=True)
+    )
+    return Item(left, top, right - left, bottom - top)
+
+
+def _from_centre_px(shape: tuple[int, int], place: Item) -> tuple[Floats, Floats]:
+    down, right = pixel_offsets(shape)
+    return (
+        down - (place.y + (place.height - shape[0]) / 2),
+        right - (place.x + (place.width - shape[1]) / 2),
+    )
+
+
+def _box(shape: tuple[int, int], place: Item) -> Floats:
+    down, right = _from_centre_px(shape, place)
+    cover = coverage(place.height / 2 - abs(down)) * coverage(place.width / 2 - abs(right))
+    return cover * bool(place.width * place.height)
+
+
+def _disc(shape: tuple[int, int], place: Item) -> Floats:
+    radius_px = min(place.width, place.height) / 2
+    return coverage(radius_px - np.hypot(*_from_centre_px(shape, place))) * bool(radius_px)
+
+
+def _grey(reflectance: float) -> Floats:
+    return np.full_like(WAVELENGTHS_NM, reflectance)
+
+
+def _on_ground(
+    shape: tuple[int, int], ground: Floats, covers: list[Floats], spectra: list[Floats]
+) -> Surface:
+    down, right = pixel_offsets(shape)
+    bare = np.ones((down.size, right.size), np.float32) - sum(covers)
+    return Surface(np.array([bare, *covers], np.float32), np.array([ground, *spectra]))
