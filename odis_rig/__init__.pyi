@@ -8,14 +8,14 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.export import to_xarray as to_xarray
     from odis_rig.analysis.figures import plot_spectra as plot_spectra
     from odis_rig.analysis.references import read_reference as read_reference
-    from odis_rig.analysis.regions import Masked as Masked
-    from odis_rig.analysis.regions import Point as Point
-    from odis_rig.analysis.regions import Rectangle as Rectangle
     from odis_rig.analysis.report import write_report as write_report
     from odis_rig.analysis.spectra import Spectra as Spectra
     from odis_rig.analysis.spectra import measure_spectra as measure_spectra
     from odis_rig.calibrate.geometry.sources import choose_source as choose_source
     from odis_rig.colour import cube_to_srgb as cube_to_srgb
+    from odis_rig.core.areas import Masked as Masked
+    from odis_rig.core.areas import Point as Point
+    from odis_rig.core.areas import Rectangle as Rectangle
     from odis_rig.core.coded import CodedCapture as CodedCapture
     from odis_rig.core.cube import Cube as Cube
     from odis_rig.core.errors import OdisError as OdisError

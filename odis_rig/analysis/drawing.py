@@ -14,10 +14,10 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from odis_rig.analysis.pictures import Picture, colour_picture, shrunk
-from odis_rig.analysis.regions import Masked, Rectangle
 from odis_rig.analysis.spectra import Spectra
 from odis_rig.analysis.tables import printable
 from odis_rig.colour import band_colours, shows_colour, tinted
+from odis_rig.core.areas import Point, Rectangle, pixels_of
 from odis_rig.core.values import Pixels
 
 INK, FAINT_INK, SIMULATED_INK = "#1c2128", "#57606a", "#b3261e"
@@ -67,8 +67,8 @@ def draw_scene(axes: Axes, spectra: Spectra) -> None:
     colours = _colours(spectra)
     for number, one in enumerate(spectra.areas, start=1):
         area = one.area
-        if isinstance(area, Masked):
-            padded = np.pad(area.mask != 0, 1).astype(np.float32)
+        if not isinstance(area, Point | Rectangle):
+            padded = np.pad(pixels_of(area, (rows, columns)), 1).astype(np.float32)
             down, across = (np.arange(side) - 0.5 for side in padded.shape)
             axes.contour(across, down, padded, [0.5], colors="white", linewidths=1.1)
             y, x = np.unravel_index(padded[1:, 1:].argmax(), padded[1:, 1:].shape)

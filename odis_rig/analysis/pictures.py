@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from odis_rig.analysis.regions import Rectangle
 from odis_rig.colour import GAMMA, VISIBLE_NM, band_colours, cube_picture, shows_colour, tinted
+from odis_rig.core.areas import Rectangle
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.files.cubes import AnyCube
 from odis_rig.files.stored_array import StoredArray

@@ -1,83 +1,14 @@
-"""The spectrum of a point, a rectangle or a mask. Pixels are counted from 0, from the top left."""
+"""The spectrum of an area."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from odis_rig.core.areas import Area, pixels_of
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.files.stored_array import StoredArray
-
-
-@dataclass(frozen=True)
-class Rectangle:
-    """`x` and `y` are the column and the row of its top left pixel, as ImageJ shows them."""
-
-    x: int
-    y: int
-    width: int
-    height: int
-    label: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.label or f"{self.x},{self.y},{self.width},{self.height}"
-
-    def index(self, shape: tuple[int, ...]) -> tuple[slice, slice]:
-        """Select its pixels in a (row, column) plane of this shape."""
-        rows, columns = shape
-        right, bottom = self.x + self.width, self.y + self.height
-        if self.width < 1 or self.height < 1:
-            raise InputError(f"{self.name} holds no pixel. Give a width and a height of 1 or more.")
-        if self.x < 0 or self.y < 0 or right > columns or bottom > rows:
-            raise InputError(
-                f"{self.name} is not wholly inside the picture, where x runs from 0 to "
-                f"{columns - 1} and y from 0 to {rows - 1}. x is the column, and y is the row."
-            )
-        return slice(self.y, bottom), slice(self.x, right)
-
-
-@dataclass(frozen=True)
-class Point:
-    """One pixel: `x` is its column, and `y` is its row."""
-
-    x: int
-    y: int
-    label: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.label or f"{self.x},{self.y}"
-
-    def index(self, shape: tuple[int, ...]) -> tuple[slice, slice]:
-        return Rectangle(self.x, self.y, 1, 1, self.name).index(shape)
-
-
-@dataclass(frozen=True, eq=False)
-class Masked:
-    """The pixels where `mask`, of the cube's rows and columns, is not zero."""
-
-    mask: np.ndarray[Any, Any]
-    label: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.label or "mask"
-
-    def index(self, shape: tuple[int, ...]) -> tuple[Mask]:
-        if self.mask.shape != shape:
-            raise InputError(
-                f"The mask {self.name} is {_size(self.mask.shape)} pixels, but the cube is "
-                f"{_size(shape)}. Draw the mask on this cube's preview."
-            )
-        if not self.mask.any():
-            raise InputError(f"The mask {self.name} is empty. Make it white where the sample is.")
-        return (self.mask != 0,)
-
-
-Area = Point | Rectangle | Masked
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +43,7 @@ def measure_area(
     bad: Mask | None = None,
 ) -> AreaSpectrum:
     """The same for any (band, row, column) array, of which only the area's box is read."""
-    inside = np.zeros(bands.shape[1:], bool)
-    inside[area.index(inside.shape)] = True
+    inside = pixels_of(area, bands.shape[1:])
     rows, columns = (np.flatnonzero(inside.any(axis=axis)) for axis in (1, 0))
     box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
     planes, inside = bands[(slice(None), *box)], inside[box]
@@ -133,7 +63,3 @@ def measure_area(
         None if expected_error is None else float(expected_error[box][used].mean(dtype=np.float64))
     )
     return AreaSpectrum(area, int(used.sum()), mean, spread, error, int((inside & ~used).sum()))
-
-
-def _size(shape: tuple[int, ...]) -> str:
-    return " × ".join(map(str, reversed(shape)))

@@ -16,9 +16,9 @@ from odis_rig.analysis.figures import overview, write_figure
 from odis_rig.analysis.inquiry import CubeSource, Inquiry
 from odis_rig.analysis.pictures import suggest_areas
 from odis_rig.analysis.references import Reference
-from odis_rig.analysis.regions import Area
 from odis_rig.analysis.spectra import Spectra, measure_spectra
 from odis_rig.analysis.tables import Rows, area_rows, band_rows, comparison_rows, printable
+from odis_rig.core.areas import Area
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.pair import Pair

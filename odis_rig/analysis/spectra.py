@@ -7,7 +7,8 @@ import numpy as np
 
 from odis_rig.analysis.metrics import correlation, root_mean_square, spectral_angle_deg
 from odis_rig.analysis.references import BandedReference, Reference, in_bands
-from odis_rig.analysis.regions import Area, AreaSpectrum, measure_area
+from odis_rig.analysis.regions import AreaSpectrum, measure_area
+from odis_rig.core.areas import Area
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats

@@ -18,11 +18,13 @@ from odis_rig.cli import (
     stage,
     train,
 )
+from odis_rig.cli import map as maps
 from odis_rig.cli.output import stdout
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 for module in (demo, init, doctor, capture, reconstruct, results, live, calibrate, train, evaluate):
     app.add_typer(module.commands)
+app.add_typer(maps.commands)
 app.add_typer(stage.commands, name="stage")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from odis_rig.analysis.regions import Rectangle
+from odis_rig.core.areas import Rectangle
 from odis_rig.core.camera import Region
 from odis_rig.core.errors import InputError
 from odis_rig.files.cubes.any_format import parse_wavelengths_nm

@@ -5,8 +5,9 @@ from typing import Literal
 
 from pydantic import NonNegativeInt
 
-from odis_rig.analysis.regions import Rectangle, area_spectrum
+from odis_rig.analysis.regions import area_spectrum
 from odis_rig.colour import VISIBLE_NM, band_colours, cube_picture
+from odis_rig.core.areas import Rectangle
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.verdict import Verdict

@@ -1,0 +1,90 @@
+"""Our own region file: JSON, with one region to a line."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from odis_rig.core.areas import Area, Ellipse, Masked, Outline, Point, Polygon, Rectangle
+from odis_rig.core.errors import InputError
+from odis_rig.core.values import Record
+from odis_rig.files.inputs import MAX_FRAME_SIDE_PX
+
+FORMAT, VERSION = "odis-regions", 1
+_Side = Annotated[int, Field(ge=1, le=MAX_FRAME_SIDE_PX)]
+_Place = Annotated[int, Field(ge=0)]
+
+
+class _Point(Record):
+    name: str = ""
+    shape: Literal["point"]
+    x: int
+    y: int
+
+    def area(self) -> Area:
+        return Point(self.x, self.y, self.name)
+
+
+class _Box(Record):
+    name: str = ""
+    shape: Literal["rectangle", "ellipse"]
+    x: int
+    y: int
+    width: _Side
+    height: _Side
+
+    def area(self) -> Area:
+        kind = Rectangle if self.shape == "rectangle" else Ellipse
+        return kind(self.x, self.y, self.width, self.height, self.name)
+
+
+class _Polygon(Record):
+    name: str = ""
+    shape: Literal["polygon"]
+    vertices: Outline
+    further: tuple[Outline, ...] = ()
+
+    def area(self) -> Area:
+        return Polygon(self.vertices, self.name, self.further)
+
+
+class _File(Record):
+    format: Literal["odis-regions"]
+    version: Literal[1]
+    regions: list[Annotated[_Point | _Box | _Polygon, Field(discriminator="shape")]]
+
+
+def decode(content: bytes, path: Path) -> list[Area]:
+    try:
+        stored = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not a region file ({error}). Give one that `odis regions` wrote, or "
+            "ImageJ's .roi or RoiSet.zip."
+        ) from None
+    if not (isinstance(stored, dict) and stored.get("format") == FORMAT):
+        raise InputError(f'{path} is not a region file: its "format" is not "{FORMAT}".')
+    if isinstance(version := stored.get("version"), int) and version > VERSION:
+        raise InputError(f"{path} has format version {version}, from a newer odis. Update odis.")
+    try:
+        return [region.area() for region in _File.model_validate(stored).regions]
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key, *inner = fault["loc"]
+        place = f"region {int(inner[0]) + 1}, {' '.join(map(str, inner[1:3]))}" if inner else key
+        raise InputError(f"{path}, {place}: {fault['msg']}. Correct it there.") from None
+
+
+def encode(areas: list[Area]) -> bytes:
+    lines = ",\n".join(f"  {json.dumps(_stored(area), ensure_ascii=False)}" for area in areas)
+    return f'{{"format": "{FORMAT}", "version": {VERSION}, "regions": [\n{lines}\n]}}\n'.encode()
+
+
+def _stored(area: Area) -> dict[str, Any]:
+    assert not isinstance(area, Masked)
+    if isinstance(area, Polygon):
+        further = {"further": area.further} if area.further else {}
+        return {"name": area.label, "shape": "polygon", "vertices": area.vertices, **further}
+    place = {key: int(value) for key, value in vars(area).items() if key != "label"}
+    return {"name": area.label, "shape": type(area).__name__.lower(), **place}
