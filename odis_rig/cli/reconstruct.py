@@ -98,9 +98,14 @@ def reconstruct(
     overwrite: Overwrite = False,
     as_json: Json = False,
     pan: Annotated[Path | None, _foreign("FILE", "The sharp frame.")] = None,
-    dispersed: Annotated[Path | None, _foreign("FILE", "The dispersed frame.")] = None,
-    dispersion: Annotated[Path | None, _foreign("FILE", "A wavelength_nm,shift_px table.")] = None,
-    step: Annotated[float | None, _foreign("PX", "A uniform shift per band instead.")] = None,
+    dispersed: Annotated[
+        list[Path] | None, _foreign("FILE", "The dispersed frame. Repeat it for a sweep.")
+    ] = None,
+    dispersion: Annotated[
+        list[Path] | None,
+        _foreign("FILE", "A wavelength_nm,shift_px table or a geometry for each frame, in order."),
+    ] = None,
+    step: Annotated[list[float] | None, _foreign("PX", "A uniform shift per band instead.")] = None,
     axis: Annotated[Axis, _foreign(None, "What the shifts count.")] = Axis.columns,
     black_level: Annotated[float | None, _foreign("DN", "The value of no light.")] = None,
     dark: Annotated[Path | None, _foreign("FILE", "A frame with the lens capped instead.")] = None,
@@ -125,6 +130,8 @@ def reconstruct(
 
     odis reconstruct --pan A.tif --dispersed B.tif --dispersion shifts.csv --black-level 200
 
+    odis reconstruct --pan A.tif --dispersed B.tif --step 3 --dispersed C.tif --step -3
+
     odis reconstruct --coded Y.mat --mask M.mat --step 2 --wavelengths 450:650:10
     """
     from odis_rig.files.frames.coded import CodedFiles
@@ -134,9 +141,9 @@ def reconstruct(
 
     foreign = ForeignFrames(
         pan=pan,
-        dispersed=dispersed,
-        dispersion=dispersion,
-        step_px=step,
+        dispersed=dispersed or None,
+        dispersion=dispersion or None,
+        step_px=step or None,
         axis=axis.value,
         black_level_dn=black_level,
         dark=dark,
@@ -155,14 +162,14 @@ def reconstruct(
         None if time_limit is None else parse_duration_s(time_limit),
     )
     if coded or mask or wavelengths or variable or mask_variable:
-        if not (coded and mask and wavelengths) or step is None:
+        if not (coded and mask and wavelengths) or not step or len(step) > 1:
             raise InputError(
-                "A coded frame needs all of --coded, --mask, --step and --wavelengths."
+                "A coded frame needs all of --coded, --mask, --step and --wavelengths, once each."
             )
         has_others = replace(foreign, step_px=None, black_level_dn=None) != ForeignFrames()
         if has_others or pairs or scheduler or calibration:
             raise InputError("--coded takes no pair, and none of a pair's options. Leave them out.")
-        named = CodedFiles(coded, mask, step, wavelengths, variable, mask_variable, black_level)
+        named = CodedFiles(coded, mask, step[0], wavelengths, variable, mask_variable, black_level)
         with progress_bar("Reconstructing") as advance:
             done = reconstruct_coded_file(
                 named, output, solver=solver, overwrite=overwrite, advance=advance

@@ -13,6 +13,7 @@ from odis_rig.core.errors import InputError, OdisError
 
 MAX_FRAME_SIDE_PX = 8192
 MAX_SOLVED_MEGAPIXELS = 32
+MAX_DISPERSED_FRAMES = 32
 MAX_BANDS = 4096
 MAX_STACK_BYTES = 4 * 2**30
 _SIGNATURES = {
@@ -91,6 +92,14 @@ def check_cube_size(path: Path, shape: tuple[int, ...], bytes_per_value: int) ->
     if shape[0] > MAX_BANDS:
         raise InputError(f"{path} declares {shape[0]} bands. The limit is {MAX_BANDS}: bin them.")
     check_size(path, shape, bytes_per_value)
+
+
+def check_frame_count(dispersed_frames: int) -> None:
+    if dispersed_frames > MAX_DISPERSED_FRAMES:
+        raise InputError(
+            f"The sweep has {dispersed_frames} dispersed frames, and the limit is "
+            f"{MAX_DISPERSED_FRAMES}. Keep some that are spread over the whole travel."
+        )
 
 
 def check_memory(path: Path, needed_bytes: float, purpose: str = "read") -> None:

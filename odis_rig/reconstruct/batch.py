@@ -225,16 +225,9 @@ def _check_workers(client: "Client", address: str) -> None:
 
 def _absolute(job: Job) -> Job:
     """Workers have working folders of their own."""
-    source = job.source
-    if isinstance(source, Path):
-        source = source.absolute()
-    else:
-        values = vars(source).copy()
-        values |= {name: path.absolute() for name, path in values.items() if isinstance(path, Path)}
-        source = replace(source, **values)
     if job.calibration and Path(job.calibration).is_file():
         job = replace(job, calibration=str(Path(job.calibration).absolute()))
-    return replace(job, source=source, cube=job.cube.absolute())
+    return replace(job, source=job.source.absolute(), cube=job.cube.absolute())
 
 
 def _work(job: Job) -> Outcome:

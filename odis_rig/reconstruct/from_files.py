@@ -99,9 +99,12 @@ def reconstruct_file(
     `resume` completes an earlier run's work: it keeps a whole cube, and replaces one cut short.
     """
     solver = solver or Solver()
-    for path in source_files(source)[:1]:
-        check_solvable(path, preview=solver.preview)
+    files = source_files(source)
+    for path in files[:1]:
+        check_solvable(path, preview=solver.preview, dispersed_frames=max(len(files) - 1, 1))
     pair, notes = _read(source, calibration)
+    if len(pair.frames) > len(files):  # A file of many frames: its header did not count them.
+        check_solvable(files[0], preview=solver.preview, dispersed_frames=len(pair.frames))
     if output is None or output.is_dir():
         output = cube_path_for(source, output, preview=solver.preview)
     inputs = _files_among(source, solver.model, calibration)
@@ -120,12 +123,14 @@ def reconstruct_file(
 
     from odis_rig.reconstruct.pipeline import reconstruct_pair  # imports torch
 
-    names = [path.name for path in source_files(source)]
+    names = [path.name for path in files]
     try:
         with _keeping_unfinished(output):
             cube = reconstruct_pair(pair, solver, sources=names, advance=advance)
     except (UnsoundPairError, CalibrationError) as error:
-        raise type(error)(f"No cube from {' and '.join(names)}. {error}") from error
+        others = f"{len(names) - 1} dispersed frames"
+        named = " and ".join(names if len(names) < 3 else (names[0], others))
+        raise type(error)(f"No cube from {named}. {error}") from error
     origin = {"pixels_sha256": _pixels_sha256(pair), "time_limit_s": solver.time_limit_s}
     cube = replace(cube, metadata=cube.metadata.model_copy(update=origin))
     write_cube(cube, output, overwrite=may_replace_cube)
@@ -164,7 +169,9 @@ def _read(source: Source, calibration: str | None) -> tuple[Pair, Sequence[str]]
 
 
 def _files_among(source: Source | CodedFiles, *others: Path | str | None) -> list[Path]:
-    given = [source] if isinstance(source, Path) else vars(source).values()
+    given = vars(source).values() if isinstance(source, CodedFiles) else [source]
+    if isinstance(source, ForeignFrames):
+        given = list(source.files)
     return [Path(one) for one in (*given, *others) if isinstance(one, Path | str)]
 
 

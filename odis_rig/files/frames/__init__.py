@@ -31,6 +31,7 @@ _PNG_SAMPLES = {0: 1, 4: 2}
 _IMAGEJ_SIGNED_OFFSET = -32768
 _SOLVER_BYTES_PER_PIXEL, _PREVIEW_BYTES_PER_PIXEL = 250, 180
 """The least that they were measured to take, beyond the program itself."""
+_FURTHER_FRAME_BYTES_PER_PIXEL = 20
 _JPEG_IN_TIFF = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY)
 _REMEDY = "Save the mono camera's raw frames as 16-bit TIFF."
 
@@ -61,7 +62,7 @@ def read_mask(path: Path) -> Mask:
     return np.asarray(inside & (frame != 0))
 
 
-def check_solvable(path: Path, *, preview: bool) -> None:
+def check_solvable(path: Path, *, preview: bool, dispersed_frames: int = 1) -> None:
     """Refuse, from the header, a frame too large for the solvers or for the free memory."""
     if (found := format_of(path)) == "TIFF":
         with tiff_pages(path) as pages:
@@ -77,6 +78,7 @@ def check_solvable(path: Path, *, preview: bool) -> None:
             "megapixels: crop or bin them."
         )
     pixel_bytes = _PREVIEW_BYTES_PER_PIXEL if preview else _SOLVER_BYTES_PER_PIXEL
+    pixel_bytes += (dispersed_frames - 1) * _FURTHER_FRAME_BYTES_PER_PIXEL
     check_memory(path, rows * columns * pixel_bytes, "reconstruct")
 
 
@@ -157,7 +159,8 @@ def _check_count(path: Path, found: int, wanted: int | None) -> None:
     if wanted is not None and found != wanted:
         raise InputError(
             f"{path} holds {found} frame{'' if found == 1 else 's'}, not {wanted}. Give `pan=` and "
-            "`dispersed=` a file of one frame each, or one stack of two: PAN, then dispersed."
+            "`dispersed=` a file of one frame each, or one stack: PAN, then a dispersed frame for "
+            "each `dispersion=` or `step_px=`."
         )
 
 

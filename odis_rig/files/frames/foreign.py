@@ -1,41 +1,51 @@
 """Frames from other software, and what the user says about them, as a pair."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from odis_rig.core.calibration import (
+    NOMINAL,
     Calibration,
     CalibrationPlanes,
     CalibrationValues,
     NoiseModel,
     Part,
 )
-from odis_rig.core.dispersion import Axis, Dispersion
+from odis_rig.core.dispersion import Axis
 from odis_rig.core.errors import InputError
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.files.frames import read_frame, read_frames
+from odis_rig.files.frames.stated_optics import check_one_each, stated_optics
+from odis_rig.files.inputs import check_frame_count
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.pair_file import read_pair
-from odis_rig.files.tables.dispersion import stated_dispersion
 
 _MAX_GAMMA = 4
 _CONVERTER_BITS = (8, 10, 12, 14, 16)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ForeignFrames:
-    """Levels are in the values that the files hold, before any gamma is undone."""
+    """Levels are in the values that the files hold, before any gamma is undone.
+
+    A sweep has a list as `dispersed`, and one in the same order as `dispersion` or `step_px`.
+    """
 
     pan: Path | None = None
-    dispersed: Path | None = None
+    dispersed: Path | Sequence[Path] | None = None
     stack: Path | None = None
-    """One file of two pages, PAN and then dispersed, in place of the two files."""
-    dispersion: Path | None = None
-    step_px: float | None = None
+    """One file with a page for each frame, PAN first, in place of the separate files."""
+    dispersion: Path | Sequence[Path] | None = None
+    """A table, or a geometry that `odis calibrate dispersion` exported."""
+    step_px: float | Sequence[float] | None = None
     axis: Axis = "columns"
     black_level_dn: float | None = None
     dark: Path | None = None
@@ -48,7 +58,35 @@ class ForeignFrames:
 
     @property
     def frame_files(self) -> tuple[Path, ...]:
-        return tuple(path for path in (self.pan, self.dispersed, self.stack) if path)
+        return *_each(self.pan), *_each(self.dispersed), *_each(self.stack)
+
+    @property
+    def dispersion_files(self) -> tuple[Path, ...]:
+        return _each(self.dispersion)
+
+    @property
+    def steps_px(self) -> tuple[float, ...]:
+        return _each(self.step_px)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return *self.frame_files, *self.dispersion_files, *_each(self.dark)
+
+    def absolute(self) -> "ForeignFrames":
+        return replace(
+            self,
+            pan=self.pan and self.pan.absolute(),
+            dispersed=[path.absolute() for path in _each(self.dispersed)],
+            stack=self.stack and self.stack.absolute(),
+            dispersion=[path.absolute() for path in self.dispersion_files],
+            dark=self.dark and self.dark.absolute(),
+        )
+
+
+def _each(given: T | Sequence[T] | None) -> tuple[T, ...]:
+    if given is None:
+        return ()
+    return tuple(given) if isinstance(given, Sequence) else (given,)
 
 
 def read_foreign_pair(given: ForeignFrames) -> Pair:
@@ -56,8 +94,8 @@ def read_foreign_pair(given: ForeignFrames) -> Pair:
     if given.frame_files == (given.stack,) and given.stack and stored_kind(given.stack):
         return _overridden(read_pair(given.stack), given)
     noise = _noise(given)
-    pan, dispersed = _read_both(given)
-    dispersion = _dispersion(given, pan, dispersed)
+    pan, *frames = _read_planes(given)
+    first, *further = stated_optics(given.dispersion_files, given.steps_px, given.axis, pan, frames)
     full_scale_dn = given.clip_level_dn or (np.iinfo(pan.dtype).max if _is_raw(pan) else 1.0)
 
     def linear(stored: Pixels | float) -> Pixels:
@@ -67,23 +105,25 @@ def read_foreign_pair(given: ForeignFrames) -> Pair:
         magnitude = abs(fraction.astype(np.float64)) ** given.gamma * full_scale_dn
         return np.asarray(np.copysign(magnitude, fraction), np.float32)
 
-    darks = _read_darks(given, pan, dispersed)
+    darks = _read_darks(given, pan, frames[0])
     dark_dn: Floats | None = None
     black_level_dn = float(linear(given.black_level_dn or 0.0))
     if darks:
         mean_dn = sum(linear(dark).astype(np.float64) for dark in darks) / len(darks)
         black_level_dn = float(np.median(mean_dn))
         dark_dn = np.asarray(mean_dn - black_level_dn, np.float32)
-    clip_level_dn = given.clip_level_dn or infer_clip_level_dn(pan, dispersed)
+    clip_level_dn = given.clip_level_dn or infer_clip_level_dn(pan, *frames)
     values = CalibrationValues(
-        dispersion=dispersion,
+        dispersion=first,
+        further_dispersions=tuple(further),
         black_level_dn=black_level_dn,
         clip_level_dn=float(linear(clip_level_dn)) if clip_level_dn else None,
         noise=noise,
-        sources={Part.DISPERSION: given.dispersion.name if given.dispersion else "nominal"}
+        sources={Part.DISPERSION: _optics_source(given)}
         | ({Part.DARK: given.dark.name} if given.dark else {}),
     )
-    pair = Pair(linear(pan), linear(dispersed), Calibration(values, CalibrationPlanes(dark_dn)))
+    calibration = Calibration(values, CalibrationPlanes(dark_dn))
+    pair = Pair(linear(pan), linear(frames[0]), calibration, further=tuple(map(linear, frames[1:])))
     _check_levels(pair)
     return pair
 
@@ -98,10 +138,16 @@ def _overridden(pair: Pair, given: ForeignFrames) -> Pair:
     merged = pair.calibration
     if noise := _noise(given):
         merged = merged.with_part(Part.NOISE, "given", noise=noise)
-    if given.dispersion or given.step_px is not None or given.axis == "rows":
-        source = given.dispersion.name if given.dispersion else "nominal"
-        curve = _dispersion(given, pair.pan, pair.dispersed)
-        merged = merged.with_part(Part.DISPERSION, source, dispersion=curve)
+    if given.dispersion_files or given.steps_px or given.axis == "rows":
+        first, *further = stated_optics(
+            given.dispersion_files, given.steps_px, given.axis, pair.pan, pair.frames
+        )
+        merged = merged.with_part(
+            Part.DISPERSION,
+            _optics_source(given),
+            dispersion=first,
+            further_dispersions=tuple(further),
+        )
     if given.black_level_dn is not None:
         merged = merged.with_part(Part.BLACK_LEVEL, "given", black_level_dn=given.black_level_dn)
     if given.clip_level_dn is not None:
@@ -159,25 +205,46 @@ def _noise(given: ForeignFrames) -> NoiseModel | None:
     return NoiseModel(gain_dn_per_e=given.gain_dn_per_e, read_noise_e=given.read_noise_e)
 
 
-def _read_both(given: ForeignFrames) -> tuple[Pixels, Pixels]:
-    if given.stack and not (given.pan or given.dispersed):
-        pan, dispersed = read_frames(given.stack, count=2)
-    elif given.pan and given.dispersed and not given.stack:
-        pan, dispersed = read_frame(given.pan), read_frame(given.dispersed)
+def _read_planes(given: ForeignFrames) -> list[Pixels]:
+    """PAN, then the dispersed frames."""
+    files, stated = given.frame_files, len(given.dispersion_files or given.steps_px)
+    if given.stack and len(files) == 1:
+        check_frame_count(stated)
+        planes = read_frames(given.stack, count=1 + (stated or 1))
+        names = [f"page {number} of {given.stack}" for number in range(1, len(planes) + 1)]
+    elif given.pan and len(files) > 1 and not given.stack:
+        check_frame_count(len(files) - 1)
+        check_one_each(len(files) - 1, given.dispersion_files, given.steps_px)
+        planes, names = [read_frame(path) for path in files], [str(path) for path in files]
     else:
-        raise InputError("Give both `pan=` and `dispersed=`, or else one stack of the two frames.")
-    if pan.dtype != dispersed.dtype and (_is_raw(pan) or _is_raw(dispersed)):
-        raise InputError(
-            f"The PAN frame is {pan.dtype} and the dispersed frame is {dispersed.dtype}, so their "
-            "values are not on one scale. Save both in the same way."
-        )
-    return pan, dispersed
+        raise InputError("Give both `pan=` and `dispersed=`, or else one stack of the frames.")
+    pan = planes[0]
+    for name, frame in zip(names[1:], planes[1:], strict=True):
+        if pan.dtype != frame.dtype and (_is_raw(pan) or _is_raw(frame)):
+            raise InputError(
+                f"The PAN frame is {pan.dtype} and {name} is {frame.dtype}, so their values are "
+                "not on one scale. Save all in the same way."
+            )
+    if len(planes) > 2:
+        _check_sweep(planes, names)
+    return planes
 
 
-def _dispersion(given: ForeignFrames, pan: Pixels, dispersed: Pixels) -> Dispersion:
-    return stated_dispersion(
-        given.dispersion, given.step_px, given.axis, pan.shape, dispersed.shape
-    )
+def _check_sweep(planes: Sequence[Pixels], names: Sequence[str]) -> None:
+    for (name, frame), (other_name, other) in combinations(zip(names, planes, strict=True), 2):
+        if frame.shape != other.shape:
+            raise InputError(
+                f"A sweep's frames have one size, and {name} is {frame.shape[0]} × "
+                f"{frame.shape[1]} while {other_name} is {other.shape[0]} × {other.shape[1]} "
+                "(rows × columns). Record all with the same region and binning."
+            )
+        if np.array_equal(frame[0], other[0]) and np.array_equal(frame, other):
+            fault = "is given twice" if name == other_name else f"is the same frame as {other_name}"
+            raise InputError(f"Among the frames, {name} {fault}. Give each plane's own, once.")
+
+
+def _optics_source(given: ForeignFrames) -> str:
+    return ", ".join(path.name for path in given.dispersion_files) or NOMINAL
 
 
 def _read_darks(given: ForeignFrames, pan: Pixels, dispersed: Pixels) -> list[Pixels]:
