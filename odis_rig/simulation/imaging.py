@@ -138,8 +138,8 @@ def _node_count(varying: Floats, axis: int) -> int:
     change = float(np.ptp(varying, axis=axis).max())
     if change <= 2 * _NODE_ERROR_PX:
         return 1
-    steepest = 2 * float(abs(np.diff(varying, axis=axis)).max())
     bow = float(abs(np.diff(varying, 2, axis=axis)).max()) / 2
+    steepest = 2 * float(abs(np.diff(varying, axis=axis)).max()) + 2 * bow
     return 1 + math.ceil(max(steepest / _NODE_STEP_PX, math.sqrt(bow / _NODE_ERROR_PX)))
 
 

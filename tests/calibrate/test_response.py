@@ -15,7 +15,9 @@ def respond(lamp, reference, scene="white-tile", rig_seed=1):
     values = bench.true_calibration(0.5).values
     pan, dispersed = np.mean([corrected_pair(bench) for _ in range(4)], axis=0)
     dispersed /= values.throughput_ratio
-    findings = fit_response(pan, dispersed, values.dispersion, 0.5, reference)
+    findings = fit_response(
+        pan, dispersed, values.dispersion, 0.5, reference, values.filter_edges_nm
+    )
     return findings, bench.true_cube(1.0).bands[:, 128, 128]
 
 
@@ -24,7 +26,14 @@ def test_the_tile_comes_out_at_its_reflectance(lamp, rig_seed):
     findings, tile = respond(lamp, read_white_reference("90 %"), rig_seed=rig_seed)
     response = findings.result.response
     assert (tile * response.factors)[1:-2] == pytest.approx(0.9, abs=0.06)
-    assert (response.unit, response.weak_bands_nm) == ("reflectance", ())
+    # Both rigs' filters end below 647 nm.
+    assert (response.unit, response.weak_bands_nm) == ("reflectance", (650,))
+
+
+def test_a_filter_that_keeps_to_its_name_leaves_no_band_weak():
+    findings, tile = respond("tungsten", read_white_reference("0.9"), rig_seed=None)
+    assert tile * findings.result.response.factors == pytest.approx(0.9, abs=0.06)
+    assert findings.result.response.weak_bands_nm == ()
 
 
 def test_the_lamps_spectrum_gives_radiance(tmp_path):

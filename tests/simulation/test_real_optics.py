@@ -100,6 +100,7 @@ def test_every_spot_is_where_the_true_calibration_says(seed, line_nm, travel_mm)
     )
     pan, dispersed = light(bench, 0.0), light(bench, travel_mm)
     optics = bench.true_calibration(0.5, [7, travel_mm]).values.further_dispersions[0]
+    line_px2 = (np.diff(optics.shift_px([line_nm - 0.5, line_nm + 0.5]))[0] / 2.355) ** 2
     long_way, short_way = (
         1007.7 + 96.3 * (np.arange(20) - 9.5),
         111.7 + 96.3 * np.array([-0.5, 0.5]),
@@ -117,7 +118,8 @@ def test_every_spot_is_where_the_true_calibration_says(seed, line_nm, travel_mm)
         )
         expected = variance + optics.blur_px2(column, row)
         expected[1 - seed % 2] *= stretch[0] ** 2
-        assert moved[2] == pytest.approx(expected, abs=0.07)
+        expected[1 - seed % 2] += line_px2
+        assert moved[2] == pytest.approx(expected, abs=0.045)
 
 
 def test_a_stretch_thins_the_light_on_one_side_and_gathers_it_on_the_other():

@@ -26,6 +26,8 @@ _EDGES_NM = np.r_[BLUE_END_NM, _BANDS_NM[1:] - BAND_WIDTH_NM / 2, RED_END_NM]
 _WEAK_SHARE = 0.2 / BAND_COUNT
 _LEAST_SHARE = 0.03 / BAND_COUNT
 _WEAK_ERROR = 0.25
+_LEAST_PASSED_NM = 2.5
+"""An end band of which the filter passes less is too thin to be told from its neighbour."""
 _TILE = Request(
     "Take the cap off. Put the white tile on black in the middle of the field, about 30 px wide "
     "and in focus, under the lamp that will light your scenes.",
@@ -81,6 +83,7 @@ def measure_response(
         values.dispersion,
         recorder.conditions.exposure_s or exposure_s,
         reference,
+        values.filter_edges_nm,
     )
 
 
@@ -106,12 +109,15 @@ def fit_response(
     dispersion: Dispersion,
     exposure_s: float,
     reference: WhiteReference,
+    filter_edges_nm: tuple[float, float] | None = None,
 ) -> Findings:
     """Takes corrected frames of a small tile on black."""
-    tile = measure_tile(pan, dispersed, dispersion)
+    blue_nm, red_nm = filter_edges_nm or (BLUE_END_NM, RED_END_NM)
+    tile = measure_tile(pan, dispersed, dispersion, (blue_nm, red_nm))
     shares = np.maximum(tile.shares, _LEAST_SHARE)
     errors = tile.share_errors / shares
     weak = (shares * BAND_WIDTH_NM / np.diff(_EDGES_NM) < _WEAK_SHARE) | (errors > _WEAK_ERROR)
+    weak |= np.minimum(_EDGES_NM[1:] - blue_nm, red_nm - _EDGES_NM[:-1]) < _LEAST_PASSED_NM
     if weak.sum() > BAND_COUNT / 2:
         raise CalibrationError(
             f"The lamp is too weak in {weak.sum()} of the {BAND_COUNT} bands. Light the tile with "
@@ -179,7 +185,7 @@ def _notes(response: Response) -> list[str]:
     if response.unit == "reflectance":
         notes.append("Reflectance holds while the lamp, its distance and the aperture stay as now.")
     if response.weak_bands_nm:
-        notes.append("The lamp is too weak in some bands. Cubes list them; do not rely on them.")
+        notes.append("Too little light passes in some bands. Cubes list them; do not rely on them.")
     return notes
 
 

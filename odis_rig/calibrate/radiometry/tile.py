@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import fft, ndimage, optimize
 
 from odis_rig.calibrate.estimators import hat_functions, median_and_spread
-from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT, BAND_WIDTH_NM
-from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.dispersion import PIVOT_NM, Dispersion
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.values import Floats
 
-_FINE_NM = np.arange(BLUE_END_NM - 4.75, RED_END_NM + 5, 0.5)
-_KNOTS_NM = np.arange(BLUE_END_NM - 5.0, RED_END_NM + 6, 2.5)
+_TAIL_NM = 5.0
+_EDGE_KNOTS = 3
+"""At each end, those on the filter's edge, where the spectrum may bend sharply."""
 _SIDE_LIMITS_PX = (6, 200)
 _MARGIN_PX = 8
 _BLUR_VARIANCES_PX2 = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0)
@@ -34,13 +35,25 @@ class TileSpectrum:
     modelled: Floats
 
 
-def measure_tile(pan: Floats, dispersed: Floats, dispersion: Dispersion) -> TileSpectrum:
-    """Takes corrected frames."""
+def measure_tile(
+    pan: Floats, dispersed: Floats, dispersion: Dispersion, edges_nm: tuple[float, float]
+) -> TileSpectrum:
+    """Takes corrected frames, and where the filter passes half."""
+    blue_nm, red_nm = edges_nm[0] - _TAIL_NM, edges_nm[1] + _TAIL_NM
+    fine_nm = np.arange(blue_nm + 0.25, red_nm, 0.5)
+    knots_nm = np.linspace(blue_nm, red_nm, round((red_nm - blue_nm) / 2.5) + 1)
+    hats = hat_functions(knots_nm, fine_nm)
     turned = dispersion.axis == "rows"
     if turned:
         pan, dispersed = pan.T, dispersed.T
     rows, columns = _find_tile(pan)
-    shifts_px = dispersion.shift_px(_FINE_NM)
+    centre = (rows.start + rows.stop) // 2, (columns.start + columns.stop) // 2
+
+    def along_px(wavelengths_nm: ArrayLike, places_px: ArrayLike) -> Floats:
+        column, row = (centre[0], places_px) if turned else (places_px, centre[0])
+        return dispersion.offset_px(wavelengths_nm, column, row)[0]
+
+    shifts_px = along_px(fine_nm, centre[1])
     first = columns.start + int(min(shifts_px.min(), 0)) - _MARGIN_PX // 2
     last = columns.stop + int(max(shifts_px.max(), 0)) + _MARGIN_PX // 2
     if (
@@ -59,22 +72,23 @@ def measure_tile(pan: Floats, dispersed: Floats, dispersion: Dispersion) -> Tile
     peak = profile[columns].max() - ground
     profile, observed = (profile - ground) / peak, (observed[first:last] - ground) / peak
 
-    designs = (_design(profile, shifts_px, blur)[first:last] for blur in _BLUR_VARIANCES_PX2)
+    profile = _stretched(profile, along_px(PIVOT_NM, np.arange(len(profile))), centre[1])
+
+    designs = (_design(profile, shifts_px, hats, blur)[first:last] for blur in _BLUR_VARIANCES_PX2)
     fits = [(*_deconvolve(design, observed), design) for design in designs]
     _, amounts, covariance, design = min(fits, key=lambda fit: fit[0])
     modelled = design @ amounts
     if np.linalg.norm(observed - modelled) > _MAX_MISFIT * np.linalg.norm(observed) or not (
-        0.8 < amounts @ hat_functions(_KNOTS_NM, _FINE_NM).sum(axis=1) < 1.2
+        0.8 < amounts @ hats.sum(axis=1) < 1.2
     ):
         raise CalibrationError(
             "The dispersed tile is not the PAN frame's, spread along the calibrated curve. Keep "
             "the tile and the lamp steady, clear everything else from the field, and check the "
             "curve with `odis calibrate dispersion`."
         )
-    band_of = np.rint((_FINE_NM - BAND_CENTRES_NM[0]) / BAND_WIDTH_NM).clip(0, BAND_COUNT - 1)
-    to_bands = (band_of == np.arange(BAND_COUNT)[:, None]) @ hat_functions(_KNOTS_NM, _FINE_NM).T
+    band_of = np.rint((fine_nm - BAND_CENTRES_NM[0]) / BAND_WIDTH_NM).clip(0, BAND_COUNT - 1)
+    to_bands = (band_of == np.arange(BAND_COUNT)[:, None]) @ hats.T
     to_bands /= (to_bands @ amounts).sum()
-    centre = (rows.start + rows.stop) // 2, (columns.start + columns.stop) // 2
     return TileSpectrum(
         level_dn=float(pan[_middle(rows), _middle(columns)].mean()),
         centre_px=(centre[1], centre[0]) if turned else centre,
@@ -110,21 +124,36 @@ def _find_tile(pan: Floats) -> tuple[slice, slice]:
     )
 
 
-def _design(profile: Floats, shifts_px: Floats, blur_px2: float) -> Floats:
+def _stretched(profile: Floats, shared_px: Floats, centre: int) -> Floats:
+    """As a doublet stretches it about `centre`, with the same light."""
+    places_px = np.arange(len(profile))
+    landed_px = places_px + shared_px - shared_px[centre]
+    sources_px = np.interp(places_px, landed_px, places_px)
+    return np.asarray(ndimage.map_coordinates(profile, [sources_px]) * np.gradient(sources_px))
+
+
+def _design(profile: Floats, shifts_px: Floats, hats: Floats, blur_px2: float) -> Floats:
     """(column, knot): the dispersed profile that the light at each knot gives."""
     size = fft.next_fast_len(len(profile) + int(np.ptp(shifts_px)) + 2 * _MARGIN_PX, real=True)
     frequencies = fft.rfftfreq(size)
-    moves = hat_functions(_KNOTS_NM, _FINE_NM) @ np.exp(
-        -2j * np.pi * np.outer(shifts_px, frequencies)
-    )
+    moves = hats @ np.exp(-2j * np.pi * np.outer(shifts_px, frequencies))
     blurred = fft.rfft(profile, size) * np.exp(-2 * np.pi**2 * blur_px2 * frequencies**2)
     return np.asarray(fft.irfft(moves * blurred, size).T)
 
 
 def _deconvolve(design: Floats, observed: Floats) -> tuple[float, Floats, Floats]:
-    """The score, amounts and covariance of the smoothing that cross-validation prefers."""
-    bends = np.diff(np.eye(len(_KNOTS_NM)), 2, axis=0) * 5
-    bends[np.minimum(_KNOTS_NM - BLUE_END_NM, RED_END_NM - _KNOTS_NM)[1:-1] <= 2.5] *= 0.05
+    """The score, amounts and covariance. A second fit is smoother where the first found little
+    light, so that the ringing of a lamp's peak does not spoil the dip beside it."""
+    bends = np.diff(np.eye(design.shape[1]), 2, axis=0) * 5
+    bends[:_EDGE_KNOTS] *= 0.05
+    bends[-_EDGE_KNOTS:] *= 0.05
+    levels = ndimage.maximum_filter1d(_smoothed_fit(design, observed, bends)[1], 3)[1:-1]
+    levels = np.maximum(levels / (levels.mean() or 1), 0.2)
+    return _smoothed_fit(design, observed, bends / np.sqrt(levels)[:, None])
+
+
+def _smoothed_fit(design: Floats, observed: Floats, bends: Floats) -> tuple[float, Floats, Floats]:
+    """With the smoothing that cross-validation prefers."""
     trials = []
     for smoothing in _SMOOTHINGS:
         system = np.vstack([design, smoothing * bends])
