@@ -9,7 +9,6 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "analysis.export": ("export_cube", "save_spectra", "to_xarray"),
     "analysis.figures": ("plot_spectra",),
-    "analysis.references": ("read_reference",),
     "analysis.report": ("write_report",),
     "analysis.spectra": ("Spectra", "measure_spectra"),
     "calibrate.geometry.sources": ("choose_source",),
@@ -28,6 +27,7 @@ _EXPORTS = {
     "files.cubes": ("LabelledCube",),
     "files.cubes.any_format": ("read_any_cube",),
     "files.frames.foreign": ("ForeignFrames", "read_foreign_pair"),
+    "files.references": ("read_reference",),
     "files.results": ("load_cube", "load_pair", "save"),
     "reconstruct.coded": ("reconstruct_coded",),
     "reconstruct.pipeline": ("reconstruct_pair",),

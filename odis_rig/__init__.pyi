@@ -7,7 +7,6 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.export import save_spectra as save_spectra
     from odis_rig.analysis.export import to_xarray as to_xarray
     from odis_rig.analysis.figures import plot_spectra as plot_spectra
-    from odis_rig.analysis.references import read_reference as read_reference
     from odis_rig.analysis.report import write_report as write_report
     from odis_rig.analysis.spectra import Spectra as Spectra
     from odis_rig.analysis.spectra import measure_spectra as measure_spectra
@@ -30,6 +29,7 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.files.cubes.any_format import read_any_cube as read_any_cube
     from odis_rig.files.frames.foreign import ForeignFrames as ForeignFrames
     from odis_rig.files.frames.foreign import read_foreign_pair as read_foreign_pair
+    from odis_rig.files.references import read_reference as read_reference
     from odis_rig.files.results import load_cube as load_cube
     from odis_rig.files.results import load_pair as load_pair
     from odis_rig.files.results import save as save

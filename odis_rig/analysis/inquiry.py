@@ -6,11 +6,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
-from odis_rig.analysis.references import Reference, ReferenceUnit, read_reference
 from odis_rig.core.areas import Area, Rectangle
 from odis_rig.core.errors import InputError
 from odis_rig.files.cubes import AnyCube, StoredCube
 from odis_rig.files.cubes.any_format import open_cube, parse_wavelengths_nm
+from odis_rig.files.references import Reference, ReferenceUnit, read_reference
 from odis_rig.files.regions.typed import TypedAreas, labelled_file
 from odis_rig.files.tables.spectra import Quantity
 

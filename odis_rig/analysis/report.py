@@ -15,7 +15,6 @@ from odis_rig.analysis.facts import Facts, cube_facts
 from odis_rig.analysis.figures import overview, write_figure
 from odis_rig.analysis.inquiry import CubeSource, Inquiry
 from odis_rig.analysis.pictures import suggest_areas
-from odis_rig.analysis.references import Reference
 from odis_rig.analysis.spectra import Spectra, measure_spectra
 from odis_rig.analysis.tables import Rows, area_rows, band_rows, comparison_rows, printable
 from odis_rig.core.areas import Area
@@ -29,6 +28,7 @@ from odis_rig.files.frames import read_frames
 from odis_rig.files.names import CUBE_SUFFIX, TIFF_SUFFIX, renamed
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.pair_file import read_pair
+from odis_rig.files.references import Reference
 
 _SUFFIXES = (".html", ".htm", *FIGURE_SUFFIXES)
 Frames = tuple[Pixels, Pixels]

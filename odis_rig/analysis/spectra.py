@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from odis_rig.analysis.metrics import correlation, root_mean_square, spectral_angle_deg
-from odis_rig.analysis.references import BandedReference, Reference, in_bands
 from odis_rig.analysis.regions import AreaSpectrum, measure_area
 from odis_rig.core.areas import Area
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube, labelled
+from odis_rig.files.references import BandedReference, Reference, in_bands
 
 MAX_AREAS = 64
 

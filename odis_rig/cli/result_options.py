@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 if TYPE_CHECKING:
-    from odis_rig.analysis.references import ReferenceUnit as ReferenceUnitName
+    from odis_rig.files.references import ReferenceUnit as ReferenceUnitName
     from odis_rig.files.tables.spectra import Quantity
 
 

@@ -58,6 +58,8 @@ class Response(Record):
     """The white reference, where its reflectance is unknown and was taken as 1."""
     lamp_signal: tuple[float, ...] | None = None
     """For reflectance: each band's share of the signal that a perfect white gives."""
+    lux: PositiveFloat | None = None
+    """A light meter's reading on the white reference, where one was stated."""
 
 
 class CalibrationValues(Record):

@@ -1,12 +1,14 @@
-"""Durations and lengths as people type them."""
+"""Durations, lengths and ranges of wavelength as people type them."""
 
 import re
 from decimal import Decimal
 
-from odis_rig.core.errors import InputError
+from odis_rig.core.bands import BAND_CENTRES_NM, BAND_WIDTH_NM
+from odis_rig.core.errors import BadOptionError, InputError
 
 _QUANTITY = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,2})?)\s*([^\W\d]*)")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_BAND = re.compile(r"(\d{1,4}(?:[.,]\d+)?) *(?:nm)? *(?::|-|–|to) *(\d{1,4}(?:[.,]\d+)?) *(?:nm)?")
 _LONGEST_TEXT = 64
 
 
@@ -41,6 +43,28 @@ def parse_duration_s(text: str) -> float:
 def parse_length_mm(text: str) -> float:
     """Read `7mm`, `-0,5 mm`, `20µm` or `1cm`."""
     return _parse(text, _MILLIMETRES, "a number with um, mm or cm, such as 7mm")
+
+
+def parse_band_nm(text: str) -> tuple[float, float]:
+    """Read `480:620` or `480-620 nm`."""
+    if not (match := _BAND.fullmatch(text.strip().casefold())):
+        raise InputError(f"Cannot read `band_nm=` {text!r}. Write its ends in nm, as in 480:620.")
+    first_nm, last_nm = (float(end.replace(",", ".")) for end in match.groups())
+    return checked_band_nm((first_nm, last_nm))
+
+
+def checked_band_nm(band_nm: tuple[float, float]) -> tuple[float, float]:
+    """It may reach past the cube's bands, as a long-pass filter's does."""
+    first_nm, last_nm = band_nm
+    blue_nm, red_nm = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
+    if not (0 <= first_nm < last_nm < 10_000) or not (
+        min(last_nm, red_nm) - max(first_nm, blue_nm) >= BAND_WIDTH_NM
+    ):
+        raise BadOptionError(
+            f"`band_nm=` is {first_nm:g} to {last_nm:g} nm. Give the shorter wavelength first, "
+            f"and a range that holds at least {BAND_WIDTH_NM} nm of {blue_nm} to {red_nm} nm."
+        )
+    return float(first_nm), float(last_nm)
 
 
 def format_duration(seconds: float) -> str:

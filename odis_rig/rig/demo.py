@@ -9,7 +9,6 @@ import numpy as np
 from odis_rig.analysis.figures import overview, write_figure
 from odis_rig.analysis.metrics import spectral_angle_deg
 from odis_rig.analysis.pictures import suggest_areas
-from odis_rig.analysis.references import BandedReference
 from odis_rig.analysis.regions import area_spectrum
 from odis_rig.analysis.spectra import Spectra, compared, measure_spectra
 from odis_rig.core.bands import BAND_COUNT
@@ -25,6 +24,7 @@ from odis_rig.files.cubes import labelled
 from odis_rig.files.names import CUBE_SUFFIX
 from odis_rig.files.ome import read_record
 from odis_rig.files.pair_file import PAIR_FORMAT, write_pair
+from odis_rig.files.references import BandedReference
 from odis_rig.reconstruct.prepare import judge
 from odis_rig.rig.capture import capture_pair
 from odis_rig.rig.opening import open_rig
