@@ -124,7 +124,9 @@ def _record(
     from odis_rig.core.profile import SIMULATED
     from odis_rig.files.atomic import refuse_existing
     from odis_rig.files.cube_file import write_cube
+    from odis_rig.files.pair_file import read_pair
     from odis_rig.rig.capture import record
+    from odis_rig.rig.true_cube import true_cube_of
     from odis_rig.store.profiles import choose_profile
 
     destination = saving.destination(plan)  # before homing moves the stage
@@ -140,8 +142,11 @@ def _record(
             note("Simulated rig: these frames are not measurements.")
         with _shown_events(with_bar=plan.is_series) as report:
             recording = record(rig, plan, saving, report=report)
-        if truth and rig.bench:
-            write_cube(rig.bench.true_cube(recording.exposure_s), truth, overwrite=saving.overwrite)
+        if truth and rig.bench and recording.pairs:
+            true_cube = true_cube_of(read_pair(recording.pairs[-1]), rig.bench)
+            write_cube(true_cube, truth, overwrite=saving.overwrite)
+        elif truth:
+            warn(f"Nothing was captured, so {truth} was not written.")
     values = {
         "output": recording.output,
         "pairs": recording.pairs,

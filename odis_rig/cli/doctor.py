@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from odis_rig.cli.flags import with_flags
-from odis_rig.cli.options import Home, Json, Overwrite, ProfileName, Simulate
+from odis_rig.cli.options import Home, Json, Overwrite, ProfileName, SimRig, Simulate
 from odis_rig.cli.output import note, show_result, stderr, stdout
 from odis_rig.cli.stage import confirm_homing
 
@@ -34,6 +34,7 @@ def doctor(
     home: Home = False,
     profile: ProfileName = None,
     simulate: Simulate = False,
+    sim_rig: SimRig = None,
     output: Report = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -46,6 +47,7 @@ def doctor(
     """
     from odis_rig.files.atomic import numbered_path, refuse_existing
     from odis_rig.rig.doctor import examine
+    from odis_rig.simulation.options import SimulationOptions
 
     def show(check: "Check") -> None:
         console = stderr if as_json else stdout
@@ -57,7 +59,14 @@ def doctor(
     if output:
         refuse_existing(output, overwrite)
     leave = home and confirm_homing
-    found = examine(profile, simulate=simulate, hardware=hardware, home=leave, on_check=show)
+    found = examine(
+        profile,
+        simulate=simulate,
+        simulation=SimulationOptions(rig_seed=sim_rig),
+        hardware=hardware,
+        home=leave,
+        on_check=show,
+    )
     found.checks = [replace(check, detail=with_flags(check.detail)) for check in found.checks]
     if found.simulated:
         note("Simulated devices: their checks say nothing about real ones.")

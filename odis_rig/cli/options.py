@@ -8,6 +8,16 @@ import typer
 Simulate = Annotated[
     bool, typer.Option("--simulate", envvar="ODIS_SIMULATE", help="Use the simulated rig.")
 ]
+SimRig = Annotated[
+    int | None,
+    typer.Option(
+        "--sim-rig",
+        metavar="N",
+        help="Draw a rig with real optics, far from nominal, from this seed.",
+        rich_help_panel="Simulation",
+        min=0,
+    ),
+]
 ProfileName = Annotated[
     str | None, typer.Option("--profile", metavar="NAME|FILE", help="The rig's profile.")
 ]

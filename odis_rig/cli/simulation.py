@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from odis_rig.cli.options import Home, ProfileName, Simulate
+from odis_rig.cli.options import Home, ProfileName, SimRig, Simulate
 from odis_rig.cli.stage import confirm_homing
 from odis_rig.core.errors import InputError
 from odis_rig.simulation.options import LAMP_NAMES, SCENE_NAMES, SimulationOptions
@@ -42,13 +42,13 @@ SimCards = Annotated[
     bool, _option("--sim-cards", None, "Set two black cards that overlap the frame's sides.")
 ]
 SimSeed = Annotated[int | None, _option("--sim-seed", "N", "The seed of the noise.", min=0)]
-SimRig = Annotated[
-    int | None, _option("--sim-rig", "N", "Draw a rig far from nominal from this seed.", min=0)
-]
 SimRealTime = Annotated[
     bool, _option("--sim-real-time", None, "Let moves and exposures take their real time.")
 ]
-SimTruth = Annotated[Path | None, _option("--sim-truth", "FILE", "Also write the true cube.")]
+SimTruth = Annotated[
+    Path | None,
+    _option("--sim-truth", "FILE", "Also write the true cube, in the calibrated unit."),
+]
 """Not part of RigChoice: only a command that records a scene declares it."""
 
 

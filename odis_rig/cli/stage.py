@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from odis_rig.cli.options import Home, Json, ProfileName, Simulate
+from odis_rig.cli.options import Home, Json, ProfileName, SimRig, Simulate
 from odis_rig.cli.output import note, show_result
 from odis_rig.core.errors import InputError
 from odis_rig.core.units import parse_length_mm
@@ -22,12 +22,17 @@ commands = typer.Typer(
 
 
 @commands.command()
-def home(profile: ProfileName = None, simulate: Simulate = False, as_json: Json = False) -> None:
+def home(
+    profile: ProfileName = None,
+    simulate: Simulate = False,
+    sim_rig: SimRig = None,
+    as_json: Json = False,
+) -> None:
     """Find the reference. This ignores the soft limits, so the whole travel must be clear.
 
     odis stage home
     """
-    with _reported_stage(profile, simulate, as_json) as (stage, chosen):
+    with _reported_stage(profile, simulate, sim_rig, as_json) as (stage, chosen):
         if not chosen.stage.safe_to_home:
             confirm_homing()
         stage.home()
@@ -44,6 +49,7 @@ def move(
     home: Home = False,
     profile: ProfileName = None,
     simulate: Simulate = False,
+    sim_rig: SimRig = None,
     as_json: Json = False,
 ) -> None:
     """Go to a position inside the soft limits.
@@ -54,29 +60,39 @@ def move(
     from odis_rig.rig.opening import home_if_allowed
 
     target_mm = parse_length_mm(position)
-    with _reported_stage(profile, simulate, as_json) as (stage, chosen):
+    with _reported_stage(profile, simulate, sim_rig, as_json) as (stage, chosen):
         refuse_outside_limits(target_mm, stage.limits_mm)
         home_if_allowed(stage, chosen, asked=home and confirm_homing)
         stage.move_to(target_mm)
 
 
 @commands.command()
-def where(profile: ProfileName = None, simulate: Simulate = False, as_json: Json = False) -> None:
+def where(
+    profile: ProfileName = None,
+    simulate: Simulate = False,
+    sim_rig: SimRig = None,
+    as_json: Json = False,
+) -> None:
     """Show the position.
 
     odis stage where --json
     """
-    with _reported_stage(profile, simulate, as_json):
+    with _reported_stage(profile, simulate, sim_rig, as_json):
         pass
 
 
 @commands.command()
-def stop(profile: ProfileName = None, simulate: Simulate = False, as_json: Json = False) -> None:
+def stop(
+    profile: ProfileName = None,
+    simulate: Simulate = False,
+    sim_rig: SimRig = None,
+    as_json: Json = False,
+) -> None:
     """Halt the stage. While another odis command drives it, press Ctrl-C there instead.
 
     odis stage stop
     """
-    with _reported_stage(profile, simulate, as_json) as (stage, _):
+    with _reported_stage(profile, simulate, sim_rig, as_json) as (stage, _):
         stage.stop()
 
 
@@ -92,14 +108,15 @@ def confirm_homing() -> bool:
 
 @contextmanager
 def _reported_stage(
-    profile: str | None, simulate: bool, as_json: bool
+    profile: str | None, simulate: bool, sim_rig: int | None, as_json: bool
 ) -> Iterator[tuple["Stage", "Profile"]]:
     """Open the stage, and show afterwards where it stands."""
     from odis_rig.rig.opening import open_stage_alone
+    from odis_rig.simulation.options import SimulationOptions
     from odis_rig.store.profiles import choose_profile
 
     chosen = choose_profile(profile, simulate=simulate)
-    with open_stage_alone(chosen) as stage:
+    with open_stage_alone(chosen, SimulationOptions(rig_seed=sim_rig)) as stage:
         if stage.info.simulated:
             note("Simulated stage: it starts afresh with each command.")
         yield stage, chosen

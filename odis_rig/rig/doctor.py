@@ -30,6 +30,7 @@ from odis_rig.rig import opening
 from odis_rig.rig.checks import Check, check_disk, check_port, check_sdk, check_usb_buffer
 from odis_rig.rig.opening import claim
 from odis_rig.simulation.bench import SimulatedBench
+from odis_rig.simulation.options import SimulationOptions
 from odis_rig.store.calibrations import calibration_in_force
 from odis_rig.store.profiles import choose_profile
 
@@ -80,6 +81,7 @@ def examine(
     profile: str | Path | Profile | None = None,
     *,
     simulate: bool = False,
+    simulation: SimulationOptions | None = None,
     hardware: bool = False,
     home: opening.Leave = False,
     on_check: Callable[[Check], None] = lambda check: None,
@@ -89,7 +91,7 @@ def examine(
     chosen, bench = None, None
     with doctor.checking("profile"):
         chosen = choose_profile(profile, simulate=simulate)
-        bench = opening.bench_for(chosen, None)
+        bench = opening.bench_for(chosen, simulation)
         doctor.found.profile = chosen
         doctor.add(Check("profile", "ok", chosen.name))
     for check in (check_sdk(chosen), check_usb_buffer(chosen), check_port(chosen), check_disk()):

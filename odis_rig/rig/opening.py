@@ -101,12 +101,14 @@ def open_devices() -> Iterator[ExitStack]:
 
 
 @contextmanager
-def open_stage_alone(profile: Profile) -> Iterator[Stage]:
+def open_stage_alone(
+    profile: Profile, simulation: SimulationOptions | None = None
+) -> Iterator[Stage]:
     """Open the stage as it stands, with no camera and no homing."""
-    simulated = profile.stage.driver == SIMULATED
+    bench = bench_for(profile, simulation)
     with open_devices() as devices:
         devices.enter_context(claim(profile.stage))
-        yield connect_stage(profile, bench_for(profile, None) if simulated else None, devices)
+        yield connect_stage(profile, bench if profile.stage.driver == SIMULATED else None, devices)
 
 
 def home_if_allowed(stage: Stage, profile: Profile, *, asked: Leave) -> None:
