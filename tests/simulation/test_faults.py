@@ -68,8 +68,9 @@ def test_drawn_filters_pass_half_within_5_nm_of_their_names():
 
 def test_the_rigs_filter_shapes_its_end_bands():
     bench = small_bench((8, 8), scene="flat", truth=RigTruth(filter_edges_nm=(447, 648)))
-    bands = bench.true_cube(0.5).bands[:, 4, 4]
-    assert [bands[0] / bands[1], bands[-1] / bands[-2]] == pytest.approx([0.8, 0.3], abs=0.04)
+    wide = small_bench((8, 8), scene="flat", truth=RigTruth(filter_edges_nm=(445, 655)))
+    ratios = bench.true_cube(0.5).bands[:, 4, 4] / wide.true_cube(0.5).bands[:, 4, 4]
+    assert ratios[[0, 1, -1]] / ratios[10] == pytest.approx([0.8, 1, 0.3], abs=0.02)
     assert bench.true_calibration(0.5).values.filter_edges_nm == (447, 648)
 
 
