@@ -1,5 +1,6 @@
 """What a fit hands back: the result to store, the figures to print, and the plot to show."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from io import BytesIO
@@ -14,6 +15,8 @@ from odis_rig.core.calibration import CalibrationPlanes
 from odis_rig.core.calibration_record import Estimate, Result
 from odis_rig.core.values import Floats
 
+_PANELS_IN_A_ROW = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Trace:
@@ -21,6 +24,8 @@ class Trace:
     x: ArrayLike
     y: ArrayLike
     style: Literal["line", "points"] = "line"
+    colours: Floats | None = None
+    """A value for each point, from zero up."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,8 @@ class Panel:
     y_label: str
     traces: tuple[Trace, ...] = ()
     image: Floats | None = None
+    frame_shape: tuple[int, int] | None = None
+    """Where the axes are a frame's columns and rows, which an image of any size then fills."""
     marked: tuple[tuple[float, float], ...] = ()
     """Spans of x to shade, which `marked_label` explains."""
     marked_label: str = ""
@@ -45,13 +52,23 @@ class Findings:
 
 
 def plot_png(title: str, panels: Sequence[Panel]) -> bytes:
-    figure = Figure(figsize=(4.8 * len(panels), 4.2), layout="constrained")
+    columns = min(len(panels), _PANELS_IN_A_ROW)
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(4.8 * columns, 4.2 * rows), layout="constrained")
     figure.suptitle(title)
-    for panel, axes in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
+    for number, panel in enumerate(panels, start=1):
+        axes = figure.add_subplot(rows, columns, number)
         axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
         if panel.image is not None:
             low, high = np.percentile(panel.image, [0.5, 99.5])
-            figure.colorbar(axes.imshow(panel.image, vmin=low, vmax=high))
+            height, width = panel.frame_shape or panel.image.shape
+            extent = -0.5, width - 0.5, height - 0.5, -0.5
+            aspect: Literal["auto", "equal"] = "auto" if panel.frame_shape else "equal"
+            figure.colorbar(
+                axes.imshow(panel.image, vmin=low, vmax=high, extent=extent, aspect=aspect)
+            )
+        elif panel.frame_shape:
+            axes.set(xlim=(0, panel.frame_shape[1]), ylim=(panel.frame_shape[0], 0))
         _draw_traces(panel, axes)
     figure.savefig(stream := BytesIO(), format="png", dpi=100)
     return stream.getvalue()
@@ -61,6 +78,9 @@ def _draw_traces(panel: Panel, axes: Axes) -> None:
     for index, (start, end) in enumerate(panel.marked):
         axes.axvspan(start, end, color="0.88", label=None if index else panel.marked_label)
     for trace in panel.traces:
+        if trace.colours is not None:
+            axes.figure.colorbar(axes.scatter(trace.x, trace.y, c=trace.colours, vmin=0))
+            continue
         style = "-" if trace.style == "line" else "o"
         colour = None if panel.image is None else "red"
         axes.plot(trace.x, trace.y, style, color=colour, markersize=3.5, label=trace.label)

@@ -241,18 +241,22 @@ def dispersion(
         list[Path] | None, _recorded("--dispersed", "FILE", "The dispersed frame; likewise.")
     ] = None,
     export: Annotated[
-        Path | None, typer.Option("--export", metavar="FILE", help="Write the curve as CSV.")
+        Path | None,
+        typer.Option(
+            "--export", metavar="FILE", help="Write the geometry as .json, or its curve as .csv."
+        ),
     ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """The prism's curve, direction and tilt, from pinholes or slits under a known source.
+    """The prism's geometry over the field, from pinholes or slits under a known source.
 
     odis calibrate dispersion --lines 450,532,635
 
-    odis calibrate dispersion --pan A.tif --dispersed B.tif --export shifts.csv
+    odis calibrate dispersion --pan A.tif --dispersed B.tif --export optics.json
     """
-    from odis_rig.calibrate.geometry.dispersion import dispersion_from_files, table_export
+    from odis_rig.calibrate.geometry.dispersion import dispersion_from_files
+    from odis_rig.calibrate.geometry.export import dispersion_export
     from odis_rig.calibrate.geometry.sources import choose_source
 
     source = choose_source(
@@ -261,12 +265,12 @@ def dispersion(
     exposure_s = _duration_s(exposure)
     inputs = [path for path in (*(pan or []), *(dispersed or []), spectrum) if path]
     inputs += [Path(listed) for listed in (lines, filters) if listed]
-    table = table_export(export, overwrite=overwrite, inputs=inputs) if export else None
+    exporter = dispersion_export(export, overwrite=overwrite, inputs=inputs) if export else None
     if pan or dispersed:
-        calibrated = dispersion_from_files(source, pan or [], dispersed or [], table)
+        calibrated = dispersion_from_files(source, pan or [], dispersed or [], exporter)
     else:
         with _calibrator(choice) as calibrator:
-            calibrated = calibrator.dispersion(source, exposure_s, table)
+            calibrated = calibrator.dispersion(source, exposure_s, exporter)
     show_calibrated(calibrated, as_json=as_json)
 
 

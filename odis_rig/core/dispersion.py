@@ -54,6 +54,12 @@ class FieldVariation(Record):
         x, y = np.broadcast_arrays(x, y)
         return np.asarray(polyval2d(x, y, np.array(term)))
 
+    @property
+    def lattice(self) -> Floats:
+        """(row or column, place): a coarse grid over the whole frame."""
+        sides = (np.linspace(0, length - 1, 17) for length in self.shape)
+        return np.reshape(np.meshgrid(*sides), (2, -1))
+
     def scaled(self, factor: float) -> "FieldVariation":
         powers = {"along_px": 1, "across_px": 1, "blur_px2": 2}
         scaled = {name: np.multiply(getattr(self, name), factor**n) for name, n in powers.items()}
@@ -137,6 +143,26 @@ class Dispersion(Record):
         if self.field is None:
             return np.zeros(np.broadcast(column, row).shape)
         return self.field.at(self.field.blur_px2, column, row).clip(0)
+
+    def magnification(self, column: ArrayLike, row: ArrayLike) -> Floats:
+        """The area that a pixel of the PAN frame covers in the dispersed one, at `PIVOT_NM`."""
+        here, right, below = (
+            np.array(self.offset_px(PIVOT_NM, np.add(column, step[0]), np.add(row, step[1])))
+            for step in ((0, 0), (1, 0), (0, 1))
+        )
+        along, across = (right - here, below - here)[:: -1 if self.axis == "rows" else 1]
+        return np.asarray((1 + along[0]) * (1 + across[1]) - along[1] * across[0])
+
+    @property
+    def greatest_departure_px(self) -> float:
+        """How far from the curve's place the field puts any light."""
+        if self.field is None:
+            return 0.0
+        place = np.array([[BAND_CENTRES_NM[0]], [BAND_CENTRES_NM[-1]]]), *self.field.lattice[::-1]
+        uniform = self.model_copy(update={"field": None})
+        return float(
+            np.hypot(*np.subtract(self.offset_px(*place), uniform.offset_px(*place))).max()
+        )
 
     def shift_px(self, wavelengths_nm: ArrayLike) -> Floats:
         """Interpolate the curve; beyond its ends, continue along its tangents."""

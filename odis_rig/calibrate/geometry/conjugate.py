@@ -105,7 +105,7 @@ def _scan_of_recorded(frames: dict[float, Pixels]) -> Scan:
 
 
 def fit_conjugate(source: Source, scan: Scan) -> Findings:
-    grid, travel = fit_scan(source, scan)
+    grid, travel, *_ = fit_scan(source, scan)
     assert travel is not None
     plane_mm, error_mm = travel.returning_zero_mm
     if abs(plane_mm - scan.pan_mm) > _SMEAR_LIMIT_MM:

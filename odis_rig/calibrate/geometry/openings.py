@@ -1,7 +1,7 @@
 """Finds the pinholes or slits on their dark ground, and cuts each one's profile along the shift."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -20,8 +20,10 @@ _MARGIN_PX = 3
 _CROSS_MARGIN_PX = 4
 _WIDEST_PX = 32
 _SLIT_FROM_PX = 40
+_SLIT_PIECE_PX = 96
+_CROSS_SEARCH_PX = 12
 _MOST_OPENINGS = 5000
-_SMOOTHING_PX = 0.7
+SMOOTHING_PX = 0.7
 """Takes out what the pixels alias, which no sub-pixel shift could follow."""
 _GROUND_BLOCK_PX = 96
 
@@ -54,6 +56,55 @@ class Openings:
         """False where the frame's border cuts an opening across the dispersion."""
         return np.asarray((self.tops >= 0) & (self.bottoms <= self.shape[0]))
 
+    @property
+    def places_px(self) -> Floats:
+        """(row or column, opening), in the frame as it was taken."""
+        rows = (self.tops.clip(0) + self.bottoms.clip(max=self.shape[0]) - 1) / 2
+        return np.array([rows, self.columns - 0.25])[:: -1 if self.axis == "rows" else 1]
+
+    def only(self, chosen: Mask | Pixels) -> "Openings":
+        tops, bottoms, columns = (one[chosen] for one in (self.tops, self.bottoms, self.columns))
+        return replace(self, tops=tops, bottoms=bottoms, columns=columns)
+
+    def moved(self, along_px: Pixels | int = 0, across_px: Pixels | int = 0) -> "Openings":
+        tops, bottoms = self.tops + across_px, self.bottoms + across_px
+        return replace(self, tops=tops, bottoms=bottoms, columns=self.columns + along_px)
+
+    def in_pieces(self) -> "Openings":
+        """Slits cut into lengths, each of which shows the optics at its own place."""
+        first, last = self.tops.clip(0), self.bottoms.clip(max=self.shape[0])
+        count = max(int(np.median(last - first)) // _SLIT_PIECE_PX, 1)
+        cuts = np.linspace(first, last, count + 1).astype(int)
+        columns = np.tile(self.columns, count)
+        return replace(self, tops=cuts[:-1].ravel(), bottoms=cuts[1:].ravel(), columns=columns)
+
+    def in_their_lanes(self, pan: Floats, dispersed: Floats) -> "Openings":
+        """Moved across the dispersion, to the rows in which their light landed."""
+        if self.are_slits:
+            return self
+        near = abs(OFFSETS_PX) < REACH_PX // 3
+        spots, streaks = self.cross_sections(pan), self.cross_sections(dispersed, near)
+        lags_px = np.arange(-_CROSS_SEARCH_PX, _CROSS_SEARCH_PX + 1)
+        matches = [(np.roll(spots, lag_px, 1) * streaks).sum(axis=1) for lag_px in lags_px]
+        return self.moved(across_px=lags_px[np.argmax(matches, axis=0)])
+
+    def cross_sections(self, signal: Floats, cell: Mask | None = None) -> Floats:
+        """(opening, row): the light at these offsets, or the opening's own, around its lane."""
+        turned, height = self.turned(signal), int(np.median(self.bottoms - self.tops))
+        first, last = (-self.half_width_px, self.half_width_px)
+        if cell is not None:
+            first, last = OFFSETS_PX[cell][[0, -1]]
+        steps = np.arange(-_CROSS_SEARCH_PX, height + _CROSS_SEARCH_PX)
+        sections = np.zeros((len(self.columns), len(steps)))
+        starts = (self.tops + self.bottoms - height) // 2
+        for section, start, column in zip(sections, starts, self.columns, strict=True):
+            inside = (start + steps >= 0) & (start + steps < self.shape[0])
+            if cell is None:
+                inside &= (steps >= 0) & (steps < height)
+            window = slice(max(column + first, 0), max(column + last + 1, 0))
+            section[inside] = turned[start + steps[inside], window].sum(axis=1)
+        return np.asarray(ndimage.gaussian_filter1d(sections, SMOOTHING_PX))
+
     def turned(self, frame: Floats) -> Floats:
         return frame.T if self.axis == "rows" else frame
 
@@ -62,6 +113,10 @@ class Openings:
         first_px, last_px = min(first_px, -self.half_width_px), max(last_px, self.half_width_px)
         inside = (self.columns + first_px >= 0) & (self.columns + last_px < self.shape[1])
         return np.asarray(inside & (self.whole | self.are_slits))
+
+    def holds_streak(self, cell: Mask) -> Mask:
+        slack_px = self.half_width_px // 2
+        return self.holds(OFFSETS_PX[cell][0] + slack_px, OFFSETS_PX[cell][-1] - slack_px)
 
     def gaps_px(self) -> Floats:
         """From each opening to the nearest one that shares its rows."""
@@ -80,7 +135,7 @@ class Openings:
         turned = self.turned(signal)
         sums, moments = np.zeros((2, len(self.columns), len(OFFSETS_PX)))
         for index, column in enumerate(self.columns):
-            rows = turned[max(self.tops[index], 0) : self.bottoms[index]]
+            rows = turned[max(self.tops[index], 0) : max(self.bottoms[index], 0)]
             first, last = max(column - REACH_PX, 0), min(column + REACH_PX, self.shape[1])
             window = rows[:, first:last].astype(np.float64)
             across_px = np.arange(len(rows)) - (len(rows) - 1) / 2
@@ -90,7 +145,7 @@ class Openings:
                 window -= np.median(window[:, distances_px <= 3 * self.half_width_px])
                 window[:, distances_px > self.half_width_px] = 0
             sums[index, placed], moments[index, placed] = window.sum(axis=0), across_px @ window
-        return Profiles(*ndimage.gaussian_filter1d([sums, moments], _SMOOTHING_PX))
+        return Profiles(*ndimage.gaussian_filter1d([sums, moments], SMOOTHING_PX))
 
     def light_in_lanes(self, signal: Floats) -> float:
         """All the light in the rows that hold an opening, which the prism leaves in them."""

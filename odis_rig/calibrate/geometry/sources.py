@@ -26,6 +26,7 @@ _SIGMAS_PER_FWHM = 2.3548
 _MAIN_LINE_SHARE = 0.2
 _BLUE_BELOW_NM = 505
 _DISTINCT_NM = 20
+_WIDEST_GAP_NM = 110
 # Close knots at both ends let the glow stop wherever the rig's filter really does.
 _GLOW_KNOTS_NM = (442, 447, 452, 457, 475, 505, 535, 570, 605, 635, 645, 652, 658)
 _RESPONSE_KNOTS_NM = (442, 452, 462, 500, 550, 600, 640, 658)
@@ -54,10 +55,7 @@ class Source:
     """How well their wavelengths are known."""
 
     def __post_init__(self) -> None:
-        distinct: list[float] = []
-        for line_nm in self.lines_nm:
-            if not distinct or line_nm - distinct[-1] >= _DISTINCT_NM:
-                distinct.append(line_nm)
+        distinct = self._distinct_nm
         if len(distinct) < 3 or distinct[0] > _BLUE_BELOW_NM:
             listed = ", ".join(f"{line_nm:g}" for line_nm in self.lines_nm) or "none"
             raise CalibrationError(
@@ -67,9 +65,29 @@ class Source:
             )
 
     @property
-    def has_no_line_to_spare(self) -> bool:
-        """Some curve passes through any three lines, so they cannot check each other."""
-        return len(self.lines_nm) == 3 and not self.lights[0].strengths_known
+    def span_nm(self) -> tuple[float, float]:
+        return max(min(self.lines_nm), BLUE_END_NM), min(max(self.lines_nm), RED_END_NM)
+
+    @property
+    def unlit_nm(self) -> tuple[tuple[float, float], ...]:
+        """The spans beyond its main lines."""
+        spans = (BLUE_END_NM, self.span_nm[0]), (self.span_nm[1], RED_END_NM)
+        return tuple((start, end) for start, end in spans if start < end)
+
+    @property
+    def has_a_line_to_spare(self) -> bool:
+        """Whether the lines check each other: no three do, nor one far from the rest."""
+        gaps_nm = np.diff(self._distinct_nm)
+        well_spread = len(gaps_nm) >= 3 and gaps_nm.max() <= _WIDEST_GAP_NM
+        return bool(well_spread and not self.lights[0].strengths_known)
+
+    @property
+    def _distinct_nm(self) -> list[float]:
+        distinct: list[float] = []
+        for line_nm in self.lines_nm:
+            if not distinct or line_nm - distinct[-1] >= _DISTINCT_NM:
+                distinct.append(line_nm)
+        return distinct
 
 
 def choose_source(

@@ -20,23 +20,40 @@ beside 1/λ²; and the variance that the dispersed frame's blur adds at 550 nm a
 NOMINAL_BEND = 0.63
 BEND_LIMITS = (-2.0, 1.8)
 """From a straight line to a curve that is flat at the red end."""
+BLUR_LIMITS_PX2 = (-0.4, 9.0)
 
-_LOWER = np.array([-np.inf, -np.inf, BEND_LIMITS[0], -0.4, -0.2])
-_UPPER = np.array([np.inf, np.inf, BEND_LIMITS[1], 9.0, 4.0])
+_LOWER = np.array([-np.inf, -np.inf, BEND_LIMITS[0], BLUR_LIMITS_PX2[0], -0.2])
+_UPPER = np.array([np.inf, np.inf, BEND_LIMITS[1], BLUR_LIMITS_PX2[1], 4.0])
 _SCALES = np.array([1.0, 0.1, 0.3, 0.5, 0.5])
 _STRENGTH_PRIOR = 0.03
 """Holds blended lines near their listed ratios, which the frames alone cannot tell apart."""
 STEP_LIMITS_PX = (0.7, 7.5)
+_SIXTH_POWER_SHARE = 0.165
 _STARTS_PER_DIRECTION = 2
 _SLACK_PX = 1.2
 """Blurs both sides of the match, to bridge the grid of trial curves."""
 
 
 def curve_terms(wavelengths_nm: ArrayLike) -> Floats:
-    """1/λ² and 1/λ⁴, each zero at 550 nm and with a mean step of one."""
-    ends = np.array([BLUE_END_NM, RED_END_NM]) / 550
+    """1/λ² and 1/λ⁴, each with a flint's ripple, zero at 550 nm and with a mean step of one."""
+    return np.asarray(_powers(wavelengths_nm)[:2] + flint_ripple(wavelengths_nm))
+
+
+def flint_ripple(wavelengths_nm: ArrayLike) -> Floats:
+    """In mean steps: what 1/λ⁶ adds between 450, 550 and 650 nm, which three lines cannot show.
+
+    A light flint has none of it and ZF88 twice this, so it is also the error of assuming it.
+    """
+    squared, fourth, sixth = _powers(wavelengths_nm)
+    blue = _powers(BLUE_END_NM)
+    bend = (blue[2] - blue[0]) / (blue[1] - blue[0])
+    return np.asarray(_SIXTH_POWER_SHARE * (sixth - squared - bend * (fourth - squared)))
+
+
+def _powers(wavelengths_nm: ArrayLike) -> Floats:
     relative = np.asarray(wavelengths_nm, np.float64) / 550
-    terms = [(relative**-power - 1) / np.diff(ends**-power)[0] for power in (2, 4)]
+    blue, red = BLUE_END_NM / 550, RED_END_NM / 550
+    terms = [(relative**-power - 1) / (red**-power - blue**-power) for power in (2, 4, 6)]
     return np.asarray(np.array(terms) * (BAND_COUNT - 1))
 
 
@@ -46,11 +63,17 @@ def shifts_px(parameters: Floats, wavelengths_nm: ArrayLike) -> Floats:
     return np.asarray(parameters[OFFSET] + parameters[STEP] * shape)
 
 
-def transfers(parameters: Floats, wavelengths_nm: Floats) -> Pixels:
+def chromatic_share(wavelengths_nm: Floats) -> Floats:
+    return np.asarray(((wavelengths_nm - 550) / 100) ** 2)
+
+
+def transfers(
+    parameters: Floats, wavelengths_nm: Floats, frequencies: Floats = FREQUENCIES
+) -> Pixels:
     """(wavelength, frequency): what the prism and its blur do to a profile."""
-    variances = parameters[BLUR] + parameters[CHROMATIC_BLUR] * ((wavelengths_nm - 550) / 100) ** 2
-    exponents = -2j * np.pi * np.outer(shifts_px(parameters, wavelengths_nm), FREQUENCIES)
-    return np.asarray(np.exp(exponents - 2 * np.pi**2 * np.outer(variances, FREQUENCIES**2)))
+    variances = parameters[BLUR] + parameters[CHROMATIC_BLUR] * chromatic_share(wavelengths_nm)
+    exponents = -2j * np.pi * np.outer(shifts_px(parameters, wavelengths_nm), frequencies)
+    return np.asarray(np.exp(exponents - 2 * np.pi**2 * np.outer(variances, frequencies**2)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ import numpy as np
 
 from odis_rig.calibrate.estimators import regress
 from odis_rig.calibrate.findings import Panel, Trace
+from odis_rig.calibrate.geometry.field import Landings
 from odis_rig.calibrate.geometry.grid import GridFit, fit_grid
 from odis_rig.calibrate.geometry.openings import cleaned
 from odis_rig.calibrate.geometry.sources import Source
@@ -54,8 +55,8 @@ class TravelFit:
         return Estimate("step_px_per_mm", label, abs(slope), error, "px per 10 nm")
 
     def panel(self) -> Panel:
-        ends_mm = np.array([self.outward_zero_mm[0], self.stops[0].position_mm])
-        line = Trace("fit", ends_mm, self.step_px_per_mm[0] * (ends_mm - ends_mm[0]))
+        ends_mm = np.sort([self.outward_zero_mm[0], *np.transpose(self.stops)[0]])
+        line = Trace("fit", ends_mm, self.step_px_per_mm[0] * (ends_mm - self.outward_zero_mm[0]))
         traces = (*self._by_heading(self.steps_px), line)
         return Panel("Step against position", "Stage (mm)", "Mean step (px per 10 nm)", traces)
 
@@ -73,6 +74,15 @@ class TravelFit:
             for label, own in headings
             if own.any()
         )
+
+
+class ScanFit(NamedTuple):
+    grid: GridFit
+    travel: TravelFit | None
+    """It needs three stops."""
+    frames: Sequence[Sequence[Floats]]
+    """For each stop, a cleaned frame of each light."""
+    landings: Sequence[Landings]
 
 
 def grid_request(source: Source, index: int) -> Request:
@@ -106,25 +116,21 @@ def record_scan(
         if stops and abs(stops[-1].position_mm - target_mm) < 0.1:
             positioner.go_to("conjugate")  # Each visit is a whole stroke, as in a capture.
         heading = recorder.planes.heading("conjugate" if returning else "defocused")
-        count = 1 if stops else 4
+        count = 1 if stops and share > 0 else 4
         stops.append(Stop(positioner.approach(target_mm, heading), returning))
         frames.append(recorder.signal(recorder.frames(exposure_s, count), exposure_s))
     return stops, frames
 
 
-def fit_scan(source: Source, scan: Scan) -> tuple[GridFit, TravelFit | None]:
-    """The travel's fit needs three stops."""
+def fit_scan(source: Source, scan: Scan) -> ScanFit:
     by_light = [cleaned(frames[0], frames[1:]) for frames in scan.frames]
-    pans, defocused, *others = zip(*by_light, strict=True)
-    grid = fit_grid(source, pans, defocused)
-    if len(scan.stops) < 3:
-        return grid, None
+    pans, *frames = zip(*by_light, strict=True)
+    grid = fit_grid(source, pans, frames[0])
     travels_mm = np.array([stop.position_mm for stop in scan.stops]) - scan.pan_mm
-    steps_px = [grid.fit.parameters[STEP]] + [
-        grid.step_in(frames, travel_mm / travels_mm[0])
-        for frames, travel_mm in zip(others, travels_mm[1:], strict=True)
-    ]
-    return grid, fit_travel(scan.stops, np.array(steps_px))
+    landings = [grid.landings, *map(grid.followed, frames[1:], travels_mm[1:] / travels_mm[0])]
+    steps_px = np.array([grid.step_px(one) for one in landings])
+    travel = fit_travel(scan.stops, steps_px) if len(scan.stops) >= 3 else None
+    return ScanFit(grid, travel, frames, landings)
 
 
 def fit_travel(stops: Sequence[Stop], steps_px: Floats) -> TravelFit:

@@ -1,6 +1,7 @@
 """A dispersion that the user states: a table of wavelength_nm,shift_px, or a uniform step."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -32,9 +33,16 @@ def read_dispersion(path: Path, axis: Axis = "columns") -> Dispersion:
             "the pixel pitch, and head the column shift_px."
         )
     wavelengths_nm, shifts_px = np.unique([wavelengths_nm, table.column(shift_index)], axis=1)
-    _check_curve(path, wavelengths_nm, shifts_px)
+    return checked_curve(path, wavelengths_nm.tolist(), shifts_px.tolist(), axis)
+
+
+def checked_curve(
+    path: Path, wavelengths_nm: Sequence[float], shifts_px: Sequence[float], axis: Axis = "columns"
+) -> Dispersion:
+    """Refuses what no prism gives."""
+    _check_curve(path, np.array(wavelengths_nm), np.array(shifts_px))
     dispersion = Dispersion(
-        wavelengths_nm=wavelengths_nm.tolist(), shifts_px=shifts_px.tolist(), axis=axis
+        wavelengths_nm=tuple(wavelengths_nm), shifts_px=tuple(shifts_px), axis=axis
     )
     check_step(dispersion.mean_step_px, f"The mean step in {path}")
     return dispersion

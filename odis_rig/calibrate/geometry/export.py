@@ -1,0 +1,48 @@
+"""A measured geometry as a file for frames of other software: whole as JSON, or as a table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from odis_rig.calibrate.findings import Findings
+from odis_rig.calibrate.keeping import Export
+from odis_rig.core.calibration_record import DispersionResult
+from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.errors import CalibrationError
+from odis_rig.files.atomic import refuse_existing
+from odis_rig.files.geometry_file import write_geometry
+from odis_rig.files.tables.dispersion import write_dispersion
+
+_NOTED_PX = 0.25
+_MAX_LEFT_OUT_PX = 2.0
+_WHOLE = '`export="optics.json"` holds the whole geometry.'
+
+
+def dispersion_export(path: Path, *, overwrite: bool, inputs: Sequence[Path] = ()) -> Export:
+    """JSON where the name ends in .json. Refuses a bad `path` at once."""
+    refuse_existing(path, overwrite, inputs=inputs)
+
+    def export(findings: Findings) -> list[str]:
+        assert isinstance(findings.result, DispersionResult)
+        if path.suffix.lower() == ".json":
+            write_geometry(findings.result.dispersion, path, overwrite=overwrite)
+            return []
+        return _export_table(findings.result.dispersion, path, overwrite)
+
+    return export
+
+
+def _export_table(curve: Dispersion, path: Path, overwrite: bool) -> list[str]:
+    field_px, across_px = curve.greatest_departure_px, curve.greatest_cross_shift_px
+    left_out = f"A table leaves out how the optics vary over the field, by up to {field_px:.1f} px."
+    if field_px > _MAX_LEFT_OUT_PX:
+        raise CalibrationError(f"{left_out} {_WHOLE}")
+    write_dispersion(curve, path, overwrite=overwrite)
+    notes = [f'Reconstruct with `dispersion="{path}"` `axis="rows"`.'] * (curve.axis == "rows")
+    if field_px > _NOTED_PX:
+        notes.append(f"{left_out} {_WHOLE}")
+    if across_px > _NOTED_PX:
+        notes.append(
+            f"The table leaves out the tilt and the shift across, which reach {across_px:.1f} px. "
+            + _WHOLE
+        )
+    return notes

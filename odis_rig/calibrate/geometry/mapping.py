@@ -1,0 +1,129 @@
+"""From where each opening's light landed to a geometry that is smooth over the whole frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from odis_rig.calibrate.geometry.field import SCALE, SHIFT, VARIANCE, Landings, follow
+from odis_rig.calibrate.geometry.openings import OFFSETS_PX, SMOOTHING_PX
+from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM, Source
+from odis_rig.calibrate.geometry.streak import OFFSET, STEP, shifts_px
+from odis_rig.calibrate.geometry.surface import Surface, fit_surface
+from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.errors import CalibrationError
+from odis_rig.core.geometry import ACROSS, ALONG, BLUR, STEP_ACROSS, STEP_ALONG, TERMS, Geometry
+from odis_rig.core.values import Floats, Mask
+
+_CURVE_NM = np.arange(BLUE_END_NM - 10.0, RED_END_NM + 11, 5)
+_NEGLIGIBLE_PX = 0.008
+_NEGLIGIBLE_PX2 = 0.03
+_STEPS_TO_THE_END = 10
+_MAX_RESIDUAL_PX = 1.5
+_UNIFORM_PX = 1.0
+_MAX_BARE_PX = 300
+
+
+@dataclass(frozen=True, eq=False)
+class FieldMap:
+    dispersion: Dispersion
+    places_px: Floats
+    """(row or column, opening)."""
+    residuals_px: Floats
+    """For each opening, how far the worse of its outer lines lies from the geometry's place."""
+    across_errors: tuple[float, float] | None
+    """Of the shift across, in px, and of the tilt's tangent. None where they were not seen."""
+    bare_px: float
+    """The widest margin of the frame that holds no opening."""
+
+
+def map_field(
+    source: Source, landings: Landings, pans: Sequence[Floats], dispersed: Sequence[Floats]
+) -> FieldMap:
+    model, openings, sound = landings.model, landings.openings, landings.sound
+    shape = (pans[0].shape[0], pans[0].shape[1])
+    step_px, pieces, count = model.parameters[STEP], landings, 1
+    if openings.are_slits:
+        pieces = follow(model, openings.in_pieces(), pans, dispersed)
+        count = len(pieces.sound) // len(sound)
+    used = pieces.sound & np.tile(sound, count)
+    places_px = pieces.openings.places_px[:, used]
+
+    def surfaces(at_px: Floats, values: Floats, errors: Floats, base: float) -> list[Surface]:
+        """Of the pivot's shift, and of the step."""
+        steps_px, step_errors_px = step_px * (base + values[:, SCALE]), step_px * errors[:, SCALE]
+        least_px = _NEGLIGIBLE_PX / _STEPS_TO_THE_END
+        return [
+            fit_surface(
+                at_px, shape, values[:, SHIFT], errors[:, SHIFT], negligible=_NEGLIGIBLE_PX
+            ),
+            fit_surface(at_px, shape, steps_px, step_errors_px, negligible=least_px),
+        ]
+
+    ends = (shifts_px(model.parameters, source.span_nm) - model.parameters[OFFSET]) / step_px
+    polynomials, across_errors = np.zeros((5, TERMS, TERMS)), None
+    shift, step = surfaces(places_px, pieces.along[used], pieces.along_errors[used], 1)
+    polynomials[[ALONG, STEP_ALONG]] = shift.coefficients, step.coefficients
+    residuals_px = shift.residuals + np.outer(ends, step.residuals)
+    if (whole := sound & openings.whole).any():
+        at_px = openings.places_px[:, whole]
+        shift, step = surfaces(at_px, landings.across[whole], landings.across_errors[whole], 0)
+        polynomials[[ACROSS, STEP_ACROSS]] = shift.coefficients, step.coefficients
+        across_errors = shift.centre_error, step.centre_error / abs(step_px)
+        if not openings.are_slits:
+            residuals_px = np.hypot(residuals_px, shift.residuals + np.outer(ends, step.residuals))
+
+    steps = (shifts_px(model.parameters, _CURVE_NM) - model.parameters[OFFSET]) / step_px
+    template = Dispersion(
+        wavelengths_nm=tuple(_CURVE_NM),
+        shifts_px=tuple(steps),
+        axis=openings.axis,
+        measured_nm=source.span_nm,
+    )
+    geometry = Geometry(template, steps, polynomials, shape)
+    polynomials[BLUR] = _blur(pieces, used, geometry.dispersion(), shape).coefficients
+    margins_px = [places_px.min(axis=1), shape - places_px.max(axis=1)]
+    field = FieldMap(
+        geometry.dispersion(),
+        places_px,
+        abs(residuals_px).max(axis=0),
+        across_errors,
+        float(np.max(margins_px)),
+    )
+    _check(field)
+    return field
+
+
+def _blur(landings: Landings, used: Mask, unblurred: Dispersion, shape: tuple[int, int]) -> Surface:
+    """The mean of both directions, less the width that a spot gains from the stretch."""
+    places_px = landings.openings.places_px[:, used]
+    spot = landings.spots[:, used].sum(axis=(0, 1)).clip(0)
+    spot_px2 = np.cov(OFFSETS_PX, aweights=spot, ddof=0) - SMOOTHING_PX**2
+    directions = [
+        (landings.along, landings.along_errors),
+        (landings.across, landings.across_errors),
+    ]
+    variances_px2, errors_px2 = np.mean(
+        directions[: 1 if landings.openings.are_slits else 2], axis=0
+    )[:, used, VARIANCE]
+    variances_px2 -= (
+        spot_px2
+        * (unblurred.magnification(*places_px[::-1]) - 1)
+        * (1 + landings.openings.are_slits)
+    )
+    return fit_surface(
+        places_px, shape, variances_px2, errors_px2, negligible=_NEGLIGIBLE_PX2, highest=2
+    )
+
+
+def _check(field: FieldMap) -> None:
+    if (worst_px := field.residuals_px.max()) > _MAX_RESIDUAL_PX:
+        raise CalibrationError(
+            f"No smooth geometry fits the whole field: a spot's lines are {worst_px:.1f} px off "
+            "it. Check that the target stayed still and flat, and that every spot is well lit."
+        )
+    if field.bare_px > _MAX_BARE_PX and field.dispersion.greatest_departure_px > _UNIFORM_PX:
+        raise CalibrationError(
+            f"The optics vary over the field, and the grid leaves {field.bare_px:.0f} px at a "
+            "side of the frame unmeasured. Fill the frame with it, or use a smaller region."
+        )

@@ -1,0 +1,98 @@
+"""Why frames of a grid give no curve that can be trusted."""
+
+import numpy as np
+
+from odis_rig.calibrate.estimators import median_and_spread
+from odis_rig.calibrate.geometry.openings import OFFSETS_PX, Openings, crowded, lit
+from odis_rig.calibrate.geometry.sources import Source
+from odis_rig.calibrate.geometry.streak import (
+    BEND,
+    BEND_LIMITS,
+    STEP,
+    STEP_LIMITS_PX,
+    Streak,
+    StreakFit,
+)
+from odis_rig.core.errors import CalibrationError
+from odis_rig.core.values import Floats
+
+ROOMY_PX = 75
+_MAX_MISFIT = 0.12
+_MAX_GLOW_SHARE = 0.7
+_SMEARED_PX2 = 0.5
+_LEAST_PEAK_OVER_NOISE = 20
+_SMEARED = (
+    "The PAN frame's spots are drawn out along the dispersion, so it was not taken at the "
+    "conjugate plane. Run `odis calibrate conjugate` first. With recorded frames, check that "
+    "`pan=` and `dispersed=` are not swapped."
+)
+
+
+def explains(fit: StreakFit, source: Source) -> bool:
+    """Whether the model follows the data with all its main lines, and not by some of them."""
+    step_px, bend = abs(fit.parameters[STEP]), fit.parameters[BEND]
+    if (
+        fit.misfit > _MAX_MISFIT
+        or not 0.9 * STEP_LIMITS_PX[0] < step_px < 1.1 * STEP_LIMITS_PX[1]
+        or not BEND_LIMITS[0] + 0.01 < bend < BEND_LIMITS[1] - 0.01
+    ):
+        return False
+    for light, strengths in zip(source.lights, fit.strengths, strict=True):
+        spectrum = strengths[: light.known] @ light.parts[: light.known]
+        expected = light.parts[: light.known].sum(axis=0)
+        total = float((strengths @ light.parts).sum())
+        if total < 0.85 or spectrum.sum() < (1 - _MAX_GLOW_SHARE) * total:
+            return False
+        least = 0.25 if light.strengths_known else 0.04
+        for line_nm in source.lines_nm:
+            near = abs(light.wavelengths_nm - line_nm) <= 6
+            if spectrum[near].sum() < least * expected[near].sum() * spectrum.sum():
+                return False
+    return True
+
+
+def check_pan_is_sharp(blur_px2: float, openings: Openings, pan: Floats) -> None:
+    """A smeared PAN spot is longer than it is wide, and blurs more than any one line does."""
+    if blur_px2 < -0.2 and not openings.are_slits and _elongation_px2(openings, pan) > _SMEARED_PX2:
+        raise CalibrationError(_SMEARED)
+
+
+def diagnosis(
+    source: Source, openings: Openings, pan: Floats, dispersed: Floats, streaks: list[Streak]
+) -> CalibrationError:
+    """The likeliest reason why no curve fits."""
+    if dispersed.max() < _LEAST_PEAK_OVER_NOISE * median_and_spread(dispersed)[1]:
+        return CalibrationError(
+            "The dispersed spots are too faint to show lines. Use more light or a longer exposure."
+        )
+    observed = np.mean([streak.observed for streak in streaks], axis=0)
+    if observed[abs(OFFSETS_PX) <= openings.half_width_px].sum() > 0.93:
+        return CalibrationError(
+            "No lines spread out in the dispersed frame. Check that the prism moved, that the "
+            "frames are not swapped, and that the source has lines from blue to red: mercury "
+            "alone has too few."
+        )
+    if (gap_px := float(np.median(openings.gaps_px()))) < ROOMY_PX:
+        return crowded(gap_px)
+    if not openings.are_slits and _elongation_px2(openings, pan) > _SMEARED_PX2:
+        return CalibrationError(_SMEARED)
+    return CalibrationError(
+        f"The spots' spectra do not show the lines of {source.name}. A white LED or tungsten lamp "
+        "has no lines, and mercury alone has too few. Check the lamp, shut out other light, or "
+        "describe the source with `lines=` or `spectrum=`. If the lamp is right, run "
+        "`odis calibrate conjugate` first."
+    )
+
+
+def _elongation_px2(openings: Openings, pan: Floats) -> float:
+    """The median spot's variance along the dispersion, less that across it."""
+    turned, excess = lit(openings.turned(pan)), []
+    reach_px = openings.half_width_px
+    for top, bottom, column in zip(openings.tops, openings.bottoms, openings.columns, strict=True):
+        spot = turned[max(top, 0) : bottom, max(column - reach_px, 0) : column + reach_px + 1]
+        along, across = (
+            np.cov(np.arange(len(profile)), aweights=profile + 1e-9, ddof=0)
+            for profile in (spot.sum(axis=0), spot.sum(axis=1))
+        )
+        excess.append(along - across)
+    return float(np.median(excess))

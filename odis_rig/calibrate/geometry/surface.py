@@ -1,0 +1,71 @@
+"""A smooth surface through values measured at the openings, of the order that they support."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.polynomial.polynomial import polyvander2d
+
+from odis_rig.core.geometry import TERMS
+from odis_rig.core.values import Floats
+
+_SIGNIFICANCE = 8.0
+"""What a term must take off χ²."""
+_MAX_LEVERAGE = 6.0
+"""How many times one opening's error the surface may have, anywhere in the frame."""
+_SAME_PLACE_PX = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    coefficients: Floats
+    """As in `FieldVariation`."""
+    residuals: Floats
+    centre_error: float
+
+
+def fit_surface(
+    places_px: Floats,
+    shape: tuple[int, int],
+    values: Floats,
+    errors: Floats,
+    *,
+    negligible: float,
+    highest: int = 5,
+) -> Surface:
+    """`places_px` is (row or column, opening). A term must be significant, and not `negligible`."""
+    y, x = (2 * places_px + 1) / np.array(shape)[:, None] - 1
+    degrees = [TERMS - 1] * 2
+    design = polyvander2d(x, y, degrees)
+    frame = polyvander2d(*np.mgrid[-1:1:5j, -1:1:5j].reshape(2, -1), degrees)
+    of_x, of_y = np.indices((TERMS, TERMS)).reshape(2, -1)
+    most_y, most_x = (min(_supported_degree(places), highest) for places in places_px)
+    trials = []
+    for in_x, in_y, in_all in product(range(most_x + 1), range(most_y + 1), range(highest + 1)):
+        kept = (of_x <= in_x) & (of_y <= in_y) & (of_x + of_y <= in_all)
+        if not max(in_x, in_y) <= in_all <= in_x + in_y or kept.sum() > len(values):
+            continue
+        inverse = np.linalg.pinv(design[:, kept], rcond=1e-14)
+        if np.linalg.norm(frame[:, kept] @ inverse, axis=1).max() <= _MAX_LEVERAGE:
+            residuals = values - design[:, kept] @ inverse @ values
+            trials.append((kept, inverse, residuals))
+    counts = np.array([kept.sum() for kept, *_ in trials])
+    squares = np.array([residuals @ residuals for *_, residuals in trials])
+    telling = len(values) - counts >= max(3, len(values) / 3)
+    scatter = (squares[telling] / (len(values) - counts[telling])).min() if telling.any() else 0
+    variance = max(scatter, float(np.mean(errors**2)))
+    price = max(_SIGNIFICANCE * variance, len(values) * negligible**2)
+    kept, inverse, residuals = trials[int(np.argmin(squares + price * counts))]
+    coefficients = np.zeros(TERMS**2)
+    coefficients[kept] = inverse @ values
+    centre_error = float(np.sqrt(variance) * np.linalg.norm(inverse[0]))
+    return Surface(coefficients.reshape(TERMS, TERMS), residuals, centre_error)
+
+
+def _supported_degree(places_px: Floats) -> int:
+    """Beyond a parabola, one row or column of openings must be left over as a check."""
+    count, last_px = 0, -np.inf
+    for place_px in np.sort(places_px):
+        if place_px - last_px >= _SAME_PLACE_PX:
+            count, last_px = count + 1, place_px
+    return count - 1 if count <= 3 else count - 2

@@ -1,0 +1,83 @@
+"""One frame's geometry as JSON: the curve with its axis, tilt and field, which no table holds."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+
+from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.errors import InputError
+from odis_rig.files.atomic import write_text
+from odis_rig.files.inputs import damaged, open_input
+from odis_rig.files.tables.dispersion import checked_curve
+
+FORMAT, VERSION = "odis geometry", 1
+_MAX_BYTES = 2**20
+_MAX_STRETCH = 0.2
+_MAX_SPREAD = 0.5
+_MAX_BLUR_PX = 10
+
+
+def is_geometry_file(path: Path) -> bool:
+    """By its content, whatever its name: no table starts with a brace."""
+    with open_input(path) as stream:
+        return stream.read(256).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
+
+
+def write_geometry(dispersion: Dispersion, path: Path, *, overwrite: bool) -> None:
+    document = {"format": FORMAT, "version": VERSION, "dispersion": dispersion.model_dump()}
+    write_text(json.dumps(document, indent=1) + "\n", path, overwrite=overwrite)
+
+
+def read_geometry(path: Path, shape: tuple[int, ...]) -> Dispersion:
+    """For frames of `shape`."""
+    with open_input(path) as stream:
+        content = stream.read(_MAX_BYTES + 1)
+    try:
+        document = json.loads(content) if len(content) <= _MAX_BYTES else None
+    except (ValueError, RecursionError) as error:
+        raise damaged(path, error) from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(
+            f"{path} is not a geometry. `odis calibrate dispersion` writes one with "
+            '`export="optics.json"`.'
+        )
+    if (version := document.get("version")) != VERSION:
+        raise InputError(
+            f"{path} has format version {version!r}, and this odis reads {VERSION}. Upgrade odis."
+        )
+    try:
+        dispersion = Dispersion.model_validate(document.get("dispersion"))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, ("dispersion", *fault["loc"])))
+        raise damaged(path, f"{place}: {fault['msg']}") from error
+    checked_curve(path, dispersion.wavelengths_nm, dispersion.shifts_px)
+    if dispersion.field and dispersion.field.shape != tuple(shape):
+        rows, columns = dispersion.field.shape
+        raise InputError(
+            f"{path} is for frames of {rows} × {columns}, and these are {shape[0]} × {shape[1]} "
+            "(rows × columns). Calibrate with the region and binning of these frames."
+        )
+    if not _is_a_prisms(dispersion, shape):
+        raise InputError(
+            f"{path} stretches, tilts or blurs the frame more than a prism can. Export it again "
+            "with `odis calibrate dispersion`."
+        )
+    return dispersion
+
+
+def _is_a_prisms(dispersion: Dispersion, shape: tuple[int, ...]) -> bool:
+    rows, columns = np.meshgrid(*(np.linspace(0, side - 1, 17) for side in shape), indexing="ij")
+    ends_nm = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
+    with np.errstate(all="ignore"):
+        blue, red = (np.array(dispersion.offset_px(end_nm, columns, rows)) for end_nm in ends_nm)
+        along, across = (red - blue) / np.diff(dispersion.shift_px(ends_nm))
+        return bool(
+            np.hypot(along - 1, across).max() < _MAX_SPREAD
+            and abs(blue - blue[:, 8:9, 8:9]).max() < _MAX_STRETCH * max(shape)
+            and abs(blue[1]).max() < max(shape)
+            and dispersion.blur_px2(columns, rows).max() < _MAX_BLUR_PX**2
+        )
