@@ -44,10 +44,9 @@ def test_a_region_a_binning_and_a_travel_are_converted_exactly(binning):
     region = {"top": 970, "left": 990, "rows": 40, "columns": 60}
     bench = small_bench(rig_seed=3, camera={"region": region, "binning": binning})
     found, true = in_force(bench, travel_mm=4).calibration, bench.true_calibration(0.5, 4)
-    assert found.values.dispersion.shifts_px == pytest.approx(true.values.dispersion.shifts_px)
-    assert found.values.dispersion.cross_shift_px == pytest.approx(
-        true.values.dispersion.cross_shift_px
-    )
+    place = [[450], [550], [650]], *true.values.dispersion.field.lattice[::-1]
+    offsets_px = (one.values.dispersion.offset_px(*place) for one in (found, true))
+    np.testing.assert_allclose(*offsets_px, atol=0.005)
     assert found.values.throughput_ratio == pytest.approx(true.values.throughput_ratio, abs=1e-3)
     for name in ("pixel_gain", "shading", "bad_pixels", *["dark_dn"] * (binning == 1)):
         np.testing.assert_allclose(getattr(found.planes, name), getattr(true.planes, name), 1e-6)

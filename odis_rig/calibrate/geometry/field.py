@@ -222,6 +222,6 @@ def _blur_across(
 
     spots = openings.cross_sections(pan)[None]
     observed = landed.cross_sections(dispersed, cell)[None]
-    lane = abs(spots).any(axis=(0, 1))
+    lane = np.asarray(spots.any(axis=(0, 1)))
     values, errors, _ = _align([unspread], spots, observed, lane, np.zeros((spots.shape[1], 3)))
     return values[:, VARIANCE], errors[:, VARIANCE]

@@ -8,6 +8,8 @@ from odis_rig.calibrate.geometry.sources import Source
 from odis_rig.calibrate.geometry.streak import (
     BEND,
     BEND_LIMITS,
+    BLUR,
+    BLUR_LIMITS_PX2,
     STEP,
     STEP_LIMITS_PX,
     Streak,
@@ -33,6 +35,7 @@ def explains(fit: StreakFit, source: Source) -> bool:
     step_px, bend = abs(fit.parameters[STEP]), fit.parameters[BEND]
     if (
         fit.misfit > _MAX_MISFIT
+        or fit.parameters[BLUR] > 0.95 * BLUR_LIMITS_PX2[1]
         or not 0.9 * STEP_LIMITS_PX[0] < step_px < 1.1 * STEP_LIMITS_PX[1]
         or not BEND_LIMITS[0] + 0.01 < bend < BEND_LIMITS[1] - 0.01
     ):
@@ -66,13 +69,16 @@ def diagnosis(
             "The dispersed spots are too faint to show lines. Use more light or a longer exposure."
         )
     observed = np.mean([streak.observed for streak in streaks], axis=0)
+    gap_px = float(np.median(openings.gaps_px()))
+    if gap_px < 3 * openings.half_width_px:  # A neighbour's light would pass for the spot's own.
+        return crowded(gap_px)
     if observed[abs(OFFSETS_PX) <= openings.half_width_px].sum() > 0.93:
         return CalibrationError(
             "No lines spread out in the dispersed frame. Check that the prism moved, that the "
             "frames are not swapped, and that the source has lines from blue to red: mercury "
             "alone has too few."
         )
-    if (gap_px := float(np.median(openings.gaps_px()))) < ROOMY_PX:
+    if gap_px < ROOMY_PX:
         return crowded(gap_px)
     if not openings.are_slits and _elongation_px2(openings, pan) > _SMEARED_PX2:
         return CalibrationError(_SMEARED)

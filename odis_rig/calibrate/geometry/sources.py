@@ -29,7 +29,7 @@ _DISTINCT_NM = 20
 _WIDEST_GAP_NM = 110
 # Close knots at both ends let the glow stop wherever the rig's filter really does.
 _GLOW_KNOTS_NM = (442, 447, 452, 457, 475, 505, 535, 570, 605, 635, 645, 652, 658)
-_RESPONSE_KNOTS_NM = (442, 452, 462, 500, 550, 600, 640, 658)
+_RESPONSE_KNOTS_NM = (442, 446, 450, 454, 458, 500, 550, 600, 642, 646, 650, 654, 658)
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,8 +195,10 @@ def _measured(path: Path) -> Source:
     above_glow = smoothed - ndimage.grey_opening(smoothed, 31)
     peaks = (smoothed == ndimage.maximum_filter1d(smoothed, 15)) & (abs(_GRID_NM - 550) <= 100)
     peaks &= above_glow > np.maximum(0.1 * smoothed.max(), 0.4 * smoothed)
-    parts = hat_functions(_RESPONSE_KNOTS_NM, _GRID_NM) * power * _passband(_GRID_NM)
-    light = Light(_GRID_NM, parts / (parts.sum() or 1), len(parts), True, str(path))
+    parts = hat_functions(_RESPONSE_KNOTS_NM, _GRID_NM) * power
+    passed = abs(np.array(_RESPONSE_KNOTS_NM) - 550) < 95  # The rest depends on the rig's filter.
+    parts = np.vstack([parts[passed], parts[~passed]]) / (parts[passed].sum() or 1)
+    light = Light(_GRID_NM, parts, int(passed.sum()), True, str(path))
     return Source(f"the source in {path.name}", (light,), tuple(_GRID_NM[peaks]), tolerance_nm=0.3)
 
 

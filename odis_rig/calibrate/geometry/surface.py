@@ -37,7 +37,8 @@ def fit_surface(
     y, x = (2 * places_px + 1) / np.array(shape)[:, None] - 1
     degrees = [TERMS - 1] * 2
     design = polyvander2d(x, y, degrees)
-    frame = polyvander2d(*np.mgrid[-1:1:5j, -1:1:5j].reshape(2, -1), degrees)
+    down, right = np.mgrid[-1:1:5j, -1:1:5j].reshape(2, -1)
+    frame = polyvander2d(right, down, degrees)
     of_x, of_y = np.indices((TERMS, TERMS)).reshape(2, -1)
     most_y, most_x = (min(_supported_degree(places), highest) for places in places_px)
     trials = []
