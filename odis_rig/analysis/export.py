@@ -1,5 +1,6 @@
 """Cubes and spectra, passed on to other software."""
 
+import os
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -21,14 +22,21 @@ from odis_rig.files.atomic import (
 )
 from odis_rig.files.cubes import LabelledCube, export_labels, labelled
 from odis_rig.files.cubes.arrays import write_matlab, write_numpy
-from odis_rig.files.cubes.band_folders import band_files, old_band_files, write_band_folder
+from odis_rig.files.cubes.band_folders import (
+    band_files,
+    map_files,
+    old_band_files,
+    write_band_folder,
+)
 from odis_rig.files.cubes.envi import envi_files, old_envi_files, write_envi
+from odis_rig.files.cubes.hdf5 import write_hdf5
 from odis_rig.files.names import TIFF_SUFFIX
 from odis_rig.files.picture import write_picture
 
 if TYPE_CHECKING:
     import xarray
 
+HDF5_SUFFIXES = (".h5", ".hdf5", ".nc")
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 SPECTRA_SUFFIXES = (".csv", *FIGURE_SUFFIXES)
 
@@ -42,25 +50,27 @@ def export_cube(
     """
     cube, path = labelled(cube), Path(path)
     suffix = path.suffix.lower()
-    if suffix in (writers := {".mat": write_matlab, ".npz": write_numpy, ".png": _write_png}):
+    writers = {".mat": write_matlab, ".npz": write_numpy, ".png": _write_png}
+    if suffix in (writers := writers | dict.fromkeys(HDF5_SUFFIXES, write_hdf5)):
         spare_sources(path, cube.read_from)
         writers[suffix](cube, path, overwrite=overwrite)
         return [path]
     if suffix == ".hdr":
         spare_sources(path, cube.read_from)
-        files, old = envi_files(path), old_envi_files(path)
+        files, old = envi_files(path, with_maps=cube.measured is not None), old_envi_files(path)
     elif suffix in ("", ".tif", ".tiff") or path.is_dir():
         path = path if path.is_dir() else path.parent / TIFF_SUFFIX.sub("", path.name)
         spare_sources(path, cube.read_from)
         make_folder(path)
-        files, old = band_files(cube, path), old_band_files(path)
+        files, old = band_files(cube, path) + map_files(cube, path), old_band_files(path)
     else:
         raise OutputError(
-            f"Cannot export as {suffix}. End the name in .hdr (ENVI), .mat, .npz or .png, or in "
-            ".tif for a folder with a TIFF for each band."
+            f"Cannot export as {suffix}. End the name in .hdr (ENVI), .mat, .npz, .h5, .nc or "
+            ".png, or in .tif for a folder with a TIFF for each band."
         )
     for one in (*files, *old):
-        refuse_existing(one, overwrite, inputs=cube.read_from)
+        if one == files[0] or os.path.lexists(one):
+            refuse_existing(one, overwrite, inputs=cube.read_from)
     with _replacing(files, old) as staging:
         if suffix == ".hdr":
             write_envi(cube, staging / path.name)
@@ -90,7 +100,6 @@ def to_xarray(cube: Cube | LabelledCube) -> "xarray.DataArray":
         raise OdisError("xarray is not installed. Run `pip install xarray`.") from None
     cube = labelled(cube)
     _, rows, columns = cube.bands.shape
-    errors = {} if cube.expected_error is None else {"expected_error": cube.expected_error}
     return xarray.DataArray(
         cube.bands,
         dims=("wavelength", "y", "x"),
@@ -100,7 +109,7 @@ def to_xarray(cube: Cube | LabelledCube) -> "xarray.DataArray":
             **({"bad": ("wavelength", cube.bad)} if cube.bad.any() else {}),
             "y": range(rows),
             "x": range(columns),
-            **{name: (("y", "x"), plane) for name, plane in errors.items()},
+            **{name: (("y", "x"), plane) for name, plane in cube.maps.items()},
         },
         name=cube.unit,
         attrs=dict(cube.labels),
@@ -126,13 +135,14 @@ def _replacing(files: list[Path], old: list[Path]) -> Iterator[Path]:
     staging, aside = hidden / "new" / folder.resolve().name, hidden / "old"
     # A header leaves first and arrives last, so that it never describes other data.
     moves = [(one, aside / one.name) for one in dict.fromkeys([*files, *old]) if one.exists()]
-    moves += [(staging / one.name, one) for one in reversed(files)]
+    moves += [(staging / one.relative_to(folder), one) for one in reversed(files)]
     begun = []
     try:
         make_folder(staging)
         make_folder(aside)
         yield staging
         for source, target in moves:
+            make_folder(target.parent)
             begun.append((source, target))
             replace(source, target)
     except BaseException as error:
@@ -150,4 +160,5 @@ def _replacing(files: list[Path], old: list[Path]) -> Iterator[Path]:
 def _write_png(cube: LabelledCube, path: Path, *, overwrite: bool) -> None:
     centres = ", ".join(f"{wavelength_nm:g}" for wavelength_nm in cube.wavelengths_nm)
     text = {"wavelengths_nm": centres, **export_labels(cube)}
+    text |= {} if cube.measured is None else {"Comment": "Hatched areas were not measured."}
     write_picture(colour_picture(cube), path, overwrite=overwrite, text=text)

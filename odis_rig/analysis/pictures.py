@@ -1,12 +1,22 @@
 """Cubes and frames as pixels for a screen, and the areas of a picture that are worth a look."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from odis_rig.colour import GAMMA, VISIBLE_NM, band_colours, cube_picture, shows_colour, tinted
+from odis_rig.colour import (
+    GAMMA,
+    VISIBLE_NM,
+    band_colours,
+    cube_picture,
+    hatched,
+    shows_colour,
+    tinted,
+)
 from odis_rig.core.areas import Rectangle
-from odis_rig.core.values import Floats, Pixels
+from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.files.cubes import AnyCube
 from odis_rig.files.stored_array import StoredArray
 
@@ -37,14 +47,20 @@ def shrunk(planes: Pixels | StoredArray, longest_px: int, chosen: Pixels | None 
 
 
 def colour_picture(cube: AnyCube, longest_px: int | None = None) -> Picture:
-    """sRGB, or the bands' mean in grey where they do not span the visible."""
+    """sRGB, or the bands' mean in grey, with what was not measured hatched."""
     all_nm = np.array(cube.metadata.wavelengths_nm if cube.metadata else cube.wavelengths_nm)
     chosen = np.flatnonzero(~cube.bad)
     if longest_px and len(chosen) > _MOST_BANDS_SHOWN:
         seen = chosen[all_nm[chosen] <= VISIBLE_NM[1]] if shows_colour(all_nm[chosen]) else chosen
         chosen = seen[:: -(-len(seen) // _MOST_BANDS_SHOWN)]
-    bands = shrunk(cube.bands, longest_px or max(cube.bands.shape), chosen)
-    return cube_picture(bands, cube.unit or "reflectance", all_nm[chosen])
+    longest_px = longest_px or max(cube.bands.shape)
+    bands, measured = shrunk(cube.bands, longest_px, chosen), shrunk_map(cube, longest_px)
+    return cube_picture(bands, cube.unit or "reflectance", all_nm[chosen], measured)
+
+
+def shrunk_map(cube: AnyCube, longest_px: int) -> Mask | None:
+    """Which of `shrunk`'s blocks are mostly measured."""
+    return None if cube.measured is None else shrunk(cube.measured[None], longest_px)[0] >= 0.5
 
 
 def band_pictures(cube: AnyCube, chosen: Pixels, longest_px: int) -> list[Picture]:
@@ -54,12 +70,13 @@ def band_pictures(cube: AnyCube, chosen: Pixels, longest_px: int) -> list[Pictur
     colours[wavelengths_nm != wavelengths_nm.clip(*VISIBLE_NM)] = 255
     planes = shrunk(cube.bands, longest_px, chosen)
     planes[cube.bad[chosen]] = 0
-    return tinted(planes, colours)
+    measured = shrunk_map(cube, longest_px)
+    return [hatched(picture, measured) for picture in tinted(planes, colours)]
 
 
 def suggest_areas(cube: AnyCube, count: int = 4) -> list[Rectangle]:
     """Small squares that are lit, even in colour, and as unlike each other as can be found."""
-    rgb = (colour_picture(cube, _CELLS_ACROSS) / 255) ** GAMMA
+    rgb = (colour_picture(replace(cube, measured=None), _CELLS_ACROSS) / 255) ** GAMMA
     window = (_AREA_CELLS + 2, _AREA_CELLS + 2, 1)
     colour = ndimage.uniform_filter(rgb, window)
     # Beyond the border counts as black, which keeps the squares inside.
@@ -68,6 +85,9 @@ def suggest_areas(cube: AnyCube, count: int = 4) -> list[Rectangle]:
     level = colour.max(axis=-1)
     unevenness /= level + 0.01
     merit = colour.sum(axis=-1) / (1 + (unevenness / _UNEVEN) ** 4)
+    if (measured := shrunk_map(cube, _CELLS_ACROSS)) is not None:
+        has_values = ndimage.minimum_filter(measured, _AREA_CELLS)
+        merit *= has_values if (merit * has_values).any() else 1
     chroma = colour / (colour.sum(axis=-1, keepdims=True) + 0.01)
     novelty = np.linalg.norm(chroma - 1 / 3, axis=-1) + 0.1
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.cube import CubeUnit
-from odis_rig.core.values import Floats, Pixels
+from odis_rig.core.values import Floats, Mask, Pixels
 
 _XYZ_TO_SRGB = np.array(  # IEC 61966-2-1
     [[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]]
@@ -19,6 +19,7 @@ _COLOUR_NEEDS_NM = (480, 620)
 _WHITE_QUANTILE = 0.995
 _EXPOSURE_SAMPLES = 250_000
 _LINEAR_LEVELS = 2**14
+_HATCH_LINES_ACROSS, _HATCH_PERIOD = 400, 9
 _TYPICAL_QUANTUM_EFFICIENCY = {450: 0.9, 525: 1.0, 650: 0.8}
 """A mono CMOS sensor's, relative to its peak. It sets only the tint of uncalibrated pictures."""
 
@@ -48,11 +49,28 @@ def shows_colour(wavelengths_nm: ArrayLike) -> bool:
     return bool(len(seen_nm) >= 3 and seen_nm[0] <= blue_nm and seen_nm[-1] >= red_nm)
 
 
-def cube_picture(bands: Floats, unit: CubeUnit, wavelengths_nm: ArrayLike) -> NDArray[np.uint8]:
+def cube_picture(
+    bands: Floats, unit: CubeUnit, wavelengths_nm: ArrayLike, measured: Mask | None
+) -> NDArray[np.uint8]:
     """sRGB, or the bands' mean in grey where they do not span the visible."""
     if shows_colour(wavelengths_nm):
-        return cube_to_srgb(bands, unit, wavelengths_nm)
-    return tinted(bands.mean(axis=0, keepdims=True))[0]
+        return hatched(cube_to_srgb(bands, unit, wavelengths_nm), measured)
+    return hatched(tinted(bands.mean(axis=0, keepdims=True))[0], measured)
+
+
+def hatched(picture: NDArray[np.uint8], measured: Mask | None) -> NDArray[np.uint8]:
+    """A (row, column, 3) picture, with light and dark diagonals over what was not measured."""
+    if measured is None or measured.all():
+        return picture
+    rows, columns = measured.shape
+    line_px = max(round(max(rows, columns) / _HATCH_LINES_ACROSS), 1)
+    phases = (np.arange(rows + columns - 1) // line_px % _HATCH_PERIOD).astype(np.uint8)
+    diagonals = np.lib.stride_tricks.sliding_window_view(phases, columns)
+    marked = picture.copy()
+    for phase, ink in enumerate((255, 0)):
+        on_line = (diagonals == phase) & ~measured
+        marked[on_line] = marked[on_line] // 2 + ink // 2
+    return marked
 
 
 def tinted(planes: Floats, colours: Pixels | None = None) -> list[NDArray[np.uint8]]:

@@ -27,7 +27,7 @@ def atomic_output(path: Path, *, overwrite: bool, raw: bool = False) -> Iterator
     refuse_existing(path, overwrite, raw=raw)
     partial = path.with_name(f".odis-{secrets.token_hex(8)}.partial")
     try:
-        with partial.open("xb") as stream:
+        with partial.open("x+b") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())

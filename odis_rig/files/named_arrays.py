@@ -18,7 +18,7 @@ from odis_rig.files.inputs import damaged, decoding, format_of
 from odis_rig.files.matlab5 import matlab_arrays
 from odis_rig.files.stored_array import StoredArray, Window, read_raw
 
-ARRAY_SUFFIXES = (".mat", ".npz", ".npy", ".h5", ".hdf5")
+ARRAY_SUFFIXES = (".mat", ".npz", ".npy", ".h5", ".hdf5", ".nc")
 Arrays = dict[str, StoredArray]
 
 
@@ -113,7 +113,9 @@ def _hdf5_arrays(path: Path, stream: IO[bytes], *, is_matlab: bool) -> Arrays:
         if name.startswith("#"):  # the insides of MATLAB's cells
             return
         for key in item.attrs:
-            if item.attrs.get_id(key).dtype.kind in "uif":
+            dtype = item.attrs.get_id(key).dtype
+            is_label = not name and h5py.check_string_dtype(dtype)
+            if dtype.kind in "uif" or (is_label and isinstance(item.attrs[key], str)):
                 values = np.ravel(item.attrs[key])
                 array = StoredArray(path, values.shape, values.dtype, values.__getitem__)
                 arrays[f"{name}/{key}"] = array

@@ -56,7 +56,9 @@ def viewer_routes(find_cube: FindCube) -> Routes:
     ) -> Picture:
         cube = find_cube(number, quick)
         if kind == "colour":
-            colours = cube_picture(cube.bands, cube.metadata.unit, cube.metadata.wavelengths_nm)
+            colours = cube_picture(
+                cube.bands, cube.metadata.unit, cube.metadata.wavelengths_nm, cube.measured
+            )
             return Picture(pictures.png(colours))
         if kind == "band" and band < len(cube.bands):
             top = pictures.full_scale(cube.bands)  # one scale, so that bands can be compared

@@ -252,6 +252,8 @@ def _keeping_unfinished(output: Path) -> Iterator[None]:
 
 
 def _with_picture(cube: Cube, path: Path, overwrite: bool) -> Reconstruction:
-    pixels = cube_picture(cube.bands, cube.metadata.unit, cube.metadata.wavelengths_nm)
+    pixels = cube_picture(
+        cube.bands, cube.metadata.unit, cube.metadata.wavelengths_nm, cube.measured
+    )
     write_cube_picture(pixels, cube.metadata, path, overwrite=overwrite)
     return Reconstruction(path, picture_path(path), cube.bands.shape, cube.metadata)

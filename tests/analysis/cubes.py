@@ -1,11 +1,12 @@
 """Small cubes and spectra, for any test."""
 
+from dataclasses import replace
 from datetime import datetime, timezone
 
 import numpy as np
 
 from odis_rig.core.calibration import CalibrationValues, Response
-from odis_rig.core.cube import Cube, CubeMetadata
+from odis_rig.core.cube import Cube, CubeMetadata, Resolution
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.verdict import Finding, Verdict
 
@@ -36,6 +37,14 @@ def small_cube(spectrum=None, *, unit="sensor signal", simulated=True, **respons
         verdict=Verdict(findings=[Finding(check="clipping", outcome="warning", message=AWKWARD)]),
     )
     return Cube(bands, metadata, rng.random((6, 9), dtype="f4"))
+
+
+def partly_measured_cube(*arguments, **options):
+    """Its four left columns are measured."""
+    cube = small_cube(*arguments, **options)
+    reached = Resolution(smooth_nm=35, fine_nm=10, fine_share=0.25)
+    metadata = cube.metadata.model_copy(update={"resolution": reached})
+    return replace(cube, metadata=metadata, measured=np.indices((6, 9))[1] < 4)
 
 
 def write_spectrum(path, heading, wavelengths_nm, values):

@@ -10,12 +10,13 @@ import rasterio
 import scipy.io
 import spectral
 import tifffile
+import xarray
 from bioio import BioImage
 from PIL import Image
 
 from odis_rig import cube_to_srgb, export_cube, read_any_cube, save, to_xarray
 from odis_rig.core.errors import InputError, OutputError
-from tests.analysis.cubes import AWKWARD, EFFECTIVE_NM, small_cube
+from tests.analysis.cubes import AWKWARD, EFFECTIVE_NM, partly_measured_cube, small_cube
 
 CUBE = small_cube()
 VERDICT = "warning (clipping)"
@@ -77,7 +78,7 @@ def test_band_tiffs_and_picture(tmp_path):
         assert (picture.text["simulated"], picture.text["verdict"]) == ("yes", VERDICT)
 
 
-@pytest.mark.parametrize("name", ["cube.hdr", "cube.mat", "cube.npz", "bands"])
+@pytest.mark.parametrize("name", ["cube.hdr", "cube.mat", "cube.npz", "cube.h5", "bands"])
 def test_exports_come_back_with_their_labels(tmp_path, name):
     cube = small_cube(unit="reflectance", weak_bands_nm=(450, 460))
     export_cube(cube, tmp_path / name)
@@ -86,6 +87,44 @@ def test_exports_come_back_with_their_labels(tmp_path, name):
     assert (read.wavelengths_nm.tolist(), read.widths_nm[0]) == (EFFECTIVE_NM, 5)
     assert (read.unit, read.simulated, read.labels["sources"]) == ("reflectance", True, AWKWARD)
     assert np.flatnonzero(read.weak).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("name", ["cube.hdr", "cube.mat", "cube.npz", "cube.nc", "bands"])
+def test_exports_keep_the_maps_and_lose_them_with_their_cube(tmp_path, name):
+    cube, path = partly_measured_cube(), tmp_path / name
+    files = export_cube(cube, path)
+    read = read_any_cube(path)
+    np.testing.assert_array_equal(read.measured, cube.measured)
+    np.testing.assert_array_equal(read.expected_error, cube.expected_error)
+    assert read.labels["resolution"] == "10 nm in 25% of the lit pixels, 35 nm elsewhere"
+    assert read.labels["dispersion_towards"] == "right"
+    assert export_cube(cube, path, overwrite=True) == files
+    left = export_cube(CUBE, path, overwrite=True)
+    assert read_any_cube(path).measured is None
+    assert {one for one in tmp_path.rglob("*") if one.is_file()} == set(left)
+
+
+@pytest.mark.parametrize("name", ["cube.hdr", "bands"])
+def test_export_that_lost_its_map_is_not_taken_whole(tmp_path, name):
+    export_cube(partly_measured_cube(), tmp_path / name)[-2].unlink()
+    with pytest.raises(InputError, match="what was measured"):
+        read_any_cube(tmp_path / name)
+
+
+def test_other_readers_see_the_map(tmp_path):
+    cube = partly_measured_cube()
+    image = spectral.open_image(str(export_cube(cube, tmp_path / "cube.hdr")[2]))
+    with image.fid:
+        assert image.metadata["band names"] == ["measured", "expected_error"]
+        np.testing.assert_array_equal(image.read_band(0), cube.measured)
+    with xarray.open_dataset(export_cube(cube, tmp_path / "cube.nc")[0]) as data:
+        np.testing.assert_array_equal(data["cube"].sel(wavelength=550), cube.bands[10])
+        np.testing.assert_array_equal(data["measured"].transpose("y", "x"), cube.measured)
+    np.testing.assert_array_equal(to_xarray(cube).measured, cube.measured)
+    with Image.open(export_cube(cube, tmp_path / "cube.png")[0]) as picture:
+        is_marked = (np.array(picture) != cube_to_srgb(cube.bands, "sensor signal")).any(axis=-1)
+    assert is_marked[~cube.measured].any()
+    assert not is_marked[cube.measured].any()
 
 
 def test_xarray_has_wavelength_coordinates_and_foreign_frames_keep_theirs():

@@ -10,8 +10,10 @@ import numpy as np
 
 from odis_rig import __version__
 from odis_rig.core.bands import BAND_WIDTH_NM
-from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit
+from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit, Resolution
+from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats, Mask, Pixels
+from odis_rig.files.inputs import damaged
 from odis_rig.files.stored_array import StoredArray
 
 LABELS = (
@@ -20,17 +22,24 @@ LABELS = (
     "weak_bands_nm",
     "wavelength_scale",
     "verdict",
+    "measured_share",
+    "resolution",
+    "light_nm",
+    "dispersion_towards",
     "simulated",
     "method",
     "model",
     "scene",
     "sources",
+    "captured",
     "created",
     "software",
     "export_version",
 )
 """What exports carry, and what is read back from them."""
-_EXPORT_VERSION = "1"
+MAPS = ("measured", "expected_error")
+"""The planes that go with the bands, by the names that every format gives them."""
+_EXPORT_VERSION = "2"
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +57,25 @@ class AnyCube:
     read_from: tuple[Path, ...] = ()
     bad_bands: tuple[int, ...] = ()
     """The indices of the bands that the file marks as unusable."""
+    measured: Mask | None = None
+    """True where the frames show the spectrum. None for a cube that has no such map."""
+
+    @property
+    def maps(self) -> dict[str, Pixels]:
+        planes = zip(MAPS, (self.measured, self.expected_error), strict=True)
+        return {name: plane for name, plane in planes if plane is not None}
+
+    @property
+    def measured_share(self) -> float | None:
+        if self.measured is None:
+            return None
+        return np.count_nonzero(self.measured) / self.measured.size
+
+    @property
+    def full_unit(self) -> str:
+        """With what qualifies it, as in "reflectance relative to this paper"."""
+        white = self.labels.get("relative_to")
+        return (self.unit or "unit unknown") + (f" relative to {white}" if white else "")
 
     @property
     def widths_nm(self) -> Floats:
@@ -108,13 +136,26 @@ class StoredCube(AnyCube):
     def read(self) -> LabelledCube:
         return LabelledCube(**{**vars(self), "bands": self.bands[()]})
 
+    def with_maps(self, planes: Mapping[str, Pixels | StoredArray]) -> "StoredCube":
+        """Takes those that `MAPS` names. A map is refused where it does not fit the bands."""
+        found, shape = {}, self.bands.shape[1:]
+        for name in (name for name in MAPS if name in planes):
+            if planes[name].shape not in (shape, (1, *shape)):
+                raise damaged(self.bands.path, f"its map {name!r} is not of its bands' size")
+            found[name] = planes[name][()].reshape(shape)
+        measured, error = map(found.get, MAPS)
+        return replace(
+            self,
+            measured=None if measured is None else measured > 0,
+            expected_error=None if error is None else error.astype(np.float32, copy=False),
+        )
+
 
 def labelled(cube: Cube | LabelledCube) -> LabelledCube:
     if isinstance(cube, LabelledCube):
         return cube
-    return LabelledCube(
-        cube.bands, "ODIS cube", *band_labels(cube.metadata), cube.expected_error, cube.metadata
-    )
+    about = *band_labels(cube.metadata), cube.expected_error, cube.metadata
+    return LabelledCube(cube.bands, "ODIS cube", *about, measured=cube.measured)
 
 
 def band_labels(metadata: CubeMetadata) -> tuple[Floats, Floats, dict[str, str]]:
@@ -129,14 +170,32 @@ def band_labels(metadata: CubeMetadata) -> tuple[Floats, Floats, dict[str, str]]
     return (low_nm + high_nm) / 2, high_nm - low_nm, _labels(metadata)
 
 
-def export_labels(cube: LabelledCube) -> dict[str, str]:
+def export_labels(cube: AnyCube) -> dict[str, str]:
     known = {name: cube.labels[name] for name in LABELS if name in cube.labels}
+    if (share := cube.measured_share) is not None:
+        known["measured_share"] = f"{share:.7g}"
     made_by = {"software": f"odis {__version__}", "export_version": _EXPORT_VERSION}
     return {"unit": "unknown", **known, **made_by}
 
 
+def red_side(curve: Dispersion) -> str:
+    """The side of the frame that red light is shifted to."""
+    sides = ("left", "right") if curve.axis == "columns" else ("top", "bottom")
+    return sides[curve.shifts_px[-1] > curve.shifts_px[0]]
+
+
+def _resolution(reached: Resolution) -> str:
+    smooth, fine = f"{reached.smooth_nm:.0f} nm", f"{reached.fine_nm:.0f} nm"
+    if not reached.fine_share:
+        return smooth
+    return f"{fine} in {100 * reached.fine_share:.3g}% of the lit pixels, {smooth} elsewhere"
+
+
 def _labels(metadata: CubeMetadata) -> dict[str, str]:
-    response = metadata.calibration.response if metadata.calibration else None
+    calibration, taken = metadata.calibration, metadata.acquisition
+    response = calibration.response if calibration else None
+    sides = {red_side(curve) for curve in calibration.dispersions} if calibration else set()
+    light_nm = calibration.band_nm if calibration else None
     weak_nm = response.weak_bands_nm if response else ()
     labels = {
         "unit": metadata.unit,
@@ -144,10 +203,14 @@ def _labels(metadata: CubeMetadata) -> dict[str, str]:
         "weak_bands_nm": ", ".join(f"{nm:g}" for nm in weak_nm),
         "wavelength_scale": metadata.wavelength_scale,
         "verdict": metadata.verdict.summary if metadata.verdict else "not checked",
+        "resolution": _resolution(metadata.resolution) if metadata.resolution else None,
+        "light_nm": f"{light_nm[0]:g} to {light_nm[1]:g}" if light_nm else None,
+        "dispersion_towards": " and ".join(sorted(sides)),
         "simulated": "yes" if metadata.simulated else "no",
         "method": metadata.method_label,
         "model": metadata.model,
-        "scene": metadata.acquisition.scene if metadata.acquisition else None,
+        "scene": taken.scene if taken else None,
+        "captured": taken.pan.instant.isoformat(timespec="milliseconds") if taken else None,
         "sources": ", ".join(metadata.sources),
         "created": metadata.created.isoformat(timespec="seconds"),
         "software": f"odis {metadata.odis_version}",

@@ -35,30 +35,43 @@ def open_array_cube(path: Path, variable: str | None, band_count: int | None) ->
     """`band_count`, or else the file's own wavelengths, tells which axis the bands are along."""
     file_format, arrays = named_arrays(path)
     cubes = numeric(arrays, 3)
+    if "/export_version" in arrays and "time" in arrays:
+        raise InputError(
+            f"{path} holds a series, for xarray and other software. Give the cubes that it was "
+            "made from."
+        )
     if variable is None:  # data sets often hold a colour picture as well
         cubes = [name for name in cubes if min(arrays[name].shape) > 3] or cubes
     name = choose_array(path, sorted(cubes), variable, "array of three dimensions")
     wavelengths_nm, stored = _wavelengths_nm(arrays, name), arrays[name]
-    is_ours = name == "cube" and "wavelengths_nm" in arrays
-    usual = 2 if file_format == "MATLAB" else 0 if is_ours and file_format == "NumPy" else None
+    labels = {
+        label: "".join(text[()].ravel())
+        for key, text in arrays.items()
+        if (label := key.removeprefix("/")) in LABELS
+        and text.dtype.kind == "U"
+        and text.nbytes < _LONGEST_LABEL_BYTES
+    }
+    is_export = "export_version" in labels
+    is_ours = name == "cube" and (is_export or "wavelengths_nm" in arrays)
+    usual = 2 if file_format == "MATLAB" else 0 if is_ours else None
     axis = _band_axis(stored, band_count or len(wavelengths_nm), usual)
     bands = stored.transposed([axis, *(other for other in range(3) if other != axis)])
     check_cube_size(path, bands.shape, bands.dtype.itemsize)
-    error, flags = arrays.get("expected_error"), _vector(arrays, name, "bbl")
-    has_error = error is not None and error.shape == bands.shape[1:] and error.dtype.kind != "U"
+    flags = _vector(arrays, name, "bbl")
+    # Another program's array of such a name may mean something else.
+    maps = {
+        key: arrays[key]
+        for key in numeric(arrays, 2)
+        if is_export or (key == "expected_error" and arrays[key].shape == bands.shape[1:])
+    }
     return StoredCube(
         _scaled(bands, arrays, name),
         f"{file_format} array {name!r}",
         wavelengths_nm,
         _vector(arrays, name, "fwhm_nm"),
-        {
-            label: "".join(text[()].ravel())
-            for label, text in arrays.items()
-            if label in LABELS and text.dtype.kind == "U" and text.nbytes < _LONGEST_LABEL_BYTES
-        },
-        arrays["expected_error"][()].astype(np.float32) if has_error else None,
+        labels,
         bad_bands=() if flags is None else tuple(np.flatnonzero(flags == 0).tolist()),
-    )
+    ).with_maps(maps)
 
 
 def write_matlab(cube: LabelledCube, path: Path, *, overwrite: bool) -> None:
@@ -83,6 +96,7 @@ def _companions(cube: LabelledCube) -> dict[str, Any]:
         "fwhm_nm": cube.widths_nm,
         "bbl": 1.0 - cube.bad if cube.bad.any() else None,
         "expected_error": cube.expected_error,
+        "measured": None if cube.measured is None else cube.measured.astype(np.uint8),
         "metadata_json": cube.metadata and cube.metadata.model_dump_json(),
         **export_labels(cube),
     }

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +11,8 @@ import tifffile
 
 from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.values import Pixels
-from odis_rig.files.atomic import atomic_output, file_stem
-from odis_rig.files.cubes import LABELS, LabelledCube, StoredCube, export_labels
+from odis_rig.files.atomic import atomic_output, file_stem, make_folder
+from odis_rig.files.cubes import LABELS, MAPS, LabelledCube, StoredCube, export_labels
 from odis_rig.files.cubes.tiff import open_tiff_cube
 from odis_rig.files.frames import read_frame
 from odis_rig.files.inputs import check_cube_size
@@ -24,6 +25,8 @@ _BAND_NAME = re.compile(
 )
 _CAVE_NM = np.arange(400.0, 701, 10)
 _SOFTWARE = "odis band"
+_MAPS_FOLDER = "odis_maps"
+"""Apart, so that a program that reads every TIFF of the folder gets the bands alone."""
 
 
 class _OwnBand(NamedTuple):
@@ -43,6 +46,10 @@ def band_files(cube: LabelledCube, folder: Path) -> list[Path]:
     ]
 
 
+def map_files(cube: LabelledCube, folder: Path) -> list[Path]:
+    return [] if cube.measured is None else [_map_path(folder, name) for name in cube.maps]
+
+
 def old_band_files(folder: Path) -> list[Path]:
     """The bands of an earlier export, which would be read with the new ones."""
     matches = (_BAND_NAME.fullmatch(path.name) for path in folder.glob("*"))
@@ -50,7 +57,7 @@ def old_band_files(folder: Path) -> list[Path]:
     for path in old:
         if not _own_band(path):
             raise OutputError(f"{folder} holds other bands, such as {path.name}. Choose another.")
-    return old
+    return old + [path for name in MAPS if (path := _map_path(folder, name)).is_file()]
 
 
 def write_band_folder(cube: LabelledCube, folder: Path) -> None:
@@ -62,17 +69,19 @@ def write_band_folder(cube: LabelledCube, folder: Path) -> None:
             "band_count": len(cube.bands),
             **export_labels(cube),
         }
-        with atomic_output(path, overwrite=False) as stream:
-            tifffile.imwrite(
-                stream,
-                iter([cube.bands[index].astype(np.float32).tobytes()]),
-                shape=cube.bands.shape[1:],
-                dtype=np.float32,
-                photometric="minisblack",
-                description=json.dumps(about),
-                software=_SOFTWARE,
-                metadata=None,
-            )
+        _write_plane(cube.bands[index], about, path)
+    for path in map_files(cube, folder):
+        make_folder(path.parent)
+        _write_plane(cube.maps[path.stem], {"map": path.stem}, path)
+
+
+def holds_bands(folder: Path) -> bool:
+    """Whether its files are named as bands are, and are single grey pictures."""
+    try:
+        first = _listing(folder)[1][0]
+        return not stored_kind(first) and len(_open_band(first)) == 1
+    except InputError:
+        return False
 
 
 def open_band_folder(folder: Path) -> StoredCube:
@@ -104,9 +113,36 @@ def open_band_folder(folder: Path) -> StoredCube:
         )
     wavelengths_nm, widths_nm = np.transpose([(one.wavelength_nm, one.fwhm_nm) for one in own])
     bad = tuple(index for index, one in enumerate(own) if one.is_bad)
-    return StoredCube(
+    cube = StoredCube(
         bands, "folder of bands", wavelengths_nm, widths_nm, own[0].labels, bad_bands=bad
     )
+    if "measured_share" not in cube.labels:
+        return cube
+    maps = {name: path for name in MAPS if (path := _map_path(paths[0].parent, name)).is_file()}
+    if "measured" not in maps:
+        raise InputError(
+            f"{folder} lacks {_MAPS_FOLDER}/measured.tif, which says what was measured. Copy the "
+            "whole folder."
+        )
+    return cube.with_maps({name: _open_band(path) for name, path in maps.items()})
+
+
+def _map_path(folder: Path, name: str) -> Path:
+    return folder / _MAPS_FOLDER / f"{name}.tif"
+
+
+def _write_plane(plane: Pixels, about: Mapping[str, object], path: Path) -> None:
+    with atomic_output(path, overwrite=False) as stream:
+        tifffile.imwrite(
+            stream,
+            iter([plane.astype(np.float32).tobytes()]),
+            shape=plane.shape,
+            dtype=np.float32,
+            photometric="minisblack",
+            description=json.dumps(about),
+            software=_SOFTWARE,
+            metadata=None,
+        )
 
 
 def _stacked(folder: Path, paths: list[Path]) -> StoredArray:

@@ -12,6 +12,7 @@ from odis_rig.core.errors import InputError, MissingOptionError
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import LabelledCube
 from odis_rig.files.cubes.any_format import open_as_stored, read_any_cube
+from odis_rig.files.cubes.envi import MAPS_SUFFIX
 from odis_rig.files.named_arrays import ARRAY_SUFFIXES
 from odis_rig.files.names import TIFF_SUFFIX
 from odis_rig.files.ome import stored_kind
@@ -64,13 +65,15 @@ def _cubes_in(folder: Path, depth: int) -> list[Path]:
     for path in entries:
         if path.is_dir():
             cubes += _cubes_in(path, depth - 1) if depth else []
-        elif path.suffix.lower() in (*ARRAY_SUFFIXES, ".hdr") or _is_tiff_cube(path):
+        elif is_cube_file(path):
             cubes.append(path)
     pictures = [path for path in entries if path.suffix.lower() in (".png", ".tif", ".tiff")]
     return cubes or [folder] * (len(pictures) > 3)
 
 
-def _is_tiff_cube(path: Path) -> bool:
+def is_cube_file(path: Path) -> bool:
+    if path.suffix.lower() in (*ARRAY_SUFFIXES, ".hdr"):
+        return not path.name.endswith(MAPS_SUFFIX)
     if not TIFF_SUFFIX.search(path.name) or stored_kind(path) == "pair":
         return False
     with tiff_pages(path) as pages:

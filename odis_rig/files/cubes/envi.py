@@ -28,6 +28,8 @@ _SIDECARS = (".aux.xml", ".ovr", ".enp", ".sta", ".stx")
 """Where GDAL and ENVI keep statistics, overviews and a copy of the header's fields."""
 _NM_BY_SIZE = (300, 2600)
 """Band numbers start lower, and no imaging spectrometer's list lies here in another unit."""
+MAPS_SUFFIX = ".maps.hdr"
+"""The maps are an image of their own: as further bands, they would pass for spectrum."""
 _RED_GREEN_BLUE_NM = (610, 550, 460)
 
 
@@ -126,6 +128,8 @@ def open_envi(header_path: Path, data_path: Path | None = None) -> StoredCube:
         read_from=(header_path, data_path),
         bad_bands=() if flags is None else tuple(np.flatnonzero(flags == 0).tolist()),
     )
+    if "measured_share" in labels:
+        cube = _with_maps(cube, header_path)
     if wavelengths is None:
         return cube
     unit = fields.get("wavelength units", "unknown")
@@ -142,30 +146,47 @@ def open_envi(header_path: Path, data_path: Path | None = None) -> StoredCube:
         return replace(cube, wavelengths_nm=wavelengths * factor, stated_widths_nm=widths_nm)
 
 
-def envi_files(header_path: Path) -> list[Path]:
+def _with_maps(cube: StoredCube, header_path: Path) -> StoredCube:
+    if not (path := header_path.with_suffix(MAPS_SUFFIX)).is_file():
+        raise InputError(
+            f"{header_path} lacks {path.name} and its .img, which say what was measured. Keep them "
+            "beside it, named after it."
+        )
+    header = _Header(path)
+    planes = _stored_bands(header, data_path := _data_file(header))
+    names = header.fields.get("band names", "").replace(",", " ").split()
+    if "measured" not in names or len(names) != len(planes):
+        raise header.fault("band names", "must name each map, with measured among them")
+    cube = cube.with_maps(dict(zip(names, planes[()], strict=True)))
+    return replace(cube, read_from=(*cube.read_from, path, data_path))
+
+
+def envi_files(header_path: Path, *, with_maps: bool) -> list[Path]:
     """What `write_envi` writes."""
-    return [header_path, header_path.with_suffix(".img")]
+    headers = [header_path, *[header_path.with_suffix(MAPS_SUFFIX)] * with_maps]
+    return [path for header in headers for path in (header, header.with_suffix(".img"))]
 
 
 def old_envi_files(header_path: Path) -> list[Path]:
     """What belongs to an earlier cube of this name, and other software would read with the new."""
-    data_path, old = envi_files(header_path)[1], _data_files(header_path)
-    described = []
+    data_path, old = header_path.with_suffix(".img"), _data_files(header_path)
+    described, maps = [], []
     with suppress(InputError):
-        described = _fitting(_Header(header_path), old)
+        header = _Header(header_path)
+        described = _fitting(header, old)
+        maps = envi_files(header_path, with_maps=_key("measured_share") in header.fields)[2:]
     for path in old:
         if path != data_path and described != [path]:
             raise OutputError(
                 f"{path} would be taken for the data of {header_path.name}. Move it, or choose "
                 "another name."
             )
-    owners = (header_path.with_suffix(""), data_path, *old)
+    owners = (header_path.with_suffix(""), data_path, *old, *maps)
     sidecars = [Path(f"{owner}{suffix}") for owner in owners for suffix in _SIDECARS]
-    return [path for path in (*old, *sidecars, Path(f"{data_path}.hdr")) if path.is_file()]
+    return [path for path in (*old, *maps, *sidecars, Path(f"{data_path}.hdr")) if path.is_file()]
 
 
 def write_envi(cube: LabelledCube, header_path: Path) -> None:
-    count, rows, columns = cube.bands.shape
     shown = [abs(cube.wavelengths_nm - nm).argmin() + 1 for nm in _RED_GREEN_BLUE_NM]
     # Percent-encoded, so that no label can open a brace or start a line.
     labels = {name: quote(text, safe=" (),:+") for name, text in export_labels(cube).items()}
@@ -173,14 +194,6 @@ def write_envi(cube: LabelledCube, header_path: Path) -> None:
     origin = "Simulated" if cube.simulated else "Spectral"
     fields = {
         "description": f"{{{origin} cube. Unit: {labels['unit']}}}",
-        "samples": columns,
-        "lines": rows,
-        "bands": count,
-        "header offset": 0,
-        "file type": "ENVI Standard",
-        "data type": _FLOAT32,
-        "interleave": "bsq",
-        "byte order": 0,
         "wavelength units": "Nanometers",
         "wavelength": _listed(cube.wavelengths_nm),
         "fwhm": _listed(cube.widths_nm),
@@ -188,11 +201,33 @@ def write_envi(cube: LabelledCube, header_path: Path) -> None:
         **({"bbl": _listed(1.0 - unusable)} if unusable.any() else {}),
         **{_key(name): text for name, text in labels.items()},
     }
+    _write_image([*cube.bands], fields, header_path)
+    if cube.measured is not None:
+        about = {
+            "description": "{measured is 1 where the frames show the spectrum, and 0 elsewhere}",
+            "band names": f"{{{', '.join(cube.maps)}}}",
+        }
+        _write_image([*cube.maps.values()], about, header_path.with_suffix(MAPS_SUFFIX))
+
+
+def _write_image(planes: list[Pixels], about: dict[str, str], header_path: Path) -> None:
+    rows, columns = planes[0].shape
+    fields = {
+        "samples": columns,
+        "lines": rows,
+        "bands": len(planes),
+        "header offset": 0,
+        "file type": "ENVI Standard",
+        "data type": _FLOAT32,
+        "interleave": "bsq",
+        "byte order": 0,
+        **about,
+    }
     text = "".join(["ENVI\n", *(f"{key} = {value}\n" for key, value in fields.items())])
     write_text(text, header_path, overwrite=False)
-    with atomic_output(envi_files(header_path)[1], overwrite=False) as data:
-        for band in cube.bands:
-            data.write(band.astype("<f4").tobytes())
+    with atomic_output(header_path.with_suffix(".img"), overwrite=False) as data:
+        for plane in planes:
+            data.write(plane.astype("<f4").tobytes())
 
 
 def _key(label: str) -> str:

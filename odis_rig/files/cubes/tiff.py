@@ -76,9 +76,9 @@ def _masked(bands: StoredArray, mask: StoredArray) -> StoredArray:
 
 def _open_own(path: Path) -> StoredCube:
     metadata, series = stored_ome(CUBE_FORMAT, path)
-    bands, error = series.get("bands"), series.get("expected_error")
-    if bands is None or any(one.shape[1:] != bands.shape[1:] for one in series.values()):
-        raise damaged(path, "its bands are missing, or not of its maps' size")
+    bands = series.get("bands")
+    if bands is None:
+        raise damaged(path, "its bands are missing")
 
     def read(window: Window) -> Pixels:
         values = bands[window]
@@ -86,8 +86,9 @@ def _open_own(path: Path) -> StoredCube:
             raise damaged(path, "it holds values that are negative or not finite")
         return values
 
-    checked, plane = replace(bands, read_window=read), None if error is None else error[()][0]
-    return StoredCube(checked, "ODIS cube", *band_labels(metadata), plane, metadata)
+    checked = replace(bands, read_window=read)
+    cube = StoredCube(checked, "ODIS cube", *band_labels(metadata), metadata=metadata)
+    return cube.with_maps(series)
 
 
 def _refuse_hyperstack(
