@@ -111,4 +111,4 @@ class Calibrator:
             bench.show(capped=True)
         else:
             lamp = self.sim_lamp or request.lamp or bench.setup.lamp
-            bench.show(scene=self.sim_scene or request.scene, lamp=lamp, capped=False)
+            bench.show(scene=self.sim_scene or request.scene, lamp=lamp, capped=False, cards=False)
