@@ -19,10 +19,12 @@ from odis_rig.analysis.tables import printable
 from odis_rig.colour import band_colours, shows_colour, tinted
 from odis_rig.core.areas import Point, Rectangle, pixels_of
 from odis_rig.core.values import Pixels
+from odis_rig.files.cubes import AnyCube
 
 INK, FAINT_INK, SIMULATED_INK = "#1c2128", "#57606a", "#b3261e"
 _LONGEST_PX = 1024
 _LEGEND_ROWS = 8
+_ARROWS = {"left": "←", "right": "→", "top": "↑", "bottom": "↓"}
 _PALETTE = (
     "#c62828",
     "#ef7b10",
@@ -64,7 +66,7 @@ def draw_scene(axes: Axes, spectra: Spectra) -> None:
     title = "The cube in sRGB" if shows_colour(cube.wavelengths_nm) else "The mean of the bands"
     show_picture(axes, colour_picture(cube, _LONGEST_PX), title, (rows, columns))
     halo = [patheffects.withStroke(linewidth=2.6, foreground="black")]
-    colours = _colours(spectra)
+    colours = area_colours(spectra)
     for number, one in enumerate(spectra.areas, start=1):
         area = one.area
         if not isinstance(area, Point | Rectangle):
@@ -101,26 +103,60 @@ def draw_scene(axes: Axes, spectra: Spectra) -> None:
             annotation_clip=False,
         )
     axes.set(xlim=(0, columns), ylim=(rows, 0))
+    draw_dispersion(axes, cube)
+    if cube.measured_share not in (None, 1):
+        _tag(axes, "hatched: not measured", corner=1)
+
+
+def draw_dispersion(axes: Axes, cube: AnyCube) -> None:
+    """An arrow in the picture's corner, from blue to red. A sweep's points both ways."""
+    sides = set(cube.labels.get("dispersion_towards", "").split()) & set(_ARROWS)
+    if sides:
+        arrow = _ARROWS[min(sides)] if len(sides) == 1 else "↔" if "left" in sides else "↕"
+        words = f"{arrow} dispersion" + ", blue to red" * (len(sides) == 1)
+        _tag(axes, words, corner=0)
+
+
+def _tag(axes: Axes, words: str, corner: int) -> None:
+    """In the bottom left corner (0) or the top right one (1)."""
+    axes.annotate(
+        words,
+        (corner, corner),
+        xycoords="axes fraction",
+        xytext=(3 - 6 * corner,) * 2,
+        textcoords="offset points",
+        ha=("left", "right")[corner],
+        va=("bottom", "top")[corner],
+        size=7,
+        color="white",
+        bbox={"boxstyle": "square,pad=0.25", "fc": "black", "alpha": 0.65, "lw": 0},
+    ).set_in_layout(False)
 
 
 def draw_spectra(axes: Axes, spectra: Spectra) -> None:
-    """Means as lines, their spread as a shade, expected errors as bars, references dashed."""
+    """Means as lines, their expected errors as a shade, references dashed."""
     wavelengths_nm = spectra.wavelengths_nm
-    colours, keys = _colours(spectra), []
+    colours, keys = area_colours(spectra), []
     for number, one in enumerate(spectra.areas, start=1):
         colour, against = colours[number - 1], one.comparison
-        name = _shortened(f"{number}  {one.area.label}".strip())
-        marker = "o" if len(wavelengths_nm) <= 64 else ""
-        label = name + (f"  (SAM {against.sam_deg:.1f}°)" if against else "")
+        label = _shortened(f"{number}  {one.area.label}".strip())
+        label += "  (not measured)" * one.withheld + "  (inferred)" * one.inferred
+        label += f"  (SAM {against.sam_deg:.1f}°)" if against else ""
+        marker = "x" if one.withheld else "o" if len(wavelengths_nm) <= 64 else ""
+        style = "none" if one.withheld else ":" if one.inferred else "-"
         keys += axes.plot(
-            wavelengths_nm, one.mean, color=colour, marker=marker, ms=3, lw=1.7, label=label
+            wavelengths_nm,
+            one.mean,
+            color=colour,
+            label=label,
+            ls=style,
+            marker=marker,
+            ms=3,
+            lw=1.7,
         )
-        low, high = one.mean - one.spread, one.mean + one.spread
-        axes.fill_between(wavelengths_nm, low, high, color=colour, alpha=0.14, linewidth=0)
-        if one.expected_error is not None:
-            some = slice(1 + number % 5, None, 5)
-            at = wavelengths_nm[some], one.mean[some]
-            axes.errorbar(*at, one.expected_error, fmt="none", color=colour, lw=0.9, capsize=2)
+        if (error := one.expected_error) is not None:
+            low, high = one.mean - error, one.mean + error
+            axes.fill_between(wavelengths_nm, low, high, color=colour, alpha=0.14, linewidth=0)
         if against:
             axes.plot(wavelengths_nm, against.values, color=colour, linewidth=1.2, dashes=(3, 2))
     keys = keys[: 2 * _LEGEND_ROWS] + _style_keys(spectra)
@@ -161,10 +197,10 @@ def render(figure: Figure, stream: BinaryIO, file_format: str, dpi: int = 200) -
         figure.savefig(stream, format=file_format, dpi=dpi, facecolor="white")
 
 
-def _colours(spectra: Spectra) -> list[str]:
+def area_colours(spectra: Spectra) -> list[str]:
     """Each area gets a colour of its own, as near to how it looks as the others allow."""
     means = np.transpose([one.mean for one in spectra.areas])[:, None]
-    looks = colour_picture(replace(spectra.cube, bands=means))[0] + 1.0
+    looks = colour_picture(replace(spectra.cube, bands=means, measured=None))[0] + 1.0
     names = _PALETTE * -(-len(looks) // len(_PALETTE))
     shades = [rgb / rgb.max(axis=1, keepdims=True) for rgb in (looks, to_rgba_array(names)[:, :3])]
     return [names[index] for index in linear_sum_assignment(cdist(*shades))[1]]
@@ -181,10 +217,8 @@ def _style_keys(spectra: Spectra) -> list[Line2D]:
         label = _shortened(names.pop()) if len(names) == 1 else "references"
         label += ", scaled" if any(one.scaled for one in comparisons) else ""
         keys.append(Line2D([], [], color=FAINT_INK, lw=1.2, dashes=(3, 2), label=label))
-    if any(one.pixels > 1 for one in spectra.areas):
-        keys.append(Line2D([], [], color=FAINT_INK, lw=7, alpha=0.2, label="spread of the pixels"))
-    if spectra.cube.expected_error is not None:
-        keys.append(Line2D([], [], color=FAINT_INK, lw=0, marker="|", ms=9, label="expected error"))
+    if any(one.expected_error is not None for one in spectra.areas):
+        keys.append(Line2D([], [], color=FAINT_INK, lw=7, alpha=0.2, label="± expected error"))
     return keys
 
 
@@ -193,8 +227,8 @@ def _frame_spectra(axes: Axes, spectra: Spectra, legend_rows: int) -> None:
     low_nm, high_nm = (cube.wavelengths_nm + side * cube.widths_nm / 2 for side in (-1, 1))
     for band in np.flatnonzero(cube.weak | cube.bad):
         axes.axvspan(low_nm[band], high_nm[band], color="0.9", linewidth=0, zorder=0)
-    bottom = min(0, *(float(np.nanmin(one.mean)) for one in spectra.areas))
-    top = max(axes.dataLim.ymax, 1e-30)
+    bottom = float(np.nanmin([0, *(value for one in spectra.areas for value in one.mean)]))
+    top = axes.dataLim.ymax if axes.dataLim.ymax > 1e-30 else 1
     axes.set_ylim(bottom, top + (top - bottom) * (0.04 + 0.075 * legend_rows))
     axes.set_xlim(low_nm[0] - 1, high_nm[-1] + 1)
     if low_nm[0] >= 380 and high_nm[-1] <= 720 and len(low_nm) > 1:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from odis_rig.analysis.notes import percent
 from odis_rig.core.calibration import CalibrationValues, Part
 from odis_rig.core.camera import DeviceInfo
 from odis_rig.core.pair import Acquisition, Pair
 from odis_rig.core.units import format_duration
 from odis_rig.core.verdict import Verdict
-from odis_rig.files.cubes import AnyCube
+from odis_rig.files.cubes import AnyCube, red_side
 from odis_rig.files.cubes.any_format import open_as_stored
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.pair_file import PairRecord, read_pair
@@ -33,7 +34,7 @@ def describe_file(path: Path, variable: str | None = None) -> Description:
         )
         values: dict[str, object] = {
             "kind": "pair",
-            "shape": (2, *pair.pan.shape),
+            "shape": _stack_shape(pair),
             "dtype": pair.pan.dtype.name,
             "simulated": bool(pair.acquisition and pair.acquisition.simulated),
             "metadata": record.model_dump(mode="json"),
@@ -47,6 +48,7 @@ def describe_file(path: Path, variable: str | None = None) -> Description:
         "shape": cube.bands.shape,
         "dtype": cube.bands.dtype.name,
         "simulated": cube.simulated,
+        "measured_share": cube.measured_share,
         "wavelengths_nm": cube.wavelengths_nm.tolist() or None,
         "metadata": cube.metadata and cube.metadata.model_dump(mode="json"),
     }
@@ -56,13 +58,17 @@ def describe_file(path: Path, variable: str | None = None) -> Description:
 def pair_facts(pair: Pair) -> Facts:
     taken = pair.acquisition
     facts = {
-        "Kind": "ODIS pair",
+        "Kind": "ODIS sweep" if pair.further else "ODIS pair",
         "Simulated": _SIMULATED if taken and taken.simulated else "",
-        "Size": _size("frame", (2, *pair.pan.shape), pair.pan.dtype.name),
+        "Size": _size("frame", _stack_shape(pair), pair.pan.dtype.name),
         **_origin(taken, pair.calibration.values, pair.verdict),
         "Software": f"odis {taken.odis_version}" if taken else "",
     }
     return {name: text for name, text in facts.items() if text}
+
+
+def _stack_shape(pair: Pair) -> tuple[int, ...]:
+    return 1 + len(pair.frames), *pair.pan.shape
 
 
 def cube_facts(cube: AnyCube) -> Facts:
@@ -81,6 +87,9 @@ def cube_facts(cube: AnyCube) -> Facts:
         ),
         "Band centres": wavelengths,
         "Unit": _joined(labels.get("unit", "not in the file"), white and f"relative to {white}"),
+        "Measured": _measured(cube),
+        "Resolution": labels.get("resolution", ""),
+        "Light": f"limited to {labels['light_nm']} nm" if "light_nm" in labels else "",
         "Weak bands": f"{weak_nm} nm" if weak_nm else "",
         "Bad bands": f"{cube.bad.sum()}, marked by the file" if cube.bad.any() else "",
         "Description": labels.get("description", ""),
@@ -95,6 +104,12 @@ def cube_facts(cube: AnyCube) -> Facts:
     else:
         facts["Verdict"] = labels.get("verdict", "")
     return {name: text for name, text in facts.items() if text}
+
+
+def _measured(cube: AnyCube) -> str:
+    if (share := cube.measured_share) is None:
+        return "not known: the cube has no map of it"
+    return f"{percent(share)} of the pixels" + "; the rest is inferred" * (share < 1)
 
 
 def _origin(
@@ -112,11 +127,8 @@ def _origin(
 
 def _acquisition(taken: Acquisition) -> Facts:
     first, plan, settings = taken.pan.exposures[0], taken.plan, taken.settings
-    count, pan_mm, dispersed_mm = (
-        len(taken.pan.exposures),
-        taken.pan.position_mm,
-        taken.dispersed.position_mm,
-    )
+    count = len(taken.pan.exposures)
+    dispersed_mm = ", ".join(f"{one.position_mm:.3f}" for one in taken.frames)
     return {
         "Scene": taken.scene,
         "Taken": _joined(
@@ -134,18 +146,18 @@ def _acquisition(taken: Acquisition) -> Facts:
             plan and plan.lux is not None and f"{plan.lux:g} lux",
         ),
         "Rig": f"{taken.profile}: {_device(taken.camera)}; {_device(taken.stage)}",
-        "Planes": f"{pan_mm:.3f} and {dispersed_mm:.3f} mm",
+        "Planes": f"PAN at {taken.pan.position_mm:.3f} mm; dispersed at {dispersed_mm} mm",
     }
 
 
 def _calibration(values: CalibrationValues) -> Facts:
-    curve, noise = values.dispersion, values.noise
-    sides = ("left", "right") if curve.axis == "columns" else ("top", "bottom")
-    step_px = curve.mean_step_px
+    noise, steps_px = values.noise, [abs(one.mean_step_px) for one in values.dispersions]
+    steps = dict.fromkeys(f"{step_px:.3f}" for step_px in (min(steps_px), max(steps_px)))
     dispersion = _joined(
-        f"{abs(step_px):.3f} px per band",
-        f"red to the {sides[step_px > 0]}",
-        "nominal" if curve.nominal else "measured",
+        f"{' to '.join(steps)} px per band",
+        len(steps_px) > 1 and f"in {len(steps_px)} frames",
+        f"red to the {' and '.join(sorted({*map(red_side, values.dispersions)}))}",
+        "nominal" if values.nominal else "measured",
     )
     sensor = (
         f"{noise.gain_dn_per_e:.3g} DN/e, read noise {noise.read_noise_e:.3g} e" if noise else ""
@@ -153,6 +165,7 @@ def _calibration(values: CalibrationValues) -> Facts:
     black = "unknown" if Part.BLACK_LEVEL in values.unknown else f"{values.black_level_dn:.6g} DN"
     return {
         "Dispersion": "unknown" if Part.DISPERSION in values.unknown else dispersion,
+        "Light": "limited to {:g} to {:g} nm".format(*values.band_nm) if values.band_nm else "",
         "Sensor": _joined(f"black level {black}", sensor or "noise not calibrated"),
         "Calibrations": _joined(*(f"{kind}: {name}" for kind, name in values.sources.items())),
     }

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -15,9 +15,16 @@ from odis_rig.analysis.facts import Facts, cube_facts
 from odis_rig.analysis.figures import overview, write_figure
 from odis_rig.analysis.inquiry import CubeSource, Inquiry
 from odis_rig.analysis.pictures import suggest_areas
-from odis_rig.analysis.spectra import Spectra, measure_spectra
-from odis_rig.analysis.tables import Rows, area_rows, band_rows, comparison_rows, printable
-from odis_rig.core.areas import Area
+from odis_rig.analysis.spectra import Areas, Spectra, measure_spectra
+from odis_rig.analysis.tables import (
+    Rows,
+    area_rows,
+    band_rows,
+    comparison_rows,
+    difference_rows,
+    heading,
+    printable,
+)
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.pair import Pair
@@ -28,7 +35,6 @@ from odis_rig.files.frames import read_frames
 from odis_rig.files.names import CUBE_SUFFIX, TIFF_SUFFIX, renamed
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.pair_file import read_pair
-from odis_rig.files.references import Reference
 
 _SUFFIXES = (".html", ".htm", *FIGURE_SUFFIXES)
 Frames = tuple[Pixels, Pixels]
@@ -63,14 +69,15 @@ def write_report(
     path: Path | str,
     *,
     pair: Pair | Frames | None = None,
-    areas: Sequence[Area] | Mapping[Area, Reference | None] = (),
+    areas: Areas = (),
+    inferred: bool = False,
     title: str | None = None,
     overwrite: bool = False,
 ) -> WrittenReport:
     """Write one HTML file, or a figure, by the suffix. With no `areas`, it picks a few."""
     cube, path = labelled(cube) if isinstance(cube, Cube) else cube, Path(path)
     check_outputs([path], _SUFFIXES, overwrite=overwrite)
-    spectra = measure_spectra(cube, areas or suggest_areas(cube))
+    spectra = measure_spectra(cube, areas or suggest_areas(cube), inferred=inferred)
     frames = _frames_of(pair, cube) if isinstance(pair, Pair) else pair
     title = title or cube.labels.get("scene") or "Spectral cube"
     facts = cube_facts(cube)
@@ -89,6 +96,7 @@ def report_file(
     output: Path | None = None,
     *,
     pair: Path | None = None,
+    inferred: bool = False,
     overwrite: bool = False,
 ) -> WrittenReport:
     """`source` is a cube or its pair. The other of the two is looked for beside it."""
@@ -114,7 +122,9 @@ def report_file(
         frames = None  # they have moved, or another capture has taken their name
     areas = {} if inquiry == Inquiry() else inquiry.areas(cube)
     title = cube.labels.get("scene", name)
-    return write_report(cube, output, pair=frames, areas=areas, title=title, overwrite=overwrite)
+    return write_report(
+        cube, output, pair=frames, areas=areas, inferred=inferred, title=title, overwrite=overwrite
+    )
 
 
 def _read_raw(paths: Sequence[Path], cube: AnyCube) -> Frames:
@@ -171,8 +181,9 @@ def _page(figure: Figure, spectra: Spectra, facts: Facts, title: str) -> str:
             "<ul>" + "".join(f"<li>{_text(note)}</li>" for note in spectra.notes) + "</ul>",
             f"<h2>Against the references</h2>{_table(comparisons)}" if comparisons else "",
             f"<h2>Verdict, calibration and model</h2><table>{''.join(about)}</table>",
-            f"<h2>Spectra: {_text(spectra.unit)}, as mean ± spread</h2>",
+            f"<h2>Spectra: {_text(heading(spectra))}</h2>",
             _table(area_rows(spectra)),
+            _table(difference_rows(spectra)),
             _table(band_rows(spectra)),
             f"<p>{_COLOUR_NOTE}</p>\n</html>\n",
         ]
@@ -180,6 +191,8 @@ def _page(figure: Figure, spectra: Spectra, facts: Facts, title: str) -> str:
 
 
 def _table(rows: Rows) -> str:
+    if not rows:
+        return ""
     lines = (
         "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in row)
         for row, tag in zip(rows, ["th"] + ["td"] * (len(rows) - 1), strict=True)

@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from odis_rig.analysis.differences import Difference, differences
 from odis_rig.analysis.metrics import correlation, root_mean_square, spectral_angle_deg
-from odis_rig.analysis.regions import AreaSpectrum, measure_area
+from odis_rig.analysis.notes import area_notes, cube_notes
+from odis_rig.analysis.regions import AreaSpectrum, area_spectrum
+from odis_rig.analysis.wavelengths import bands_at, span_of
 from odis_rig.core.areas import Area
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
@@ -14,7 +17,8 @@ from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube, labelled
 from odis_rig.files.references import BandedReference, Reference, in_bands
 
-MAX_AREAS = 64
+MAX_AREAS = 1000
+Areas = Sequence[Area] | Mapping[Area, Reference | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,8 @@ class Measured(AreaSpectrum):
 class Spectra:
     cube: AnyCube
     areas: tuple[Measured, ...]
+    normalised: str | None = None
+    """What each spectrum was divided by: "peak", "mean", or "value at 550 nm"."""
 
     @property
     def wavelengths_nm(self) -> Floats:
@@ -51,57 +57,86 @@ class Spectra:
     @property
     def unit(self) -> str:
         """With what qualifies it, as in "reflectance relative to this paper"."""
-        white = self.cube.labels.get("relative_to")
-        return (self.cube.unit or "unit unknown") + (f" relative to {white}" if white else "")
+        return self.cube.full_unit + (f" over its {self.normalised}" if self.normalised else "")
 
     @property
     def notes(self) -> list[str]:
         """What a reader of these numbers has to know."""
-        labels = self.cube.labels
-        notes = []
-        if self.cube.simulated:
-            notes.append("Simulated: these spectra are not measurements.")
-        if labels.get("verdict", "").startswith("warning"):
-            notes.append(f"The pair's verdict was: {labels['verdict']}. `odis info` says why.")
-        if labels.get("wavelength_scale") == "nominal":
-            notes.append("The wavelengths are nominal: no measured dispersion is behind them.")
-        if self.cube.weak.any():
-            notes.append(
-                f"The lamp was too weak at {labels['weak_bands_nm']} nm. Do not rely on those "
-                "bands; comparisons leave them out."
-            )
-        if self.cube.bad.any():
-            notes.append(f"The file marks {self.cube.bad.sum()} of the bands as bad: left out.")
-        notes += [
-            f"{one.blank_pixels} pixels of {one.area.name} hold no data, and are left out."
-            for one in self.areas
-            if one.blank_pixels
-        ]
         compared = (one.comparison for one in self.areas if one.comparison)
-        return list(dict.fromkeys([*notes, *(note for one in compared for note in one.notes)]))
+        of_references = (note for one in compared for note in one.notes)
+        notes = [*cube_notes(self.cube), *area_notes(self.areas), *of_references]
+        return list(dict.fromkeys(notes))
+
+    @property
+    def differences(self) -> list[Difference]:
+        return differences(self.areas, ~self.cube.weak)
 
 
 def measure_spectra(
-    cube: Cube | AnyCube, areas: Sequence[Area] | Mapping[Area, Reference | None]
+    cube: Cube | AnyCube,
+    areas: Areas,
+    *,
+    inferred: bool = False,
+    normalise: str | float | None = None,
 ) -> Spectra:
-    """Measure each area. To compare, give a mapping from each area to its reference."""
+    """Measure each area. To compare, give a mapping from each area to its reference.
+
+    An area of which under half was measured gets NaN, unless `inferred` asks for the guess.
+    `normalise` divides each spectrum by its "peak", its "mean", or its value at a wavelength in nm.
+    """
     cube = labelled(cube) if isinstance(cube, Cube) else cube
     if not 1 <= len(areas) <= MAX_AREAS:
         raise InputError(f"Give from 1 to {MAX_AREAS} areas, not {len(areas)}.")
     measured = []
     for area in areas:
         with np.errstate(all="ignore"):
-            one = Measured(**vars(measure_area(cube.bands, area, cube.expected_error, cube.bad)))
+            one = Measured(**vars(area_spectrum(cube, area, inferred=inferred)))
         if np.isinf([*one.mean, *one.spread]).any() or not np.isfinite(one.expected_error or 0):
             raise InputError(
                 f"The cube's values in {area.name} are not usable. Choose another area."
             )
         reference = areas[area] if isinstance(areas, Mapping) else None
         measured.append(compared(one, in_bands(reference, cube), cube) if reference else one)
-    return Spectra(cube, tuple(measured))
+    spectra = Spectra(cube, tuple(measured))
+    return spectra if normalise is None else _normalised(spectra, str(normalise).strip().lower())
+
+
+def _normalised(spectra: Spectra, by: str) -> Spectra:
+    cube, name, used = spectra.cube, by, ~spectra.cube.weak
+    if by not in ("peak", "mean"):
+        used = bands_at(by, cube, "`normalise=` takes peak, mean or a wavelength in nm")
+        name = f"value at {span_of(used, cube)}"
+    areas = []
+    for one in spectra.areas:
+        if not one.withheld:
+            values = one.mean[used & np.isfinite(one.mean)]
+            level = float(values.max() if by == "peak" else values.mean()) if values.size else 0
+            if not level > 0:
+                raise InputError(
+                    f"{one.area.name} cannot be divided by its {name}, as it has no light there. "
+                    "Choose a lit area, or another `normalise=`."
+                )
+            one = _divided(one, level)
+        areas.append(one)
+    return Spectra(cube, tuple(areas), name)
+
+
+def _divided(one: Measured, level: float) -> Measured:
+    error, against = one.expected_error, one.comparison
+    return replace(
+        one,
+        mean=one.mean / level,
+        spread=one.spread / level,
+        expected_error=error and error / level,
+        comparison=against
+        and replace(against, values=against.values / level, rmse=against.rmse / level),
+    )
 
 
 def compared(measured: Measured, reference: BandedReference, cube: AnyCube) -> Measured:
+    """An area that has no values gets no comparison."""
+    if measured.withheld:
+        return measured
     used = np.isfinite(reference.values + measured.mean) & ~cube.weak
     ours, theirs = measured.mean[used], reference.values[used]
     if not ours @ theirs > 0:

@@ -7,7 +7,10 @@ import unicodedata
 
 import numpy as np
 
-from odis_rig.analysis.spectra import Spectra
+from odis_rig.analysis.differences import Difference
+from odis_rig.analysis.notes import cube_cautions, percent
+from odis_rig.analysis.regions import AreaSpectrum
+from odis_rig.analysis.spectra import Measured, Spectra
 from odis_rig.core.values import Floats
 
 Rows = list[list[str]]
@@ -18,28 +21,69 @@ def printable(text: str) -> str:
     return "".join(" " if unicodedata.category(one) in ("Cc", "Cs") else one for one in text)
 
 
+def heading(spectra: Spectra) -> str:
+    """What `band_rows` holds."""
+    form = "mean" if spectra.cube.expected_error is None else "mean ± expected error"
+    return f"{spectra.unit[0].upper()}{spectra.unit[1:]}, as {form}"
+
+
+def area_name(one: AreaSpectrum) -> str:
+    return printable(one.area.name) + " (inferred)" * one.inferred
+
+
 def band_rows(spectra: Spectra) -> Rows:
+    """Empty where no area has values."""
     columns = [["nm", *_figures(spectra.wavelengths_nm, 6)]]
-    for one in spectra.areas:
-        peak = float(np.nanmax(abs(one.mean)))
-        pairs = zip(_fixed(one.mean, peak), _fixed(one.spread, peak), strict=True)
-        cells = (
-            f"{mean} ± {spread}" if mean and one.pixels > 1 else mean for mean, spread in pairs
+    for one in (one for one in spectra.areas if not one.withheld):
+        peak, error = float(np.nanmax(abs(one.mean))), one.expected_error
+        margin = "" if error is None else f" ± {_fixed(np.array([error]), peak)[0]}"
+        columns.append(
+            [area_name(one), *(mean and mean + margin for mean in _fixed(one.mean, peak))]
         )
-        columns.append([printable(one.area.name), *cells])
         if one.comparison:
             columns.append(["reference", *_fixed(one.comparison.values, peak)])
-    return [list(row) for row in zip(*columns, strict=True)]
+    return [list(row) for row in zip(*columns, strict=True)] if len(columns) > 1 else []
 
 
 def area_rows(spectra: Spectra) -> Rows:
-    rows = [["No.", "Area", "Pixels", "Expected error"]]
+    rows = [["No.", "Area", "Measured", "Pixels used", "Expected error"]]
     for number, one in enumerate(spectra.areas, start=1):
-        error, level = one.expected_error, np.nanmean(one.mean)
-        share = f" ({error / level:.0%})" if error and level > 0 else ""
-        text = "not estimated" if error is None else _figure(error, 2) + share
-        rows.append([str(number), printable(one.area.name), str(one.pixels), text])
+        if (error := one.expected_error) is None:
+            text = "no values" if one.withheld else "not estimated"
+        else:
+            level = np.nanmean(one.mean)
+            text = figure(error, 2) + (f" ({error / level:.0%})" if error and level > 0 else "")
+        share = "no map" if one.measured_share is None else percent(one.measured_share)
+        rows.append([str(number), area_name(one), share, str(one.pixels), text])
     return rows
+
+
+def difference_rows(spectra: Spectra) -> Rows:
+    """Empty where under two areas have values."""
+    rows = [
+        [
+            printable(one.first),
+            printable(one.second),
+            _within(one.rms, one.rms_limit, ""),
+            _within(one.angle_deg, one.angle_limit_deg, "°"),
+            _finding(one),
+        ]
+        for one in spectra.differences
+    ]
+    return rows and [["Area", "Against", "RMS difference", "Angle", "They differ"], *rows]
+
+
+def _within(value: float | None, limit: float | None, unit: str) -> str:
+    explained = "" if limit is None else f" (errors explain {figure(limit, 3)}{unit})"
+    return "" if value is None else f"{figure(value, 3)}{unit}{explained}"
+
+
+def _finding(one: Difference) -> str:
+    if one.differs is None:
+        return "cannot tell: no errors are known"
+    if not (one.differs or one.differs_in_shape):
+        return "by no more than their errors"
+    return f"by more than their errors, in {'shape' if one.differs_in_shape else 'level only'}"
 
 
 def comparison_rows(spectra: Spectra) -> Rows:
@@ -49,7 +93,7 @@ def comparison_rows(spectra: Spectra) -> Rows:
             printable(one.area.name),
             printable(against.reference),
             f"{against.sam_deg:.2f}°",
-            f"{_figure(against.rmse, 3)} ({against.rmse_percent:.1f}%)",
+            f"{figure(against.rmse, 3)} ({against.rmse_percent:.1f}%)",
             "flat" if against.correlation is None else f"{against.correlation:.4f}",
             "fitted" if against.scaled else "as measured",
         ]
@@ -61,26 +105,66 @@ def comparison_rows(spectra: Spectra) -> Rows:
 
 def spectra_csv(spectra: Spectra) -> str:
     """One row for each band, and nothing else, so that any program can plot it."""
-    unit = spectra.unit + (", simulated" if spectra.cube.simulated else "")
-    count = len(spectra.wavelengths_nm)
+    cube, count = spectra.cube, len(spectra.wavelengths_nm)
     columns = [["wavelength_nm", *_figures(spectra.wavelengths_nm, 7)]]
     for one in spectra.areas:
+        unit = spectra.unit + ", simulated" * cube.simulated + ", inferred" * one.inferred
         values = {"mean": _figures(one.mean, 7), "spread": _figures(one.spread, 7)}
-        if one.expected_error is not None:
-            values["expected error"] = [_figure(one.expected_error, 7)] * count
+        if cube.expected_error is not None:
+            values["expected error"] = [figure(one.expected_error, 7)] * count
         if against := one.comparison:
             values[f"{'scaled ' * against.scaled}{against.reference}"] = _figures(against.values, 7)
         for name, cells in values.items():
-            columns.append([_as_text(f"{one.area.name} {name} [{unit}]"), *cells])
+            columns.append([as_text(f"{one.area.name} {name} [{unit}]"), *cells])
+    cautions = f" [{', '.join(found)}]" if (found := cube_cautions(cube)) else ""
+    columns += [
+        [as_text(f"{one.area.name} measured share{cautions}"), *[figure(share, 7)] * count]
+        for one in spectra.areas
+        if (share := one.measured_share) is not None
+    ]
     text = io.StringIO()
     csv.writer(text).writerows(zip(*columns, strict=True))
     return text.getvalue()
 
 
-def _as_text(heading: str) -> str:
+def spectra_values(spectra: Spectra) -> dict[str, object]:
+    """For JSON, with None for an empty value."""
+    return {
+        "wavelengths_nm": spectra.wavelengths_nm.tolist(),
+        "unit": spectra.unit,
+        "simulated": spectra.cube.simulated,
+        "areas": [*map(area_values, spectra.areas)],
+        "differences": [
+            vars(one) | {"differs": one.differs, "differs_in_shape": one.differs_in_shape}
+            for one in spectra.differences
+        ],
+        "notes": spectra.notes,
+    }
+
+
+def area_values(one: Measured) -> dict[str, object]:
+    against = one.comparison
+    return {
+        "name": one.area.name,
+        "pixels": one.pixels,
+        "measured_share": one.measured_share,
+        "withheld": one.withheld,
+        "inferred": one.inferred,
+        "mean": json_list(one.mean),
+        "spread": json_list(one.spread),
+        "expected_error": one.expected_error,
+        "comparison": against and vars(against) | {"values": json_list(against.values)},
+    }
+
+
+def json_list(values: Floats) -> list[float | None]:
+    return [None if math.isnan(value) else value for value in values.tolist()]
+
+
+def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula, also after a semicolon."""
-    heading = printable(heading).replace(";", ",").strip()
-    return f"'{heading}" if heading[0] in "=+-@" else heading
+    cell = printable(cell).replace(";", ",").strip()
+    return f"'{cell}" if cell.startswith(tuple("=+-@")) else cell
 
 
 def _fixed(values: Floats, peak: float) -> list[str]:
@@ -90,11 +174,11 @@ def _fixed(values: Floats, peak: float) -> list[str]:
 
 
 def _figures(values: Floats, count: int) -> list[str]:
-    return [_figure(value, count) for value in values.tolist()]
+    return [figure(value, count) for value in values.tolist()]
 
 
-def _figure(value: float, count: int) -> str:
+def figure(value: float | None, count: int) -> str:
     """So many significant figures, with no exponent for a few more digits before the point."""
-    if math.isnan(value):
+    if value is None or math.isnan(value):
         return ""
     return f"{value:.0f}" if 10 ** (count - 1) <= abs(value) < 1e7 else f"{value:.{count}g}"

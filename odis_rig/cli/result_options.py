@@ -57,6 +57,9 @@ def _foreign(name: str, metavar: str | None, text: str) -> Any:
 CubeFile = Annotated[
     Path, typer.Argument(metavar="CUBE", help="Ours, or ENVI, MATLAB, NumPy, HDF5, TIFF or bands.")
 ]
+Inferred = Annotated[
+    bool, typer.Option("--inferred", help="Give the solver's guess for what was not measured.")
+]
 Points = Annotated[
     list[str] | None, _area("--point", "X,Y", "One pixel: column and row, from 0 at the top left.")
 ]

@@ -1,6 +1,5 @@
 """`odis info`, `spectrum`, `report` and `export`."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,9 +11,7 @@ from odis_rig.cli.options import Json, Overwrite
 from odis_rig.cli.output import note, show_result
 
 if TYPE_CHECKING:
-    from odis_rig.analysis.spectra import Spectra
     from odis_rig.analysis.tables import Rows
-    from odis_rig.core.values import Floats
 
 commands = typer.Typer()
 
@@ -55,6 +52,7 @@ def spectrum(
     outputs: SpectraFiles = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
+    inferred: option.Inferred = False,
     points: option.Points = None,
     rectangles: option.Rectangles = None,
     masks: option.Masks = None,
@@ -74,7 +72,14 @@ def spectrum(
     from odis_rig.analysis.export import SPECTRA_SUFFIXES, check_outputs, save_spectra
     from odis_rig.analysis.inquiry import CubeSource, Inquiry
     from odis_rig.analysis.spectra import measure_spectra
-    from odis_rig.analysis.tables import area_rows, band_rows, comparison_rows
+    from odis_rig.analysis.tables import (
+        area_rows,
+        band_rows,
+        comparison_rows,
+        difference_rows,
+        heading,
+        spectra_values,
+    )
 
     inquiry = Inquiry(
         points or (),
@@ -87,13 +92,13 @@ def spectrum(
     outputs = list(dict.fromkeys(outputs or []))
     check_outputs(outputs, SPECTRA_SUFFIXES, overwrite=overwrite, inputs=[cube, *inquiry.files])
     bands = CubeSource(cube, wavelengths, variable, option.quantity(unit)).open()
-    spectra = measure_spectra(bands, inquiry.areas(bands))
+    spectra = measure_spectra(bands, inquiry.areas(bands), inferred=inferred)
     for path in outputs:
         save_spectra(spectra, path, overwrite=overwrite)
-    tables = [band_rows(spectra), area_rows(spectra), comparison_rows(spectra)]
-    tables.insert(0, [[f"{spectra.unit.capitalize()}, as mean ± spread between the pixels"]])
+    parts = band_rows, area_rows, comparison_rows, difference_rows
+    tables = [[[heading(spectra)]], *(rows(spectra) for rows in parts)]
     text = "\n\n".join(_aligned(rows) for rows in tables if rows)
-    show_result(text, {**_values(spectra), "files": outputs}, as_json=as_json)
+    show_result(text, {**spectra_values(spectra), "files": outputs}, as_json=as_json)
     _note_all([*spectra.notes, *(f"Wrote {path}" for path in outputs)])
 
 
@@ -104,6 +109,7 @@ def report(
     pair: PairFile = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
+    inferred: option.Inferred = False,
     points: option.Points = None,
     rectangles: option.Rectangles = None,
     masks: option.Masks = None,
@@ -122,6 +128,7 @@ def report(
     """
     from odis_rig.analysis.inquiry import CubeSource, Inquiry
     from odis_rig.analysis.report import report_file
+    from odis_rig.analysis.tables import spectra_values
 
     source = CubeSource(path, wavelengths, variable, option.quantity(unit))
     inquiry = Inquiry(
@@ -132,11 +139,11 @@ def report(
         option.measure(reference_unit),
         columns or (),
     )
-    done = report_file(source, inquiry, output, pair=pair, overwrite=overwrite)
+    done = report_file(source, inquiry, output, pair=pair, inferred=inferred, overwrite=overwrite)
     _note_all(done.spectra.notes)
     if not done.with_frames:
         note("The raw frames are left out, as they are not beside the cube. Name them with --pair.")
-    values = {"report": done.path, "with_frames": done.with_frames, **_values(done.spectra)}
+    values = {"report": done.path, "with_frames": done.with_frames, **spectra_values(done.spectra)}
     show_result(str(done.path), values, as_json=as_json)
 
 
@@ -187,29 +194,3 @@ def _aligned(rows: "Rows") -> str:
         for row in rows
     )
     return "\n".join(line.rstrip() for line in lines)
-
-
-def _listed(values: "Floats") -> list[float | None]:
-    return [None if math.isnan(value) else value for value in values.tolist()]
-
-
-def _values(spectra: "Spectra") -> dict[str, object]:
-    areas = [
-        {
-            "name": one.area.name,
-            "pixels": one.pixels,
-            "mean": _listed(one.mean),
-            "spread": _listed(one.spread),
-            "expected_error": one.expected_error,
-            "comparison": one.comparison
-            and vars(one.comparison) | {"values": _listed(one.comparison.values)},
-        }
-        for one in spectra.areas
-    ]
-    return {
-        "wavelengths_nm": spectra.wavelengths_nm.tolist(),
-        "unit": spectra.unit,
-        "simulated": spectra.cube.simulated,
-        "areas": areas,
-        "notes": spectra.notes,
-    }

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import NonNegativeInt
 
+from odis_rig.analysis.notes import area_notes
 from odis_rig.analysis.regions import area_spectrum
 from odis_rig.colour import VISIBLE_NM, band_colours, cube_picture
 from odis_rig.core.areas import Rectangle
@@ -72,6 +73,8 @@ def viewer_routes(find_cube: FindCube) -> Routes:
         x: int, y: int, width: int, height: int, number: int = 0, quick: bool = False
     ) -> dict[str, object]:
         found = area_spectrum(find_cube(number, quick), Rectangle(x, y, width, height))
+        if found.withheld:
+            raise InputError(" ".join(area_notes([found])))
         return {
             "mean": found.mean.tolist(),
             "spread": found.spread.tolist(),

@@ -69,7 +69,7 @@ class AnyCube:
     def measured_share(self) -> float | None:
         if self.measured is None:
             return None
-        return np.count_nonzero(self.measured) / self.measured.size
+        return int(np.count_nonzero(self.measured)) / self.measured.size
 
     @property
     def full_unit(self) -> str:

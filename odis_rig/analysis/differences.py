@@ -1,0 +1,70 @@
+"""Whether the spectra of two areas differ by more than their errors."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from odis_rig.analysis.metrics import root_mean_square, spectral_angle_deg
+from odis_rig.analysis.regions import AreaSpectrum
+from odis_rig.core.values import Mask
+
+COVERAGE_FACTOR = 1.645
+"""An expected error times this is the 90% interval."""
+MOST_PAIRED_AREAS = 8
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Each limit is what the two errors can explain. None where the cube has no errors."""
+
+    first: str
+    second: str
+    rms: float
+    """Over the bands, in the spectra's unit."""
+    rms_limit: float | None
+    angle_deg: float | None
+    """None where either area is black."""
+    angle_limit_deg: float | None
+
+    @property
+    def differs(self) -> bool | None:
+        return None if self.rms_limit is None else self.rms > self.rms_limit
+
+    @property
+    def differs_in_shape(self) -> bool | None:
+        """Unlike `differs`, this is blind to shading."""
+        if self.angle_deg is None or self.angle_limit_deg is None:
+            return None
+        return self.angle_deg > self.angle_limit_deg
+
+
+def differences(areas: Sequence[AreaSpectrum], usable: Mask) -> list[Difference]:
+    """Of every two areas that have values; among many, of each and the first."""
+    shown = [one for one in areas if not one.withheld]
+    pairs = [(shown[0], other) for other in shown[1:]]
+    found = (
+        difference(*pair, usable)
+        for pair in (combinations(shown, 2) if len(shown) <= MOST_PAIRED_AREAS else pairs)
+    )
+    return [one for one in found if one]
+
+
+def difference(first: AreaSpectrum, second: AreaSpectrum, usable: Mask) -> Difference | None:
+    """None where they have no band in common."""
+    if not (used := usable & np.isfinite(first.mean + second.mean)).any():
+        return None
+    means = first.mean[used], second.mean[used]
+    levels = np.array([root_mean_square(mean) for mean in means])
+    angle_deg = float(spectral_angle_deg(*means)) if levels.all() else None
+    rms_limit = angle_limit_deg = None
+    if first.expected_error is not None and second.expected_error is not None:
+        margins = COVERAGE_FACTOR * np.array([first.expected_error, second.expected_error])
+        rms_limit = math.hypot(*margins)
+        if levels.all():
+            share = math.hypot(*margins / levels)
+            angle_limit_deg = math.degrees(math.asin(min(share, 1)))
+    rms = root_mean_square(means[0] - means[1])
+    return Difference(first.area.name, second.area.name, rms, rms_limit, angle_deg, angle_limit_deg)

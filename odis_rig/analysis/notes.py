@@ -1,0 +1,84 @@
+"""What a reader of a cube's numbers has to know."""
+
+import math
+from collections.abc import Sequence
+
+from odis_rig.analysis.regions import AreaSpectrum
+from odis_rig.files.cubes import AnyCube
+
+REMEDIES = (
+    "Frames show a spectrum only where its row has edges against something dark or known. Put the "
+    "sample on a dark ground, or black cards at both sides of the frame; turn the sample, so that "
+    "its edges cross the dispersion; or reconstruct with an area of known spectrum (`known=`). "
+    "`inferred=True` gives the solver's guess."
+)
+_MOST_NAMED = 8
+_FAULTY, _UNFINISHED = ("warning", "refused"), "(unfinished"
+
+
+def cube_notes(cube: AnyCube) -> list[str]:
+    labels, notes = cube.labels, []
+    if cube.simulated:
+        notes.append("Simulated: these spectra are not measurements.")
+    if labels.get("verdict", "").startswith(_FAULTY):
+        notes.append(f"The pair's verdict was: {labels['verdict']}. `odis info` says why.")
+    if _UNFINISHED in labels.get("method", ""):
+        notes.append(f"The solver did not get to its end: {labels['method']}.")
+    if labels.get("wavelength_scale") == "nominal":
+        notes.append("The wavelengths are nominal: no measured dispersion is behind them.")
+    if "light_nm" in labels:
+        notes.append(f"The light was said to lie from {labels['light_nm']} nm, and nowhere else.")
+    if cube.weak.any():
+        notes.append(
+            f"The lamp was too weak at {labels['weak_bands_nm']} nm. Do not rely on those "
+            "bands; comparisons leave them out."
+        )
+    if cube.bad.any():
+        notes.append(f"The file marks {cube.bad.sum()} of the bands as bad: left out.")
+    if cube.measured is None:
+        notes.append("The cube has no map of what was measured, so it is taken whole.")
+    return notes
+
+
+def cube_cautions(cube: AnyCube) -> list[str]:
+    """The gravest of those in a few words each, for a table's cell or a figure's corner."""
+    verdict, method = (cube.labels.get(name, "") for name in ("verdict", "method"))
+    cautions = {
+        verdict: verdict.startswith(_FAULTY),
+        method: _UNFINISHED in method,
+        "nominal wavelengths": cube.labels.get("wavelength_scale") == "nominal",
+        f"weak lamp at {cube.labels.get('weak_bands_nm')} nm": cube.weak.any(),
+    }
+    return [text for text, applies in cautions.items() if applies]
+
+
+def area_notes(areas: Sequence[AreaSpectrum]) -> list[str]:
+    notes = [
+        f"{one.blank_pixels} pixels of {one.area.name} hold no data, and are left out."
+        for one in areas
+        if one.blank_pixels
+    ]
+    if withheld := [one for one in areas if one.withheld]:
+        notes += [f"No values, as under half was measured: {_shares(withheld)}.", REMEDIES]
+    if inferred := [one for one in areas if one.inferred]:
+        notes.append(f"Inferred: these values take in the solver's guesses: {_shares(inferred)}.")
+    parts = [one for one in areas if one.measured_share not in (None, 1)]
+    if parts := [one for one in parts if not (one.withheld or one.inferred)]:
+        notes.append(f"The values are over the measured pixels alone: {_shares(parts)}.")
+    return notes
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that 100% is all, and 50% is not under half."""
+    return f"{math.floor(100 * share + 1e-9)}%"
+
+
+def listed(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return "; ".join(names[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")
+
+
+def _shares(areas: Sequence[AreaSpectrum]) -> str:
+    return listed(
+        [f"{one.area.name} ({percent(one.measured_share or 0)} measured)" for one in areas]
+    )

@@ -1,0 +1,93 @@
+"""The cube's four left columns are measured, and the other five hold a guess."""
+
+import csv
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import odis_rig
+from odis_rig import Rectangle, measure_spectra
+from odis_rig.analysis.pictures import suggest_areas
+from odis_rig.files.cubes import labelled
+from tests.analysis.cubes import partly_measured_cube, small_cube, write_spectrum
+
+CUBE = partly_measured_cube()
+AREAS = ["--rect", "half=2,0,4,6", "--rect", "less=2,0,5,6", "--reference", "up.csv"]
+
+
+@pytest.fixture
+def odis(odis):
+    odis_rig.save(CUBE, "a.tiff")
+    write_spectrum("up.csv", "counts", [400, 700], [1, 9])
+    return odis
+
+
+def test_values_are_over_the_measured_pixels_or_withheld(odis):
+    run = odis("spectrum", "a.tiff", *AREAS, "--json", "-o", "a.csv", "-o", "a.svg")
+    found = json.loads(run.out, parse_constant=pytest.fail)
+    half, less = found["areas"]
+    assert (run.code, half["pixels"], half["measured_share"]) == (0, 12, 0.5)
+    np.testing.assert_allclose(half["mean"], CUBE.bands[:, :, 2:4].mean((1, 2)), 1e-6)
+    assert half["expected_error"] == pytest.approx(CUBE.expected_error[:, 2:4].mean())
+    assert less["mean"] == less["spread"] == [None] * 21
+    assert (less["expected_error"], less["comparison"], found["differences"]) == (None, None, [])
+    for words in ("less (40% measured)", "black cards", "turn the sample", "--known", "--inferred"):
+        assert words in run.err
+    table = list(csv.DictReader(Path("a.csv").read_text("utf-8-sig").splitlines()))
+    assert {text for row in table for key, text in row.items() if "less" in key} == {"", "0.4"}
+    for words in ("less  (not measured)", "hatched: not measured", "→ dispersion"):
+        assert words in Path("a.svg").read_text("utf-8")
+
+
+def test_the_guess_is_given_on_request_and_says_so(odis):
+    run = odis("spectrum", "a.tiff", *AREAS, "--inferred", "--json", "-o", "a.csv")
+    less = run.json["areas"][1]
+    np.testing.assert_allclose(less["mean"], CUBE.bands[:, :, 2:7].mean((1, 2)), 1e-6)
+    assert (less["inferred"], less["comparison"]["reference"]) == (True, "up.csv")
+    assert "less mean [sensor signal, simulated, inferred]" in Path("a.csv").read_text("utf-8")
+
+
+def test_plus_minus_is_the_error_and_never_the_spread(odis):
+    error = CUBE.expected_error[:, :4].mean()
+    assert odis("spectrum", "a.tiff", "--rect", "0,0,4,6").out.count(f"± {error:.4f}") == 21
+    odis_rig.save(replace(small_cube(), expected_error=None), "old.tiff")
+    run = odis("spectrum", "old.tiff")
+    assert "±" not in run.out
+    assert "no map of what was measured" in run.err
+
+
+def test_report_and_info_on_a_cube_that_is_all_guess(odis):
+    odis_rig.save(replace(CUBE, measured=np.zeros((6, 9), bool)), "b.tiff")
+    done = odis("report", "b.tiff", "--json").json
+    assert {value for area in done["areas"] for value in area["mean"]} == {None}
+    assert "black cards" in Path(done["report"]).read_text("utf-8")
+    assert "44% of the pixels" in odis("info", "a.tiff").out
+    assert odis("info", "b.tiff", "--json").json["measured_share"] == 0
+
+
+def test_suggested_areas_are_measured_ones():
+    bands = np.ones((21, 60, 90), "f4")
+    bands[:10, :, 40:] = 9
+    cube = replace(CUBE, bands=bands, measured=np.indices((60, 90))[1] < 40, expected_error=None)
+    areas = measure_spectra(cube, suggest_areas(labelled(cube))).areas
+    assert [one.measured_share for one in areas] == [1]
+
+
+@pytest.mark.parametrize(
+    ("factors", "error", "found"),
+    [
+        (np.linspace(0.9, 1.1, 21), 0.02, (True, True)),
+        (np.linspace(0.9, 1.1, 21), 0.03, (False, False)),
+        (np.full(21, 1.2), 0.02, (True, False)),
+        (np.full(21, 1.2), None, (None, None)),
+    ],
+)
+def test_areas_differ_only_beyond_their_errors(factors, error, found):
+    cube = replace(small_cube(np.ones(21)), expected_error=error and np.full((6, 9), error))
+    cube.bands[:, 3:] *= factors[:, None, None]
+    (one,) = measure_spectra(cube, [Rectangle(0, 0, 9, 3), Rectangle(0, 3, 9, 3)]).differences
+    assert (one.differs, one.differs_in_shape) == found
+    assert one.rms == pytest.approx(np.sqrt(np.mean((factors - 1) ** 2)), 1e-5)
