@@ -228,7 +228,7 @@ def _frame_spectra(axes: Axes, spectra: Spectra, legend_rows: int) -> None:
     for band in np.flatnonzero(cube.weak | cube.bad):
         axes.axvspan(low_nm[band], high_nm[band], color="0.9", linewidth=0, zorder=0)
     bottom = float(np.nanmin([0, *(value for one in spectra.areas for value in one.mean)]))
-    top = axes.dataLim.ymax if axes.dataLim.ymax > 1e-30 else 1
+    top = axes.dataLim.ymax if 1e-30 < axes.dataLim.ymax < np.inf else 1
     axes.set_ylim(bottom, top + (top - bottom) * (0.04 + 0.075 * legend_rows))
     axes.set_xlim(low_nm[0] - 1, high_nm[-1] + 1)
     if low_nm[0] >= 380 and high_nm[-1] <= 720 and len(low_nm) > 1:

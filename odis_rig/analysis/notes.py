@@ -30,8 +30,8 @@ def cube_notes(cube: AnyCube) -> list[str]:
         notes.append(f"The light was said to lie from {labels['light_nm']} nm, and nowhere else.")
     if cube.weak.any():
         notes.append(
-            f"The lamp was too weak at {labels['weak_bands_nm']} nm. Do not rely on those "
-            "bands; comparisons leave them out."
+            f"Too little light at {labels['weak_bands_nm']} nm: those bands were not measured. Do "
+            "not rely on them; comparisons leave them out."
         )
     if cube.bad.any():
         notes.append(f"The file marks {cube.bad.sum()} of the bands as bad: left out.")
@@ -47,7 +47,7 @@ def cube_cautions(cube: AnyCube) -> list[str]:
         verdict: verdict.startswith(_FAULTY),
         method: _UNFINISHED in method,
         "nominal wavelengths": cube.labels.get("wavelength_scale") == "nominal",
-        f"weak lamp at {cube.labels.get('weak_bands_nm')} nm": cube.weak.any(),
+        f"too little light at {cube.labels.get('weak_bands_nm')} nm": cube.weak.any(),
     }
     return [text for text, applies in cautions.items() if applies]
 
