@@ -13,6 +13,7 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.values import Mask
 
 Outline = tuple[tuple[float, float], ...]
+_VERTICES_IN_NAME = 4
 _TO_THE_RIGHT_PX = 1e-8
 """A centre that lies on an edge goes to the shape on its left, whatever the rounding."""
 
@@ -78,6 +79,29 @@ class Masked:
             raise InputError(f"The mask {self.name} is empty. Make it white where the sample is.")
         return (self.mask != 0,)
 
+    def outlined(self) -> "Polygon":
+        """The polygon that runs between the pixels, and holds just the same ones."""
+        if self.mask.ndim != 2:
+            raise InputError(f"The mask {self.name} needs two axes: rows and columns.")
+        (inside,) = self.index(self.mask.shape)
+        rows, columns = np.nonzero(np.diff(np.diff(np.pad(inside, 1), axis=0), axis=1))
+        # Along a row or a column, an edge joins the first corner to the second, the third to the
+        # fourth, and so on.
+        by_column = np.lexsort((rows, columns))
+        above_or_below = by_column[np.argsort(by_column) ^ 1].tolist()
+        corners = list(zip(columns.tolist(), rows.tolist(), strict=True))
+        is_done, outlines = [False] * len(corners), []
+        for corner in range(len(corners)):
+            outline = []
+            while not is_done[corner]:
+                beside = corner ^ 1
+                outline += [corners[corner], corners[beside]]
+                is_done[corner] = is_done[beside] = True
+                corner = above_or_below[beside]
+            if outline:
+                outlines.append(tuple(outline))
+        return Polygon(outlines[0], self.name, tuple(outlines[1:]))
+
 
 @dataclass(frozen=True)
 class Ellipse:
@@ -117,7 +141,8 @@ class Polygon:
 
     @property
     def name(self) -> str:
-        return self.label or "polygon:" + ",".join(f"{x:g},{y:g}" for x, y in self.vertices)
+        shown = [f"{x:g},{y:g}" for x, y in self.vertices[:_VERTICES_IN_NAME]]
+        return self.label or f"polygon:{','.join(shown)}{'…' * (len(self.vertices) > len(shown))}"
 
     @property
     def outlines(self) -> tuple[Outline, ...]:
@@ -138,13 +163,15 @@ class Polygon:
                 y = np.arange(top, bottom)
                 x = x0 + (y + 0.5 - y0) * (x1 - x0) / (y1 - y0)
                 crossed[y, (x + 0.5 + _TO_THE_RIGHT_PX).astype(int)] ^= True
-        inside = np.logical_xor.accumulate(crossed[:, :-1], axis=1)
+        inside, spanned = np.zeros(shape, bool), crossed.any(axis=1)
+        inside[spanned] = np.logical_xor.accumulate(crossed[spanned, :-1], axis=1)
         if not inside.any():
             raise InputError(f"{self.name} holds no pixel's centre. Draw it larger.")
         return (inside,)
 
 
-Area = Point | Rectangle | Masked | Ellipse | Polygon
+Shape = Point | Rectangle | Ellipse | Polygon
+Area = Shape | Masked
 
 
 def pixels_of(area: Area, shape: tuple[int, ...]) -> Mask:

@@ -1,19 +1,17 @@
 """Our own region file: JSON, with one region to a line."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
-from odis_rig.core.areas import Area, Ellipse, Masked, Outline, Point, Polygon, Rectangle
+from odis_rig.core.areas import Ellipse, Outline, Point, Polygon, Rectangle, Shape
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Record
-from odis_rig.files.inputs import MAX_FRAME_SIDE_PX
 
 FORMAT, VERSION = "odis-regions", 1
-_Side = Annotated[int, Field(ge=1, le=MAX_FRAME_SIDE_PX)]
-_Place = Annotated[int, Field(ge=0)]
 
 
 class _Point(Record):
@@ -22,7 +20,7 @@ class _Point(Record):
     x: int
     y: int
 
-    def area(self) -> Area:
+    def area(self) -> Shape:
         return Point(self.x, self.y, self.name)
 
 
@@ -31,10 +29,10 @@ class _Box(Record):
     shape: Literal["rectangle", "ellipse"]
     x: int
     y: int
-    width: _Side
-    height: _Side
+    width: int
+    height: int
 
-    def area(self) -> Area:
+    def area(self) -> Shape:
         kind = Rectangle if self.shape == "rectangle" else Ellipse
         return kind(self.x, self.y, self.width, self.height, self.name)
 
@@ -45,7 +43,7 @@ class _Polygon(Record):
     vertices: Outline
     further: tuple[Outline, ...] = ()
 
-    def area(self) -> Area:
+    def area(self) -> Shape:
         return Polygon(self.vertices, self.name, self.further)
 
 
@@ -55,7 +53,7 @@ class _File(Record):
     regions: list[Annotated[_Point | _Box | _Polygon, Field(discriminator="shape")]]
 
 
-def decode(content: bytes, path: Path) -> list[Area]:
+def decode(content: bytes, path: Path) -> list[Shape]:
     try:
         stored = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -76,13 +74,12 @@ def decode(content: bytes, path: Path) -> list[Area]:
         raise InputError(f"{path}, {place}: {fault['msg']}. Correct it there.") from None
 
 
-def encode(areas: list[Area]) -> bytes:
+def encode(areas: Sequence[Shape]) -> bytes:
     lines = ",\n".join(f"  {json.dumps(_stored(area), ensure_ascii=False)}" for area in areas)
     return f'{{"format": "{FORMAT}", "version": {VERSION}, "regions": [\n{lines}\n]}}\n'.encode()
 
 
-def _stored(area: Area) -> dict[str, Any]:
-    assert not isinstance(area, Masked)
+def _stored(area: Shape) -> dict[str, Any]:
     if isinstance(area, Polygon):
         further = {"further": area.further} if area.further else {}
         return {"name": area.label, "shape": "polygon", "vertices": area.vertices, **further}
