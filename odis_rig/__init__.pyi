@@ -7,13 +7,28 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.export import save_spectra as save_spectra
     from odis_rig.analysis.export import to_xarray as to_xarray
     from odis_rig.analysis.figures import plot_spectra as plot_spectra
+    from odis_rig.analysis.maps import Map as Map
+    from odis_rig.analysis.maps.angles import angle_map as angle_map
+    from odis_rig.analysis.maps.angles import class_map as class_map
+    from odis_rig.analysis.maps.clusters import cluster_map as cluster_map
+    from odis_rig.analysis.maps.components import component_map as component_map
+    from odis_rig.analysis.maps.figure import plot_map as plot_map
+    from odis_rig.analysis.maps.lab import colour_difference_map as colour_difference_map
+    from odis_rig.analysis.maps.lab import lab_map as lab_map
+    from odis_rig.analysis.maps.library import read_library as read_library
+    from odis_rig.analysis.maps.ratios import ratio_map as ratio_map
+    from odis_rig.analysis.maps.saving import save_map as save_map
+    from odis_rig.analysis.maps.table import measure_map as measure_map
+    from odis_rig.analysis.maps.unmixing import unmixing_map as unmixing_map
     from odis_rig.analysis.report import write_report as write_report
     from odis_rig.analysis.spectra import Spectra as Spectra
     from odis_rig.analysis.spectra import measure_spectra as measure_spectra
     from odis_rig.calibrate.geometry.sources import choose_source as choose_source
     from odis_rig.colour import cube_to_srgb as cube_to_srgb
+    from odis_rig.core.areas import Ellipse as Ellipse
     from odis_rig.core.areas import Masked as Masked
     from odis_rig.core.areas import Point as Point
+    from odis_rig.core.areas import Polygon as Polygon
     from odis_rig.core.areas import Rectangle as Rectangle
     from odis_rig.core.coded import CodedCapture as CodedCapture
     from odis_rig.core.cube import Cube as Cube
@@ -30,6 +45,8 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.files.frames.foreign import ForeignFrames as ForeignFrames
     from odis_rig.files.frames.foreign import read_foreign_pair as read_foreign_pair
     from odis_rig.files.references import read_reference as read_reference
+    from odis_rig.files.regions import read_regions as read_regions
+    from odis_rig.files.regions import save_regions as save_regions
     from odis_rig.files.results import load_cube as load_cube
     from odis_rig.files.results import load_pair as load_pair
     from odis_rig.files.results import save as save

@@ -139,7 +139,7 @@ def draw_spectra(axes: Axes, spectra: Spectra) -> None:
     colours, keys = area_colours(spectra), []
     for number, one in enumerate(spectra.areas, start=1):
         colour, against = colours[number - 1], one.comparison
-        label = _shortened(f"{number}  {one.area.label}".strip())
+        label = shortened(f"{number}  {one.area.label}".strip())
         label += "  (not measured)" * one.withheld + "  (inferred)" * one.inferred
         label += f"  (SAM {against.sam_deg:.1f}°)" if against else ""
         marker = "x" if one.withheld else "o" if len(wavelengths_nm) <= 64 else ""
@@ -172,7 +172,7 @@ def add_heading(figure: Figure, title: str, *, simulated: bool) -> None:
     """Takes the top 0.45 inch of the figure."""
     width_in, height_in = figure.get_size_inches()
     y, margin = 1 - 0.25 / height_in, 0.12 / width_in
-    title = _shortened(title, 64)
+    title = shortened(title, 64)
     figure.text(margin, y, title, va="center", size=13, weight="bold", color=INK, parse_math=False)
     if simulated:
         badge = {"boxstyle": "round,pad=0.35", "fc": SIMULATED_INK, "lw": 0}
@@ -206,7 +206,7 @@ def area_colours(spectra: Spectra) -> list[str]:
     return [names[index] for index in linear_sum_assignment(cdist(*shades))[1]]
 
 
-def _shortened(name: str, longest: int = 28) -> str:
+def shortened(name: str, longest: int = 28) -> str:
     return printable(name if len(name) <= longest else name[: longest - 1] + "…")
 
 
@@ -214,7 +214,7 @@ def _style_keys(spectra: Spectra) -> list[Line2D]:
     keys = []
     if comparisons := [one.comparison for one in spectra.areas if one.comparison]:
         names = {one.reference for one in comparisons}
-        label = _shortened(names.pop()) if len(names) == 1 else "references"
+        label = shortened(names.pop()) if len(names) == 1 else "references"
         label += ", scaled" if any(one.scaled for one in comparisons) else ""
         keys.append(Line2D([], [], color=FAINT_INK, lw=1.2, dashes=(3, 2), label=label))
     if any(one.expected_error is not None for one in spectra.areas):

@@ -22,7 +22,7 @@ _SCENE_IN = 4.2
 _LINE_IN = 0.16
 
 
-class _Sheet:
+class Sheet:
     """A figure that is laid out in inches, from its top left."""
 
     def __init__(self, width_in: float, height_in: float) -> None:
@@ -41,7 +41,7 @@ class _Sheet:
 def plot_spectra(spectra: Spectra, title: str | None = None) -> Figure:
     """The colour picture with its areas, beside their spectra."""
     top = _HEADING_IN + _TITLE_IN
-    sheet = _Sheet(10, top + _SCENE_IN + _MARGIN_IN)
+    sheet = Sheet(10, top + _SCENE_IN + _MARGIN_IN)
     title = title or spectra.cube.labels.get("scene", "")
     drawing.add_heading(sheet.figure, title, simulated=spectra.cube.simulated)
     _scene_and_spectra(sheet, spectra, _MARGIN_IN, 10, "Spectra")
@@ -69,7 +69,7 @@ def overview(
         for name, text in (facts or {}).items()
         for index, line in enumerate(textwrap.wrap(printable(text), 170, max_lines=6))
     ]
-    sheet = _Sheet(_WIDTH_IN, facts_top + (len(lines) and len(lines) * _LINE_IN + 0.2))
+    sheet = Sheet(_WIDTH_IN, facts_top + (len(lines) and len(lines) * _LINE_IN + 0.2))
     drawing.add_heading(sheet.figure, title, simulated=cube.simulated)
     left = _MARGIN_IN
     if frames:
@@ -93,7 +93,7 @@ def write_figure(figure: Figure, path: Path, *, overwrite: bool, dpi: int = 200)
 
 
 def _scene_and_spectra(
-    sheet: _Sheet, spectra: Spectra, left: float, right: float, plot_title: str
+    sheet: Sheet, spectra: Spectra, left: float, right: float, plot_title: str
 ) -> None:
     top = _HEADING_IN + _TITLE_IN
     drawing.draw_scene(sheet.panel(left, top, _SCENE_IN, _SCENE_IN), spectra)
@@ -104,7 +104,7 @@ def _scene_and_spectra(
 
 
 def _bands(
-    sheet: _Sheet, cube: AnyCube, top: float, columns: int, cell_in: tuple[float, float]
+    sheet: Sheet, cube: AnyCube, top: float, columns: int, cell_in: tuple[float, float]
 ) -> None:
     count = len(cube.bands)
     chosen = np.linspace(0, count - 1, min(count, BAND_COUNT)).round().astype(int)

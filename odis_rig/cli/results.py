@@ -43,7 +43,7 @@ def info(path: AnyFile, as_json: Json = False, variable: option.Variable = None)
 
     found = describe_file(path, variable)
     rows = [[f"{name}:", text] for name, text in found.facts.items()]
-    show_result(_aligned(rows), found.values, as_json=as_json)
+    show_result(aligned(rows), found.values, as_json=as_json)
 
 
 @commands.command()
@@ -97,7 +97,7 @@ def spectrum(
         save_spectra(spectra, path, overwrite=overwrite)
     parts = band_rows, area_rows, comparison_rows, difference_rows
     tables = [[[heading(spectra)]], *(rows(spectra) for rows in parts)]
-    text = "\n\n".join(_aligned(rows) for rows in tables if rows)
+    text = "\n\n".join(aligned(rows) for rows in tables if rows)
     show_result(text, {**spectra_values(spectra), "files": outputs}, as_json=as_json)
     _note_all([*spectra.notes, *(f"Wrote {path}" for path in outputs)])
 
@@ -182,7 +182,7 @@ def _note_all(messages: list[str]) -> None:
         note(printable(message))
 
 
-def _aligned(rows: "Rows") -> str:
+def aligned(rows: "Rows") -> str:
     from odis_rig.analysis.tables import printable
 
     rows = [[printable(cell) for cell in row] for row in rows]

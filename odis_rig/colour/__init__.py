@@ -16,6 +16,7 @@ _XYZ_TO_SRGB = np.array(  # IEC 61966-2-1
 GAMMA = 2.2
 VISIBLE_NM = (400, 700)
 _COLOUR_NEEDS_NM = (480, 620)
+_LAB_KNEE = 6 / 29
 _WHITE_QUANTILE = 0.995
 _EXPOSURE_SAMPLES = 250_000
 _LINEAR_LEVELS = 2**14
@@ -113,11 +114,33 @@ def _encode(linear: Floats) -> NDArray[np.uint8]:
 def reflectance_to_lab(spectra: ArrayLike, wavelengths_nm: ArrayLike = BAND_CENTRES_NM) -> Floats:
     """(..., wavelength) to (..., 3), under D65. A reflectance of 1 is L* = 100."""
     weights = _xyz_weights(wavelengths_nm)
-    relative = np.asarray(spectra) @ weights.T / weights.sum(axis=1)
-    knee = 6 / 29
-    compressed = np.where(relative > knee**3, np.cbrt(relative), relative / (3 * knee**2) + 4 / 29)
-    x, y, z = np.moveaxis(compressed, -1, 0)
-    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=-1)
+    values = np.asarray(spectra)
+    weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.result_type(values, "f4"))
+    relative = np.tensordot(weights, np.moveaxis(values, -1, 0), 1)
+    straight = relative / (3 * _LAB_KNEE**2) + 4 / 29
+    x, y, z = np.where(relative > _LAB_KNEE**3, np.cbrt(relative), straight)
+    return np.moveaxis(np.array([116 * y - 16, 500 * (x - y), 200 * (y - z)]), 0, -1)
+
+
+def lab_sensitivity(lab: Floats) -> Floats:
+    """The most that L*, a* and b* move for each unit of a small error in every band."""
+    lightness, a, b = np.moveaxis(lab, -1, 0)
+    middle = (lightness + 16) / 116
+    x, y, z = (
+        1 / (3 * one.clip(_LAB_KNEE) ** 2) for one in (middle + a / 500, middle, middle - b / 200)
+    )
+    x_from_y, y_from_z = _unshared_weights()
+    in_a = 500 * (x_from_y * np.minimum(x, y) + abs(x - y))
+    in_b = 200 * (y_from_z * np.minimum(y, z) + abs(y - z))
+    return np.moveaxis(np.array([116 * y, in_a, in_b]), 0, -1)
+
+
+@cache
+def _unshared_weights() -> list[float]:
+    """How much of X's weights is not in Y's, and of Y's not in Z's, where each adds up to 1."""
+    weights = _xyz_weights(_table()[0])
+    unshared = abs(np.diff(weights / weights.sum(axis=1, keepdims=True), axis=0)).sum(axis=1)
+    return [float(one) for one in unshared]
 
 
 def delta_e00(first_lab: ArrayLike, second_lab: ArrayLike) -> Floats:

@@ -35,9 +35,7 @@ def save_regions(areas: Sequence[Area], path: Path | str, *, overwrite: bool = F
 def encode_regions(areas: Sequence[Area], path: Path) -> bytes:
     """What `save_regions` would write. A mask becomes the outline that holds just its pixels."""
     if (suffix := path.suffix.lower()) not in _ENCODERS:
-        raise OutputError(
-            f"Cannot write {path}. End the name in .json, or ImageJ's .zip or .roi."
-        )
+        raise OutputError(f"Cannot write {path}. End the name in .json, or ImageJ's .zip or .roi.")
     if suffix == ".roi" and len(areas) > 1:
         raise OutputError(f"A .roi file holds one region, not {len(areas)}. End the name in .zip.")
     shapes = [area.outlined() if isinstance(area, Masked) else area for area in areas]

@@ -12,6 +12,7 @@ from odis_rig.files.frames import read_mask
 from odis_rig.files.inputs import format_of
 from odis_rig.files.regions import read_regions, refuse_shared_names
 
+MASK_FORMATS = "PNG", "TIFF", "JPEG"
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,9}")
 _NUMBER = re.compile(r"[+-]?[0-9]{1,9}(\.[0-9]*)?")
 _BOX = "X,Y,WIDTH,HEIGHT"
@@ -110,7 +111,7 @@ def _named(text: str, regions: Sequence[Area]) -> Area | None:
 
 
 def _from_file(label: str, path: Path) -> Area:
-    if format_of(path) in ("PNG", "TIFF", "JPEG"):
+    if format_of(path) in MASK_FORMATS:
         return _mask(label, path)
     area, *others = read_regions(path)
     if others:

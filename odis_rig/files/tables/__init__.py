@@ -57,6 +57,11 @@ class Table:
         line = rf"(?m)^[^\n:=,;\t]{{0,40}}?(?:{key})\"? *[:=,;\t]+ *(?P<value>.+)"
         return [match["value"] for match in re.finditer(line, self.preamble.casefold())]
 
+    def as_written(self, heading: str) -> str:
+        """A heading, or a part of one, in the letter case that the file has."""
+        found = re.findall(rf"(?i)(?<!\w){re.escape(heading)}(?!\w)", self.preamble)
+        return str(found[-1]) if found else heading
+
     def cells(self, index: int) -> list[str]:
         return [cells[index] if index < len(cells) else "" for cells in self.rows.values()]
 

@@ -11,7 +11,7 @@ import numpy as np
 from odis_rig.core.errors import InputError, MissingOptionError
 from odis_rig.core.values import Floats
 from odis_rig.files.tables import Table, read_tables
-from odis_rig.files.tables.columns import value_columns, wavelength_column
+from odis_rig.files.tables.columns import likely_columns, value_columns, wavelength_column
 
 _VISIBLE_NM = (400, 700)
 _SAMPLE_HEADING = r"^(sample|specimen|name|label|id|material|patch)([ _]?(name|id))?$"
@@ -30,6 +30,34 @@ def choose_sheet(path: Path, column: str | None) -> tuple[Table, str | None]:
         names = ", ".join(map(repr, long))
         raise MissingOptionError(f"{path} holds several spectra, on the sheets {names}. Keep one.")
     return next(iter((long or tables).values())), column
+
+
+def spectra_in(tables: dict[str, Table]) -> list[tuple[str, str]]:
+    """Each spectrum's name, and the `column` that chooses it."""
+    found = []
+    sheets = {name: one for name, one in tables.items() if not name or _has_wavelengths(one)}
+    for sheet, table in sheets.items():
+        own = _samples_in(table)
+        if not own and not table.find("^d(ark|$)"):  # beside a dark, the columns are one spectrum's
+            own = [
+                (table.as_written(table.names[index] or f"column {index + 1}"), str(index + 1))
+                for index in likely_columns(table, wavelength_column(table)[0])
+            ]
+        if len(own) < 2:
+            found.append((sheet, sheet))
+        else:
+            named, chosen = f"{sheet} " * (len(sheets) > 1), f"{sheet}/" * bool(sheet)
+            found += [(named + name, chosen + column) for name, column in own]
+    return found
+
+
+def _samples_in(table: Table) -> list[tuple[str, str]]:
+    try:
+        choose_sample(table, None)
+    except MissingOptionError:
+        index = next(at for at, name in enumerate(table.names) if re.search(_SAMPLE_HEADING, name))
+        return [(name, name) for name in dict.fromkeys(table.cells(index))]
+    return []
 
 
 def _has_wavelengths(table: Table) -> bool:

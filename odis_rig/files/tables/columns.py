@@ -66,12 +66,17 @@ def value_columns(table: Table, wavelength_index: int) -> list[int]:
     return [index for index in table.numeric_columns if index not in passed]
 
 
-def value_column(table: Table, wavelength_index: int, headings: tuple[str, ...]) -> int:
-    """The column that fits the first of `headings` to fit any, or else the only other one."""
+def likely_columns(table: Table, wavelength_index: int) -> list[int]:
+    """The same, less counters and error bars."""
     others = value_columns(table, wavelength_index)
     unlikely = table.find(f"{_COUNTER_HEADING}|{_SCATTER_HEADING}")
     unlikely += [index for index in table.find("^$") if index < wavelength_index]
-    others = [index for index in others if index not in unlikely] or others
+    return [index for index in others if index not in unlikely] or others
+
+
+def value_column(table: Table, wavelength_index: int, headings: tuple[str, ...]) -> int:
+    """The column that fits the first of `headings` to fit any, or else the only other one."""
+    others = likely_columns(table, wavelength_index)
     matches = ([index for index in table.find(heading) if index in others] for heading in headings)
     chosen = next(filter(None, matches), others)
     if len(chosen) == 1:

@@ -1,0 +1,50 @@
+"""Principal components: the few ways in which a cube's spectra differ most."""
+
+import numpy as np
+
+from odis_rig.analysis.maps import Layer, Map
+from odis_rig.analysis.maps.pixels import pixel_spectra
+from odis_rig.core.cube import Cube
+from odis_rig.core.errors import InputError
+from odis_rig.files.cubes import AnyCube
+
+MAX_COMPONENTS = 64
+_ROUNDING = 1e-13
+"""Of the spectra's mean square: a variance below it is float32's rounding."""
+
+
+def component_map(cube: Cube | AnyCube, count: int = 3, *, inferred: bool = False) -> Map:
+    """Each pixel's scores about the mean spectrum, in the cube's unit. No band is rescaled."""
+    pixels = pixel_spectra(cube, inferred=inferred)
+    bands, kept = int(pixels.used.sum()), int(pixels.kept.sum())
+    if not 1 <= count <= (most := min(bands, MAX_COMPONENTS)):
+        raise InputError(f"{bands} bands give from 1 to {most} components, not {count}.")
+    if kept < 2:
+        raise pixels.nothing_to_study()
+    sums, products = np.zeros(bands), np.zeros((bands, bands))
+    for _, spectra in pixels.batches():
+        sums += spectra.sum(axis=1)
+        products += spectra @ spectra.T
+    mean = sums / kept
+    variances, axes = np.linalg.eigh((products - np.outer(mean, sums)) / (kept - 1))
+    variances, axes = variances[::-1].clip(0), axes.T[::-1][:count]
+    if not variances[0] > _ROUNDING * products.trace() / kept:
+        raise InputError("All the pixels hold one spectrum, so there are no components.")
+    # An axis's sign is free: its largest weight is made positive, so that runs agree.
+    axes = axes * np.sign(np.take_along_axis(axes, abs(axes).argmax(axis=1)[:, None], axis=1))
+    offsets = (axes @ mean)[:, None]
+    scores = pixels.planes(count, lambda spectra: axes @ spectra - offsets)
+    names = [f"component {index + 1}" for index in range(count)]
+    shares = (variances / variances.sum())[:count].tolist()
+    return pixels.map(
+        "Principal components",
+        [
+            Layer(name, pixels.cube.full_unit, score, pixels.error_of_sum(axis), "about zero")
+            for name, score, axis in zip(names, scores, axes, strict=True)
+        ],
+        curves=pixels.curves("Loadings", "length of 1", names, axes),
+        figures={
+            f"share of the variance in {name}": share
+            for name, share in zip(names, shares, strict=True)
+        },
+    )

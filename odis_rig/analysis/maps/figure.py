@@ -1,0 +1,213 @@
+"""A map as a picture, with a scale or a legend. Users' text is never read as mathematics."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from contourpy import contour_generator
+from matplotlib import colormaps, patheffects
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.patches import Rectangle as Box
+from numpy.typing import NDArray
+
+from odis_rig.analysis import drawing
+from odis_rig.analysis.figures import Sheet
+from odis_rig.analysis.maps import Curves, Layer, Map
+from odis_rig.analysis.tables import printable
+from odis_rig.core.areas import Area, pixels_of
+
+MAX_PANELS = 12
+_MAX_OUTLINES = 64
+_GAP = np.full(2, np.nan)
+_LONGEST_PX = 700
+_CLIPPED_PERCENT = 0.5
+_SIDE_IN, _SCALE_IN, _MARGIN_IN, _TITLE_IN, _LINE_IN = 3.4, 1.15, 0.15, 0.3, 0.16
+_HEADING_IN, _KEY_ROW_IN = 0.5, 0.2
+_HATCH, _HATCH_INK, _BLANK, _NO_CLASS = "////", "#8c959f", "white", "#3a3f45"
+_CLASS_COLOURS = (  # the first seven are Okabe and Ito's, which colour-blind readers tell apart
+    *("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7"),
+    *("#7b3fa8", "#8c564b", "#b2df8a", "#fdbfbf", "#a6761d", "#c2f0f0"),
+)
+
+
+def plot_map(made: Map, areas: Sequence[Area] = ()) -> Figure:
+    """A panel for each layer and check, with the areas numbered; the references; the notes."""
+    layers = (*made.layers, *made.checks)[:MAX_PANELS]
+    count = len(layers) + bool(made.curves)
+    across = 2 if count <= 2 or count == 4 else 3
+    rows, columns = made.unmeasured.shape
+    height_in = _SIDE_IN * float(np.clip(rows / columns, 0.6, 1))
+    cell_in = _SIDE_IN + _SCALE_IN, _TITLE_IN + height_in + 0.45
+    width_in = _MARGIN_IN + (across if count > 1 else 1.4) * cell_in[0]
+    keys, key_columns = _keys(made), int(width_in // 2.1)
+    keys_top = _HEADING_IN + -(-count // across) * cell_in[1]
+    notes_top = keys_top + -(-len(keys) // key_columns) * _KEY_ROW_IN + 0.1 * bool(keys)
+    lines = _notes(made, areas, int(15 * width_in))
+    sheet = Sheet(width_in, notes_top + len(lines) * _LINE_IN + _MARGIN_IN)
+    drawing.add_heading(sheet.figure, made.title, simulated=made.cube.simulated)
+    corners = [
+        (_MARGIN_IN + at % across * cell_in[0], _HEADING_IN + _TITLE_IN + at // across * cell_in[1])
+        for at in range(count)
+    ]
+    outlines = _outlines(areas[:_MAX_OUTLINES], (rows, columns))
+    for layer, (left, top) in zip(layers, corners, strict=False):
+        axes = sheet.panel(left, top, _SIDE_IN, height_in)
+        scale = _draw_layer(axes, made, layer)
+        _draw_outlines(axes, outlines)
+        if not (made.classes and layer is made.layers[0]):
+            bar = sheet.panel(left + _SIDE_IN + 0.08, top, 0.13, height_in)
+            _draw_scale(bar, scale, layer)
+    if made.curves:
+        left, top = corners[-1]
+        _draw_curves(sheet.panel(left + 0.55, top, _SIDE_IN + 0.3, height_in), made, made.curves)
+    if keys:
+        place = sheet.panel(_MARGIN_IN, keys_top, width_in, _KEY_ROW_IN)
+        place.set_axis_off()
+        _legend(place, keys, loc="upper left", ncols=key_columns, borderaxespad=0, borderpad=0)
+    for index, line in enumerate(lines):
+        sheet.write(_MARGIN_IN, notes_top + index * _LINE_IN, line)
+    return sheet.figure
+
+
+def colour_scale(made: Map, layer: Layer) -> ScalarMappable:
+    """Its `to_rgba` colours the layer's values, and leaves NaN transparent."""
+    if made.classes and layer is made.layers[0]:
+        colours = np.vstack([to_rgba_array(_NO_CLASS), _colours(len(made.classes) - 1)])
+        return ScalarMappable(Normalize(-0.5, len(colours) - 0.5), ListedColormap(colours))
+    values = layer.values[_steps(layer.values.shape)]
+    values = values[np.isfinite(values)]
+    low, high = 0.0, 0.0
+    if len(values):
+        low, high = np.percentile(values, [_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT]).tolist()
+        # A few beads on black lie above any percentile, and would all get one colour.
+        if layer.scale != "any":
+            high = max(high, float(abs(values).max()) / 3) if layer.unit != "deg" else high
+    if layer.scale == "about zero":
+        reach = max(-low, high) or 1
+        return ScalarMappable(Normalize(-reach, reach), "coolwarm")
+    low = 0 if layer.scale == "from zero" else low
+    return ScalarMappable(Normalize(low, high if high > low else low + 1), "viridis")
+
+
+def _steps(shape: tuple[int, ...]) -> tuple[slice, slice]:
+    """Every few pixels, as a mean of classes or of angles would be no pixel's value."""
+    step = -(-max(shape) // _LONGEST_PX)
+    down, across = (slice(min(step // 2, side - 1), None, step) for side in shape)
+    return down, across
+
+
+def _draw_layer(axes: Axes, made: Map, layer: Layer) -> ScalarMappable:
+    rows, columns = shape = made.unmeasured.shape
+    scale, steps = colour_scale(made, layer), _steps(shape)
+    values = layer.values[steps]
+    picture = scale.to_rgba(values, bytes=True)
+    picture[np.isnan(values) & ~made.unmeasured[steps]] = 255
+    axes.add_patch(
+        Box((0, 0), columns, rows, hatch=_HATCH, fc=_BLANK, ec=_HATCH_INK, lw=0, zorder=0)
+    )
+    axes.imshow(picture, extent=(0, columns, rows, 0), interpolation="none", zorder=1)
+    axes.set(xticks=[], yticks=[], xlim=(0, columns), ylim=(rows, 0))
+    axes.spines[:].set_color(_HATCH_INK)
+    drawing.set_title(axes, _short(layer.name, 44))
+    return scale
+
+
+def _draw_scale(axes: Axes, scale: ScalarMappable, layer: Layer) -> None:
+    low, high = scale.get_clim()
+    beyond = bool((layer.values < low).any()), bool((layer.values > high).any())
+    ends = {(False, False): "neither", (True, False): "min", (False, True): "max"}
+    bar = axes.figure.colorbar(scale, cax=axes, extend=ends.get(beyond, "both"))
+    bar.set_label(_short(layer.unit or layer.name, 44), size=8, parse_math=False)
+    axes.tick_params(labelsize=8)
+    axes.yaxis.get_offset_text().set_fontsize(8)
+
+
+def _outlines(areas: Sequence[Area], shape: tuple[int, int]) -> list[NDArray[np.float64]]:
+    """Each area's edge as (x, y) rows, with NaN between its parts."""
+    outlines = []
+    for area in areas:
+        inside = pixels_of(area, shape)
+        top, bottom = np.flatnonzero(inside.any(axis=1))[[0, -1]]
+        left, right = np.flatnonzero(inside[top : bottom + 1].any(axis=0))[[0, -1]]
+        box = inside[top : bottom + 1, left : right + 1]
+        steps = _steps(box.shape)
+        shown = box[steps] if box[steps].any() else np.ones_like(box[steps])
+        traced = contour_generator(z=np.pad(shown, 1), line_type="Separate").lines(0.5)
+        joined = np.vstack([_GAP, *(np.vstack([np.asarray(one, float), _GAP]) for one in traced)])
+        outlines.append((joined - 0.5) * steps[0].step + (left, top))
+    return outlines
+
+
+def _draw_outlines(axes: Axes, outlines: Sequence[NDArray[np.float64]]) -> None:
+    halo = [patheffects.withStroke(linewidth=1.8, foreground="black")]
+    for number, outline in enumerate(outlines, start=1):
+        axes.plot(*outline.T, color="white", linewidth=0.7, path_effects=halo)
+        x, y = np.fmin.reduce(outline)
+        is_at_top = y < 0.06 * axes.get_ylim()[0]
+        place = "top" if is_at_top else "bottom"
+        axes.text(x, y, str(number), va=place, size=7, color="white", path_effects=halo)
+
+
+def _draw_curves(axes: Axes, made: Map, curves: Curves) -> None:
+    keys = []
+    for (name, values), colour in zip(
+        curves.values.items(), _colours(len(curves.values)), strict=True
+    ):
+        axes.plot(curves.wavelengths_nm, values, color=colour, linewidth=1.6)
+        keys.append(Patch(color=colour, label=_short(name)))
+    axes.set_xlabel("Wavelength [nm]", size=8)
+    axes.set_ylabel(f"Scaled to a {curves.unit}", size=8)
+    axes.tick_params(labelsize=8)
+    axes.spines[["top", "right"]].set_visible(False)
+    drawing.set_title(axes, curves.title)
+    if not made.classes:
+        _legend(axes, keys[:MAX_PANELS], loc="best")
+
+
+def _colours(count: int) -> NDArray[np.float64]:
+    if count <= len(_CLASS_COLOURS):
+        return to_rgba_array(_CLASS_COLOURS[:count])
+    return np.asarray(colormaps["turbo"](np.linspace(0.05, 0.95, count)))
+
+
+def _keys(made: Map) -> list[Patch]:
+    scale, values = colour_scale(made, made.layers[0]), made.layers[0].values
+    keys = [
+        Patch(color=scale.cmap(number), label=f"{number}: {_short(name, 24)}")
+        for number, name in enumerate(made.classes)
+    ]
+    if made.unmeasured.any():
+        keys.append(Patch(fc=_BLANK, ec=_HATCH_INK, hatch=_HATCH, label="not measured"))
+    if (np.isnan(values) & ~made.unmeasured).any():
+        keys.append(Patch(fc=_BLANK, ec=_HATCH_INK, label="no light, or no data"))
+    return keys
+
+
+def _legend(axes: Axes, keys: list[Patch], **layout: Any) -> None:
+    # Labels are set afterwards, as matplotlib drops one that starts with an underscore.
+    legend = axes.legend(keys, ["-"] * len(keys), frameon=False, fontsize=8, **layout)
+    for text, key in zip(legend.get_texts(), keys, strict=True):
+        text.set(text=key.get_label(), parse_math=False)
+
+
+def _notes(made: Map, areas: Sequence[Area], width: int) -> list[str]:
+    notes = [f"The cube holds {made.cube.full_unit}.", *made.caveats]
+    if (count := len(made.layers) + len(made.checks)) > MAX_PANELS:
+        notes.append(f"These are the first {MAX_PANELS} of {count} layers.")
+    paragraphs = [" ".join(notes)]
+    paragraphs.append("; ".join(f"{name}: {value:.3g}" for name, value in made.figures.items()))
+    named = (f"{at}: {_short(one.name)}" for at, one in enumerate(areas[:_MAX_OUTLINES], start=1))
+    more = f"; and {len(areas) - _MAX_OUTLINES} more" * (len(areas) > _MAX_OUTLINES)
+    paragraphs.append(f"Areas: {'; '.join(named)}{more}." * bool(areas))
+    return [
+        line for one in paragraphs for line in textwrap.wrap(printable(one), width, max_lines=8)
+    ]
+
+
+def _short(text: str, longest: int = 28) -> str:
+    return drawing.shortened(text, longest)
