@@ -43,6 +43,7 @@ _EXPORTS = {
     "files.results": ("load_cube", "load_pair", "save"),
     "reconstruct.coded": ("reconstruct_coded",),
     "reconstruct.pipeline": ("reconstruct_pair",),
+    "reconstruct.stated": ("Stated",),
     "rig.calibration": ("Calibrator",),
     "rig.capture": ("Saving", "capture_pair", "record"),
     "rig.opening": ("Rig", "open_rig"),

@@ -52,6 +52,7 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.files.results import save as save
     from odis_rig.reconstruct.coded import reconstruct_coded as reconstruct_coded
     from odis_rig.reconstruct.pipeline import reconstruct_pair as reconstruct_pair
+    from odis_rig.reconstruct.stated import Stated as Stated
     from odis_rig.rig.calibration import Calibrator as Calibrator
     from odis_rig.rig.capture import Saving as Saving
     from odis_rig.rig.capture import capture_pair as capture_pair

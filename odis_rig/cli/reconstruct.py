@@ -13,14 +13,14 @@ from rich.progress import Progress
 
 from odis_rig.cli.flags import with_flags
 from odis_rig.cli.options import Device, Json, Overwrite
-from odis_rig.cli.output import note, show_error, show_result, stderr, warn
+from odis_rig.cli.output import note, show_error, show_result, stderr
+from odis_rig.cli.reconstruct_show import describe, measured_share, show_caveats, values_of
 from odis_rig.core.errors import InputError, OdisError
 from odis_rig.core.method import AnyMethod, Method, SdipPreset, Solver
 from odis_rig.core.progress import Advance
 from odis_rig.core.units import parse_duration_s
 
 if TYPE_CHECKING:
-    from odis_rig.core.cube import Fit
     from odis_rig.reconstruct.batch import Job
     from odis_rig.reconstruct.from_files import Reconstruction, Source
 
@@ -34,6 +34,11 @@ class Axis(str, Enum):
 
 def _foreign(metavar: str | None, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="Frames from other software")
+
+
+def _scene(name: str, metavar: str | None, text: str) -> Any:
+    panel = "The scene and its light; an AREA is X,Y,W,H, a mask's file or a region's name"
+    return typer.Option(name, metavar=metavar, help=text, rich_help_panel=panel)
 
 
 def _coded(metavar: str, text: str) -> Any:
@@ -81,7 +86,7 @@ def progress_bar(label: str, total: float = 1) -> Iterator[Advance]:
             yield partial(progress.advance, progress.add_task(label, total=total))
     except UnfinishedSaved as stopped:
         note("Stopped. The cube so far is kept, and marked as unfinished.")
-        note(_describe(stopped.saved))
+        note(describe(stopped.saved))
         raise
 
 
@@ -97,6 +102,28 @@ def reconstruct(
     output: Destination = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
+    band: Annotated[
+        str | None, _scene("--band", "NM:NM", "A filter or the source limits the light to this.")
+    ] = None,
+    known: Annotated[
+        list[str] | None,
+        _scene("--known", "AREA=FILE|white", "Its spectrum is known, up to its level. Repeatable."),
+    ] = None,
+    column: Annotated[
+        list[str] | None, _scene("--column", "NAME|N", "Which spectrum, where FILE holds several.")
+    ] = None,
+    white: Annotated[
+        str | None, _scene("--white", "AREA", "Give reflectance against this white, in any light.")
+    ] = None,
+    tile: Annotated[
+        str | None, _scene("--tile", "99%|FILE", "That white's reflectance, else taken as 1.")
+    ] = None,
+    regions: Annotated[
+        list[Path] | None, _scene("--regions", "FILE", "Named areas, for --known and --white.")
+    ] = None,
+    sensor_signal: Annotated[
+        bool, _scene("--sensor-signal", None, "Leave the stored response out.")
+    ] = False,
     pan: Annotated[Path | None, _foreign("FILE", "The sharp frame.")] = None,
     dispersed: Annotated[
         list[Path] | None, _foreign("FILE", "The dispersed frame. Repeat it for a sweep.")
@@ -128,6 +155,8 @@ def reconstruct(
 
     odis reconstruct pair.tiff
 
+    odis reconstruct pair.tiff --white 40,300,30,30
+
     odis reconstruct --pan A.tif --dispersed B.tif --dispersion shifts.csv --black-level 200
 
     odis reconstruct --pan A.tif --dispersed B.tif --step 3 --dispersed C.tif --step -3
@@ -138,6 +167,7 @@ def reconstruct(
     from odis_rig.files.frames.foreign import ForeignFrames
     from odis_rig.reconstruct.batch import pair_files, plan_jobs
     from odis_rig.reconstruct.from_files import reconstruct_coded_file, reconstruct_file
+    from odis_rig.reconstruct.stated import read_stated
 
     foreign = ForeignFrames(
         pan=pan,
@@ -167,7 +197,8 @@ def reconstruct(
                 "A coded frame needs all of --coded, --mask, --step and --wavelengths, once each."
             )
         has_others = replace(foreign, step_px=None, black_level_dn=None) != ForeignFrames()
-        if has_others or pairs or scheduler or calibration:
+        of_scene = band, known, column, white, tile, regions, sensor_signal
+        if has_others or pairs or scheduler or calibration or any(of_scene):
             raise InputError("--coded takes no pair, and none of a pair's options. Leave them out.")
         named = CodedFiles(coded, mask, step[0], wavelengths, variable, mask_variable, black_level)
         with progress_bar("Reconstructing") as advance:
@@ -179,11 +210,22 @@ def reconstruct(
     files = pair_files(pairs or [])
     if not (files or foreign.frame_files):
         raise InputError("Name a pair file or a folder, or give --pan and --dispersed.")
+    stated = read_stated(
+        band=band,
+        known=known or (),
+        columns=column or (),
+        white=white,
+        tile=tile,
+        sensor_signal=sensor_signal,
+        region_files=regions or (),
+    )
     sources: list[Source] = list(files)
     if foreign != ForeignFrames():
         sources = [replace(foreign, stack=path) for path in files] or [foreign]
     if scheduler or len(sources) > 1 or any(path.is_dir() for path in pairs or []):
-        jobs = plan_jobs(sources, output, solver, calibration=calibration, overwrite=overwrite)
+        jobs = plan_jobs(
+            sources, output, solver, calibration=calibration, stated=stated, overwrite=overwrite
+        )
         _run_batch(jobs, scheduler, skipped=len(sources) - len(jobs), as_json=as_json)
         return
     with progress_bar("Reconstructing") as advance:
@@ -192,6 +234,7 @@ def reconstruct(
             output,
             solver=solver,
             calibration=calibration,
+            stated=stated,
             overwrite=overwrite,
             advance=advance,
         )
@@ -201,8 +244,8 @@ def reconstruct(
 def _show(done: "Reconstruction", *, as_json: bool) -> None:
     if done.metadata.simulated:
         note("Simulated pair: this cube is not a measurement.")
-    _show_caveats(done)
-    show_result(_describe(done), _values(done), as_json=as_json)
+    show_caveats(done)
+    show_result(describe(done), values_of(done), as_json=as_json)
 
 
 def _run_batch(jobs: "list[Job]", scheduler: str | None, *, skipped: int, as_json: bool) -> None:
@@ -215,48 +258,12 @@ def _run_batch(jobs: "list[Job]", scheduler: str | None, *, skipped: int, as_jso
                 show_error(str(outcome))
                 failures.append({"pair": job.pair, "error": with_flags(str(outcome))})
             else:
-                note(f"Wrote {outcome.cube}{' (simulated)' * outcome.metadata.simulated}")
-                _show_caveats(outcome, prefix=f"{outcome.cube.name}: ")
-                cubes.append(_values(outcome))
+                simulated = " (simulated)" * outcome.metadata.simulated
+                share = f": {measured_share(outcome.coverage)} measured" if outcome.coverage else ""
+                note(f"Wrote {outcome.cube}{simulated}{share}")
+                show_caveats(outcome, prefix=f"{outcome.cube.name}: ")
+                cubes.append(values_of(outcome))
     text = f"Cubes: {len(cubes)} written, {skipped} already there, {len(failures)} failed."
     show_result(text, {"cubes": cubes, "skipped": skipped, "failed": failures}, as_json=as_json)
     if failures:
         raise typer.Exit(1)
-
-
-def _show_caveats(done: "Reconstruction", prefix: str = "") -> None:
-    for message in done.notes:
-        note(prefix + message)
-    for message in done.metadata.verdict.messages("warning") if done.metadata.verdict else []:
-        warn(prefix + message)
-
-
-def _describe(done: "Reconstruction") -> str:
-    bands, rows, columns = done.shape
-    metadata = done.metadata
-    return (
-        f"Cube:    {done.cube}\n"
-        f"         {bands} bands of {columns} × {rows} px; {metadata.unit}; "
-        f"{metadata.wavelength_scale} wavelengths; {metadata.method_label}\n"
-        f"{_describe_fit(metadata.fit) if metadata.fit else ''}"
-        f"Picture: {done.picture}"
-    )
-
-
-def _describe_fit(fit: "Fit") -> str:
-    return f"Fit:     {fit.rounds} rounds ({fit.ending}); data residual {fit.residual:.2%}\n"
-
-
-def _values(done: "Reconstruction") -> dict[str, object]:
-    shown = {
-        "unit",
-        "wavelength_scale",
-        "method",
-        "model",
-        "binning",
-        "simulated",
-        "verdict",
-        "fit",
-    }
-    values = done.metadata.model_dump(mode="json", include=shown)
-    return {"cube": done.cube, "picture": done.picture, "shape": done.shape, **values}

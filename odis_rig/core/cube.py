@@ -1,11 +1,12 @@
 """A spectral cube and where it came from."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal
 
 from pydantic import AwareDatetime
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import BAND_CENTRES_NM, NAMED_EDGES_NM, band_spans_nm, passed_shares
 from odis_rig.core.calibration import CalibrationValues
 from odis_rig.core.pair import Acquisition
 from odis_rig.core.values import Floats, Mask, Record
@@ -15,6 +16,7 @@ CubeUnit = Literal[
     "sensor signal", "relative radiance (energy)", "relative radiance (photons)", "reflectance"
 ]
 
+_HALF_BAND, _WHOLE_BAND = 0.5, 0.95
 Ending = Literal["all rounds", "noise level", "time limit", "interrupted"]
 
 
@@ -37,6 +39,35 @@ class Resolution(Record):
     fine_nm: float
     fine_share: float
     """Of the lit pixels: those whose object needed all its bands fitted, and reaches `fine_nm`."""
+
+    @property
+    def summary(self) -> str:
+        smooth, fine = f"{self.smooth_nm:.0f} nm", f"{self.fine_nm:.0f} nm"
+        if not self.fine_share:
+            return smooth
+        return f"{fine} in {100 * self.fine_share:.3g}% of the lit pixels, {smooth} elsewhere"
+
+
+class StatedArea(Record):
+    """An area whose spectrum the user gave, so that the cube does not measure it."""
+
+    area: str
+    box_px: tuple[int, int, int, int]
+    """The x, y, width and height of the rectangle around it, in the PAN frame."""
+    mask_sha256: str
+    spectrum: str
+    """Its file's name, or "white", or "tile" for a white of stated reflectance."""
+    quantity: str
+    """What the file says that it holds. "unknown" was taken as the cube's unit."""
+    values: tuple[float, ...]
+    """As given, averaged over each band."""
+
+
+def filter_edges_nm(
+    values: CalibrationValues, acquisition: Acquisition | None
+) -> tuple[float, float] | None:
+    """None for frames from other software, whose filter is not known."""
+    return values.filter_edges_nm or (NAMED_EDGES_NM if acquisition else None)
 
 
 class CubeMetadata(Record):
@@ -62,6 +93,22 @@ class CubeMetadata(Record):
     verdict: Verdict | None = None
     fit: Fit | None = None
     resolution: Resolution | None = None
+    known: tuple[StatedArea, ...] = ()
+    white: StatedArea | None = None
+    """The white in the scene that `calibration.response` was measured on."""
+
+    @property
+    def weak_bands_nm(self) -> tuple[float, ...]:
+        """Not measured: the lamp was too weak there, or they lie outside the stated band."""
+        if (values := self.calibration) is None:
+            return ()
+        spans_nm = band_spans_nm(filter_edges_nm(values, self.acquisition))
+        # A stored response takes each band as whole, so it misreads one that is partly cut off.
+        least = _WHOLE_BAND if values.response and not self.white else _HALF_BAND
+        outside = compress(BAND_CENTRES_NM, passed_shares(values.band_nm, spans_nm) < least)
+        return tuple(
+            sorted({*outside, *(values.response.weak_bands_nm if values.response else ())})
+        )
 
     @property
     def unfinished(self) -> Ending | None:

@@ -27,6 +27,7 @@ from odis_rig.reconstruct.from_files import (
     reconstruct_file,
     source_files,
 )
+from odis_rig.reconstruct.stated import Stated
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -43,6 +44,7 @@ class Job:
     solver: Solver
     calibration: str | None
     overwrite: bool
+    stated: Stated | None = None
 
     @property
     def pair(self) -> Path:
@@ -51,7 +53,7 @@ class Job:
     def is_done(self) -> bool:
         if self.overwrite:
             return False
-        return is_reconstructed(self.source, self.cube, self.solver, self.calibration)
+        return is_reconstructed(self.source, self.cube, self.solver, self.calibration, self.stated)
 
     def run(self, advance: Advance = ignore) -> Outcome:
         try:
@@ -60,6 +62,7 @@ class Job:
                 self.cube,
                 solver=self.solver,
                 calibration=self.calibration,
+                stated=self.stated,
                 overwrite=self.overwrite,
                 resume=True,
                 advance=advance,
@@ -93,6 +96,7 @@ def plan_jobs(
     solver: Solver,
     *,
     calibration: str | None = None,
+    stated: Stated | None = None,
     overwrite: bool = False,
 ) -> list[Job]:
     """The jobs that are still to do. `folder` takes the cubes, which else lie by their pairs."""
@@ -112,7 +116,7 @@ def plan_jobs(
         cube = cube_path_for(source, folder, preview=solver.preview)
         if named_like_cubes:  # one job's input is another's output
             spare_sources(cube, named_like_cubes)
-        job = Job(source, cube, solver, calibration, overwrite)
+        job = Job(source, cube, solver, calibration, overwrite, stated)
         if jobs.setdefault(str(cube).casefold(), job) is not job:
             raise OutputError(
                 f"Two of the pairs would both be written to {cube}. "
@@ -227,6 +231,9 @@ def _absolute(job: Job) -> Job:
     """Workers have working folders of their own."""
     if job.calibration and Path(job.calibration).is_file():
         job = replace(job, calibration=str(Path(job.calibration).absolute()))
+    if job.stated:
+        files = tuple(path.absolute() for path in job.stated.files)
+        job = replace(job, stated=replace(job.stated, files=files))
     return replace(job, source=job.source.absolute(), cube=job.cube.absolute())
 
 

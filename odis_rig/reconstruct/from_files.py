@@ -36,7 +36,9 @@ from odis_rig.files.names import (
 )
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.pair_file import read_pair
+from odis_rig.reconstruct.coverage import Coverage, coverage_of
 from odis_rig.reconstruct.recalibration import with_later_calibration
+from odis_rig.reconstruct.stated import Stated, without_response
 
 Source = Path | ForeignFrames
 
@@ -49,6 +51,7 @@ class Reconstruction:
     metadata: CubeMetadata
     notes: Sequence[str] = ()
     """What a later calibration changed."""
+    coverage: Coverage | None = None
 
 
 class UnfinishedSaved(KeyboardInterrupt):
@@ -71,14 +74,18 @@ def cube_path_for(source: Source, folder: Path | None = None, *, preview: bool =
 
 
 def is_reconstructed(
-    source: Source, cube_path: Path, solver: Solver, calibration: str | None = None
+    source: Source,
+    cube_path: Path,
+    solver: Solver,
+    calibration: str | None = None,
+    stated: Stated | None = None,
 ) -> bool:
     """Whether the cube is whole, has its picture, and is the one that these would give."""
     made = stored_metadata(cube_path)
     if made is None or not has_picture(cube_path, made):
         return False
     try:
-        return not _difference(made, _read(source, calibration)[0], solver)
+        return not _difference(made, _read(source, calibration)[0], solver, stated or Stated())
     except (InputError, CalibrationError):  # which reconstructing it will report
         return False
 
@@ -89,6 +96,7 @@ def reconstruct_file(
     *,
     solver: Solver | None = None,
     calibration: str | None = None,
+    stated: Stated | None = None,
     overwrite: bool = False,
     resume: bool = False,
     advance: Advance = ignore,
@@ -98,7 +106,7 @@ def reconstruct_file(
     `calibration` names stored calibrations, or "latest", to apply in place of the pair's own.
     `resume` completes an earlier run's work: it keeps a whole cube, and replaces one cut short.
     """
-    solver = solver or Solver()
+    solver, stated = solver or Solver(), stated or Stated()
     files = source_files(source)
     for path in files[:1]:
         check_solvable(path, preview=solver.preview, dispersed_frames=max(len(files) - 1, 1))
@@ -107,9 +115,9 @@ def reconstruct_file(
         check_solvable(files[0], preview=solver.preview, dispersed_frames=len(pair.frames))
     if output is None or output.is_dir():
         output = cube_path_for(source, output, preview=solver.preview)
-    inputs = _files_among(source, solver.model, calibration)
+    inputs = _files_among(source, solver.model, calibration, *stated.files)
     made = None if overwrite else stored_metadata(output)
-    if made and (difference := _difference(made, pair, solver)):
+    if made and (difference := _difference(made, pair, solver, stated)):
         spare_sources(output, inputs)
         raise OutputError(
             f"{output} {difference}. Move it, or choose another `output=`, or pass "
@@ -126,8 +134,8 @@ def reconstruct_file(
     names = [path.name for path in files]
     try:
         with _keeping_unfinished(output):
-            cube = reconstruct_pair(pair, solver, sources=names, advance=advance)
-    except (UnsoundPairError, CalibrationError) as error:
+            cube = reconstruct_pair(pair, solver, stated=stated, sources=names, advance=advance)
+    except (UnsoundPairError, CalibrationError, InputError) as error:
         others = f"{len(names) - 1} dispersed frames"
         named = " and ".join(names if len(names) < 3 else (names[0], others))
         raise type(error)(f"No cube from {named}. {error}") from error
@@ -175,7 +183,7 @@ def _files_among(source: Source | CodedFiles, *others: Path | str | None) -> lis
     return [Path(one) for one in (*given, *others) if isinstance(one, Path | str)]
 
 
-def _difference(made: CubeMetadata, pair: Pair, solver: Solver) -> str | None:
+def _difference(made: CubeMetadata, pair: Pair, solver: Solver, stated: Stated) -> str | None:
     """How a stored cube differs from the one that is asked for, to follow its name."""
     fit = made.fit
     is_preview = made.binning > 1
@@ -191,13 +199,29 @@ def _difference(made: CubeMetadata, pair: Pair, solver: Solver) -> str | None:
     in_same_time = solver.time_limit_s is not None and solver.time_limit_s == made.time_limit_s
     if made.unfinished and not in_same_time:
         return f"is unfinished ({made.unfinished})"
-    if made.calibration != pair.calibration.values:
-        return "was made with another calibration"
+    if difference := _stated_difference(made, pair, stated):
+        return difference
     if made.pixels_sha256 is None:
         return None if made.acquisition else "does not record which frames it was made from"
     if made.pixels_sha256 != _pixels_sha256(pair):
         return "was made from other frames, or with other corrections to them"
     return None
+
+
+def _stated_difference(made: CubeMetadata, pair: Pair, stated: Stated) -> str | None:
+    asked, shape = stated.applied_to(pair).calibration.values, pair.pan.shape
+    if made.known != stated.known_records(shape):
+        return f"was made with {'other' if made.known else 'no'} known areas"
+    if made.white != stated.white_record(shape):
+        return f"was made with {'another' if made.white else 'no'} white in the scene"
+    values = (
+        without_response(made.calibration) if made.white and made.calibration else made.calibration
+    )
+    if values and values.band_nm != asked.band_nm:
+        return "was made for another range of wavelengths"
+    if values and bool(values.response) != bool(asked.response):
+        return f"was made with another calibration, and holds {made.unit}"
+    return None if values == asked else "was made with another calibration"
 
 
 def _is_model(recorded: str, solver: Solver) -> bool:
@@ -256,4 +280,6 @@ def _with_picture(cube: Cube, path: Path, overwrite: bool) -> Reconstruction:
         cube.bands, cube.metadata.unit, cube.metadata.wavelengths_nm, cube.measured
     )
     write_cube_picture(pixels, cube.metadata, path, overwrite=overwrite)
-    return Reconstruction(path, picture_path(path), cube.bands.shape, cube.metadata)
+    return Reconstruction(
+        path, picture_path(path), cube.bands.shape, cube.metadata, coverage=coverage_of(cube)
+    )

@@ -1,49 +1,84 @@
 """From a pair to its cube."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timezone
 from functools import partial
 
 import torch
 
 from odis_rig import __version__
+from odis_rig.core.areas import pixels_of
 from odis_rig.core.cube import Cube, CubeMetadata, unless_interrupted
 from odis_rig.core.errors import InputError
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.method import Method, Solver
 from odis_rig.core.pair import Pair
-from odis_rig.core.progress import Advance, ignore
+from odis_rig.core.progress import Advance, ignore, part_of
+from odis_rig.core.verdict import Verdict
 from odis_rig.guided.solver import PREVIEW
 from odis_rig.guided.start import Solution, warm_start
 from odis_rig.optics.processor import on_device
 from odis_rig.pdaun.inference import solve_pdaun
+from odis_rig.reconstruct.known import check_known, known_areas
 from odis_rig.reconstruct.prepare import prepare
 from odis_rig.reconstruct.preview import PREVIEW_BINNING, binned_measurement, with_binned_shading
 from odis_rig.reconstruct.radiometry import to_calibrated_unit
+from odis_rig.reconstruct.stated import Stated
+from odis_rig.reconstruct.white import against_white, check_white, white_response
 from odis_rig.sdip.paired import solve_sdip
 
 _LEAST_SIDE_PX = 16
 _MOST_MEGAPIXELS = 32
+_FIRST_SHARE = 0.4
 
 
 def reconstruct_pair(
     pair: Pair,
     solver: Solver | None = None,
     *,
+    stated: Stated | None = None,
     sources: Sequence[str] = (),
     advance: Advance = ignore,
 ) -> Cube:
     """Correct, judge and solve a pair. `sources` names its files in the cube's metadata."""
-    solver = solver or Solver()
+    solver, stated = solver or Solver(), stated or Stated()
     solver.check_for_pairs()
-    method = solver.method
     if min(pair.pan.shape) < _LEAST_SIDE_PX or pair.pan.size > _MOST_MEGAPIXELS * 1e6:
         raise InputError(
             f"The frames are {pair.pan.shape[1]} × {pair.pan.shape[0]} px. Give frames of at "
             f"least {_LEAST_SIDE_PX} px each way, and at most {_MOST_MEGAPIXELS} megapixels."
         )
-    measurement, verdict = prepare(pair)
-    calibration = pair.calibration
+    pair, shape = stated.applied_to(pair), pair.pan.shape
+    records = {"known": stated.known_records(shape), "white": stated.white_record(shape)}
+    measurement, verdict = prepare(pair, known_areas(pair, stated))
+    bad_pixels, white = pair.calibration.planes.bad_pixels, stated.white
+    check_known(stated, measurement.pan, bad_pixels)
+    if white:
+        check_white(white, stated.tile, measurement.pan, bad_pixels)
+    if white and len(measurement.known) < len(stated.known):
+        # Areas of known reflectance need the lamp's colour, which a first cube measures.
+        quick = Solver(Method.guided, solver.preview, device=solver.device)
+        first = _cube(pair, measurement, verdict, quick, sources, part_of(advance, _FIRST_SHARE))
+        response, _ = white_response(first, white, pixels_of(white, shape), stated.tile)
+        del first
+        measurement, verdict = prepare(pair, known_areas(pair, stated, response))
+        advance = part_of(advance, 1 - _FIRST_SHARE)
+    cube = _cube(pair, measurement, verdict, solver, sources, advance)
+    if white:
+        cube = against_white(cube, white, pixels_of(white, shape), stated.tile)
+    return unless_interrupted(replace(cube, metadata=cube.metadata.model_copy(update=records)))
+
+
+def _cube(
+    pair: Pair,
+    measurement: Measurement,
+    verdict: Verdict,
+    solver: Solver,
+    sources: Sequence[str],
+    advance: Advance,
+) -> Cube:
+    method, calibration = solver.method, pair.calibration
     if solver.preview:
         method, calibration = Method.guided, with_binned_shading(calibration)
     solution = on_device(solver.device, partial(_solve, measurement, solver, advance))
@@ -64,7 +99,7 @@ def reconstruct_pair(
         fit=solution.fit,
     )
     if solution.relative_error is None:
-        return unless_interrupted(Cube(bands, metadata))
+        return Cube(bands, metadata)
     return Cube(bands, metadata, solution.relative_error * bands.mean(0))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from odis_rig.core.calibration import Calibration
 from odis_rig.core.measurement import Frame, Measurement, Variance
-from odis_rig.core.values import Pixels
+from odis_rig.core.values import Mask, Pixels
 
 PREVIEW_BINNING = 2
 FrameT = TypeVar("FrameT", bound=Frame)
@@ -18,7 +18,14 @@ def binned_measurement(measurement: Measurement) -> Measurement:
         replace(_binned(frame), dispersion=frame.dispersion.binned(PREVIEW_BINNING))
         for frame in measurement.frames
     )
-    return replace(measurement, pan=_binned(measurement.pan), frames=tuple(frames))
+    known = tuple(replace(area, mask=binned_mask(area.mask)) for area in measurement.known)
+    return replace(measurement, pan=_binned(measurement.pan), frames=tuple(frames), known=known)
+
+
+def binned_mask(mask: Mask) -> Mask:
+    """The pixels wholly inside it; if it is too thin for any, those that it fills most."""
+    shares = _means(mask)
+    return np.asarray((shares == shares.max()) & (shares > 0))
 
 
 def _binned(frame: FrameT) -> FrameT:

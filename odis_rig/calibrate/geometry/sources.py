@@ -12,7 +12,11 @@ from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
 from odis_rig.files.bundled import bundled_folder
-from odis_rig.files.tables.spectra import LineList, Spectrum, read_lines, read_spectrum
+from odis_rig.files.tables.spectra import (
+    LineList,
+    read_covering_spectrum,
+    read_lines,
+)
 
 BLUE_END_NM, RED_END_NM = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
 LAMPS = ("fluorescent", "mercury")
@@ -115,17 +119,6 @@ def choose_source(
         )
     listed = read_lines(bundled_folder("calibration") / "lines" / f"{name}.csv")
     return _lamp(f"a {name} lamp", listed, simulated_lamp=name)
-
-
-def read_covering_spectrum(path: Path) -> Spectrum:
-    spectrum = read_spectrum(path)
-    first_nm, last_nm = spectrum.wavelengths_nm[[0, -1]]
-    if first_nm > BLUE_END_NM or last_nm < RED_END_NM:
-        raise InputError(
-            f"{path} covers {first_nm:g} to {last_nm:g} nm, and must cover {BLUE_END_NM} to "
-            f"{RED_END_NM} nm. Export a wider range."
-        )
-    return spectrum
 
 
 def _read_list(text: str, option: str, most: int) -> LineList:

@@ -1,30 +1,37 @@
 """The factors that turn sensor signal into reflectance or relative radiance."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from odis_rig.calibrate.findings import Findings, Panel, Trace
-from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM, read_covering_spectrum
+from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM
 from odis_rig.calibrate.keeping import Calibrated, keep_from_files
 from odis_rig.calibrate.radiometry.tile import TileSpectrum, measure_tile
 from odis_rig.calibrate.recorded import read_above_black
 from odis_rig.calibrate.recorder import Recorder, Request
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT, BAND_WIDTH_NM
+from odis_rig.core.bands import (
+    BAND_CENTRES_NM,
+    BAND_COUNT,
+    BAND_WIDTH_NM,
+    LEAST_SHARE,
+    NAMED_EDGES_NM,
+    band_spans_nm,
+    is_weak,
+)
 from odis_rig.core.calibration import Part, Response, ResponseUnit
 from odis_rig.core.calibration_record import Estimate, ResponseResult
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
 from odis_rig.files.tables.dispersion import read_dispersion
+from odis_rig.files.tables.spectra import read_covering_spectrum
+from odis_rig.files.tables.tile import read_tile
 
 _BANDS_NM = np.array(BAND_CENTRES_NM, np.float64)
 _EDGES_NM = np.r_[BLUE_END_NM, _BANDS_NM[1:] - BAND_WIDTH_NM / 2, RED_END_NM]
 """The filter halves the two end bands."""
-_WEAK_SHARE = 0.2 / BAND_COUNT
-_LEAST_SHARE = 0.03 / BAND_COUNT
 _WEAK_ERROR = 0.25
 _LEAST_PASSED_NM = 2.5
 """An end band of which the filter passes less is too thin to be told from its neighbour."""
@@ -48,7 +55,7 @@ class WhiteReference:
 
 def read_white_reference(tile: str, lamp_spectrum: Path | None = None) -> WhiteReference:
     """`tile` is "paper", a reflectance such as 0.99 or 99%, or a file of it by wavelength."""
-    reflectance = None if tile.strip().lower() == "paper" else _read_reflectance(tile)
+    reflectance = None if tile.strip().lower() == "paper" else read_tile(tile)
     if lamp_spectrum is None:
         return WhiteReference(reflectance)
     spectrum = read_covering_spectrum(lamp_spectrum)
@@ -114,9 +121,9 @@ def fit_response(
     """Takes corrected frames of a small tile on black."""
     blue_nm, red_nm = filter_edges_nm or (BLUE_END_NM, RED_END_NM)
     tile = measure_tile(pan, dispersed, dispersion, (blue_nm, red_nm))
-    shares = np.maximum(tile.shares, _LEAST_SHARE)
+    shares = np.maximum(tile.shares, LEAST_SHARE)
     errors = tile.share_errors / shares
-    weak = (shares * BAND_WIDTH_NM / np.diff(_EDGES_NM) < _WEAK_SHARE) | (errors > _WEAK_ERROR)
+    weak = is_weak(shares, band_spans_nm(NAMED_EDGES_NM)) | (errors > _WEAK_ERROR)
     weak |= np.minimum(_EDGES_NM[1:] - blue_nm, red_nm - _EDGES_NM[:-1]) < _LEAST_PASSED_NM
     if weak.sum() > BAND_COUNT / 2:
         raise CalibrationError(
@@ -153,26 +160,6 @@ def fit_response(
         _panels(tile, white_dn_per_s, response),
         (*reference.notes, *_notes(response)),
     )
-
-
-def _read_reflectance(text: str) -> Floats:
-    typed = text.strip().replace(",", ".")
-    try:
-        value = float(typed.removesuffix("%")) / (100 if typed.endswith("%") else 1)
-        reflectance = np.full(BAND_COUNT, value if math.isfinite(value) else 0)
-    except ValueError:
-        spectrum = read_covering_spectrum(Path(text))
-        if spectrum.quantity == "absorbance":
-            raise InputError(f"{text} holds absorbance. Export the tile's reflectance.") from None
-        reflectance = spectrum.means(_EDGES_NM[:-1], _EDGES_NM[1:])
-        if reflectance.min() > 10:  # No tile reflects ten times its light, so these are percent.
-            reflectance /= 100
-    if not 0.1 <= reflectance.min() <= reflectance.max() <= 1.1:
-        raise InputError(
-            f"The tile's reflectance must be from 0.1 to 1.1 in every band, and {text!r} gives "
-            f"{reflectance.min():g} to {reflectance.max():g}. Write it as 0.99 or 99%."
-        )
-    return reflectance
 
 
 def _notes(response: Response) -> list[str]:

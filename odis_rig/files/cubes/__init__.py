@@ -184,26 +184,18 @@ def red_side(curve: Dispersion) -> str:
     return sides[curve.shifts_px[-1] > curve.shifts_px[0]]
 
 
-def _resolution(reached: Resolution) -> str:
-    smooth, fine = f"{reached.smooth_nm:.0f} nm", f"{reached.fine_nm:.0f} nm"
-    if not reached.fine_share:
-        return smooth
-    return f"{fine} in {100 * reached.fine_share:.3g}% of the lit pixels, {smooth} elsewhere"
-
-
 def _labels(metadata: CubeMetadata) -> dict[str, str]:
     calibration, taken = metadata.calibration, metadata.acquisition
     response = calibration.response if calibration else None
     sides = {red_side(curve) for curve in calibration.dispersions} if calibration else set()
     light_nm = calibration.band_nm if calibration else None
-    weak_nm = response.weak_bands_nm if response else ()
     labels = {
         "unit": metadata.unit,
         "relative_to": response.relative_to if response else None,
-        "weak_bands_nm": ", ".join(f"{nm:g}" for nm in weak_nm),
+        "weak_bands_nm": ", ".join(f"{nm:g}" for nm in metadata.weak_bands_nm),
         "wavelength_scale": metadata.wavelength_scale,
         "verdict": metadata.verdict.summary if metadata.verdict else "not checked",
-        "resolution": _resolution(metadata.resolution) if metadata.resolution else None,
+        "resolution": metadata.resolution.summary if metadata.resolution else None,
         "light_nm": f"{light_nm[0]:g} to {light_nm[1]:g}" if light_nm else None,
         "dispersion_towards": " and ".join(sorted(sides)),
         "simulated": "yes" if metadata.simulated else "no",

@@ -9,6 +9,7 @@ from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Pixels
+from odis_rig.files.geometry_file import is_geometry_file, read_geometry
 from odis_rig.files.tables.dispersion import stated_dispersion
 
 _SAME_TRAVEL_PX = 0.5
@@ -39,10 +40,22 @@ def stated_optics(
     check_one_each(len(frames), files, steps_px)
     shapes = pan.shape, frames[0].shape
     curves = [stated_dispersion(None, step_px, axis, *shapes) for step_px in steps_px]
-    curves += [stated_dispersion(path, None, axis, *shapes) for path in files]
+    curves += [_from_file(path, axis, *shapes) for path in files]
     if len(curves) > 1:
         _check_sweep(curves)
     return curves
+
+
+def _from_file(path: Path, axis: Axis, pan: tuple[int, ...], frame: tuple[int, ...]) -> Dispersion:
+    if pan != frame or not is_geometry_file(path):  # the table's reader refuses unlike sizes
+        return stated_dispersion(path, None, axis, pan, frame)
+    geometry = read_geometry(path, pan)
+    if axis == "rows" != geometry.axis:
+        raise InputError(
+            f"{path} holds a dispersion along the rows of the frame. Leave out `axis=`: a "
+            "geometry names its own."
+        )
+    return geometry
 
 
 def _check_sweep(curves: Sequence[Dispersion]) -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import BAND_CENTRES_NM, NAMED_EDGES_NM
 from odis_rig.core.cube import CubeUnit
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
@@ -109,6 +109,17 @@ def read_spectrum(path: Path, column: str | None = None) -> Spectrum:
     values = np.bincount(groups, values) / counts / (100 if is_percent else 1)
     remarks = table.preamble.casefold() if quantity == "unknown" else ""
     return Spectrum(unique_nm, values, quantity, is_percent, remarks)
+
+
+def read_covering_spectrum(path: Path) -> Spectrum:
+    spectrum = read_spectrum(path)
+    (first_nm, last_nm), (blue_nm, red_nm) = spectrum.wavelengths_nm[[0, -1]], NAMED_EDGES_NM
+    if first_nm > blue_nm or last_nm < red_nm:
+        raise InputError(
+            f"{path} covers {first_nm:g} to {last_nm:g} nm, and must cover {blue_nm} to "
+            f"{red_nm} nm. Export a wider range."
+        )
+    return spectrum
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,90 @@
+"""What `odis reconstruct` says of a cube."""
+
+import math
+from typing import TYPE_CHECKING
+
+from odis_rig.cli.output import note, warn
+
+if TYPE_CHECKING:
+    from odis_rig.core.cube import CubeMetadata, Fit
+    from odis_rig.reconstruct.coverage import Coverage
+    from odis_rig.reconstruct.from_files import Reconstruction
+
+_IN_JSON = {
+    "unit",
+    "wavelength_scale",
+    "method",
+    "model",
+    "binning",
+    "simulated",
+    "verdict",
+    "fit",
+    "resolution",
+    "known",
+    "white",
+}
+
+
+def show_caveats(done: "Reconstruction", prefix: str = "") -> None:
+    metadata = done.metadata
+    for message in (*done.notes, *_known_notes(metadata)):
+        note(prefix + message)
+    findings = metadata.verdict.findings if metadata.verdict else ()
+    for found in findings:
+        # The cube's own map supersedes the forecast of it.
+        if found.outcome == "warning" and not (found.check == "measurable" and done.coverage):
+            warn(prefix + found.message)
+    if done.coverage and done.coverage.remedies:
+        share = measured_share(done.coverage)
+        warn(f"{prefix}The frames show {share} of the lit scene. {done.coverage.remedies}")
+
+
+def describe(done: "Reconstruction") -> str:
+    bands, rows, columns = done.shape
+    metadata, coverage = done.metadata, done.coverage
+    response = metadata.calibration.response if metadata.calibration else None
+    relative = f" relative to {response.relative_to}" if response and response.relative_to else ""
+    weak_nm = ", ".join(f"{band_nm:g}" for band_nm in metadata.weak_bands_nm)
+    lines = {
+        "Cube:": done.cube,
+        "": f"{bands} bands of {columns} × {rows} px; {metadata.unit}{relative}; "
+        f"{metadata.wavelength_scale} wavelengths; {metadata.method_label}",
+        "Fit:": metadata.fit and _fit(metadata.fit),
+        "Measured:": coverage and f"{measured_share(coverage)} of the lit pixels",
+        "Resolution:": metadata.resolution and metadata.resolution.summary,
+        "Known:": "; ".join(f"{one.area} as {one.spectrum}" for one in metadata.known),
+        "Weak bands:": weak_nm and f"{weak_nm} nm had too little light, and are not measured",
+        "Picture:": done.picture,
+    }
+    return "\n".join(f"{label:<12}{text}" for label, text in lines.items() if text)
+
+
+def values_of(done: "Reconstruction") -> dict[str, object]:
+    return {
+        "cube": done.cube,
+        "picture": done.picture,
+        "shape": done.shape,
+        **done.metadata.model_dump(mode="json", include=_IN_JSON),
+        "measured_share": done.coverage and done.coverage.measured_share,
+        "weak_bands_nm": done.metadata.weak_bands_nm,
+    }
+
+
+def measured_share(coverage: "Coverage") -> str:
+    """Rounded down, so that 100% is all."""
+    return f"{math.floor(100 * coverage.measured_share)}%"
+
+
+def _fit(fit: "Fit") -> str:
+    return f"{fit.rounds} rounds ({fit.ending}); data residual {fit.residual:.2%}"
+
+
+def _known_notes(metadata: "CubeMetadata") -> list[str]:
+    in_counts = metadata.known and (
+        metadata.unit == "sensor signal" or any(one.quantity == "counts" for one in metadata.known)
+    )
+    message = (
+        "A known spectrum was taken as this camera's own counts. If another instrument measured "
+        "it, the difference between their responses tints the rows that it settles."
+    )
+    return [message] if in_counts else []

@@ -1,0 +1,34 @@
+"""How much of a cube was measured, and what would measure more of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from odis_rig.core.cube import Cube
+
+_LIT_SHARE, _PEAK_QUANTILE = 0.05, 0.999
+_ENOUGH = 0.8
+
+
+@dataclass(frozen=True)
+class Coverage:
+    measured_share: float
+    """Of the lit pixels."""
+    remedies: str | None
+    """None where enough was measured."""
+
+
+def coverage_of(cube: Cube) -> Coverage | None:
+    """None for a cube with no map."""
+    if cube.measured is None:
+        return None
+    light = cube.bands.sum(axis=0)
+    lit = light >= _LIT_SHARE * np.quantile(light, _PEAK_QUANTILE)
+    share, values = float(cube.measured[lit].mean()), cube.metadata.calibration
+    sides = "top and bottom" if values and values.dispersion.axis == "rows" else "left and right"
+    remedies = (
+        "The other spectra are inferred. To measure them, use a dark ground, let two black cards "
+        f"overlap the frame at its {sides}, turn the sample so that its edges cross the "
+        "dispersion, or give an area's spectrum with `known=`."
+    )
+    return Coverage(share, remedies if share < _ENOUGH else None)

@@ -1,0 +1,118 @@
+"""Areas of known spectrum, from the cube's unit to the sensor signal that the solvers take."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from odis_rig.core.areas import pixels_of
+from odis_rig.core.bands import BAND_COUNT, band_spans_nm, passed_shares
+from odis_rig.core.calibration import Response
+from odis_rig.core.cube import CubeUnit, filter_edges_nm
+from odis_rig.core.errors import InputError
+from odis_rig.core.measurement import Frame, KnownArea
+from odis_rig.core.pair import Pair
+from odis_rig.core.values import Floats, Mask
+from odis_rig.files.cubes import AnyCube
+from odis_rig.files.references import Reference, in_bands
+from odis_rig.files.tables.spectra import ABSORBANCE, UNIT_OF
+from odis_rig.reconstruct.stated import KnownSpectrum, Stated
+
+_DARKEST_KNOWN = 0.1
+"""Of the scene's bright parts."""
+_BRIGHT_QUANTILE = 0.995
+_MOST_CLIPPED = 0.02
+
+
+def is_counts(spectrum: KnownSpectrum) -> bool:
+    return isinstance(spectrum, Reference) and spectrum.spectrum.quantity == "counts"
+
+
+def known_areas(pair: Pair, stated: Stated, white: Response | None = None) -> tuple[KnownArea, ...]:
+    """With `stated.white`, counts need no conversion, and all else waits for that `white`."""
+    values = pair.calibration.values
+    spans_nm = band_spans_nm(filter_edges_nm(values, pair.acquisition))
+    passed = passed_shares(values.band_nm, spans_nm)
+    found: list[tuple[str, KnownArea]] = []
+    areas = []
+    for area, spectrum in stated.known.items():
+        response = values.response
+        if stated.white and not is_counts(spectrum):
+            response = white or Response(unit="reflectance", factors=(1,) * BAND_COUNT)
+        banded = _in_unit(
+            spectrum, response.unit if response else "sensor signal", spans_nm, passed
+        )
+        signal = banded / response.factors if response else banded
+        signal *= passed > 0 if response and stated.white else passed  # that white saw the filter
+        if not signal.sum() > 0:
+            raise InputError(f"The spectrum of {area.name} has no light in our bands. Check it.")
+        known = KnownArea(pixels_of(area, pair.pan.shape), tuple((signal / signal.sum()).tolist()))
+        for name, other in found:
+            if not np.allclose(other.signal, known.signal) and (other.mask & known.mask).any():
+                raise InputError(
+                    f"The known areas {name} and {area.name} overlap, and their spectra differ. "
+                    "Draw them apart."
+                )
+        found.append((area.name, known))
+        if white or not stated.white or is_counts(spectrum):
+            areas.append(known)
+    return tuple(areas)
+
+
+def check_known(stated: Stated, pan: Frame, bad_pixels: Mask | None) -> None:
+    for area in stated.known:
+        named, mask = f"The known area {area.name}", pixels_of(area, pan.pixels.shape)
+        check_unclipped(named, mask, pan, bad_pixels)
+        if (share := share_of_brightest(mask, pan)) < _DARKEST_KNOWN:
+            raise InputError(
+                f"{named} is dark: it has {max(share, 0):.0%} of the light of the scene's bright "
+                f"parts, and needs {_DARKEST_KNOWN:.0%}. Choose a lit area; a dark ground settles "
+                "its rows unaided. x is the column, and y is the row."
+            )
+
+
+def check_unclipped(named: str, mask: Mask, pan: Frame, bad_pixels: Mask | None) -> None:
+    clipped = ~pan.valid[mask] & (True if bad_pixels is None else ~bad_pixels[mask])
+    if clipped.mean() > _MOST_CLIPPED:
+        raise InputError(
+            f"{named} is clipped in {clipped.mean():.0%} of its pixels. Choose another part of it, "
+            "or capture again with a shorter exposure."
+        )
+
+
+def share_of_brightest(mask: Mask, pan: Frame) -> float:
+    brightest = float(np.quantile(pan.pixels[::2, ::2], _BRIGHT_QUANTILE))
+    return float(np.median(pan.pixels[mask]) / max(brightest, 1e-30))
+
+
+def _in_unit(
+    known: KnownSpectrum, unit: CubeUnit, spans_nm: tuple[Floats, Floats], passed: Floats
+) -> Floats:
+    if not isinstance(known, Reference):
+        if unit != "reflectance":
+            raise InputError(
+                f"`known=AREA=white` needs a cube of reflectance, and this one holds {unit}, in "
+                "which white has the lamp's colour. Give the area's spectrum as a file in that "
+                "unit, or run `odis calibrate response` under this lamp, or name a measured white "
+                "with `white=`."
+            )
+        return np.ones(BAND_COUNT)
+    spectrum, (low_nm, high_nm) = known.spectrum, spans_nm
+    centres_nm = (low_nm + high_nm) / 2
+    needed_nm, covered_nm = centres_nm[passed > 0][[0, -1]], spectrum.wavelengths_nm[[0, -1]]
+    if covered_nm[0] > needed_nm[0] or covered_nm[1] < needed_nm[1]:
+        raise InputError(
+            f"{known.name} covers {covered_nm[0]:g} to {covered_nm[1]:g} nm, and must cover "
+            f"{needed_nm[0]:g} to {needed_nm[1]:g} nm. Export a wider range."
+        )
+    if spectrum.quantity == "unknown":
+        if re.search(ABSORBANCE, spectrum.remarks):
+            raise InputError(
+                f"{known.name} speaks of absorbance above its table. Head its column absorbance, "
+                "reflectance or counts."
+            )
+        like_cube = next(quantity for quantity, its in UNIT_OF.items() if its == unit)
+        spectrum = replace(spectrum, quantity=like_cube)
+    bands = AnyCube(np.empty((BAND_COUNT, 0, 0)), "", centres_nm, high_nm - low_nm, {"unit": unit})
+    banded = in_bands(Reference(known.name, spectrum, is_fraction=True), bands).values
+    return np.nan_to_num(banded).clip(min=0)

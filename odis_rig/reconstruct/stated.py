@@ -1,0 +1,164 @@
+"""What the user says about a scene: the range of its light, its known areas and its white."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from odis_rig.core.areas import Area, pixels_of
+from odis_rig.core.bands import BAND_COUNT, band_spans_nm
+from odis_rig.core.calibration import CalibrationValues, Part
+from odis_rig.core.cube import StatedArea
+from odis_rig.core.errors import InputError
+from odis_rig.core.pair import Pair
+from odis_rig.core.units import checked_band_nm, parse_band_nm
+from odis_rig.core.values import Floats
+from odis_rig.files.references import Reference, read_reference
+from odis_rig.files.regions.typed import area_files, parse_area, read_region_files
+from odis_rig.files.tables.tile import checked_tile, read_tile
+
+WHITE: Literal["white"] = "white"
+MAX_KNOWN_AREAS = 64
+KnownSpectrum = Reference | Literal["white"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Stated:
+    """Areas are in the PAN frame's pixels, for a preview too."""
+
+    band_nm: tuple[float, float] | None = None
+    """A filter or the source limits the light to this range. It replaces the capture's own."""
+    known: Mapping[Area, KnownSpectrum] = field(default_factory=dict)
+    """Each area's spectrum, in the cube's unit and up to its level."""
+    white: Area | None = None
+    """Gives reflectance against this area, whatever response is stored."""
+    tile: float | Floats | None = None
+    """That white's reflectance: one number, or one for each band. Unless given it counts as 1."""
+    sensor_signal: bool = False
+    """Leaves the stored response out."""
+    files: tuple[Path, ...] = ()
+    """Those that all this was read from, which no output may replace."""
+
+    def __post_init__(self) -> None:
+        if self.band_nm is not None:
+            object.__setattr__(self, "band_nm", checked_band_nm(self.band_nm))
+        if self.white and self.sensor_signal:
+            raise InputError(
+                "`white=` gives reflectance, and `sensor_signal=True` none. Choose one of them."
+            )
+        if self.tile is not None:
+            if self.white is None:
+                raise InputError("`tile=` is the reflectance of `white=`. Give that area too.")
+            object.__setattr__(self, "tile", checked_tile(self.tile, "`tile=`"))
+        _check_count(len(self.known))
+        for area, spectrum in self.known.items():
+            if not isinstance(spectrum, Reference) and spectrum != WHITE:
+                raise InputError(
+                    f"The known area {area.name} needs {WHITE!r}, or what `read_reference` gives."
+                )
+
+    def applied_to(self, pair: Pair) -> Pair:
+        """With the band, and without a response whose lamp would mislead the solver."""
+        values = pair.calibration.values
+        if self.band_nm:
+            values = values.model_copy(update={"band_nm": self.band_nm})
+        if self.white or self.sensor_signal:
+            values = without_response(values)
+        return replace(pair, calibration=replace(pair.calibration, values=values))
+
+    def known_records(self, shape: tuple[int, ...]) -> tuple[StatedArea, ...]:
+        records = []
+        for area, known in self.known.items():
+            if isinstance(known, Reference):
+                values = known.spectrum.means(*band_spans_nm(None))
+                records.append(_record(area, shape, known.name, values, known.spectrum.quantity))
+            else:
+                records.append(_record(area, shape, WHITE, np.ones(BAND_COUNT)))
+        return tuple(records)
+
+    def white_record(self, shape: tuple[int, ...]) -> StatedArea | None:
+        if self.white is None:
+            return None
+        name, tile = (WHITE, 1.0) if self.tile is None else ("tile", self.tile)
+        return _record(self.white, shape, name, np.broadcast_to(tile, BAND_COUNT))
+
+
+def without_response(values: CalibrationValues) -> CalibrationValues:
+    sources = {part: name for part, name in values.sources.items() if part is not Part.RESPONSE}
+    return values.model_copy(update={"response": None, "sources": sources})
+
+
+def read_stated(
+    *,
+    band: str | None = None,
+    known: Sequence[str] = (),
+    columns: Sequence[str] = (),
+    white: str | None = None,
+    tile: str | None = None,
+    sensor_signal: bool = False,
+    region_files: Sequence[Path] = (),
+) -> Stated:
+    """From text as users type it. `columns` has one for all of `known`'s files, or one for each."""
+    if region_files and not known and white is None:
+        raise InputError("`regions=` only names areas. Pick one with `known=` or `white=`.")
+    _check_count(len(known))
+    regions, typed = read_region_files(region_files), [_split(text) for text in known]
+    paths = [path for _, path in typed if path]
+    if columns and not (paths and len(columns) in (1, len(paths))):
+        raise InputError("Give `column=` once, or once for each file of `known=`, in order.")
+    chosen = iter([*columns] * len(paths))
+    spectra: dict[Area, KnownSpectrum] = {}
+    for text, path in typed:
+        if (area := parse_area(text, regions)) in spectra:
+            raise InputError(f"`known=` names {area.name} twice. Keep one of them.")
+        spectra[area] = read_reference(path, column=next(chosen, None)) if path else WHITE
+    areas = [text for text, _ in typed] + ([white] if white else [])
+    return Stated(
+        band_nm=None if band is None else parse_band_nm(band),
+        known=spectra,
+        white=None if white is None else parse_area(white, regions),
+        tile=None if tile is None else read_tile(tile),
+        sensor_signal=sensor_signal,
+        files=(*paths, *region_files, *area_files([*areas, *([tile] if tile else [])])),
+    )
+
+
+def _split(text: str) -> tuple[str, Path | None]:
+    """The area and its file, or None for white. Either may hold an equals sign of its own."""
+    splits = [(text[:at], text[at + 1 :].strip()) for at, mark in enumerate(text) if mark == "="]
+    if not splits or not all(splits[-1]):
+        raise InputError(
+            f"Cannot read `known=` {text!r}. Write AREA=FILE or AREA={WHITE}, as in "
+            "0,0,20,256=paper.csv."
+        )
+    if splits[-1][1].casefold() == WHITE:
+        return splits[-1][0], None
+    named = [(area, Path(os.path.expanduser(name))) for area, name in splits]  # noqa: PTH111
+    return next((one for one in named if os.path.lexists(one[1])), named[-1])
+
+
+def _check_count(known_areas: int) -> None:
+    if known_areas > MAX_KNOWN_AREAS:
+        raise InputError(
+            f"`known=` has {known_areas} areas, and the limit is {MAX_KNOWN_AREAS}. Join those of "
+            "one material in a mask."
+        )
+
+
+def _record(
+    area: Area, shape: tuple[int, ...], spectrum: str, values: Floats, quantity: str = "reflectance"
+) -> StatedArea:
+    mask = pixels_of(area, shape)
+    rows, columns = (np.flatnonzero(mask.any(axis=axis)).tolist() for axis in (1, 0))
+    return StatedArea(
+        area=area.name,
+        box_px=(columns[0], rows[0], columns[-1] - columns[0] + 1, rows[-1] - rows[0] + 1),
+        mask_sha256=hashlib.sha256(np.packbits(mask).tobytes()).hexdigest(),
+        spectrum=spectrum,
+        quantity=quantity,
+        values=tuple(float(f"{value:.6g}") for value in values),
+    )

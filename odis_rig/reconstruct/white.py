@@ -1,0 +1,102 @@
+"""Reflectance under any lamp, against a white in the scene whose spectrum was measured."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from odis_rig.core.areas import Area, pixels_of
+from odis_rig.core.bands import LEAST_SHARE, band_spans_nm, is_weak
+from odis_rig.core.calibration import Part, Response
+from odis_rig.core.cube import Cube, filter_edges_nm
+from odis_rig.core.errors import CalibrationError, InputError
+from odis_rig.core.measurement import Frame
+from odis_rig.core.values import Floats, Mask
+from odis_rig.reconstruct.known import check_unclipped, share_of_brightest
+from odis_rig.reconstruct.preview import binned_mask
+
+_LEAST_SIDE_PX = 4
+_DIMMEST_WHITE = 0.3
+"""Of the scene's bright parts."""
+_LEAST_EVENNESS = 0.6
+"""The dimmest tenth of the area over its brightest tenth."""
+_LEAST_MEASURED = 0.5
+_LEAST_SIGNAL_TO_NOISE = 3.0
+
+
+def check_white(area: Area, tile: Floats | float | None, pan: Frame, bad: Mask | None) -> None:
+    """What PAN alone shows, before any time goes into solving."""
+    named, mask = f"The white {area.name}", pixels_of(area, pan.pixels.shape)
+    levels = pan.pixels[mask]
+    if len(levels) < _LEAST_SIDE_PX**2:
+        raise InputError(
+            f"{named} is too small. Give an area of at least {_LEAST_SIDE_PX} × {_LEAST_SIDE_PX} "
+            "px, as X,Y,W,H."
+        )
+    check_unclipped(named, mask, pan, bad)
+    share = share_of_brightest(mask, pan)
+    noise = float(np.median(abs(np.diff(levels))))
+    if share < _DIMMEST_WHITE * np.mean(1.0 if tile is None else tile):
+        raise InputError(
+            f"{named} is too dim to be white: it has {max(share, 0):.0%} of the light of the "
+            "scene's bright parts. Check the area (x is the column, and y is the row), or give a "
+            "grey card's reflectance with `tile=`."
+        )
+    if np.median(levels) < _LEAST_SIGNAL_TO_NOISE * noise:
+        raise InputError(f"{named} is too dim: it is lost in noise. Capture it with more light.")
+    dimmest, brightest = np.quantile(levels, (0.1, 0.9))
+    if dimmest + 3 * noise < _LEAST_EVENNESS * brightest:
+        raise InputError(
+            f"{named} is uneven: its dark parts have {max(dimmest / brightest, 0):.0%} of the "
+            "light of its bright ones. Draw it wholly inside the white."
+        )
+
+
+def against_white(cube: Cube, area: Area, mask: Mask, tile: Floats | float | None) -> Cube:
+    """From a cube of sensor signal, whose bands it reuses. `mask` is on the PAN frame's pixels."""
+    response, white_error = white_response(cube, area, mask, tile)
+    bands, error = cube.bands, cube.expected_error
+    signal = bands.mean(axis=0)
+    bands *= np.array(response.factors, np.float32)[:, None, None]
+    if error is not None:
+        # Where the cube is black, its error is taken to be spread over the bands as white is.
+        gain = np.full_like(signal, 1 / np.mean(np.reciprocal(response.factors)))
+        np.divide(bands.mean(axis=0), signal, out=gain, where=signal > 0)
+        level = np.sqrt(np.einsum("brc,brc->rc", bands, bands) / len(bands))
+        error = np.hypot(error * gain, np.float32(white_error) * level)
+    values = cube.metadata.calibration
+    assert values is not None
+    sources = values.sources | {Part.RESPONSE: f"the scene's white {area.name}"}
+    calibration = values.model_copy(update={"response": response, "sources": sources})
+    metadata = cube.metadata.model_copy(update={"unit": response.unit, "calibration": calibration})
+    return replace(cube, bands=bands, metadata=metadata, expected_error=error)
+
+
+def white_response(
+    cube: Cube, area: Area, mask: Mask, tile: Floats | float | None
+) -> tuple[Response, float]:
+    """The factors that give reflectance, and the white's expected error over its mean band."""
+    metadata = cube.metadata
+    mask = binned_mask(mask) if metadata.binning > 1 else mask
+    used = mask & (False if cube.measured is None else cube.measured)
+    if (share := used.sum() / max(mask.sum(), 1)) < _LEAST_MEASURED:
+        raise CalibrationError(
+            f"The frames show the spectrum of only {share:.0%} of the white {area.name}, so the "
+            "lamp's colour is unknown and no reflectance can be given. Put a small white on a "
+            "dark ground, or let black cards overlap the frame at both ends of the dispersion. "
+            "Or run `odis calibrate response` under this lamp, and use `known=AREA=white` in "
+            "place of `white=`."
+        )
+    white = np.array([band[used].mean(dtype=np.float64) for band in cube.bands])
+    assert metadata.calibration is not None
+    spans_nm = band_spans_nm(filter_edges_nm(metadata.calibration, metadata.acquisition))
+    perfect = white.clip(min=LEAST_SHARE * white.sum()) / (1.0 if tile is None else tile)
+    response = Response(
+        unit="reflectance",
+        factors=tuple(1 / perfect),
+        weak_bands_nm=tuple(np.array(metadata.wavelengths_nm)[is_weak(white, spans_nm)]),
+        relative_to=f"the white {area.name}" if tile is None else None,
+        lamp_signal=tuple(perfect / perfect.sum()),
+    )
+    # Neighbouring pixels err together, so the error does not shrink as the area grows.
+    error = 0.0 if cube.expected_error is None else cube.expected_error[used].mean()
+    return response, float(error / white.mean())
