@@ -10,7 +10,7 @@ import numpy as np
 
 from odis_rig import __version__
 from odis_rig.core.bands import BAND_WIDTH_NM
-from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit, Resolution
+from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.files.inputs import damaged
