@@ -35,10 +35,11 @@ def rendered():
 
 @pytest.fixture
 def frames(odis, rendered):
-    tifffile.imwrite("a.tif", rendered[0].pan)
-    tifffile.imwrite("b.tif", rendered[0].dispersed)
+    pan, dispersed = (frame.pixels for frame in rendered[0].planes)
+    tifffile.imwrite("a.tif", pan)
+    tifffile.imwrite("b.tif", dispersed)
     write_dispersion(prism(), Path("shifts.csv"), overwrite=False)
-    return rendered[0].pan, rendered[0].dispersed
+    return pan, dispersed
 
 
 @pytest.fixture
