@@ -173,7 +173,7 @@ def test_the_expected_error_bounds_what_an_error_does(name):
     edges = rng.integers(0, 21, (2, ROWS, COLUMNS))
     signs = np.prod([np.where(np.arange(21)[:, None, None] < one, 1, -1) for one in edges], axis=0)
     signs *= rng.choice([-1, 1], (ROWS, COLUMNS))
-    signs[:, 0, :3] = 0
+    signs[:, 0] = signs[:, 4:] = 0  # the references, and the axes that all pixels set, stay
     wrong = MAPS[name](replace(cube, bands=(cube.bands + error * signs).astype("f4")))
     for layer, other in zip(made.layers, wrong.layers, strict=True):
         shares = abs(other.values - layer.values) / layer.expected_error
