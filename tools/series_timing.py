@@ -54,7 +54,7 @@ def measure_cycle(plan: Plan, saving: Saving, side: int, *, replay: bool, calibr
         if calibrated:  # every pair then carries all four calibration planes
             true = rig.bench.true_calibration(plan.exposure_s)
             in_force = InForce(replace(true, planes=compact_planes(true.planes)), ())
-            sequencer.calibration_in_force = lambda *_, **__: in_force
+            sequencer.calibration_for = lambda *_, **__: in_force
         planes = rig.instrument.profile.planes
         move_s = rig.instrument.stage.move_duration_s(planes.travel_mm)
         ideal_s = 2 * (plan.exposure_s + move_s + planes.settle_s + READOUT_S)

@@ -158,6 +158,8 @@ def resume_after(last_path: Path, plan: Plan, instrument: Instrument) -> Resumpt
     if not (taken and taken.plan and taken.series):
         raise InputError(f"{last_path} is not part of a series. Choose another `output=`.")
     was, now = (one.model_dump(exclude=_MAY_CHANGE) for one in (taken.plan, plan))
+    was["planes"] = count = 1 + len(taken.frames)
+    now["planes"] = plan.plane_count(instrument.profile.planes.count)
     changes = [
         f"{name} was {was[name]!r} and is now {value!r}"
         for name, value in now.items()
@@ -173,9 +175,10 @@ def resume_after(last_path: Path, plan: Plan, instrument: Instrument) -> Resumpt
             f"Cannot resume the series of {last_path}: {'; '.join(changes)}. "
             "Repeat the command that began it, or choose another `output=`."
         )
-    stroke_s = (taken.frames[-1].instant - taken.pan.instant).total_seconds()
+    instants = [one.instant for one in (taken.pan, *taken.frames)]
+    cycle_s = (max(instants) - min(instants)).total_seconds() * count / (count - 1)
     place = SeriesPlace(
         number=taken.series.number + 1,
-        elapsed_s=round(taken.series.elapsed_s + max(plan.interval_s or 0.0, 2 * stroke_s), 6),
+        elapsed_s=round(taken.series.elapsed_s + max(plan.interval_s or 0.0, cycle_s), 6),
     )
     return Resumption(place, taken.pan.exposures[0].exposure_s)

@@ -26,11 +26,12 @@ class Started:
     expected_count: int
     """An estimate, where a duration ends the series."""
     exposure_s: float
+    noun: str = "pair"
 
     @property
     def message(self) -> str:
         exposure = format_duration(self.exposure_s)
-        return f"Starting at pair {self.first_number}, with an exposure of {exposure}."
+        return f"Starting at {self.noun} {self.first_number}, with an exposure of {exposure}."
 
 
 @dataclass(frozen=True)

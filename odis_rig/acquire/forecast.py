@@ -4,12 +4,13 @@ import math
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, starmap
 from pathlib import Path
 
 from rich.filesize import decimal
 
-from odis_rig.acquire.planes import Stop
+from odis_rig.acquire.placement import where_planes_lie
+from odis_rig.acquire.planes import Planes, Stop
 from odis_rig.core.bands import CUBE_BYTES_PER_PIXEL
 from odis_rig.core.calibration import CalibrationPlanes
 from odis_rig.core.errors import OutputError
@@ -22,6 +23,7 @@ _READOUT_S = 1 / 18
 """The prototype's camera at full frame. No camera reports its own."""
 _METADATA_BYTES = 16_000
 _BYTES_PER_EXPOSURE_RECORD = 250
+_BYTES_PER_CURVE = 4000
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Forecast:
     total_bytes: int
     free_bytes: int
     folder: Path
+    positions_mm: tuple[float, ...]
+    """The stage's at PAN, then at each dispersed frame."""
+    layout: str
+    """The same in words."""
+    noun: str
 
     def refuse_full_disk(self) -> None:
         if self.pair_count and self.total_bytes > self.free_bytes:
@@ -40,17 +47,17 @@ class Forecast:
             raise OutputError(
                 f"The disk of {self.folder.resolve()} is too full: the capture needs "
                 f"{decimal(self.total_bytes)}, and {decimal(self.free_bytes)} are free, enough for "
-                f"{fitting} of {self.pair_count} pairs. Free some space, choose another `output=`, "
-                "or record less."
+                f"{fitting} of {self.pair_count} {self.noun}s. Free some space, choose another "
+                "`output=`, or record less."
             )
 
 
 def forecast(
     plan: Plan,
     instrument: Instrument,
-    stops: Sequence[Stop],
+    planes: Planes,
     exposures_s: Sequence[float],
-    planes: CalibrationPlanes,
+    calibration_planes: CalibrationPlanes,
     folder: Path,
     *,
     first: SeriesPlace,
@@ -58,26 +65,43 @@ def forecast(
 ) -> Forecast:
     """For the pairs from `first` on."""
     at_rest_s = plan.average * sum(exposure_s + _READOUT_S for exposure_s in exposures_s)
-    at_rest_s += instrument.profile.planes.settle_s
-    strokes_s = [
-        instrument.stage.move_duration_s(abs(stop.position_mm - before.position_mm)) + at_rest_s
-        for before, stop in pairwise([stops[-1], *stops])
-    ]
-    cycle_s = sum(strokes_s)
+
+    def move_s(before: Stop, stop: Stop) -> float:
+        distance_mm = abs(stop.position_mm - before.position_mm)
+        settle_s = instrument.profile.planes.settle_s
+        return distance_mm and instrument.stage.move_duration_s(distance_mm) + settle_s
+
+    stops, later = (list(planes.stroke(first.number + step).values()) for step in (0, 1))
+    capture_s = len(stops) * at_rest_s + sum(starmap(move_s, pairwise(stops)))
+    cycle_s = capture_s + move_s(stops[-1], later[0])
     period_s = max(cycle_s, plan.interval_s or 0.0)
     count = _pair_count(plan, first, period_s)
-    last_s = cycle_s + plan.is_series * strokes_s[0]
+    following = plan.is_series and not planes.is_sweep
+    # A pair is taken to start from its far plane, and a sweep from the conjugate one.
+    last_s = move_s(planes.stops[not planes.is_sweep], stops[0]) + capture_s
+    last_s += following * (move_s(stops[-1], stops[0]) + at_rest_s)
     total_s = (count - 1) * period_s + last_s if count else 0.0
 
     pixels = math.prod(instrument.camera.settings.frame_shape)
-    frames = len(stops) * plan.brackets + plan.is_series
+    frames = len(stops) * plan.brackets + following
     frame_bytes = pixels * (2 if plan.average == 1 else 4)
     pair_bytes = frames * (frame_bytes + plan.average * _BYTES_PER_EXPOSURE_RECORD)
-    pair_bytes += stored_planes_bytes(planes) + _METADATA_BYTES
+    pair_bytes += stored_planes_bytes(calibration_planes) + _METADATA_BYTES
+    pair_bytes += len(planes.further_travels_mm) * _BYTES_PER_CURVE
     pair_bytes += with_cubes * pixels * CUBE_BYTES_PER_PIXEL
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     free_bytes = shutil.disk_usage(existing).free
-    return Forecast(count, cycle_s, total_s, count * pair_bytes, free_bytes, folder)
+    return Forecast(
+        count,
+        cycle_s,
+        total_s,
+        count * pair_bytes,
+        free_bytes,
+        folder,
+        tuple(stop.position_mm for stop in planes.stops),
+        where_planes_lie(planes, plan, instrument),
+        planes.noun,
+    )
 
 
 def _pair_count(plan: Plan, first: SeriesPlace, period_s: float) -> int:

@@ -1,8 +1,7 @@
-"""Bring the prism to a plane, always from the same side, and let it settle."""
+"""The planes of a pair or a sweep, and bringing the prism to each from a known side."""
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from odis_rig.core.errors import TravelError
@@ -12,6 +11,7 @@ Plane = Literal["conjugate", "defocused"]
 
 _READ_BACK_SLACK = 0.9
 """A stage that reads back a little short of a full run-up needs no second one."""
+_DECIMALS = 6
 
 
 class Stop(NamedTuple):
@@ -22,20 +22,55 @@ class Stop(NamedTuple):
 
 @dataclass(frozen=True)
 class Planes:
+    """Travels count from `conjugate_mm`, the reading when PAN is reached from `travel_mm`."""
+
     conjugate_mm: float
     travel_mm: float
     further_travels_mm: tuple[float, ...] = ()
-    """Of a sweep's other dispersed frames, in the order in which they are taken."""
+    """Of a sweep's other dispersed frames, in order from `travel_mm` to the far end."""
+    backlash_mm: float | None = None
+    """None where it is not known."""
+
+    @property
+    def travels_mm(self) -> tuple[float, ...]:
+        return self.travel_mm, *self.further_travels_mm
+
+    @property
+    def is_sweep(self) -> bool:
+        return bool(self.further_travels_mm)
+
+    @property
+    def noun(self) -> str:
+        return "sweep" if self.is_sweep else "pair"
+
+    @property
+    def oscillates(self) -> bool:
+        return self.is_sweep and self.backlash_mm is not None
 
     @property
     def stops(self) -> list[Stop]:
-        """PAN's, then each dispersed frame's. Each is reached from the one before it."""
-        travels_mm = (self.travel_mm, *self.further_travels_mm)
-        cycle_mm = (travels_mm[-1], 0.0, *travels_mm)
+        """PAN's, then each dispersed frame's, as the first stroke reaches them."""
+        side = math.copysign(1, self.travel_mm)
+        travels_mm = 0.0, *self.travels_mm
         return [
-            Stop(self.conjugate_mm + travel_mm, math.copysign(1, travel_mm - before_mm))
-            for before_mm, travel_mm in pairwise(cycle_mm)
+            Stop(round(self.conjugate_mm + travel_mm, _DECIMALS), side if index == 1 else -side)
+            for index, travel_mm in enumerate(travels_mm)
         ]
+
+    def stroke(self, number: int) -> dict[int, Stop]:
+        """The stops of a series' capture of that number, in turn, each by its index in `stops`."""
+        stops = dict(enumerate(self.stops))
+        if not self.is_sweep:
+            return stops
+        side = stops[1].heading
+        first, *inner, last = sorted(stops, key=lambda index: -side * stops[index].position_mm)
+        if number % 2 or not self.oscillates:
+            return {index: stops[index] for index in (first, *inner, last)}
+        # The ends are always reached from inside, so only the planes between them turn round.
+        for index in inner:
+            position_mm = stops[index].position_mm + side * (self.backlash_mm or 0.0)
+            stops[index] = Stop(round(position_mm, _DECIMALS), side)
+        return {index: stops[index] for index in (last, *reversed(inner), first)}
 
     def position_mm(self, plane: Plane) -> float:
         return self.stops[plane == "defocused"].position_mm
@@ -54,8 +89,8 @@ class Positioner:
         """Raises TravelError, with nothing moved, where a plane is out of reach."""
         self.planes = planes
         self._instrument = instrument
-        self._arrival: tuple[float, float, float] | None = None
-        for index, stop in enumerate(planes.stops):
+        self._arrival: tuple[Stop, float] | None = None
+        for index, stop in (*planes.stroke(1).items(), *planes.stroke(2).items()):
             self._run_up_mm(*stop, "the defocused plane" if index else "the conjugate plane")
 
     def go_to(self, plane: Plane) -> float:
@@ -67,19 +102,22 @@ class Positioner:
         stage, profile = self._instrument.stage, self._instrument.profile.planes
         run_up_mm = self._run_up_mm(target_mm, heading, "the position")
         start_mm = stage.position_mm()
-        if self._arrival == (target_mm, heading, start_mm):
-            return start_mm
+        if self._arrival and self._arrival[0] == (target_mm, heading):
+            crept_mm = abs(start_mm - self._arrival[1])  # an encoder's last digit is never still
+            if crept_mm <= self._instrument.profile.stage.tolerance_mm:
+                return start_mm
         self._arrival = None
         if (target_mm - start_mm) * heading < _READ_BACK_SLACK * profile.approach_mm:
             stage.move_to(run_up_mm)
         reached_mm = stage.move_to(target_mm)
         self._instrument.clock.sleep(profile.settle_s)
-        self._arrival = target_mm, heading, reached_mm
+        self._arrival = Stop(target_mm, heading), reached_mm
         return reached_mm
 
     def _run_up_mm(self, target_mm: float, heading: float, name: str) -> float:
         low_mm, high_mm = self._instrument.stage.limits_mm
-        run_up_mm = target_mm - heading * self._instrument.profile.planes.approach_mm
+        approach_mm = self._instrument.profile.planes.approach_mm
+        run_up_mm = round(target_mm - heading * approach_mm, _DECIMALS)
         if not all(low_mm <= position_mm <= high_mm for position_mm in (target_mm, run_up_mm)):
             raise TravelError(
                 f"Cannot reach {name} at {target_mm:g} mm with a run-up from {run_up_mm:g} mm: "

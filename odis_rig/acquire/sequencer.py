@@ -1,4 +1,4 @@
-"""Carries out a plan: PAN, then each dispersed frame, with a frame at the end of every move."""
+"""Carries out a plan, stroke by stroke, with a frame at the end of every move."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,13 +7,13 @@ from typing import TypeVar
 from odis_rig import __version__
 from odis_rig.acquire.events import Notice
 from odis_rig.acquire.exposure import FIRST_TRIAL_S, exposure_times_s, meter_s
+from odis_rig.acquire.placement import calibration_for
 from odis_rig.acquire.station import Shot, Station
 from odis_rig.core.calibration import Calibration
 from odis_rig.core.errors import DeviceError, TravelError
 from odis_rig.core.pair import Acquisition, BracketRecord, Pair, SeriesPlace
 from odis_rig.core.plan import Plan
 from odis_rig.core.units import format_duration
-from odis_rig.store.calibrations import InForce, calibration_in_force
 
 FIRST_PLACE = SeriesPlace(number=1, elapsed_s=0)
 _TRIES_PER_PAIR = 3
@@ -29,7 +29,7 @@ class Sequencer:
         """Settle the exposure, which `exposure_s` may give for an automatic plan."""
         self._station = station
         self._plan = plan
-        self._conjugate, *self._defocused = station.planes.stops
+        self._conjugate = station.planes.stops[0]
         self._noted: set[str] = set()
         self._looked_up_c: float | None = None
         self._range_s = station.instrument.camera.exposure_range_s()
@@ -44,7 +44,8 @@ class Sequencer:
 
     def run(self, deliver: Callable[[Pair], None], place: SeriesPlace = FIRST_PLACE) -> None:
         """Hand each pair to `deliver`, which should return at once."""
-        self._surviving(lambda: self._station.arrive(self._conjugate))
+        start, *_ = self._station.planes.stroke(place.number).values()
+        self._surviving(lambda: self._station.arrive(start))
         clock, interval_s = self._station.instrument.clock, self._plan.interval_s or 0.0
         origin_s = clock.monotonic_s() - place.elapsed_s
         while self._plan.includes(place.number, place.elapsed_s):
@@ -69,10 +70,10 @@ class Sequencer:
         return replace(pair, calibration=self._calibration)
 
     def _take(self, place: SeriesPlace, next_due_s: float, deliver: Callable[[Pair], None]) -> None:
-        planes = self._surviving(self._all_planes)
+        planes = self._surviving(lambda: self._stroke(place.number))
         following = failure = None
         try:
-            if self._plan.is_series:
+            if self._plan.is_series and not self._station.planes.is_sweep:
                 following = self._return_stroke(place, next_due_s)
         except DeviceError as error:
             failure = error
@@ -81,12 +82,14 @@ class Sequencer:
         if failure:
             self._station.reconnect(failure)
 
-    def _all_planes(self) -> list[list[Shot]]:
+    def _stroke(self, number: int) -> list[list[Shot]]:
         """For PAN and each dispersed frame, a shot of each exposure time."""
-        visit, average = self._station.visit, self._plan.average
-        kept, self._pan = self._pan, None
-        pan = kept or visit(self._conjugate, self.exposures_s, average)
-        return [pan, *(visit(stop, self.exposures_s, average) for stop in self._defocused)]
+        shots = {0: self._pan} if self._pan else {}
+        self._pan = None
+        for index, stop in self._station.planes.stroke(number).items():
+            if index not in shots:
+                shots[index] = self._station.visit(stop, self.exposures_s, self._plan.average)
+        return [shots[index] for index in sorted(shots)]
 
     def _return_stroke(self, place: SeriesPlace, next_due_s: float) -> Shot:
         goes_on = self._plan.includes(place.number + 1, place.elapsed_s)
@@ -108,35 +111,23 @@ class Sequencer:
         return step()
 
     def _meter_s(self) -> float:
+        planes, instrument = self._station.planes, self._station.instrument
         return meter_s(
             self._plan,
             lambda trial_s: self._station.visit(self._conjugate, [trial_s], 1)[0].pixels,
             self._range_s,
-            self._in_force(FIRST_TRIAL_S, self._station.planes.travel_mm, None).calibration.values,
+            calibration_for(planes, instrument, FIRST_TRIAL_S).calibration.values,
         )
 
     def _look_up(self, exposure_s: float, temperature_c: float | None) -> Calibration:
-        """The first dispersed frame's calibration, with the curve of each further one."""
-        planes = self._station.planes
-        first, *further = (
-            self._in_force(exposure_s, travel_mm, temperature_c)
-            for travel_mm in (planes.travel_mm, *planes.further_travels_mm)
-        )
-        for note in (note for in_force in (first, *further) for note in in_force.notes):
+        station = self._station
+        in_force = calibration_for(station.planes, station.instrument, exposure_s, temperature_c)
+        for note in in_force.notes:
             if note not in self._noted:
                 self._noted.add(note)
-                self._station.report(Notice(note))
-        curves = tuple(in_force.calibration.values.dispersion for in_force in further)
-        values = first.calibration.values.model_copy(update={"further_dispersions": curves})
-        return replace(first.calibration, values=values)
-
-    def _in_force(self, exposure_s: float, travel_mm: float, celsius: float | None) -> InForce:
-        return calibration_in_force(
-            self._station.instrument,
-            exposure_s=exposure_s,
-            travel_mm=travel_mm,
-            temperature_c=celsius,
-        )
+                station.report(Notice(note))
+        values = in_force.calibration.values.model_copy(update={"band_nm": self._plan.band_nm})
+        return replace(in_force.calibration, values=values)
 
     def _pair(self, planes: list[list[Shot]], following: Shot | None, place: SeriesPlace) -> Pair:
         instrument = self._station.instrument

@@ -8,12 +8,11 @@ import numpy as np
 from odis_rig.acquire.events import Notice, Report
 from odis_rig.acquire.planes import Planes, Positioner, Stop
 from odis_rig.core.camera import Frame
-from odis_rig.core.errors import DeviceError, FrameError, InputError, MotionError, OdisError
+from odis_rig.core.errors import DeviceError, FrameError, MotionError, OdisError
 from odis_rig.core.pair import PlaneRecord
 from odis_rig.core.values import Pixels
 from odis_rig.devices.instrument import Instrument
 from odis_rig.devices.interrupts import interruptible
-from odis_rig.store.calibrations import conjugate_mm
 
 _FRAME_TRIES = 3
 _REOPEN_PAUSES_S = (1, 2, 4, 8, 15, 30)
@@ -30,19 +29,6 @@ class Shot:
 
     pixels: Pixels
     record: PlaneRecord
-
-
-def planes_in_force(instrument: Instrument, travel_mm: float | None = None) -> Planes:
-    """The calibrated conjugate plane, and the profile's travel unless another is given."""
-    profile = instrument.profile
-    if travel_mm is None:
-        travel_mm = profile.planes.travel_mm
-    elif abs(travel_mm) <= 2 * profile.stage.tolerance_mm:
-        raise InputError(
-            f"A travel of {travel_mm:g} mm is too short for the stage to tell the planes apart. "
-            f"Choose another `travel_mm=`: the profile's is {profile.planes.travel_mm:g} mm."
-        )
-    return Planes(conjugate_mm(instrument), travel_mm)
 
 
 class Station:
@@ -65,8 +51,8 @@ class Station:
 
     def visit(self, stop: Stop, exposures_s: Sequence[float], average: int) -> list[Shot]:
         """Go to a plane, settle, and take a shot of each exposure time."""
-        position_mm = self.arrive(stop)
-        return [self._shot(position_mm, exposure_s, average) for exposure_s in exposures_s]
+        reached = stop._replace(position_mm=self.arrive(stop))
+        return [self._shot(reached, exposure_s, average) for exposure_s in exposures_s]
 
     def arrive(self, stop: Stop) -> float:
         self.wait(0)
@@ -117,7 +103,7 @@ class Station:
         self._positioner = Positioner(self.instrument, self.planes)
         self.report(Notice("The devices are back."))
 
-    def _shot(self, position_mm: float, exposure_s: float, average: int) -> Shot:
+    def _shot(self, reached: Stop, exposure_s: float, average: int) -> Shot:
         first = self._frame(exposure_s)
         pixels, exposures = first.pixels, [first.exposure]
         if average > 1:
@@ -127,7 +113,12 @@ class Station:
                 total += frame.pixels
                 exposures.append(frame.exposure)
             pixels = (total / average).astype(np.float32)
-        return Shot(pixels, PlaneRecord(position_mm=position_mm, exposures=tuple(exposures)))
+        record = PlaneRecord(
+            position_mm=reached.position_mm,
+            heading=1 if reached.heading > 0 else -1,
+            exposures=tuple(exposures),
+        )
+        return Shot(pixels, record)
 
     def _frame(self, exposure_s: float) -> Frame:
         for _ in range(_FRAME_TRIES - 1):

@@ -11,12 +11,12 @@ from rich.filesize import decimal
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from odis_rig.acquire.events import Event, Notice, PairSaved, Report, Started
-from odis_rig.cli.options import Json, Overwrite
+from odis_rig.cli.options import Json, Overwrite, PlaneCount
 from odis_rig.cli.output import note, show_result, stderr, warn
 from odis_rig.cli.simulation import RigChoice, SimTruth, with_rig_options
 from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.method import Method
-from odis_rig.core.units import format_duration, parse_duration_s, parse_length_mm
+from odis_rig.core.units import format_duration, parse_band_nm, parse_duration_s, parse_length_mm
 
 if TYPE_CHECKING:
     from odis_rig.core.plan import Plan
@@ -39,7 +39,7 @@ Reconstruct = Annotated[
     bool, typer.Option("--reconstruct", help="Also make each pair's cube, in the background.")
 ]
 MethodName = Annotated[Method, typer.Option(help="The method of --reconstruct.")]
-Count = Annotated[int | None, _option("Series", "N", "Record N pairs.")]
+Count = Annotated[int | None, _option("Series", "N", "Record N pairs or sweeps.")]
 Duration = Annotated[str | None, _option("Series", "TIME", "Record for this long, such as 8h.")]
 Interval = Annotated[str | None, _option("Series", "TIME", "Start a pair this often.")]
 Resume = Annotated[bool, _option("Series", None, "Carry on an interrupted series.", "--resume")]
@@ -52,6 +52,9 @@ Mains = Annotated[
 ]
 Travel = Annotated[
     str | None, _option("Frames", "LENGTH", "The prism's travel, in place of the profile's.")
+]
+Band = Annotated[
+    str | None, _option("Frames", "NM:NM", "A filter or the source limits the light to this range.")
 ]
 Notes = Annotated[str, _option("For the record", "TEXT", "Kept in each pair.")]
 Operator = Annotated[str, _option("For the record", "NAME", "Who took the pairs.")]
@@ -70,6 +73,7 @@ def capture(
     reconstruct: Reconstruct = False,
     method: MethodName = Method.pdaun,
     as_json: Json = False,
+    planes: PlaneCount = None,
     count: Count = None,
     duration: Duration = None,
     interval: Interval = None,
@@ -78,14 +82,17 @@ def capture(
     brackets: Brackets = 1,
     mains: Mains = None,
     travel: Travel = None,
+    band: Band = None,
     notes: Notes = "",
     operator: Operator = "",
     lux: Lux = None,
     sim_truth: SimTruth = None,
 ) -> None:
-    """Record a pair of frames, or a series of pairs.
+    """Record a pair of frames or a sweep, or a series of them.
 
     odis capture --scene lab1 --exposure 500ms
+
+    odis capture --scene lab1 --exposure 500ms --planes 9
 
     odis capture --scene leaf --exposure auto --duration 8h --interval 1min --output night
     """
@@ -101,6 +108,8 @@ def capture(
         average=average,
         brackets=brackets,
         travel_mm=None if travel is None else parse_length_mm(travel),
+        planes=planes,
+        band_nm=None if band is None else parse_band_nm(band),
         mains_hz=mains,  # type: ignore[arg-type]  # the plan refuses other values
         notes=notes,
         operator=operator,
@@ -121,11 +130,13 @@ def capture(
 def _record(
     choice: RigChoice, plan: "Plan", saving: "Saving", truth: Path | None, as_json: bool
 ) -> None:
+    from odis_rig.acquire.placement import planes_of
     from odis_rig.core.profile import SIMULATED
     from odis_rig.files.atomic import refuse_existing
     from odis_rig.files.cube_file import write_cube
     from odis_rig.files.pair_file import read_pair
     from odis_rig.rig.capture import record
+    from odis_rig.rig.opening import open_rig
     from odis_rig.rig.true_cube import true_cube_of
     from odis_rig.store.profiles import choose_profile
 
@@ -137,7 +148,13 @@ def _record(
         profile = choose_profile(choice.profile, simulate=choice.simulate)
         if SIMULATED not in (profile.camera.driver, profile.stage.driver):
             raise InputError("A real rig has no true cube. Drop --sim-truth, or add --simulate.")
-    with choice.open() as rig:
+    with open_rig(
+        choice.profile,
+        simulate=choice.simulate,
+        simulation=choice.simulation,
+        home=choice.home,
+        check=lambda instrument: planes_of(plan, instrument),
+    ) as rig:
         if simulated := rig.instrument.simulated:
             note("Simulated rig: these frames are not measurements.")
         with _shown_events(with_bar=plan.is_series) as report:
@@ -153,19 +170,20 @@ def _record(
         "verdicts": recording.outcomes,
         "cubes": recording.cubes,
         "exposure_s": recording.exposure_s,
+        "positions_mm": [stop.position_mm for stop in recording.planes.stops],
         "simulated": simulated,
     }
     show_result(_summary(plan, recording), values, as_json=as_json)
     if missing := recording.without_cube:
         raise OutputError(
-            f"The pairs are saved, but no cube was made for {len(missing)} of them, starting with "
-            f"{missing[0]}. The reasons are above."
+            f"The {recording.planes.noun}s are saved, but no cube was made for {len(missing)} of "
+            f"them, starting with {missing[0]}. The reasons are above."
         )
 
 
 @contextmanager
 def _shown_events(*, with_bar: bool) -> Iterator[Report]:
-    columns = "Pairs", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    columns = "Saved", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     hidden = not (with_bar and stderr.is_terminal)
     with Progress(*columns, console=stderr, transient=True, disable=hidden) as progress:
         task = progress.add_task("", total=None)
@@ -195,7 +213,7 @@ def _summary(plan: "Plan", recording: "Recording") -> str:
     words = {"cannot tell": "with no fault found", "warning": "with a warning"}
     counts = Counter(recording.outcomes)
     tally = ", ".join(f"{count} {words.get(name, name)}" for name, count in counts.most_common())
-    return f"Pairs saved in {recording.output}: {tally}."
+    return f"{recording.planes.noun.title()}s saved in {recording.output}: {tally}."
 
 
 def _show_forecast(choice: RigChoice, plan: "Plan", saving: "Saving", as_json: bool) -> None:
@@ -212,7 +230,8 @@ def _show_forecast(choice: RigChoice, plan: "Plan", saving: "Saving", as_json: b
     ahead.refuse_full_disk()
     exposures = ", plus the exposures that auto chooses" if plan.exposure_s == "auto" else ""
     text = (
-        f"Pairs: {ahead.pair_count}, into {ahead.folder.resolve()}\n"
+        f"{ahead.noun.title()}s: {ahead.pair_count}, into {ahead.folder.resolve()}\n"
+        f"Stage: {ahead.layout}\n"
         f"Time:  {format_duration(ahead.total_s)}; a cycle takes "
         f"{format_duration(ahead.cycle_s)}{exposures}\n"
         f"Disk:  {decimal(ahead.total_bytes)} of {decimal(ahead.free_bytes)} free"

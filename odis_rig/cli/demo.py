@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from odis_rig.cli.options import Json, Overwrite
+from odis_rig.cli.options import Json, Overwrite, PlaneCount
 from odis_rig.cli.output import note, show_result
 from odis_rig.cli.reconstruct import progress_bar
 from odis_rig.cli.simulation import RigChoice, with_rig_options
@@ -23,6 +23,7 @@ Folder = Annotated[
 def demo(
     choice: RigChoice,
     method: Annotated[Method, typer.Option(help="Only pdaun is trained.")] = Method.pdaun,
+    planes: PlaneCount = None,
     output: Folder = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -30,6 +31,8 @@ def demo(
     """Start here: capture and reconstruct a simulated scene, and draw the result.
 
     odis demo
+
+    odis demo --planes 9 --sim-cards
 
     odis demo --sim-scene chart --sim-lux 141
     """
@@ -41,15 +44,18 @@ def demo(
         done = run_demo(
             output,
             method=method,
+            planes=planes,
             profile=choice.profile,
             simulation=choice.simulation,
             overwrite=overwrite,
             advance=advance,
         )
+    if done.layout:
+        note(done.layout)
     cube = f'"{done.cube}"' if " " in str(done.cube) else done.cube
     text = (
         f"Picture: {done.picture}\n"
-        f"Pair:    {done.pair}\n"
+        f"{'Sweep:' if done.layout else 'Pair: '}   {done.pair}\n"
         f"Cube:    {done.cube}\n"
         f"Its spectra are on average {done.sam_deg:.1f}° (SAM) from the simulator's truth.\n\n"
         "Open the picture. Then try:\n"

@@ -24,6 +24,10 @@ ProfileName = Annotated[
 Home = Annotated[bool, typer.Option("--home", help="Home the stage first, if it has no reference.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Where to write.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
+PlaneCount = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Sweep N planes, PAN among them. A pair, the default, has 2."),
+]
 Device = Annotated[
     str, typer.Option(metavar="auto|cpu|cuda[:N]", help="Where to compute. auto prefers a GPU.")
 ]

@@ -5,15 +5,9 @@ The paper's pair has one dispersed frame, and a sweep has several.
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Literal
 
-from pydantic import (
-    Field,
-    NonNegativeFloat,
-    PositiveInt,
-    SerializerFunctionWrapHandler,
-    model_serializer,
-)
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from odis_rig.core.calibration import Calibration
 from odis_rig.core.camera import CameraSettings, DeviceInfo, Exposure
@@ -26,6 +20,8 @@ class PlaneRecord(Record):
     """How the frame at one plane was taken."""
 
     position_mm: float
+    heading: Literal[-1, 1] | None = None
+    """The sign of the stage's last move. Version 1 has none: each plane came from the other."""
     exposures: tuple[Exposure, ...] = Field(min_length=1)
     """Several where the frame is their mean."""
 
@@ -49,10 +45,6 @@ class BracketRecord(Record):
     def frames(self) -> tuple[PlaneRecord, ...]:
         """One for each dispersed frame."""
         return self.dispersed, *self.further
-
-    @model_serializer(mode="wrap")
-    def _as_version_1_if_a_pair(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {key: value for key, value in dump(self).items() if key != "further" or value}
 
 
 class SeriesPlace(Record):
@@ -91,7 +83,7 @@ class Pair:
     brackets: tuple[tuple[Pixels, ...], ...] = ()
     """For each of ever shorter exposures: PAN, then the dispersed frames."""
     following_pan: Pixels | None = None
-    """In a series, the PAN frame taken after the dispersed frames."""
+    """In a series of pairs, the PAN frame taken after the dispersed one."""
     further: tuple[Pixels, ...] = ()
     """A sweep's other dispersed frames."""
 

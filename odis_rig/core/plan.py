@@ -3,11 +3,15 @@
 import math
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, StringConstraints
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, StringConstraints
 
+from odis_rig.core.units import checked_band_nm
 from odis_rig.core.values import Options
 
 BRACKET_RATIO = 4
+PAIR_PLANES = 2
+MAX_PLANES = 33
+PlaneCount = Annotated[int, Field(ge=PAIR_PLANES, le=MAX_PLANES)]
 
 
 class Plan(Options):
@@ -25,6 +29,10 @@ class Plan(Options):
     """The number of exposure times, each BRACKET_RATIO times shorter than the one before."""
     travel_mm: float | None = None
     """None for the profile's."""
+    planes: PlaneCount | None = None
+    """The number of frames, PAN among them: over 2 for a sweep. None for the profile's."""
+    band_nm: Annotated[tuple[float, float], AfterValidator(checked_band_nm)] | None = None
+    """The range that a further filter or the source limits the light to."""
     mains_hz: Literal[50, 60] | None = None
     notes: Annotated[str, StringConstraints(max_length=20_000)] = ""
     operator: Annotated[str, StringConstraints(max_length=500)] = ""
@@ -39,6 +47,9 @@ class Plan(Options):
     def bracket_span(self) -> int:
         """The longest exposure over the shortest."""
         return int(BRACKET_RATIO ** (self.brackets - 1))
+
+    def plane_count(self, of_profile: int | None) -> int:
+        return self.planes or of_profile or PAIR_PLANES
 
     def includes(self, number: int, elapsed_s: float) -> bool:
         """Whether the pair of this number, from 1, is wanted if it starts at this time."""

@@ -1,4 +1,4 @@
-"""A rig profile: which devices, and where the two planes lie."""
+"""A rig profile: which devices, and where the planes lie."""
 
 import re
 from pathlib import Path
@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from odis_rig.core.camera import Region
+from odis_rig.core.plan import PlaneCount
 from odis_rig.core.values import Record
 
 PROFILE_VERSION = 1
@@ -159,6 +160,8 @@ class PlanesProfile(Record):
     """Where the conjugate plane is expected, until a calibration measures it."""
     travel_mm: float = 7.0
     """From the conjugate plane to the defocused one; negative towards lower positions."""
+    count: PlaneCount | None = None
+    """The frames of a capture, PAN among them. None for a pair."""
     settle_s: float = Field(0.1, ge=0, le=60)
     approach_mm: PositiveFloat = 0.3
     """The shortest last move onto a plane. It must exceed the stage's backlash."""

@@ -28,6 +28,8 @@ class Options(Record):
             super().__init__(**options)
         except ValidationError as error:
             fault = error.errors()[0]
+            if isinstance(cause := fault.get("ctx", {}).get("error"), BadOptionError):
+                raise cause from None
             demand = {
                 "missing": "is needed",
                 "string_pattern_mismatch": "should not be blank",

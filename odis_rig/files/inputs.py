@@ -10,10 +10,11 @@ from typing import BinaryIO
 import psutil
 
 from odis_rig.core.errors import InputError, OdisError
+from odis_rig.core.plan import MAX_PLANES
 
 MAX_FRAME_SIDE_PX = 8192
 MAX_SOLVED_MEGAPIXELS = 32
-MAX_DISPERSED_FRAMES = 32
+MAX_DISPERSED_FRAMES = MAX_PLANES - 1
 MAX_BANDS = 4096
 MAX_STACK_BYTES = 4 * 2**30
 _SIGNATURES = {

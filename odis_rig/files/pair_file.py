@@ -5,7 +5,6 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
-from pydantic import field_serializer
 
 from odis_rig.core.calibration import Calibration, CalibrationPlanes, CalibrationValues
 from odis_rig.core.errors import InputError
@@ -29,11 +28,6 @@ class PairRecord(Record):
     acquisition: Acquisition | None = None
     verdict: Verdict | None = None
 
-    @field_serializer("calibration")
-    def _as_version_1_if_a_pair(self, values: CalibrationValues) -> dict[str, object]:
-        unused = set() if values.further_dispersions else {"further_dispersions"}
-        return values.model_dump(mode="json", exclude=unused)
-
 
 PAIR_FORMAT = Format(
     kind="pair",
@@ -42,8 +36,6 @@ PAIR_FORMAT = Format(
     advice="Give a file that `odis capture` wrote. Frames from other software need `dispersion=` "
     "or `step_px=`, and come as a stack of two or with `pan=` and `dispersed=`.",
 )
-_TWO_FRAME_FORMAT = replace(PAIR_FORMAT, version=1)
-"""Version 2 only adds sweeps, so a pair stays open to the readers of version 1."""
 
 
 def write_pair(pair: Pair, path: Path, *, overwrite: bool) -> None:
@@ -69,8 +61,7 @@ def write_pair(pair: Pair, path: Path, *, overwrite: bool) -> None:
     record = PairRecord(
         calibration=pair.calibration.values, acquisition=pair.acquisition, verdict=pair.verdict
     )
-    file_format = PAIR_FORMAT if pair.further else _TWO_FRAME_FORMAT
-    write_ome(file_format, record, series, path, overwrite=overwrite)
+    write_ome(PAIR_FORMAT, record, series, path, overwrite=overwrite)
 
 
 def read_pair(path: Path) -> Pair:

@@ -57,7 +57,8 @@ def with_later_calibration(pair: Pair, choice: str) -> Recalibrated:
             f"No stored calibration of camera {now.camera.serial} applies to this pair. "
             + (" ".join(merged.notes) or "See `odis calibrate show`, or calibrate the rig.")
         )
-    notes = (*history.faults, *merged.notes, *_off_plane(history, now, merged.calibration))
+    off_plane = _off_plane(history, now, pair.acquisition.pan.heading, merged.calibration)
+    notes = (*history.faults, *merged.notes, *off_plane)
     return Recalibrated(replace(pair, calibration=merged.calibration), notes)
 
 
@@ -75,7 +76,9 @@ def _conditions(taken: Acquisition, stated_s: float | None) -> Conditions:
 
 
 def _travels(taken: Acquisition) -> list[Travel]:
-    return travels_of([one.position_mm - taken.pan.position_mm for one in taken.frames])
+    headings = [one.heading for one in (taken.pan, *taken.frames) if one.heading]
+    readings_mm = [one.position_mm - taken.pan.position_mm for one in taken.frames]
+    return travels_of(readings_mm, headings if len(headings) > len(readings_mm) else None)
 
 
 def _named(name: str, history: History, now: Conditions) -> Stored:
@@ -92,8 +95,16 @@ def _named(name: str, history: History, now: Conditions) -> Stored:
     return one
 
 
-def _off_plane(history: History, now: Conditions, calibration: Calibration) -> list[str]:
-    plane_mm = next(iter(history.conjugate_planes_mm().values()), now.conjugate_mm)
+def _off_plane(
+    history: History, now: Conditions, pan_heading: int | None, calibration: Calibration
+) -> list[str]:
+    plane_mm = now.conjugate_mm
+    for one in history.stored:
+        if (result := one.record.result).kind == "conjugate":
+            plane_mm = result.position_mm
+            if pan_heading and pan_heading * one.record.conditions.travel_mm > 0:
+                plane_mm += pan_heading * result.backlash_mm  # it was measured moving back
+            break
     off_mm = abs(plane_mm - now.conjugate_mm)
     step_px = calibration.values.dispersion.mean_step_px
     spread_px = abs(step_px * (BAND_COUNT - 1) * off_mm / now.travel_mm)

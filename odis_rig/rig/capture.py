@@ -1,4 +1,4 @@
-"""Capturing: one pair into memory, or a plan onto disk."""
+"""Capturing: one pair or sweep into memory, or a plan onto disk."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,8 +12,10 @@ from odis_rig.acquire.destination import Destination, Resumption, choose_destina
 from odis_rig.acquire.events import Log, Notice, PairSaved, Report, Started, ignore
 from odis_rig.acquire.exposure import exposure_times_s
 from odis_rig.acquire.forecast import Forecast, forecast
+from odis_rig.acquire.placement import backlash_note, calibration_for, planes_of, where_planes_lie
+from odis_rig.acquire.planes import Planes
 from odis_rig.acquire.sequencer import FIRST_PLACE, Sequencer
-from odis_rig.acquire.station import Station, StoppedError, planes_in_force
+from odis_rig.acquire.station import Station, StoppedError
 from odis_rig.core.errors import InputError, OdisError
 from odis_rig.core.method import Solver
 from odis_rig.core.pair import Pair
@@ -25,9 +27,8 @@ from odis_rig.files.atomic import make_folder
 from odis_rig.reconstruct.prepare import judge
 from odis_rig.rig.cube_worker import CubeWorker
 from odis_rig.rig.opening import Rig
-from odis_rig.store.calibrations import calibration_in_force
 
-_BACKLOG_PAIRS = 8
+_BACKLOG_PLANES = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +56,7 @@ class Recording:
 
     output: Path
     exposure_s: float
+    planes: Planes
     pairs: list[Path] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
     cubes: list[Path] = field(default_factory=list)
@@ -65,11 +67,12 @@ class Recording:
 def capture_pair(
     rig: Rig, plan: Plan, *, report: Report = ignore, stop: Flag | None = None
 ) -> Pair:
-    """One pair with its verdict, not saved. Raises StoppedError where `stop` is set first."""
+    """One pair or sweep with its verdict, not saved. Raises StoppedError once `stop` is set."""
     if plan.is_series:
         raise InputError("This plan is a series, which `record` captures.")
     pairs: list[Pair] = []
-    sequencer = Sequencer(_station(rig, plan, report, (stop or Flag()).is_set), plan)
+    planes = planes_of(plan, rig.instrument)
+    sequencer = Sequencer(_station(rig, plan, planes, report, (stop or Flag()).is_set), plan)
     sequencer.run(pairs.append)
     pair = sequencer.at_its_temperature(pairs[0])
     return replace(pair, verdict=judge(pair))
@@ -111,20 +114,24 @@ def record(
         if worker:
             worker.put(path)
 
-    saver = Background(save, backlog=_BACKLOG_PAIRS)
-    station = _station(rig, plan, log, lambda: stop.is_set() or saver.failure is not None)
+    planes = planes_of(plan, rig.instrument)
+    if plan.exposure_s == "auto":  # metering moves the stage
+        dry_run(rig, plan, saving).refuse_full_disk()
+    saver = Background(save, backlog=max(_BACKLOG_PLANES // len(planes.stops), 1))
+    station = _station(rig, plan, planes, log, lambda: stop.is_set() or saver.failure is not None)
     sequencer = Sequencer(station, plan, exposure_s=start.exposure_s)
     ahead = _forecast(rig, plan, saving, destination, start, sequencer.exposures_s[0])
     ahead.refuse_full_disk()
     if plan.interval_s and plan.interval_s < ahead.cycle_s:
         cycle = format_duration(ahead.cycle_s)
-        log(Notice(f"A pair takes {cycle}, over the interval, so there is no pause.", warning=True))
-    recording = Recording(destination.output, sequencer.exposures_s[0])
+        late = f"A {planes.noun} takes {cycle}, over the interval, so there is no pause."
+        log(Notice(late, warning=True))
+    recording = Recording(destination.output, sequencer.exposures_s[0], planes)
     make_folder(destination.folder)
     worker = None
     with _logged_ending(log, plan, recording), ExitStack() as helpers:
         log.write(f"odis {__version__}, rig {rig.instrument.profile.name}: {plan!r}")
-        log(Started(start.place.number, ahead.pair_count, sequencer.exposures_s[0]))
+        log(Started(start.place.number, ahead.pair_count, recording.exposure_s, planes.noun))
         if saving.reconstruct:
             worker = helpers.enter_context(CubeWorker(saving.reconstruct, saving.overwrite, log))
             recording.cubes, recording.without_cube = worker.cubes, worker.failed
@@ -141,7 +148,6 @@ def dry_run(rig: Rig, plan: Plan, saving: Saving | None = None) -> Forecast:
     """
     saving = saving or Saving()
     destination, start = _starting_point(rig, plan, saving)
-    _station(rig, plan, ignore, bool)  # refuses planes that are out of reach
     if plan.exposure_s != "auto":
         exposure_s = plan.exposure_s
     else:
@@ -150,8 +156,13 @@ def dry_run(rig: Rig, plan: Plan, saving: Saving | None = None) -> Forecast:
     return _forecast(rig, plan, saving, destination, start, exposure_s)
 
 
-def _station(rig: Rig, plan: Plan, report: Report, stopped: Callable[[], bool]) -> Station:
-    planes = planes_in_force(rig.instrument, plan.travel_mm)
+def _station(
+    rig: Rig, plan: Plan, planes: Planes, report: Report, stopped: Callable[[], bool]
+) -> Station:
+    if planes.is_sweep:
+        report(Notice(where_planes_lie(planes, plan, rig.instrument)))
+        if plan.is_series and (note := backlash_note(planes, rig.instrument)):
+            report(Notice(note))
     return Station(rig.instrument, planes, rig.reopen, report, stopped)
 
 
@@ -172,14 +183,13 @@ def _forecast(
 ) -> Forecast:
     instrument = rig.instrument
     exposures_s = exposure_times_s(plan, exposure_s, instrument.camera.exposure_range_s())
-    planes = planes_in_force(instrument, plan.travel_mm)
-    in_force = calibration_in_force(instrument, exposure_s=exposure_s, travel_mm=planes.travel_mm)
+    planes = planes_of(plan, instrument)
     return forecast(
         plan,
         instrument,
-        planes.stops,
+        planes,
         exposures_s,
-        in_force.calibration.planes,
+        calibration_for(planes, instrument, exposure_s).calibration.planes,
         destination.folder,
         first=start.place,
         with_cubes=saving.reconstruct is not None,
@@ -196,10 +206,10 @@ def _logged_ending(log: Log, plan: Plan, recording: Recording) -> Iterator[None]
         if plan.is_series:
             log(
                 Notice(
-                    f"The series in {recording.output} is unfinished. Its saved pairs are whole, "
+                    f"The series in {recording.output} is unfinished. What it saved is whole, "
                     "and the same command with `resume=True` carries on.",
                     warning=True,
                 )
             )
         raise
-    log.write(f"Ended, with {len(recording.pairs)} pairs saved in this run.")
+    log.write(f"Ended, with {len(recording.pairs)} {recording.planes.noun}s saved in this run.")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from odis_rig.acquire.placement import planes_of, where_planes_lie
 from odis_rig.analysis.figures import overview, write_figure
 from odis_rig.analysis.metrics import spectral_angle_deg
 from odis_rig.analysis.pictures import suggest_areas
@@ -28,6 +29,7 @@ from odis_rig.files.references import BandedReference
 from odis_rig.reconstruct.prepare import judge
 from odis_rig.rig.capture import capture_pair
 from odis_rig.rig.opening import open_rig
+from odis_rig.simulation.bench import SimulatedBench
 from odis_rig.simulation.devices import SimulatedCamera
 from odis_rig.simulation.options import SimulationOptions
 
@@ -47,12 +49,15 @@ class Demo:
     spectra: Spectra
     sam_deg: float
     """The mean spectral angle between the cube and the truth, over the lit pixels."""
+    layout: str | None
+    """Where a sweep's planes lie."""
 
 
 def run_demo(
     folder: Path | None = None,
     *,
     method: Method | str = Method.pdaun,
+    planes: int | None = None,
     profile: str | None = None,
     simulation: SimulationOptions | None = None,
     overwrite: bool = False,
@@ -66,7 +71,7 @@ def run_demo(
             refuse_existing(path, overwrite, raw=path == paths[0] and _is_simulated_pair(path))
     elif folder.exists() or folder.suffix.lower() in (".png", ".tif", ".tiff"):
         raise OutputError(f"The demo writes several files. Give a folder, not {folder}.")
-    pair, truth = _capture(profile, simulation or SimulationOptions())
+    pair, truth, layout = _capture(profile, simulation or SimulationOptions(), planes)
     advance(0.1)
 
     from odis_rig.reconstruct.pipeline import reconstruct_pair  # imports torch
@@ -81,7 +86,7 @@ def run_demo(
     figure = overview(
         spectra,
         (pair.pan, pair.dispersed),
-        f"Two mono frames in, {BAND_COUNT} bands out",
+        f"{1 + len(pair.frames) if pair.further else 'Two'} mono frames in, {BAND_COUNT} bands out",
         band_columns=BAND_COUNT,
         plot_title=f"Spectra (mean SAM of the whole picture: {sam_deg:.1f}°)",
     )
@@ -92,7 +97,7 @@ def run_demo(
     write_cube(cube, paths[1], overwrite=overwrite)
     write_figure(figure, paths[2], overwrite=overwrite, dpi=_PICTURE_DPI)
     advance(0.1)
-    return Demo(paths[0], paths[1], paths[2], spectra, sam_deg)
+    return Demo(paths[0], paths[1], paths[2], spectra, sam_deg, layout if pair.further else None)
 
 
 def _is_simulated_pair(path: Path) -> bool:
@@ -103,9 +108,12 @@ def _is_simulated_pair(path: Path) -> bool:
     return False
 
 
-def _capture(profile: str | None, simulation: SimulationOptions) -> tuple[Pair, Cube]:
+def _capture(
+    profile: str | None, simulation: SimulationOptions, count: int | None
+) -> tuple[Pair, Cube, str]:
     """The rig gets a perfect calibration, so that the picture shows the solver's errors alone."""
     exposure_s = min(_LONGEST_EXPOSURE_S, _UNCLIPPED_LUX_S / max(simulation.lux, 1))
+    plan = Plan(scene="demo", exposure_s=exposure_s, planes=count)
     with open_rig(profile, simulate=True, simulation=simulation) as rig:
         bench, used = rig.bench, rig.instrument.profile
         assert bench
@@ -115,9 +123,23 @@ def _capture(profile: str | None, simulation: SimulationOptions) -> tuple[Pair, 
         planes = used.planes.model_copy(update={"conjugate_mm": bench.true_conjugate_mm})
         used = used.model_copy(update={"planes": planes})
         rig.instrument = replace(rig.instrument, profile=used, camera=camera)
-        pair = capture_pair(rig, Plan(scene="demo", exposure_s=exposure_s))
-        pair = replace(pair, calibration=bench.true_calibration(exposure_s))
-        return replace(pair, verdict=judge(pair)), bench.true_cube(exposure_s, shaded=False)
+        pair = perfectly_calibrated(capture_pair(rig, plan), bench)
+        layout = where_planes_lie(planes_of(plan, rig.instrument), plan, rig.instrument)
+        return pair, bench.true_cube(exposure_s, shaded=False), layout
+
+
+def perfectly_calibrated(pair: Pair, bench: SimulatedBench) -> Pair:
+    """With the bench's true calibration, for where the prism stood, and judged by it."""
+    taken = pair.acquisition
+    assert taken
+    pan_mm, *others_mm = (
+        one.position_mm - (one.heading or 0) * bench.truth.backlash_mm / 2
+        for one in (taken.pan, *taken.frames)
+    )
+    travels_mm = [position_mm - pan_mm for position_mm in others_mm]
+    exposure_s = taken.pan.exposures[0].exposure_s
+    pair = replace(pair, calibration=bench.true_calibration(exposure_s, travels_mm))
+    return replace(pair, verdict=judge(pair))
 
 
 def _against_truth(cube: Cube, truth: Cube) -> Spectra:

@@ -8,8 +8,9 @@ from threading import Event, Lock
 
 from odis_rig.acquire.events import Report, ignore
 from odis_rig.acquire.exposure import meter_s
+from odis_rig.acquire.placement import calibration_for, pair_planes
 from odis_rig.acquire.planes import Plane, Positioner
-from odis_rig.acquire.station import StoppedError, planes_in_force
+from odis_rig.acquire.station import StoppedError
 from odis_rig.core.camera import Frame
 from odis_rig.core.errors import DeviceError, InputError, OdisError
 from odis_rig.core.plan import Plan
@@ -19,7 +20,6 @@ from odis_rig.devices.protocols import refuse_out_of_range
 from odis_rig.files.atomic import make_folder
 from odis_rig.rig.capture import Saving, record
 from odis_rig.rig.opening import Rig
-from odis_rig.store.calibrations import calibration_in_force
 
 _STOP_REPEAT_S = 0.1
 
@@ -42,11 +42,11 @@ class HandControl:
     def __init__(self, rig: Rig, exposure_s: float) -> None:
         self.rig = rig
         self.activity: str | None = None
-        self.planes = planes_in_force(rig.instrument)
+        self.planes = pair_planes(rig.instrument)
         self.exposure_range_s = rig.instrument.camera.exposure_range_s()
         self.set_exposure(exposure_s)
-        values = self._levels = calibration_in_force(
-            rig.instrument, exposure_s=exposure_s, travel_mm=self.planes.travel_mm
+        values = self._levels = calibration_for(
+            self.planes, rig.instrument, exposure_s
         ).calibration.values
         self.black_dn = values.black_level_dn
         self.clip_dn = values.clip_level_dn or rig.instrument.camera.settings.max_dn
@@ -120,7 +120,7 @@ class HandControl:
             self.rig.reopen()
 
     def capture(self, plan: Plan, folder: Path, report: Report = ignore) -> Path:
-        """Save one pair in `folder`, then return to the conjugate plane for the next scene."""
+        """Save one pair or sweep in `folder`, then return to the conjugate plane."""
         if plan.is_series:
             raise InputError("This plan is a series, which `record` captures.")
         with self._action("Capturing"):

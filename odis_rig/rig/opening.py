@@ -66,11 +66,13 @@ def open_rig(
     simulate: bool = False,
     simulation: SimulationOptions | None = None,
     home: Leave = False,
+    check: Callable[[Instrument], object] | None = None,
 ) -> Iterator[Rig]:
     """Open a rig for this process alone. Leaving stops the stage and frees the camera.
 
     So does any request to end the process, if the block is in the main thread.
     A stage with no reference is homed if `home` asks for it, or the profile calls it safe.
+    `check` comes first, so that what it refuses moves nothing.
     """
     chosen = choose_profile(profile, simulate=simulate)
     with open_devices() as devices:
@@ -89,8 +91,11 @@ def open_rig(
                 f"{error} To work without the hardware, add `simulate=True`; for other devices, "
                 "run `odis init`."
             ) from None
+        instrument = Instrument(chosen, camera, stage, clock_of(bench))
+        if check:
+            check(instrument)
         home_if_allowed(stage, chosen, asked=home)
-        yield Rig(Instrument(chosen, camera, stage, clock_of(bench)), bench, of_camera, of_stage)
+        yield Rig(instrument, bench, of_camera, of_stage)
 
 
 @contextmanager

@@ -32,8 +32,8 @@ class InForce:
 class Backlash(NamedTuple):
     """A place is read `mm` higher when the stage arrives moving up than when moving down."""
 
-    mm: float
-    """Zero until it is measured."""
+    mm: float | None
+    """None until it is measured."""
     conjugate_heading: float
     """The sign of the last move for which `conjugate_mm` is the stage's reading."""
 
@@ -56,9 +56,11 @@ def backlash_in_force(instrument: Instrument) -> Backlash:
     for one in history_of(now).stored:
         result, then = one.record.result, one.record.conditions
         if result.kind == "dispersion" and not misfit(RULES["dispersion"], then, now):
-            return Backlash(max(result.backlash_at(then.travel_mm), 0), heading)
+            measured = result.backlash_mm is not None or result.lost_travel_mm
+            backlash_mm = max(result.backlash_at(then.travel_mm), 0)
+            return Backlash(backlash_mm if measured else None, heading)
     plane = _plane_in_force(now)
-    return Backlash(plane.backlash_mm if plane else 0.0, heading)
+    return Backlash(plane.backlash_mm if plane else None, heading)
 
 
 def calibration_in_force(

@@ -52,6 +52,7 @@ _STAGE: list[_Key] = [
 _PLANES: list[_Key] = [
     ("conjugate_mm", "Where the image is sharp. `odis calibrate conjugate` refines it.", None),
     ("travel_mm", "From there to the dispersed plane; negative towards lower positions.", None),
+    ("count", "Makes each capture a sweep of this many frames, in place of a pair.", "9"),
     ("settle_s", "The pause between a move and an exposure.", None),
     ("approach_mm", "The shortest last move onto a plane. It must exceed the backlash.", None),
 ]

@@ -7,13 +7,10 @@ import pytest
 import tifffile
 
 from odis_rig.acquire import destination
-from odis_rig.acquire.events import Notice, PairSaved, Started, ignore
-from odis_rig.acquire.planes import Planes
-from odis_rig.acquire.sequencer import Sequencer
-from odis_rig.acquire.station import Station
+from odis_rig.acquire.events import Notice, PairSaved, Started
 from odis_rig.core.errors import DeviceError, FrameError, InputError, OutputError, TravelError
 from odis_rig.core.plan import Plan
-from odis_rig.files.pair_file import read_pair, write_pair
+from odis_rig.files.pair_file import read_pair
 from odis_rig.rig import capture
 from odis_rig.rig.capture import Saving, dry_run, record
 from tests.acquire.rigs import fail_calls, small_rig, spy
@@ -70,7 +67,14 @@ def test_an_interval_that_cannot_be_kept_is_warned_about(run):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"count": 4, "average": 2, "brackets": 2}, {"duration_s": 100, "interval_s": 30}, {}],
+    [
+        {"count": 4, "average": 2, "brackets": 2},
+        {"duration_s": 100, "interval_s": 30},
+        {},
+        {"planes": 9},
+        {"planes": 4, "count": 3, "average": 2, "brackets": 2},
+        {"planes": 5, "duration_s": 12},
+    ],
 )
 def test_the_forecast_comes_true(rig, run, tmp_path, fields):
     plan = Plan(scene="s", exposure_s=0.5, **fields)
@@ -229,30 +233,11 @@ def test_a_sample_of_the_fault_runs(fault, monkeypatch):
     assert saved < series_faults.COUNT
 
 
-def test_a_sweep_is_taken_in_one_round_and_stored_whole(rig, tmp_path):
-    station = Station(rig.instrument, Planes(10, 3, (7, -4)), rig.reopen, ignore, bool)
-    moves, sweeps = spy(rig.bench.stage, "move_to"), []
-    Sequencer(station, Plan(scene="s", exposure_s=0.4, brackets=2, count=2)).run(sweeps.append)
-    assert [target for (target,) in moves] == [9.7, 10, *[13, 17, 6, 10] * 2]
-    write_pair(sweeps[1], path := tmp_path / "sweep.tiff", overwrite=False)
-    sweep, taken = read_pair(path), sweeps[1].acquisition
-    assert np.array_equal(tifffile.imread(path), [sweeps[1].pan, *sweeps[1].frames])
-    assert np.array_equal(sweep.frames, sweeps[1].frames)
-    assert np.array_equal(sweep.brackets, sweeps[1].brackets)
-    assert sweep.acquisition == taken
-    steps_px = np.array([curve.mean_step_px for curve in sweep.calibration.values.dispersions])
-    assert abs(steps_px / steps_px[0]) == pytest.approx([1, 7 / 3, 4 / 3])
-    for records, exposure_s in ((taken, 0.4), (taken.brackets[0], 0.1)):
-        seen = [(one.position_mm, one.exposures[0].exposure_s) for one in records.frames]
-        assert seen == [(13, exposure_s), (17, exposure_s), (6, exposure_s)]
+def test_a_pair_keeps_its_shape_in_version_2(run, tmp_path):
+    (pair,) = run(brackets=2)
+    assert tifffile.imread(path := tmp_path / "out/s_001.tiff").shape == (2, 32, 64)
     assert b"version&quot;: 2," in path.read_bytes()
-
-
-def test_a_pair_is_still_written_as_version_1(run, tmp_path):
-    run(brackets=2)
-    stored = (tmp_path / "out/s_001.tiff").read_bytes()
-    assert b"version&quot;: 1," in stored
-    assert b"further" not in stored
+    assert (pair.acquisition.pan.heading, pair.acquisition.dispersed.heading) == (-1, 1)
 
 
 @pytest.mark.parametrize("overwrite", [False, True])

@@ -86,6 +86,29 @@ def test_all_settings_go_into_the_pair(capture):
     assert np.array_equal(stored["following_pan"], pair.following_pan)
 
 
+def test_a_sweep_says_where_its_planes_lie_and_gives_a_cube(capture):
+    options = "--planes", "5", "--exposure", "auto", "--json"
+    layout = "PAN at 5 mm, and dispersed at +7, +3.5, -2.5, -5 mm from there. The soft limit at 0"
+    assert layout in capture(*options[:2], "--dry-run").out
+    run = capture(*options, "--reconstruct", "--method", "guided", "--sim-truth", "truth.tiff")
+    assert layout in run.err
+    assert run.json["positions_mm"] == [5, 12, 8.5, 2.5, 0]
+    assert tifffile.imread(run.json["pairs"][0]).shape == (5, 32, 64)
+    cube, truth = (read_cube(Path(name)).bands for name in (run.json["cubes"][0], "truth.tiff"))
+    assert cube.sum() == pytest.approx(truth.sum(), rel=0.02)
+
+
+def test_a_profile_sets_the_planes_and_the_option_overrides_it(capture, profile):
+    profile.write_text(PROFILE.replace("conjugate_mm = 5", "conjugate_mm = 5, count = 3"))
+    assert capture("--json").json["positions_mm"] == [5, 12, 0]
+    assert capture("--planes", "2", "--json").json["positions_mm"] == [5, 12]
+
+
+def test_a_stated_band_goes_into_the_calibration(capture):
+    pair = read_pair(Path(capture("--band", "480:620", "--json").json["pairs"][0]))
+    assert pair.calibration.values.band_nm == pair.acquisition.plan.band_nm == (480, 620)
+
+
 def test_a_pair_that_lacks_a_listed_frame_is_damaged(capture):
     pair = read_pair(Path(capture("--count", "2", "--json").json["pairs"][0]))
     write_pair(type(pair)(**{**vars(pair), "following_pan": None}), Path("p.tiff"), overwrite=False)
@@ -115,6 +138,12 @@ def test_an_unsound_pair_is_saved_with_its_verdict_shown(capture):
         (["--interval", "1min"], "--count or --duration"),
         (["--travel", "0mm"], "--travel"),
         (["--travel", "40mm"], "has not moved"),
+        (["--planes", "1"], "--planes"),
+        (["--planes", "34"], "--planes"),
+        (["--planes", "9", "--travel", "1mm"], "--planes 7 or fewer, or a longer --travel"),
+        (["--planes", "9", "--travel", "1mm", "--dry-run"], "No room for 9 planes"),
+        (["--band", "620:480"], "--band"),
+        (["--band", "blue"], "--band"),
         (["--resume"], "series"),
         (["--count", "2", "--resume", "--overwrite"], "Give one"),
         (["--count", "2", "-o", "pair.tiff"], "folder"),

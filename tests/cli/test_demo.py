@@ -44,6 +44,13 @@ def test_demo_on_a_drawn_rig_is_as_good_as_on_the_default(odis):
     assert drawn["sam_deg"] < usual["sam_deg"] + 3
 
 
+def test_demo_of_a_sweep_beats_the_pair(odis):
+    pair, sweep = (odis("demo", *SMALL, "--sim-cards", "--planes", n, "--json") for n in "25")
+    assert "+7, +3.5, -3.5, -7 mm" in sweep.err
+    assert len(odis_rig.load_pair(sweep.json["pair"]).frames) == 4
+    assert sweep.json["sam_deg"] < pair.json["sam_deg"]
+
+
 def test_refused_demo_leaves_no_folder(odis):
     assert "Give a folder" in odis("demo", "-o", "demo.png").err
     assert odis("demo", *SMALL, "--sim-scene", "nothing").code == 1

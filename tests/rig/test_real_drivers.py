@@ -52,6 +52,17 @@ def test_the_simulated_camera_follows_a_real_stage(odis, workshop):
     assert followed.dispersed != pytest.approx(plain.pan, rel=0.1)
 
 
+def test_a_sweep_with_no_room_is_refused_before_homing_and_one_with_room_is_taken(odis, workshop):
+    shop = workshop()
+    shop.plug_in_camera()
+    shop.plug_in_stage()
+    shop.change("stage", safe_to_home=True)
+    shop.store_profile()
+    assert "No room" in odis(*CAPTURE, "--planes", "9", "--travel", "1mm").err
+    assert "not homed" in odis("stage", "where").out
+    assert len(captured(odis, "--planes", "5", "--count", "2").frames) == 4
+
+
 @pytest.mark.parametrize("mishap", ["stall", "limit"])
 def test_a_capture_never_drives_into_an_obstacle_again(odis, workshop, mishap):
     shop = workshop()
