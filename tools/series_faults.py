@@ -1,10 +1,11 @@
-"""Series that meet a fault at a random point, and are then resumed.
+"""Series of pairs and of sweeps that meet a fault at a random point, and are then resumed.
 
 python tools/series_faults.py [--runs 1000]
 
 Each run is the real command in a process of its own. The signals are real, and are sent at a random
-function call of any thread. A ledger holds each frame and the state in which the devices were left,
-and every pair is checked against it. The stage runs on until it is told to stop.
+function call of any thread: in half of the runs, at one while the stage moves. A ledger holds each
+frame and the state in which the devices were left, and every file is checked against it. The stage
+runs on until it is told to stop.
 """
 
 import errno
@@ -19,7 +20,7 @@ import sys
 import tempfile
 import threading
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -44,8 +45,16 @@ camera = { driver = "simulated", region = { top = 992, left = 976, rows = 32, co
 stage = { driver = "simulated", limits_mm = [0, 20] }
 planes = { conjugate_mm = 5 }
 """
-CONJUGATE_MM, DEFOCUSED_MM = 5, 12
+POSITIONS_MM = {2: [5, 12], 5: [5, 12, 8.5, 2.5, 0]}
+"""By the number of planes, in the order of the file. A soft limit ends the sweep."""
 PROCESSES = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+
+
+class Case(NamedTuple):
+    fault: str | None
+    """With none, the command resumes."""
+    planes: int = 2
+    in_a_move: bool = False
 
 
 class Ending(NamedTuple):
@@ -86,11 +95,11 @@ class Countdown:
         return self.count > self.point
 
 
-def signal_at(countdown: Countdown, fault: str, on_strike) -> None:
+def signal_at(countdown: Countdown, fault: str, may_strike, on_strike) -> None:
     once = itertools.count()
 
     def on_call(*_: object) -> None:
-        if countdown.passes() and not next(once):
+        if countdown.started and may_strike() and countdown.passes() and not next(once):
             sys.settrace(None)
             on_strike()
             signal.raise_signal(getattr(signal, fault))
@@ -127,16 +136,17 @@ def fill_disk_at(countdown: Countdown) -> None:
     plain_open = Path.open
 
     def filling_open(path, mode="r", *arguments, **options):
-        if mode not in ("xb", "a"):
+        if mode not in ("x+b", "a"):
             return plain_open(path, mode, *arguments, **options)
-        stream = io.BufferedWriter(Filling(os.fspath(path), mode[0]))
+        stream = io.BufferedRandom(Filling(os.fspath(path), f"{mode[0]}+"))
         return stream if "b" in mode else io.TextIOWrapper(stream, **options)
 
     Path.open = filling_open
 
 
-def run_command(folder: Path, fault: str | None, point: float, seed: int) -> None:
-    """In the child process. With no fault, it resumes."""
+def run_command(folder: Path, case: Case, point: float, seed: int) -> None:
+    """In the child process."""
+    fault = case.fault
     os.chdir(folder)
     os.environ["ODIS_HOME"] = str(folder / "home")
     sys.stdout = sys.stderr = Path("output.txt").open("a", 1, "utf-8")  # noqa: SIM115
@@ -156,6 +166,9 @@ def run_command(folder: Path, fault: str | None, point: float, seed: int) -> Non
         countdown.started = True
         return frame
 
+    def may_strike():
+        return not case.in_a_move or bench.carriage.is_moving()
+
     def note_the_strike():
         ledger.write("struck a move\n" if bench.carriage.is_moving() else "struck at rest\n")
 
@@ -165,8 +178,8 @@ def run_command(folder: Path, fault: str | None, point: float, seed: int) -> Non
     elif fault == "full disk":
         fill_disk_at(countdown)
     elif fault:
-        signal_at(countdown, fault, note_the_strike)
-    sys.argv = [*COMMAND.split(), "--sim-scene", "chart", *([] if fault else ["--resume"])]
+        signal_at(countdown, fault, may_strike, note_the_strike)
+    sys.argv = [*command(case.planes), *([] if fault else ["--resume"])]
     try:
         odis()
     finally:
@@ -176,13 +189,29 @@ def run_command(folder: Path, fault: str | None, point: float, seed: int) -> Non
         ledger.write(f"chances {countdown.count}\n")
 
 
+def command(planes: int) -> list[str]:
+    return [*COMMAND.split(), "--planes", str(planes), "--sim-scene", "chart"]
+
+
+def whole_strokes(ledger: str, planes: int) -> int:
+    """How often the camera took a frame at every plane in turn."""
+    taken_mm = [float(at) for at in re.findall(r"^\S+T\S+ (\S+) \d+$", ledger, re.M)]
+    rising_mm = sorted(POSITIONS_MM[planes])
+    strokes = [rising_mm] if planes == 2 else [rising_mm, rising_mm[::-1]]
+    count = start = 0
+    while start < len(taken_mm):
+        whole = taken_mm[start : start + planes] in strokes
+        count, start = count + whole, start + (planes if whole else 1)
+    return count
+
+
 def ledger_line(pixels, exposure, position_mm: float) -> str:
     return f"{exposure.started.isoformat()} {position_mm:.3f} {zlib.crc32(pixels.tobytes())}"
 
 
-def run_in_process(folder: Path, fault: str | None, point: float = 1e18, seed: int = 0) -> int:
+def run_in_process(folder: Path, case: Case, point: float = 1e18, seed: int = 0) -> int:
     (folder / "rig.toml").write_text(PROFILE)
-    process = PROCESSES.Process(target=run_command, args=(folder, fault, point, seed))
+    process = PROCESSES.Process(target=run_command, args=(folder, case, point, seed))
     process.start()
     process.join(120)
     if process.exitcode is None:
@@ -191,7 +220,7 @@ def run_in_process(folder: Path, fault: str | None, point: float = 1e18, seed: i
     return process.exitcode
 
 
-def checked_pairs(folder: Path) -> dict[str, bytes]:
+def checked_pairs(folder: Path, planes: int) -> dict[str, bytes]:
     """Every file with a final name must be a right pair, and every reported pair must be there."""
     ledger = set((folder / "ledger.txt").read_text().splitlines())
     output = (folder / "output.txt").read_text("utf-8")
@@ -203,15 +232,13 @@ def checked_pairs(folder: Path) -> dict[str, bytes]:
         pair = read_pair(path)
         taken = pair.acquisition
         assert (path.name, taken.series.number) == (f"run_{number:05d}.tiff", number)
-        frames = [
-            (pair.pan, taken.pan, CONJUGATE_MM),
-            (pair.dispersed, taken.dispersed, DEFOCUSED_MM),
-        ]
+        records, positions_mm = (taken.pan, *taken.frames), POSITIONS_MM[planes]
+        frames = list(zip((pair.pan, *pair.frames), records, positions_mm, strict=True))
         if pair.following_pan is not None:
-            frames.append((pair.following_pan, taken.following_pan, CONJUGATE_MM))
+            frames.append((pair.following_pan, taken.following_pan, positions_mm[0]))
         for pixels, plane, position_mm in frames:
             assert ledger_line(pixels, plane.exposures[0], position_mm) in ledger, path
-        instants.append(taken.dispersed.instant)
+        instants += [record.instant for record in taken.frames]
     assert len(set(instants)) == len(instants)
     reported = re.findall(r"Saved series.(run_\d+\.tiff)", output)
     assert len(set(reported)) == len(reported)
@@ -219,26 +246,27 @@ def checked_pairs(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in pairs}
 
 
-def count_chances(fault: str) -> int:
+def count_chances(case: Case) -> int:
     with tempfile.TemporaryDirectory() as name:
-        assert run_in_process(Path(name), fault) == 0
+        assert run_in_process(Path(name), case) == 0
         return int((Path(name) / "ledger.txt").read_text().split()[-1])
 
 
-def run_case(fault: str, seed: int, chances: int) -> Ending:
+def run_case(case: Case, seed: int, chances: int) -> Ending:
     """Raises AssertionError on any loss, or where the devices were not left at rest and free."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        code = run_in_process(folder, fault, random.Random(seed).randrange(chances), seed)
-        before = checked_pairs(folder)
+        code = run_in_process(folder, case, random.Random(seed).randrange(chances), seed)
+        before = checked_pairs(folder, case.planes)
         assert code or len(before) == COUNT
         ledger = (folder / "ledger.txt").read_text()
-        if fault != "SIGKILL":
+        if case.fault != "SIGKILL":
             assert "at rest and free" in ledger
-        if fault not in ("SIGKILL", "full disk"):
-            assert len(before) == ledger.count(f" {DEFOCUSED_MM:.3f} "), "an exposed pair is lost"
-        assert run_in_process(folder, None) == 0, (folder / "output.txt").read_text()
-        after = checked_pairs(folder)
+        if case.fault not in ("SIGKILL", "full disk"):
+            assert len(before) == whole_strokes(ledger, case.planes), "a whole stroke is lost"
+        resumed = Case(None, case.planes)
+        assert run_in_process(folder, resumed) == 0, (folder / "output.txt").read_text()
+        after = checked_pairs(folder, case.planes)
         assert len(after) == COUNT
         assert before.items() <= after.items()
         return Ending(code, len(before), "struck a move" in ledger)
@@ -249,29 +277,33 @@ def warm_up() -> None:
     home = Path(os.environ["ODIS_HOME"])
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         (home / "rig.toml").write_text(PROFILE)
-        words = [
-            home / word if word in ("rig.toml", "series") else word for word in COMMAND.split()
-        ]
-        with patch("sys.argv", [*map(str, words), "--sim-scene", "chart"]), suppress(SystemExit):
-            odis()
+        for planes in POSITIONS_MM:
+            places = {"rig.toml": home / "rig.toml", "series": home / f"series_{planes}"}
+            words = [str(places.get(word, word)) for word in command(planes)]
+            with patch("sys.argv", words), suppress(SystemExit):
+                odis()
 
 
 def main(runs: int = 1000) -> None:
     warm_up()
-    wrong = 0
-    for index, fault in enumerate(FAULTS):
-        chances, endings = count_chances(fault), []
-        for seed in range(index, runs, len(FAULTS)):
-            try:
-                endings.append(run_case(fault, seed, chances))
-            except AssertionError as error:
-                wrong += 1
-                print(f"WRONG: {fault}, seed {seed}: {error!r}", flush=True)
+    cases = [
+        Case(fault, planes, in_a_move and fault in SIGNALS)
+        for fault, planes, in_a_move in itertools.product(FAULTS, POSITIONS_MM, (False, True))
+    ]
+    chances, wrong = {case: count_chances(case) for case in set(cases)}, 0
+    endings = defaultdict(list)
+    for seed, case in zip(range(runs), itertools.cycle(cases)):
+        try:
+            endings[case.fault, case.planes].append(run_case(case, seed, chances[case]))
+        except AssertionError as error:
+            wrong += 1
+            print(f"WRONG: {case}, seed {seed}: {error!r}", flush=True)
+    for (fault, planes), own in endings.items():
         codes, saved, moving = (
-            dict(sorted(Counter(column).items())) for column in zip(*endings, strict=True)
+            dict(sorted(Counter(column).items())) for column in zip(*own, strict=True)
         )
-        print(f"{fault}: {len(endings)} right; exit codes {codes}; pairs saved {saved}", end="")
-        print(f"; {moving.get(True, 0)} during a move" if fault in SIGNALS else "", flush=True)
+        print(f"{fault}, {planes} planes: {len(own)} right; exits {codes}; saved {saved}", end="")
+        print(f"; {moving.get(True, 0)} during a move" if fault in SIGNALS else "")
     print(f"{wrong} of {runs} runs were wrong.")
     sys.exit(bool(wrong))
 

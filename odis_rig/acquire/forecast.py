@@ -12,7 +12,7 @@ from rich.filesize import decimal
 from odis_rig.acquire.placement import where_planes_lie
 from odis_rig.acquire.planes import Planes, Stop
 from odis_rig.core.bands import CUBE_BYTES_PER_PIXEL
-from odis_rig.core.calibration import CalibrationPlanes
+from odis_rig.core.calibration import Calibration
 from odis_rig.core.errors import OutputError
 from odis_rig.core.pair import SeriesPlace
 from odis_rig.core.plan import Plan
@@ -23,7 +23,8 @@ _READOUT_S = 1 / 18
 """The prototype's camera at full frame. No camera reports its own."""
 _METADATA_BYTES = 16_000
 _BYTES_PER_EXPOSURE_RECORD = 250
-_BYTES_PER_CURVE = 4000
+_ESCAPED_JSON = 1.5
+"""How much longer it is inside the XML."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def forecast(
     instrument: Instrument,
     planes: Planes,
     exposures_s: Sequence[float],
-    calibration_planes: CalibrationPlanes,
+    calibration: Calibration,
     folder: Path,
     *,
     first: SeriesPlace,
@@ -86,8 +87,9 @@ def forecast(
     frames = len(stops) * plan.brackets + following
     frame_bytes = pixels * (2 if plan.average == 1 else 4)
     pair_bytes = frames * (frame_bytes + plan.average * _BYTES_PER_EXPOSURE_RECORD)
-    pair_bytes += stored_planes_bytes(calibration_planes) + _METADATA_BYTES
-    pair_bytes += len(planes.further_travels_mm) * _BYTES_PER_CURVE
+    pair_bytes += stored_planes_bytes(calibration.planes) + _METADATA_BYTES
+    curves = calibration.values.further_dispersions
+    pair_bytes += sum(int(_ESCAPED_JSON * len(curve.model_dump_json())) for curve in curves)
     pair_bytes += with_cubes * pixels * CUBE_BYTES_PER_PIXEL
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     free_bytes = shutil.disk_usage(existing).free

@@ -189,7 +189,7 @@ def _forecast(
         instrument,
         planes,
         exposures_s,
-        calibration_for(planes, instrument, exposure_s).calibration.planes,
+        calibration_for(planes, instrument, exposure_s).calibration,
         destination.folder,
         first=start.place,
         with_cubes=saving.reconstruct is not None,

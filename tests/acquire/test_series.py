@@ -228,7 +228,10 @@ def test_a_sample_of_the_fault_runs(fault, monkeypatch):
         series_faults, "PROCESSES", series_faults.multiprocessing.get_context("spawn")
     )
     early = {"unplug": 100, "full disk": 60_000}.get(fault, 1500)
-    code, saved, _ = series_faults.run_case(fault, seed=5, chances=early)
+    in_a_move = fault == "SIGHUP"
+    case = series_faults.Case(fault, 2 if fault == "SIGKILL" else 5, in_a_move)
+    code, saved, struck_a_move = series_faults.run_case(case, seed=5, chances=early)
+    assert struck_a_move or not in_a_move
     assert code != 0
     assert saved < series_faults.COUNT
 

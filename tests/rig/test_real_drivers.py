@@ -59,7 +59,7 @@ def test_a_sweep_with_no_room_is_refused_before_homing_and_one_with_room_is_take
     shop.change("stage", safe_to_home=True)
     shop.store_profile()
     assert "No room" in odis(*CAPTURE, "--planes", "9", "--travel", "1mm").err
-    assert "not homed" in odis("stage", "where").out
+    assert "Not homed" in odis("stage", "where").out
     assert len(captured(odis, "--planes", "5", "--count", "2").frames) == 4
 
 
