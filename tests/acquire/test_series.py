@@ -227,7 +227,7 @@ def test_a_sample_of_the_fault_runs(fault, monkeypatch):
     monkeypatch.setattr(
         series_faults, "PROCESSES", series_faults.multiprocessing.get_context("spawn")
     )
-    early = {"unplug": 100, "full disk": 60_000}.get(fault, 1500)
+    early = {"SIGHUP": 500, "unplug": 100, "full disk": 60_000}.get(fault, 1500)
     in_a_move = fault == "SIGHUP"
     case = series_faults.Case(fault, 2 if fault == "SIGKILL" else 5, in_a_move)
     code, saved, struck_a_move = series_faults.run_case(case, seed=5, chances=early)
