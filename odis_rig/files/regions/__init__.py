@@ -18,7 +18,11 @@ def read_regions(path: Path | str) -> list[Area]:
     """The areas of a region file, in its order. Each has a name of its own."""
     path = Path(path)
     with open_input(path) as stream:
-        content = stream.read(limits.MAX_BYTES + 1)
+        return decode_regions(stream.read(limits.MAX_BYTES + 1), path)
+
+
+def decode_regions(content: bytes, path: Path) -> list[Area]:
+    """The same from a file's content. `path` only names it."""
     limits.check(path, size_bytes=len(content))
     shapes = (imagej if content.startswith(imagej.SIGNATURES) else own).decode(content, path)
     _check(shapes, path)
