@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -51,7 +52,9 @@ def check_each_frame(
     return tuple(findings)
 
 
-def compare_frames(pan: Floats, frame: DispersedFrame, clipped: Sequence[Mask]) -> Comparison:
+def compare_frames(
+    pan: Floats, frame: DispersedFrame, clipped: Sequence[Mask], band_nm: tuple[float, float] | None
+) -> Comparison:
     """A refusal ends the checks, as one fault would mislead the later ones."""
     recorded = aligned = Aligned.of(pan, frame, clipped)
     dispersion = frame.dispersion
@@ -74,7 +77,7 @@ def compare_frames(pan: Floats, frame: DispersedFrame, clipped: Sequence[Mask]) 
     for check, frames in (
         (check_identical, recorded),
         (check_swap, in_line),
-        (check_curve, in_line),
+        (partial(check_curve, filtered=band_nm is not None), in_line),
     ):
         findings.append(check(frames))
         if findings[-1].outcome == "refused":

@@ -24,14 +24,19 @@ _SMOOTH_LEAD = 0.05
 _FREE_LEAD = 0.5
 _STRAY_LIGHT = 0.03
 _BROAD_SHARE = 0.13
+_AMBIGUOUS = "Light of this spectrum would fit other curves too."
 _WAY_OUT = (
     "Check the sign and size of `dispersion=` or `step_px=`; on a rig, run "
     "`odis calibrate dispersion`."
 )
 
 
-def check_curve(aligned: Aligned) -> Finding:
+def check_curve(aligned: Aligned, *, filtered: bool) -> Finding:
+    """`filtered` says that the light is known to be narrow, which explains a narrow streak."""
     findings = [found for scales in _RIVALS if (found := _against(aligned, scales))]
+    if filtered:
+        unsure = Finding(check=_CHECK, outcome="cannot tell", message=_AMBIGUOUS)
+        findings = [unsure if found.outcome == "warning" else found for found in findings]
     for outcome in ("refused", "warning"):
         for finding in findings:
             if finding.outcome == outcome:
@@ -65,8 +70,7 @@ def _against(aligned: Aligned, scales: Floats) -> Finding | None:
         return Finding(check=_CHECK, outcome="refused", message=message)
     if broad and scale in _RIGHT_SIZES:
         return Finding(check=_CHECK, outcome="sound")
-    message = "Light of this spectrum would fit other curves too."
-    return Finding(check=_CHECK, outcome="cannot tell", message=message)
+    return Finding(check=_CHECK, outcome="cannot tell", message=_AMBIGUOUS)
 
 
 def _misfit(scale: float, stray_share: float) -> Finding:

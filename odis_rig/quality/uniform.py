@@ -18,6 +18,11 @@ def turned(image: Pixels, dispersion: Dispersion) -> Pixels:
     return image.T if dispersion.axis == "rows" else image
 
 
+def mean_blur_px2(frame: DispersedFrame) -> float:
+    places = np.meshgrid(*(np.linspace(0.1, 0.9, 5) * side for side in frame.pixels.shape[::-1]))
+    return float(frame.dispersion.blur_px2(*places).mean())
+
+
 @dataclass(frozen=True, eq=False)
 class Uniform:
     """Each row of each frame is that row of PAN, dispersed by one curve."""

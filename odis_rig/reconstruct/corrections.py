@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from odis_rig.core.calibration import Calibration, CalibrationValues, NoiseModel
+from odis_rig.core.calibration import Calibration, NoiseModel
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.measurement import DispersedFrame, Frame, Measurement, Variance
 from odis_rig.core.pair import Pair, PlaneRecord
@@ -35,13 +35,8 @@ def correct(pair: Pair) -> Measurement:
 
 def _dispersed_frame(pair: Pair, index: int) -> DispersedFrame:
     values, taken = pair.calibration.values, pair.acquisition
-    scale, count, exposure_s, travel_mm, time_s = (
-        1 / _throughput(values, index),
-        1,
-        None,
-        None,
-        None,
-    )
+    scale = 1 / values.throughput_ratios[index]
+    count, exposure_s, travel_mm, time_s = 1, None, None, None
     if taken:
         record = taken.frames[index]
         count, exposure_s = len(record.exposures), _exposure_s(record)
@@ -58,14 +53,6 @@ def _dispersed_frame(pair: Pair, index: int) -> DispersedFrame:
         travel_mm=travel_mm,
         time_s=time_s,
     )
-
-
-def _throughput(values: CalibrationValues, index: int) -> float:
-    """The stated ratio is the first frame's. Its logarithm grows with travel, to either side."""
-    if not index:
-        return values.throughput_ratio
-    travels = abs(values.dispersions[index].mean_step_px / values.dispersion.mean_step_px)
-    return float(values.throughput_ratio**travels)
 
 
 def merged(pair: Pair) -> Measurement:

@@ -18,6 +18,7 @@ from odis_rig.quality.checks import (
     compare_frames,
     widest_frames,
 )
+from odis_rig.quality.wavelengths import check_edges
 from odis_rig.reconstruct.corrections import correct_frame, highlights, merged
 
 
@@ -66,10 +67,15 @@ def _examine(pair: Pair, known: tuple[KnownArea, ...] = ()) -> tuple[Measurement
         frames = list(measurement.frames)
         for index in widest_frames(frames):
             both = clipped[0], clipped[1 + index]
-            comparison = compare_frames(measurement.pan.pixels, frames[index], both)
+            comparison = compare_frames(
+                measurement.pan.pixels, frames[index], both, measurement.band_nm
+            )
             findings += comparison.findings
             frames[index] = _undo_changes(frames[index], comparison)
         measurement = replace(measurement, frames=tuple(frames))
+    if Verdict.of(findings).outcome != "refused":
+        measurement, edges = _follow_edges(measurement, pair.calibration.values.filter_edges_nm)
+        findings += (edges,)
     if Verdict.of(findings).outcome != "refused":
         widest = measurement.frames[widest_frames(measurement.frames)[0]]
         masks = [area.mask for area in known]
@@ -100,6 +106,21 @@ def _follow_motion(pair: Pair, measurement: Measurement) -> tuple[Measurement, t
     fraction = to_dispersed / to_following if in_order else 0.5
     measurement, finding = at_dispersed_instant(measurement, following, fraction)
     return measurement, (finding,)
+
+
+def _follow_edges(
+    measurement: Measurement, stored_nm: tuple[float, float] | None
+) -> tuple[Measurement, Finding]:
+    widest = [measurement.frames[index] for index in widest_frames(measurement.frames)]
+    check = check_edges(measurement.pan.pixels, widest, stored_nm, measurement.band_nm)
+    if not check.knock:
+        return measurement, check.finding
+    frames = []
+    for frame in measurement.frames:
+        curve = frame.dispersion
+        shifts_px = tuple(np.add(curve.shifts_px, check.knock * curve.mean_step_px).tolist())
+        frames.append(replace(frame, dispersion=curve.model_copy(update={"shifts_px": shifts_px})))
+    return replace(measurement, frames=tuple(frames)), check.finding
 
 
 def _undo_changes(frame: DispersedFrame, comparison: Comparison) -> DispersedFrame:

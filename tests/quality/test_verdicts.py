@@ -10,12 +10,12 @@ from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.pair import Pair
 from odis_rig.reconstruct.prepare import judge
 from tests.quality.pairs import bench_pair, faults, foreign, noise_like, with_curve
-from tools.verdict_rates import run_case
+from tools.verdict_rates import pair_case
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_sample_of_the_measured_pairs(seed):
-    case = run_case(seed, side_px=256)
+    case = pair_case(seed, side_px=256)
     assert case.flagged == bool(case.fault), (case.setting, case.verdict.summary)
 
 

@@ -1,0 +1,133 @@
+"""The scene's mean spectrum, laid out in pixels, as a smooth curve cut off at two places."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from odis_rig.core.values import Floats
+from odis_rig.quality.transfer import Complexes, Transfer
+
+_STEPS_PER_SPREAD = 128
+_STEPS_BEYOND = 100
+"""How far the search reaches past each end of the curve."""
+_KNOTS_PER_SPREAD = 9
+_HEIGHT = 3.0
+_GROUND = 0.08
+"""What the spectrum, and the false light that colour leaves around it, may reach. A flat
+spectrum's height is 1."""
+_OWN_BLUR_PX = 0.55
+_HIGHEST_RADIANS_PER_PX = 2.4
+_NOISE_FREQUENCIES = 41
+_PLATEAU_STEPS = 17
+_PLATEAU_PX = 9
+_PLATEAU_HEIGHTS = (0.42, 3.0)
+"""The least and the most, as multiples of the step's."""
+_LEAST_HEIGHT = 0.05
+_RAMP_PX = np.linspace(-2, 2, 5)
+_MOST_UNEXPLAINED = 0.25
+
+
+class CutSpectrum:
+    """Shifts rise from blue to red. A misfit is a sum of squared errors."""
+
+    def __init__(self, transfer: Transfer, ends_px: Floats) -> None:
+        steps = np.arange(-_STEPS_BEYOND, _STEPS_PER_SPREAD + _STEPS_BEYOND + 1)
+        self.step_px = float(np.ptp(ends_px)) / _STEPS_PER_SPREAD
+        self.cuts_px = ends_px[0] + steps * self.step_px
+        self._shifts_px = self.cuts_px[1:] - self.step_px / 2
+        used = transfer.radians_per_px < _HIGHEST_RADIANS_PER_PX
+        self._radians, self._response = transfer.radians_per_px[used], transfer.response[used]
+        blur = np.exp(-((self._radians * _OWN_BLUR_PX) ** 2) / 2) / _STEPS_PER_SPREAD
+        self._waves = blur * np.exp(-1j * np.outer(self._shifts_px, self._radians))
+        places = steps[1:] * _KNOTS_PER_SPREAD / _STEPS_PER_SPREAD
+        knots = np.arange(math.floor(places[0]), math.ceil(places[-1]) + 1)
+        self._bells = _HEIGHT * np.exp(-((places[:, None] - knots).clip(-6, 6) ** 2))
+        parts = self._bells[:, :, None] * self._waves[:, None]
+        self._sums = np.pad(parts.cumsum(axis=0), ((1, 0), (0, 0), (0, 0)))
+
+        self._weigh(np.sqrt(transfer.information[used]))
+        self._find_cuts(self.cuts_px[0], self.cuts_px[::2])
+        variance = ndimage.uniform_filter1d(abs(self._left) ** 2 / 2, _NOISE_FREQUENCIES)
+        self._weigh(self._weights / np.sqrt(variance.clip(1e-3)))
+        self._find_cuts(self.blue_px, self.cuts_px)
+
+    def misfits(self, blue_px: ArrayLike, red_px: ArrayLike, pan_travel: float = 0.0) -> Floats:
+        """With cuts at these shifts. `pan_travel` is PAN's own, as a share of the curve's."""
+        bells = self._sum_to(red_px) - self._sum_to(blue_px)
+        return self._fit(bells / self._own_streak(pan_travel) if pan_travel else bells)[1]
+
+    def is_broad(self, *, red: bool) -> bool:
+        """Whether a plateau lies inside one cut. A line falls away there, or cannot be fitted."""
+        lit = np.flatnonzero((self._shifts_px > self.blue_px) & (self._shifts_px < self.red_px))
+        reach = min(_PLATEAU_STEPS, math.ceil(_PLATEAU_PX / self.step_px))
+        if len(lit) <= reach:
+            return False
+        inwards = lit[::-1] if red else lit
+        plateau = self._spectrum[inwards[reach // 2 : reach]]
+        near = slice(max(inwards[0] - reach, 0), inwards[0] + reach)
+        fitted, unexplained = (
+            ((self._waves[near].conj() @ weighted).real ** 2).sum()
+            for weighted in (self._spectrum @ self._waves * self._weights, self._left)
+        )
+        step = self._spectrum[inwards[0]]
+        return bool(
+            step > _LEAST_HEIGHT
+            and _PLATEAU_HEIGHTS[0] < plateau.min() / step < _PLATEAU_HEIGHTS[1]
+            and unexplained < _MOST_UNEXPLAINED * fitted
+        )
+
+    def gradual_misfit(self, *, red: bool) -> float:
+        """The least, if the light fades over a few pixels about one cut, as an emitter's does."""
+        ramps_px = (self.red_px if red else self.blue_px) + np.add.outer(_RAMP_PX, _RAMP_PX)
+        faded = self._sum_to(ramps_px).mean(axis=1)
+        cut = self._sum_to(self.blue_px if red else self.red_px)
+        return float(self._fit(faded - cut)[1].min())
+
+    def _weigh(self, weights: Floats) -> None:
+        self._weights = weights
+        self._ground = (self._sums[-1] * (_GROUND / _HEIGHT) * weights).view(float)
+        normal = self._ground @ self._ground.T + np.eye(len(self._ground))
+        self._ground = np.linalg.solve(np.linalg.cholesky(normal), self._ground)
+
+    def _without_ground(self, weighted: Complexes) -> Floats:
+        parts = weighted.view(float)
+        return np.asarray(parts - parts @ self._ground.T @ self._ground)
+
+    def _find_cuts(self, blue_px: float, tried_px: Floats) -> None:
+        self.by_red = self.misfits(blue_px, tried_px.clip(min=blue_px))
+        self.red_px = float(tried_px[self.by_red.argmin()])
+        self.by_blue = self.misfits(tried_px.clip(max=self.red_px), self.red_px)
+        self.blue_px = float(tried_px[self.by_blue.argmin()])
+        lit = (self._shifts_px > self.blue_px) & (self._shifts_px < self.red_px)
+        amounts, _ = self._fit(self._sum_to(self.red_px) - self._sum_to(self.blue_px))
+        self._spectrum = lit * (self._bells @ amounts)
+        left = (self._response - self._spectrum @ self._waves) * self._weights
+        self._left = self._without_ground(left).view(complex)
+
+    def _fit(self, bells: Complexes) -> tuple[Floats, Floats]:
+        """For each set of cut bells, their amounts, and the misfit, which includes their size."""
+        design = (bells * self._weights).view(float)
+        overlap = design @ self._ground.T
+        normal = design @ design.swapaxes(-1, -2) - overlap @ overlap.swapaxes(-1, -2)
+        wanted = self._response * self._weights
+        wanted_left = self._without_ground(wanted)
+        products = design @ wanted_left
+        amounts = np.linalg.solve(normal + np.eye(normal.shape[-1]), products[..., None])[..., 0]
+        return amounts, wanted.view(float) @ wanted_left - (amounts * products).sum(axis=-1)
+
+    def _own_streak(self, travel: float) -> Complexes:
+        """What a small travel does to a PAN frame of this spectrum."""
+        shares = self._spectrum.clip(0) + 1e-9
+        waves = np.exp(-1j * travel * np.outer(self._shifts_px, self._radians))
+        return np.asarray(shares @ waves / shares.sum())
+
+    def _sum_to(self, cut_px: ArrayLike) -> Complexes:
+        """Each bell's response, without what lies above the cut."""
+        steps = ((np.asarray(cut_px) - self.cuts_px[0]) / self.step_px).clip(0, len(self._bells))
+        if np.allclose(steps, steps.round()):
+            return np.asarray(self._sums[steps.round().astype(int)])
+        whole = steps.astype(int).clip(max=len(self._bells) - 1)
+        share = (steps - whole)[..., None, None]
+        return np.asarray((1 - share) * self._sums[whole] + share * self._sums[whole + 1])

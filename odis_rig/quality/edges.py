@@ -1,0 +1,92 @@
+"""Where the filter's edges lie in a dispersed frame: a wavelength reference in every capture.
+
+An end of the light counts as an edge only where a gradual one fits clearly worse, and broad
+light lies beside it.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.measurement import DispersedFrame
+from odis_rig.core.values import Floats
+from odis_rig.quality.cut_spectrum import CutSpectrum
+from odis_rig.quality.transfer import Transfer
+from odis_rig.quality.uniform import Uniform, mean_blur_px2
+
+NAMED_EDGES_NM = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
+_LEAST_SPREAD_PX = 20
+_SHARP_STEPS = 8
+_SHARP_ERRORS = 3.0
+_OWN_ERROR_PX = 0.1
+
+
+@dataclass(frozen=True)
+class Edge:
+    """Where the light falls to half."""
+
+    shift_px: float
+    error_px: float
+    wavelength_nm: float
+    """That which the frame's curve puts there."""
+    error_nm: float
+
+
+@dataclass(frozen=True)
+class Edges:
+    """None where the light has no sharp end, or too little of it is seen."""
+
+    blue: Edge | None = None
+    red: Edge | None = None
+
+
+def find_edges(pan: Floats, frame: DispersedFrame) -> Edges:
+    """Shifts are those of the middle of the field."""
+    ends = LightEnds.of(pan, frame)
+    return Edges(ends.edge(red=False), ends.edge(red=True)) if ends else Edges()
+
+
+@dataclass(frozen=True, eq=False)
+class LightEnds:
+    spectrum: CutSpectrum
+    curve: Dispersion
+    """With its shifts rising from blue to red, as the spectrum's do."""
+    sign: int
+    """What turns those shifts into the frame's."""
+
+    @classmethod
+    def of(cls, pan: Floats, frame: DispersedFrame) -> "LightEnds | None":
+        """None where the dispersion or the frames are too small, and in the paper's layout."""
+        spread_px = float(np.diff(frame.dispersion.shift_px(NAMED_EDGES_NM))[0])
+        if abs(spread_px) < _LEAST_SPREAD_PX or pan.shape != frame.pixels.shape:
+            return None
+        uniform, sign = Uniform.of(pan, [frame]), int(np.sign(spread_px))
+        images = uniform.pan[:, ::sign], uniform.frames[0][:, ::sign]
+        if (transfer := Transfer.of(*images, abs(spread_px), mean_blur_px2(frame))) is None:
+            return None
+        curve = uniform.curves[0].scaled(sign)
+        return cls(CutSpectrum(transfer, curve.shift_px(NAMED_EDGES_NM)), curve, sign)
+
+    def edge(self, *, red: bool) -> Edge | None:
+        spectrum = self.spectrum
+        misfits = spectrum.by_red if red else spectrum.by_blue
+        best = int(misfits.argmin())
+        far = abs(np.arange(len(misfits)) - best) > _SHARP_STEPS
+        sharp = misfits[far].min() - misfits[best] > _SHARP_ERRORS**2
+        if not (sharp and 0 < best < len(misfits) - 1 and spectrum.is_broad(red=red)):
+            return None
+        before, at, after = misfits[best - 1 : best + 2]
+        bend = max(before - 2 * at + after, 1e-9)
+        shift_px = float(spectrum.cuts_px[best] + spectrum.step_px * (before - after) / (2 * bend))
+        error_px = math.hypot(spectrum.step_px * math.sqrt(2 / bend), _OWN_ERROR_PX)
+        found_nm = self.wavelength_nm(shift_px)
+        error_nm = self.wavelength_nm(shift_px + error_px) - found_nm
+        return Edge(self.sign * shift_px, error_px, found_nm, error_nm)
+
+    def wavelength_nm(self, shift_px: float) -> float:
+        wavelengths_nm = np.arange(300.0, 1000)
+        rising_px = np.maximum.accumulate(self.curve.shift_px(wavelengths_nm))
+        return float(np.interp(shift_px, rising_px, wavelengths_nm))

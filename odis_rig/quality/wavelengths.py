@@ -1,0 +1,160 @@
+"""Whether the light ends where the filter's edges should land.
+
+The red edge is the sure one: the prism packs red into few pixels, so its step is high. Light
+may fade out before an edge, as a blue scene's does. It cannot end sharply before it, or pass it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from odis_rig.core.measurement import DispersedFrame
+from odis_rig.core.values import Floats
+from odis_rig.core.verdict import Finding, Outcome, Verdict
+from odis_rig.quality.edges import NAMED_EDGES_NM, LightEnds
+
+Range = tuple[float, float]
+_CHECK = "edges"
+_NAME_DOUBT_NM = 5
+_RED_SLACK_PX = 0.6
+_CLOSE_PX = 0.35
+_BLUE_SLACK_PX = 2.0
+_REFUSED_MISFIT = 20
+_WARNED_MISFIT = 9
+_BLUE_MISFIT = 40
+_KNOCK_PX = 2.0
+_AGREEMENT_PX = 0.8
+_FAR_PX = 3.5
+"""Farther than this inside the red edge, emitters end about as often as faults do."""
+_PAN_TRAVELS = (-0.14, -0.1, -0.07, 0.07, 0.1, 0.14)
+"""How far the conjugate plane may have moved, as shares of the travel."""
+_COLOURED_NM = 15
+"""Farther than this inside the blue edge, a sharp start is a red or yellow scene's."""
+
+
+@dataclass(frozen=True)
+class EdgeCheck:
+    finding: Finding
+    knock: float = 0.0
+    """The shift that both stored edges show, in units of a frame's `mean_step_px`."""
+
+
+def check_edges(
+    pan: Floats, frames: Sequence[DispersedFrame], stored_nm: Range | None, band_nm: Range | None
+) -> EdgeCheck:
+    checks = [_check_frame(pan, frame, stored_nm, band_nm) for frame in frames]
+    if not any(one.knock for one in checks):
+        return EdgeCheck(Verdict.of(one.finding for one in checks).findings[0])
+    step_px = abs(frames[0].dispersion.mean_step_px)
+    knocks = [one.knock for one in checks]
+    if all(knocks) and np.ptp(knocks) * step_px < _AGREEMENT_PX:
+        return EdgeCheck(checks[0].finding, float(np.mean(knocks)))
+    message = (
+        "The filter's edges are out of place, and not alike in all frames. Check that nothing "
+        "moved during the sweep, and run `odis calibrate dispersion`."
+    )
+    return EdgeCheck(Finding(check=_CHECK, outcome="refused", message=message))
+
+
+def _check_frame(
+    pan: Floats, frame: DispersedFrame, stored_nm: Range | None, band_nm: Range | None
+) -> EdgeCheck:
+    ends = LightEnds.of(pan, frame)
+    if ends is None:
+        return _cannot_tell(
+            "The frames or the dispersion are too small to show the filter's edges."
+        )
+    spectrum, expected_nm = ends.spectrum, _expected_nm(stored_nm, band_nm)
+    blue_px, red_px = ends.curve.shift_px(expected_nm)
+    blue_misfit, red_misfit, close_misfit = 0.0, 0.0, 0.0
+    if spectrum.is_broad(red=False) and spectrum.blue_px < ends.curve.shift_px(
+        expected_nm[0, 1] + _COLOURED_NM
+    ):
+        tried_px = _within(blue_px, _BLUE_SLACK_PX)
+        blue_misfit = spectrum.misfits(tried_px, spectrum.red_px).min()
+        if spectrum.blue_px > blue_px[1]:
+            blue_misfit = min(blue_misfit, spectrum.gradual_misfit(red=False))
+        blue_misfit -= spectrum.by_blue.min()
+    if red_is_broad := spectrum.is_broad(red=True):
+        best = spectrum.by_red.min()
+        is_stored = not np.ptp(expected_nm, axis=1).any()
+        if is_stored and abs(_best_red_px(ends) - red_px[0]) > _CLOSE_PX:
+            moved = (
+                spectrum.misfits(spectrum.blue_px * (1 + travel), red_px[0] * (1 + travel), travel)
+                for travel in _PAN_TRAVELS
+            )
+            best = min(best, *moved)
+        far_inside = spectrum.red_px < red_px[0] - _FAR_PX
+        gradual = spectrum.gradual_misfit(red=True) if far_inside else np.inf
+        red_misfit, close_misfit = (
+            spectrum.misfits(spectrum.blue_px, _within(red_px, slack_px)).min(initial=gradual)
+            - best
+            for slack_px in (_RED_SLACK_PX, _CLOSE_PX)
+        )
+    if red_misfit > _REFUSED_MISFIT or blue_misfit > _BLUE_MISFIT:
+        if knock_px := _knock_px(ends, expected_nm):
+            message = (
+                f"Both of the filter's edges lie {abs(knock_px):.1f} px from their stored places, "
+                "as after a knock to the rig. Reconstruction corrects that shift. Run "
+                "`odis calibrate dispersion`."
+            )
+            finding = Finding(check=_CHECK, outcome="warning", message=message)
+            return EdgeCheck(finding, knock_px / ends.curve.mean_step_px)
+        # The cube of an assumed curve says already that its wavelengths are not calibrated.
+        outcome: Outcome = "warning" if frame.dispersion.nominal else "refused"
+        return _misplaced(outcome, ends, expected_nm, red=red_misfit > _REFUSED_MISFIT)
+    if close_misfit > _WARNED_MISFIT:
+        return _misplaced("warning", ends, expected_nm, red=True)
+    knocked_px = spectrum.red_px + np.array([-_KNOCK_PX, _KNOCK_PX])
+    if red_is_broad and spectrum.misfits(spectrum.blue_px, knocked_px).min() > (
+        spectrum.by_red.min() + _WARNED_MISFIT
+    ):
+        return EdgeCheck(Finding(check=_CHECK, outcome="sound"))
+    return _cannot_tell("The light is too dim or too narrow to show the filter's red edge.")
+
+
+def _expected_nm(stored_nm: Range | None, band_nm: Range | None) -> Floats:
+    """(blue or red, least or most)"""
+    doubt_nm = np.array([-_NAME_DOUBT_NM, _NAME_DOUBT_NM])
+    blue, red = np.add.outer(stored_nm or NAMED_EDGES_NM, doubt_nm * (stored_nm is None))
+    if band_nm:
+        blue, red = np.maximum(blue, band_nm[0] + doubt_nm), np.minimum(red, band_nm[1] + doubt_nm)
+    return np.array([blue, red], float)
+
+
+def _within(range_px: Floats, slack_px: float) -> Floats:
+    return np.linspace(range_px[0] - slack_px, range_px[1] + slack_px, 13)
+
+
+def _best_red_px(ends: LightEnds) -> float:
+    edge = ends.edge(red=True)
+    return ends.sign * edge.shift_px if edge else ends.spectrum.red_px
+
+
+def _knock_px(ends: LightEnds, expected_nm: Floats) -> float:
+    """Towards red. 0 unless both edges are stored, seen, and out of place alike."""
+    blue, red = ends.edge(red=False), ends.edge(red=True)
+    if blue is None or red is None or np.ptp(expected_nm, axis=1).any():
+        return 0.0
+    found_px = ends.sign * np.array([blue.shift_px, red.shift_px])
+    blue_px, red_px = found_px - ends.curve.shift_px(expected_nm[:, 0])
+    return float(red_px) if abs(blue_px - red_px) < min(_AGREEMENT_PX, abs(red_px) / 2) else 0.0
+
+
+def _misplaced(outcome: Outcome, ends: LightEnds, expected_nm: Floats, *, red: bool) -> EdgeCheck:
+    found_nm = ends.wavelength_nm(_best_red_px(ends) if red else ends.spectrum.blue_px)
+    edge_nm = expected_nm[int(red)].mean()
+    message = (
+        f"The wavelengths {'are' if outcome == 'refused' else 'may be'} wrong: by the dispersion "
+        f"curve, the light ends sharply at {found_nm:.0f} nm and not at {edge_nm:.0f} nm. Check "
+        "`dispersion=`; on a rig, which may have been knocked, run `odis calibrate conjugate` and "
+        "`odis calibrate dispersion`."
+    )
+    if (found_nm < edge_nm) == red:
+        message += " If a narrower filter or source limits the light, give its range as `band_nm=`."
+    return EdgeCheck(Finding(check=_CHECK, outcome=outcome, message=message))
+
+
+def _cannot_tell(message: str) -> EdgeCheck:
+    return EdgeCheck(Finding(check=_CHECK, outcome="cannot tell", message=message))
