@@ -68,6 +68,12 @@ def test_angles_and_classes_agree_with_spectral_python():
     np.testing.assert_allclose(made.checks[1].values, margins, atol=1e-4)
 
 
+def test_a_black_ground_has_no_class_though_its_shape_is_a_references():
+    cube, _ = mixed_cube()
+    cube.bands[:, 1, :3] = PURE[1, :, None] * [0.3, 0.06, 0]
+    assert odis.class_map(cube, CORNERS).values[1, :3].tolist() == [2, 0, 0]
+
+
 def test_unmixing_agrees_with_spectral_python_where_that_is_not_negative():
     cube, _ = mixed_cube(0.02)
     theirs = spectral.unmix(image(cube), image(cube)[0, :3])

@@ -14,6 +14,8 @@ from odis_rig.files.cubes import AnyCube
 
 MAX_ANGLE_DEG = 10.0
 NO_CLASS = "no class"
+LIT_SHARE = 0.1
+"""Below it lies a black ground, whose faint spectrum is mostly its neighbours' light."""
 
 
 def angle_map(cube: Cube | AnyCube, references: Sources, *, inferred: bool = False) -> Map:
@@ -44,34 +46,36 @@ def class_map(
     max_angle_deg: float = MAX_ANGLE_DEG,
     inferred: bool = False,
 ) -> Map:
-    """The nearest reference's number from 1, or 0 where none is within `max_angle_deg`."""
+    """The nearest reference's number from 1, or 0 where none is within `max_angle_deg`.
+
+    A pixel under a tenth of that reference's brightness has class 0 too.
+    """
     if not 0 < max_angle_deg <= 180:
         raise BadOptionError(f"`max_angle_deg=` is {max_angle_deg:g}. Give above 0, up to 180.")
     pixels, materials = materials_of(pixel_spectra(cube, inferred=inferred), references)
-    numbers, checks = nearest(pixels, materials)
-    numbers[pixels.kept & ~(checks[0].values <= max_angle_deg)] = 0
-    notes = []
-    if count := np.count_nonzero(numbers == 0):
-        notes.append(
-            f"{count / pixels.kept.sum():.1%} of the map's pixels have no class, as no reference "
-            f"is within {max_angle_deg:g}° of them. `max_angle_deg=` sets that limit."
-        )
-    return classes(pixels, "Classes by nearest reference", materials, numbers, checks, notes)
+    return classified(pixels, "Classes by nearest reference", materials, max_angle_deg)
 
 
-def nearest(pixels: PixelSpectra, materials: Sequence[Material]) -> tuple[Floats, list[Layer]]:
-    """Each pixel's nearest material from 1, its angle to that, and how much further the next is."""
+def classified(
+    pixels: PixelSpectra, title: str, materials: Sequence[Material], max_angle_deg: float = 180
+) -> Map:
     directions = _directions(materials)
+    least_lengths = np.array(
+        [LIT_SHARE * np.linalg.norm(one.spectrum) * one.has_level for one in materials]
+    )
 
     def compute(spectra: Floats) -> Floats:
         first, *others = directions @ spectra
-        number, second = np.ones_like(first), np.full_like(first, -np.inf)
-        for its_number, other in enumerate(others, start=2):
-            number = np.maximum(number, its_number * (other > first))
+        nearest, second = np.zeros(len(first), int), np.full_like(first, -np.inf)
+        for index, other in enumerate(others, start=1):
+            nearest = np.maximum(nearest, index * (other > first))
             first, second = np.maximum(first, other), np.maximum(second, np.minimum(first, other))
         length = lengths(spectra)
+        length[length <= least_lengths[nearest]] = np.nan
         angle, next_angle = _degrees(first / length), _degrees(second / length)
-        return np.array([number, angle, next_angle - angle, length])
+        return np.array(
+            [(nearest + 1) * (angle <= max_angle_deg), angle, next_angle - angle, length]
+        )
 
     numbers, angle, margin, length = pixels.planes(4, compute)
     error = _error_deg(pixels, pixels.expected_error, length)
@@ -79,25 +83,23 @@ def nearest(pixels: PixelSpectra, materials: Sequence[Material]) -> tuple[Floats
         Layer("angle to the nearest", "deg", angle, error, "from zero"),
         Layer("margin to the next", "deg", margin, None, "from zero"),
     ]
-    return numbers, checks[: len(materials)]
-
-
-def classes(
-    pixels: PixelSpectra,
-    title: str,
-    materials: Sequence[Material],
-    numbers: Floats,
-    checks: Sequence[Layer],
-    notes: Sequence[str],
-) -> Map:
+    reasons = {
+        "they are too dark.": pixels.kept & np.isnan(angle),
+        f"they are over {max_angle_deg:g}° from every reference. `max_angle_deg=` sets that "
+        "limit.": angle > max_angle_deg,
+    }
     names, shapes = _shapes(materials)
     return pixels.map(
         title,
         [Layer("class", "", numbers)],
         classes=[NO_CLASS, *names],
-        checks=checks,
+        checks=checks[: len(materials)],
         curves=pixels.curves("Classes", "mean of 1", names, shapes),
-        notes=notes,
+        notes=[
+            f"{these.sum() / pixels.kept.sum():.2%} of the map's pixels have no class, as {reason}"
+            for reason, these in reasons.items()
+            if these.any()
+        ],
     )
 
 

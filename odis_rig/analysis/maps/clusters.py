@@ -4,7 +4,7 @@ import numpy as np
 from scipy.cluster.vq import ClusterError, kmeans2, vq
 
 from odis_rig.analysis.maps import Map
-from odis_rig.analysis.maps.angles import classes, lengths, nearest
+from odis_rig.analysis.maps.angles import LIT_SHARE, classified, lengths
 from odis_rig.analysis.maps.materials import Material
 from odis_rig.analysis.maps.pixels import pixel_spectra
 from odis_rig.core.cube import Cube
@@ -13,7 +13,6 @@ from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube
 
 MAX_CLUSTERS = 20
-_LIT_SHARE = 0.1
 _BRIGHT_RANK = 25
 """The pixel of this rank sets what is bright: a small bead has as many, and a hot pixel has not."""
 _SAMPLES = 10_000
@@ -26,25 +25,18 @@ def cluster_map(cube: Cube | AnyCube, count: int, *, inferred: bool = False) -> 
     if not 2 <= count <= MAX_CLUSTERS:
         raise BadOptionError(f"Ask for 2 to {MAX_CLUSTERS} clusters, not {count}.")
     pixels = pixel_spectra(cube, inferred=inferred)
-    (level,) = pixels.planes(1, lambda spectra: spectra.mean(axis=0), np.float32)
-    if not len(levels := level[pixels.kept]):
+    (length,) = pixels.planes(1, lengths, np.float32)
+    if not len(kept := length[pixels.kept]):
         raise pixels.nothing_to_study()
-    rank = min(_BRIGHT_RANK, len(levels))
-    is_lit = level > _LIT_SHARE * max(np.partition(levels, -rank)[-rank], 0)
-    lit, random = np.flatnonzero(is_lit), np.random.default_rng(0)
+    rank = min(_BRIGHT_RANK, len(kept))
+    bright = float(np.partition(kept, -rank)[-rank])
+    lit, random = np.flatnonzero(length > LIT_SHARE * bright), np.random.default_rng(0)
     sample = pixels.at(np.sort(random.choice(lit, min(len(lit), _SAMPLES), replace=False)))
     centres = _centres((sample / lengths(sample)).T.copy(), count, random)
     centres = centres[np.argsort(centres @ pixels.wavelengths_nm / centres.sum(axis=1))]
+    centres = centres * (bright / lengths(centres.T))[:, None]
     materials = [Material(f"cluster {index + 1}", one) for index, one in enumerate(centres)]
-    numbers, checks = nearest(pixels, materials)
-    numbers[pixels.kept & ~is_lit] = 0
-    notes = []
-    if dark := len(levels) - len(lit):
-        notes.append(
-            f"{dark / len(levels):.1%} of the map's pixels have no class, as they are under "
-            f"{_LIT_SHARE:.0%} of the brightest."
-        )
-    return classes(pixels, "Classes by clustering", materials, numbers, checks, notes)
+    return classified(pixels, "Classes by clustering", materials)
 
 
 def _centres(shapes: Floats, count: int, random: np.random.Generator) -> Floats:

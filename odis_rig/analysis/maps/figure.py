@@ -86,7 +86,7 @@ def colour_scale(made: Map, layer: Layer) -> ScalarMappable:
         low, high = np.percentile(values, [_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT]).tolist()
         # A few beads on black lie above any percentile, and would all get one colour.
         if layer.scale != "any":
-            high = max(high, float(abs(values).max()) / 3) if layer.unit != "deg" else high
+            high = max(high, float(abs(values).max()) / 3)
     if layer.scale == "about zero":
         reach = max(-low, high) or 1
         return ScalarMappable(Normalize(-reach, reach), "coolwarm")
@@ -176,7 +176,7 @@ def _colours(count: int) -> NDArray[np.float64]:
 
 
 def _keys(made: Map) -> list[Patch]:
-    scale, values = colour_scale(made, made.layers[0]), made.layers[0].values
+    scale, values = colour_scale(made, made.layers[0]), (*made.layers, *made.checks)[-1].values
     keys = [
         Patch(color=scale.cmap(number), label=f"{number}: {_short(name, 24)}")
         for number, name in enumerate(made.classes)
@@ -184,7 +184,7 @@ def _keys(made: Map) -> list[Patch]:
     if made.unmeasured.any():
         keys.append(Patch(fc=_BLANK, ec=_HATCH_INK, hatch=_HATCH, label="not measured"))
     if (np.isnan(values) & ~made.unmeasured).any():
-        keys.append(Patch(fc=_BLANK, ec=_HATCH_INK, label="no light, or no data"))
+        keys.append(Patch(fc=_BLANK, ec=_HATCH_INK, label="too dark, or no data"))
     return keys
 
 

@@ -39,7 +39,7 @@ def ratio_map(
     if dark := np.count_nonzero(np.isnan(ratio) & pixels.kept):
         notes.append(f"{dark} pixels hold no light at {names[1]}, and have no ratio.")
     layer = Layer(" / ".join(names), "", ratio, error)
-    return pixels.map(f"Band ratio of {pixels.cube.full_unit}", [layer], notes=notes)
+    return pixels.map("Band ratio", [layer], notes=notes)
 
 
 def _bands(pixels: PixelSpectra, span: Span) -> Mask:

@@ -60,6 +60,8 @@ class Table:
     def as_written(self, heading: str) -> str:
         """A heading, or a part of one, in the letter case that the file has."""
         found = re.findall(rf"(?i)(?<!\w){re.escape(heading)}(?!\w)", self.preamble)
+        if not found and " " in heading:  # joined from several rows, such as a name's and a unit's
+            return " ".join(self.as_written(word) for word in heading.split() if word != "-")
         return str(found[-1]) if found else heading
 
     def cells(self, index: int) -> list[str]:
