@@ -72,6 +72,10 @@ class StreakFit:
         """The best streak of a smooth spectrum, which ends sharply where the filter cuts it."""
         places = np.linspace(0, _SMOOTH_KNOTS - 1, len(shifts_px))
         spectra = np.maximum(1 - abs(places[:, None] - np.arange(_SMOOTH_KNOTS)), 0)
+        return self.made_of(shifts_px, spectra)
+
+    def made_of(self, shifts_px: Floats, spectra: Floats) -> Streak:
+        """The best streak that is a sum of `spectra`, which are (shift, spectrum)."""
         return self._best(self._landing(shifts_px) @ spectra / len(shifts_px))
 
     def share(self, streak: Streak) -> float:

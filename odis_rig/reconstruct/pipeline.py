@@ -24,6 +24,7 @@ from odis_rig.reconstruct.known import check_known, known_areas
 from odis_rig.reconstruct.prepare import prepare
 from odis_rig.reconstruct.preview import PREVIEW_BINNING, binned_measurement, with_binned_shading
 from odis_rig.reconstruct.radiometry import to_calibrated_unit
+from odis_rig.reconstruct.stale_reference import check_light, check_reflectance
 from odis_rig.reconstruct.stated import Stated
 from odis_rig.reconstruct.white import against_white, check_white, white_response
 from odis_rig.sdip.paired import solve_sdip
@@ -52,6 +53,7 @@ def reconstruct_pair(
     pair, shape = stated.applied_to(pair), pair.pan.shape
     records = {"known": stated.known_records(shape), "white": stated.white_record(shape)}
     measurement, verdict = prepare(pair, known_areas(pair, stated))
+    check_light(pair, measurement)
     bad_pixels, white = pair.calibration.planes.bad_pixels, stated.white
     check_known(stated, measurement.pan, bad_pixels)
     if white:
@@ -67,7 +69,9 @@ def reconstruct_pair(
     cube = _cube(pair, measurement, verdict, solver, sources, advance)
     if white:
         cube = against_white(cube, white, pixels_of(white, shape), stated.tile)
-    return unless_interrupted(replace(cube, metadata=cube.metadata.model_copy(update=records)))
+    verdict = Verdict.of((*verdict.findings, *check_reflectance(cube, pair, measurement)))
+    metadata = cube.metadata.model_copy(update={**records, "verdict": verdict})
+    return unless_interrupted(replace(cube, metadata=metadata))
 
 
 def _cube(

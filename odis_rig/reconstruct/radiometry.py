@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from odis_rig.core.calibration import Calibration
+from odis_rig.core.calibration import Calibration, CalibrationValues
 from odis_rig.core.cube import CubeUnit
 from odis_rig.core.pair import Acquisition
 from odis_rig.core.values import Floats
@@ -20,8 +20,14 @@ def to_calibrated_unit(
         bands /= calibration.planes.shading
     if values.response is None:
         return bands, "sensor signal"
+    bands *= response_factors(values, acquisition)[:, None, None]
+    return bands, values.response.unit
+
+
+def response_factors(values: CalibrationValues, acquisition: Acquisition | None) -> Floats:
+    """At the PAN frame's exposure."""
+    assert values.response is not None
     factors = np.array(values.response.factors, np.float32)
     if acquisition and values.exposure_s:
         factors *= values.exposure_s / acquisition.pan.exposures[0].exposure_s
-    bands *= factors[:, None, None]
-    return bands, values.response.unit
+    return factors

@@ -1,0 +1,172 @@
+"""Whether a stored white reference still describes the light that a capture was taken in."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from odis_rig.core.bands import BAND_CENTRES_NM, band_spans_nm, passed_shares
+from odis_rig.core.calibration import Response
+from odis_rig.core.cube import Cube
+from odis_rig.core.errors import CalibrationError
+from odis_rig.core.measurement import Measurement
+from odis_rig.core.pair import Pair
+from odis_rig.core.values import Floats, Mask, Pixels
+from odis_rig.core.verdict import Finding
+from odis_rig.quality.strips import squares_of
+from odis_rig.reconstruct.lamp_lines import MOST_MISFIT, lamp_misfit
+from odis_rig.reconstruct.radiometry import response_factors
+
+_CHECK = "white reference"
+_BIN_PX = 4
+_LUX_TOLERANCE = 1.1
+_BLACK, _DARK, _LIGHT = 0.03, 0.15, 0.6
+"""Reflectances: below that of black card, of any pale thing, and of any white."""
+_HIGHEST = 1.2
+"""A white that faces the lamp more squarely than the tile did."""
+_HIGHEST_OVER_ALL_BANDS = 1.6
+"""Fluorescence moves light between bands, and adds only what it takes from beyond the blue."""
+_PAPER = 0.85
+_LEAST_BANDS_OVER = 5
+"""Paper's brighteners lift fewer."""
+_MOST_BEND = 0.08
+"""Of a log spectrum, from a straight line. Two smooth lamps' ratio bends less than an emission."""
+_LARGE_SHARE, _LARGE_PX = 0.02, 64**2
+"""No glint is as large as both."""
+_MATTE_EVENNESS, _MATTE_EDGE = 0.8, 0.6
+
+
+def check_light(pair: Pair, measurement: Measurement) -> None:
+    """What shows before solving. Raises CalibrationError where the light has changed."""
+    if (response := _reference(pair)) is None:
+        return
+    if (lux := _both_lux(pair, response)) and max(lux) > _LUX_TOLERANCE * min(lux):
+        raise _refusal(
+            f"The capture states {lux[0]:g} lux, and the white reference was taken in {lux[1]:g}"
+        )
+    level = _pan_reflectance(pair, measurement)
+    if (brightest := _brightest(level)) < _BLACK:
+        raise _refusal(
+            f"The scene's brightest part would have a reflectance of {max(brightest, 0):.2g}, less "
+            "than black card has: the light is dimmer than at the white reference"
+        )
+    limit = _HIGHEST_OVER_ALL_BANDS / (_PAPER if response.relative_to else 1)
+    for patch in _matte_patches(level, limit, _clipped(pair, measurement)):
+        raise _refusal(
+            f"The area around {_place(patch)} would have a reflectance of "
+            f"{np.median(level[patch]):.2g}: the light is brighter than at the white reference"
+        )
+    if response.lamp_signal and lamp_misfit(measurement, response.lamp_signal) > MOST_MISFIT:
+        raise _refusal(
+            "The light's lines and dips, which all the scene shares, are not those of the white "
+            "reference's lamp"
+        )
+
+
+def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> tuple[Finding, ...]:
+    """What only the spectra show. It raises as `check_light` does."""
+    if (response := _reference(pair)) is None:
+        return ()
+    # The end bands are the least sure, and noise in the weak ones is no reflectance.
+    used = [nm for nm in BAND_CENTRES_NM[1:-1] if nm not in cube.metadata.weak_bands_nm]
+    limit, outcome = _HIGHEST / (_PAPER if response.relative_to else 1), None
+    if len(used) >= _LEAST_BANDS_OVER:
+        side = _BIN_PX // cube.metadata.binning
+        bands = np.array([_binned(cube.bands[BAND_CENTRES_NM.index(nm)], side) for nm in used])
+        level = np.sort(bands, axis=0)[-_LEAST_BANDS_OVER]
+        for patch in _matte_patches(level, limit, _clipped(pair, measurement)):
+            spectrum = bands[:, patch].mean(axis=1)
+            excess = f"The area around {_place(patch)} has a reflectance of {spectrum.max():.2g}"
+            if _bend(used, spectrum) < _MOST_BEND:
+                raise _refusal(
+                    f"{excess}, with no sign of fluorescence: the light is brighter than at the "
+                    "white reference, or of another colour"
+                )
+            outcome = f"{excess} in some bands. Unless it fluoresces, the light has changed."
+    brightest = _brightest(_pan_reflectance(pair, measurement))
+    is_level_known = _both_lux(pair, response) is not None or brightest >= _LIGHT
+    dim = f"Nothing in the scene has a reflectance over {brightest:.2g}"
+    if not outcome and not is_level_known and brightest < _DARK:
+        outcome = f"{dim}. Unless it is so dark, the light has dimmed since the white reference."
+    if outcome:
+        return (Finding(check=_CHECK, outcome="warning", message=outcome),)
+    if is_level_known:
+        return (Finding(check=_CHECK, outcome="sound"),)
+    message = f"{dim}, and no lux is stated for it and its reference, so dimming would not show."
+    return (Finding(check=_CHECK, outcome="cannot tell", message=message),)
+
+
+def _reference(pair: Pair) -> Response | None:
+    """A response that gives radiance holds under any lamp."""
+    response = pair.calibration.values.response
+    return response if response and response.unit == "reflectance" else None
+
+
+def _refusal(evidence: str) -> CalibrationError:
+    return CalibrationError(
+        f"{evidence}. So that reference gives no reflectance. Run `odis calibrate response` under "
+        "this light and reconstruct with `calibration='latest'`, or name a white in the scene "
+        "with `white=AREA`, or pass `sensor_signal=True`."
+    )
+
+
+def _both_lux(pair: Pair, response: Response) -> tuple[float, float] | None:
+    """The capture's and the reference's."""
+    plan = pair.acquisition.plan if pair.acquisition else None
+    return (plan.lux, response.lux) if plan and plan.lux is not None and response.lux else None
+
+
+def _pan_reflectance(pair: Pair, measurement: Measurement) -> Floats:
+    """The mean over the bands, by the lamp's weights, in squares of `_BIN_PX`."""
+    values, shading = pair.calibration.values, pair.calibration.planes.shading
+    white = 1 / response_factors(values, pair.acquisition)
+    white_dn = white[passed_shares(values.band_nm, band_spans_nm(None)) > 0].sum()
+    level = _binned(measurement.pan.pixels) / white_dn
+    return np.asarray(level if shading is None else level / _binned(shading))
+
+
+def _brightest(level: Floats) -> float:
+    return float(ndimage.minimum_filter(level, 2).max())
+
+
+def _clipped(pair: Pair, measurement: Measurement) -> Mask:
+    bad = pair.calibration.planes.bad_pixels
+    return _binned(~measurement.pan.valid & (True if bad is None else ~bad)) > 0.5
+
+
+def _binned(frame: Pixels, side: int = _BIN_PX) -> Floats:
+    return np.asarray(squares_of(frame, side).sum(axis=1, dtype=np.float32).sum(axis=2) / side**2)
+
+
+def _matte_patches(level: Floats, limit: float, clipped: Mask) -> Iterator[Mask]:
+    """The areas above `limit`, less the glints: those are small, and peaked or clipped."""
+    square = np.ones((3, 3), bool)
+    labels, _ = ndimage.label(ndimage.binary_opening(level > limit, square))
+    large = max(_LARGE_SHARE * level.size, _LARGE_PX / _BIN_PX**2)
+    for number, tight in enumerate(ndimage.find_objects(labels), 1):
+        box = tuple(slice(max(side.start - 2, 0), side.stop + 2) for side in tight)
+        patch, levels = labels[box] == number, level[box]
+        inner = ndimage.binary_erosion(patch, square)
+        near, far = (ndimage.binary_dilation(patch, square, steps) for steps in (1, 2))
+        low, middle, high = np.quantile(levels[inner], (0.1, 0.5, 0.9))
+        around = levels[far & ~near]
+        is_matte = (
+            low > _MATTE_EVENNESS * high
+            and not clipped[box][inner].any()
+            and (not around.size or np.median(around) < _MATTE_EDGE * middle)
+        )
+        if is_matte or patch.sum() >= large:
+            whole = np.zeros(level.shape, bool)
+            whole[box] = inner
+            yield whole
+
+
+def _bend(bands_nm: list[int], spectrum: Floats) -> float:
+    logs = np.log(spectrum.clip(min=1e-3))
+    line = np.polynomial.Polynomial.fit(bands_nm, logs, 1)
+    return float(np.sqrt(np.mean((logs - line(np.array(bands_nm))) ** 2)))
+
+
+def _place(patch: Mask) -> str:
+    row, column = (round(_BIN_PX * (one + 0.5)) for one in ndimage.center_of_mass(patch))
+    return f"x {column}, y {row}"
