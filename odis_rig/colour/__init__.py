@@ -16,6 +16,7 @@ _XYZ_TO_SRGB = np.array(  # IEC 61966-2-1
 GAMMA = 2.2
 VISIBLE_NM = (400, 700)
 _COLOUR_NEEDS_NM = (480, 620)
+_DEGREE = np.pi / 180
 _LAB_KNEE = 6 / 29
 _WHITE_QUANTILE = 0.995
 _EXPOSURE_SAMPLES = 250_000
@@ -145,18 +146,21 @@ def _unshared_weights() -> list[float]:
 
 def delta_e00(first_lab: ArrayLike, second_lab: ArrayLike) -> Floats:
     """The difference between (..., 3) Lab colours, after CIE 142-2001."""
-    both = np.stack(np.broadcast_arrays(first_lab, second_lab))
-    lightness, a, b = np.moveaxis(both, -1, 0)
-    a = a * (1.5 - _vividness(np.hypot(a, b).mean(axis=0)) / 2)
-    chroma, hue_deg = np.hypot(a, b), np.degrees(np.arctan2(b, a)) % 360
-    turn_deg = hue_deg[1] - hue_deg[0]
-    turn_deg = turn_deg - 360 * np.sign(turn_deg) * (abs(turn_deg) > 180)
-    mean_hue_deg = (hue_deg[0] + turn_deg / 2) % 360
-    mean_chroma = chroma.mean(axis=0)
-    off_grey = (lightness.mean(axis=0) - 50) ** 2
+    (first_l, first_a, first_b), (second_l, second_a, second_b) = (
+        np.moveaxis(np.asarray(lab), -1, 0) for lab in (first_lab, second_lab)
+    )
+    stretch = 1.5 - _vividness((_length(first_a, first_b) + _length(second_a, second_b)) / 2) / 2
+    first_chroma, first_hue = _polar(first_a * stretch, first_b)
+    second_chroma, second_hue = _polar(second_a * stretch, second_b)
+    turn = second_hue - first_hue
+    turn = np.where(abs(turn) > np.pi, turn - np.copysign(2 * np.pi, turn), turn)
+    mean_hue = first_hue + turn / 2
+    mean_hue = mean_hue - 2 * np.pi * np.floor(mean_hue / (2 * np.pi))
+    mean_chroma = (first_chroma + second_chroma) / 2
+    off_grey = ((first_l + second_l) / 2 - 50) ** 2
 
     hue_weight = 1 + sum(
-        amplitude * np.cos(np.radians(order * mean_hue_deg + phase_deg))
+        amplitude * np.cos(order * mean_hue + phase_deg * _DEGREE)
         for order, amplitude, phase_deg in (
             (1, -0.17, -30),
             (2, 0.24, 0),
@@ -164,18 +168,29 @@ def delta_e00(first_lab: ArrayLike, second_lab: ArrayLike) -> Floats:
             (4, -0.20, -63),
         )
     )
-    in_lightness = (lightness[1] - lightness[0]) / (1 + 0.015 * off_grey / np.sqrt(20 + off_grey))
-    in_chroma = (chroma[1] - chroma[0]) / (1 + 0.045 * mean_chroma)
-    hue_distance = 2 * np.sqrt(chroma.prod(axis=0)) * np.sin(np.radians(turn_deg / 2))
+    in_lightness = (second_l - first_l) / (1 + 0.015 * off_grey / np.sqrt(20 + off_grey))
+    in_chroma = (second_chroma - first_chroma) / (1 + 0.045 * mean_chroma)
+    hue_distance = 2 * np.sqrt(first_chroma * second_chroma) * np.sin(turn / 2)
     in_hue = hue_distance / (1 + 0.015 * mean_chroma * hue_weight)
-    blue_turn_deg = 60 * np.exp(-(((mean_hue_deg - 275) / 25) ** 2))
-    coupling = -2 * _vividness(mean_chroma) * np.sin(np.radians(blue_turn_deg))
+    from_blue = np.minimum(((mean_hue / _DEGREE - 275) / 25) ** 2, 30)  # denormals are slow
+    coupling = -2 * _vividness(mean_chroma) * np.sin(60 * _DEGREE * np.exp(-from_blue))
     squared = in_lightness**2 + in_chroma**2 + in_hue**2 + coupling * in_chroma * in_hue
     return np.asarray(np.sqrt(squared))
 
 
+def _length(a: Floats, b: Floats) -> Floats:
+    return np.asarray(np.sqrt(a * a + b * b))  # hypot takes several times as long
+
+
+def _polar(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """Chroma, and hue from 0 to 2π."""
+    hue = np.arctan2(b, a)
+    return _length(a, b), np.where(hue < 0, hue + 2 * np.pi, hue)
+
+
 def _vividness(chroma: Floats) -> Floats:
-    return np.asarray(np.sqrt(chroma**7 / (chroma**7 + 25.0**7)))
+    seventh_power = np.square(chroma * chroma * chroma) * chroma
+    return np.asarray(np.sqrt(seventh_power / (seventh_power + 25.0**7)))
 
 
 @cache

@@ -13,6 +13,9 @@ from odis_rig.files.cubes import AnyCube
 
 _NEEDED_NM = (470, 630)
 _WIDEST_GAP_NM = 40
+_SMALL_ERROR = 1e-3
+_CORNERS = np.array([[1, 1, 1], [1, 1, -1]], np.float32)
+"""Each of the other six is as far as one of these."""
 _AXES: dict[str, Scale] = {"L*": "any", "a*": "about zero", "b*": "about zero"}
 
 
@@ -68,9 +71,10 @@ def colour_difference_map(
 
 
 def _difference_sensitivity(lab: Floats) -> Floats:
-    """The distance in CIELAB, which ΔE00 matches near grey and shrinks for vivid colours."""
-    gains = lab_sensitivity(lab)
-    return np.asarray(np.sqrt(np.einsum("...c,...c->...", gains, gains)))
+    """The ΔE00 to the furthest corner of the box that L*, a* and b* may err in, for each unit."""
+    reach = lab_sensitivity(lab) * np.float32(_SMALL_ERROR)
+    furthest = np.maximum(*(delta_e00(lab, lab + reach * corner) for corner in _CORNERS))
+    return np.asarray(furthest / np.float32(_SMALL_ERROR))
 
 
 def _reflectances(cube: Cube | AnyCube, inferred: bool) -> PixelSpectra:
