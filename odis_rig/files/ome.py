@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -24,6 +24,7 @@ SOFTWARE = "odis"
 NAMESPACE = "odis-rig/metadata"
 _CLASSIC_TIFF_BYTES = 2**31
 _RAW_KIND = "pair"
+MAP_KIND = "map"
 _FLOAT_SAMPLES = tifffile.SAMPLEFORMAT.IEEEFP
 
 RecordT = TypeVar("RecordT", bound=Record)
@@ -116,6 +117,13 @@ def stored_kind(path: Path) -> str | None:
     with tiff_pages(path) as pages:
         described = _read_description(pages[0], path)
         return described and str(described[1]["format"])
+
+
+def holds_map(path: Path) -> bool:
+    """Maps lie among pairs and cubes, under any name."""
+    with suppress(InputError):
+        return stored_kind(path) == MAP_KIND
+    return False
 
 
 def holds_raw_frames(path: Path) -> bool:

@@ -18,6 +18,7 @@ from odis_rig.core.progress import Advance, ignore
 from odis_rig.files.atomic import make_folder, spare_sources
 from odis_rig.files.cube_file import stored_metadata
 from odis_rig.files.names import OUR_SUFFIXES, TIFF_SUFFIX
+from odis_rig.files.ome import holds_map
 from odis_rig.files.tiff_pages import tiff_pages
 from odis_rig.reconstruct.from_files import (
     Reconstruction,
@@ -83,6 +84,7 @@ def pair_files(paths: Sequence[Path]) -> list[Path]:
             for entry in sorted(path.iterdir())
             if TIFF_SUFFIX.search(entry.name)
             and not (entry.name.endswith(OUR_SUFFIXES) or entry.name.startswith("."))
+            and not holds_map(entry)
         ]
         if not inside:
             raise InputError(f"{path} holds no pair files (.tiff). Name the folder that does.")

@@ -9,6 +9,7 @@ import tifffile
 from PIL import Image
 
 import odis_rig
+from odis_rig.files.cubes.data_sets import is_cube_file
 from tests.analysis.cubes import AWKWARD, small_cube, write_spectrum
 
 CUBE = "a.cube.ome.tiff"
@@ -70,6 +71,12 @@ def test_each_map_gives_three_files(odis, options, name, shape):
     assert (np.isfinite(values) == (MEASURED | done["inferred"])).all()
     means = [float(row["mean"]) for row in table(done["files"][2])]
     assert means == pytest.approx([one["mean"] for one in done["areas"][0]["readings"]], rel=1e-6)
+
+
+def test_a_map_in_a_folder_is_neither_a_pair_nor_a_cube(odis):
+    assert odis("map", CUBE, "--components", "5", "-o", "any.tiff").code == 0
+    assert "holds no pair files" in odis("reconstruct", ".").err
+    assert not is_cube_file(Path("any.tiff"))
 
 
 def test_names_stay_text(odis):

@@ -15,7 +15,7 @@ from odis_rig.core.errors import OutputError
 from odis_rig.core.values import Record
 from odis_rig.files.atomic import write_text
 from odis_rig.files.names import OUR_SUFFIXES, TIFF_SUFFIX, renamed
-from odis_rig.files.ome import Format, Series, write_ome
+from odis_rig.files.ome import MAP_KIND, Format, Series, write_ome
 
 _PICTURE_DPI = 150
 
@@ -37,7 +37,7 @@ class MapRecord(Record):
     odis_version: str
 
 
-MAP_FORMAT = Format("map", 1, MapRecord, "Make one with `odis map`.")
+MAP_FORMAT = Format(MAP_KIND, 1, MapRecord, "Make one with `odis map`.")
 
 
 def save_map(

@@ -15,7 +15,7 @@ from odis_rig.files.cubes.any_format import open_as_stored, read_any_cube
 from odis_rig.files.cubes.envi import MAPS_SUFFIX
 from odis_rig.files.named_arrays import ARRAY_SUFFIXES
 from odis_rig.files.names import TIFF_SUFFIX
-from odis_rig.files.ome import stored_kind
+from odis_rig.files.ome import MAP_KIND, stored_kind
 from odis_rig.files.tiff_pages import tiff_pages
 
 _DEEPEST = 2
@@ -74,7 +74,7 @@ def _cubes_in(folder: Path, depth: int) -> list[Path]:
 def is_cube_file(path: Path) -> bool:
     if path.suffix.lower() in (*ARRAY_SUFFIXES, ".hdr"):
         return not path.name.endswith(MAPS_SUFFIX)
-    if not TIFF_SUFFIX.search(path.name) or stored_kind(path) == "pair":
+    if not TIFF_SUFFIX.search(path.name) or stored_kind(path) in ("pair", MAP_KIND):
         return False
     with tiff_pages(path) as pages:
         return len(pages) * pages[0].samplesperpixel * pages[0].imagedepth > 4
