@@ -1,5 +1,7 @@
 """The bands that a typed wavelength, or a range of them, means."""
 
+import re
+
 import numpy as np
 
 from odis_rig.core.errors import InputError
@@ -9,8 +11,9 @@ from odis_rig.files.cubes import AnyCube
 
 def bands_at(text: str, cube: AnyCube, usage: str) -> Mask:
     """`550` is the band that holds it, and `500:600` all from the one end's to the other's."""
+    ends = re.split("[:–-]", text.lower().replace("nm", ""), maxsplit=1)
     try:
-        ends_nm = [float(end) for end in text.replace("nm", "").replace(",", ".").split(":", 1)]
+        ends_nm = [float(end.replace(",", ".")) for end in ends]
     except ValueError:
         raise InputError(f"Cannot read {text!r}: {usage}.") from None
     centres_nm, halves_nm = cube.wavelengths_nm, cube.widths_nm / 2
@@ -19,9 +22,9 @@ def bands_at(text: str, cube: AnyCube, usage: str) -> Mask:
         raise InputError(
             f"The cube has no band at {text}. Choose from {low_nm:g} to {high_nm:g} nm."
         )
-    ends = [abs(centres_nm - end_nm).argmin() for end_nm in ends_nm]
+    indices = [(abs(centres_nm - end_nm) - halves_nm).argmin() for end_nm in ends_nm]
     chosen = np.zeros(len(centres_nm), bool)
-    chosen[min(ends) : max(ends) + 1] = True
+    chosen[min(indices) : max(indices) + 1] = True
     chosen &= ~(cube.weak | cube.bad)
     if not chosen.any():
         raise InputError(f"The cube's bands at {text} are weak or bad. Choose others.")

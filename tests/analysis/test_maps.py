@@ -132,7 +132,7 @@ def test_a_ratio_is_of_band_means():
         expected = cube.bands[17] / cube.bands[5:10].mean(axis=0)
     expected[1, 1] = np.nan
     np.testing.assert_allclose(made.values, expected, 1e-5)
-    assert made.layers[0].name == "620 nm / 500–540 nm"
+    assert made.layers[0].name == "620 nm / 500 to 540 nm"
 
 
 def test_clusters_ignore_brightness_and_find_a_rare_material():
@@ -272,7 +272,7 @@ def test_a_library_that_misses_one_band_says_so(tmp_path):
         (lambda cube: odis.cluster_map(small_cube(PURE[0]), 2), "do not hold 2 unlike"),
         (lambda cube: odis.cluster_map(small_cube(0 * NM), 2), "do not hold 2 unlike"),
         (lambda cube: odis.cluster_map(replace(cube, measured=cube.bands[0] < 0), 2), "Too few"),
-        (lambda cube: odis.ratio_map(cube, 800, 550), "no band at 800 nm"),
+        (lambda cube: odis.ratio_map(cube, 800, 550), "no band at 800"),
         (lambda cube: odis.ratio_map(cube, 551, 549), "Both sides"),
         (lambda cube: odis.lab_map(small_cube()), "Colour needs reflectance"),
     ],

@@ -3,13 +3,15 @@
 import numpy as np
 
 from odis_rig.analysis.maps import Layer, Map
-from odis_rig.analysis.maps.pixels import PixelSpectra, pixel_spectra
+from odis_rig.analysis.maps.pixels import pixel_spectra
+from odis_rig.analysis.wavelengths import bands_at, span_of
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
-from odis_rig.core.values import Floats, Mask
+from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube
 
-Span = float | tuple[float, float]
+RATIO_USAGE = "a ratio is two wavelengths in nm, as 620/520, or two ranges, as 600:640/500:540"
+Span = float | tuple[float, float] | str
 """A wavelength for the band that holds it, or two for all bands from the one to the other."""
 
 
@@ -18,8 +20,11 @@ def ratio_map(
 ) -> Map:
     """NaN where the denominator holds no light."""
     pixels = pixel_spectra(cube, inferred=inferred)
-    above, below = (_bands(pixels, span) for span in (numerator_nm, denominator_nm))
-    names = [_name(pixels.cube.wavelengths_nm[bands]) for bands in (above, below)]
+    typed = (":".join(map(str, np.ravel(span))) for span in (numerator_nm, denominator_nm))
+    above, below = (bands_at(text, pixels.cube, RATIO_USAGE) & pixels.used for text in typed)
+    if not (above.any() and below.any()):
+        raise InputError("The cube has no data in the bands of that ratio. Choose others.")
+    names = [span_of(bands, pixels.cube) for bands in (above, below)]
     if (above == below).all():
         raise InputError(f"Both sides of the ratio are {names[0]}. Choose bands that differ.")
     pixels = pixels.narrowed(above | below)
@@ -40,28 +45,3 @@ def ratio_map(
         notes.append(f"{dark} pixels hold no light at {names[1]}, and have no ratio.")
     layer = Layer(" / ".join(names), "", ratio, error)
     return pixels.map("Band ratio", [layer], notes=notes)
-
-
-def _bands(pixels: PixelSpectra, span: Span) -> Mask:
-    cube = pixels.cube
-    centres_nm, halves_nm = cube.wavelengths_nm, cube.widths_nm / 2
-    first_nm, last_nm = centres_nm[0] - halves_nm[0], centres_nm[-1] + halves_nm[-1]
-    ends = []
-    for nm in np.ravel(span).tolist():
-        if not first_nm <= nm <= last_nm:
-            raise InputError(
-                f"The cube has no band at {nm:g} nm. Choose from {first_nm:g} to {last_nm:g} nm."
-            )
-        ends.append(int((abs(centres_nm - nm) - halves_nm).argmin()))
-    bands = np.zeros(len(centres_nm), bool)
-    bands[min(ends) : max(ends) + 1] = True
-    if (unusable := bands & ~pixels.used).any():
-        raise InputError(
-            f"The band at {centres_nm[unusable][0]:g} nm is bad, too weakly lit, or outside the "
-            "light's range. Choose other bands."
-        )
-    return bands
-
-
-def _name(centres_nm: Floats) -> str:
-    return "–".join(f"{nm:.5g}" for nm in np.unique(centres_nm[[0, -1]])) + " nm"

@@ -13,7 +13,7 @@ from odis_rig.analysis.maps.components import component_map
 from odis_rig.analysis.maps.lab import colour_difference_map, lab_map
 from odis_rig.analysis.maps.library import library_files, read_library
 from odis_rig.analysis.maps.materials import Source
-from odis_rig.analysis.maps.ratios import Span, ratio_map
+from odis_rig.analysis.maps.ratios import RATIO_USAGE, ratio_map
 from odis_rig.analysis.maps.unmixing import unmixing_map
 from odis_rig.core.areas import Area
 from odis_rig.core.errors import InputError
@@ -22,9 +22,6 @@ from odis_rig.files.inputs import format_of
 from odis_rig.files.references import ReferenceUnit
 from odis_rig.files.regions import REGION_SUFFIXES, read_regions
 from odis_rig.files.regions.typed import MASK_FORMATS, area_files, labelled_file, parse_area
-
-_NM = r" *([0-9]{1,7}(?:[.,][0-9]+)?) *(?:nm *)?"
-_SPAN = re.compile(rf"{_NM}(?:[:–-]{_NM})?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -87,7 +84,9 @@ class MapRequest:
         if self.components is not None:
             return component_map(cube, self.components, inferred=inferred)
         if self.ratio is not None:
-            return ratio_map(cube, *_spans(self.ratio), inferred=inferred)
+            if len(sides := self.ratio.split("/")) != 2:
+                raise InputError(f"Cannot read {self.ratio!r}: {RATIO_USAGE}.")
+            return ratio_map(cube, sides[0], sides[1], inferred=inferred)
         return lab_map(cube, inferred=inferred)
 
     @property
@@ -112,18 +111,3 @@ class MapRequest:
         if label and others:
             raise InputError(f"{path} holds several spectra, with their own names. Drop {label}=.")
         return [replace(first, name=label or first.name), *others]
-
-
-def _spans(text: str) -> tuple[Span, Span]:
-    sides = [_SPAN.fullmatch(side) for side in text.split("/")]
-    if len(sides) != 2 or not all(sides):
-        raise InputError(
-            f"Cannot read the ratio {text!r}. Write two wavelengths in nm, as 620/520, or two "
-            "ranges, as 600:640/500:540."
-        )
-    above, below = (
-        (float(side[1].replace(",", ".")), float((side[2] or side[1]).replace(",", ".")))
-        for side in sides
-        if side
-    )
-    return above, below
