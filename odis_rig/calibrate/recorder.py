@@ -31,6 +31,8 @@ class Request:
     scene: str | None = None
     """None asks for the cap."""
     lamp: str | None = None
+    white: bool = False
+    """Whether a white lamp is to replace the one that the routine has used so far."""
 
 
 CAP = Request("Put the cap on the lens.")

@@ -181,8 +181,7 @@ def noise(
     """
     from odis_rig.calibrate.sensor.emva import noise_from_files
 
-    if lux is not None and not 0 < lux < math.inf:
-        raise InputError(f"--lux must be a number above 0, not {lux:g}.")
+    _check_lux(lux)
     if emva:
         calibrated = noise_from_files(emva, lux)
     else:
@@ -309,10 +308,16 @@ def response(
     choice: RigChoice,
     tile: Tile = None,
     lamp_spectrum: LampSpectrum = None,
+    lux: Annotated[
+        float | None,
+        typer.Option("--lux", help="A meter's reading at the tile, to check captures' light by."),
+    ] = None,
     exposure: Exposure = None,
     pan: Pan = None,
     dispersed: Dispersed = None,
-    table: Annotated[Path | None, _recorded("--dispersion", "FILE", "Their curve.")] = None,
+    table: Annotated[
+        Path | None, _recorded("--dispersion", "FILE", "Their curve or geometry.")
+    ] = None,
     axis: Annotated[str, _recorded("--axis", "columns|rows", "The curve's axis.")] = "columns",
     black_level: BlackLevel = None,
     as_json: Json = False,
@@ -325,6 +330,7 @@ def response(
     """
     from odis_rig.calibrate.radiometry.response import read_white_reference, response_from_files
 
+    _check_lux(lux)
     exposure_s = _duration_s(exposure)
     if pan and dispersed and table and exposure_s and axis in ("columns", "rows"):
         calibrated = response_from_files(
@@ -333,6 +339,7 @@ def response(
             axis="rows" if axis == "rows" else "columns",
             black_level_dn=black_level,
             exposure_s=exposure_s,
+            lux=lux,
         )
     elif pan or dispersed or table or black_level is not None:
         raise InputError(
@@ -342,7 +349,7 @@ def response(
     else:
         with _calibrator(choice) as calibrator:
             reference = read_white_reference(tile or calibrator.usual_tile, lamp_spectrum)
-            calibrated = calibrator.response(reference, exposure_s)
+            calibrated = calibrator.response(reference, exposure_s, lux)
     show_calibrated(calibrated, as_json=as_json)
 
 
@@ -366,6 +373,11 @@ def _ask(instruction: str) -> None:
             stderr.input("Press Enter when that is done. ")
         except EOFError:
             raise InputError("The input ended, so nothing was calibrated.") from None
+
+
+def _check_lux(lux: float | None) -> None:
+    if lux is not None and not 0 < lux < math.inf:
+        raise InputError(f"--lux must be a number above 0, not {lux:g}.")
 
 
 def _duration_s(text: str | None) -> float | None:

@@ -65,7 +65,8 @@ class ConjugateResult(Record):
     kind: Literal["conjugate"] = "conjugate"
     position_mm: float
     """The stage's reading, when it arrives from the defocused side."""
-    backlash_mm: float
+    backlash_mm: float | None
+    """None where every stop was reached from one side."""
 
 
 class FarSide(Record):

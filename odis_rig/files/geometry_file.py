@@ -17,6 +17,7 @@ FORMAT, VERSION = "odis geometry", 1
 _MAX_BYTES = 2**20
 _MAX_STRETCH = 0.2
 _MAX_SPREAD = 0.5
+_MAX_SHIFT_PX = 500
 _MAX_BLUR_PX = 10
 
 
@@ -63,7 +64,7 @@ def read_geometry(path: Path, shape: tuple[int, ...]) -> Dispersion:
         )
     if not _is_a_prisms(dispersion, shape):
         raise InputError(
-            f"{path} stretches, tilts or blurs the frame more than a prism can. Export it again "
+            f"{path} shifts, stretches or blurs the frame more than a prism can. Export it again "
             "with `odis calibrate dispersion`."
         )
     return dispersion
@@ -78,6 +79,6 @@ def _is_a_prisms(dispersion: Dispersion, shape: tuple[int, ...]) -> bool:
         return bool(
             np.hypot(along - 1, across).max() < _MAX_SPREAD
             and abs(blue - blue[:, 8:9, 8:9]).max() < _MAX_STRETCH * max(shape)
-            and abs(blue[1]).max() < max(shape)
+            and abs(blue).max() < _MAX_SHIFT_PX
             and dispersion.blur_px2(columns, rows).max() < _MAX_BLUR_PX**2
         )

@@ -18,7 +18,7 @@ from odis_rig.quality.transfer import Transfer
 from odis_rig.quality.uniform import Uniform, mean_blur_px2
 
 NAMED_EDGES_NM = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
-_LEAST_SPREAD_PX = 20
+LEAST_SPREAD_PX = 20
 _SHARP_STEPS = 8
 _SHARP_ERRORS = 3.0
 _OWN_ERROR_PX = 0.1
@@ -61,7 +61,7 @@ class LightEnds:
     def of(cls, pan: Floats, frame: DispersedFrame) -> "LightEnds | None":
         """None where the dispersion or the frames are too small, and in the paper's layout."""
         spread_px = float(np.diff(frame.dispersion.shift_px(NAMED_EDGES_NM))[0])
-        if abs(spread_px) < _LEAST_SPREAD_PX or pan.shape != frame.pixels.shape:
+        if abs(spread_px) < LEAST_SPREAD_PX or pan.shape != frame.pixels.shape:
             return None
         uniform, sign = Uniform.of(pan, [frame]), int(np.sign(spread_px))
         images = uniform.pan[:, ::sign], uniform.frames[0][:, ::sign]

@@ -103,7 +103,7 @@ def _off_plane(
         if (result := one.record.result).kind == "conjugate":
             plane_mm = result.position_mm
             if pan_heading and pan_heading * one.record.conditions.travel_mm > 0:
-                plane_mm += pan_heading * result.backlash_mm  # it was measured moving back
+                plane_mm += pan_heading * (result.backlash_mm or 0)  # it was measured moving back
             break
     off_mm = abs(plane_mm - now.conjugate_mm)
     step_px = calibration.values.dispersion.mean_step_px

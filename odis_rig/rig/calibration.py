@@ -35,7 +35,7 @@ class Calibrator:
     """Shows an instruction, and returns once it is done. A simulated bench obeys by itself."""
     sim_scene: str | None = None
     sim_lamp: str | None = None
-    """Stay in front of a simulated lens, whatever the routine asks for."""
+    """Stay in front of a simulated lens, whatever the routine asks for, but for white light."""
 
     def dark(self, exposure_s: float = DARK_EXPOSURE_S) -> Calibrated:
         return self._run(partial(measure_dark, exposure_s=exposure_s))
@@ -59,10 +59,18 @@ class Calibrator:
         return self._run(partial(measure_flat, exposure_s=exposure_s))
 
     def response(
-        self, reference: WhiteReference | None = None, exposure_s: float | None = None
+        self,
+        reference: WhiteReference | None = None,
+        exposure_s: float | None = None,
+        lux: float | None = None,
     ) -> Calibrated:
+        """`lux` is a meter's reading at the tile, against which captures' readings are held."""
         reference = reference or read_white_reference(self.usual_tile)
-        return self._run(partial(measure_response, reference=reference, exposure_s=exposure_s))
+        if lux is None and self.rig.bench and self.rig.instrument.camera.info.simulated:
+            lux = self.rig.bench.setup.lux or None
+        return self._run(
+            partial(measure_response, reference=reference, exposure_s=exposure_s, lux=lux)
+        )
 
     @property
     def usual_tile(self) -> str:
@@ -110,5 +118,5 @@ class Calibrator:
         elif request.scene is None:
             bench.show(capped=True)
         else:
-            lamp = self.sim_lamp or request.lamp or bench.setup.lamp
+            lamp = (None if request.white else self.sim_lamp) or request.lamp or bench.setup.lamp
             bench.show(scene=self.sim_scene or request.scene, lamp=lamp, capped=False, cards=False)

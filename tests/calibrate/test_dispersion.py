@@ -69,6 +69,22 @@ def test_frames_from_another_renderer(scale):
     assert curve.shift_px([450, 532, 635]) == pytest.approx(scale * NOMINAL_PX, abs=0.25)
 
 
+def test_a_fourth_line_vouches_for_a_curve_that_no_dense_flint_gives():
+    truth, lines = RigTruth(curvature_scale=0.2), "450,488,532,635"
+    pair = raw_pair(grid_bench(truth=truth, lamp=f"lasers:{LASERS}"))
+    with pytest.raises(CalibrationError, match="add a fourth line"):
+        fit_dispersion(choose_source(lines=LASERS), scan_of(pair))
+    bench = grid_bench(truth=truth, lamp=f"lasers:{lines}")
+    findings = fit_dispersion(choose_source(lines=lines), scan_of(raw_pair(bench)))
+    assert errors_px(findings, bench).max() < 0.25
+
+
+def test_a_mistyped_line_shows_against_three_others_even_in_wide_spots():
+    bench = grid_bench(truth=RigTruth(blur_px=2), lamp="lasers:450,488,532,635")
+    with pytest.raises(CalibrationError, match="do not lie on one curve"):
+        fit_dispersion(choose_source(lines="450,488,535,635"), scan_of(raw_pair(bench)))
+
+
 def test_a_printed_grid_whose_black_is_unevenly_lit():
     bench = grid_bench((320, 320), rig_seed=2, lamp="fluorescent")
     grid = raw_pair(bench)
@@ -95,6 +111,11 @@ def test_crowded_spots_are_refused(pitch_px):
         (LASERS, {"lamp": "tungsten"}, "do not show the lines"),
         (LASERS, {"lamp": "lasers:532,635"}, "do not show the lines"),
         (LASERS, {"lamp": "lasers:488,532,635"}, "unlike any direct-vision prism"),
+        (None, {"lamp": "lasers:488,543,633"}, "do not show the lines"),
+        (None, {"lamp": "lasers:488,543,612"}, "do not show the lines"),
+        ("450,523,635", {"lamp": f"lasers:{LASERS}"}, "add a fourth line"),
+        ("450,535,635", {"lamp": f"lasers:{LASERS}"}, "add a fourth line"),
+        ("450,488,523,635", {"lamp": "lasers:450,488,532,635"}, "Check each wavelength"),
         (LASERS, {"lamp": "lasers:550"}, "No lines spread out"),
         (LASERS, {"capped": True}, "Take the cap off"),
         (LASERS, {"scene": "flat"}, "no bright spots"),

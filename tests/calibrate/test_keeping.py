@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 import tifffile
 
-from odis_rig.calibrate.geometry.dispersion import table_export
+from odis_rig.calibrate.geometry.export import dispersion_export
 from odis_rig.calibrate.keeping import keep
 from odis_rig.calibrate.sensor.dark import dark_from_files, measure_dark
 from odis_rig.core.calibration_record import DispersionResult
@@ -56,7 +56,7 @@ def test_a_rigs_planes_plot_record_and_export(fault, raised, odis_home, tmp_path
     curve = DispersionResult(dispersion=bench.true_calibration(0.5).values.dispersion)
     findings = replace(measure_dark(recorder, 0.5), result=curve)
     (table := tmp_path / "shifts.csv").write_bytes(b"the old table")
-    export = table_export(table, overwrite=True)
+    export = dispersion_export(table, overwrite=True)
     job = partial(keep, findings, recorder.conditions, bench.clock.now(), export)
     assert failures_survived(job, fault, raised, odis_home, tmp_path) == 4
     assert [one.name for one in histories()[0].stored] == ["dispersion_001"]

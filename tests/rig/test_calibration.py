@@ -56,7 +56,8 @@ def test_a_real_rigs_first_pair_is_kept_and_completed_later():
         with_later_calibration(pair, "latest")
 
     def obey(instruction):
-        bench.show(capped="cap on" in instruction, scene="pinholes", lamp=f"lasers:{LASERS}")
+        lamp = "tungsten" if "halogen" in instruction else f"lasers:{LASERS}"
+        bench.show(capped="cap on" in instruction, scene="pinholes", lamp=lamp)
 
     calibrator = Calibrator(rig, obey)
     calibrator.dark()

@@ -116,13 +116,15 @@ def fit_conjugate(source: Source, scan: Scan) -> Findings:
         )
     figures = [Estimate("conjugate_mm", "Conjugate plane", plane_mm, error_mm, "mm")]
     backlash_mm, backlash_error_mm = travel.backlash_mm
-    if any(stop.returning for stop in scan.stops):
+    if both_ways := any(stop.returning for stop in scan.stops):
         figures.append(
             Estimate("backlash_um", "Backlash", backlash_mm * 1e3, backlash_error_mm * 1e3, "µm")
         )
     figures += [*_repeatability(travel), travel.step_per_mm(grid)]
     return Findings(
-        ConjugateResult(position_mm=round(plane_mm, 4), backlash_mm=max(backlash_mm, 0)),
+        ConjugateResult(
+            position_mm=round(plane_mm, 4), backlash_mm=max(backlash_mm, 0) if both_ways else None
+        ),
         tuple(figures),
         (travel.panel(), travel.lag_panel()),
     )

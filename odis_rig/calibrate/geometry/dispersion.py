@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from odis_rig.calibrate.findings import Findings
+from odis_rig.calibrate.geometry.filter_edges import with_filter_edges
 from odis_rig.calibrate.geometry.grid import GridFit, out_of_proportion
 from odis_rig.calibrate.geometry.mapping import FieldMap, map_field
 from odis_rig.calibrate.geometry.plausibility import check_lines
@@ -14,6 +16,7 @@ from odis_rig.calibrate.geometry.plots import curve_panel, field_panels, profile
 from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM, Source
 from odis_rig.calibrate.geometry.travel import (
     Scan,
+    ScanFit,
     Stop,
     TravelFit,
     fit_scan,
@@ -31,11 +34,15 @@ from odis_rig.core.errors import CalibrationError, InputError
 _STOPS = ((1.0, False), (0.75, False), (0.5, False), (0.6, True), (0.4, True))
 _LEAST_FAR_SHARE = 0.15
 _BANDS_NM = np.array(BAND_CENTRES_NM, np.float64)
-_MAX_FIT_ERROR_PX = 0.6
+_MAX_FIT_ERROR_PX = 0.3
 _MAX_PAN_SPREAD_PX = 0.6
 _MAX_ASYMMETRY_PX = 1.5
 _NOTED_RESIDUAL_PX = 0.5
 _NOTED_BARE_PX = 300
+_UNCHECKED = (
+    "The uncertainties hold if the source's wavelengths are right. Recorded frames check the "
+    "curve's shape, but not its ends: a rig does that with the filter's edges."
+)
 _SIDES = {"columns": ("left", "right"), "rows": ("up", "down")}
 
 
@@ -49,7 +56,9 @@ def measure_dispersion(
         recorder.attend(grid_request(source, index))
         stops, frames = record_scan(recorder, plane_mm, plan, exposure_s)
         by_light.append(frames)
-    return fit_dispersion(source, Scan(plane_mm, stops, by_light))
+    scan = Scan(plane_mm, stops, by_light)
+    fitted = fit_scan(source, scan)
+    return with_filter_edges(recorder, fitted, _findings(scan, fitted))
 
 
 def _far_stop(recorder: Recorder) -> list[tuple[float, bool]]:
@@ -71,18 +80,24 @@ def dispersion_from_files(
     paths = [path for pair in zip(pans, dispersed, strict=True) for path in pair]
     frames = read_lit(paths)
     scan = Scan(0.0, [Stop(1.0)], list(zip(frames[::2], frames[1::2], strict=True)))
-    return keep_from_files(fit_dispersion(source, scan), paths, export)
+    findings = fit_dispersion(source, scan)
+    notes = (*findings.notes, _UNCHECKED)
+    return keep_from_files(replace(findings, notes=notes), paths, export)
 
 
 def fit_dispersion(source: Source, scan: Scan) -> Findings:
-    fitted = fit_scan(source, scan)
-    grid, travel = fitted.grid, fitted.travel
-    if (worst_px := grid.fit_errors_px(_BANDS_NM).max()) > _MAX_FIT_ERROR_PX:
+    return _findings(scan, fit_scan(source, scan))
+
+
+def _findings(scan: Scan, fitted: ScanFit) -> Findings:
+    grid, travel, source = fitted.grid, fitted.travel, fitted.grid.source
+    lit_nm = _BANDS_NM.clip(*source.span_nm)
+    if (worst_px := grid.curve(0).errors_px(lit_nm).max()) > _MAX_FIT_ERROR_PX:
         raise CalibrationError(
             f"The fit leaves the curve uncertain by {worst_px:.1f} px. Use more light, more or "
             "smaller pinholes, or a source with sharper lines."
         )
-    field = map_field(source, grid.landings, grid.pans, fitted.frames[0])
+    field = map_field(grid, grid.landings, fitted.frames[0])
     curve = field.dispersion
     check_lines(grid, curve)
     result = DispersionResult(dispersion=curve)
@@ -95,7 +110,7 @@ def fit_dispersion(source: Source, scan: Scan) -> Findings:
         if (far_mm := scan.stops[-1].position_mm - travel.returning_zero_mm[0]) * (
             near_mm := scan.stops[0].position_mm - travel.outward_zero_mm[0]
         ) < 0:
-            far = map_field(source, fitted.landings[-1], grid.pans, fitted.frames[-1]).dispersion
+            far = map_field(grid, fitted.landings[-1], fitted.frames[-1]).dispersion
             far_side = FarSide(prism_mm=far_mm, dispersion=far)
             figures += _far_figures(far_side, curve.scaled(far_mm / near_mm), field)
         else:
@@ -119,12 +134,14 @@ def _curve_figures(curve: Dispersion, grid: GridFit) -> list[Estimate]:
     blue_side, red_side = _SIDES[curve.axis][:: 1 if step_px > 0 else -1]
 
     def shift(key: str, label: str, at_nm: float) -> Estimate:
-        error_px = grid.errors_px(np.array([at_nm]))[0]
+        error_px = grid.curve().errors_px(np.array([at_nm]))[0]
         label += " (extrapolated)" * (not first_nm <= at_nm <= last_nm)
         return Estimate(key, label, float(curve.shift_px(at_nm)), error_px, "px")
 
     return [
-        Estimate("mean_step_px", "Mean step", abs(step_px), grid.step_error_px, "px per 10 nm"),
+        Estimate(
+            "mean_step_px", "Mean step", abs(step_px), grid.curve().step_px[1], "px per 10 nm"
+        ),
         Estimate("axis", "Dispersed over the", curve.axis),
         Estimate("blue_towards", "Blue lands", blue_side),
         Estimate("red_towards", "Red lands", red_side),

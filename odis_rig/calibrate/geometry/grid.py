@@ -5,23 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from odis_rig.calibrate.geometry.curve import Curve
 from odis_rig.calibrate.geometry.field import SCALE, VARIANCE, Landings, StreakModel, follow
 from odis_rig.calibrate.geometry.openings import OFFSETS_PX, Openings, crowded, find_openings
 from odis_rig.calibrate.geometry.refusals import ROOMY_PX, check_pan_is_sharp, diagnosis, explains
 from odis_rig.calibrate.geometry.sources import Light, Source
 from odis_rig.calibrate.geometry.streak import (
-    BEND,
     BLUR,
     OFFSET,
     STEP,
     Streak,
     StreakFit,
     cell_of,
-    curve_terms,
     fit_streaks,
-    flint_ripple,
     implausibility,
-    shifts_px,
     starting_points,
 )
 from odis_rig.core.errors import CalibrationError
@@ -48,41 +45,10 @@ class GridFit:
     def openings(self) -> Openings:
         return self.landings.openings
 
-    @property
-    def fit_covariance(self) -> Floats:
-        """Of the curve's factors on 1, 1/λ² and 1/λ⁴, from the frames alone."""
-        step_px, bend = self.fit.parameters[[STEP, BEND]]
-        jacobian = np.array([[1, 0, 0], [0, 1 - bend, -step_px], [0, bend, step_px]])
-        return np.asarray(jacobian @ self.fit.covariance[:3, :3] @ jacobian.T)
-
-    @property
-    def covariance(self) -> Floats:
-        """The same, with what the uncertainty of the lines' own wavelengths adds."""
-        lines_nm, parameters = np.array(self.source.lines_nm), self.fit.parameters
-        errors_px = shifts_px(parameters, lines_nm + self.source.tolerance_nm)
-        moves = np.linalg.pinv(_design(lines_nm)) * (errors_px - shifts_px(parameters, lines_nm))
-        return np.asarray(self.fit_covariance + moves @ moves.T)
-
-    @property
-    def step_error_px(self) -> float:
-        return float(np.sqrt(self.covariance[1:, 1:].sum()))
-
-    @property
-    def bend_error(self) -> float:
-        step_px, bend = self.fit.parameters[[STEP, BEND]]
-        gradient = np.array([0, -bend, 1 - bend]) / step_px
-        return float(np.sqrt(gradient @ self.covariance @ gradient))
-
-    def fit_errors_px(self, wavelengths_nm: Floats) -> Floats:
-        return _errors_px(self.fit_covariance, wavelengths_nm)
-
-    def errors_px(self, wavelengths_nm: Floats) -> Floats:
-        """Of the frames, of the lines' wavelengths, and of the curve's form away from the lines."""
-        lines_nm = np.array(self.source.lines_nm)
-        absorbed = _design(wavelengths_nm) @ np.linalg.pinv(_design(lines_nm))
-        form = flint_ripple(wavelengths_nm) - absorbed @ flint_ripple(lines_nm)
-        form_px = form * self.fit.parameters[STEP]
-        return np.asarray(np.hypot(_errors_px(self.covariance, wavelengths_nm), form_px))
+    def curve(self, tolerance_nm: float | None = None) -> Curve:
+        """A lamp's lines are broad and close, and show the bend less well than it is known."""
+        curve = Curve.of(self.fit, self.source, tolerance_nm=tolerance_nm)
+        return curve.held_to_glass() if self.source.is_lamp else curve
 
     def followed(self, frames: Sequence[Floats], expected_share: float) -> Landings:
         """In frames of the same grid, at about this share of the fitted travel."""
@@ -107,15 +73,6 @@ def out_of_proportion() -> CalibrationError:
         "to the stage, that the target and the lamp stay as they are, and that the spots are "
         "about 100 px apart. If the rig was rebuilt, run `odis calibrate conjugate`."
     )
-
-
-def _errors_px(covariance: Floats, wavelengths_nm: Floats) -> Floats:
-    terms = _design(wavelengths_nm)
-    return np.asarray(np.sqrt(((terms @ covariance) * terms).sum(axis=1)))
-
-
-def _design(wavelengths_nm: Floats) -> Floats:
-    return np.column_stack([np.ones(len(wavelengths_nm)), *curve_terms(wavelengths_nm)])
 
 
 def fit_grid(source: Source, pans: Sequence[Floats], dispersed: Sequence[Floats]) -> GridFit:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from odis_rig.calibrate.geometry.field import SCALE, SHIFT, VARIANCE, Landings, follow
+from odis_rig.calibrate.geometry.grid import GridFit
 from odis_rig.calibrate.geometry.openings import OFFSETS_PX, SMOOTHING_PX
-from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM, Source
-from odis_rig.calibrate.geometry.streak import OFFSET, STEP, shifts_px
+from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM
+from odis_rig.calibrate.geometry.streak import OFFSET, STEP
 from odis_rig.calibrate.geometry.surface import Surface, fit_surface
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError
@@ -37,9 +38,9 @@ class FieldMap:
     """The widest margin of the frame that holds no opening."""
 
 
-def map_field(
-    source: Source, landings: Landings, pans: Sequence[Floats], dispersed: Sequence[Floats]
-) -> FieldMap:
+def map_field(grid: GridFit, landings: Landings, dispersed: Sequence[Floats]) -> FieldMap:
+    """`landings` are those of the `dispersed` frames: the grid's own, or some that it followed."""
+    source, pans = grid.source, grid.pans
     model, openings, sound = landings.model, landings.openings, landings.sound
     shape = (pans[0].shape[0], pans[0].shape[1])
     step_px, pieces, count = model.parameters[STEP], landings, 1
@@ -60,7 +61,10 @@ def map_field(
             fit_surface(at_px, shape, steps_px, step_errors_px, negligible=least_px),
         ]
 
-    ends = (shifts_px(model.parameters, source.span_nm) - model.parameters[OFFSET]) / step_px
+    steps = (grid.curve().shifts_px(_CURVE_NM) - grid.fit.parameters[OFFSET]) / grid.fit.parameters[
+        STEP
+    ]
+    ends = np.interp(source.span_nm, _CURVE_NM, steps)
     polynomials, across_errors = np.zeros((5, TERMS, TERMS)), None
     shift, step = surfaces(places_px, pieces.along[used], pieces.along_errors[used], 1)
     polynomials[[ALONG, STEP_ALONG]] = shift.coefficients, step.coefficients
@@ -73,7 +77,6 @@ def map_field(
         if not openings.are_slits:
             residuals_px = np.hypot(residuals_px, shift.residuals + np.outer(ends, step.residuals))
 
-    steps = (shifts_px(model.parameters, _CURVE_NM) - model.parameters[OFFSET]) / step_px
     template = Dispersion(
         wavelengths_nm=tuple(_CURVE_NM),
         shifts_px=tuple(steps),

@@ -4,14 +4,13 @@ import numpy as np
 from scipy import fft
 
 from odis_rig.calibrate.estimators import regress
+from odis_rig.calibrate.geometry.curve import GLASS_BENDS, Curve
 from odis_rig.calibrate.geometry.grid import GridFit
-from odis_rig.calibrate.geometry.streak import BEND, FREQUENCIES, shifts_px, transfers
+from odis_rig.calibrate.geometry.streak import FREQUENCIES, shifts_px, transfers
 from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.dispersion import PIVOT_NM, Dispersion
 from odis_rig.core.errors import CalibrationError
 
-GLASS_BENDS = (0.42, 0.66)
-"""Of a direct-vision prism, whose flint sets it: 0.45 for F2, and 0.62 for ZF88."""
 _SIGMAS = 2.5
 _MAX_OFFSET_SHARE = 0.2
 """Of the spectrum's length. It allows a prism that leaves 589 nm undeviated."""
@@ -23,7 +22,7 @@ _RESOLVED_PX = 3
 def check_lines(grid: GridFit, curve: Dispersion) -> None:
     """Some curve passes through any three lines, so its shape has to check them."""
     source = grid.source
-    if not source.lights[0].strengths_known and (miss_px := _worst_miss_px(grid)):
+    if not source.is_lamp and (miss_px := _worst_miss_px(grid)):
         raise CalibrationError(
             f"The lines of {source.name} do not lie on one curve: they miss the best by up to "
             f"{miss_px:.1f} px. Check each wavelength."
@@ -32,7 +31,7 @@ def check_lines(grid: GridFit, curve: Dispersion) -> None:
         return
     advice = (
         "Check that this is the lamp, or describe the source with `lines=` or `spectrum=`."
-        if source.lights[0].strengths_known
+        if source.is_lamp
         else "Check each wavelength. If they are right, add a fourth line between them."
     )
     raise CalibrationError(
@@ -42,8 +41,8 @@ def check_lines(grid: GridFit, curve: Dispersion) -> None:
 
 
 def _bends_like_glass(grid: GridFit) -> bool:
-    bend = grid.fit.parameters[BEND]
-    return bool(abs(bend - np.clip(bend, *GLASS_BENDS)) <= _SIGMAS * grid.bend_error)
+    bend, error = Curve.of(grid.fit, grid.source).bend
+    return bool(abs(bend - np.clip(bend, *GLASS_BENDS)) <= _SIGMAS * error)
 
 
 def _is_direct(curve: Dispersion) -> bool:
@@ -67,7 +66,7 @@ def _worst_miss_px(grid: GridFit) -> float:
         places_px = shifts_px(fit.parameters, lines_nm)
         alone = (abs(places_px - places_px[:, None]) < _RESOLVED_PX).sum(axis=1) == 1
         loose_px = abs(shifts_px(fit.parameters, lines_nm + grid.source.tolerance_nm) - places_px)
-        allowed_px = _MAX_LINE_MISS_PX + _SIGMAS * (loose_px + misses.uncertainties)
+        allowed_px = _MAX_LINE_MISS_PX + loose_px + _SIGMAS * misses.uncertainties
         wrong = alone & (abs(misses.values) > allowed_px)
         worst_px = abs(misses.values[wrong]).max(initial=worst_px)
     return float(worst_px)

@@ -25,7 +25,7 @@ def profile_panel(grid: GridFit) -> Panel:
 
 
 def curve_panel(curve: Dispersion, grid: GridFit) -> Panel:
-    lines_nm, error_px = grid.source.lines_nm, grid.errors_px(_BANDS_NM).max()
+    lines_nm, error_px = grid.source.lines_nm, grid.curve().errors_px(_BANDS_NM).max()
     traces = (
         Trace("main lines", lines_nm, curve.shift_px(lines_nm), "points"),
         Trace(f"fit, uncertain by up to {error_px:.2f} px", _BANDS_NM, curve.shift_px(_BANDS_NM)),

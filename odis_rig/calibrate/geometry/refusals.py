@@ -21,6 +21,7 @@ from odis_rig.core.values import Floats
 ROOMY_PX = 75
 _MAX_MISFIT = 0.12
 _MAX_GLOW_SHARE = 0.7
+_BETWEEN_NM = 12
 _SMEARED_PX2 = 0.5
 _LEAST_PEAK_OVER_NOISE = 20
 _SMEARED = (
@@ -45,6 +46,12 @@ def explains(fit: StreakFit, source: Source) -> bool:
         expected = light.parts[: light.known].sum(axis=0)
         total = float((strengths @ light.parts).sum())
         if total < 0.85 or spectrum.sum() < (1 - _MAX_GLOW_SHARE) * total:
+            return False
+        # Lasers may stand near a lamp's main lines, but they leave it dark in between.
+        between = abs(light.wavelengths_nm[:, None] - source.lines_nm).min(axis=1) > _BETWEEN_NM
+        if light.strengths_known and (strengths @ light.parts)[between].sum() < (
+            0.3 * expected[between].sum() * total
+        ):
             return False
         least = 0.25 if light.strengths_known else 0.04
         for line_nm in source.lines_nm:
@@ -82,11 +89,16 @@ def diagnosis(
         return crowded(gap_px)
     if not openings.are_slits and _elongation_px2(openings, pan) > _SMEARED_PX2:
         return CalibrationError(_SMEARED)
+    advice = (
+        "A white LED or tungsten lamp has no lines, and mercury alone has too few. Check the "
+        "lamp, shut out other light, or describe the source with `lines=` or `spectrum=`."
+        if source.is_lamp
+        else "Check each wavelength, shut out other light, and brighten a line that is faint, as "
+        "one at the filter's edge may be."
+    )
     return CalibrationError(
-        f"The spots' spectra do not show the lines of {source.name}. A white LED or tungsten lamp "
-        "has no lines, and mercury alone has too few. Check the lamp, shut out other light, or "
-        "describe the source with `lines=` or `spectrum=`. If the lamp is right, run "
-        "`odis calibrate conjugate` first."
+        f"The spots' spectra do not show the lines of {source.name}. {advice} If the source is "
+        "right, run `odis calibrate conjugate` first."
     )
 
 

@@ -69,6 +69,11 @@ class Source:
             )
 
     @property
+    def is_lamp(self) -> bool:
+        """Whether its whole spectrum is fitted, and not a list of wavelengths."""
+        return self.lights[0].strengths_known
+
+    @property
     def span_nm(self) -> tuple[float, float]:
         return max(min(self.lines_nm), BLUE_END_NM), min(max(self.lines_nm), RED_END_NM)
 
@@ -83,7 +88,7 @@ class Source:
         """Whether the lines check each other: no three do, nor one far from the rest."""
         gaps_nm = np.diff(self._distinct_nm)
         well_spread = len(gaps_nm) >= 3 and gaps_nm.max() <= _WIDEST_GAP_NM
-        return bool(well_spread and not self.lights[0].strengths_known)
+        return bool(well_spread and not self.is_lamp)
 
     @property
     def _distinct_nm(self) -> list[float]:

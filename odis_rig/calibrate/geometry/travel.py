@@ -49,8 +49,9 @@ class TravelFit:
 
     def step_per_mm(self, grid: GridFit) -> Estimate:
         """Every stop is measured with the grid's curve, so all of them share its uncertainty."""
-        slope, scatter = self.step_px_per_mm
-        error = float(np.hypot(scatter, slope * grid.step_error_px / grid.fit.parameters[STEP]))
+        step_px, error_px = grid.curve().step_px
+        slope, scatter = np.multiply(self.step_px_per_mm, step_px / grid.fit.parameters[STEP])
+        error = float(np.hypot(scatter, slope * error_px / step_px))
         label = "Step per mm of travel"
         return Estimate("step_px_per_mm", label, abs(slope), error, "px per 10 nm")
 

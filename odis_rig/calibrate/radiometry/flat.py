@@ -30,6 +30,10 @@ _MAX_GAIN_SPREAD = 0.08
 _THROUGHPUT_LIMITS = (0.7, 1.3)
 _LAMP_SHIFT_PX = 12.0
 """How far from its place the prism may put the mean of a white lamp's light."""
+_UNKNOWN_STRETCH = (
+    "With no measured dispersion, a prism's stretch of up to 2% passes for throughput. Run "
+    "`odis calibrate flat` again after `odis calibrate dispersion`."
+)
 
 
 def measure_flat(recorder: Recorder, exposure_s: float | None = None) -> Findings:
@@ -43,7 +47,11 @@ def measure_flat(recorder: Recorder, exposure_s: float | None = None) -> Finding
         correct_frame(mean_of(frames), replace(calibration, planes=dark_only))[0]
         for frames in (pans, shifted)
     )
-    return fit_flat(pan, dispersed, ratio_error=scatter * (2 / len(pans)) ** 0.5)
+    # A stretch thins the light on one side of the plane and packs it on the other, and loses none.
+    curve = calibration.values.dispersion
+    dispersed *= curve.magnification(*np.divide(pan.shape[::-1], 2))
+    findings = fit_flat(pan, dispersed, ratio_error=scatter * (2 / len(pans)) ** 0.5)
+    return replace(findings, notes=(*findings.notes, *[_UNKNOWN_STRETCH] * curve.nominal))
 
 
 def flat_from_files(pan: Path, dispersed: Path, black_level_dn: float | None) -> Calibrated:

@@ -25,6 +25,7 @@ from odis_rig.core.calibration_record import Estimate, ResponseResult
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
+from odis_rig.files.geometry_file import is_geometry_file, read_geometry
 from odis_rig.files.tables.dispersion import read_dispersion
 from odis_rig.files.tables.spectra import read_covering_spectrum
 from odis_rig.files.tables.tile import read_tile
@@ -79,7 +80,10 @@ def read_white_reference(tile: str, lamp_spectrum: Path | None = None) -> WhiteR
 
 
 def measure_response(
-    recorder: Recorder, reference: WhiteReference, exposure_s: float | None = None
+    recorder: Recorder,
+    reference: WhiteReference,
+    exposure_s: float | None = None,
+    lux: float | None = None,
 ) -> Findings:
     recorder.require(Part.BLACK_LEVEL, Part.DISPERSION)
     pans, shifted, exposure_s = recorder.at_both_planes(_TILE, exposure_s)
@@ -91,6 +95,7 @@ def measure_response(
         recorder.conditions.exposure_s or exposure_s,
         reference,
         values.filter_edges_nm,
+        lux,
     )
 
 
@@ -103,10 +108,12 @@ def response_from_files(
     axis: Axis,
     black_level_dn: float | None,
     exposure_s: float,
+    lux: float | None = None,
 ) -> Calibrated:
-    curve = read_dispersion(table, axis)
     frames = read_above_black(pan, dispersed, black_level_dn)
-    findings = fit_response(*frames, curve, exposure_s, reference)
+    is_whole = is_geometry_file(table)
+    curve = read_geometry(table, frames[0].shape) if is_whole else read_dispersion(table, axis)
+    findings = fit_response(*frames, curve, exposure_s, reference, lux=lux)
     return keep_from_files(findings, [pan, dispersed, table])
 
 
@@ -117,6 +124,7 @@ def fit_response(
     exposure_s: float,
     reference: WhiteReference,
     filter_edges_nm: tuple[float, float] | None = None,
+    lux: float | None = None,
 ) -> Findings:
     """Takes corrected frames of a small tile on black."""
     blue_nm, red_nm = filter_edges_nm or (BLUE_END_NM, RED_END_NM)
@@ -138,6 +146,7 @@ def fit_response(
         weak_bands_nm=tuple(_BANDS_NM[weak]),
         relative_to="this paper" if reference.reflectance is None else None,
         lamp_signal=tuple(white / white.sum()) if reference.lamp is None else None,
+        lux=lux,
     )
     unit = response.unit + (f", relative to {response.relative_to}" if response.relative_to else "")
     weak_nm = ", ".join(f"{band_nm:g}" for band_nm in response.weak_bands_nm)
