@@ -35,7 +35,7 @@ def _sampled(image: Tensor, rows: int) -> Tensor:
 
 
 def refit_lamp(
-    strips: Grid, half: Grid, coefficients: Tensor, basis: Tensor
+    strips: Grid, half: Grid, coefficients: Tensor, basis: Tensor, passed: Tensor
 ) -> tuple[Tensor, Tensor]:
     """A better lamp (1, bands), and the gain of each band that leads to it.
 
@@ -48,7 +48,10 @@ def refit_lamp(
     )
     colour = colour_of(light / pan, basis)
     old_lamp = basis[..., -1]
-    lamp, roughness = _most_probable(old_lamp, *_band_evidence(strips, colour, old_lamp))
+    passed = passed.clamp(min=1e-5)
+    unfiltered = functional.normalize(old_lamp / passed, 1)
+    lamp, roughness = _most_probable(unfiltered, *_band_evidence(strips, colour, old_lamp))
+    lamp = functional.normalize(lamp * passed, 1)
     gain = lamp / old_lamp
     if roughness < _LINE_ROUGHNESS:
         return lamp, gain

@@ -8,8 +8,6 @@ class Settings(NamedTuple):
 
     modes: int = 7
     """How many smooth spectral modes a pixel's colour has."""
-    correlation_nm: float = 60.0
-    """The distance over which bands are alike in those modes."""
     noise_weight: float = 0.7
     """The share of the noise's variance that the data weight counts."""
     model_error: float = 0.06
@@ -40,6 +38,14 @@ class Settings(NamedTuple):
     """As a share of the lamp's band."""
     full_shortfall: float = 0.1
     """How far under `lowest_band` that pull reaches its full weight."""
+    known_weight: float = 30.0
+    """The pull of a known area towards its spectrum, for each unbinned pixel."""
 
 
-PAIR = Settings()
+def settings_for(frames: int) -> Settings:
+    """A sweep's further views afford more modes, more trust in the frames and weaker priors."""
+    if frames == 1:
+        return Settings()
+    if frames < 4:
+        return Settings(modes=8, model_error=0.04, grey_weight=0.002, pan_contrast=0.06)
+    return Settings(modes=10, model_error=0.03, grey_weight=0.002, pan_contrast=0.07)

@@ -9,13 +9,14 @@ from torch.nn import functional
 
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.guided.lamp import refit_lamp, strips_of
-from odis_rig.guided.settings import PAIR, Settings
+from odis_rig.guided.settings import Settings, settings_for
 from odis_rig.guided.system import ColourSystem, colour_gain, data_weight, edge_weights
 from odis_rig.optics.basis import colour_basis, colour_of, mix, smooth_modes
 from odis_rig.optics.grid import Grid, binned, doubled_colour, lamp_frames, operator
 
 _LAMP_ROUNDS = 4
 _WIDE_FRAME_PX = 1100
+_WHITE_COSINE = 0.85
 
 
 class Round(NamedTuple):
@@ -26,8 +27,40 @@ class Round(NamedTuple):
 
 
 PREVIEW = (Round(4, 45),) * 3 + (Round(2, 15),) * 2
-FULL = (Round(4, 20),) * 2 + (Round(2, 25),) * 4
+_PAIR_ROUNDS = (Round(4, 20),) * 2 + (Round(2, 25),) * 4
+_SWEEP_ROUNDS = (Round(4, 40),) * 3 + (Round(2, 25),) * 4
 _ROUGH_START = (Round(8, 50),) * 3
+
+
+class Knowledge(NamedTuple):
+    """What is known beside the frames. Spectra are (1, bands), and sum to one."""
+
+    lamp: Tensor | None = None
+    passed: Tensor | None = None
+    """The share of each band that a stated filter passes."""
+    areas: tuple[tuple[Tensor, Tensor], ...] = ()
+    """Each known area as ones on the grid, with its colour."""
+
+    def white_like(self, lamp: Tensor) -> Tensor:
+        """A known area that is nearly white gives the lamp more exactly than a fit does."""
+        colours = (colour.clamp(min=1e-5) for _, colour in self.areas)
+        alike = (one for one in colours if functional.cosine_similarity(one, lamp) > _WHITE_COSINE)
+        return next(alike, lamp)
+
+    def held(self, like: Tensor, basis: Tensor) -> tuple[Tensor, Tensor]:
+        """On the grid of `like`: how far each pixel is known, and that times its coefficients."""
+        share, target = torch.zeros_like(like), torch.zeros_like(like)
+        for area, colour in self.areas:
+            inside = functional.avg_pool2d(area, area.shape[2] // like.shape[2]).square()
+            wanted = _nearest(basis, (colour - basis[..., -1])[..., None])[..., None]
+            share, target = (
+                share + inside,
+                target + inside * functional.pad(wanted, (0,) * 5 + (1,)),
+            )
+        return share, target
+
+
+NOTHING = Knowledge()
 
 
 class Estimate(NamedTuple):
@@ -52,16 +85,19 @@ class Estimate(NamedTuple):
 
 def solve_guided(
     grid: Grid,
-    rounds: Sequence[Round] = FULL,
+    knowledge: Knowledge = NOTHING,
     advance: Advance = ignore,
-    known_lamp: Sequence[float] | None = None,
-    settings: Settings = PAIR,
+    rounds: Sequence[Round] | None = None,
+    settings: Settings | None = None,
 ) -> Estimate:
-    """On the grid binned by two. Without `known_lamp`, the lamp is fitted too."""
-    modes = smooth_modes(settings.modes, settings.correlation_nm).to(grid.pan.device)
+    """On the grid binned by two. The lamp is fitted too, unless it is known."""
+    settings = settings or settings_for(grid.dispersed.shape[1])
+    rounds = rounds or (_PAIR_ROUNDS if grid.dispersed.shape[1] == 1 else _SWEEP_ROUNDS)
+    modes = smooth_modes(settings.modes).to(grid.pan.device)
     strips = strips_of(grid)
-    lamp = modes.new_tensor([known_lamp or [1] * len(modes)]).clamp(min=1e-4)
-    lamp /= lamp.sum()
+    passed = torch.ones_like(modes.T[:1]) if knowledge.passed is None else knowledge.passed
+    lamp = (passed if knowledge.lamp is None else knowledge.lamp * passed).clamp(min=1e-5)
+    lamp = lamp / lamp.sum()
     basis, half = colour_basis(modes, lamp), binned(grid, lamp)
     coarse_pan = functional.avg_pool2d(half.pan, 2)
     unknowns = coarse_pan.new_zeros(1, settings.modes + 1, *coarse_pan.shape[2:])
@@ -74,42 +110,49 @@ def solve_guided(
 
     work = [iterations / pixel_px**2 for pixel_px, iterations in rounds]
     for index, this in enumerate(rounds):
-        if known_lamp is None and index < _LAMP_ROUNDS:
-            lamp, gain = refit_lamp(strips, half, coefficients(), basis)
+        if knowledge.lamp is None and index < _LAMP_ROUNDS:
+            lamp, gain = refit_lamp(strips, half, coefficients(), basis, passed)
+            lamp = knowledge.white_like(lamp)
             old_basis, basis = gain[..., None] * basis, colour_basis(modes, lamp)
             unknowns, half = _carried_over(unknowns, old_basis, basis), binned(grid, lamp)
         if index == 0 and grid.pan.shape[3] > _WIDE_FRAME_PX:
-            unknowns = _rough_start(binned(half, lamp), basis, settings)
+            unknowns = _rough_start(binned(half, lamp), basis, knowledge, settings)
         on_grid, start = (
             (half, on_half(unknowns)) if this.pixel_px == 2 else (binned(half, lamp), unknowns)
         )
-        unknowns, excess = _reweighted_solve(on_grid, start, basis, this, settings)
+        unknowns, excess = _reweighted_solve(on_grid, start, basis, this, knowledge, settings)
         advance(work[index] / sum(work))
     return Estimate(half._replace(dispersed=half.dispersed / (1 + excess)), coefficients(), basis)
 
 
-def _rough_start(grid: Grid, basis: Tensor, settings: Settings) -> Tensor:
+def _rough_start(grid: Grid, basis: Tensor, knowledge: Knowledge, settings: Settings) -> Tensor:
     """Colours that span a wide frame converge slowly, and cheapest on pixels binned by eight."""
     rough = binned(grid, basis[..., -1])
     unknowns = rough.pan.new_zeros(1, basis.shape[2], *rough.pan.shape[2:])
     for this in _ROUGH_START:
-        unknowns, _ = _reweighted_solve(rough, unknowns, basis, this, settings)
+        unknowns, _ = _reweighted_solve(rough, unknowns, basis, this, knowledge, settings)
     return doubled_colour(unknowns, rough.pan)
+
+
+def _nearest(basis: Tensor, spectra: Tensor) -> Tensor:
+    """The modes' coefficients that come nearest to each of `spectra` (1, bands, count)."""
+    normal = basis.mT @ basis
+    ridge = 1e-5 * normal.diagonal(0, 1, 2).mean() * torch.eye(normal.shape[1]).to(normal)
+    coefficients: Tensor = torch.linalg.solve(normal + ridge, basis.mT @ spectra)
+    return coefficients[:, :-1]
 
 
 def _carried_over(unknowns: Tensor, old_basis: Tensor, basis: Tensor) -> Tensor:
     """The same colours, as nearly as the basis of a new lamp can give them."""
     old_basis = old_basis / old_basis[..., -1].sum()
     old_basis[..., -1] -= basis[..., -1]
-    normal = basis.mT @ basis
-    ridge = 1e-5 * normal.diagonal(0, 1, 2).mean() * torch.eye(normal.shape[1]).to(normal)
-    change = torch.linalg.solve(normal + ridge, basis.mT @ old_basis)[:, :-1]
+    change = _nearest(basis, old_basis)
     chroma = mix(change[..., :-1], unknowns[:, :-1]) + change[..., -1:, None]
     return torch.cat([chroma, unknowns[:, -1:]], 1)
 
 
 def _reweighted_solve(
-    grid: Grid, start: Tensor, basis: Tensor, this: Round, settings: Settings
+    grid: Grid, start: Tensor, basis: Tensor, this: Round, knowledge: Knowledge, settings: Settings
 ) -> tuple[Tensor, Tensor]:
     """Better unknowns, and by what share each dispersed frame is too bright."""
     chroma, lamp = start[:, :-1], basis[..., -1]
@@ -122,18 +165,19 @@ def _reweighted_solve(
     to_positive = (
         settings.positive_weight * area * (shortfall / settings.full_shortfall).clamp(0, 1)
     )
+    held, held_at = knowledge.held(grid.pan, basis)
     system = ColourSystem(
         operator(grid).projected(basis),
         colour_gain(grid, settings),
         data_weight(grid, this.pixel_px, settings),
         edge_weights(grid, chroma, this.pixel_px, 2, settings),
         edge_weights(grid, chroma, this.pixel_px, 3, settings),
-        to_grey + to_positive,
+        to_grey + to_positive + settings.known_weight * area * held,
     )
     of_lamp = lamp_frames(grid, lamp)
     system.free_levels(of_lamp, settings.level_spread)
     target = grid.dispersed - of_lamp
-    right_side = system.back_project(target)
+    right_side = system.back_project(target).addcmul_(settings.known_weight * area, held_at)
     right_side += to_positive * (start + functional.pad(push, (0, 0, 0, 0, 0, 1)))
     solved = start + system.solve(right_side - system.apply(start), this.iterations)
     return solved, system.excess(target - system.disperser.forward(system.gain * solved))

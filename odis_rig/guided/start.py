@@ -3,40 +3,54 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from odis_rig.core.cube import Fit
+from odis_rig.core.bands import BAND_CENTRES_NM, BAND_WIDTH_NM
 from odis_rig.core.measurement import Measurement, Variance
 from odis_rig.core.progress import Advance, ignore, part_of
-from odis_rig.core.values import Floats
+from odis_rig.core.values import Floats, Mask
 from odis_rig.guided.noise import non_local_means, with_variances
-from odis_rig.guided.solver import FULL, Estimate, Round, solve_guided
+from odis_rig.guided.objects import Resolved, resolve_objects
+from odis_rig.guided.solver import Estimate, Knowledge, Round, solve_guided
 from odis_rig.optics.layout import Layout
 from odis_rig.optics.processor import CPU
 
-
-class Solution(NamedTuple):
-    bands: Floats
-    """In the frames' unit; they sum to the denoised PAN frame."""
-    model: str | None = None
-    relative_error: Floats | None = None
-    """Each pixel's expected error, as a share of its mean band."""
-    fit: Fit | None = None
+_SURFACE_SHARE = 0.07
+"""How firmly the rest of a known area's surface is held, against the area itself. Without that
+hold its colour drifts along the rows, which the frames cannot tell from a change of level."""
+_SURFACE_RATIO = 1.3
+_SURFACE_STEP = 0.04
 
 
 class WarmStart(NamedTuple):
+    """Its tensors are on the grid binned by two."""
+
+    measurement: Measurement
+    """With every frame's variance."""
     layout: Layout
     pan: Floats
-    """Denoised."""
-    pan_variance: Variance
+    """Denoised, on the camera's pixels."""
+    knowledge: Knowledge
+    whole: Estimate
+    """Smooth spectra for the whole scene."""
+    resolved: Resolved | None
     estimate: Estimate
-    """On the grid binned by two."""
+    """Smooth spectra for the scene less its resolved objects: what other methods improve."""
 
     def bands(self, colour: Tensor | None = None) -> Floats:
-        """On the camera's pixels, from the estimate's colour or from a better one on its grid."""
+        """On the camera's pixels, from the estimate's colour or from a better one."""
         colour = self.estimate.colour if colour is None else colour
-        return self.layout.bands(colour, self.estimate.grid.pan, self.pan)
+        if self.resolved:
+            colour = self.resolved.over(colour, self.resolved.colours)
+        for area, known in self.knowledge.areas:
+            colour = torch.where(
+                functional.avg_pool2d(area, 2) == 1, known[..., None, None], colour
+            )
+        return self.layout.bands(colour, self.whole.grid.pan, self.pan)
 
 
 @torch.no_grad()
@@ -46,12 +60,46 @@ def warm_start(
     device: torch.device = CPU,
     *,
     denoise: Callable[[Floats, Variance], Floats] = non_local_means,
-    rounds: Sequence[Round] = FULL,
+    rounds: Sequence[Round] | None = None,
+    resolves_objects: bool = True,
 ) -> WarmStart:
     measurement = with_variances(measurement)
-    variance, layout = measurement.pan.variance, Layout(measurement, device)
-    assert variance
-    pan = denoise(measurement.pan.pixels, variance)
+    assert measurement.pan.variance
+    pan = denoise(measurement.pan.pixels, measurement.pan.variance)
     advance(0.1)
-    estimate = solve_guided(layout.grid(pan), rounds, part_of(advance, 0.9), measurement.lamp)
-    return WarmStart(layout, pan, variance, estimate)
+    layout = Layout(measurement, device)
+    grid, knowledge = layout.grid(pan), _knowledge(measurement, pan, layout, device)
+    estimate = whole = solve_guided(grid, knowledge, part_of(advance, 0.8), rounds)
+    resolved = resolve_objects(grid, whole) if resolves_objects else None
+    if resolved:  # Their lines have misled the fit of the lamp, and so every other spectrum.
+        estimate = solve_guided(resolved.removed_from(grid), knowledge, ignore, rounds)
+    advance(0.1)
+    return WarmStart(measurement, layout, pan, knowledge, whole, resolved, estimate)
+
+
+def _knowledge(
+    measurement: Measurement, pan: Floats, layout: Layout, device: torch.device
+) -> Knowledge:
+    def spectrum(values: Sequence[float]) -> Tensor:
+        return functional.normalize(torch.tensor([values], device=device).float(), 1)
+
+    passed = None
+    if measurement.band_nm:
+        from_centres = np.subtract.outer(measurement.band_nm, BAND_CENTRES_NM) / BAND_WIDTH_NM
+        passed = torch.from_numpy(np.diff(from_centres.clip(-0.5, 0.5), axis=0)).float().to(device)
+    areas = []
+    for area in measurement.known:
+        held, alike = map(layout.placed_mask, (area.mask, _same_surface(pan, area.mask)))
+        in_its_rows = _SURFACE_SHARE * alike * held.amax(3, keepdim=True)
+        areas.append((torch.maximum(held, in_its_rows), spectrum(area.signal)))
+    return Knowledge(spectrum(measurement.lamp) if measurement.lamp else None, passed, tuple(areas))
+
+
+def _same_surface(pan: Floats, area: Mask) -> Mask:
+    """What is about as bright as the area, and joined to it without an edge."""
+    smooth = np.asarray(cv2.blur(pan, (5, 5)))
+    step = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    level = float(np.median(pan[area]))
+    is_alike = (smooth < _SURFACE_RATIO * level) & (smooth > level / _SURFACE_RATIO)
+    _, parts = cv2.connectedComponents((is_alike & (step < _SURFACE_STEP * level)).astype(np.uint8))
+    return np.isin(parts, parts[area & (parts > 0)])

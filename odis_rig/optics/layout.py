@@ -19,7 +19,8 @@ from odis_rig.optics.resampling import Rectification
 
 BLOCK_PX = 8
 _DARKEST = 1e-3
-_OUTSIDE_GUESS = 0.03
+OUTSIDE_GUESS = 0.03
+"""Added to PAN where it is unknown, so that light can be found there beside a dark edge."""
 
 
 def peak_level(pan: Floats) -> float:
@@ -73,7 +74,7 @@ class Layout:
         frames = [self._dispersed(index, peak) for index in range(len(measurement.frames))]
         dispersed, valid, variance = (torch.cat(images, 1) for images in zip(*frames, strict=True))
         taps = self._model.taps.float().to(self._device)
-        return Grid(pan + _OUTSIDE_GUESS * unknown, unknown, dispersed, valid, variance, taps)
+        return Grid(pan + OUTSIDE_GUESS * unknown, unknown, dispersed, valid, variance, taps)
 
     def placed_mask(self, mask: Mask) -> Tensor:
         """An area of the PAN frame, as ones on the extended grid."""

@@ -13,6 +13,8 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.core.values import Floats
+from odis_rig.guided.confidence import Solution, solution_of
+from odis_rig.guided.start import warm_start
 from odis_rig.optics.forward import ForwardModel
 from odis_rig.optics.grid import Grid
 from odis_rig.optics.layout import Layout, peak_level
@@ -55,7 +57,14 @@ def solve_paper_layout(model: Model, pan: Floats, dispersed: Floats, step_px: in
     return np.asarray(bands.clamp(min=0).cpu().numpy() * peak_level(pan))
 
 
-def solve_unrolled(model: Model, measurement: Measurement, advance: Advance) -> Floats:
+def solve_unrolled(
+    model: Model, measurement: Measurement, advance: Advance, device: torch.device
+) -> Solution:
+    """This network has no estimate of its error, so the guided solver is its witness."""
+    if measurement.known or measurement.band_nm:
+        raise InputError(
+            "A paper-sized model can use neither a known area nor a band. Leave out `model=`."
+        )
     if model.wavelengths_nm != BAND_CENTRES_NM:
         first_nm, *_, last_nm = model.wavelengths_nm
         raise InputError(
@@ -68,7 +77,12 @@ def solve_unrolled(model: Model, measurement: Measurement, advance: Advance) -> 
     layout = Layout(measurement)
     cube = _in_strips(model.network, noisy_grid(layout, measurement), layout.lit_columns, advance)
     cube = cube[0].clamp_(min=0).mul_(peak_level(measurement.pan.pixels))
-    return np.stack([layout.unplaced(band) for band in cube])
+    bands = np.stack([layout.unplaced(band) for band in cube])
+    witness = solution_of(warm_start(measurement, device=device, resolves_objects=False))
+    expected = witness.relative_error * witness.bands.mean(0)
+    apart = np.sqrt(sum(map(np.square, map(np.subtract, bands, witness.bands))) / BAND_COUNT)
+    error = np.hypot(expected, apart) / bands.mean(0).clip(1e-6 * bands.max() + 1e-30)
+    return witness._replace(bands=bands, relative_error=error, resolution=None, model=model.name)
 
 
 def _in_strips(network: Network, grid: Grid, lit: slice, advance: Advance) -> Tensor:

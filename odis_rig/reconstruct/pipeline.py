@@ -16,8 +16,10 @@ from odis_rig.core.method import Method, Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.verdict import Verdict
+from odis_rig.files.inputs import MAX_SOLVED_MEGAPIXELS
+from odis_rig.guided.confidence import Solution, solution_of
 from odis_rig.guided.solver import PREVIEW
-from odis_rig.guided.start import Solution, warm_start
+from odis_rig.guided.start import warm_start
 from odis_rig.optics.processor import on_device
 from odis_rig.pdaun.inference import solve_pdaun
 from odis_rig.reconstruct.known import check_known, known_areas
@@ -30,7 +32,6 @@ from odis_rig.reconstruct.white import against_white, check_white, white_respons
 from odis_rig.sdip.paired import solve_sdip
 
 _LEAST_SIDE_PX = 16
-_MOST_MEGAPIXELS = 32
 _FIRST_SHARE = 0.4
 
 
@@ -45,10 +46,10 @@ def reconstruct_pair(
     """Correct, judge and solve a pair. `sources` names its files in the cube's metadata."""
     solver, stated = solver or Solver(), stated or Stated()
     solver.check_for_pairs()
-    if min(pair.pan.shape) < _LEAST_SIDE_PX or pair.pan.size > _MOST_MEGAPIXELS * 1e6:
+    if min(pair.pan.shape) < _LEAST_SIDE_PX or pair.pan.size > MAX_SOLVED_MEGAPIXELS * 1e6:
         raise InputError(
             f"The frames are {pair.pan.shape[1]} × {pair.pan.shape[0]} px. Give frames of at "
-            f"least {_LEAST_SIDE_PX} px each way, and at most {_MOST_MEGAPIXELS} megapixels."
+            f"least {_LEAST_SIDE_PX} px each way, and at most {MAX_SOLVED_MEGAPIXELS} megapixels."
         )
     pair, shape = stated.applied_to(pair), pair.pan.shape
     records = {"known": stated.known_records(shape), "white": stated.white_record(shape)}
@@ -101,10 +102,9 @@ def _cube(
         acquisition=pair.acquisition,
         verdict=verdict,
         fit=solution.fit,
+        resolution=solution.resolution,
     )
-    if solution.relative_error is None:
-        return Cube(bands, metadata)
-    return Cube(bands, metadata, solution.relative_error * bands.mean(0))
+    return Cube(bands, metadata, solution.relative_error * bands.mean(0), solution.measured)
 
 
 def _solve(
@@ -112,9 +112,9 @@ def _solve(
 ) -> Solution:
     if solver.preview:
         start = warm_start(binned_measurement(measurement), advance, device, rounds=PREVIEW)
-        return Solution(start.bands())
+        return solution_of(start)
     if solver.method == Method.guided:
-        return Solution(warm_start(measurement, advance, device).bands())
+        return solution_of(warm_start(measurement, advance, device))
     if solver.method == Method.sdip:
         return solve_sdip(measurement, advance, device, solver)
     return solve_pdaun(measurement, advance, device, solver.model)

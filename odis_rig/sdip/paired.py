@@ -11,8 +11,9 @@ from odis_rig.core.measurement import Measurement
 from odis_rig.core.method import Solver
 from odis_rig.core.progress import Advance, part_of
 from odis_rig.guided import settings as guided
+from odis_rig.guided.confidence import Solution, solution_of
 from odis_rig.guided.solver import Estimate
-from odis_rig.guided.start import Solution, warm_start
+from odis_rig.guided.start import warm_start
 from odis_rig.guided.system import data_weight, edge_weights
 from odis_rig.optics.basis import mix
 from odis_rig.optics.exact_step import exact_increment
@@ -53,7 +54,7 @@ def solve_sdip(
     cube, fit = run_sdip(lambda: _problem(coarse), TUNED, solver, part_of(advance, 0.9), started_s)
     change = doubled_colour(cube / coarse.grid.pan - coarse.colour, coarse.grid.pan)
     colour = start.estimate.colour.add_(change, alpha=_SHARE_OF_CHANGE)
-    return Solution(start.bands(colour), fit=fit)
+    return solution_of(start, colour)._replace(fit=fit)
 
 
 class SideBySide:

@@ -56,6 +56,7 @@ def write_example(
         measurement,
         device=(device := next(denoiser.parameters()).device),
         denoise=partial(denoise_pan, denoiser, device=device),
+        resolves_objects=False,
     )
     layout, pan, peak = start.layout, start.pan, peak_level(start.pan)
     error = (start.bands() - truth) / peak

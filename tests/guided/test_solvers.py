@@ -5,9 +5,10 @@ from scipy.stats import spearmanr
 
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.dispersion import Dispersion
+from odis_rig.guided.confidence import solution_of
 from odis_rig.guided.noise import estimate_variance
 from odis_rig.guided.solver import Round
-from odis_rig.guided.start import Solution, warm_start
+from odis_rig.guided.start import warm_start
 from odis_rig.optics.forward import ForwardModel
 from odis_rig.pdaun import inference, transformer
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
@@ -18,7 +19,7 @@ BRIEF = (Round(4, 20),) * 2 + (Round(2, 18),) * 2
 
 
 def without_network(measurement, *more, **options):
-    return Solution(warm_start(measurement, *more, **options).bands())
+    return solution_of(warm_start(measurement, *more, **options))
 
 
 SOLVERS = pytest.mark.parametrize("solve", [without_network, with_network])

@@ -1,0 +1,71 @@
+"""A resolution test: which colours could change without changing the frames?
+
+Plausible colours are drawn for the scene, rendered through the operator with noise, and solved
+for. What the solve loses of them is what these frames cannot show. Blind areas are large, so
+pixels binned by eight serve, and so does the one spectral mode that shows best: where even that is
+lost, all are.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from odis_rig.guided.settings import Settings
+from odis_rig.guided.solver import Estimate, Knowledge
+from odis_rig.guided.system import ColourSystem, colour_gain, data_weight, edge_weights
+from odis_rig.optics.basis import colour_basis, smooth_modes
+from odis_rig.optics.grid import binned, doubled_colour, lamp_frames, operator
+
+SATURATION = 0.7
+"""How far a drawn colour is from grey, over its mean band: 35°, as a strong paint is."""
+MOST_MEASURED = 0.45
+"""A pixel is measured where less is lost. With colours of half that saturation, it is 13°."""
+_PIXEL_PX = 8
+_DRAWS = 8
+_ITERATIONS = 50
+_ACROSS_PX, _ALONG_PX = 300, 5000
+"""Over these distances, or one unit of log PAN or of the estimate's colour, a draw changes."""
+
+
+def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
+    """On the estimate's grid: the root mean square loss, as a share of the mean band."""
+    lamp, settings = estimate.basis[..., -1], Settings(modes=1)
+    halfway = binned(estimate.grid, lamp)
+    grid = binned(halfway, lamp)
+    chroma = functional.avg_pool2d(estimate.grid.pan * estimate.coefficients[:, :-1], 4) / grid.pan
+    grey = torch.full_like(lamp, 1 / lamp.shape[1])
+    mode = smooth_modes(1).to(lamp)
+    basis, per_unit = colour_basis(mode, grey), float(mode.square().mean().sqrt())
+    area = (grid.pan + settings.dark_level) * _PIXEL_PX**2
+    known = settings.known_weight * area * knowledge.held(grid.pan, estimate.basis)[0]
+    system = ColourSystem(
+        operator(grid).projected(basis),
+        colour_gain(grid, settings),
+        data_weight(grid, _PIXEL_PX, settings),
+        edge_weights(grid, chroma, _PIXEL_PX, 2, settings),
+        edge_weights(grid, chroma, _PIXEL_PX, 3, settings),
+        settings.grey_weight * settings.grey_spread / SATURATION * area + known,
+    )
+    system.free_levels(lamp_frames(grid, grey), settings.level_spread)
+
+    generator = torch.Generator().manual_seed(0)
+    draws = _draws(grid.pan, chroma, generator) * (SATURATION / per_unit)
+    draws = functional.pad(draws, (0, 0, 0, 0, 0, 1))
+    frames = system.disperser.forward(system.gain * draws)
+    frames += grid.variance.sqrt() * torch.randn(frames.shape, generator=generator).to(frames)
+    found = system.solve(system.back_project(frames) + known * draws, _ITERATIONS)
+    lost = (per_unit * (found - draws)[:, :1]).square().mean(0, keepdim=True)
+    return doubled_colour(doubled_colour(lost, grid.pan), halfway.pan).sqrt()
+
+
+def _draws(pan: Tensor, chroma: Tensor, generator: torch.Generator) -> Tensor:
+    """Smooth functions of unit variance. They come as cosine and sine, so that it is exact."""
+    rows, columns = (torch.arange(length).to(pan) * _PIXEL_PX for length in pan.shape[2:])
+    place = torch.meshgrid(rows / _ACROSS_PX, columns / _ALONG_PX, indexing="ij")
+    features = torch.stack([(pan[0, 0] + 0.01).log(), *place, *chroma[0, :2]])
+    frequencies = torch.randn(_DRAWS // 2, len(features), generator=generator).to(pan)
+    frequencies *= frequencies.square().mean(0).rsqrt()
+    phases = torch.tensordot(frequencies, features, 1)[:, None]
+    return math.sqrt(2) * torch.cat([phases.cos(), phases.sin()])

@@ -1,0 +1,165 @@
+"""What a cube says about itself: each pixel's expected error, and whether it was measured.
+
+Errors are root mean squares over the bands, as shares of the pixel's mean band.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from odis_rig.core.bands import BAND_COUNT, BAND_WIDTH_NM
+from odis_rig.core.cube import Fit, Resolution
+from odis_rig.core.values import Floats, Mask
+from odis_rig.guided.blindness import MOST_MEASURED, SATURATION, blindness
+from odis_rig.guided.start import WarmStart
+from odis_rig.optics.grid import lamp_frames, operator
+from odis_rig.optics.layout import peak_level
+
+_DARK_LEVEL = 0.02
+_LIT_LEVEL = 0.05
+_IN_BLIND_AREAS = 1.15
+"""Of the blindness: enough for the most saturated of 354 measured objects and paints."""
+_IN_RESOLVED_OBJECTS = 0.06
+"""Of their root mean square band, beside their fit's own error."""
+_IN_INVALID_PIXELS = 0.5
+
+
+class Weights(NamedTuple):
+    """Of terms that add in quadrature. `tools/fit_confidence.py` fits them."""
+
+    network: float
+    """The network's own estimate."""
+    change: float
+    """How far the method moved the colour from the guided solver's."""
+    blindness: float
+    misfit: float
+    """What the start leaves unexplained in the frames that the pixel's light reaches."""
+    variation: float
+    """How much the colour varies nearby."""
+    saturation: float
+    frame_noise: float
+    detail: float
+    """PAN's finest detail, which a lens's colour fringes follow."""
+    darkness: float
+    """Brighter things in its row drown the evidence of a dark pixel."""
+    pan_noise: float
+
+
+WEIGHTS = {
+    ("network", "pair"): Weights(0.9, 1.62, 0.14, 2.52, 0.91, 0, 0.01, 0.22, 0, 0.16),
+    ("network", "sweep"): Weights(0.49, 2.61, 0.11, 4.65, 0.55, 0, 0.01, 0.24, 0.16, 0.01),
+    ("untrained", "pair"): Weights(0, 0, 0.43, 2.52, 1.85, 0.47, 0.46, 0.23, 0.51, 0.19),
+    ("untrained", "sweep"): Weights(0, 0, 0.23, 10.72, 0.9, 0.15, 0, 0.26, 0.27, 0),
+}
+"""The network's pair takes the untrained weight of the misfit. The fit gives it none, since on
+familiar scenes the network's estimate holds it, but that cannot be relied on for others."""
+
+
+class Solution(NamedTuple):
+    bands: Floats
+    """In the frames' unit; they sum to the denoised PAN frame."""
+    relative_error: Floats
+    measured: Mask
+    resolution: Resolution | None
+    model: str | None = None
+    fit: Fit | None = None
+
+
+@torch.no_grad()
+def solution_of(
+    start: WarmStart, colour: Tensor | None = None, network_error: Tensor | None = None
+) -> Solution:
+    """The guided solver's, or that of a method which has found a better `colour` from it."""
+    colour = start.estimate.colour if colour is None else colour
+    method = "untrained" if network_error is None else "network"
+    weights = WEIGHTS[method, "pair" if len(start.measurement.frames) == 1 else "sweep"]._asdict()
+    blind = blindness(start.whole, start.knowledge)
+    squared = torch.zeros_like(blind)
+    for name, term in grid_terms(start, colour, blind, network_error).items():
+        squared += weights[name] ** 2 * term
+    if resolved := start.resolved:
+        floor = _IN_RESOLVED_OBJECTS**2 * BAND_COUNT * resolved.colours.square().sum(1, True)
+        resolved.over(squared, resolved.errors.square() + floor)
+    # A slight loss needs a ground as saturated as the draws, which is rare. A full one does not.
+    squared += (_IN_BLIND_AREAS * blind * (blind / SATURATION).clamp(max=1) ** 2.5).square()
+    total, valid = start.layout.on_pan_pixels(squared), start.measurement.pan.valid
+    for name, pan_term in pan_terms(start).items():
+        total += np.float32(weights[name] ** 2) * pan_term
+    total[~valid] += _IN_INVALID_PIXELS**2
+    measured = valid & (start.layout.on_pan_pixels(blind) < MOST_MEASURED)
+    return Solution(start.bands(colour), np.sqrt(total), measured, _resolution(start))
+
+
+def grid_terms(
+    start: WarmStart, colour: Tensor, blind: Tensor, network_error: Tensor | None
+) -> dict[str, Tensor]:
+    """Squares, on the start's grid."""
+    grid, coefficients, basis = start.estimate
+    light, lamp = grid.pan * coefficients, basis[..., -1]
+    misfit = (
+        grid.dispersed - lamp_frames(grid, lamp) - operator(grid).projected(basis).forward(light)
+    )
+    unexplained = torch.cat(
+        [
+            _blurred(part, 2)
+            for part in ((misfit.square() - grid.variance) * grid.valid).split(1, 1)
+        ],
+        1,
+    )
+    to_scene = operator(grid).projected(lamp[..., None])
+    per_light = (_blurred(grid.pan, 1) + _DARK_LEVEL) ** -2 / misfit.shape[1]
+    broad = (
+        coefficients[:, :3] * BAND_COUNT * basis[..., :3].square().mean(1).sqrt()[..., None, None]
+    )
+    around = _blurred(grid.pan, 2)
+
+    def nearby(image: Tensor) -> Tensor:
+        return _blurred(image * grid.pan, 2) / around
+
+    saturation = broad.square().sum(1, keepdim=True)
+    variation = nearby(saturation) - sum(nearby(part).square() for part in broad.split(1, 1))
+    change = (colour - start.estimate.colour).square_().sum(1, keepdim=True) * BAND_COUNT
+    return {
+        "network": 0 * blind if network_error is None else network_error.square(),
+        "change": (change + nearby(change)) / 2,
+        "blindness": blind.square(),
+        "misfit": to_scene.adjoint(unexplained.clamp(min=0)).clamp(min=0) * per_light,
+        "variation": variation.clamp(min=0),
+        "saturation": saturation,
+        "frame_noise": to_scene.adjoint(grid.variance).clamp(min=0) * per_light,
+    }
+
+
+def pan_terms(start: WarmStart) -> dict[str, Floats]:
+    """Squares, on the camera's pixels."""
+    peak = peak_level(start.pan)
+    pan = (start.pan / peak).clip(0)
+    level = np.asarray(cv2.GaussianBlur(pan, (0, 0), 1.5))
+    assert start.measurement.pan.variance
+    noise = start.measurement.pan.variance.scaled(1 / peak)
+    detail = cv2.GaussianBlur(np.square((pan - level) / (level + _DARK_LEVEL)), (0, 0), 1)
+    return {
+        "detail": np.asarray(detail),
+        "darkness": np.square(_DARK_LEVEL / (level + _DARK_LEVEL)),
+        "pan_noise": (noise.slope * pan + noise.floor) / (level + _DARK_LEVEL / 4) ** 2,
+    }
+
+
+def _blurred(image: Tensor, sigma_px: float) -> Tensor:
+    blurred = cv2.GaussianBlur(image[0, 0].cpu().numpy(), (0, 0), sigma_px)
+    return torch.from_numpy(blurred)[None, None].to(image)
+
+
+def _resolution(start: WarmStart) -> Resolution:
+    """Two features part where they lie two degrees of freedom apart."""
+    grid, _, basis = start.whole
+    lit = ((grid.pan > _LIT_LEVEL) & (grid.unknown < 0.5))[0, 0]
+    fine = int((lit & (start.resolved.labels > 0)).sum()) if start.resolved else 0
+    return Resolution(
+        smooth_nm=round(2 * BAND_COUNT * BAND_WIDTH_NM / basis.shape[2]),
+        fine_nm=2 * BAND_WIDTH_NM,
+        fine_share=round(fine / max(int(lit.sum()), 1), 4),
+    )

@@ -1,0 +1,241 @@
+"""Objects whose spectra the smooth modes cannot form: each gets one spectrum of free bands.
+
+A pixel has too little evidence for all bands, but a plain object has plenty. Its fit is kept only
+where it explains most of what the smooth solve left unexplained. The fit is in half bands, since
+a narrow line's place within a blue band is worth several pixels.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import ndimage
+from scipy.optimize import nnls
+from torch import Tensor
+from torch.nn import functional
+
+from odis_rig.guided.solver import Estimate
+from odis_rig.optics.grid import Grid, lamp_frames, operator
+from odis_rig.optics.layout import OUTSIDE_GUESS
+
+_PAN_STEP = 0.12
+_COLOUR_STEP = 0.45
+"""Neighbours belong to one object where their log PAN, and their colour, differ by less."""
+_DARKEST = 0.02
+_LEAST_PIXELS = 4
+_MOST_OBJECTS = 2000
+_MOST_COVERS = 4
+"""How many times the objects' boxes may cover the frame, which bounds the time."""
+_FITTED_ROWS = 32
+_MODEL_ERROR = 0.002
+_ROUNDS = 5
+_LEAST_GAIN = 250
+"""In χ². Noise alone gains about one for each band."""
+_TRIAL_SHARE = 0.2
+_KEPT_SHARE = 0.6
+"""Of the misfit beyond noise: what an object must explain alone, and what all must together."""
+_LEAST_STRUCTURE = 0.06
+"""What the smooth modes miss of a spectrum, over its mean band. Less may be the optics' error."""
+
+
+class Resolved(NamedTuple):
+    """Objects on the grid binned by two."""
+
+    labels: Tensor
+    """(rows, columns): 0 outside them, and else a row of the others."""
+    half_bands: Tensor
+    errors: Tensor
+    """As shares of the mean band."""
+
+    @property
+    def colours(self) -> Tensor:
+        return _in_bands(self.half_bands)
+
+    def over(self, field: Tensor, values: Tensor) -> Tensor:
+        """`field`, with each object's row of `values` on its pixels."""
+        inside = self.labels > 0
+        field[0, :, inside] = values[self.labels[inside]].T
+        return field
+
+    def removed_from(self, grid: Grid) -> Grid:
+        """The frames that the rest of the scene would give alone."""
+        labels = self.labels.repeat_interleave(2, 0).repeat_interleave(2, 1)
+        light, dispersed = grid.pan * (labels > 0), grid.dispersed.clone()
+        for shares, taps in zip(self.half_bands.T, _halved(grid.taps).split(1, 2), strict=True):
+            dispersed -= operator(grid._replace(taps=taps)).forward(light * shares[labels])
+        return grid._replace(pan=(grid.pan - light).clamp(min=1e-3), dispersed=dispersed)
+
+
+def resolve_objects(grid: Grid, smooth: Estimate) -> Resolved | None:
+    """`smooth` is the answer for `grid`, on that grid binned by two."""
+    labels = _segments(smooth)
+    scene = _Scene(grid, smooth)
+    boxes = ndimage.find_objects(labels.cpu().numpy())
+    covers = np.cumsum([labels[box].numel() for box in boxes]) / labels.numel()
+    objects = [
+        _Object(scene, labels, number + 1, boxes[number])
+        for number in np.flatnonzero(covers <= _MOST_COVERS).tolist()
+    ]
+    for _ in range(_ROUNDS):
+        objects = [one for one in objects if one.refit() or one.may_gain]
+        if not any(one.colour is not None for one in objects):
+            return None
+    kept = [one for one in objects if one.is_resolved()]
+    if not kept:
+        return None
+    rows = labels.new_zeros(len(boxes) + 1)
+    rows[[one.number for one in kept]] = torch.arange(1, len(kept) + 1).to(rows)
+    colours = functional.pad(
+        torch.stack([one.colour for one in kept if one.colour is not None]), (0, 0, 1, 0)
+    )
+    return Resolved(
+        rows[labels], colours, colours.new_tensor([[0], *([one.error] for one in kept)])
+    )
+
+
+def _halved(taps: Tensor) -> Tensor:
+    """The kernels of each band's two halves: its light before and after its median shift."""
+    first = taps.cumsum(3).clamp(max=0.5).diff(prepend=torch.zeros_like(taps[..., :1]))
+    return 2 * torch.stack([first, taps - first], 3).flatten(2, 3)
+
+
+def _in_bands(half_bands: Tensor) -> Tensor:
+    return half_bands[..., ::2] + half_bands[..., 1::2]
+
+
+def _segments(smooth: Estimate) -> Tensor:
+    """Areas without an edge, numbered from 1 by falling light. A rim joins its brighter side."""
+    pan, known = smooth.grid.pan[0, 0], smooth.grid.unknown[0, 0] < 0.5
+    log_pan = (pan + _DARKEST).log()
+    colour = functional.normalize(smooth.colour[0], dim=0)
+    joined = torch.zeros(
+        2 * len(pan) - 1, 2 * pan.shape[1] - 1, dtype=torch.bool, device=pan.device
+    )
+    joined[::2, ::2] = known
+    for dim, between in enumerate((joined[1::2, ::2], joined[::2, 1::2])):
+        is_alike = colour.diff(dim=dim + 1).square().sum(0) < _COLOUR_STEP**2
+        between[:] = is_alike & (log_pan.diff(dim=dim).abs() < _PAN_STEP)
+    parts = ndimage.label(joined.cpu().numpy())[0][::2, ::2]
+    is_inner = ndimage.minimum_filter(parts, 2) == ndimage.maximum_filter(parts, 2)
+    pixels = np.bincount(parts.ravel())
+    light = np.bincount(parts.ravel(), pan.cpu().numpy().ravel())
+    is_area = np.bincount(parts.ravel(), is_inner.ravel()) >= _LEAST_PIXELS
+    is_area[0] = False
+    brightness = is_area * light / pixels.clip(1)
+    by_brightness = np.argsort(brightness)
+    rank = (is_area * (np.argsort(by_brightness) + 1))[parts]
+    for _ in range(3):
+        rank = np.where(is_area[parts], rank, ndimage.maximum_filter(rank, 3))
+    lit = np.flatnonzero(brightness > _DARKEST)
+    chosen = lit[np.argsort(-light[lit])][:_MOST_OBJECTS]
+    numbers = np.zeros(len(pixels), np.int64)
+    numbers[chosen] = np.arange(1, len(chosen) + 1)
+    labels = np.r_[0, numbers[by_brightness]][rank]
+    return torch.from_numpy(labels).to(pan.device) * known
+
+
+class _Scene:
+    """On rows binned by two. Columns stay as they are, since they part the red bands."""
+
+    def __init__(self, grid: Grid, smooth: Estimate) -> None:
+        pan, unknown, dispersed, valid, variance = (
+            functional.avg_pool2d(image, (2, 1)) for image in grid[:-1]
+        )
+        self.grid, self.smooth = Grid(pan, unknown, dispersed, valid, variance, grid.taps), smooth
+        self.half_taps = _halved(grid.taps)
+        noise = variance / 2 + (_MODEL_ERROR * (dispersed.clamp(min=0) + _DARKEST)).square()
+        self.weight = valid.floor() / noise
+        self.first_misfit = dispersed - self.smooth_frames(pan, slice(None), slice(None))
+        self.misfit = self.first_misfit.clone()
+        is_blank = (unknown > 0) | (pan < _DARKEST)
+        plain = (pan - OUTSIDE_GUESS * unknown).clamp(min=0) * is_blank
+        self.slack = lamp_frames(self.grid._replace(pan=plain), smooth.basis[..., -1])
+        self.slack -= self.smooth_frames(pan * is_blank, slice(None), slice(None))
+        """Takes back what the smooth solve put in the dark and outside, to lessen its misfit."""
+
+    def smooth_frames(self, light: Tensor, rows: slice, halved_columns: slice) -> Tensor:
+        coefficients = self.smooth.coefficients[..., rows, halved_columns].repeat_interleave(2, 3)
+        coefficients[:, -1] += 1
+        disperser = operator(self.grid._replace(pan=light)).projected(self.smooth.basis)
+        return disperser.forward(light * coefficients)
+
+
+class _Object:
+    def __init__(
+        self, scene: _Scene, labels: Tensor, number: int, box: tuple[slice, slice]
+    ) -> None:
+        rows, columns = box
+        reach = scene.grid.taps.shape[3] // 2
+        first, stop = max(columns.start - reach, 0), min(columns.stop + reach, labels.shape[1])
+        inside = labels[rows, first:stop] == number
+        light = scene.grid.pan[..., rows, 2 * first : 2 * stop] * inside.repeat_interleave(2, 1)
+        self._scene, self.number, self._grid = (
+            scene,
+            number,
+            scene.grid._replace(pan=light, taps=scene.half_taps),
+        )
+        self._window = (..., rows, slice(2 * first, 2 * (stop - reach)))
+        self._frames = scene.smooth_frames(light, rows, slice(first, stop))
+        self._sampled = (..., slice(None, None, len(inside) // _FITTED_ROWS + 1), slice(None))
+        sample = self._grid._replace(pan=light[self._sampled])
+        bands = operator(sample).each_channel(sample.pan)[0].transpose(0, 1).flatten(1)
+        reached = bands.sum(0) > 1e-3 * bands.max()
+        self._bands = torch.cat([bands, self._in_sample(scene.slack)[None]])
+        self._weight = self._in_sample(scene.weight) * reached
+        self._normal = ((self._bands * self._weight) @ self._bands.T).double()
+        mean = scene.smooth.coefficients[0, :, rows, first:stop][:, inside].mean(1)
+        self._smooth_colour = scene.smooth.basis[0] @ mean + scene.smooth.basis[0, :, -1]
+        self.colour: Tensor | None = None
+        self.error, self.may_gain = 0.0, True
+
+    def refit(self) -> bool:
+        """Fit its bands to what the others leave. True once it has a spectrum of its own."""
+        misfit = self._in_sample(self._scene.misfit)
+        target = misfit + self._frames[self._sampled].flatten()
+        colour = self._most_probable(((self._bands * self._weight) @ target).double())
+        before, after = self._excess(misfit), self._excess(target - colour @ self._bands)
+        self.may_gain = before - after > _LEAST_GAIN
+        if self.colour is None and not (self.may_gain and before - after > _TRIAL_SHARE * before):
+            return False
+        colour, slack = colour[:-1], colour[-1] * self._scene.slack[self._window]
+        frames = lamp_frames(self._grid, colour[None]) + slack
+        self._scene.misfit[self._window] += self._frames - frames
+        self._frames, self.colour = frames, colour / colour.sum().clamp(min=1e-6)
+        return True
+
+    def is_resolved(self) -> bool:
+        if self.colour is None:
+            return False
+        before, after = (
+            self._excess(self._in_sample(misfit))
+            for misfit in (self._scene.first_misfit, self._scene.misfit)
+        )
+        span = torch.linalg.qr(self._scene.smooth.basis[0]).Q
+        colour = _in_bands(self.colour)
+        structure = (colour - span @ (span.T @ colour)).norm() * len(span) ** 0.5
+        is_clear = float(structure) > max(_LEAST_STRUCTURE, 1.5 * self.error)
+        return is_clear and before - after > max(_KEPT_SHARE * before, _LEAST_GAIN)
+
+    def _in_sample(self, frames: Tensor) -> Tensor:
+        return frames[self._window][self._sampled].flatten()
+
+    def _excess(self, misfit: Tensor) -> float:
+        return float(self._weight @ misfit.square() - self._weight.count_nonzero())
+
+    def _most_probable(self, gradient: Tensor) -> Tensor:
+        """Half bands, and then the share of the slack. None is negative, and they keep as near
+        the smooth ones as a first, free fit does."""
+        prior = functional.pad(self._smooth_colour.double().cpu().repeat_interleave(2) / 2, (0, 1))
+        fitted, precision = prior, torch.full_like(prior, 0.3**-2)
+        for _ in range(2):
+            normal = self._normal.cpu() + precision.diag()
+            root = torch.linalg.cholesky(normal + 1e-6 * normal.diag().diag())
+            pull = (gradient.cpu() + precision * prior)[:, None]
+            side = torch.linalg.solve_triangular(root, pull, upper=False)[:, 0]
+            fitted = torch.from_numpy(nnls(root.T.numpy(), side.numpy(), maxiter=500)[0])
+            precision[:-1] = 1 / ((fitted - prior)[:-1].square().mean() + 1e-6)
+        free = fitted > 0
+        to_bands = _in_bands(torch.eye(len(prior)).double()[:, :-1])[free]
+        covariance = to_bands.T @ torch.linalg.solve(normal[free][:, free], to_bands)
+        self.error = float(covariance.trace() * len(covariance)) ** 0.5
+        return fitted.to(self._bands)

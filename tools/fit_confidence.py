@@ -1,0 +1,148 @@
+"""Fits the weights of the expected error's terms, on scenes that score no model.
+
+FOLDER holds .npz scenes with `cube` and `wavelengths_nm`. Mosaics of them and three synthetic
+scenes add what they lack: lit grounds, fine colour, clutter and narrow lines.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from harness import Table, run
+from scipy import interpolate, ndimage, optimize
+
+from odis_rig.core.measurement import DispersedFrame, Frame, Measurement
+from odis_rig.guided import confidence
+from odis_rig.guided.blindness import blindness
+from odis_rig.guided.start import warm_start
+from odis_rig.optics.render import brightest, rig_light
+from odis_rig.pdaun.archive import load_model
+from odis_rig.pdaun.inference import denoise_pan, refine
+from odis_rig.store.calibrations import nominal_dispersion
+
+WAVELENGTHS_NM = np.arange(440, 661, 10)
+SIDE_PX = 496
+CASES = {
+    "pair": [(774, [1], 1), (9, [1], 1), (774, [1], 3)],
+    "sweep": [(520, [1, -1], 1), (170, [1, 0.75, 0.5, 0.25, -0.25, -0.5, -0.75, -1], 1)],
+}
+"""Each frame's lux, the travels, and the enlargement."""
+COVERAGE = 0.925
+"""Above the 90% that is claimed, since a user's scenes are less like these than they are."""
+
+
+def main(folder: Path) -> None:
+    torch.set_grad_enabled(False)
+    network, samples = load_model().network, defaultdict(list)
+    for number, scene in enumerate(scenes(folder)):
+        for kind, cases in CASES.items():
+            # Each real scene takes one case of each kind. The fewer, harder others take all.
+            for case in cases if number < 6 else [cases[number % len(cases)]]:
+                with torch.jit.optimized_execution(False):
+                    for method, sample in sampled(network, scene, *case):
+                        samples[method, kind].append(sample)
+    table = Table("Method", "Frames", *confidence.Weights._fields, "Lowest coverage")
+    for key, found in sorted(samples.items()):
+        table.row(*key, *fitted(found))
+
+
+def scenes(folder: Path) -> Iterator[np.ndarray]:
+    real = []
+    for path in sorted(folder.glob("*.npz")):
+        with np.load(path) as file:
+            cube = interpolate.interp1d(file["wavelengths_nm"], file["cube"], axis=0)(
+                WAVELENGTHS_NM
+            )
+        real.append((cube / brightest(cube.sum(0)))[:, :SIDE_PX, :SIDE_PX].astype(np.float32))
+    rng, half = np.random.default_rng(0), SIDE_PX // 2
+    real.sort(key=lambda cube: -np.median(cube[:, half // 2 : -half // 2, half // 2 : -half // 2]))
+    shrunk = [cube.reshape(-1, half, 2, half, 2).mean((2, 4)) for cube in real]
+    middles = [cube[:, half // 2 : -half // 2, half // 2 : -half // 2] for cube in real]
+    for parts in (shrunk[:4], middles[:4], middles[4:8]):
+        yield np.block([parts[:2], parts[2:]])
+    paints = 0.5 + 0.47 * np.tanh(3 * ndimage.gaussian_filter1d(rng.normal(size=(14, 23)), 3))
+    lines = 0.02 + np.exp(-(((WAVELENGTHS_NM - rng.uniform(460, 640, (14, 1))) / 10) ** 2))
+    yield woven(paints, rng)
+    yield scattered(paints, rng)
+    yield scattered(np.r_[paints[:10], 4 * lines[:4]], rng)
+    yield from real
+
+
+def woven(spectra: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def field(sigma_px: float) -> np.ndarray:
+        return sigma_px * ndimage.gaussian_filter(rng.normal(size=(SIDE_PX, SIDE_PX)), sigma_px)
+
+    threads = np.argmax([field(sigma_px) for sigma_px in (3, 5, 6, 8, 8, 10, 14)], 0)
+    return through_a_lens(spectra.T[:, threads] * np.exp(field(1)))
+
+
+def scattered(spectra: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    cube, (y, x) = np.full((23, SIDE_PX, SIDE_PX), 0.02), np.mgrid[:SIDE_PX, :SIDE_PX]
+    for row, column in rng.uniform(40, SIDE_PX - 40, (330, 2)):
+        off_centre = ((y - row) ** 2 + (x - column) ** 2) / rng.uniform(8, 15) ** 2
+        inside = off_centre[off_centre < 1]
+        shading, glint = 0.25 + np.sqrt(1 - inside), 0.8 * np.exp(-40 * inside)
+        cube[:, off_centre < 1] = np.outer(rng.choice(spectra), shading) + glint
+    return through_a_lens(cube)
+
+
+def through_a_lens(cube: np.ndarray) -> np.ndarray:
+    blurs_px = 0.6 + abs(WAVELENGTHS_NM - 560) / 200
+    return np.stack(list(map(ndimage.gaussian_filter, cube.astype(np.float32), blurs_px)))
+
+
+def sampled(network, scene, lux, travels, zoom):
+    """For each method: the squared terms and the bands' relative errors, at some lit pixels."""
+    if zoom > 1:
+        scene = ndimage.zoom(scene[:, 200:280], (1, zoom, zoom), order=1)
+    curves = [nominal_dispersion().scaled(travel) for travel in travels]
+    light = rig_light(interpolate.interp1d(WAVELENGTHS_NM, scene, axis=0), curves)
+    pan, frames = light.frames(lux, seed=0)
+    valid = np.ones(pan.shape, bool)
+    dispersed = (
+        DispersedFrame(f, valid, dispersion=c) for f, c in zip(frames, curves, strict=True)
+    )
+    start = warm_start(
+        Measurement(Frame(pan, valid), tuple(dispersed)),
+        denoise=partial(denoise_pan, network.pan_denoiser),
+    )
+    blind = blindness(start.whole, start.knowledge)
+    lit = np.flatnonzero(light.pan > 0.05 * brightest(light.pan))
+    pixels = np.unravel_index(np.random.default_rng(0).choice(lit, 2000), pan.shape)
+    results = {
+        "untrained": (start.estimate.colour, None),
+        "network": refine(network, start.estimate),
+    }
+    for method, (colour, error) in results.items():
+        on_grid = confidence.grid_terms(start, colour, blind, error)
+        terms = {name: start.layout.on_pan_pixels(term) for name, term in on_grid.items()}
+        terms |= confidence.pan_terms(start)
+        bands = start.bands(colour)[(..., *pixels)]
+        errors = (bands - light.bands[(..., *pixels)]) / (bands.mean(0) + 1e-9)
+        yield (
+            method,
+            (np.stack([terms[name][pixels] for name in confidence.Weights._fields]), errors),
+        )
+
+
+def fitted(samples) -> list[float]:
+    """The likeliest weights for errors of an exponential distribution, scaled to the coverage."""
+    terms, errors = (np.concatenate(parts, 1).astype(float) for parts in zip(*samples, strict=True))
+    typical, true = terms.mean(1) + 1e-12, np.sqrt(np.square(errors).mean(0))
+
+    def cost(logs: np.ndarray) -> float:
+        expected = np.sqrt(np.exp(logs) / typical @ terms)
+        return np.mean(np.log(expected) + true / expected)
+
+    squares = np.exp(optimize.minimize(cost, np.full(len(terms), -6.0)).x) / typical
+    ratios = abs(errors) / (1.645 * np.sqrt(squares @ terms))
+    scale = np.quantile(ratios, COVERAGE)
+    lowest = min((part <= scale).mean() for part in np.split(ratios, len(samples), 1))
+    return [*scale * np.sqrt(squares) * terms.any(1), lowest]
+
+
+if __name__ == "__main__":
+    run(main)
