@@ -6,10 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from odis_rig.core.values import Floats, Mask
-from odis_rig.core.verdict import Finding
 
-CHECK = "series motion"
-LEAST_SIDE_PX = 32
 _BIN_PX = 4
 _NOISES = 4.5
 _LEAST_SHARE = 0.02
@@ -61,20 +58,6 @@ def find_change(pan: Floats, following: Floats) -> Change | None:
     return Change(
         box, unbinned(zone) > 0, following[box] / np.float32(level), unbinned(noise * _BIN_PX)
     )
-
-
-def check_still(pan: Floats, following: Floats) -> Finding:
-    """For a sweep, whose frames show too many instants for one PAN frame to be brought to."""
-    if min(pan.shape) < LEAST_SIDE_PX:
-        return Finding(check=CHECK, outcome="cannot tell", message="The frames are too small.")
-    if (change := find_change(pan, following)) is None:
-        return Finding(check=CHECK, outcome="sound")
-    message = (
-        f"{np.count_nonzero(change.zone) / pan.size:.0%} of the scene changed before the next PAN "
-        "frame. If that was during the sweep, spectra in line with the change are wrong. Take "
-        "moving scenes with `planes=2`, whose motion is allowed for."
-    )
-    return Finding(check=CHECK, outcome="warning", message=message)
 
 
 def _binned(frame: Floats) -> tuple[Floats, Floats]:

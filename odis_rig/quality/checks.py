@@ -28,9 +28,14 @@ class Comparison:
     moved_across_px: float = 0.0
 
 
+def unusable_pixels(measurement: Measurement, bad: Mask | None) -> list[Mask]:
+    """In each frame, those that are not valid, except for bad ones, which have been filled."""
+    return [~frame.valid if bad is None else ~(frame.valid | bad) for frame in measurement.planes]
+
+
 def clipped_pixels(measurement: Measurement, bad: Mask | None) -> list[Mask]:
     """In the PAN frame and in each dispersed one."""
-    masks = [~frame.valid if bad is None else ~(frame.valid | bad) for frame in measurement.planes]
+    masks = unusable_pixels(measurement, bad)
     if not masks[0].any() and (level := plateau_level(measurement.pan.pixels)) is not None:
         return [frame.pixels >= level for frame in measurement.planes]
     return masks
@@ -53,7 +58,12 @@ def check_each_frame(
 
 
 def compare_frames(
-    pan: Floats, frame: DispersedFrame, clipped: Sequence[Mask], band_nm: tuple[float, float] | None
+    pan: Floats,
+    frame: DispersedFrame,
+    clipped: Sequence[Mask],
+    band_nm: tuple[float, float] | None,
+    *,
+    level_known: bool,
 ) -> Comparison:
     """A refusal ends the checks, as one fault would mislead the later ones."""
     recorded = aligned = Aligned.of(pan, frame, clipped)
@@ -82,6 +92,8 @@ def compare_frames(
         findings.append(check(frames))
         if findings[-1].outcome == "refused":
             return Comparison(tuple(findings))
+    if level_known:
+        return Comparison((*findings, motion), 1.0, moved_px)
     lamp, ratio = check_lamp(in_line)
     return Comparison((*findings, lamp, motion), ratio, moved_px)
 

@@ -15,11 +15,15 @@ from odis_rig.core.verdict import Finding
 from odis_rig.quality.aligned import Aligned
 from odis_rig.quality.strips import STRIP_ROWS
 
+ADVICE = (
+    "Reconstruction corrects the level, but not a change of colour. Check that the lamp is steady "
+    "and the exposures are equal."
+)
 _CHECK = "lamp"
 _BLOCK_PX = 32
 _LEAST_ERROR = 0.002
 _SOUND_ERROR = 0.01
-_MOST_RATIO = 20
+MOST_RATIO = 20
 _BLACK_DRIFT = 0.01
 """Between the frames, over a pixel's noise. It matters where most of the frame is dark."""
 _SHIFT_DOUBT = 0.04
@@ -36,13 +40,12 @@ def check_lamp(aligned: Aligned) -> tuple[Finding, float]:
     """The finding, and the dispersed frame's level over PAN's: 1 unless it clearly differs."""
     level = _level(aligned)
     change = abs(level.ratio - 1)
-    # Small changes need more proof: a colour gradient can mimic one, and a false one does harm.
-    if not change > (3.5 if change > 0.03 else 6) * level.error:
+    if not is_clear_change(level.ratio, level.error):
         if level.error < _SOUND_ERROR:
             return Finding(check=_CHECK, outcome="sound"), 1.0
         message = "Noise, clipping or light that crosses the edges hides a change of level."
         return Finding(check=_CHECK, outcome="cannot tell", message=message), 1.0
-    if not 1 / _MOST_RATIO < level.ratio < _MOST_RATIO:
+    if not 1 / MOST_RATIO < level.ratio < MOST_RATIO:
         darker = "dispersed" if level.ratio < 1 else "PAN"
         message = (
             f"The {darker} frame is nearly dark beside the other one. Check the lamp and the "
@@ -51,10 +54,15 @@ def check_lamp(aligned: Aligned) -> tuple[Finding, float]:
         return Finding(check=_CHECK, outcome="refused", message=message), 1.0
     message = (
         f"The dispersed frame has {change:.1%} {'more' if level.ratio > 1 else 'less'} light than "
-        f"the PAN frame (± {level.error:.1%}). Reconstruction corrects the level, but not a change "
-        "of colour. Check that the lamp is steady and the exposures are equal."
+        f"the PAN frame (± {level.error:.1%}). {ADVICE}"
     )
     return Finding(check=_CHECK, outcome="warning", message=message), level.ratio
+
+
+def is_clear_change(ratio: float, error: float) -> bool:
+    """Small changes need more proof: a colour gradient can mimic one, and a false one does harm."""
+    change = abs(ratio - 1)
+    return change > (3.5 if change > 0.03 else 6) * error
 
 
 def _level(aligned: Aligned) -> _Estimate:

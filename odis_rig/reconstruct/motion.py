@@ -9,8 +9,10 @@ from odis_rig.core.measurement import Measurement
 from odis_rig.core.values import Floats, Mask
 from odis_rig.core.verdict import Finding
 from odis_rig.quality.aligned import Aligned
-from odis_rig.quality.change import CHECK, LEAST_SIDE_PX, Change, find_change
+from odis_rig.quality.change import Change, find_change
 
+_CHECK = "series motion"
+_LEAST_SIDE_PX = 32
 _FINE_FLOW_PIXELS = 700_000
 _MATCH_NOISES = 3.0
 _MATCH_SHARE = 0.06
@@ -31,12 +33,12 @@ def at_dispersed_instant(
 
     What did not change keeps the PAN frame's own pixels.
     """
-    if min(following.shape) < LEAST_SIDE_PX:
+    if min(following.shape) < _LEAST_SIDE_PX:
         message = "The frames are too small."
-        return measurement, Finding(check=CHECK, outcome="cannot tell", message=message)
+        return measurement, Finding(check=_CHECK, outcome="cannot tell", message=message)
     change = find_change(measurement.pan.pixels, following)
     if change is None:
-        return measurement, Finding(check=CHECK, outcome="sound")
+        return measurement, Finding(check=_CHECK, outcome="sound")
     box = change.box
     pan, valid = measurement.pan.pixels.copy(), measurement.pan.valid.copy()
     between, matched, flow_px = _interpolate(pan[box], change, fraction)
@@ -49,20 +51,20 @@ def at_dispersed_instant(
             "The scene changed before the next PAN frame. The dispersed frame fits its own PAN "
             "frame best, so that is used as it is."
         )
-        return measurement, Finding(check=CHECK, outcome="warning", message=message)
+        return measurement, Finding(check=_CHECK, outcome="warning", message=message)
     lost = np.count_nonzero(change.zone & ~matched) / pan.size
     if lost > _REFUSED_SHARE:
         message = (
             f"The scene changed too much between the frames: {lost:.0%} of it cannot be matched. "
             "Hold it still, or shorten the exposure."
         )
-        return measurement, Finding(check=CHECK, outcome="refused", message=message)
+        return measurement, Finding(check=_CHECK, outcome="refused", message=message)
     most_px = fraction * np.quantile(flow_px[change.zone], 0.95)
     message = (
         f"The scene moved by up to {most_px:.1f} px between the frames. Reconstruction brings PAN "
         f"to the dispersed frame's instant; {lost:.1%} of it cannot be matched."
     )
-    return moved, Finding(check=CHECK, outcome="warning", message=message)
+    return moved, Finding(check=_CHECK, outcome="warning", message=message)
 
 
 def _interpolate(first: Floats, change: Change, fraction: float) -> tuple[Floats, Mask, Floats]:

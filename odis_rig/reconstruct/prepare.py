@@ -10,16 +10,19 @@ from odis_rig.core.pair import Pair
 from odis_rig.core.verdict import Finding, Verdict
 from odis_rig.quality.black import check_black
 from odis_rig.quality.blind import check_measurable
-from odis_rig.quality.change import check_still
 from odis_rig.quality.checks import (
     Comparison,
     check_each_frame,
     clipped_pixels,
     compare_frames,
+    unusable_pixels,
     widest_frames,
 )
+from odis_rig.quality.sweep import SweepCheck, check_sweep
 from odis_rig.quality.wavelengths import check_edges
 from odis_rig.reconstruct.corrections import correct_frame, highlights, merged
+
+_Judged = tuple[Measurement, tuple[Finding, ...]]
 
 
 def prepare(pair: Pair, known: tuple[KnownArea, ...] = ()) -> tuple[Measurement, Verdict]:
@@ -47,12 +50,21 @@ def judge(pair: Pair) -> Verdict:
 
 
 def _examine(pair: Pair, known: tuple[KnownArea, ...] = ()) -> tuple[Measurement, Verdict]:
+    """A refusal ends the checks, as one fault would mislead the later ones."""
     measurement = replace(merged(pair), known=known)
+    findings: list[Finding] = []
+    for step in (_check_frames, _follow_motion, _follow_frames, _follow_edges, _check_measurable):
+        measurement, found = step(pair, measurement)
+        findings += found
+        if any(finding.outcome == "refused" for finding in found):
+            break
+    return measurement, Verdict.of(findings)
+
+
+def _check_frames(pair: Pair, measurement: Measurement) -> _Judged:
     if not all(np.isfinite(frame.pixels).all() for frame in measurement.planes):
         message = "The frames hold NaN or infinite values. Replace those pixels, or capture again."
-        return measurement, Verdict(
-            findings=(Finding(check="values", outcome="refused", message=message),)
-        )
+        return measurement, (Finding(check="values", outcome="refused", message=message),)
     clipped = clipped_pixels(measurement, pair.calibration.planes.bad_pixels)
     for frame, mask in zip(measurement.planes, clipped, strict=True):
         frame.valid[mask] = False
@@ -60,32 +72,41 @@ def _examine(pair: Pair, known: tuple[KnownArea, ...] = ()) -> tuple[Measurement
     findings = check_each_frame(measurement, clipped, repeated=repeated)
     if findings[-1].outcome != "refused":
         findings += (check_black(measurement.pan.pixels, measurement.frames[0].pixels),)
-    if findings[-1].outcome != "refused":
-        measurement, motion = _follow_motion(pair, measurement)
-        findings += motion
-    if findings[-1].outcome != "refused":
-        frames = list(measurement.frames)
-        for index in widest_frames(frames):
-            both = clipped[0], clipped[1 + index]
-            comparison = compare_frames(
-                measurement.pan.pixels, frames[index], both, measurement.band_nm
-            )
-            findings += comparison.findings
-            frames[index] = _undo_changes(frames[index], comparison)
-        measurement = replace(measurement, frames=tuple(frames))
-    if Verdict.of(findings).outcome != "refused":
-        measurement, edges = _follow_edges(measurement, pair.calibration.values.filter_edges_nm)
-        findings += (edges,)
-    if Verdict.of(findings).outcome != "refused":
-        widest = measurement.frames[widest_frames(measurement.frames)[0]]
-        masks = [area.mask for area in known]
-        findings += (check_measurable(measurement.pan.pixels, widest, masks),)
-    return measurement, Verdict.of(findings)
+    return measurement, findings
 
 
-def _follow_motion(pair: Pair, measurement: Measurement) -> tuple[Measurement, tuple[Finding, ...]]:
+def _follow_frames(pair: Pair, measurement: Measurement) -> _Judged:
+    """Leave out a sweep's spoilt frames, and undo the changes of level and place."""
+    clipped = unusable_pixels(measurement, pair.calibration.planes.bad_pixels)
+    frames = dict(enumerate(measurement.frames))
+    sweep = check_sweep(measurement, clipped) if pair.further else SweepCheck(())
+    findings = sweep.findings
+    if any(finding.outcome == "refused" for finding in findings):
+        return measurement, findings
+    if sweep.levels:
+        frames = {index: _at_pan_level(frames[index], one) for index, one in sweep.levels.items()}
+    for index in np.array(list(frames))[widest_frames(list(frames.values()))]:
+        comparison = compare_frames(
+            measurement.pan.pixels,
+            frames[index],
+            (clipped[0], clipped[1 + index]),
+            measurement.band_nm,
+            level_known=bool(sweep.levels),
+        )
+        findings += comparison.findings
+        frames[index] = _undo_changes(frames[index], comparison)
+    return replace(measurement, frames=tuple(frames.values())), findings
+
+
+def _check_measurable(_: Pair, measurement: Measurement) -> _Judged:
+    widest = measurement.frames[widest_frames(measurement.frames)[0]]
+    known = [area.mask for area in measurement.known]
+    return measurement, (check_measurable(measurement.pan.pixels, widest, known),)
+
+
+def _follow_motion(pair: Pair, measurement: Measurement) -> _Judged:
     taken = pair.acquisition
-    if pair.following_pan is None or taken is None or taken.following_pan is None:
+    if pair.further or pair.following_pan is None or taken is None or taken.following_pan is None:
         return measurement, ()
     from odis_rig.reconstruct.motion import at_dispersed_instant  # OpenCV is slow to import
 
@@ -95,8 +116,6 @@ def _follow_motion(pair: Pair, measurement: Measurement) -> tuple[Measurement, t
     np.maximum(
         following, measurement.pan.pixels, out=following, where=~valid & measurement.pan.valid
     )
-    if pair.further:
-        return measurement, (check_still(measurement.pan.pixels, following),)
     start = taken.pan.instant
     to_dispersed, to_following = (
         taken.dispersed.instant - start,
@@ -108,27 +127,28 @@ def _follow_motion(pair: Pair, measurement: Measurement) -> tuple[Measurement, t
     return measurement, (finding,)
 
 
-def _follow_edges(
-    measurement: Measurement, stored_nm: tuple[float, float] | None
-) -> tuple[Measurement, Finding]:
+def _follow_edges(pair: Pair, measurement: Measurement) -> _Judged:
+    stored_nm = pair.calibration.values.filter_edges_nm
     widest = [measurement.frames[index] for index in widest_frames(measurement.frames)]
     check = check_edges(measurement.pan.pixels, widest, stored_nm, measurement.band_nm)
     if not check.knock:
-        return measurement, check.finding
+        return measurement, (check.finding,)
     frames = []
     for frame in measurement.frames:
         curve = frame.dispersion
         shifts_px = tuple(np.add(curve.shifts_px, check.knock * curve.mean_step_px).tolist())
         frames.append(replace(frame, dispersion=curve.model_copy(update={"shifts_px": shifts_px})))
-    return replace(measurement, frames=tuple(frames)), check.finding
+    return replace(measurement, frames=tuple(frames)), (check.finding,)
 
 
 def _undo_changes(frame: DispersedFrame, comparison: Comparison) -> DispersedFrame:
     cross_shift_px = frame.dispersion.cross_shift_px + comparison.moved_across_px
-    scale = 1 / comparison.lamp_ratio
-    return replace(
-        frame,
-        pixels=frame.pixels * np.float32(scale),
-        variance=frame.variance and frame.variance.scaled(scale),
-        dispersion=frame.dispersion.model_copy(update={"cross_shift_px": cross_shift_px}),
-    )
+    dispersion = frame.dispersion.model_copy(update={"cross_shift_px": cross_shift_px})
+    return replace(_at_pan_level(frame, comparison.lamp_ratio), dispersion=dispersion)
+
+
+def _at_pan_level(frame: DispersedFrame, level: float) -> DispersedFrame:
+    if level == 1:
+        return frame
+    variance = frame.variance and frame.variance.scaled(1 / level)
+    return replace(frame, pixels=frame.pixels / np.float32(level), variance=variance)

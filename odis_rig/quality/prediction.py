@@ -1,0 +1,188 @@
+"""Each frame of a sweep as the others predict it, with no solver.
+
+Along a row, all frames are sums of the same shifted bands, so at coarse scales they depend on one
+another whatever the scene. The runs of all frames are taken as one Gaussian process: each band is
+a random walk along the row, whose steps have the scene's mean spectrum or one that differs from it.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, ndimage
+from scipy.optimize import nnls
+
+from odis_rig.core.values import Floats
+from odis_rig.quality.runs import BLUR_BINS, SAMPLES_NM, Runs
+from odis_rig.quality.strips import taper
+
+_SMOOTH_NM = 30
+_COLOUR_VARIANCE = 1.0
+_LINE_VARIANCE = 0.05
+"""Of smooth and of abrupt departures from the mean spectrum, relative to it."""
+_OTHER_COLOUR_VARIANCE = 0.1
+_OTHER_LINE_VARIANCE = 0.01
+"""The same of light that the mean spectrum lacks."""
+_MEAN_DOUBT_NM = 2
+_GROUND_VARIANCE = 100
+"""Of a run's constant level, relative to the signal's square: any level is allowed."""
+_SHIFT_DOUBT_PX = 0.2
+_LEVEL_DOUBT = 0.001
+"""These two are what a sound calibration leaves."""
+_LEAST_LEVEL_ERROR = 0.003
+_CROSSING_ERROR = 0.006
+_ROUGH_LEVEL = 0.2
+_ERRORS = 4
+_LEAST_SHARE = 0.06
+"""Of the misfit that is not noise."""
+_GROUPS = 8
+_TAPER_BINS = 6
+_SMOOTHED_FREQUENCIES = 7
+
+
+@dataclass(frozen=True)
+class Departure:
+    """One way in which a frame may differ from its prediction."""
+
+    amount: float
+    error: float
+    share: float
+    """Of the sweep's whole misfit, which it accounts for."""
+    significant: bool
+    """Colour that the process does not expect mimics a departure, but accounts for little."""
+
+
+class Prediction:
+    """A misfit is 1 where it is all that noise, a sound calibration and unseen colour allow."""
+
+    def __init__(self, runs: Runs, doubted: int = 0) -> None:
+        """The `doubted` dispersed frame has no say in the mean spectrum."""
+        totals = runs.signal.mean(axis=(1, 2))
+        rough = totals / np.median(totals)
+        rough[abs(rough - 1) < _ROUGH_LEVEL] = 1
+        runs = runs.over(rough)
+        trusted = [0, *(index for index in range(1, len(totals)) if index != doubted)]
+        self._process = _Process(runs, _mean_spectrum(runs.only(trusted)))
+        self._precision = self._process.precision(runs)
+        levels, scatter = self._levels(runs.signal)
+        # Light that crosses a run's ends mimics a level that changes in step with the travel.
+        spreads_px = np.ptp(runs.shifts_px, axis=1)
+        crossing = _LEAST_LEVEL_ERROR + _CROSSING_ERROR * spreads_px / spreads_px.max()
+        self.level_errors = np.hypot(scatter, crossing)
+        self.levels = rough * levels
+        """Each frame's, over the median one."""
+        runs = runs.over(levels)
+        self._pulls = self._pull(runs.signal)
+        self._misfits, self._weights = _misfits_and_weights(self._pulls, runs.signal)
+        self.misfit = float(self._misfits.sum() / runs.signal.size)
+        left, noise = (float(np.sum(one**2)) for one in (self._pulls, self._pull(runs.noise)))
+        self.noises = math.sqrt(left / max(noise, 1e-6 * left, 1e-300))
+        """What no cube explains, as a multiple of what the noise alone would leave."""
+
+    def own_misfit(self, index: int) -> float:
+        """Of one frame against its prediction."""
+        return float(np.mean(self._residual(index) * self._pulls[index]))
+
+    def departures(self, index: int) -> tuple[Departure, Departure]:
+        """A shift along the rows, in pixels; and a further travel, as a share of the widest."""
+        own, pull = self._precision[index, :, index], self._pulls[index]
+        others = self._pulls - self._residual(index) @ self._precision[:, :, index].swapaxes(1, 2)
+        found = []
+        for slopes in self._process.slopes(index):
+            change = np.tensordot(others, slopes, ((0, 2), (2, 1)))
+            votes = self._weights * (change * pull).sum(axis=1)
+            sizes = self._weights * (change @ own * change).sum(axis=1)
+            amount = votes.sum() / sizes.sum()
+            # Neighbouring runs show the same things, so they vote together.
+            left = ndimage.uniform_filter1d(votes - amount * sizes, 3, mode="constant")
+            error = (
+                math.sqrt(max(3 * left @ left, sizes.sum() * self._weights.mean())) / sizes.sum()
+            )
+            share = amount * votes.sum() / (self._weights @ self._misfits)
+            large = share > _LEAST_SHARE * (1 - max(self.noises, 1) ** -2)
+            found.append(Departure(amount, error, share, large and abs(amount) > _ERRORS * error))
+        return found[0], found[1]
+
+    def _residual(self, index: int) -> Floats:
+        return np.linalg.solve(self._precision[index, :, index], self._pulls[index].T).T
+
+    def _pull(self, values: Floats) -> Floats:
+        return np.asarray(np.tensordot(self._precision, values, ((2, 3), (0, 2))).swapaxes(1, 2))
+
+    def _levels(self, signal: Floats) -> tuple[Floats, Floats]:
+        """Those at which no frame lies above or below its prediction, and their errors."""
+        means = np.einsum("klb,lrb->rkl", self._precision.sum(axis=1), signal, optimize=True)
+        _, weights = _misfits_and_weights(self._pull(signal), signal)
+        means *= (weights * signal.mean(axis=(0, 2)))[:, None, None]
+        parts = np.array([part.sum(axis=0) for part in np.array_split(means, _GROUPS)])
+        whole = parts.sum(axis=0)
+        gains = abs(np.linalg.svd([whole, *(whole - parts)])[2][:, -1]).clip(1e-3)
+        levels = np.median(gains, axis=1, keepdims=True) / gains
+        return levels[0], np.std(levels[1:], axis=0) * math.sqrt(_GROUPS - 1)
+
+
+def _misfits_and_weights(pulls: Floats, signal: Floats) -> tuple[Floats, Floats]:
+    """Of each run. One that a glint or a lamp outside the field upsets counts for little."""
+    misfits = (pulls * signal).sum(axis=(0, 2))
+    return misfits, 1 / (misfits + 2 * np.median(misfits))
+
+
+class _Process:
+    def __init__(self, runs: Runs, mean: Floats) -> None:
+        bins = np.arange(runs.signal.shape[2])
+        reach_px = len(bins) * runs.bin_px + np.ptp(runs.shifts_px)
+        # Half bins hold what the sampling folds back.
+        self._period = 4 * fft.next_fast_len(math.ceil(reach_px / runs.bin_px))
+        self._lags = 2 * np.subtract.outer(bins, bins)
+        self._radians = 2 * np.pi * fft.rfftfreq(self._period, runs.bin_px / 2)
+        self._blur = np.exp(-((self._radians * BLUR_BINS * runs.bin_px) ** 2))
+        self._widest_px = runs.shifts_px[np.ptp(runs.shifts_px, axis=1).argmax()]
+        self._waves = np.exp(-1j * self._radians[:, None, None] * runs.shifts_px)
+
+        smooth = np.exp(-((np.subtract.outer(SAMPLES_NM, SAMPLES_NM) / _SMOOTH_NM) ** 2) / 2)
+        spectra = np.outer(mean, mean) * (1 + _COLOUR_VARIANCE * smooth)
+        misplaced = _MEAN_DOUBT_NM * np.gradient(mean, SAMPLES_NM)
+        spectra += np.outer(misplaced, misplaced) * smooth
+        spectra += _OTHER_COLOUR_VARIANCE * smooth / smooth.sum()
+        spectra += np.diag(_LINE_VARIANCE * mean**2 + _OTHER_LINE_VARIANCE / len(mean))
+        walk = self._blur / (self._radians**2 + reach_px**-2)
+        self._sources = walk[:, None, None] * (spectra @ self._waves.conj().swapaxes(1, 2))
+        powers = np.einsum("fkw,fwk->f", self._waves, self._sources).real / len(runs.signal)
+        own_steps = fft.irfft(powers * (2 * np.sin(self._radians * runs.bin_px / 2)) ** 2)[0]
+        steps, noise_steps = (np.mean(np.diff(one) ** 2) for one in (runs.signal, runs.noise))
+        self._sources *= max(steps - noise_steps, steps / 10) / own_steps
+
+    def precision(self, runs: Runs) -> Floats:
+        """(frame, bin, frame, bin)"""
+        square = np.mean(runs.signal**2)
+        floor = np.median(np.mean(runs.noise**2, axis=(1, 2))) + _LEVEL_DOUBT**2 * square
+        powers, own = self._waves @ self._sources, np.arange(len(runs.signal))
+        powers[:, own, own] *= 1 + (_SHIFT_DOUBT_PX * self._radians[:, None]) ** 2
+        powers[:, own, own] += floor * self._blur[:, None] / fft.irfft(self._blur)[0]
+        powers[0] += self._period * _GROUND_VARIANCE * square
+        covariance = fft.irfft(powers, axis=0)[self._lags].transpose(2, 0, 3, 1)
+        matrix = covariance.reshape(len(own) * len(self._lags), -1)
+        return np.asarray(np.linalg.inv(matrix).reshape(covariance.shape))
+
+    def slopes(self, index: int) -> list[Floats]:
+        """How a frame's covariance changes with its shift, and its travel: (bin, bin, frame)."""
+        found = []
+        for shifts_px in (1.0, self._widest_px):
+            waves = -1j * self._radians[:, None] * shifts_px * self._waves[:, index]
+            found.append(fft.irfft((waves[:, None] @ self._sources)[:, 0], axis=0)[self._lags])
+        return found
+
+
+def _mean_spectrum(runs: Runs) -> Floats:
+    """The shares of the wavelengths that best turn PAN's slopes into the other frames'."""
+    slopes = np.diff(runs.signal)
+    spectra = fft.rfft(slopes * taper(slopes.shape[2], _TAPER_BINS))[..., 2:]
+    radians = 2 * np.pi * fft.rfftfreq(slopes.shape[2], runs.bin_px)[2:]
+    powers = (abs(spectra) ** 2).sum(axis=1)
+    powers += 1e-9 * powers.mean()
+    weights = np.sqrt(powers[0] / ndimage.uniform_filter1d(powers[1:], _SMOOTHED_FREQUENCIES))
+    response = (spectra[1:] * spectra[0].conj()).sum(axis=1) / powers[0]
+    waves = np.exp(-1j * runs.shifts_px[1:].T[..., None] * radians) * weights
+    design = np.ascontiguousarray(waves.reshape(len(waves), -1)).view(float).T
+    shares = nnls(design, (response * weights).ravel().view(float), maxiter=50 * len(waves))[0]
+    return np.asarray((shares + 1e-9) / (shares + 1e-9).sum())

@@ -1,0 +1,169 @@
+"""A sweep checks itself: a frame that the others do not predict is left out, or refused."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from odis_rig.core.measurement import Measurement
+from odis_rig.core.values import Mask
+from odis_rig.core.verdict import Finding
+from odis_rig.quality.lamp import ADVICE, MOST_RATIO, is_clear_change
+from odis_rig.quality.prediction import Departure, Prediction
+from odis_rig.quality.runs import Runs
+
+_CHECK = "sweep"
+_LEAST_SHIFT_PX = 0.9
+_LEAST_TRAVEL = 0.045
+"""As a share of the widest frame's, and as what that does to its spread:"""
+_LEAST_SPREAD_PX = 2.0
+_SUSPECTS = 2
+_OWN_MISFIT = 5
+_OUTSTANDING = 3
+_WHOLE_MISFIT = 6
+_RIVAL = 0.9
+_FRAMES_PER_SPARE = 3
+_SURE_SHIFT_PX = 0.3
+
+
+@dataclass(frozen=True)
+class SweepCheck:
+    findings: tuple[Finding, ...]
+    levels: dict[int, float] | None = None
+    """For each dispersed frame that is kept, its level over PAN's. None where none was judged."""
+
+
+@dataclass(frozen=True)
+class _Fault:
+    index: int | None
+    """None where no one frame is to blame."""
+    what: str
+    share: float = 1.0
+
+
+def check_sweep(measurement: Measurement, clipped: Sequence[Mask]) -> SweepCheck:
+    runs = Runs.of(measurement, clipped)
+    if runs is None:
+        message = "Too little of the frames can be compared."
+        return SweepCheck((Finding(check=_CHECK, outcome="cannot tell", message=message),))
+    kept, left_out = list(range(len(measurement.planes))), list[str]()
+    spares = len(measurement.frames) // _FRAMES_PER_SPARE
+    while True:
+        can_spare = len(left_out) < spares
+        found = _examine(runs.only(kept), can_spare=can_spare)
+        if isinstance(found, Prediction):
+            break
+        if found.index is None:
+            return _refusal(f"The sweep's frames contradict one another: {found.what}.")
+        fault = f"{_name(measurement, kept[found.index])} {found.what}."
+        if not (found.index and can_spare):
+            return _refusal(" ".join([*left_out, fault]))
+        left_out.append(fault)
+        del kept[found.index]
+    lamp, levels = _check_levels(found)
+    return SweepCheck(
+        (_report(found, left_out), lamp),
+        {index - 1: level for index, level in zip(kept[1:], levels, strict=True)},
+    )
+
+
+def _examine(runs: Runs, *, can_spare: bool) -> _Fault | Prediction:
+    totals = runs.signal.mean(axis=(1, 2))
+    if totals.min() * MOST_RATIO <= np.median(totals) or totals.min() <= 0:
+        return _Fault(int(totals.argmin()), "is nearly dark beside the others")
+    prediction = Prediction(runs)
+    frames = range(len(totals))
+    own = np.array([prediction.own_misfit(index) for index in frames])
+    faults = sorted(_displaced(runs, prediction), key=lambda fault: -fault.share)
+    worst = int(own.argmax())
+    rest = (prediction.misfit * len(own) - own[worst]) / (len(own) - 1)
+    if own[worst] > max(_OWN_MISFIT, _OUTSTANDING * rest) and (
+        not faults or faults[0].index != worst
+    ):
+        what = "does not fit the others, as after motion or flicker during its exposure"
+        faults.insert(0, _Fault(worst, what, own[worst] / (prediction.misfit * len(own))))
+    if faults:
+        rivals = [fault.share for fault in faults if fault.index != faults[0].index]
+        if len(own) <= _FRAMES_PER_SPARE or max(rivals, default=0) > _RIVAL * faults[0].share:
+            return _Fault(None, "one of them has moved, or was taken at a wrong position")
+        return faults[0]
+    if prediction.misfit > _WHOLE_MISFIT:
+        return _Fault(None, f"they differ by {prediction.noises:.0f} times the noise")
+    changed = _changed_levels(prediction)
+    if can_spare and len(changed) == 1 and changed[0]:
+        change = prediction.levels[changed[0]] - 1
+        more = "more" if change > 0 else "less"
+        return _Fault(changed[0], f"has {abs(change):.1%} {more} light than the others")
+    return prediction
+
+
+def _displaced(runs: Runs, prediction: Prediction) -> list[_Fault]:
+    """The frames that a shift, or another travel, would clearly bring into line."""
+    shifts, travels = zip(*map(prediction.departures, range(len(runs.signal))), strict=True)
+    least_travel = max(_LEAST_TRAVEL, _LEAST_SPREAD_PX / np.ptp(runs.shifts_px, axis=1).max())
+    faults = []
+    for index in _suspects(shifts):
+        if _exceeds(shift := shifts[index], _LEAST_SHIFT_PX):
+            what = f"shows the scene {abs(shift.amount):.1f} px farther along the dispersion"
+            faults.append(_Fault(index, f"{what} than the others do", shift.share))
+    for index in _suspects(travels):
+        travel = travels[index]
+        # The mean spectrum has taken up part of a wrong travel, so it is measured again without.
+        if index and abs(travel.amount) > least_travel / 3:
+            travel = Prediction(runs, doubted=index).departures(index)[1]
+        if _exceeds(travel, least_travel):
+            what = f"was taken at a wrong position, by {abs(travel.amount):.0%} of the full travel"
+            faults.append(_Fault(index, what, travels[index].share))
+    return faults
+
+
+def _suspects(departures: Sequence[Departure]) -> list[int]:
+    return sorted(range(len(departures)), key=lambda index: -departures[index].share)[:_SUSPECTS]
+
+
+def _exceeds(departure: Departure, least: float) -> bool:
+    return departure.significant and abs(departure.amount) > least
+
+
+def _changed_levels(prediction: Prediction) -> list[int]:
+    clear = map(is_clear_change, prediction.levels, prediction.level_errors)
+    return [index for index, changed in enumerate(clear) if changed]
+
+
+def _check_levels(prediction: Prediction) -> tuple[Finding, list[float]]:
+    """With each dispersed frame's level over PAN's: all are 1 unless one clearly differs."""
+    levels = prediction.levels[1:] / prediction.levels[0]
+    if not _changed_levels(prediction):
+        return Finding(check="lamp", outcome="sound"), [1.0] * len(levels)
+    message = (
+        f"The dispersed frames have {levels.min():.1%} to {levels.max():.1%} of the PAN frame's "
+        f"light. {ADVICE}"
+    )
+    return Finding(check="lamp", outcome="warning", message=message), levels.tolist()
+
+
+def _report(prediction: Prediction, left_out: Sequence[str]) -> Finding:
+    misfit = f"predict one another to {prediction.noises:.1f} times the noise."
+    if left_out:
+        them = "It is" if len(left_out) == 1 else "They are"
+        message = f"{' '.join(left_out)} {them} left out. The other frames {misfit}"
+        return Finding(check=_CHECK, outcome="warning", message=message)
+    if prediction.departures(1)[0].error > _SURE_SHIFT_PX:
+        message = f"The frames {misfit} But the scene has too few edges to show a spoilt one."
+        return Finding(check=_CHECK, outcome="cannot tell", message=message)
+    return Finding(check=_CHECK, outcome="sound", message=f"The frames {misfit}")
+
+
+def _refusal(cause: str) -> SweepCheck:
+    message = (
+        f"{cause} Check that the scene, the lamp and the stage hold still, and capture the sweep "
+        "again. For other software's frames, check the order and the signs of `dispersion=`."
+    )
+    return SweepCheck((Finding(check=_CHECK, outcome="refused", message=message),))
+
+
+def _name(measurement: Measurement, index: int) -> str:
+    if not index:
+        return "The PAN frame"
+    travel_mm = measurement.frames[index - 1].travel_mm
+    return f"Dispersed frame {index}" + ("" if travel_mm is None else f", at {travel_mm:+.2f} mm,")
