@@ -6,6 +6,7 @@ Each rig is calibrated on a strip as long as the sensor along its dispersion, at
 border, so with two of its corners. A geometry's error is the greatest over the strip, the bands,
 and travels of a quarter to the whole on both sides. With a scene, the same frames of a narrower
 strip give a cube by the true calibration and one by that measured under the fluorescent lamp.
+Black cards at its ends keep what no calibration can mend from hiding the difference.
 """
 
 from dataclasses import replace
@@ -78,7 +79,11 @@ def loss_db(rig: Rig, travels_mm: tuple[float, ...], method: str) -> tuple[float
     """The true calibration's PSNR, and how much less the measured one gives."""
     frames, measured, true = visit(rig, travels_mm, EXPOSURE_S)
     pair = Pair(frames[0], frames[1], true, further=tuple(frames[2:]))
-    truth = rig.bench.true_cube(EXPOSURE_S).bands
+    truth = rig.bench.true_cube(EXPOSURE_S, shaded=True).bands
+    # A measured shading is 1 in its own strip, so dividing by it would compare two scales.
+    measured, true = (
+        replace(one, planes=replace(one.planes, shading=None)) for one in (measured, true)
+    )
     true_db, measured_db = (
         psnr_db(reconstruct_pair(replace(pair, calibration=one), Solver(method)).bands, truth)
         for one in (true, measured)
@@ -100,7 +105,7 @@ def measure(seed: int, across_px: int, scene: str | None, method: str) -> list[f
             return row
         calibrator.noise()
         calibrator.flat()
-    with strip_of(seed, CUBE_ACROSS_PX, scene=scene) as rig:
+    with strip_of(seed, CUBE_ACROSS_PX, scene=scene, cards=True) as rig:
         return [*row, *loss_db(rig, (7.0,), method), *loss_db(rig, SWEEP_MM, method)]
 
 
