@@ -20,7 +20,8 @@ def errors_of(seed: int, side_px: int) -> dict[str, float]:
         noise = calibrator.noise().result.noise
         plane = calibrator.conjugate().result
         lasers = calibrator.dispersion(choose_source(lines="450,532,635")).result.dispersion
-        lamp = calibrator.dispersion().result.dispersion
+        by_lamp = calibrator.dispersion().result
+        lamp, edges_nm = by_lamp.dispersion, by_lamp.filter_edges_nm
         flat = calibrator.flat().result
     assert lasers.axis == lamp.axis == truth.dispersion.axis
     true_px = truth.dispersion.shift_px(ALL_NM)
@@ -30,6 +31,8 @@ def errors_of(seed: int, side_px: int) -> dict[str, float]:
         "curve from three lasers, px": abs(lasers.shift_px(ALL_NM) - true_px).max(),
         "curve from the lamp, between its lines, px": lamp_errors_px[between].max(),
         "curve from the lamp, beyond its lines, px": lamp_errors_px[~between].max(),
+        "filter's blue edge, nm": edges_nm[0] - bench.truth.filter_edges_nm[0],
+        "filter's red edge, nm": edges_nm[1] - bench.truth.filter_edges_nm[1],
         "tilt, degrees": lamp.tilt_deg - truth.dispersion.tilt_deg,
         "shift across, px": lamp.cross_shift_px - truth.dispersion.cross_shift_px,
         "conjugate plane, um": 1e3 * (plane.position_mm - bench.true_conjugate_mm),

@@ -1,5 +1,7 @@
 """Where each wavelength lands in the dispersed frame."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -166,9 +168,7 @@ class Dispersion(Record):
 
     def shift_px(self, wavelengths_nm: ArrayLike) -> Floats:
         """Interpolate the curve; beyond its ends, continue along its tangents."""
-        from scipy.interpolate import CubicSpline  # slow to import, and captures never need it
-
-        spline = CubicSpline(self.wavelengths_nm, self.shifts_px)
+        spline = _spline(tuple(self.wavelengths_nm), tuple(self.shifts_px))
         asked_nm = np.asarray(wavelengths_nm, dtype=np.float64)
         inside_nm = asked_nm.clip(self.wavelengths_nm[0], self.wavelengths_nm[-1])
         return np.asarray(spline(inside_nm) + spline(inside_nm, 1) * (asked_nm - inside_nm))
@@ -184,3 +184,13 @@ class Dispersion(Record):
         """How far across the axis the end of the spectrum that strays most lands."""
         ends_px = self.shift_px([BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]])
         return float(abs(self.cross_shift_px + ends_px * np.tan(np.radians(self.tilt_deg))).max())
+
+
+@lru_cache(maxsize=128)
+def _spline(
+    wavelengths_nm: tuple[float, ...], shifts_px: tuple[float, ...]
+) -> Callable[..., Floats]:
+    from scipy.interpolate import CubicSpline  # slow to import, and captures never need it
+
+    spline: Callable[..., Floats] = CubicSpline(wavelengths_nm, shifts_px)
+    return spline
