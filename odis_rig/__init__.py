@@ -7,8 +7,7 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that only reconstruction loads torch.
 # __init__.pyi gives type checkers and editors the same names.
 _EXPORTS = {
-    "analysis.export": ("export_cube", "save_spectra", "to_xarray"),
-    "analysis.figures": ("plot_spectra",),
+    "analysis.export": ("export_cube", "export_series", "save_spectra", "to_xarray"),
     "analysis.maps": ("Map",),
     "analysis.maps.angles": ("angle_map", "class_map"),
     "analysis.maps.clusters": ("cluster_map",),
@@ -20,8 +19,13 @@ _EXPORTS = {
     "analysis.maps.saving": ("save_map",),
     "analysis.maps.table": ("measure_map",),
     "analysis.maps.unmixing": ("unmixing_map",),
+    "analysis.notebook": ("thumbnail",),
+    "analysis.panels": ("plot_spectra",),
     "analysis.report": ("write_report",),
+    "analysis.series": ("Series", "open_series"),
+    "analysis.series_spectra": ("SeriesSpectra", "measure_series"),
     "analysis.spectra": ("Spectra", "measure_spectra"),
+    "analysis.tracks": ("Track", "track_series"),
     "calibrate.geometry.sources": ("choose_source",),
     "colour": ("cube_to_srgb",),
     "core.areas": ("Ellipse", "Masked", "Point", "Polygon", "Rectangle"),

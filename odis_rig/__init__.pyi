@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # makes mypy check these modules before those that depend on them
     from odis_rig.analysis.export import export_cube as export_cube
+    from odis_rig.analysis.export import export_series as export_series
     from odis_rig.analysis.export import save_spectra as save_spectra
     from odis_rig.analysis.export import to_xarray as to_xarray
-    from odis_rig.analysis.figures import plot_spectra as plot_spectra
     from odis_rig.analysis.maps import Map as Map
     from odis_rig.analysis.maps.angles import angle_map as angle_map
     from odis_rig.analysis.maps.angles import class_map as class_map
@@ -20,9 +20,17 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.maps.saving import save_map as save_map
     from odis_rig.analysis.maps.table import measure_map as measure_map
     from odis_rig.analysis.maps.unmixing import unmixing_map as unmixing_map
+    from odis_rig.analysis.notebook import thumbnail as thumbnail
+    from odis_rig.analysis.panels import plot_spectra as plot_spectra
     from odis_rig.analysis.report import write_report as write_report
+    from odis_rig.analysis.series import Series as Series
+    from odis_rig.analysis.series import open_series as open_series
+    from odis_rig.analysis.series_spectra import SeriesSpectra as SeriesSpectra
+    from odis_rig.analysis.series_spectra import measure_series as measure_series
     from odis_rig.analysis.spectra import Spectra as Spectra
     from odis_rig.analysis.spectra import measure_spectra as measure_spectra
+    from odis_rig.analysis.tracks import Track as Track
+    from odis_rig.analysis.tracks import track_series as track_series
     from odis_rig.calibrate.geometry.sources import choose_source as choose_source
     from odis_rig.colour import cube_to_srgb as cube_to_srgb
     from odis_rig.core.areas import Ellipse as Ellipse

@@ -1,19 +1,28 @@
 """Cubes and spectra, passed on to other software."""
 
+import codecs
+import csv
 import os
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 
 from odis_rig.analysis.pictures import colour_picture
+from odis_rig.analysis.series import Series
+from odis_rig.analysis.series_spectra import SeriesSpectra
+from odis_rig.analysis.series_tables import tidy_rows
 from odis_rig.analysis.spectra import Spectra
 from odis_rig.analysis.tables import spectra_csv
+from odis_rig.analysis.tracks import track_series
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import OdisError, OutputError
 from odis_rig.files.atomic import (
+    atomic_output,
     delete_folder,
+    file_stem,
     make_folder,
     refuse_existing,
     replace,
@@ -29,16 +38,39 @@ from odis_rig.files.cubes.band_folders import (
     write_band_folder,
 )
 from odis_rig.files.cubes.envi import envi_files, old_envi_files, write_envi
-from odis_rig.files.cubes.hdf5 import write_hdf5
+from odis_rig.files.cubes.hdf5 import write_hdf5, write_hdf5_series
 from odis_rig.files.names import TIFF_SUFFIX
 from odis_rig.files.picture import write_picture
 
 if TYPE_CHECKING:
     import xarray
+    from typing_extensions import Unpack
 
+_BANDS_SUFFIXES = ("", ".tif", ".tiff")
 HDF5_SUFFIXES = (".h5", ".hdf5", ".nc")
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 SPECTRA_SUFFIXES = (".csv", *FIGURE_SUFFIXES)
+
+
+class Style(TypedDict, total=False):
+    width_mm: float | None
+    panels: str | Sequence[str] | None
+    track: str | None
+
+
+def _write_png(cube: LabelledCube, path: Path, *, overwrite: bool) -> None:
+    centres = ", ".join(f"{wavelength_nm:g}" for wavelength_nm in cube.wavelengths_nm)
+    text = {"wavelengths_nm": centres, **export_labels(cube)}
+    text |= {} if cube.measured is None else {"Comment": "Hatched areas were not measured."}
+    write_picture(colour_picture(cube), path, overwrite=overwrite, text=text)
+
+
+_WRITERS = {
+    ".mat": write_matlab,
+    ".npz": write_numpy,
+    ".png": _write_png,
+    **dict.fromkeys(HDF5_SUFFIXES, write_hdf5),
+}
 
 
 def export_cube(
@@ -50,24 +82,20 @@ def export_cube(
     """
     cube, path = labelled(cube), Path(path)
     suffix = path.suffix.lower()
-    writers = {".mat": write_matlab, ".npz": write_numpy, ".png": _write_png}
-    if suffix in (writers := writers | dict.fromkeys(HDF5_SUFFIXES, write_hdf5)):
+    if suffix in _WRITERS:
         spare_sources(path, cube.read_from)
-        writers[suffix](cube, path, overwrite=overwrite)
+        _WRITERS[suffix](cube, path, overwrite=overwrite)
         return [path]
     if suffix == ".hdr":
         spare_sources(path, cube.read_from)
         files, old = envi_files(path, with_maps=cube.measured is not None), old_envi_files(path)
-    elif suffix in ("", ".tif", ".tiff") or path.is_dir():
+    elif suffix in _BANDS_SUFFIXES or path.is_dir():
         path = path if path.is_dir() else path.parent / TIFF_SUFFIX.sub("", path.name)
         spare_sources(path, cube.read_from)
         make_folder(path)
         files, old = band_files(cube, path) + map_files(cube, path), old_band_files(path)
     else:
-        raise OutputError(
-            f"Cannot export as {suffix}. End the name in .hdr (ENVI), .mat, .npz, .h5, .nc or "
-            ".png, or in .tif for a folder with a TIFF for each band."
-        )
+        raise _unknown_format(path)
     for one in (*files, *old):
         if one == files[0] or os.path.lexists(one):
             refuse_existing(one, overwrite, inputs=cube.read_from)
@@ -79,41 +107,74 @@ def export_cube(
     return files
 
 
-def save_spectra(spectra: Spectra, path: Path | str, *, overwrite: bool = False) -> None:
-    """Write a table (.csv) or a plot (.png, .pdf or .svg)."""
+def export_series(series: Series, path: Path | str, *, overwrite: bool = False) -> list[Path]:
+    """One HDF5 file with a time axis. In any other format, `lab.hdr` is a folder `lab` of cubes."""
+    path = Path(path)
+    cubes = (LabelledCube(**{**vars(cube), "bands": cube.bands[()]}) for cube in series)
+    if path.suffix.lower() in HDF5_SUFFIXES:
+        spare_sources(path, series.files)
+        write_hdf5_series(cubes, series.coordinates, series.labels, path, overwrite=overwrite)
+        return [path]
+    if path.suffix.lower() not in (*_WRITERS, ".hdr", *_BANDS_SUFFIXES):
+        raise _unknown_format(path)
+    names = [TIFF_SUFFIX.sub("", Path(member.name).name) for member in series.members]
+    stems = [file_stem(Path(name).stem) for name in names]
+    if len({stem.casefold() for stem in stems}) < len(stems):
+        stems = [f"{number:05d}_{stem}" for number, stem in enumerate(stems, start=1)]
+    suffix = "" if path.suffix.lower() in _BANDS_SUFFIXES else path.suffix
+    folder = path.parent / (path.stem if suffix else TIFF_SUFFIX.sub("", path.name))
+    targets, inputs = [folder / f"{stem}{suffix}" for stem in stems], series.files
+    for target in filter(os.path.lexists, targets):
+        spare_sources(target, inputs)
+        if not overwrite:
+            raise OutputError(
+                f"{target} already exists. Choose another name, or pass `overwrite=True`."
+            )
+    make_folder(folder)
+    written = (export_cube(*job, overwrite=overwrite) for job in zip(cubes, targets, strict=True))
+    return [file for files in written for file in files]
+
+
+def save_spectra(
+    spectra: Spectra | SeriesSpectra,
+    path: Path | str,
+    *,
+    overwrite: bool = False,
+    **style: "Unpack[Style]",
+) -> None:
+    """Write a table (.csv), or a plot (.png, .pdf or .svg) in `plot_spectra`'s `style`."""
     path = Path(path)
     check_outputs([path], SPECTRA_SUFFIXES, overwrite=overwrite)
-    if path.suffix.lower() == ".csv":
+    if path.suffix.lower() != ".csv":
+        from odis_rig.analysis.figures import write_figure  # slow to import
+        from odis_rig.analysis.panels import plot_spectra
+
+        write_figure(plot_spectra(spectra, **style), path, overwrite=overwrite)
+    elif isinstance(spectra, Spectra):
         # Excel reads UTF-8 only after a byte order mark.
         write_text("\ufeff" + spectra_csv(spectra), path, overwrite=overwrite)
-        return
-    from odis_rig.analysis.figures import plot_spectra, write_figure  # slow to import
+    else:
+        track = track_series(spectra, style["track"]) if style.get("track") else None
+        with atomic_output(path, overwrite=overwrite) as stream:
+            csv.writer(codecs.getwriter("utf-8-sig")(stream)).writerows(tidy_rows(spectra, track))
 
-    write_figure(plot_spectra(spectra), path, overwrite=overwrite)
 
+def to_xarray(result: Cube | LabelledCube | Series | Spectra | SeriesSpectra) -> "xarray.DataArray":
+    """Along `time`, `wavelength` (effective centres in nm), and `y` and `x` or `area`.
 
-def to_xarray(cube: Cube | LabelledCube) -> "xarray.DataArray":
-    """The same values, with no copy, along `wavelength` (effective centres in nm), `y` and `x`."""
-    try:
-        import xarray
-    except ImportError:
-        raise OdisError("xarray is not installed. Run `pip install xarray`.") from None
-    cube = labelled(cube)
-    _, rows, columns = cube.bands.shape
-    return xarray.DataArray(
-        cube.bands,
-        dims=("wavelength", "y", "x"),
-        coords={
-            "wavelength": ("wavelength", cube.wavelengths_nm, {"units": "nm"}),
-            "fwhm": ("wavelength", cube.widths_nm, {"units": "nm"}),
-            **({"bad": ("wavelength", cube.bad)} if cube.bad.any() else {}),
-            "y": range(rows),
-            "x": range(columns),
-            **{name: (("y", "x"), plane) for name, plane in cube.maps.items()},
-        },
-        name=cube.unit,
-        attrs=dict(cube.labels),
-    )
+    A cube's values are not copied, and a series' are read only as they are asked for.
+    """
+    if not find_spec("xarray"):
+        raise OdisError("xarray is not installed. Run `pip install xarray`.")
+    from odis_rig.analysis import data_arrays
+
+    if isinstance(result, Series):
+        return data_arrays.series_array(result)
+    if isinstance(result, Spectra):
+        return data_arrays.spectra_array(result)
+    if isinstance(result, SeriesSpectra):
+        return data_arrays.series_spectra_array(result)
+    return data_arrays.cube_array(labelled(result))
 
 
 def check_outputs(
@@ -157,8 +218,8 @@ def _replacing(files: list[Path], old: list[Path]) -> Iterator[Path]:
         delete_folder(hidden)
 
 
-def _write_png(cube: LabelledCube, path: Path, *, overwrite: bool) -> None:
-    centres = ", ".join(f"{wavelength_nm:g}" for wavelength_nm in cube.wavelengths_nm)
-    text = {"wavelengths_nm": centres, **export_labels(cube)}
-    text |= {} if cube.measured is None else {"Comment": "Hatched areas were not measured."}
-    write_picture(colour_picture(cube), path, overwrite=overwrite, text=text)
+def _unknown_format(path: Path) -> OutputError:
+    return OutputError(
+        f"Cannot export as {path.suffix}. End the name in .hdr (ENVI), .mat, .npz, .h5, .nc or "
+        ".png, or in .tif for a folder with a TIFF for each band."
+    )

@@ -1,12 +1,14 @@
-"""What a pair or a cube is, and where it came from."""
+"""What a pair, a cube or a series is, and where it came from."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from odis_rig.analysis.notes import percent
+from odis_rig.analysis.series import Series
 from odis_rig.core.calibration import CalibrationValues, Part
 from odis_rig.core.camera import DeviceInfo
 from odis_rig.core.pair import Acquisition, Pair
+from odis_rig.core.shown import percent
 from odis_rig.core.units import format_duration
 from odis_rig.core.verdict import Verdict
 from odis_rig.files.cubes import AnyCube, red_side
@@ -90,6 +92,8 @@ def cube_facts(cube: AnyCube) -> Facts:
         "Measured": _measured(cube),
         "Resolution": labels.get("resolution", ""),
         "Light": f"limited to {labels['light_nm']} nm" if "light_nm" in labels else "",
+        "Known areas": labels.get("known_areas", ""),
+        "White": labels.get("white_area", ""),
         "Weak bands": f"{weak_nm} nm" if weak_nm else "",
         "Bad bands": f"{cube.bad.sum()}, marked by the file" if cube.bad.any() else "",
         "Description": labels.get("description", ""),
@@ -104,6 +108,19 @@ def cube_facts(cube: AnyCube) -> Facts:
     else:
         facts["Verdict"] = labels.get("verdict", "")
     return {name: text for name, text in facts.items() if text}
+
+
+def series_facts(series: Series) -> Facts:
+    """Its verdicts, and what its first and last cube have in common."""
+    first, last = (cube_facts(member.open()) for member in (series.members[0], series.members[-1]))
+    varying = ("Measured", "Verdict", "Findings", "Resolution")
+    shared = {name: text for name, text in first.items() if last.get(name) == text}
+    verdicts = Counter(member.labels.get("verdict", "not checked") for member in series.members)
+    return {
+        "Cubes": str(len(series)),
+        "Verdicts": "; ".join(f"{count} × {verdict}" for verdict, count in verdicts.items()),
+        **{name: text for name, text in shared.items() if name not in varying},
+    }
 
 
 def _measured(cube: AnyCube) -> str:

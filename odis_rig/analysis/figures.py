@@ -1,4 +1,4 @@
-"""Whole figures: a plot of spectra, and the overview of a capture."""
+"""The overview of a capture, as one sheet."""
 
 import textwrap
 from collections.abc import Mapping
@@ -13,12 +13,12 @@ from odis_rig.analysis.pictures import band_pictures
 from odis_rig.analysis.spectra import Spectra
 from odis_rig.analysis.tables import printable
 from odis_rig.core.bands import BAND_COUNT
-from odis_rig.core.values import Pixels
 from odis_rig.files.atomic import atomic_output
 from odis_rig.files.cubes import AnyCube
 
 _WIDTH_IN, _MARGIN_IN, _HEADING_IN, _TITLE_IN = 12.0, 0.12, 0.5, 0.26
 _SCENE_IN = 4.2
+_PAGE_IN = 8.5
 _LINE_IN = 0.16
 
 
@@ -38,31 +38,21 @@ class Sheet:
         self.figure.text(x, y, text, va="top", size=size, color=drawing.FAINT_INK, parse_math=False)
 
 
-def plot_spectra(spectra: Spectra, title: str | None = None) -> Figure:
-    """The colour picture with its areas, beside their spectra."""
-    top = _HEADING_IN + _TITLE_IN
-    sheet = Sheet(10, top + _SCENE_IN + _MARGIN_IN)
-    title = title or spectra.cube.labels.get("scene", "")
-    drawing.add_heading(sheet.figure, title, simulated=spectra.cube.simulated)
-    _scene_and_spectra(sheet, spectra, _MARGIN_IN, 10, "Spectra")
-    return sheet.figure
-
-
 def overview(
     spectra: Spectra,
-    frames: tuple[Pixels, Pixels] | None,
+    frames: drawing.Frames | None,
     title: str,
     *,
-    band_columns: int = 7,
+    band_columns: int = drawing.BAND_COLUMNS,
     plot_title: str = "Spectra",
     facts: Mapping[str, str] | None = None,
 ) -> Figure:
     """Both raw frames, the colour picture and its spectra; then the bands; then `facts`."""
     cube = spectra.cube
     top = _HEADING_IN + _TITLE_IN
-    bands_top = top + _SCENE_IN + _TITLE_IN + 0.06
+    bands_top = top + _SCENE_IN + _TITLE_IN + 0.2
     tile_in = (_WIDTH_IN - 2 * _MARGIN_IN) / band_columns
-    row_in = tile_in * float(np.clip(cube.bands.shape[1] / cube.bands.shape[2], 0.2, 1.3)) + 0.17
+    row_in = tile_in * drawing.shape_of(cube) + 0.17
     facts_top = bands_top + row_in * -(-min(len(cube.bands), BAND_COUNT) // band_columns) + 0.05
     lines = [
         (name if index == 0 else "", line)
@@ -74,9 +64,9 @@ def overview(
     left = _MARGIN_IN
     if frames:
         side = (_SCENE_IN - _TITLE_IN) / 2
-        panels = [sheet.panel(left, top + row * (side + _TITLE_IN), side, side) for row in (0, 1)]
-        calibration = cube.metadata and cube.metadata.calibration
-        drawing.draw_frames(panels, frames, calibration.black_level_dn if calibration else 0)
+        for row in (0, 1):
+            panel = sheet.panel(left, top + row * (side + _TITLE_IN), side, side)
+            drawing.draw_frame(panel, frames, row, cube)
         left += side + _MARGIN_IN
     _scene_and_spectra(sheet, spectra, left, _WIDTH_IN, plot_title)
     _bands(sheet, cube, bands_top, band_columns, (tile_in, row_in))
@@ -86,8 +76,9 @@ def overview(
     return sheet.figure
 
 
-def write_figure(figure: Figure, path: Path, *, overwrite: bool, dpi: int = 200) -> None:
-    """In the format that the suffix names."""
+def write_figure(figure: Figure, path: Path, *, overwrite: bool, dpi: int | None = None) -> None:
+    """In the format that the suffix names. A page's width or less gets a print's resolution."""
+    dpi = dpi or (400 if figure.get_figwidth() <= _PAGE_IN else 200)
     with atomic_output(path, overwrite=overwrite) as stream:
         drawing.render(figure, stream, path.suffix[1:].lower(), dpi)
 
@@ -106,15 +97,11 @@ def _scene_and_spectra(
 def _bands(
     sheet: Sheet, cube: AnyCube, top: float, columns: int, cell_in: tuple[float, float]
 ) -> None:
-    count = len(cube.bands)
-    chosen = np.linspace(0, count - 1, min(count, BAND_COUNT)).round().astype(int)
+    chosen, labels, title = drawing.shown_bands(cube)
     width_in, height_in = cell_in
     pictures = band_pictures(cube, chosen, longest_px=round(300 * width_in))
-    for index, (band, picture) in enumerate(zip(chosen, pictures, strict=True)):
+    for index, (label, picture) in enumerate(zip(labels, pictures, strict=True)):
         x, y = _MARGIN_IN + index % columns * width_in, top + index // columns * height_in
         axes = sheet.panel(x, y, 0.97 * width_in, 0.97 * (height_in - 0.17))
-        title = f"The {count} bands" if count == len(chosen) else f"{len(chosen)} of {count} bands"
         drawing.show_picture(axes, picture, "" if index else title, cube.bands.shape[1:])
-        label = f"{cube.wavelengths_nm[band]:.5g}{' nm' * (width_in > 1)}"
-        label += ", weak" if cube.weak[band] else ", bad" if cube.bad[band] else ""
         sheet.write(x, y + 0.97 * (height_in - 0.17) + 0.03, label, size=8 if width_in > 1 else 7)

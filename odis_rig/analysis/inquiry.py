@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
+from odis_rig.analysis.series import Series, is_series, open_series
 from odis_rig.core.areas import Area, Rectangle
 from odis_rig.core.errors import InputError
+from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube, StoredCube
 from odis_rig.files.cubes.any_format import open_cube, parse_wavelengths_nm
 from odis_rig.files.references import Reference, ReferenceUnit, read_reference
@@ -25,10 +27,23 @@ class CubeSource:
     wavelengths: str | None = None
     variable: str | None = None
     unit: Quantity | None = None
+    further: Sequence[Path] = ()
+    """The other cubes of a series."""
+
+    @cached_property
+    def is_series(self) -> bool:
+        return is_series([self.path, *self.further])
 
     def open(self) -> StoredCube:
-        given_nm = None if self.wavelengths is None else parse_wavelengths_nm(self.wavelengths)
-        return open_cube(self.path, given_nm, self.variable, self.unit)
+        return open_cube(self.path, self._given_nm, self.variable, self.unit)
+
+    def open_series(self) -> Series:
+        paths, given_nm = [self.path, *self.further], self._given_nm
+        return open_series(paths, wavelengths_nm=given_nm, variable=self.variable, unit=self.unit)
+
+    @property
+    def _given_nm(self) -> Floats | None:
+        return None if self.wavelengths is None else parse_wavelengths_nm(self.wavelengths)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,17 @@
 """What a reader of a cube's numbers has to know."""
 
-import math
 from collections.abc import Sequence
 
 from odis_rig.analysis.regions import AreaSpectrum
+from odis_rig.core.shown import percent
 from odis_rig.files.cubes import AnyCube
 
-REMEDIES = (
+_WHAT_HELPS = (
     "Frames show a spectrum only where its row has edges against something dark or known. Put the "
     "sample on a dark ground, or black cards at both sides of the frame; turn the sample, so that "
-    "its edges cross the dispersion; or reconstruct with an area of known spectrum (`known=`). "
-    "`inferred=True` gives the solver's guess."
+    "its edges cross the dispersion; or reconstruct with an area of known spectrum"
 )
+REMEDIES = f"{_WHAT_HELPS} (`known=`). `inferred=True` gives the solver's guess."
 _MOST_NAMED = 8
 _FAULTY, _UNFINISHED = ("warning", "refused"), "(unfinished"
 
@@ -28,6 +28,8 @@ def cube_notes(cube: AnyCube) -> list[str]:
         notes.append("The wavelengths are nominal: no measured dispersion is behind them.")
     if "light_nm" in labels:
         notes.append(f"The light was said to lie from {labels['light_nm']} nm, and nowhere else.")
+    if given := "; ".join(labels[name] for name in ("known_areas", "white_area") if name in labels):
+        notes.append(f"These areas' spectra were given, and so are no measurements: {given}.")
     if cube.weak.any():
         notes.append(
             f"Too little light at {labels['weak_bands_nm']} nm: those bands were not measured. Do "
@@ -38,6 +40,16 @@ def cube_notes(cube: AnyCube) -> list[str]:
     if cube.measured is None:
         notes.append("The cube has no map of what was measured, so it is taken whole.")
     return notes
+
+
+def export_notes(cube: AnyCube) -> list[str]:
+    if (share := cube.measured_share) is None or share == 1:
+        return cube_notes(cube)
+    return [
+        *cube_notes(cube),
+        f"Only {percent(share)} of the pixels were measured. The export holds the solver's guess "
+        "for the others too: its map `measured` tells them apart.",
+    ]
 
 
 def cube_cautions(cube: AnyCube) -> list[str]:
@@ -68,9 +80,9 @@ def area_notes(areas: Sequence[AreaSpectrum]) -> list[str]:
     return notes
 
 
-def percent(share: float) -> str:
-    """Rounded down, so that 100% is all, and 50% is not under half."""
-    return f"{math.floor(100 * share + 1e-9)}%"
+def for_readers(notes: Sequence[str]) -> list[str]:
+    """Without the options that only a command or a script takes."""
+    return [_WHAT_HELPS + "." if note == REMEDIES else note for note in notes]
 
 
 def listed(names: Sequence[str]) -> str:

@@ -45,7 +45,7 @@ class AreaSpectrum:
 def area_spectrum(cube: Cube | AnyCube, area: Area, *, inferred: bool = False) -> AreaSpectrum:
     """Over the area's measured pixels, or all with `inferred`. Only the area's box is read."""
     cube = labelled(cube) if isinstance(cube, Cube) else cube
-    box, inside = _box(area, cube.bands.shape[1:])
+    box, inside = box_of(area, cube.bands.shape[1:])
     planes, used, kept = cube.bands[(slice(None), *box)], inside.copy(), []
     for index, (plane, is_bad) in enumerate(zip(planes, cube.bad, strict=True)):
         has_data = np.isfinite(plane) & inside
@@ -73,7 +73,7 @@ def area_spectrum(cube: Cube | AnyCube, area: Area, *, inferred: bool = False) -
     )
 
 
-def _box(area: Area, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], Mask]:
+def box_of(area: Area, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], Mask]:
     """The rectangle around the area, and the area's pixels in it."""
     index = area.index(shape)
     if len(index) == 2:

@@ -1,34 +1,31 @@
-"""The report on one capture: its frames, bands, picture, spectra and origin."""
+"""The report on a capture or a series: its frames, bands, picture, spectra and origin."""
 
-import base64
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from html import escape
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from matplotlib.figure import Figure
-
-from odis_rig.analysis.drawing import FAINT_INK, INK, SIMULATED_INK, render
-from odis_rig.analysis.export import FIGURE_SUFFIXES, check_outputs
-from odis_rig.analysis.facts import Facts, cube_facts
+from odis_rig.analysis.drawing import Frames
+from odis_rig.analysis.export import FIGURE_SUFFIXES, Style, check_outputs
+from odis_rig.analysis.facts import cube_facts, series_facts
 from odis_rig.analysis.figures import overview, write_figure
 from odis_rig.analysis.inquiry import CubeSource, Inquiry
+from odis_rig.analysis.notes import for_readers
+from odis_rig.analysis.panels import plot_spectra
 from odis_rig.analysis.pictures import suggest_areas
+from odis_rig.analysis.report_page import report_page
+from odis_rig.analysis.series import Series
+from odis_rig.analysis.series_spectra import SeriesSpectra, measure_series
+from odis_rig.analysis.series_tables import track_rows
 from odis_rig.analysis.spectra import Areas, Spectra, measure_spectra
 from odis_rig.analysis.tables import (
-    Rows,
-    area_rows,
-    band_rows,
     comparison_rows,
-    difference_rows,
-    heading,
-    printable,
+    spectra_tables,
 )
+from odis_rig.analysis.tracks import track_series
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.pair import Pair
-from odis_rig.core.values import Pixels
 from odis_rig.files.atomic import file_stem, numbered_path, write_text
 from odis_rig.files.cubes import AnyCube, labelled
 from odis_rig.files.frames import read_frames
@@ -36,56 +33,64 @@ from odis_rig.files.names import CUBE_SUFFIX, TIFF_SUFFIX, renamed
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.pair_file import read_pair
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 _SUFFIXES = (".html", ".htm", *FIGURE_SUFFIXES)
-Frames = tuple[Pixels, Pixels]
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_STYLE = f"""
-body {{ font: 15px/1.45 system-ui, sans-serif; color: {INK}; background: white;
-  max-width: 75rem; margin: 1.5rem auto; padding: 0 1rem; }}
-img {{ width: 100%; }}
-h2 {{ font-size: 1.1rem; margin: 1.6rem 0 0.4rem; }}
-div {{ overflow-x: auto; }}
-table {{ border-collapse: collapse; font-variant-numeric: tabular-nums; margin-bottom: 1rem; }}
-th, td {{ padding: 0.2rem 1.4rem 0.2rem 0; border-bottom: 1px solid #e3e6ea; text-align: left;
-  vertical-align: top; }}
-th {{ color: {FAINT_INK}; white-space: nowrap; }}
-li {{ color: {SIMULATED_INK}; }}
-"""
-_COLOUR_NOTE = (
-    "The colour picture is sRGB through the CIE 1931 observer. It is approximate: beyond the "
-    "cube's first and last band, each spectrum is taken to stay at its last value."
-)
 
 
 @dataclass(frozen=True)
 class WrittenReport:
     path: Path
-    spectra: Spectra
+    spectra: Spectra | SeriesSpectra
     with_frames: bool
 
 
 def write_report(
-    cube: Cube | AnyCube,
+    cube: Cube | AnyCube | Series,
     path: Path | str,
     *,
     pair: Pair | Frames | None = None,
     areas: Areas = (),
-    inferred: bool = False,
     title: str | None = None,
     overwrite: bool = False,
+    inferred: bool = False,
+    normalise: str | float | None = None,
+    **style: "Unpack[Style]",
 ) -> WrittenReport:
-    """Write one HTML file, or a figure, by the suffix. With no `areas`, it picks a few."""
+    """Write one HTML file, or a figure, by the suffix. With no `areas`, it picks a few.
+
+    `style` is `plot_spectra`'s `width_mm`, `panels` and `track`.
+    """
     cube, path = labelled(cube) if isinstance(cube, Cube) else cube, Path(path)
     check_outputs([path], _SUFFIXES, overwrite=overwrite)
-    spectra = measure_spectra(cube, areas or suggest_areas(cube), inferred=inferred)
-    frames = _frames_of(pair, cube) if isinstance(pair, Pair) else pair
-    title = title or cube.labels.get("scene") or "Spectral cube"
-    facts = cube_facts(cube)
-    if path.suffix.lower() in FIGURE_SUFFIXES:
-        figure = overview(spectra, frames, title, facts=facts | _caption(spectra))
+    as_figure, frames = path.suffix.lower() in FIGURE_SUFFIXES, None
+    named = title or cube.labels.get("scene") or "Spectral cube"
+    spectra: Spectra | SeriesSpectra
+    if isinstance(cube, Series):
+        if pair:
+            raise InputError("The report on a series shows no raw frames. Leave out `pair=`.")
+        areas = areas or suggest_areas(cube.first)
+        spectra = measure_series(cube, areas, inferred=inferred, normalise=normalise)
+        track = track_series(spectra, style.get("track"))
+        figure, facts = plot_spectra(spectra, title, **style), series_facts(cube)
+        tables = {track.label: track_rows(spectra, track)}
+    else:
+        areas = areas or suggest_areas(cube)
+        spectra = measure_spectra(cube, areas, inferred=inferred, normalise=normalise)
+        frames = _frames_of(pair, cube) if isinstance(pair, Pair) else pair
+        facts, tables = cube_facts(cube), spectra_tables(spectra)
+        if any(value is not None for value in style.values()):
+            if frames is None and "frames" in str(style.get("panels")).lower():
+                raise InputError("The raw frames are not beside the cube. Name them with `pair=`.")
+            figure = plot_spectra(spectra, title, frames=frames, **style)
+        else:
+            caption = facts | _caption(spectra) if as_figure else None
+            figure = overview(spectra, frames, named, facts=caption)
+    if as_figure:
         write_figure(figure, path, overwrite=overwrite)
     else:
-        page = _page(overview(spectra, frames, title), spectra, facts, title)
+        page = report_page(named, figure, for_readers(spectra.notes), tables, facts)
         write_text(page, path, overwrite=overwrite)
     return WrittenReport(path, spectra, frames is not None)
 
@@ -96,41 +101,53 @@ def report_file(
     output: Path | None = None,
     *,
     pair: Path | None = None,
-    inferred: bool = False,
     overwrite: bool = False,
+    inferred: bool = False,
+    normalise: str | None = None,
+    **style: "Unpack[Style]",
 ) -> WrittenReport:
-    """`source` is a cube or its pair. The other of the two is looked for beside it."""
-    if stored_kind(source.path) == "pair":
+    """`source` is a series, a cube or its pair. The other of those two is looked for beside it."""
+    if not source.is_series and stored_kind(source.path) == "pair":
         pair, source = source.path, CubeSource(renamed(source.path, CUBE_SUFFIX))
         if not source.path.exists():
             raise InputError(
                 f"{pair} has no cube beside it. Run `odis reconstruct` on it first, or name its "
                 "cube, with this file as `pair=`."
             )
-    name = TIFF_SUFFIX.sub("", source.path.name).removesuffix(".cube")
-    output = output or numbered_path(source.path.parent, f"{file_stem(name)}_report", ".html")
-    cube = source.open()
-    made_from = cube.metadata.sources if cube.metadata else ()
-    raw = [pair] if pair else [source.path.parent / Path(one).name for one in made_from]
-    inputs = [source.path, *raw, *inquiry.files]
-    check_outputs([output], _SUFFIXES, overwrite=overwrite, inputs=inputs)
+    name = TIFF_SUFFIX.sub("", source.path.resolve().name).removesuffix(".cube")
+    folder = source.path if source.is_series and source.path.is_dir() else source.path.parent
+    output = output or numbered_path(folder, f"{file_stem(name)}_report", ".html")
+    opened = source.open_series() if source.is_series else source.open()
+    if isinstance(opened, Series):
+        cube, raw, inputs = opened.first, [pair] if pair else [], opened.files
+    else:
+        made_from = opened.metadata.sources if opened.metadata else ()
+        raw = [pair] if pair else [source.path.parent / Path(one).name for one in made_from]
+        cube, inputs = opened, [source.path, *raw]
+    check_outputs([output], _SUFFIXES, overwrite=overwrite, inputs=[*inputs, *inquiry.files])
     try:
         frames = _read_raw(raw, cube)
     except InputError:
         if pair:
             raise
         frames = None  # they have moved, or another capture has taken their name
-    areas = {} if inquiry == Inquiry() else inquiry.areas(cube)
-    title = cube.labels.get("scene", name)
     return write_report(
-        cube, output, pair=frames, areas=areas, inferred=inferred, title=title, overwrite=overwrite
+        opened,
+        output,
+        pair=frames,
+        areas={} if inquiry == Inquiry() else inquiry.areas(cube),
+        title=None if style.get("width_mm") else opened.labels.get("scene", name),
+        overwrite=overwrite,
+        inferred=inferred,
+        normalise=normalise,
+        **style,
     )
 
 
 def _read_raw(paths: Sequence[Path], cube: AnyCube) -> Frames:
     if len(paths) == 1 and stored_kind(paths[0]):
         return _frames_of(read_pair(paths[0]), cube)
-    frames = [frame for path in paths for frame in read_frames(path, count=2 // len(paths))]
+    frames = [frame for path in paths[:2] for frame in read_frames(path, count=2 // len(paths[:2]))]
     recorded = cube.metadata and cube.metadata.acquisition
     if recorded or len(frames) != 2 or frames[0].shape != cube.bands.shape[1:]:
         raise _other_capture()
@@ -158,47 +175,5 @@ def _caption(spectra: Spectra) -> dict[str, str]:
     return {
         "Areas": "; ".join(areas),
         "References": " ".join(scores),
-        "Take note": " ".join(spectra.notes),
+        "Take note": " ".join(for_readers(spectra.notes)),
     }
-
-
-def _page(figure: Figure, spectra: Spectra, facts: Facts, title: str) -> str:
-    """One HTML file that needs nothing else, and runs nothing."""
-    picture = io.BytesIO()
-    render(figure, picture, "png", dpi=150)
-    comparisons = comparison_rows(spectra)
-    about = (
-        f'<tr><th scope="row">{_text(n)}</th><td>{_text(t)}</td></tr>' for n, t in facts.items()
-    )
-    return "\n".join(
-        [
-            '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>{_text(title)}</title>\n<style>{_STYLE}</style>",
-            '<img alt="The raw frames, the colour picture, the spectra and the bands" '
-            f'src="data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}">',
-            "<ul>" + "".join(f"<li>{_text(note)}</li>" for note in spectra.notes) + "</ul>",
-            f"<h2>Against the references</h2>{_table(comparisons)}" if comparisons else "",
-            f"<h2>Verdict, calibration and model</h2><table>{''.join(about)}</table>",
-            f"<h2>Spectra: {_text(heading(spectra))}</h2>",
-            _table(area_rows(spectra)),
-            _table(difference_rows(spectra)),
-            _table(band_rows(spectra)),
-            f"<p>{_COLOUR_NOTE}</p>\n</html>\n",
-        ]
-    )
-
-
-def _table(rows: Rows) -> str:
-    if not rows:
-        return ""
-    lines = (
-        "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in row)
-        for row, tag in zip(rows, ["th"] + ["td"] * (len(rows) - 1), strict=True)
-    )
-    return "<div><table>" + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table></div>"
-
-
-def _text(text: str) -> str:
-    return escape(printable(text))

@@ -7,12 +7,13 @@ import numpy as np
 
 from odis_rig.analysis.differences import Difference, differences
 from odis_rig.analysis.metrics import correlation, root_mean_square, spectral_angle_deg
-from odis_rig.analysis.notes import area_notes, cube_notes
+from odis_rig.analysis.notes import area_notes, cube_notes, listed
 from odis_rig.analysis.regions import AreaSpectrum, area_spectrum
 from odis_rig.analysis.wavelengths import bands_at, span_of
 from odis_rig.core.areas import Area
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
+from odis_rig.core.shown import Shown, short_text
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube, labelled
 from odis_rig.files.references import BandedReference, Reference, in_bands
@@ -43,12 +44,17 @@ class Measured(AreaSpectrum):
     comparison: Comparison | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Spectra:
+@dataclass(frozen=True, eq=False, repr=False)
+class Spectra(Shown):
     cube: AnyCube
     areas: tuple[Measured, ...]
     normalised: str | None = None
     """What each spectrum was divided by: "peak", "mean", or "value at 550 nm"."""
+
+    def __repr__(self) -> str:
+        names = listed([one.area.name + " (not measured)" * one.withheld for one in self.areas])
+        simulated, verdict = self.cube.simulated, self.cube.labels.get("verdict")
+        return short_text(f"Spectra of {names}", self.unit, simulated=simulated, verdict=verdict)
 
     @property
     def wavelengths_nm(self) -> Floats:

@@ -8,9 +8,10 @@ import unicodedata
 import numpy as np
 
 from odis_rig.analysis.differences import Difference
-from odis_rig.analysis.notes import cube_cautions, percent
+from odis_rig.analysis.notes import cube_cautions
 from odis_rig.analysis.regions import AreaSpectrum
 from odis_rig.analysis.spectra import Measured, Spectra
+from odis_rig.core.shown import percent
 from odis_rig.core.values import Floats
 
 Rows = list[list[str]]
@@ -21,8 +22,18 @@ def printable(text: str) -> str:
     return "".join(" " if unicodedata.category(one) in ("Cc", "Cs") else one for one in text)
 
 
-def heading(spectra: Spectra) -> str:
-    """What `band_rows` holds."""
+def spectra_tables(spectra: Spectra) -> dict[str, Rows]:
+    """By their headings, without those that are empty."""
+    tables = {
+        _heading(spectra): band_rows(spectra),
+        "Areas": area_rows(spectra),
+        "Against the references": comparison_rows(spectra),
+        "Against each other": difference_rows(spectra),
+    }
+    return {name: rows for name, rows in tables.items() if rows}
+
+
+def _heading(spectra: Spectra) -> str:
     form = "mean" if spectra.cube.expected_error is None else "mean ± expected error"
     return f"{spectra.unit[0].upper()}{spectra.unit[1:]}, as {form}"
 

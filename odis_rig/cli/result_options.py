@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
+from odis_rig.core.units import parse_length_mm
+
 if TYPE_CHECKING:
     from odis_rig.files.references import ReferenceUnit as ReferenceUnitName
     from odis_rig.files.tables.spectra import Quantity
@@ -47,6 +49,17 @@ def _area(name: str, metavar: str | None, text: str) -> Any:
     )
 
 
+def width_mm(text: str | None) -> float | None:
+    """A bare number is in mm."""
+    if text is None:
+        return None
+    return parse_length_mm(text + "mm" * text.strip()[-1:].isdigit())
+
+
+def _figure(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Figures for a journal")
+
+
 def _foreign(name: str, metavar: str | None, text: str) -> Any:
     panel = "Cubes from other software"
     return typer.Option(
@@ -56,6 +69,37 @@ def _foreign(name: str, metavar: str | None, text: str) -> Any:
 
 CubeFile = Annotated[
     Path, typer.Argument(metavar="CUBE", help="Ours, or ENVI, MATLAB, NumPy, HDF5, TIFF or bands.")
+]
+CubeFiles = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="CUBE...",
+        help="Ours, or ENVI, MATLAB, NumPy, HDF5, TIFF or bands. Several, or a folder: a series.",
+    ),
+]
+Normalise = Annotated[
+    str | None,
+    typer.Option(
+        "--normalise", "--normalize", metavar="peak|mean|NM", help="Divide each spectrum by this."
+    ),
+]
+Track = Annotated[
+    str | None,
+    typer.Option(
+        metavar="QUANTITY",
+        help="What to follow through a series: mean, 550, 500:600, 620/540, angle or delta-e.",
+    ),
+]
+Width = Annotated[
+    str | None, _figure("--width", "MM", "Lay the figure out for print, such as at 85 or 180 mm.")
+]
+Panels = Annotated[
+    str | None,
+    _figure(
+        "--panels",
+        "LIST",
+        "From picture,spectra,error,bands; frames in a report; time in a series.",
+    ),
 ]
 Inferred = Annotated[
     bool, typer.Option("--inferred", help="Give the solver's guess for what was not measured.")

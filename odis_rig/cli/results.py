@@ -11,11 +11,16 @@ from odis_rig.cli.options import Json, Overwrite
 from odis_rig.cli.output import note, show_result
 
 if TYPE_CHECKING:
+    from odis_rig.analysis.series_spectra import SeriesSpectra
+    from odis_rig.analysis.spectra import Spectra
     from odis_rig.analysis.tables import Rows
 
 commands = typer.Typer()
 
 AnyFile = Annotated[Path, typer.Argument(metavar="PAIR|CUBE", help="What to look into.")]
+AnyFiles = Annotated[
+    list[Path], typer.Argument(metavar="PAIR|CUBE...", help="Several cubes, or a folder: a series.")
+]
 SpectraFiles = Annotated[
     list[Path] | None,
     typer.Option("--output", "-o", help="A .csv table, or a .png, .pdf or .svg plot; or several."),
@@ -29,7 +34,7 @@ PairFile = Annotated[
 ]
 ExportFile = Annotated[
     Path,
-    typer.Argument(metavar="OUT", help=".hdr (ENVI), .mat, .npz, .png, or .tif for each band."),
+    typer.Argument(metavar="OUT", help=".hdr (ENVI), .mat, .npz, .nc, .h5, .png, or .tif (bands)."),
 ]
 
 
@@ -48,11 +53,15 @@ def info(path: AnyFile, as_json: Json = False, variable: option.Variable = None)
 
 @commands.command()
 def spectrum(
-    cube: option.CubeFile,
+    cubes: option.CubeFiles,
     outputs: SpectraFiles = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
     inferred: option.Inferred = False,
+    normalise: option.Normalise = None,
+    track: option.Track = None,
+    width: option.Width = None,
+    panels: option.Panels = None,
     points: option.Points = None,
     rectangles: option.Rectangles = None,
     masks: option.Masks = None,
@@ -68,18 +77,20 @@ def spectrum(
     odis spectrum pair.cube.ome.tiff --point 120,80 --rect leaf=200,40,16,16 -o spectra.csv
 
     odis spectrum pair.cube.ome.tiff --mask leaf.png --reference leaf.txt -o overlay.pdf
+
+    odis spectrum drying --rect 200,40,16,16 --track 620/540 -o table.csv -o time.pdf
     """
     from odis_rig.analysis.export import SPECTRA_SUFFIXES, check_outputs, save_spectra
     from odis_rig.analysis.inquiry import CubeSource, Inquiry
+    from odis_rig.analysis.series_spectra import measure_series
+    from odis_rig.analysis.series_tables import series_values, track_rows
     from odis_rig.analysis.spectra import measure_spectra
     from odis_rig.analysis.tables import (
-        area_rows,
-        band_rows,
-        comparison_rows,
-        difference_rows,
-        heading,
+        spectra_tables,
         spectra_values,
     )
+    from odis_rig.analysis.tracks import track_series
+    from odis_rig.core.errors import InputError
 
     inquiry = Inquiry(
         points or (),
@@ -90,26 +101,47 @@ def spectrum(
         columns or (),
     )
     outputs = list(dict.fromkeys(outputs or []))
-    check_outputs(outputs, SPECTRA_SUFFIXES, overwrite=overwrite, inputs=[cube, *inquiry.files])
-    bands = CubeSource(cube, wavelengths, variable, option.quantity(unit)).open()
-    spectra = measure_spectra(bands, inquiry.areas(bands), inferred=inferred)
-    for path in outputs:
-        save_spectra(spectra, path, overwrite=overwrite)
-    parts = band_rows, area_rows, comparison_rows, difference_rows
-    tables = [[[heading(spectra)]], *(rows(spectra) for rows in parts)]
-    text = "\n\n".join(aligned(rows) for rows in tables if rows)
-    show_result(text, {**spectra_values(spectra), "files": outputs}, as_json=as_json)
+    check_outputs(outputs, SPECTRA_SUFFIXES, overwrite=overwrite, inputs=[*cubes, *inquiry.files])
+    figures = [path for path in outputs if path.suffix.lower() != ".csv"]
+    if (width or panels) and not figures:
+        raise InputError("`width=` and `panels=` are for a figure. Add `output=figure.pdf`.")
+    source = CubeSource(cubes[0], wavelengths, variable, option.quantity(unit), cubes[1:])
+    width_mm = option.width_mm(width)
+    spectra: Spectra | SeriesSpectra
+    if source.is_series:
+        series = source.open_series()
+        areas = inquiry.areas(series.first)
+        spectra = measure_series(series, areas, inferred=inferred, normalise=normalise)
+        followed = track_series(spectra, track)
+        tables = {followed.label: track_rows(spectra, followed)}
+        values = series_values(spectra, followed) if as_json else {}
+    elif track:
+        raise InputError("`track=` follows a quantity through time. Give a folder of cubes.")
+    else:
+        cube = source.open()
+        spectra = measure_spectra(cube, inquiry.areas(cube), inferred=inferred, normalise=normalise)
+        tables, values = spectra_tables(spectra), spectra_values(spectra)
+    for path in dict.fromkeys([*figures, *outputs]):  # a figure's options may still be refused
+        save_spectra(
+            spectra, path, overwrite=overwrite, width_mm=width_mm, panels=panels, track=track
+        )
+    text = "\n\n".join(f"{aligned([[name]])}\n{aligned(rows)}" for name, rows in tables.items())
+    show_result(text, {**values, "files": outputs}, as_json=as_json)
     _note_all([*spectra.notes, *(f"Wrote {path}" for path in outputs)])
 
 
 @commands.command()
 def report(
-    path: AnyFile,
+    paths: AnyFiles,
     output: ReportFile = None,
     pair: PairFile = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
     inferred: option.Inferred = False,
+    normalise: option.Normalise = None,
+    track: option.Track = None,
+    width: option.Width = None,
+    panels: option.Panels = None,
     points: option.Points = None,
     rectangles: option.Rectangles = None,
     masks: option.Masks = None,
@@ -128,9 +160,12 @@ def report(
     """
     from odis_rig.analysis.inquiry import CubeSource, Inquiry
     from odis_rig.analysis.report import report_file
+    from odis_rig.analysis.series_spectra import SeriesSpectra
+    from odis_rig.analysis.series_tables import series_values
     from odis_rig.analysis.tables import spectra_values
+    from odis_rig.analysis.tracks import track_series
 
-    source = CubeSource(path, wavelengths, variable, option.quantity(unit))
+    source = CubeSource(paths[0], wavelengths, variable, option.quantity(unit), paths[1:])
     inquiry = Inquiry(
         points or (),
         rectangles or (),
@@ -139,17 +174,34 @@ def report(
         option.measure(reference_unit),
         columns or (),
     )
-    done = report_file(source, inquiry, output, pair=pair, inferred=inferred, overwrite=overwrite)
-    _note_all(done.spectra.notes)
-    if not done.with_frames:
-        note("The raw frames are left out, as they are not beside the cube. Name them with --pair.")
-    values = {"report": done.path, "with_frames": done.with_frames, **spectra_values(done.spectra)}
+    done = report_file(
+        source,
+        inquiry,
+        output,
+        pair=pair,
+        overwrite=overwrite,
+        inferred=inferred,
+        normalise=normalise,
+        width_mm=option.width_mm(width),
+        panels=panels,
+        track=track,
+    )
+    _note_all((spectra := done.spectra).notes)
+    if isinstance(spectra, SeriesSpectra):
+        found = series_values(spectra, track_series(spectra, track))
+    else:
+        found = spectra_values(spectra)
+        if not (done.with_frames or width or panels):
+            note(
+                "The raw frames are left out: they are not beside the cube. Name them with --pair."
+            )
+    values = {"report": done.path, "with_frames": done.with_frames, **found}
     show_result(str(done.path), values, as_json=as_json)
 
 
 @commands.command()
 def export(
-    cube: option.CubeFile,
+    cubes: option.CubeFiles,
     output: ExportFile,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -162,16 +214,29 @@ def export(
     odis export pair.cube.ome.tiff lab1.hdr
 
     odis export pair.cube.ome.tiff lab1.mat
-    """
-    from odis_rig.analysis.export import export_cube
-    from odis_rig.analysis.inquiry import CubeSource
 
-    bands = CubeSource(cube, wavelengths, variable, option.quantity(unit)).open().read()
-    files = export_cube(bands, output, overwrite=overwrite)
-    if bands.simulated:
-        note("Simulated: this cube is not a measurement.")
-    names = files if len(files) <= 2 else [f"{files[0]} and {len(files) - 1} more"]
-    values = {"files": files, "simulated": bands.simulated}
+    odis export drying drying.nc
+    """
+    from odis_rig.analysis.export import export_cube, export_series
+    from odis_rig.analysis.inquiry import CubeSource
+    from odis_rig.analysis.notes import export_notes
+    from odis_rig.core.errors import OutputError
+    from odis_rig.files.ome import stored_kind
+
+    source = CubeSource(cubes[0], wavelengths, variable, option.quantity(unit), cubes[1:])
+    if output.is_file() and stored_kind(output):  # as after `odis export *.tiff`
+        raise OutputError(f"{output} is a file of ours. End the command with the export's name.")
+    if source.is_series:
+        series = source.open_series()
+        files = export_series(series, output, overwrite=overwrite)
+        notes, simulated = list(series.notes), series.simulated
+    else:
+        cube = source.open().read()
+        files = export_cube(cube, output, overwrite=overwrite)
+        notes, simulated = export_notes(cube), cube.simulated
+    _note_all(notes)
+    names = files if len(files) <= 4 else [f"{files[0]} and {len(files) - 1} more"]
+    values = {"files": files, "simulated": simulated, "notes": notes}
     show_result("\n".join(map(str, names)), values, as_json=as_json)
 
 

@@ -78,9 +78,20 @@ def stored_planes(pages: list[TiffPage], path: Path) -> StoredArray:
     count, rows, columns = plane_shape(pages[0])
     dtype = np.dtype(pages[0].dtype).newbyteorder("=")
     indices = [page.treeindex[0] for page in pages]
+    # Parsing the pages again takes far longer than reading a small area of them.
+    starts, version = [page.dataoffsets[0] for page in pages if _is_plain(page)], _version(path)
+    stored_dtype = dtype.newbyteorder(pages[0].parent.byteorder)
 
     def read(window: Window) -> Pixels:
-        planes = np.empty((len(pages), count, *(one.stop - one.start for one in window[1:])), dtype)
+        with decoding(path) as stream:
+            if len(starts) == len(indices) and _version(path) == version:
+                values = np.empty([one.stop - one.start for one in window], dtype)
+                for start, own in zip(starts[window[0]], values, strict=True):
+                    own[:] = read_raw(stream, start, (rows, columns), stored_dtype, window[1:])
+                return values
+        planes = np.empty(
+            (len(indices), count, *(one.stop - one.start for one in window[1:])), dtype
+        )
         with tiff_pages(path) as again:
             for index, own in zip(indices, planes, strict=True):
                 own[:] = read_planes(again[index], window[1:])
@@ -153,6 +164,17 @@ def gdal_items(page: TiffPage) -> dict[tuple[str, int], str]:
         (item.get("name", "").lower(), int(item.get("sample", -1))): item.text or ""
         for item in items
     }
+
+
+def _is_plain(page: TiffPage) -> bool:
+    """One upright plane, stored as its values are."""
+    is_upright = _orientation(page) == 1 and page.photometric == PHOTOMETRIC.MINISBLACK
+    return is_upright and page.is_final and plane_shape(page)[0] == 1
+
+
+def _version(path: Path) -> tuple[int, int]:
+    about = path.stat()
+    return about.st_size, about.st_mtime_ns
 
 
 def _orientation(page: TiffPage) -> int:

@@ -8,10 +8,11 @@ import numpy as np
 
 from odis_rig.analysis.maps.library import SavedSpectrum
 from odis_rig.analysis.maps.pixels import PixelSpectra
-from odis_rig.analysis.notes import REMEDIES, percent
+from odis_rig.analysis.notes import REMEDIES
 from odis_rig.analysis.regions import area_spectrum
 from odis_rig.core.areas import Area
 from odis_rig.core.errors import InputError
+from odis_rig.core.shown import percent
 from odis_rig.core.values import Floats
 from odis_rig.files.references import Reference, in_bands
 

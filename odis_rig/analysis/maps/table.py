@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from odis_rig.analysis.maps import Layer, Map
-from odis_rig.analysis.notes import percent
 from odis_rig.analysis.regions import LEAST_MEASURED_SHARE
 from odis_rig.analysis.tables import Rows, as_text, figure, printable
 from odis_rig.core.areas import Area, Rectangle, pixels_of
+from odis_rig.core.shown import percent
 from odis_rig.core.values import Pixels
 
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from odis_rig import __version__
 from odis_rig.core.bands import BAND_WIDTH_NM
-from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit
+from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit, StatedArea
 from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.shown import Shown, cube_text
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.files.inputs import damaged
 from odis_rig.files.stored_array import StoredArray
@@ -25,6 +26,8 @@ LABELS = (
     "measured_share",
     "resolution",
     "light_nm",
+    "known_areas",
+    "white_area",
     "dispersion_towards",
     "simulated",
     "method",
@@ -42,8 +45,8 @@ MAPS = ("measured", "expected_error")
 _EXPORT_VERSION = "2"
 
 
-@dataclass(frozen=True, eq=False)
-class AnyCube:
+@dataclass(frozen=True, eq=False, repr=False)
+class AnyCube(Shown):
     bands: Pixels | StoredArray
     """(band, row, column), of any real type. Other people's may hold NaN or negative values."""
     file_format: str
@@ -59,6 +62,10 @@ class AnyCube:
     """The indices of the bands that the file marks as unusable."""
     measured: Mask | None = None
     """True where the frames show the spectrum. None for a cube that has no such map."""
+
+    def __repr__(self) -> str:
+        about = self.full_unit, self.measured, self.simulated, self.labels.get("verdict")
+        return cube_text(type(self).__name__, self.bands.shape, *about)
 
     @property
     def maps(self) -> dict[str, Pixels]:
@@ -108,7 +115,7 @@ class AnyCube:
         return np.isin(np.arange(len(self.wavelengths_nm)), self.bad_bands) & ~self.weak
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class LabelledCube(AnyCube):
     """With its bands in memory."""
 
@@ -127,7 +134,7 @@ class LabelledCube(AnyCube):
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class StoredCube(AnyCube):
     """With its bands still in the file."""
 
@@ -184,6 +191,10 @@ def red_side(curve: Dispersion) -> str:
     return sides[curve.shifts_px[-1] > curve.shifts_px[0]]
 
 
+def _stated(given: StatedArea) -> str:
+    return f"{given.area} as {given.spectrum}"
+
+
 def _labels(metadata: CubeMetadata) -> dict[str, str]:
     calibration, taken = metadata.calibration, metadata.acquisition
     response = calibration.response if calibration else None
@@ -197,6 +208,8 @@ def _labels(metadata: CubeMetadata) -> dict[str, str]:
         "verdict": metadata.verdict.summary if metadata.verdict else "not checked",
         "resolution": metadata.resolution.summary if metadata.resolution else None,
         "light_nm": f"{light_nm[0]:g} to {light_nm[1]:g}" if light_nm else None,
+        "known_areas": "; ".join(map(_stated, metadata.known)),
+        "white_area": _stated(metadata.white) if metadata.white else None,
         "dispersion_towards": " and ".join(sorted(sides)),
         "simulated": "yes" if metadata.simulated else "no",
         "method": metadata.method_label,

@@ -11,8 +11,8 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.files.cube_file import CUBE_FORMAT
 from odis_rig.files.cubes import StoredCube, band_labels
-from odis_rig.files.inputs import check_cube_size, damaged
-from odis_rig.files.ome import stored_kind, stored_ome
+from odis_rig.files.inputs import check_cube_size, damaged, decoding
+from odis_rig.files.ome import NAMESPACE, SOFTWARE, stored_ome
 from odis_rig.files.stored_array import StoredArray, Window
 from odis_rig.files.tables.columns import nm_per_unit
 from odis_rig.files.tiff_pages import (
@@ -34,7 +34,9 @@ _STACK_AXES = {
 
 
 def open_tiff_cube(path: Path) -> StoredCube:
-    if stored_kind(path):
+    with decoding(path) as stream, tifffile.TiffFile(stream) as tiff:  # by one page, for speed
+        is_ours = tiff.pages.first.software == SOFTWARE or NAMESPACE in tiff.pages.first.description
+    if is_ours:
         return _open_own(path)
     with tiff_pages(path) as all_pages:
         pages, described = image_pages(all_pages, path), all_pages[0]

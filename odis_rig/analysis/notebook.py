@@ -1,0 +1,47 @@
+"""The small pictures by which results show in a notebook."""
+
+import io
+
+from matplotlib.figure import Figure
+
+from odis_rig.analysis import drawing
+from odis_rig.analysis.panels import plot_spectra
+from odis_rig.analysis.series import Series
+from odis_rig.analysis.series_spectra import SeriesSpectra
+from odis_rig.analysis.spectra import Spectra
+from odis_rig.core.cube import Cube
+from odis_rig.core.pair import Pair
+from odis_rig.files.cubes import AnyCube, labelled
+
+_SIDE_IN, _DPI = 4.2, 90
+
+
+def thumbnail(result: Cube | AnyCube | Pair | Series | Spectra | SeriesSpectra) -> bytes:
+    """A PNG, headed by the result's own short text."""
+    if isinstance(result, Spectra | SeriesSpectra):
+        figure = plot_spectra(result)
+    elif isinstance(result, Pair):
+        figure = _row(2, result, bool(result.acquisition and result.acquisition.simulated))
+        black_dn = result.calibration.values.black_level_dn
+        for index, axes in enumerate(figure.axes):
+            drawing.show_frame(axes, (result.pan, result.dispersed), index, black_dn)
+    else:
+        cube = result.first if isinstance(result, Series) else result
+        cube = labelled(cube) if isinstance(cube, Cube) else cube
+        figure = _row(1 + (cube.expected_error is not None), result, cube.simulated)
+        picture, *others = figure.axes
+        drawing.draw_scene(picture, Spectra(cube, ()))
+        for axes in others:
+            drawing.draw_error(axes, cube)
+    stream = io.BytesIO()
+    drawing.render(figure, stream, "png", _DPI)
+    return stream.getvalue()
+
+
+def _row(count: int, result: object, simulated: bool) -> Figure:
+    """Jupyter shows the picture in place of the text, so the picture has to hold it."""
+    figure = Figure(figsize=(count * _SIDE_IN, _SIDE_IN), layout="compressed")
+    figure.subplots(1, count)
+    ink = drawing.SIMULATED_INK if simulated else drawing.INK
+    figure.suptitle(repr(result)[1:-1], size=9, color=ink, wrap=True, parse_math=False)
+    return figure

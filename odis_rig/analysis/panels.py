@@ -1,0 +1,162 @@
+"""Figures of chosen panels, at a chosen width."""
+
+import string
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from odis_rig.analysis import drawing, series_drawing
+from odis_rig.analysis.notes import cube_cautions, listed
+from odis_rig.analysis.series_spectra import SeriesSpectra
+from odis_rig.analysis.spectra import Spectra
+from odis_rig.analysis.tables import printable
+from odis_rig.analysis.tracks import track_series
+from odis_rig.core.errors import InputError
+
+_MM_PER_IN = 25.4
+_USUAL_WIDTH_MM, _WIDTHS_MM, _NARROWEST_COLUMN_MM = 254, (60, 600), 75
+_HEADING_IN, _TITLE_IN, _LINE_IN, _LETTER_IN = 0.45, 0.4, 0.125, 0.056
+_PLOT_SHAPE = 0.72
+_PRINTED_PT = 8
+_MOST_AREA_PANELS = 6
+
+
+@dataclass(frozen=True)
+class _Panel:
+    draw: Callable[[Axes], None]
+    shape: float = _PLOT_SHAPE
+    """Its height over its width."""
+    fills_row: bool = False
+
+
+def plot_spectra(
+    spectra: Spectra | SeriesSpectra,
+    title: str | None = None,
+    *,
+    width_mm: float | None = None,
+    panels: str | Sequence[str] | None = None,
+    track: str | None = None,
+    frames: drawing.Frames | None = None,
+) -> Figure:
+    """The picture with its areas, their spectra and, for a series, `track` against time.
+
+    With `width_mm` it is for print: lettered panels, type of 7 to 8 points, and no title unasked.
+    `panels` chooses from picture, spectra, error, bands, frames and time.
+    """
+    if width_mm is not None and not _WIDTHS_MM[0] <= width_mm <= _WIDTHS_MM[1]:
+        raise InputError("Give `width_mm=` from {} to {} mm.".format(*_WIDTHS_MM))
+    if isinstance(spectra, SeriesSpectra):
+        offered, simulated = _of_series(spectra, track), spectra.series.simulated
+        cautions, labels = _series_cautions(spectra), spectra.series.labels
+    elif track:
+        raise InputError("`track=` follows a quantity through time. Give a series of cubes.")
+    else:
+        offered, simulated = _of_cube(spectra, frames), spectra.cube.simulated
+        cautions, labels = cube_cautions(spectra.cube), dict(spectra.cube.labels)
+    chosen = _chosen(offered, panels)
+    title = title or ("" if width_mm else labels.get("scene", ""))
+    width_in = (width_mm or _USUAL_WIDTH_MM) / _MM_PER_IN
+    footnote = printable(f"Take note: {'; '.join(cautions)}.") if cautions else ""
+    figure = _laid_out(chosen, width_in, bool(title or simulated), footnote, bool(width_mm))
+    drawing.add_heading(figure, title, simulated=simulated)
+    for text in figure.findobj(Text) if width_mm else ():
+        text.set_fontsize(min(float(text.get_fontsize()), _PRINTED_PT))
+    return figure
+
+
+def _of_cube(spectra: Spectra, frames: drawing.Frames | None) -> dict[str, list[_Panel]]:
+    cube = spectra.cube
+    shape = drawing.shape_of(cube)
+    offered = {
+        "picture": [_Panel(partial(drawing.draw_scene, spectra=spectra), shape)],
+        "spectra": [_Panel(partial(drawing.draw_spectra, spectra=spectra))],
+        "bands": [_Panel(partial(drawing.draw_bands, cube=cube), drawing.bands_shape(cube), True)],
+    }
+    if cube.expected_error is not None:
+        offered["error"] = [_Panel(partial(drawing.draw_error, cube=cube), shape)]
+    if frames:
+        draw = partial(drawing.draw_frame, frames=frames, cube=cube)
+        offered["frames"] = [_Panel(partial(draw, index=index), shape) for index in (0, 1)]
+    return offered
+
+
+def _of_series(spectra: SeriesSpectra, track: str | None) -> dict[str, list[_Panel]]:
+    first = spectra.first
+    numbers = np.flatnonzero(spectra.gathered("pixels").any(axis=0)).tolist()[:_MOST_AREA_PANELS]
+    followed = track_series(spectra, track)
+    return {
+        "picture": [
+            _Panel(
+                partial(series_drawing.draw_start, spectra=spectra), drawing.shape_of(first.cube)
+            )
+        ],
+        "time": [_Panel(partial(series_drawing.draw_track, spectra=spectra, track=followed))],
+        "spectra": [
+            _Panel(partial(series_drawing.draw_course, spectra=spectra, index=index))
+            for index in numbers or [0]
+        ],
+    }
+
+
+def _series_cautions(spectra: SeriesSpectra) -> list[str]:
+    warnings = [member.warnings for member in spectra.series.members]
+    counted = (
+        f"{one} in {warnings.count(one)} of {len(warnings)} cubes" for one in warnings if one
+    )
+    return [listed(found)] if (found := list(dict.fromkeys(counted))) else []
+
+
+def _chosen(
+    offered: Mapping[str, list[_Panel]], panels: str | Sequence[str] | None
+) -> list[_Panel]:
+    if panels is None:
+        panels = [name for name in ("picture", "time", "spectra") if name in offered]
+    typed = panels if isinstance(panels, str) else " ".join(panels)
+    names = list(dict.fromkeys(typed.lower().replace(",", " ").split())) or [""]
+    if unknown := [name for name in names if name not in offered]:
+        raise InputError(
+            f"This figure has no panel {unknown[0]!r}. Choose `panels=` from: {', '.join(offered)}."
+        )
+    return [panel for name in names for panel in offered[name]]
+
+
+def _laid_out(
+    panels: list[_Panel], width_in: float, has_heading: bool, footnote: str, lettered: bool
+) -> Figure:
+    count = sum(not panel.fills_row for panel in panels)
+    most = int(np.clip(width_in * _MM_PER_IN // _NARROWEST_COLUMN_MM, 1, 3))
+    columns = -(-count // -(-count // most)) if count else 1
+    rows: list[list[_Panel]] = []
+    for panel in panels:
+        if not rows or panel.fills_row or rows[-1][0].fills_row or len(rows[-1]) == columns:
+            rows.append([])
+        rows[-1].append(panel)
+    heights_in = [
+        max(one.shape for one in row) * width_in / (1 if row[0].fills_row else columns) + _TITLE_IN
+        for row in rows
+    ]
+    lines = textwrap.wrap(footnote, int(width_in / _LETTER_IN), max_lines=6)
+    top_in, bottom_in = _HEADING_IN * has_heading, _LINE_IN * len(lines)
+    height_in = top_in + sum(heights_in) + bottom_in
+    figure = Figure(figsize=(width_in, height_in))
+    room = (0, bottom_in / height_in, 1, sum(heights_in) / height_in)
+    figure.set_layout_engine("constrained", rect=room)
+    grid = figure.add_gridspec(len(rows), columns, height_ratios=heights_in)
+    letters = iter(string.ascii_lowercase)
+    for at, row in enumerate(rows):
+        for column, panel in enumerate(row):
+            cell = grid[at, :] if panel.fills_row else grid[at, column]
+            # In a grid of its own, so that a plot's margins do not shrink the picture above it.
+            axes = figure.add_subplot(cell.subgridspec(1, 1)[0], anchor="NW")
+            panel.draw(axes)
+            if lettered and len(panels) > 1:
+                drawing.set_title(axes, f"({next(letters)})  {axes.get_title('left')}")
+    place = 0.06 / width_in, 0.03 / height_in
+    figure.text(*place, "\n".join(lines), size=7, color=drawing.SIMULATED_INK, parse_math=False)
+    return figure

@@ -1,0 +1,77 @@
+"""The panels of a series."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize, to_hex
+
+from odis_rig.analysis import drawing
+from odis_rig.analysis.series import Series
+from odis_rig.analysis.series_spectra import SeriesSpectra
+from odis_rig.analysis.tracks import Track
+from odis_rig.core.values import Floats
+
+_MOST_LINES, _MOST_MARKERS = 40, 60
+_TIME_COLOURS = ListedColormap(colormaps["viridis"](np.linspace(0, 0.9, 256)))
+"""Its yellow end is too pale for a line."""
+
+
+def draw_start(axes: Axes, spectra: SeriesSpectra) -> None:
+    drawing.draw_scene(axes, spectra.first)
+    drawing.set_title(axes, f"The first of {len(spectra.series)} cubes")
+
+
+def draw_track(axes: Axes, spectra: SeriesSpectra, track: Track) -> None:
+    """A line has a gap where its area has no values."""
+    times, time_label = _time_axis(spectra.series)
+    withheld, inferred = spectra.gathered("withheld"), spectra.gathered("inferred")
+    keys, marker = [], "o" if len(times) <= _MOST_MARKERS else "."
+    for index, colour in enumerate(drawing.area_colours(spectra.first)):
+        values, errors = track.values[:, index], track.expected_error[:, index]
+        label = (
+            drawing.area_label(spectra.first, index)
+            + "  (inferred)" * inferred[:, index].any().item()
+        )
+        if missing := int(withheld[:, index].sum()):
+            label += f"  ({missing} not measured)"
+        style = ":" if inferred[:, index].any() else "-"
+        keys += axes.plot(times, values, ls=style, marker=marker, ms=3, color=colour, label=label)
+        axes.fill_between(times, values - errors, values + errors, color=colour, alpha=0.14, lw=0)
+    drawing.style_plot(axes, time_label, track.unit)
+    drawing.set_title(axes, track.quantity)
+    drawing.add_legend(
+        axes, keys, [drawing.error_key()] * np.isfinite(track.expected_error).any().item()
+    )
+
+
+def draw_course(axes: Axes, spectra: SeriesSpectra, index: int) -> None:
+    """One area's spectra, coloured by their time. The first and the last show their errors."""
+    first, (times, time_label) = spectra.first, _time_axis(spectra.series)
+    colours = ScalarMappable(Normalize(times[0], max(times[-1], times[0] + 1e-3)), _TIME_COLOURS)
+    course = [(time, areas[index]) for time, areas in zip(times, spectra.by_cube, strict=True)]
+    course = [(time, one) for time, one in course if not one.withheld]
+    shown = np.linspace(0, len(course) - 1, min(len(course), _MOST_LINES)).round().astype(int)
+    for at in shown:
+        time, one = course[at]
+        colour, style = (
+            to_hex(_TIME_COLOURS(float(colours.norm(time)))),
+            ":" if one.inferred else "-",
+        )
+        axes.plot(first.wavelengths_nm, one.mean, color=colour, lw=1.1, ls=style)
+        if at in shown[[0, -1]]:
+            drawing.shade_error(axes, first.wavelengths_nm, one, colour)
+    drawing.frame_spectra(axes, first)
+    drawing.add_scale(axes, colours, time_label)
+    some = f", {len(shown)} of {len(times)} cubes" if len(shown) < len(times) else ""
+    guessed = ", inferred" * any(one.inferred for _, one in course)
+    remark = some + guessed if course else ", not measured"
+    drawing.set_title(axes, f"Area {drawing.area_label(first, index)}{remark}")
+
+
+def _time_axis(series: Series) -> tuple[Floats, str]:
+    if (elapsed_s := series.elapsed_s) is None:
+        return np.arange(1.0, len(series) + 1), "Cube"
+    units = (("h", 3600), ("min", 60))
+    unit, seconds = next((one for one in units if elapsed_s[-1] >= 5 * one[1]), ("s", 1))
+    return elapsed_s / seconds, f"Time ({unit})"

@@ -1,0 +1,104 @@
+"""A series' spectra as a tidy table, as rows for people, and as values for programs."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from odis_rig.analysis.series import Member
+from odis_rig.analysis.series_spectra import SeriesSpectra
+from odis_rig.analysis.spectra import Measured
+from odis_rig.analysis.tables import Rows, area_values, as_text, figure, json_list, printable
+from odis_rig.analysis.tracks import Track
+from odis_rig.core.shown import percent
+
+
+def tidy_rows(spectra: SeriesSpectra, track: Track | None = None) -> Iterator[list[str]]:
+    """The head, then one row for each cube, area and band."""
+    first = spectra.first
+    compares = any(one.comparison for areas in spectra.by_cube for one in areas)
+    yield [
+        *("cube", "time", "elapsed_s", "area", "wavelength_nm", "mean", "expected_error", "spread"),
+        *("unit", "pixels", "measured_share", "inferred", "simulated", "warnings"),
+        *("reference", "reference_value", "sam_deg") * compares,
+        *((as_text(track.label), "its_expected_error") if track else ()),
+    ]
+    wavelengths, unit = [figure(nm, 7) for nm in first.wavelengths_nm.tolist()], as_text(first.unit)
+    for index, (member, elapsed, areas) in enumerate(_moments(spectra)):
+        when = as_text(member.name), _time(member), "" if elapsed is None else f"{elapsed:.3f}"
+        origin = as_text(member.labels.get("simulated", "")), as_text(member.warnings)
+        for number, one in enumerate(areas):
+            name, error = as_text(one.area.name), figure(one.expected_error, 7)
+            share = str(one.pixels), figure(one.measured_share, 7), "yes" if one.inferred else "no"
+            planes = (track.values, track.expected_error) if track else ()
+            tracked = [figure(plane[index, number], 7) for plane in planes]
+            for band, wavelength in enumerate(wavelengths):
+                values = figure(one.mean[band], 7), error, figure(one.spread[band], 7), unit
+                against = _comparison(one, band) if compares else ()
+                yield [*when, name, wavelength, *values, *share, *origin, *against, *tracked]
+
+
+def track_rows(spectra: SeriesSpectra, track: Track) -> Rows:
+    """One row for each cube, and one column for each area."""
+    names = (printable(one.area.name) for one in spectra.first.areas)
+    rows = [["Cube", "Time", "Elapsed (s)", *names, "Warnings"]]
+    for (member, elapsed, areas), values, errors in zip(
+        _moments(spectra), track.values.tolist(), track.expected_error.tolist(), strict=True
+    ):
+        when = Path(member.name).name, _time(member), "" if elapsed is None else f"{elapsed:.1f}"
+        rows.append([*when, *map(_cell, areas, values, errors), member.warnings])
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def series_values(spectra: SeriesSpectra, track: Track) -> dict[str, object]:
+    cubes = [
+        {
+            "cube": member.name,
+            "time": _time(member) or None,
+            "elapsed_s": elapsed_s,
+            "warnings": member.warnings,
+            "areas": [*map(area_values, areas)],
+        }
+        for member, elapsed_s, areas in _moments(spectra)
+    ]
+    return {
+        "wavelengths_nm": spectra.first.wavelengths_nm.tolist(),
+        "unit": spectra.first.unit,
+        "simulated": spectra.series.simulated,
+        "cubes": cubes,
+        "track": {
+            "quantity": track.quantity,
+            "unit": track.unit,
+            "values": [*map(json_list, track.values)],
+            "expected_error": [*map(json_list, track.expected_error)],
+        },
+        "notes": spectra.notes,
+    }
+
+
+def _moments(spectra: SeriesSpectra) -> Iterator[tuple[Member, float | None, tuple[Measured, ...]]]:
+    series = spectra.series
+    elapsed_s = [None] * len(series) if (known := series.elapsed_s) is None else known.tolist()
+    return zip(series.members, elapsed_s, spectra.by_cube, strict=True)
+
+
+def _time(member: Member) -> str:
+    return time.isoformat(timespec="milliseconds") if (time := member.time) else ""
+
+
+def _comparison(one: Measured, band: int) -> tuple[str, ...]:
+    if not (against := one.comparison):
+        return "", "", ""
+    name = as_text("scaled " * against.scaled + against.reference)
+    return name, figure(against.values[band], 7), figure(against.sam_deg, 7)
+
+
+def _cell(one: Measured, value: float, error: float) -> str:
+    if one.withheld:
+        return f"none ({percent(one.measured_share or 0)} measured)"
+    margin = "" if math.isnan(error) else f" ± {figure(error, 2)}"
+    return (
+        (figure(value, 4) + margin + " (inferred)" * one.inferred)
+        if math.isfinite(value)
+        else "none"
+    )
