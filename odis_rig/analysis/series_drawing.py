@@ -55,7 +55,7 @@ def draw_course(axes: Axes, spectra: SeriesSpectra, index: int) -> None:
     for at in shown:
         time, one = course[at]
         colour, style = (
-            to_hex(_TIME_COLOURS(float(colours.norm(time)))),
+            to_hex(tuple(colours.to_rgba(np.array([time]))[0])),
             ":" if one.inferred else "-",
         )
         axes.plot(first.wavelengths_nm, one.mean, color=colour, lw=1.1, ls=style)
