@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from odis_rig.core.errors import InputError, OdisError
@@ -78,7 +78,7 @@ def fit(
 
 def _resume(optimiser: Optimiser, checkpoint: Path) -> int:
     try:
-        state = load_file(checkpoint)
+        state = load(checkpoint.read_bytes())  # Windows cannot replace a file that is mapped
         done = int(state.pop("done"))
         optimiser.restore(state)
     except (SafetensorError, LookupError, ValueError, RuntimeError) as error:
