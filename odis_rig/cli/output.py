@@ -1,8 +1,10 @@
 """Results go to stdout; messages and progress go to stderr."""
 
+import errno
 import json
 import os
 from collections.abc import Mapping
+from typing import Any
 
 from rich.console import Console
 
@@ -10,6 +12,14 @@ from odis_rig.cli.flags import with_flags
 
 
 class _Messages(Console):
+    def print(self, *objects: Any, **options: Any) -> None:
+        try:
+            super().print(*objects, **options)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # how Windows reports a closed pipe
+                raise
+            self.on_broken_pipe()
+
     def on_broken_pipe(self) -> None:
         """A series goes on when the reader of its messages has gone."""
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())

@@ -182,7 +182,6 @@ def test_a_pair_with_no_cube_fails_the_command_but_is_kept(capture):
     assert files() == ["lab1_001.tiff"]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows reports a closed pipe differently")
 def test_a_series_outlives_the_reader_of_its_messages(profile, tmp_path):
     options = ["--profile", profile, "--scene", "a", *QUICK, "--count", "3", "--output", tmp_path]
     command = [sys.executable, "-m", "odis_rig", "capture", *options]
