@@ -154,6 +154,7 @@ def test_doctor_reports_every_fault_at_once(odis, workshop, monkeypatch, tmp_pat
     assert run.code == 1
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a COM port has no file permissions")
 def test_doctor_explains_a_forbidden_port_and_a_full_disk(odis, workshop, monkeypatch):
     shop = workshop()
     port = shop.plug_in_stage()

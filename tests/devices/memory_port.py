@@ -6,6 +6,8 @@ import threading
 import time
 
 import serial
+from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
 
 _NUMBERS = itertools.count(1000)
 """Past any port that Windows gives out, so that a test never opens a real one."""
@@ -37,6 +39,8 @@ class MemoryPort:
             return _Connection(self, settings.get("timeout"))
 
         monkeypatch.setattr(serial, "Serial", open_port)
+        ports = [*list_ports.comports(), ListPortInfo(self.path)]
+        monkeypatch.setattr(list_ports, "comports", lambda: ports)
 
     def close(self):
         self._unplugged = True
