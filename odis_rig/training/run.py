@@ -1,6 +1,5 @@
 """One run on a user's cubes, from reading them to the weights' file."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
@@ -15,7 +14,13 @@ from pydantic import ValidationError
 from odis_rig import __version__
 from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.values import Floats, Record
-from odis_rig.files.atomic import atomic_output, make_folder, refuse_existing, write_text
+from odis_rig.files.atomic import (
+    atomic_output,
+    delete_folder,
+    make_folder,
+    refuse_existing,
+    write_text,
+)
 from odis_rig.optics.processor import layer_dtype
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.paper import PaperPdaun
@@ -111,14 +116,14 @@ class TrainingRun:
                 "again with `overwrite=True`."
             )
         refuse_existing(self._model, self._overwrite)
-        shutil.rmtree(self._work, ignore_errors=True)
+        self._clear_work()
         make_folder(self._work)
         try:
             for index, source in enumerate(self._configuration.cubes):
                 store_cube(self._read_cube(Path(source)), self._paths[index])
                 self._watch("Reading cubes", index + 1, len(self._paths), None)
         except BaseException:
-            shutil.rmtree(self._work, ignore_errors=True)
+            self._clear_work()
             raise
         write_text(self._configuration.model_dump_json(indent=2), record, overwrite=True)
 
@@ -228,7 +233,11 @@ class TrainingRun:
         card = Card(architecture=self._plan.architecture, optics=self._plan.optics, training=facts)
         with atomic_output(self._model, overwrite=True) as stream:
             stream.write(weights_file(network.state_dict(), card))
-        shutil.rmtree(self._work, ignore_errors=True)
+        self._clear_work()
+
+    def _clear_work(self) -> None:
+        with suppress(OSError):
+            delete_folder(self._work)
 
 
 @contextmanager
