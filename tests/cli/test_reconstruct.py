@@ -35,10 +35,10 @@ def rendered():
 
 @pytest.fixture
 def frames(odis, rendered):
-    tifffile.imwrite("a.tif", rendered[0].pan)
-    tifffile.imwrite("b.tif", rendered[0].dispersed)
+    tifffile.imwrite("a.tif", rendered[0].pan.pixels)
+    tifffile.imwrite("b.tif", rendered[0].frames[0].pixels)
     write_dispersion(prism(), Path("shifts.csv"), overwrite=False)
-    return rendered[0].pan, rendered[0].dispersed
+    return rendered[0].pan.pixels, rendered[0].frames[0].pixels
 
 
 @pytest.fixture
