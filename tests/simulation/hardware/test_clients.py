@@ -18,7 +18,8 @@ def test_apt_satisfies_thorlabs_apt_protocol(workshop):
     apt = pytest.importorskip("thorlabs_apt_protocol")
     shop, ends = workshop("apt"), {"dest": 0x50, "source": 0x01}
     channel = {**ends, "chan_ident": 1}
-    port = shop.enter_context(serial.Serial(shop.plug_in_stage(), 115200, timeout=0.02))
+    path = shop.plug_in_stage()
+    port = shop.enter_context(serial.Serial(path, 115200, timeout=0.02))
     messages = apt.Unpacker(port, on_error="raise")
 
     def answer(request):
