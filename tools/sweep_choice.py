@@ -1,6 +1,6 @@
 """What planes, travel and black cards are worth, with equal light, on the simulated rig.
 
-python tools/sweep_choice.py planes|travel|cards [--side 256] [--method guided]
+python tools/sweep_choice.py planes|travel|cards [--side 256] [--method pdaun]
 
 All frames of a capture share one second of exposure, and the calibration is perfect. Each figure is
 the mean spectral angle in degrees, over the lit pixels between the cards' places, whether or not
@@ -9,6 +9,8 @@ the cube calls them measured.
 
 from enum import Enum
 from functools import partial
+from itertools import product
+from unittest.mock import patch
 
 from harness import Side, Table, run, simulated_rig
 
@@ -19,7 +21,7 @@ from odis_rig.core.plan import Plan
 from odis_rig.reconstruct.pipeline import reconstruct_pair
 from odis_rig.rig.capture import capture_pair
 from odis_rig.rig.demo import perfectly_calibrated
-from odis_rig.simulation.scenes.targets import CARD_OVERLAP_PX
+from odis_rig.simulation.scenes import targets
 
 TOTAL_EXPOSURE_S = 1.0
 BRIGHT_LUX, DIM_LUX = 774, 9
@@ -31,6 +33,8 @@ SCENES = [
     ("beads", BRIGHT_LUX),
 ]
 CARD_SCENES = "plain", "chips-on-paper", "still-life"
+FLOCK_REFLECTANCE = 0.005
+CARDS = {"No cards": None, "Cards of 4%": 0.04, "Cards of 0.5%": FLOCK_REFLECTANCE}
 PLANES = 2, 3, 5, 9, 17
 TRAVELS_MM = 1.75, 3.5, 7
 
@@ -49,28 +53,32 @@ def angle_deg(
     *,
     planes: int = 9,
     travel_mm: float = 7,
-    cards: bool = True,
+    cards: float | None = FLOCK_REFLECTANCE,
 ) -> float | str:
+    """`cards` is their reflectance."""
     exposure_s = TOTAL_EXPOSURE_S / planes
     plan = Plan(scene=scene, exposure_s=exposure_s, planes=planes, travel_mm=travel_mm)
-    with simulated_rig((side, side), scene=scene, lux=lux, cards=cards) as rig:
+    with (
+        patch.object(targets, "CARD_REFLECTANCE", cards),
+        simulated_rig((side, side), scene=scene, lux=lux, cards=cards is not None) as rig,
+    ):
         pair = perfectly_calibrated(capture_pair(rig, plan), rig.bench)
         truth = rig.bench.true_cube(exposure_s, shaded=False)
     try:
         cube = reconstruct_pair(pair, Solver(method))
     except UnsoundPairError:
         return "refused"
-    between = ..., slice(CARD_OVERLAP_PX, -CARD_OVERLAP_PX)
+    between = ..., slice(targets.CARD_OVERLAP_PX, -targets.CARD_OVERLAP_PX)
     return mean_spectral_angle_deg(cube.bands[between], truth.bands[between])
 
 
-def main(what: Choice, side: Side = 256, method: Method = Method.guided) -> None:
+def main(what: Choice, side: Side = 256, method: Method = Method.pdaun) -> None:
     angle = partial(angle_deg, side, method)
     if what == Choice.cards:
-        table = Table("Scene", "Pair", "With cards", "9 planes", "With cards", decimals=1)
-        cases = [{"planes": count, "cards": cards} for count in (2, 9) for cards in (False, True)]
-        for scene in CARD_SCENES:
-            table.row(f"`{scene}`", *(angle(scene, **case) for case in cases))
+        table = Table("Scene", *CARDS, decimals=1)
+        for scene, count in product(CARD_SCENES, (2, 9)):
+            angles = (angle(scene, planes=count, cards=one) for one in CARDS.values())
+            table.row(f"`{scene}`, {count} planes", *angles)
         return
     columns = {f"{count} planes": {"planes": count} for count in PLANES}
     if what == Choice.travel:
