@@ -29,7 +29,7 @@ from odis_rig.files.atomic import (
     spare_sources,
     write_text,
 )
-from odis_rig.files.cubes import LabelledCube, export_labels, labelled
+from odis_rig.files.cubes import AnyCube, LabelledCube, export_labels, labelled
 from odis_rig.files.cubes.arrays import write_matlab, write_numpy
 from odis_rig.files.cubes.band_folders import (
     band_files,
@@ -58,7 +58,7 @@ class Style(TypedDict, total=False):
     track: str | None
 
 
-def _write_png(cube: LabelledCube, path: Path, *, overwrite: bool) -> None:
+def _write_png(cube: AnyCube, path: Path, *, overwrite: bool) -> None:
     centres = ", ".join(f"{wavelength_nm:g}" for wavelength_nm in cube.wavelengths_nm)
     text = {"wavelengths_nm": centres, **export_labels(cube)}
     text |= {} if cube.measured is None else {"Comment": "Hatched areas were not measured."}
@@ -68,24 +68,25 @@ def _write_png(cube: LabelledCube, path: Path, *, overwrite: bool) -> None:
 _WRITERS = {
     ".mat": write_matlab,
     ".npz": write_numpy,
-    ".png": _write_png,
     **dict.fromkeys(HDF5_SUFFIXES, write_hdf5),
 }
 
 
-def export_cube(
-    cube: Cube | LabelledCube, path: Path | str, *, overwrite: bool = False
-) -> list[Path]:
+def export_cube(cube: Cube | AnyCube, path: Path | str, *, overwrite: bool = False) -> list[Path]:
     """Write the format that the suffix names, and return the files.
 
     `bands.tif` or `bands` is the folder `bands`, with a TIFF for each band.
     """
-    cube, path = labelled(cube), Path(path)
+    cube, path = labelled(cube) if isinstance(cube, Cube) else cube, Path(path)
     suffix = path.suffix.lower()
-    if suffix in _WRITERS:
-        spare_sources(path, cube.read_from)
-        _WRITERS[suffix](cube, path, overwrite=overwrite)
+    if suffix in (*_WRITERS, ".png"):
+        refuse_existing(path, overwrite, inputs=cube.read_from)
+        if suffix == ".png":
+            _write_png(cube, path, overwrite=overwrite)
+        else:
+            _WRITERS[suffix](cube.read(), path, overwrite=overwrite)
         return [path]
+    cube = cube.read()
     if suffix == ".hdr":
         spare_sources(path, cube.read_from)
         files, old = envi_files(path, with_maps=cube.measured is not None), old_envi_files(path)
@@ -110,12 +111,12 @@ def export_cube(
 def export_series(series: Series, path: Path | str, *, overwrite: bool = False) -> list[Path]:
     """One HDF5 file with a time axis. In any other format, `lab.hdr` is a folder `lab` of cubes."""
     path = Path(path)
-    cubes = (LabelledCube(**{**vars(cube), "bands": cube.bands[()]}) for cube in series)
     if path.suffix.lower() in HDF5_SUFFIXES:
         spare_sources(path, series.files)
+        cubes = (cube.read() for cube in series)
         write_hdf5_series(cubes, series.coordinates, series.labels, path, overwrite=overwrite)
         return [path]
-    if path.suffix.lower() not in (*_WRITERS, ".hdr", *_BANDS_SUFFIXES):
+    if path.suffix.lower() not in (*_WRITERS, ".png", ".hdr", *_BANDS_SUFFIXES):
         raise _unknown_format(path)
     names = [TIFF_SUFFIX.sub("", Path(member.name).name) for member in series.members]
     stems = [file_stem(Path(name).stem) for name in names]
@@ -131,7 +132,7 @@ def export_series(series: Series, path: Path | str, *, overwrite: bool = False) 
                 f"{target} already exists. Choose another name, or pass `overwrite=True`."
             )
     make_folder(folder)
-    written = (export_cube(*job, overwrite=overwrite) for job in zip(cubes, targets, strict=True))
+    written = (export_cube(*job, overwrite=overwrite) for job in zip(series, targets, strict=True))
     return [file for files in written for file in files]
 
 

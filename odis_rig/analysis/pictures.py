@@ -43,7 +43,8 @@ def shrunk(planes: Pixels | StoredArray, longest_px: int, chosen: Pixels | None 
         for index, means in zip(chosen, small[:, top : top + step], strict=True):
             with np.errstate(all="ignore"):
                 means[:] = strip[index].reshape(-1, down, columns, across).mean((1, 3), np.float32)
-    return np.nan_to_num(small, copy=False, posinf=0, neginf=0)
+            means[~np.isfinite(means)] = 0
+    return small
 
 
 def colour_picture(cube: AnyCube, longest_px: int | None = None) -> Picture:

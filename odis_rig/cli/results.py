@@ -231,7 +231,7 @@ def export(
         files = export_series(series, output, overwrite=overwrite)
         notes, simulated = list(series.notes), series.simulated
     else:
-        cube = source.open().read()
+        cube = source.open()
         files = export_cube(cube, output, overwrite=overwrite)
         notes, simulated = export_notes(cube), cube.simulated
     _note_all(notes)

@@ -9,6 +9,7 @@ from pydantic import AwareDatetime
 from odis_rig.core.bands import BAND_CENTRES_NM, NAMED_EDGES_NM, band_spans_nm, passed_shares
 from odis_rig.core.calibration import CalibrationValues
 from odis_rig.core.pair import Acquisition
+from odis_rig.core.shown import Shown, cube_text
 from odis_rig.core.values import Floats, Mask, Record
 from odis_rig.core.verdict import Verdict
 
@@ -121,8 +122,8 @@ class CubeMetadata(Record):
         return f"{self.method} (unfinished: {self.unfinished})" if self.unfinished else self.method
 
 
-@dataclass(frozen=True, eq=False)
-class Cube:
+@dataclass(frozen=True, eq=False, repr=False)
+class Cube(Shown):
     bands: Floats
     """float32 (band, row, column), on the PAN frame's pixels; finite and not negative."""
     metadata: CubeMetadata
@@ -133,6 +134,13 @@ class Cube:
     """
     measured: Mask | None = None
     """(row, column): True where the frames show the spectrum, and False where it is a guess."""
+
+    def __repr__(self) -> str:
+        about = self.metadata
+        verdict = about.verdict.summary if about.verdict else None
+        return cube_text(
+            "Cube", self.bands.shape, about.unit, self.measured, about.simulated, verdict
+        )
 
 
 class Unfinished(KeyboardInterrupt):

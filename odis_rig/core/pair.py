@@ -12,6 +12,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from odis_rig.core.calibration import Calibration
 from odis_rig.core.camera import CameraSettings, DeviceInfo, Exposure
 from odis_rig.core.plan import Plan
+from odis_rig.core.shown import Shown, short_text
 from odis_rig.core.values import Pixels, Record
 from odis_rig.core.verdict import Verdict
 
@@ -70,8 +71,8 @@ class Acquisition(BracketRecord):
     following_pan: PlaneRecord | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Pair:
+@dataclass(frozen=True, eq=False, repr=False)
+class Pair(Shown):
     """The frames have one size, except in the paper's layout, where `dispersed` is longer."""
 
     pan: Pixels
@@ -86,6 +87,15 @@ class Pair:
     """In a series of pairs, the PAN frame taken after the dispersed one."""
     further: tuple[Pixels, ...] = ()
     """A sweep's other dispersed frames."""
+
+    def __repr__(self) -> str:
+        taken, (rows, columns) = self.acquisition, self.pan.shape
+        return short_text(
+            f"Pair of PAN and {len(self.frames)} dispersed, {columns} × {rows} px",
+            taken.scene if taken else None,
+            simulated=bool(taken and taken.simulated),
+            verdict=self.verdict.summary if self.verdict else None,
+        )
 
     @property
     def frames(self) -> tuple[Pixels, ...]:

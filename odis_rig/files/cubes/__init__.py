@@ -67,6 +67,10 @@ class AnyCube(Shown):
         about = self.full_unit, self.measured, self.simulated, self.labels.get("verdict")
         return cube_text(type(self).__name__, self.bands.shape, *about)
 
+    def read(self) -> "LabelledCube":
+        """With its bands in memory."""
+        return LabelledCube(**{**vars(self), "bands": self.bands[()]})
+
     @property
     def maps(self) -> dict[str, Pixels]:
         planes = zip(MAPS, (self.measured, self.expected_error), strict=True)
@@ -139,9 +143,6 @@ class StoredCube(AnyCube):
     """With its bands still in the file."""
 
     bands: StoredArray
-
-    def read(self) -> LabelledCube:
-        return LabelledCube(**{**vars(self), "bands": self.bands[()]})
 
     def with_maps(self, planes: Mapping[str, Pixels | StoredArray]) -> "StoredCube":
         """Takes those that `MAPS` names. A map is refused where it does not fit the bands."""
