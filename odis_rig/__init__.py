@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that only reconstruction loads torch.
 # __init__.pyi gives type checkers and editors the same names.
 _EXPORTS = {
+    "acquire.events": ("CubeSaved", "Notice", "PairSaved", "Started"),
     "analysis.export": ("export_cube", "export_series", "save_spectra", "to_xarray"),
     "analysis.maps": ("Map",),
     "analysis.maps.angles": ("angle_map", "class_map"),
@@ -27,6 +28,7 @@ _EXPORTS = {
     "analysis.spectra": ("Spectra", "measure_spectra"),
     "analysis.tracks": ("Track", "track_series"),
     "calibrate.geometry.sources": ("choose_source",),
+    "calibrate.radiometry.response": ("read_white_reference",),
     "colour": ("cube_to_srgb",),
     "core.areas": ("Ellipse", "Masked", "Point", "Polygon", "Rectangle"),
     "core.coded": ("CodedCapture",),
@@ -42,7 +44,7 @@ _EXPORTS = {
     "files.cubes": ("LabelledCube",),
     "files.cubes.any_format": ("read_any_cube",),
     "files.frames.foreign": ("ForeignFrames", "read_foreign_pair"),
-    "files.references": ("read_reference",),
+    "files.references": ("Reference", "read_reference"),
     "files.regions": ("read_regions", "save_regions"),
     "files.results": ("load_cube", "load_pair", "save"),
     "reconstruct.coded": ("reconstruct_coded",),

@@ -3,6 +3,10 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # makes mypy check these modules before those that depend on them
+    from odis_rig.acquire.events import CubeSaved as CubeSaved
+    from odis_rig.acquire.events import Notice as Notice
+    from odis_rig.acquire.events import PairSaved as PairSaved
+    from odis_rig.acquire.events import Started as Started
     from odis_rig.analysis.export import export_cube as export_cube
     from odis_rig.analysis.export import export_series as export_series
     from odis_rig.analysis.export import save_spectra as save_spectra
@@ -32,6 +36,7 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.tracks import Track as Track
     from odis_rig.analysis.tracks import track_series as track_series
     from odis_rig.calibrate.geometry.sources import choose_source as choose_source
+    from odis_rig.calibrate.radiometry.response import read_white_reference as read_white_reference
     from odis_rig.colour import cube_to_srgb as cube_to_srgb
     from odis_rig.core.areas import Ellipse as Ellipse
     from odis_rig.core.areas import Masked as Masked
@@ -52,6 +57,7 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.files.cubes.any_format import read_any_cube as read_any_cube
     from odis_rig.files.frames.foreign import ForeignFrames as ForeignFrames
     from odis_rig.files.frames.foreign import read_foreign_pair as read_foreign_pair
+    from odis_rig.files.references import Reference as Reference
     from odis_rig.files.references import read_reference as read_reference
     from odis_rig.files.regions import read_regions as read_regions
     from odis_rig.files.regions import save_regions as save_regions
