@@ -126,7 +126,7 @@ def series_facts(series: Series) -> Facts:
 def _measured(cube: AnyCube) -> str:
     if (share := cube.measured_share) is None:
         return "not known: the cube has no map of it"
-    return f"{percent(share)} of the pixels" + "; the rest is inferred" * (share < 1)
+    return f"{percent(share)} of all pixels, lit or dark" + "; the rest is inferred" * (share < 1)
 
 
 def _origin(

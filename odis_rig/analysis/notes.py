@@ -47,8 +47,8 @@ def export_notes(cube: AnyCube) -> list[str]:
         return cube_notes(cube)
     return [
         *cube_notes(cube),
-        f"Only {percent(share)} of the pixels were measured. The export holds the solver's guess "
-        "for the others too: its map `measured` tells them apart.",
+        f"Of all pixels, lit or dark, {percent(share)} were measured. The export holds the "
+        "solver's guess for the others: its map of what was measured tells them apart.",
     ]
 
 

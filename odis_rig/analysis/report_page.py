@@ -18,7 +18,7 @@ body {{ font: 15px/1.45 system-ui, sans-serif; color: {INK}; background: white;
   max-width: 75rem; margin: 1.5rem auto; padding: 0 1rem; }}
 img {{ width: 100%; }}
 h2 {{ font-size: 1.1rem; margin: 1.6rem 0 0.4rem; }}
-div {{ overflow-x: auto; }}
+div {{ overflow-x: auto; white-space: nowrap; }}
 table {{ border-collapse: collapse; font-variant-numeric: tabular-nums; margin-bottom: 1rem; }}
 th, td {{ padding: 0.2rem 1.4rem 0.2rem 0; border-bottom: 1px solid #e3e6ea; text-align: left;
   vertical-align: top; }}

@@ -38,6 +38,8 @@ def draw_track(axes: Axes, spectra: SeriesSpectra, track: Track) -> None:
         style = ":" if inferred[:, index].any() else "-"
         keys += axes.plot(times, values, ls=style, marker=marker, ms=3, color=colour, label=label)
         axes.fill_between(times, values - errors, values + errors, color=colour, alpha=0.14, lw=0)
+    if not (track.values < 0).any():
+        axes.set_ylim(bottom=max(axes.get_ylim()[0], 0))
     drawing.style_plot(axes, time_label, track.unit)
     drawing.set_title(axes, track.quantity)
     drawing.add_legend(

@@ -44,7 +44,8 @@ def track_rows(spectra: SeriesSpectra, track: Track) -> Rows:
     for (member, elapsed, areas), values, errors in zip(
         _moments(spectra), track.values.tolist(), track.expected_error.tolist(), strict=True
     ):
-        when = Path(member.name).name, _time(member), "" if elapsed is None else f"{elapsed:.1f}"
+        time = f"{member.time:%Y-%m-%d %H:%M:%S %Z}" if member.time else ""
+        when = Path(member.name).name, time, "" if elapsed is None else f"{elapsed:.1f}"
         rows.append([*when, *map(_cell, areas, values, errors), member.warnings])
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     return [list(row) for row in zip(*columns, strict=True)]
@@ -96,9 +97,9 @@ def _comparison(one: Measured, band: int) -> tuple[str, ...]:
 def _cell(one: Measured, value: float, error: float) -> str:
     if one.withheld:
         return f"none ({percent(one.measured_share or 0)} measured)"
-    margin = "" if math.isnan(error) else f" ± {figure(error, 2)}"
-    return (
-        (figure(value, 4) + margin + " (inferred)" * one.inferred)
-        if math.isfinite(value)
-        else "none"
-    )
+    if math.isnan(value):
+        return "none"
+    if 0 < error < math.inf:  # two figures of the error, and the value to the same place
+        decimals = max(1 - math.floor(math.log10(error)), 0)
+        return f"{value:.{decimals}f} ± {error:.{decimals}f}" + " (inferred)" * one.inferred
+    return figure(value, 4) + " (inferred)" * one.inferred

@@ -92,7 +92,7 @@ class Pair(Shown):
         taken, (rows, columns) = self.acquisition, self.pan.shape
         return short_text(
             f"Pair of PAN and {len(self.frames)} dispersed, {columns} × {rows} px",
-            taken.scene if taken else None,
+            f"scene {taken.scene!r}" if taken else None,
             simulated=bool(taken and taken.simulated),
             verdict=self.verdict.summary if self.verdict else None,
         )

@@ -29,7 +29,11 @@ def cube_text(
     verdict: str | None,
 ) -> str:
     size = f"{kind} of {shape[0]} bands, {shape[-1]} × {shape[-2]} px"
-    share = "no map" if measured is None else f"{percent(float(measured.mean()))} measured"
+    share = (
+        "no map"
+        if measured is None
+        else f"{percent(float(measured.mean()))} of all pixels measured"
+    )
     return short_text(size, unit, share, simulated=simulated, verdict=verdict)
 
 

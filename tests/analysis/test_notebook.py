@@ -16,8 +16,8 @@ FRAME = np.arange(54, dtype="u2").reshape(6, 9)
 @pytest.mark.parametrize(
     ("result", "words"),
     [
-        (CUBE, "21 bands, 9 × 6 px, sensor signal, 44% measured, simulated, verdict: warning"),
-        (labelled(CUBE), "44% measured"),
+        (CUBE, "21 bands, 9 × 6 px, sensor signal, 44% of all pixels measured, simulated"),
+        (labelled(CUBE), "verdict: warning"),
         (odis.Pair(FRAME, FRAME, Calibration(CUBE.metadata.calibration)), "1 dispersed, 9 × 6 px"),
         (odis.measure_spectra(CUBE, AREAS), "guess (not measured)"),
         (odis.open_series([CUBE] * 3), "3 cubes"),
@@ -27,6 +27,6 @@ FRAME = np.arange(54, dtype="u2").reshape(6, 9)
 )
 def test_a_short_text_and_a_picture(result, words):
     assert words in repr(result)
-    assert len(repr(result)) < 200
+    assert len(repr(result)) < 220
     with Image.open(io.BytesIO(result._repr_png_())) as picture:
         assert np.std(picture.convert("L")) > 10

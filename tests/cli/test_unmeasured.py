@@ -64,7 +64,7 @@ def test_report_and_info_on_a_cube_that_is_all_guess(odis):
     done = odis("report", "b.tiff", "--json").json
     assert {value for area in done["areas"] for value in area["mean"]} == {None}
     assert "black cards" in Path(done["report"]).read_text("utf-8")
-    assert "44% of the pixels" in odis("info", "a.tiff").out
+    assert "44% of all pixels" in odis("info", "a.tiff").out
     assert odis("info", "b.tiff", "--json").json["measured_share"] == 0
 
 

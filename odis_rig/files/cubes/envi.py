@@ -150,7 +150,8 @@ def _with_maps(cube: StoredCube, header_path: Path) -> StoredCube:
     if not (path := header_path.with_suffix(MAPS_SUFFIX)).is_file():
         raise InputError(
             f"{header_path} lacks {path.name} and its .img, which say what was measured. Keep them "
-            "beside it, named after it."
+            f"beside it, named after it. Without its line {_key('measured_share')!r}, the cube is "
+            "taken whole."
         )
     header = _Header(path)
     planes = _stored_bands(header, data_path := _data_file(header))
