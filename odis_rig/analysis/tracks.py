@@ -73,11 +73,12 @@ def _change(spectra: SeriesSpectra, kind: str) -> Track:
 def _as_pixels(spectra: SeriesSpectra, areas: slice) -> AnyCube:
     """A row for each cube and a column for each area, so that a track is a map's own arithmetic."""
     measured = spectra.gathered("withheld")[:, areas] == 0
-    errors = spectra.expected_error[:, areas]
+    means = spectra.mean[:, areas]
     return replace(
         spectra.first.cube,
-        bands=np.where(measured, np.moveaxis(spectra.mean[:, areas], -1, 0), np.nan),
-        expected_error=errors,
+        bands=np.moveaxis(means, -1, 0),
+        bad_bands=tuple(np.flatnonzero(np.isnan(means[measured]).any(axis=0)).tolist()),
+        expected_error=spectra.expected_error[:, areas],
         measured=measured,
     )
 

@@ -118,6 +118,13 @@ def test_cubes_with_no_times_are_counted_by_their_numbers(odis):
     assert "counted in order" in run.err
 
 
+def test_a_band_that_one_cube_lacks_is_left_out_of_every_angle():
+    spectra = np.array([[1, 9, 0], [1, np.nan, 1]])[..., None, None]
+    cubes = [odis_rig.LabelledCube(one, "test", np.array([500.0, 510, 520])) for one in spectra]
+    track = odis_rig.track_series(odis_rig.measure_series(cubes, [Rectangle(0, 0, 1, 1)]), "angle")
+    np.testing.assert_allclose(track.values[:, 0], [0, 45], atol=1e-4)
+
+
 def test_report_on_a_series(odis):
     page = Path(odis("report", "run", *AREAS, "--track", "620/540").out.strip()).read_text("utf-8")
     for words in ("620 nm / 540 nm", "none (0% measured)", "3 × warning (clipping)", "black cards"):
