@@ -27,8 +27,9 @@ _HIGHEST = 1.2
 _HIGHEST_OVER_ALL_BANDS = 1.6
 """Fluorescence moves light between bands, and adds only what it takes from beyond the blue."""
 _PAPER = 0.85
-_LEAST_BANDS_OVER = 5
+_LEAST_BANDS_OVER = 3
 """Paper's brighteners lift fewer."""
+_LOW_QUANTILE = 0.1
 _MOST_BEND = 0.08
 """Of a log spectrum, from a straight line. Two smooth lamps' ratio bends less than an emission."""
 _LARGE_SHARE, _LARGE_PX = 0.02, 64**2
@@ -77,7 +78,9 @@ def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> tuple
         for patch in _matte_patches(level, limit, _clipped(pair, measurement)):
             spectrum = bands[:, patch].mean(axis=1)
             excess = f"The area around {_place(patch)} has a reflectance of {spectrum.max():.2g}"
-            if _bend(used, spectrum) < _MOST_BEND:
+            # What fluoresces absorbs at shorter wavelengths, and its emission is a peak.
+            absorbs = np.quantile(spectrum, _LOW_QUANTILE) < limit / _HIGHEST
+            if not absorbs or _bend(used, spectrum) < _MOST_BEND:
                 raise _refusal(
                     f"{excess}, with no sign of fluorescence: the light is brighter than at the "
                     "white reference, or of another colour"
