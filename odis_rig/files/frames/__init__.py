@@ -31,7 +31,7 @@ _PNG_SAMPLES = {0: 1, 4: 2}
 _IMAGEJ_SIGNED_OFFSET = -32768
 _SOLVER_BYTES_PER_PIXEL, _PREVIEW_BYTES_PER_PIXEL = 250, 180
 """The least that they were measured to take, beyond the program itself."""
-_FURTHER_FRAME_BYTES_PER_PIXEL = 20
+_FURTHER_FRAME_BYTES_PER_PIXEL = 35
 _JPEG_IN_TIFF = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY)
 _REMEDY = "Save the mono camera's raw frames as 16-bit TIFF."
 
