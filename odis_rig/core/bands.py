@@ -12,6 +12,8 @@ NAMED_EDGES_NM = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
 LEAST_SHARE = 0.03 / BAND_COUNT
 """Of a white's signal: no band is divided by less."""
 _WEAK_SHARE = 0.2 / BAND_COUNT
+_LEAST_PASSED_NM = 2.5
+"""An end band of which the filter passes less is too thin to be told from its neighbour."""
 CUBE_BYTES_PER_PIXEL = 4 * (BAND_COUNT + 1) + 3
 """On disk: the bands, the expected error and, at most, the picture."""
 
@@ -45,4 +47,5 @@ def passed_shares(band_nm: tuple[float, float] | None, spans_nm: tuple[Floats, F
 def is_weak(white: Floats, spans_nm: tuple[Floats, Floats]) -> Mask:
     """The bands in which a white's signal is too small to divide by."""
     low_nm, high_nm = spans_nm
-    return np.asarray(white * BAND_WIDTH_NM / (high_nm - low_nm) < _WEAK_SHARE * white.sum())
+    is_dim = white * BAND_WIDTH_NM / (high_nm - low_nm) < _WEAK_SHARE * white.sum()
+    return np.asarray(is_dim | (high_nm - low_nm < _LEAST_PASSED_NM))

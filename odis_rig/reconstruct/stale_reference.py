@@ -34,7 +34,8 @@ _MOST_BEND = 0.08
 """Of a log spectrum, from a straight line. Two smooth lamps' ratio bends less than an emission."""
 _LARGE_SHARE, _LARGE_PX = 0.02, 64**2
 """No glint is as large as both."""
-_MATTE_EVENNESS, _MATTE_EDGE = 0.8, 0.6
+_MATTE_TOP = 0.48
+"""The area near a patch's top over that at its foot: about 0.2 for a peak, and up to 1 if flat."""
 
 
 def check_light(pair: Pair, measurement: Measurement) -> None:
@@ -150,14 +151,12 @@ def _matte_patches(level: Floats, limit: float, clipped: Mask) -> Iterator[Mask]
         box = tuple(slice(max(side.start - 2, 0), side.stop + 2) for side in tight)
         patch, levels = labels[box] == number, level[box]
         inner = ndimage.binary_erosion(patch, square)
-        near, far = (ndimage.binary_dilation(patch, square, steps) for steps in (1, 2))
-        low, middle, high = np.quantile(levels[inner], (0.1, 0.5, 0.9))
-        around = levels[far & ~near]
-        is_matte = (
-            low > _MATTE_EVENNESS * high
-            and not clipped[box][inner].any()
-            and (not around.size or np.median(around) < _MATTE_EDGE * middle)
+        far = ndimage.binary_dilation(patch, square, 2)
+        top, ground = np.quantile(levels[inner], 0.8), np.quantile(levels[far], 0.1)
+        above_foot, near_top = (
+            np.sum(levels[far] > ground + share * (top - ground)) for share in (0.3, 0.85)
         )
+        is_matte = near_top > _MATTE_TOP * above_foot and not clipped[box][inner].any()
         if is_matte or patch.sum() >= large:
             whole = np.zeros(level.shape, bool)
             whole[box] = inner

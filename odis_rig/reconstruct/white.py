@@ -60,8 +60,10 @@ def against_white(cube: Cube, area: Area, mask: Mask, tile: Floats | float | Non
     if error is not None:
         # Where the cube is black, its error is taken to be spread over the bands as white is.
         gain = np.full_like(signal, 1 / np.mean(np.reciprocal(response.factors)))
-        np.divide(bands.mean(axis=0), signal, out=gain, where=signal > 0)
-        level = np.sqrt(np.einsum("brc,brc->rc", bands, bands) / len(bands))
+        is_sound = ~np.isin(cube.metadata.wavelengths_nm, response.weak_bands_nm)
+        weights = (is_sound / is_sound.sum()).astype(np.float32)
+        np.divide(np.tensordot(weights, bands, 1), signal, out=gain, where=signal > 0)
+        level = np.sqrt(np.einsum("b,brc,brc->rc", weights, bands, bands))
         error = np.hypot(error * gain, np.float32(white_error) * level)
     values = cube.metadata.calibration
     assert values is not None

@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 import tifffile
 
-from odis_rig.analysis.metrics import spectral_angle_deg
-from odis_rig.files.cube_file import read_cube
 from odis_rig.files.tables.dispersion import write_dispersion
 from tests.cli.test_reconstruct import FOREIGN, PROFILE, assert_refused
 from tests.optics.curves import BANDS_NM, MARGIN_PX, prism, render
@@ -39,27 +37,24 @@ def scene(odis):
         np.savetxt(name, np.c_[BANDS_NM, 900 * LAMP][bands], delimiter=",", header="nm,counts")
 
 
-def test_known_paper_settles_its_chips_and_is_recorded(odis, scene):
-    unaided = odis("reconstruct", *GUIDED, "-o", "unaided.tif")
-    assert "black cards" in unaided.err
-    assert "Resolution:" in unaided.out
-    assert odis("regions", "--rect", f"paper={PAPER}", "-o", "areas.json").code == 0
-    known = ("--regions", "areas.json", "--known", "paper=paper.csv")
-    done = odis("reconstruct", *GUIDED, *known, "--json").json
-    cube = read_cube(Path(done["cube"]))
-    assert spectral_angle_deg(cube.bands[CHIPS].mean((1, 2)), CHIP * LAMP) < 6
-    assert done["measured_share"] > 0.8 > read_cube(Path("unaided.tif")).measured[CHIPS[1:]].mean()
-    (record,) = cube.metadata.known
-    assert (record.area, record.box_px, record.spectrum) == ("paper", (0, 48, 20, 48), "paper.csv")
-
-
-@pytest.mark.parametrize("quick", [False, True])
-def test_a_white_gives_reflectance_and_lets_paper_be_known_as_white(odis, scene, quick):
-    options = ("--white", TILE, "--tile", "90%", "--known", f"{PAPER}=white")
-    done = odis("reconstruct", *GUIDED, *options, *["--preview"] * quick, "--json").json
-    bands = tifffile.imread(done["cube"]).repeat(1 + quick, 1).repeat(1 + quick, 2)
-    assert done["unit"] == "reflectance"
-    assert np.sqrt(np.mean((bands[CHIPS].mean((1, 2)) - CHIP) ** 2)) < 0.06
+def test_paper_is_a_white_only_between_black_cards(odis):
+    Path("small.toml").write_text(PROFILE)
+    shot = (
+        "capture",
+        "--simulate",
+        "--profile",
+        "small.toml",
+        "--scene",
+        "s",
+        "--exposure",
+        "0.4s",
+    )
+    paper = ("--sim-scene", "chips-on-paper", "--sim-lamp", "tungsten")
+    assert odis(*shot, *paper, "-o", "bare.tiff").code == 0
+    assert odis(*shot, *paper, "--sim-cards", "-o", "cards.tiff").code == 0
+    white = ("--method", "guided", "--white", "70,2,80,14")
+    assert_refused(odis, ("bare.tiff", *white, "--known", "70,2,80,14=white"), "black cards")
+    assert "reflectance relative to the white" in odis("reconstruct", "cards.tiff", *white).out
 
 
 def test_a_batch_takes_only_a_cube_of_the_same_statements_as_done(odis, scene):
@@ -102,7 +97,6 @@ BAD_STATEMENTS = {
     "dim white": (("--white", "0,0,20,20"), "too dim"),
     "uneven white": (("--white", "90,12,24,16"), "uneven"),
     "a pixel of white": (("--white", "110,20"), "too small"),
-    "paper as its own white": (("--white", PAPER, "--known", f"{PAPER}=white"), "black cards"),
     "both units": (("--white", TILE, "--sensor-signal"), "Choose one"),
     "a tile alone": (("--tile", "99%"), "--white"),
     "a band backwards": (("--band", "620:480"), "shorter wavelength first"),

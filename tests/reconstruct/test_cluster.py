@@ -22,17 +22,21 @@ def night(tmp_path):
 
 def test_a_cluster_gives_the_same_cubes_and_passes_a_bad_file(odis, night, monkeypatch, tmp_path):
     (night / "bad.tiff").write_bytes(b"II*\0 cut short")
+    (tmp_path / "all.csv").write_text("nm,counts\n400,1\n550,2\n700,3\n")
+    pan = tifffile.imread(next(night.glob("s*.tiff")))[0]
+    tifffile.imwrite(tmp_path / "lit.tif", (pan > 0.8 * pan.max()).astype("uint8"))
+    stated = (*GUIDED, "--band", "440:660", "--known", "lit.tif=all.csv")
     monkeypatch.chdir(night)  # the worker's folder is not the command's
     with distributed.LocalCluster(
         n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as local:
         monkeypatch.chdir(tmp_path)
-        command = ("reconstruct", "night", *GUIDED, "--scheduler", local.scheduler_address)
+        command = ("reconstruct", "night", *stated, "--scheduler", local.scheduler_address)
         first, again = odis(*command, "-o", "far"), odis(*command, "-o", "far")
     assert (first.code, first.out) == (1, "Cubes: 2 written, 0 already there, 1 failed.\n")
     assert "bad.tiff" in first.err
     assert "0 written, 2 already there" in again.out
-    odis("reconstruct", "night", *GUIDED, "-o", "near")
+    odis("reconstruct", "night", *stated, "-o", "near")
     for cube in (tmp_path / "near").glob("*.tiff"):
         far = tifffile.imread(tmp_path / "far" / cube.name)
         assert abs(far - tifffile.imread(cube)).max() < 0.01 * far.max()

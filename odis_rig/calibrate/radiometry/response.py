@@ -16,7 +16,6 @@ from odis_rig.core.bands import (
     BAND_COUNT,
     BAND_WIDTH_NM,
     LEAST_SHARE,
-    NAMED_EDGES_NM,
     band_spans_nm,
     is_weak,
 )
@@ -34,8 +33,6 @@ _BANDS_NM = np.array(BAND_CENTRES_NM, np.float64)
 _EDGES_NM = np.r_[BLUE_END_NM, _BANDS_NM[1:] - BAND_WIDTH_NM / 2, RED_END_NM]
 """The filter halves the two end bands."""
 _WEAK_ERROR = 0.25
-_LEAST_PASSED_NM = 2.5
-"""An end band of which the filter passes less is too thin to be told from its neighbour."""
 _TILE = Request(
     "Take the cap off. Put the white tile on black in the middle of the field, about 30 px wide "
     "and in focus, under the lamp that will light your scenes.",
@@ -131,8 +128,7 @@ def fit_response(
     tile = measure_tile(pan, dispersed, dispersion, (blue_nm, red_nm))
     shares = np.maximum(tile.shares, LEAST_SHARE)
     errors = tile.share_errors / shares
-    weak = is_weak(shares, band_spans_nm(NAMED_EDGES_NM)) | (errors > _WEAK_ERROR)
-    weak |= np.minimum(_EDGES_NM[1:] - blue_nm, red_nm - _EDGES_NM[:-1]) < _LEAST_PASSED_NM
+    weak = is_weak(shares, band_spans_nm((blue_nm, red_nm))) | (errors > _WEAK_ERROR)
     if weak.sum() > BAND_COUNT / 2:
         raise CalibrationError(
             f"The lamp is too weak in {weak.sum()} of the {BAND_COUNT} bands. Light the tile with "
