@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
+from odis_rig.cli.area_options import AREAS_PANEL
 from odis_rig.core.units import parse_length_mm
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def _area(name: str, metavar: str | None, text: str) -> Any:
         metavar=metavar,
         help=text,
         case_sensitive=False,
-        rich_help_panel="Areas and references: repeat for several; LABEL=... names one",
+        rich_help_panel=AREAS_PANEL,
     )
 
 

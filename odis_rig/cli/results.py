@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.cells import cell_len
 
+from odis_rig.cli import area_options
 from odis_rig.cli import result_options as option
 from odis_rig.cli.options import Json, Overwrite
 from odis_rig.cli.output import note, show_result
@@ -65,6 +66,8 @@ def spectrum(
     points: option.Points = None,
     rectangles: option.Rectangles = None,
     masks: option.Masks = None,
+    others: area_options.Areas = None,
+    region_files: area_options.RegionFiles = None,
     references: option.References = None,
     reference_unit: option.ReferenceUnit = None,
     columns: option.Columns = None,
@@ -99,6 +102,8 @@ def spectrum(
         references or (),
         option.measure(reference_unit),
         columns or (),
+        others=others or (),
+        region_files=region_files or (),
     )
     outputs = list(dict.fromkeys(outputs or []))
     check_outputs(outputs, SPECTRA_SUFFIXES, overwrite=overwrite, inputs=[*cubes, *inquiry.files])
@@ -145,6 +150,8 @@ def report(
     points: option.Points = None,
     rectangles: option.Rectangles = None,
     masks: option.Masks = None,
+    others: area_options.Areas = None,
+    region_files: area_options.RegionFiles = None,
     references: option.References = None,
     reference_unit: option.ReferenceUnit = None,
     columns: option.Columns = None,
@@ -173,6 +180,8 @@ def report(
         references or (),
         option.measure(reference_unit),
         columns or (),
+        others=others or (),
+        region_files=region_files or (),
     )
     done = report_file(
         source,

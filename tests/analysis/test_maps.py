@@ -187,6 +187,12 @@ def test_the_expected_error_bounds_what_an_error_does(name):
         assert 0.3 < shares[layer.values < (20 if name == "difference" else np.inf)].max() < 1.05
 
 
+def test_a_notebook_shows_a_short_text_and_a_picture():
+    made = odis.angle_map(small_cube(), CORNERS[0])
+    assert repr(made).startswith("Spectral angle, 9 × 6 px: angle to blue [deg]\nSimulated")
+    assert made._repr_png_().startswith(b"\x89PNG")
+
+
 def test_a_foreign_cubes_holes_are_left_out():
     cube, amounts = mixed_cube()
     cube.bands[3, 5, 5], cube.bands[7], cube.bands[9] = np.nan, np.nan, 50

@@ -96,7 +96,7 @@ def classified(
         checks=checks[: len(materials)],
         curves=pixels.curves("Classes", "mean of 1", names, shapes),
         notes=[
-            f"{these.sum() / pixels.kept.sum():.2%} of the map's pixels have no class, as {reason}"
+            f"{these.sum()} of the map's {pixels.kept.sum()} pixels have no class, as {reason}"
             for reason, these in reasons.items()
             if these.any()
         ],

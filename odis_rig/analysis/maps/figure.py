@@ -114,6 +114,7 @@ def _draw_layer(axes: Axes, made: Map, layer: Layer) -> ScalarMappable:
     axes.set(xticks=[], yticks=[], xlim=(0, columns), ylim=(rows, 0))
     axes.spines[:].set_color(_HATCH_INK)
     drawing.set_title(axes, _short(layer.name, 44))
+    drawing.add_key(axes, made.cube, is_hatched=False)
     return scale
 
 
@@ -166,7 +167,9 @@ def _draw_curves(axes: Axes, made: Map, curves: Curves) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     drawing.set_title(axes, curves.title)
     if not made.classes:
-        _legend(axes, keys[:MAX_PANELS], loc="best")
+        keys, (low, high) = keys[:MAX_PANELS], axes.get_ylim()
+        axes.set_ylim(low, high + 0.1 * (high - low) * -(-len(keys) // 2))  # room for the legend
+        _legend(axes, keys, loc="upper left", ncols=2)
 
 
 def _colours(count: int) -> NDArray[np.float64]:

@@ -143,7 +143,7 @@ def pixel_spectra(cube: Cube | AnyCube, *, inferred: bool) -> PixelSpectra:
         raise InputError(f"The cube has {used.sum()} usable bands, and a map needs {_LEAST_BANDS}.")
     unmeasured = np.zeros(bands.shape[1:], bool)
     if cube.measured is not None and (share := 1 - cube.measured.mean()):
-        amount = f"{share:.0%}" if 0.01 < share < 0.99 else f"{share:.2%}"
+        amount = f"{share:.0%}" if 0.01 < share < 0.99 else f"{np.count_nonzero(~cube.measured)}"
         if inferred:
             notes.append(f"Inferred: {amount} of the pixels were not measured, and are included.")
         else:
