@@ -1,6 +1,6 @@
 """The geometry over the field of ray-traced rigs, and what measuring it costs a cube.
 
-python tools/calibration_field.py [--rigs 20] [--across 224] [--scene FILE] [--method guided]
+python tools/calibration_field.py [--rigs 20] [--across 96] [--scene FILE] [--method guided]
 
 Each rig is calibrated on a strip as long as the sensor along its dispersion, at the sensor's
 border, so with two of its corners. A geometry's error is the greatest over the strip, the bands,
@@ -32,7 +32,7 @@ from odis_rig.store.calibrations import calibration_in_force, conjugate_mm
 
 SWEEP_MM = (1.75, 3.5, 5.25, 7.0, -1.75, -3.5, -5.25, -7.0)
 EXPOSURE_S = 0.5
-CUBE_ACROSS_PX = 48
+CUBE_ACROSS_PX = 24
 
 
 def strip_of(rig_seed: int, across_px: int, **options: object):
@@ -103,14 +103,13 @@ def measure(seed: int, across_px: int, scene: str | None, method: str) -> list[f
         row += errors_of(*both, (488, 612))[0], errors_of(*both)[0]
         if scene is None:
             return row
-        calibrator.noise()
         calibrator.flat()
     with strip_of(seed, CUBE_ACROSS_PX, scene=scene, cards=True) as rig:
         return [*row, *loss_db(rig, (7.0,), method), *loss_db(rig, SWEEP_MM, method)]
 
 
 def main(
-    rigs: Rigs = 20, across: Side = 224, scene: str | None = None, method: str = "guided"
+    rigs: Rigs = 20, across: Side = 96, scene: str | None = None, method: str = "guided"
 ) -> None:
     cubes = ("Pair, dB", "Loss", "Sweep, dB", "Loss") * bool(scene)
     table = Table("Rig", "Lasers, px", "Blur", "Tube, 488-612 nm", "Tube, 450-650 nm", *cubes)

@@ -45,7 +45,7 @@ def read_geometry(path: Path, shape: tuple[int, ...]) -> Dispersion:
             f"{path} is not a geometry. `odis calibrate dispersion` writes one with "
             '`export="optics.json"`.'
         )
-    if (version := document.get("version")) != VERSION:
+    if (version := document.get("version")) not in (VERSION, str(VERSION)):
         raise InputError(
             f"{path} has format version {version!r}, and this odis reads {VERSION}. Upgrade odis."
         )

@@ -26,10 +26,6 @@ from odis_rig.core.values import Floats, Mask
 
 _SEED_REACH_PX = (250, 30)
 """Across and along the dispersion: so near one another, streaks are alike enough to be summed."""
-_NO_WHOLE_STREAK = (
-    "No spot has its whole spectrum inside the frame. Move the grid towards the centre, or use a "
-    "larger region."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,11 +107,20 @@ def fit_grid(source: Source, pans: Sequence[Floats], dispersed: Sequence[Floats]
     raise diagnosis(source, openings, all_pan, all_dispersed, overview)
 
 
+def _any_of(*choices: Mask) -> Mask:
+    """The first choice of openings that is not empty."""
+    for choice in choices:
+        if choice.any():
+            return choice
+    raise CalibrationError(
+        "No spot has its whole spectrum inside the frame. Move the grid towards the centre, or "
+        "use a larger region."
+    )
+
+
 def _seed(openings: Openings, *choices: Mask) -> Mask:
     """The most central opening of the first choice that has any, and those close to it."""
-    chosen = next((choice for choice in choices if choice.any()), None)
-    if chosen is None:
-        raise CalibrationError(_NO_WHOLE_STREAK)
+    chosen = _any_of(*choices)
     places_px = np.c_[(openings.tops + openings.bottoms) / 2, openings.columns]
     off_centre_px = np.linalg.norm(places_px - np.divide(openings.shape, 2), axis=1)
     first = places_px[np.where(chosen, off_centre_px, np.inf).argmin()]
@@ -135,13 +140,13 @@ def _fit_field(
         _level(openings, landings.landed, *pair) for pair in zip(pans, dispersed, strict=True)
     ]
     for _ in range(2):
-        if not (used := landings.sound).any():
-            raise CalibrationError(_NO_WHOLE_STREAK)
+        used = _any_of(landings.sound)
         spots, spread = landings.spots[:, used], landings.straightened[:, used]
         streaks = list(map(_mean_streak, source.lights, spots, spread, levels))
         fit = fit_streaks(streaks, model.parameters, model.cell(openings))
         model = StreakModel(fit.parameters, source.lights, fit.strengths)
         landings = follow(model, openings, pans, dispersed)
+    _any_of(landings.sound)
     return GridFit(source, pans, streaks, fit, landings)
 
 

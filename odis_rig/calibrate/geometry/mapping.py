@@ -43,11 +43,10 @@ def map_field(grid: GridFit, landings: Landings, dispersed: Sequence[Floats]) ->
     source, pans = grid.source, grid.pans
     model, openings, sound = landings.model, landings.openings, landings.sound
     shape = (pans[0].shape[0], pans[0].shape[1])
-    step_px, pieces, count = model.parameters[STEP], landings, 1
+    step_px, pieces, used = model.parameters[STEP], landings, sound
     if openings.are_slits:
-        pieces = follow(model, openings.in_pieces(), pans, dispersed)
-        count = len(pieces.sound) // len(sound)
-    used = pieces.sound & np.tile(sound, count)
+        pieces = follow(model, openings.only(sound).in_pieces(), pans, dispersed)
+        used = pieces.misfits <= 3 * np.median(pieces.misfits) + 0.02
     places_px = pieces.openings.places_px[:, used]
 
     def surfaces(at_px: Floats, values: Floats, errors: Floats, base: float) -> list[Surface]:
@@ -61,9 +60,8 @@ def map_field(grid: GridFit, landings: Landings, dispersed: Sequence[Floats]) ->
             fit_surface(at_px, shape, steps_px, step_errors_px, negligible=least_px),
         ]
 
-    steps = (grid.curve().shifts_px(_CURVE_NM) - grid.fit.parameters[OFFSET]) / grid.fit.parameters[
-        STEP
-    ]
+    fitted_offset_px, fitted_step_px = grid.fit.parameters[[OFFSET, STEP]]
+    steps = (grid.curve().shifts_px(_CURVE_NM) - fitted_offset_px) / fitted_step_px
     ends = np.interp(source.span_nm, _CURVE_NM, steps)
     polynomials, across_errors = np.zeros((5, TERMS, TERMS)), None
     shift, step = surfaces(places_px, pieces.along[used], pieces.along_errors[used], 1)
@@ -98,22 +96,16 @@ def map_field(grid: GridFit, landings: Landings, dispersed: Sequence[Floats]) ->
 
 
 def _blur(landings: Landings, used: Mask, unblurred: Dispersion, shape: tuple[int, int]) -> Surface:
-    """The mean of both directions, less the width that a spot gains from the stretch."""
+    """The mean of the directions that show it, less what a spot gains from the stretch."""
     places_px = landings.openings.places_px[:, used]
     spot = landings.spots[:, used].sum(axis=(0, 1)).clip(0)
     spot_px2 = np.cov(OFFSETS_PX, aweights=spot, ddof=0) - SMOOTHING_PX**2
-    directions = [
-        (landings.along, landings.along_errors),
-        (landings.across, landings.across_errors),
-    ]
-    variances_px2, errors_px2 = np.mean(
-        directions[: 1 if landings.openings.are_slits else 2], axis=0
-    )[:, used, VARIANCE]
-    variances_px2 -= (
-        spot_px2
-        * (unblurred.magnification(*places_px[::-1]) - 1)
-        * (1 + landings.openings.are_slits)
-    )
+    seen = [(landings.along, landings.along_errors)]
+    if not landings.openings.are_slits:
+        seen.append((landings.across, landings.across_errors))
+    variances_px2, errors_px2 = np.mean(seen, axis=0)[:, used, VARIANCE]
+    stretch = unblurred.magnification(*places_px[::-1]) - 1
+    variances_px2 -= 2 * stretch * spot_px2 / len(seen)
     return fit_surface(
         places_px, shape, variances_px2, errors_px2, negligible=_NEGLIGIBLE_PX2, highest=2
     )
