@@ -223,7 +223,10 @@ def add_legend(axes: Axes, area_keys: list[Line2D], style_keys: list[Line2D]) ->
     longest = max(len(str(key.get_label())) for key in area_keys + style_keys)
     columns = max(int(width_in / (0.55 + 0.062 * longest)), 1)
     most_rows = max(int(0.45 * height_in / _LEGEND_ROW_IN), 3)
-    keys = area_keys[: max(columns * most_rows - len(style_keys), 1)] + style_keys
+    if len(area_keys) > (room := max(columns * most_rows - len(style_keys), 3)):
+        more = Line2D([], [], lw=0, label=f"and {len(area_keys) - room + 1} more areas")
+        area_keys = [*area_keys[: room - 1], more]
+    keys = area_keys + style_keys
     legend = axes.legend(
         handles=keys, loc="upper left", ncols=columns, fontsize=8, frameon=False, labelcolor=INK
     )

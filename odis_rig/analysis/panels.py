@@ -22,6 +22,8 @@ from odis_rig.core.errors import InputError
 _MM_PER_IN = 25.4
 _USUAL_WIDTH_MM, _WIDTHS_MM, _NARROWEST_COLUMN_MM = 254, (60, 600), 75
 _HEADING_IN, _TITLE_IN, _LINE_IN, _LETTER_IN = 0.45, 0.4, 0.125, 0.056
+_LAST_TICK_IN = 0.1
+"""Its label overhangs the plot."""
 _PLOT_SHAPE = 0.72
 _PRINTED_PT = 8
 _MOST_AREA_PANELS = 6
@@ -145,7 +147,7 @@ def _laid_out(
     top_in, bottom_in = _HEADING_IN * has_heading, _LINE_IN * len(lines)
     height_in = top_in + sum(heights_in) + bottom_in
     figure = Figure(figsize=(width_in, height_in))
-    room = (0, bottom_in / height_in, 1, sum(heights_in) / height_in)
+    room = (0, bottom_in / height_in, 1 - _LAST_TICK_IN / width_in, sum(heights_in) / height_in)
     figure.set_layout_engine("constrained", rect=room)
     grid = figure.add_gridspec(len(rows), columns, height_ratios=heights_in)
     letters = iter(string.ascii_lowercase)
