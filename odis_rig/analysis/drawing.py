@@ -28,6 +28,8 @@ from odis_rig.files.cubes import AnyCube
 
 INK, FAINT_INK, SIMULATED_INK = "#1c2128", "#57606a", "#b3261e"
 _LONGEST_PX = 1024
+_MOST_NUMBERED = 64
+"""More numbers would hide the picture."""
 _HALO = [patheffects.withStroke(linewidth=2.6, foreground="black")]
 _LEGEND_ROW_IN = 0.17
 BAND_COLUMNS = 7
@@ -144,6 +146,8 @@ def draw_scene(axes: Axes, spectra: Spectra) -> None:
         else:
             corner = area.x + 0.5, area.y + 0.5
             axes.plot(*corner, "+", color="white", markersize=9, path_effects=_HALO)
+        if len(colours) > _MOST_NUMBERED:
+            continue
         inwards = -1 if corner[0] > 0.9 * columns else 1, -1 if corner[1] < 0.1 * rows else 1
         axes.annotate(
             str(number),

@@ -11,6 +11,7 @@ import pytest
 import odis_rig
 from odis_rig import Rectangle, measure_spectra
 from odis_rig.analysis.pictures import suggest_areas
+from odis_rig.core.cube import StatedArea
 from odis_rig.files.cubes import labelled
 from tests.analysis.cubes import partly_measured_cube, small_cube, write_spectrum
 
@@ -66,6 +67,20 @@ def test_report_and_info_on_a_cube_that_is_all_guess(odis):
     assert "black cards" in Path(done["report"]).read_text("utf-8")
     assert "44% of all pixels" in odis("info", "a.tiff").out
     assert odis("info", "b.tiff", "--json").json["measured_share"] == 0
+
+
+def test_what_the_user_stated_is_told_also_by_an_export(odis):
+    given = {"box_px": (0, 0, 2, 2), "mask_sha256": "", "quantity": "reflectance", "values": ()}
+    stated = {
+        "known": (StatedArea(area="paper", spectrum="white", **given),),
+        "calibration": CUBE.metadata.calibration.model_copy(update={"band_nm": (480, 620)}),
+    }
+    odis_rig.save(replace(CUBE, metadata=CUBE.metadata.model_copy(update=stated)), "b.tiff")
+    assert odis("export", "b.tiff", "b.hdr").code == 0
+    for name in ("b.tiff", "b.hdr"):
+        for text in (odis("info", name).out, odis("spectrum", name).err):
+            assert "paper as white" in text
+            assert "480 to 620 nm" in text
 
 
 def test_suggested_areas_are_measured_ones():
