@@ -46,6 +46,8 @@ def test_a_fluorescent_lamp_gives_the_curve_and_marks_what_is_extrapolated(seed,
     errors = errors_px(findings, bench)
     assert errors[4:17].max() < 0.25
     assert errors.max() < 1
+    found, true = findings.result.dispersion, bench.true_calibration(0.5).values.dispersion
+    assert found.magnification(112, 112) == pytest.approx(true.magnification(112, 112), abs=0.002)
     assert "extrapolated from 450 to 488 nm and from 612 to 650 nm" in findings.notes[0]
 
 

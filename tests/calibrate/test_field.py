@@ -88,7 +88,9 @@ def test_a_grid_that_leaves_a_stretched_field_bare_is_refused():
         fit_dispersion(choose_source(lines=LASERS), scan_of(pair))
 
 
-@pytest.mark.parametrize(("columns", "rows"), [(1, 1), (2, 1), (4, 2), (20, 2), (20, 20)])
+@pytest.mark.parametrize(
+    ("columns", "rows"), [(1, 1), (2, 1), (2, 2), (3, 1), (4, 2), (20, 2), (20, 20)]
+)
 def test_a_surface_takes_no_order_that_its_openings_cannot_support(columns, rows):
     rng, shape = np.random.default_rng(columns), (100 * rows + 40, 100 * columns + 40)
     places_px = 70 + 100 * np.indices((rows, columns)).reshape(2, -1)

@@ -14,6 +14,7 @@ from odis_rig.calibrate.geometry.mapping import FieldMap, map_field
 from odis_rig.calibrate.geometry.plausibility import check_lines
 from odis_rig.calibrate.geometry.plots import curve_panel, field_panels, profile_panel
 from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM, Source
+from odis_rig.calibrate.geometry.surface import SAME_PLACE_PX
 from odis_rig.calibrate.geometry.travel import (
     Scan,
     ScanFit,
@@ -220,6 +221,11 @@ def _notes(field: FieldMap, source: Source) -> list[str]:
         notes.append(
             f"The geometry is off by up to {residual_px:.1f} px in parts of the field, and the "
             "wavelengths there are less sure."
+        )
+    if np.ptp(field.places_px[int(field.dispersion.axis == "columns")]) < SAME_PLACE_PX:
+        notes.append(
+            "No two spots lie apart along the dispersion, so a stretch of the frame was not "
+            "measured. A doublet's reaches 2 px in 100. Use a larger region or a finer grid."
         )
     if field.bare_px > _NOTED_BARE_PX:
         notes.append(

@@ -13,7 +13,7 @@ _SIGNIFICANCE = 8.0
 """What a term must take off χ²."""
 _MAX_LEVERAGE = 6.0
 """How many times one opening's error the surface may have, anywhere in the frame."""
-_SAME_PLACE_PX = 48
+SAME_PLACE_PX = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,9 @@ def fit_surface(
             trials.append((kept, inverse, residuals))
     counts = np.array([kept.sum() for kept, *_ in trials])
     squares = np.array([residuals @ residuals for *_, residuals in trials])
-    telling = len(values) - counts >= max(3, len(values) / 3)
+    # What is left shows the noise only once the slopes are out, and enough openings are to spare.
+    sloping = np.array([kept[of_x + of_y == 1] for kept, *_ in trials]).sum(axis=1)
+    telling = (sloping == sloping.max()) & (len(values) - counts >= len(values) / 4)
     scatter = (squares[telling] / (len(values) - counts[telling])).min() if telling.any() else 0
     variance = max(scatter, float(np.mean(errors**2)))
     price = max(_SIGNIFICANCE * variance, len(values) * negligible**2)
@@ -67,6 +69,6 @@ def _supported_degree(places_px: Floats) -> int:
     """Beyond a parabola, one row or column of openings must be left over as a check."""
     count, last_px = 0, -np.inf
     for place_px in np.sort(places_px):
-        if place_px - last_px >= _SAME_PLACE_PX:
+        if place_px - last_px >= SAME_PLACE_PX:
             count, last_px = count + 1, place_px
     return count - 1 if count <= 3 else count - 2
