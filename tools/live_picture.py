@@ -10,14 +10,10 @@ from playwright.sync_api import Page, expect
 from odis_rig.live.serving import serve_rig
 from odis_rig.rig.opening import open_rig
 from odis_rig.simulation.options import SimulationOptions
-from tests.live.browser import chromium_page, select
+from tests.live.browser import chromium_page
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "pictures" / "live.png"
-REGIONS = [
-    ((0.09, 0.81), (0.16, 0.86)),  # the lemon
-    ((0.745, 0.46), (0.78, 0.57)),  # a blue-green book
-    ((0.69, 0.71), (0.77, 0.78)),  # the orange
-]
+REGIONS = {"lemon": "ellipse:50,410,50,36", "book": "381,235,19,58", "orange": "353,363,42,37"}
 
 
 def press(page: Page, button: str) -> None:
@@ -37,17 +33,21 @@ def main() -> None:
         tempfile.TemporaryDirectory() as scratch,
         open_rig(simulate=True, simulation=SimulationOptions(scene="chart", real_time=True)) as rig,
         serve_rig(rig, Path(scratch, "captures"), exposure_s=0.6) as server,
-        chromium_page() as page,
+        chromium_page(1440, 860) as page,
     ):
         page.goto(server.url)
         capture(page, "Colour chart")
         rig.bench.show(scene="still-life")
+        page.check("#set-cards")
+        page.fill("#planes", "5")
         capture(page, "Still life")
         page.click("#reconstruct")
         expect(page.locator("#cube-quick")).to_be_hidden(timeout=600_000)
         expect(page.locator("#cube-cover")).to_be_hidden()
-        for region in REGIONS:
-            select(page, *region)
+        for name, place in REGIONS.items():
+            page.fill("#typed-area", f"{name}={place}")
+            page.keyboard.press("Enter")
+            expect(page.locator("#legend")).to_contain_text(name)
         page.select_option("#step", "0.5")
         for meter in page.locator(".meter button").all():
             meter.click()

@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-CubeFile = Annotated[Path | None, typer.Argument(help="A cube to look into, with no rig.")]
+CubeFiles = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[CUBE|FOLDER]...", help="A cube or a series to look into, with no rig."
+    ),
+]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for captures.")]
 ExposureTime = Annotated[str, typer.Option(metavar="TIME", help="The exposure to start with.")]
 MethodName = Annotated[Method, typer.Option(help="The method of full cubes.")]
@@ -33,7 +38,7 @@ Browser = Annotated[bool, typer.Option(help="Open the page in the default browse
 @with_rig_options
 def live(
     choice: RigChoice,
-    cube: CubeFile = None,
+    cubes: CubeFiles = None,
     output: Folder = Path(),
     exposure: ExposureTime = "100ms",
     method: MethodName = Method.pdaun,
@@ -46,13 +51,15 @@ def live(
     odis live --output today
 
     odis live pair.cube.ome.tiff
+
+    odis live today
     """
     from odis_rig.live.serving import serve_cube, serve_rig
 
     exposure_s = parse_duration_s(exposure)
     with ExitStack() as running:
-        if cube:
-            serving = serve_cube(cube, port=port or 0)
+        if cubes:
+            serving = serve_cube(cubes, method=method, port=port or 0)
         else:
             rig = _open(choice, running)
             serving = serve_rig(rig, output, exposure_s=exposure_s, method=method, port=port or 0)

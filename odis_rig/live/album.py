@@ -1,35 +1,39 @@
-"""The pairs in a folder, each with its verdict, a quick cube in memory and a full one on disk."""
+"""The captures that the page lists, each with its verdict and its saved cubes."""
 
+import os
+import re
 from collections import deque
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from threading import Lock
 from typing import cast
 
 from odis_rig.acquire.events import CubeSaved, Event
 from odis_rig.acquire.station import StoppedError
-from odis_rig.core.cube import Cube
+from odis_rig.core.cube import CubeMetadata
 from odis_rig.core.errors import InputError
-from odis_rig.core.method import Method, Solver
+from odis_rig.core.method import Method
 from odis_rig.core.pair import Acquisition
 from odis_rig.core.values import Record
 from odis_rig.core.verdict import Verdict
 from odis_rig.files.atomic import make_folder
-from odis_rig.files.cube_file import CUBE_FORMAT, read_cube
+from odis_rig.files.cube_file import CUBE_FORMAT
+from odis_rig.files.names import CUBE_SUFFIX, TIFF_SUFFIX, picture_path
 from odis_rig.files.ome import Format, RecordT, read_record
-from odis_rig.files.pair_file import PAIR_FORMAT, read_pair
+from odis_rig.files.pair_file import PAIR_FORMAT
+from odis_rig.live.selection import Marks
 from odis_rig.reconstruct.batch import pair_files
 from odis_rig.reconstruct.from_files import cube_path_for
+from odis_rig.reconstruct.stated import Stated
 from odis_rig.rig.cube_worker import CubeWorker
 
-# Loading torch stalls every thread, so it must not wait for the first capture and its moves.
-from odis_rig.reconstruct.pipeline import reconstruct_pair  # isort: skip
-
-EARLIER_PAIRS = 20
-_QUICK_CUBES_KEPT = 4
+CAPTURES_AT_ONCE = 20
+REMADE = "remade"
+"""The folder of further cubes. Beside the first, a series would count their capture twice."""
 
 
 @dataclass(eq=False)
@@ -37,23 +41,59 @@ class Capture:
     """Known by its acquisition: a file's name can be taken again."""
 
     path: Path
-    acquisition: Acquisition
+    """The file that was listed: its frames at the bench, and its cube in the viewer alone."""
+    frames: Path | None
+    first_cube: Path
+    acquisition: Acquisition | None
     verdict: Verdict
-    reconstructing: bool = False
+    is_new: bool = False
+    marks: Marks = field(default_factory=Marks)
+    making: Path | None = None
+    saved: Path | None = None
+    """The cube that the last reconstruction wrote."""
     cube_fault: str | None = None
-    """Why the last full reconstruction gave no cube."""
+    """Why it gave none."""
+    attempts: int = 0
+    """The reconstructions that have ended, either way."""
+
+    @property
+    def has_frames(self) -> bool:
+        stored = _record(PAIR_FORMAT, self.frames) if self.frames else None
+        return stored is not None and stored.acquisition == self.acquisition
 
     @property
     def is_gone(self) -> bool:
-        """Its file was deleted, moved or replaced."""
-        stored = _record(PAIR_FORMAT, self.path)
-        return stored is None or stored.acquisition != self.acquisition
+        """Its frames were deleted, moved or replaced."""
+        return self.path == self.frames and not self.has_frames
 
     @property
-    def cube_created(self) -> datetime | None:
-        """None unless a whole cube of this capture lies beside it."""
-        made = None if self.reconstructing else _record(CUBE_FORMAT, cube_path_for(self.path))
-        return made.created if made and made.acquisition == self.acquisition else None
+    def stem(self) -> str:
+        return TIFF_SUFFIX.sub("", self.first_cube.name).removesuffix(".cube")
+
+    def remade_path(self, number: int) -> Path:
+        return _home(self.first_cube) / REMADE / f"{self.stem}.{number}{CUBE_SUFFIX}"
+
+    @property
+    def cubes(self) -> dict[int, tuple[Path, CubeMetadata]]:
+        """The whole ones of this capture, by version: 1 is the first."""
+        pattern = re.compile(rf"{re.escape(self.stem)}\.([0-9]+){re.escape(CUBE_SUFFIX)}")
+        names = []
+        with suppress(OSError):
+            names = [entry.name for entry in self.remade_path(2).parent.iterdir()]
+        numbers = sorted(int(found[1]) for found in map(pattern.fullmatch, names) if found)
+        paths = {1: self.first_cube} | {one: self.remade_path(one) for one in numbers if one > 1}
+        return {
+            version: (path, made)
+            for version, path in paths.items()
+            if path != self.making
+            and (made := _record(CUBE_FORMAT, path))
+            and made.acquisition == self.acquisition
+        }
+
+
+def _home(cube_path: Path) -> Path:
+    """The folder of its capture."""
+    return cube_path.parent.parent if cube_path.parent.name == REMADE else cube_path.parent
 
 
 def _record(file_format: Format[RecordT], path: Path) -> RecordT | None:
@@ -65,7 +105,7 @@ def _record(file_format: Format[RecordT], path: Path) -> RecordT | None:
     return None
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def _cached_record(file_format: Format[Record], path: Path, *_changes_with: int) -> Record | None:
     with suppress(InputError):
         return read_record(file_format, path)
@@ -73,31 +113,48 @@ def _cached_record(file_format: Format[Record], path: Path, *_changes_with: int)
 
 
 class Album(ExitStack):
-    """Starts with the folder's newest pairs. Leaving abandons any reconstruction under way."""
+    """Leaving abandons any reconstruction under way."""
 
-    def __init__(self, folder: Path, method: Method | str) -> None:
+    def __init__(self, method: Method | str) -> None:
         super().__init__()
-        make_folder(folder)
-        self.folder = folder
         self.captures: list[Capture] = []
-        self._method = Method(method)
-        self._one_cube = Lock()
+        self.older: list[Path] = []
+        """Not listed yet, with the newest last."""
         self._closed = False
+        self._changing = Lock()
         self._waiting: deque[Capture] = deque()
-        self._quick_cube = lru_cache(_QUICK_CUBES_KEPT)(self._solve_quickly)
-        self._full_cube = lru_cache(1)(lambda path, _created: read_cube(path))
-        self._worker = CubeWorker(self._method.value, False, self._hear_from_worker).__enter__()
+        self._worker = CubeWorker(Method(method).value, False, self._hear_from_worker).__enter__()
         self.callback(self._abandon)
-        with suppress(InputError):  # a folder with no pairs yet
-            by_age = sorted(pair_files([folder]), key=lambda path: path.lstat().st_mtime)
-            for path in by_age[-EARLIER_PAIRS:]:
-                with suppress(InputError):  # a TIFF of another kind
-                    self.add(path)
 
-    def add(self, path: Path) -> None:
-        pair = read_record(PAIR_FORMAT, path)
-        if pair.acquisition:
-            self.captures.append(Capture(path, pair.acquisition, pair.verdict or Verdict()))
+    def add_folder(self, folder: Path) -> None:
+        make_folder(folder)
+        with suppress(InputError):  # a folder with no captures yet
+            self.older = sorted(pair_files([folder]), key=lambda path: path.lstat().st_mtime)
+        self.add_older()
+
+    def add_older(self) -> None:
+        with self._changing:
+            wanted = len(self.captures) + CAPTURES_AT_ONCE
+            while self.older and len(self.captures) < wanted:
+                self.add(self.older.pop())
+
+    def add(self, path: Path, *, is_new: bool = False) -> None:
+        """A TIFF of another kind is passed over."""
+        if (pair := _record(PAIR_FORMAT, path)) and pair.acquisition:
+            verdict = pair.verdict or Verdict()
+            self.captures.append(
+                Capture(path, path, cube_path_for(path), pair.acquisition, verdict, is_new)
+            )
+
+    def add_cubes(self, paths: Sequence[Path]) -> None:
+        """Their frames are looked for beside them, under the name that they were made from."""
+        for path in paths:
+            made = _record(CUBE_FORMAT, path) or read_record(CUBE_FORMAT, path)
+            frames = None
+            if made.acquisition and made.sources:
+                frames = _home(path) / Path(made.sources[0]).name
+            verdict = made.verdict or Verdict()
+            self.captures.append(Capture(path, frames, path, made.acquisition, verdict))
 
     def capture(self, number: int) -> Capture:
         if not 0 <= number < len(self.captures):
@@ -108,40 +165,44 @@ class Album(ExitStack):
             )
         return capture
 
-    def cube(self, number: int, *, quick: bool) -> Cube:
-        """A quick cube is for a first look, and is never saved."""
-        capture = self.capture(number)
-        with self._one_cube:
-            if quick:
-                return self._quick_cube(capture)
-            if not (created := capture.cube_created):
-                raise InputError(f"{capture.path.name} has no full cube. Reconstruct it first.")
-            return self._full_cube(cube_path_for(capture.path), created)
-
-    def reconstruct(self, number: int) -> None:
-        """Have another process write the full cube beside the pair. Returns at once."""
-        capture = self.capture(number)
-        if not (capture.reconstructing or capture.cube_created):
-            capture.reconstructing, capture.cube_fault = True, None
+    def reconstruct(self, capture: Capture, stated: Stated) -> None:
+        """Have another process write a full cube, under a free name. Returns at once."""
+        if not (capture.frames and capture.has_frames):
+            raise InputError(
+                f"The capture that {capture.path.name} was made from is not beside it. Put it "
+                "there, under its own name."
+            )
+        with self._changing:
+            if capture.making:
+                return
+            path = capture.first_cube
+            if capture.cubes:
+                paths = map(capture.remade_path, count(2))
+                path = next(one for one in paths if not _is_taken(one))
+                make_folder(path.parent)
+            capture.making, capture.saved, capture.cube_fault = path, None, None
             self._waiting.append(capture)
-            self._worker.put(capture.path)
+            self._worker.put(capture.frames, path, stated)
+
+    def unless_closed(self, *_: object) -> None:
+        """As the `advance` of a long request, which leaving would have to wait for."""
+        if self._closed:
+            raise StoppedError("Stopped.")
 
     def _hear_from_worker(self, event: Event) -> None:
-        """The worker answers each pair once, in the order that they were given."""
+        """The worker answers each capture once, in the order that they were given."""
         capture = self._waiting.popleft()
-        capture.cube_fault = None if isinstance(event, CubeSaved) else event.message
-        capture.reconstructing = False
-
-    def _solve_quickly(self, capture: Capture) -> Cube:
-        def unless_closed(*_: object) -> None:
-            if self._closed:
-                raise StoppedError("Stopped.")
-
-        unless_closed()
-        return reconstruct_pair(
-            read_pair(capture.path), Solver(preview=True), advance=unless_closed
-        )
+        if isinstance(event, CubeSaved):
+            capture.saved = capture.making
+        else:
+            capture.cube_fault = event.message
+        capture.making = None
+        capture.attempts += 1
 
     def _abandon(self) -> None:
         self._closed = True
         self._worker.__exit__(StoppedError)
+
+
+def _is_taken(cube_path: Path) -> bool:
+    return os.path.lexists(cube_path) or os.path.lexists(picture_path(cube_path))

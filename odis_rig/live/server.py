@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import secrets
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -18,12 +17,15 @@ from typing import Any
 from urllib.parse import parse_qsl
 from weakref import WeakSet
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError, validate_call
+from pydantic import ConfigDict, JsonValue, TypeAdapter, ValidationError, validate_call
 
 from odis_rig.core.errors import InputError, OdisError
+from odis_rig.live.transfers import MAX_UPLOAD_BYTES, Download
+from odis_rig.live.wording import in_page_words
 
 LOOPBACK = "127.0.0.1"
-MAX_BODY_BYTES = 2**17
+MAX_BODY_BYTES = MAX_UPLOAD_BYTES * 3 // 2
+"""Room for a file in Base64."""
 _SHUTDOWN_POLL_S = 0.05
 _PAGE = Path(__file__).with_name("page")
 # Not from `mimetypes`, which on Windows follows the registry and may call a script plain text.
@@ -41,14 +43,7 @@ _GUARD_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-_ARGUMENTS = TypeAdapter(dict[str, str | int | float | bool])
-_OPTION = r"`([a-z][a-z_]*)=[^`\n]*`"
-
-
-def in_page_words(message: str) -> str:
-    """The page lacks the library's options: a way out that needs one is left out, if it can be."""
-    message = re.sub(rf",? or [^.,`]*{_OPTION}[^.,]*", "", message)
-    return re.sub(_OPTION, lambda option: option[1].replace("_", " "), message)
+_ARGUMENTS = TypeAdapter(dict[str, JsonValue])
 
 
 @dataclass(frozen=True)
@@ -58,7 +53,7 @@ class Picture:
     """Sent in a header, so that they always belong to the picture on screen."""
 
 
-Routes = Mapping[str, Callable[..., Picture | Mapping[str, object] | None]]
+Routes = Mapping[str, Callable[..., Picture | Download | Mapping[str, object] | None]]
 """From "GET /api/state" to a function, which takes the query or the JSON body as keywords."""
 
 
@@ -151,7 +146,7 @@ class _Handler(BaseHTTPRequestHandler):
             result = route(**(self._body() if self.command == "POST" else dict(parse_qsl(query))))
         except ValidationError as error:
             fault = error.errors()[0]
-            name = fault["loc"][0] if fault["loc"] else "request"
+            name = " ".join(map(str, fault["loc"][:2])) or "request"
             self._refuse(HTTPStatus.BAD_REQUEST, f"Cannot use this {name}. {fault['msg']}.")
         except OdisError as error:
             status = (
@@ -164,6 +159,9 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             if isinstance(result, Picture):
                 self._send(HTTPStatus.OK, "image/png", result.png, json.dumps(result.readings))
+            elif isinstance(result, Download):
+                about = json.dumps({"name": result.name})
+                self._send(HTTPStatus.OK, "application/octet-stream", result.content, about)
             else:
                 self._send(HTTPStatus.OK, "application/json", json.dumps(result).encode())
 

@@ -1,13 +1,15 @@
-"""The page's two uses: a rig at the bench, or one cube file."""
+"""The page's two uses: a rig at the bench, or cube files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from odis_rig.analysis.series import is_series, open_series
 from odis_rig.core.method import Method
-from odis_rig.files.cube_file import read_cube
+from odis_rig.live.album import Album
+from odis_rig.live.album_routes import album_values
 from odis_rig.live.server import LiveServer
-from odis_rig.live.viewer_routes import viewer_routes
+from odis_rig.live.viewer_routes import ViewerRoutes
 from odis_rig.rig.hand_control import HandControl
 from odis_rig.rig.opening import Rig
 
@@ -22,28 +24,35 @@ def serve_rig(
     port: int = 0,
 ) -> Iterator[LiveServer]:
     """Serve the bench page from other threads. Captures go into `folder`."""
-    from odis_rig.live.album import Album
     from odis_rig.live.bench_routes import BenchRoutes  # imports torch, which a viewer never needs
 
     # The server closes last, as it waits for requests that the rig and the album must first end.
     with (
         ExitStack() as last,
-        Album(folder, method) as album,
+        Album(method) as album,
         closing(HandControl(rig, exposure_s)) as control,
     ):
-        server = last.enter_context(LiveServer(BenchRoutes(control, album).table(), port))
+        album.add_folder(folder)
+        routes = {**BenchRoutes(control, album, folder).table(), **ViewerRoutes(album).table()}
+        server = last.enter_context(LiveServer(routes, port))
         with server.listening():
             yield server
 
 
 @contextmanager
-def serve_cube(path: Path, *, port: int = 0) -> Iterator[LiveServer]:
-    """Serve the viewer alone, with no rig."""
-    cube = read_cube(path)
+def serve_cube(
+    path: Path | Sequence[Path], *, method: Method | str = Method.pdaun, port: int = 0
+) -> Iterator[LiveServer]:
+    """Serve the viewer alone, with no rig: for a cube, or a series as a folder or a list."""
+    paths = [path] if isinstance(path, Path) else path
+    series = open_series(paths) if is_series(paths) else None
+    with ExitStack() as last, Album(method) as album:
+        album.add_cubes([one.read_from[0] for one in series.members] if series else paths)
 
-    def state() -> dict[str, object]:
-        return {"rig": None, "file": path.name}
+        def state() -> dict[str, object]:
+            return {"rig": None, "file": paths[0].absolute().name, **album_values(album)}
 
-    routes = {"GET /api/state": state, **viewer_routes(lambda *_: cube)}
-    with LiveServer(routes, port) as server, server.listening():
-        yield server
+        routes = {"GET /api/state": state, **ViewerRoutes(album, series).table()}
+        server = last.enter_context(LiveServer(routes, port))
+        with server.listening():
+            yield server

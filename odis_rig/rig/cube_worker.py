@@ -6,6 +6,7 @@ does: so it never outlives a capture that was killed by more than one cube.
 
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -19,9 +20,11 @@ from odis_rig.core.errors import OdisError
 from odis_rig.core.method import Solver
 from odis_rig.devices.interrupts import ENDING_SIGNALS
 from odis_rig.reconstruct.from_files import cube_path_for, is_reconstructed, reconstruct_file
+from odis_rig.reconstruct.stated import Stated
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 """With this process's import path: Python's own would begin with the user's folder."""
+_Item = tuple[Path, bool, tuple[Path | None, Stated | None]]
 
 
 class CubeWorker:
@@ -35,19 +38,21 @@ class CubeWorker:
         self._report = report
         self._abandoned = False
         self._process: subprocess.Popen[str] | None = None
-        self._queue: Background[tuple[Path, bool]] = Background(self._reconstruct)
+        self._queue: Background[_Item] = Background(self._reconstruct)
 
     def __enter__(self) -> "CubeWorker":
         self._queue.__enter__()
         return self
 
-    def put(self, pair_path: Path) -> None:
-        self._queue.put((pair_path, False))
+    def put(
+        self, pair_path: Path, output: Path | None = None, stated: Stated | None = None
+    ) -> None:
+        self._queue.put((pair_path, False, (output, stated)))
 
     def catch_up(self, pair_paths: Iterable[Path]) -> None:
         """Queue those of an earlier run's pairs that have no cube."""
         for path in pair_paths:
-            self._queue.put((path, True))
+            self._queue.put((path, True, (None, None)))
 
     def __exit__(self, kind: object, *_: object) -> None:
         try:
@@ -60,11 +65,12 @@ class CubeWorker:
             self._queue.__exit__()
             self._release()
 
-    def _reconstruct(self, item: tuple[Path, bool]) -> None:
-        path, unless_done = item
+    def _reconstruct(self, item: _Item) -> None:
+        path, unless_done, options = item
         if self._abandoned:
             return
-        answer = self._ask([str(path), self._method, self._overwrite, unless_done])
+        packed = pickle.dumps(options).hex()
+        answer = self._ask([str(path), self._method, self._overwrite, unless_done, packed])
         if "cube" in answer:
             self.cubes.append(Path(answer["cube"]))
             self._report(CubeSaved(path, self.cubes[-1]))
@@ -103,12 +109,15 @@ def serve() -> None:
     if sys.platform != "win32":
         os.nice(19)
     for line in sys.stdin:
-        name, method, overwrite, unless_done = json.loads(line)
+        name, method, overwrite, unless_done, packed = json.loads(line)
+        output, stated = pickle.loads(bytes.fromhex(packed))
         path, answer = Path(name), {}
         try:
             solver = Solver(method)
             if not (unless_done and is_reconstructed(path, cube_path_for(path), solver)):
-                made = reconstruct_file(path, solver=solver, overwrite=overwrite, resume=True)
+                made = reconstruct_file(
+                    path, output, solver=solver, stated=stated, overwrite=overwrite, resume=True
+                )
                 answer = {"cube": str(made.cube)}
         except OdisError as error:
             answer = {"error": str(error)}

@@ -34,7 +34,18 @@ def test_the_bench_page_opens_and_ctrl_c_ends_it(odis, seen, tmp_path):
 def test_a_cube_opens_with_no_rig(odis, seen, tmp_path):
     write_cube(small_bench((16, 16)).true_cube(0.5), tmp_path / "cube.ome.tiff", overwrite=False)
     url = odis("live", "cube.ome.tiff", "--json").json["url"]
-    assert seen[url] == {"rig": None, "file": "cube.ome.tiff"}
+    assert (seen[url]["rig"], seen[url]["file"]) == (None, "cube.ome.tiff")
+
+
+def test_a_folder_opens_as_a_series_of_like_cubes(odis, seen, tmp_path):
+    names = ["t2.cube.ome.tiff", "t10.cube.ome.tiff"]
+    for name in names:
+        write_cube(small_bench((16, 16)).true_cube(0.5), tmp_path / name, overwrite=False)
+    url = odis("live", ".", "--json").json["url"]
+    assert [one["file"] for one in seen[url]["captures"]] == names
+    write_cube(small_bench((16, 24)).true_cube(0.5), tmp_path / "wide.ome.tiff", overwrite=False)
+    run = odis("live", *names, "wide.ome.tiff")
+    assert (run.code, "must be alike" in " ".join(run.err.split())) == (1, True)
 
 
 @pytest.mark.parametrize(

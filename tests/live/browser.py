@@ -1,14 +1,20 @@
 """A page in the system's Chromium."""
 
+import os
 import shutil
 from contextlib import contextmanager
 
+import pytest
+
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+needs_chromium = pytest.mark.skipif(
+    not CHROMIUM and not os.environ.get("CI"), reason="Chromium is not on the PATH"
+)
 
 
 @contextmanager
-def chromium_page(width=1440, height=860):
+def chromium_page(width=1366, height=768):
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=60_000)

@@ -1,24 +1,21 @@
 """The page in real Chromium, as a user works it."""
 
-import os
 import re
 from dataclasses import replace
 
 import pytest
 
-from odis_rig import Plan, Solver, capture_pair, load_pair, reconstruct_pair, save
+from odis_rig import Solver, load_pair, reconstruct_pair, save
 from odis_rig.core.calibration import Response
 from odis_rig.core.cube import Fit
 from odis_rig.files.cube_file import write_cube
 from odis_rig.live.serving import serve_cube, serve_rig
 from odis_rig.reconstruct.from_files import reconstruct_file
-from tests.live.browser import CHROMIUM, chromium_page, select
-from tests.live.rigs import ask, small_rig
+from tests.live.browser import CHROMIUM, chromium_page, needs_chromium, select
+from tests.live.rigs import refusal, save_pair, small_rig
 from tests.simulation.benches import small_bench
 
-pytestmark = pytest.mark.skipif(
-    not CHROMIUM and not os.environ.get("CI"), reason="Chromium is not on the PATH"
-)
+pytestmark = needs_chromium
 
 LABEL = '<img src=x onerror="document.title=1"> 场景/1'
 NEAR_ZERO_PX = re.compile(r"^−?0\.[012]\d px")
@@ -55,7 +52,7 @@ def capture(page, expect):
     page.fill("#exposure", "400ms")
     page.click("#capture")
     expect(page.locator("#captures strong")).to_have_text([LABEL])
-    expect(page.locator("#captures small")).to_contain_text("400 ms")
+    expect(page.locator("#captures")).to_contain_text("400 ms")
     expect(page.locator("#captures [data-outcome]")).to_have_text(re.compile("sound|no fault"))
     expect(page.locator("#cube-title")).to_have_text(LABEL)
     expect(page.locator("#cube-simulated")).to_be_visible()
@@ -94,7 +91,7 @@ def test_from_alignment_to_a_plotted_spectrum(tmp_path, monkeypatch):
             assert red_patch.index(max(red_patch)) >= 14
             page.locator("#band").fill("17")
             expect(page.locator("#wavelength")).to_have_text("620 nm")
-            expect(page.locator("#cube-status")).to_contain_text("from 0 to")
+            expect(page.locator("#scale .unit")).to_have_text("sensor signal")
             assert all(url.startswith(server.url.partition("#")[0]) for url in addresses)
         expect(page.locator("#message")).to_contain_text("does not answer")
 
@@ -103,36 +100,15 @@ def test_from_alignment_to_a_plotted_spectrum(tmp_path, monkeypatch):
         write_cube(replace(cube, expected_error=cube.bands[0] / 4), path, overwrite=False)
         with serve_cube(path) as server:
             page.goto(server.url)
-            page.get_by_role("button", name="Expected error").click()
+            page.select_option("#layer", "error")
+            expect(page.locator("#cube-cover")).to_be_hidden()
             select(page, (0.42, 0.60))
             expect(page.locator("#plot")).to_contain_text("± expected error")
-            x, y = map(int, page.locator("#legend .dim").inner_text().split(","))
+            x, y = map(int, page.locator("#legend .name").inner_text().split(","))
             assert (x, y) == pytest.approx((0.42 * 160, 0.60 * 160), abs=1)
-            expect(page.locator("#legend")).to_contain_text(f" {cube.bands[10, y, x]:.3g} ±")
+            expect(page.locator("#legend")).to_contain_text(f"{cube.bands[10, y, x]:.3g} ±")
             expect(page.locator("#stop")).to_be_hidden()
     assert faults == []
-
-
-@pytest.fixture
-def page():
-    faults = []
-    with chromium_page() as page:
-        page.on("pageerror", lambda error: faults.append(error))
-        yield page
-    assert faults == []
-
-
-@pytest.fixture
-def expect():
-    from playwright.sync_api import expect
-
-    return expect
-
-
-def save_pair(rig, path):
-    pair = capture_pair(rig, Plan(scene=path.stem, exposure_s=0.4))
-    save(pair, path)
-    return pair
 
 
 def test_a_name_that_is_taken_again_shows_the_new_pair(tmp_path, page, expect):
@@ -140,13 +116,13 @@ def test_a_name_that_is_taken_again_shows_the_new_pair(tmp_path, page, expect):
         page.click("#capture")
         expect(page.locator("#message")).to_contain_text("Saved scene_001.tiff")
         expect(page.locator("#cube-quick")).to_be_visible()
-        if not page.locator("#plot .spectrum").count():
+        if not page.locator("#legend li").count():
             select(page, (0.42, 0.60))
-        expect(page.locator("#legend button")).to_have_count(1)
-        x, y = map(int, page.locator("#legend .dim").inner_text().split(","))
+        expect(page.locator("#legend .value")).to_contain_text("±")
+        x, y = map(int, page.locator("#legend .name").inner_text().split(","))
         cube = reconstruct_pair(load_pair(tmp_path / "scene_001.tiff"), Solver(preview=True))
-        shown = float(page.locator("#legend button").inner_text().split()[1])
-        assert shown == pytest.approx(cube.bands[10, y, x], rel=0.01)
+        shown = float(page.locator("#legend .value").inner_text().split()[0])
+        assert shown == pytest.approx(cube.bands[10, y // 2, x // 2], rel=0.01)
         return shown
 
     with (
@@ -160,13 +136,13 @@ def test_a_name_that_is_taken_again_shows_the_new_pair(tmp_path, page, expect):
         page.fill("#exposure", "100ms")
         assert capture_and_plot() < first / 2
         expect(page.locator("#captures li:visible")).to_have_count(1)
-        assert "deleted or replaced" in ask(server, "GET", "/api/cube?quick=true")[1]["error"]
+        assert "deleted or replaced" in refusal(server, "cube", view={"version": 0})
 
 
 def test_areas_stay_where_they_were_chosen(tmp_path, page, expect):
     def show(scene, size):
         page.locator("#captures button", has_text=scene).click()
-        expect(page.locator("#cube-status")).to_contain_text(size)
+        expect(page.locator("#cube-notes")).to_contain_text(size)
         expect(page.locator("#cube-cover")).to_be_hidden()
 
     with small_rig((96, 96), scene="chart") as rig:
@@ -178,10 +154,12 @@ def test_areas_stay_where_they_were_chosen(tmp_path, page, expect):
             show("full", "96 × 96")
             select(page, (11.5 / 96, 21.5 / 96), (30.5 / 96, 32.5 / 96))
             select(page, (41.5 / 96, 57.5 / 96))
-            areas = page.locator("#legend button .dim")
+            areas = page.locator("#legend .name")
             expect(areas).to_have_text(["11,21,20,12", "41,57"])
             show("quick", "48 × 48")
-            expect(areas).to_have_text(["5,10,11,7", "20,28"])
+            page.reload()
+            expect(page.locator("#cube-quick")).to_be_visible()
+            expect(areas).to_have_text(["11,21,20,12", "41,57"])
             show("full", "96 × 96")
             expect(areas).to_have_text(["11,21,20,12", "41,57"])
 
@@ -198,7 +176,7 @@ def test_bands_and_cubes_are_labelled_as_the_commands_do(tmp_path, page, expect)
     with serve_cube(path) as server:
         page.goto(server.url)
         expect(page.locator("#cube-unfinished")).to_have_text("Unfinished: interrupted")
-        expect(page.locator("#cube-faults")).to_contain_text("too weak at 452.5, 460 nm")
+        expect(page.locator("#cube-faults")).to_contain_text("light at 452.5, 460 nm")
         expect(page.locator("#plot .weak")).to_have_count(2)
         for band, label in {"0": "452.5 nm, weak", "2": "470 nm", "20": "647.5 nm"}.items():
             page.locator("#band").fill(band)

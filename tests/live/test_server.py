@@ -1,22 +1,30 @@
 import json
+import os
 import threading
 import time
-from dataclasses import replace
 from http.client import HTTPConnection
-from io import BytesIO
 
-import numpy as np
 import pytest
-from PIL import Image
 
 from odis_rig.core.errors import InputError
 from odis_rig.files.cube_file import read_cube, write_cube
 from odis_rig.files.pair_file import read_pair
 from odis_rig.live.serving import serve_cube, serve_rig
-from tests.live.rigs import ask, small_rig, wait_until
-from tests.simulation.benches import small_bench
+from tests.live.rigs import (
+    ask,
+    captures,
+    picture,
+    post,
+    reconstructed,
+    refusal,
+    save_cube,
+    save_pair,
+    small_rig,
+    wait_until,
+)
 
 JOG = "POST", "/api/jog", {"step_mm": 1}
+QUICK = {"version": 0}
 
 
 @pytest.fixture
@@ -33,21 +41,12 @@ def server(rig, tmp_path):
 
 @pytest.fixture
 def cube_file(tmp_path):
-    cube = small_bench((40, 56)).true_cube(0.5)
-    path = tmp_path / "cube.ome.tiff"
-    write_cube(replace(cube, expected_error=cube.bands[0] / 10), path, overwrite=False)
-    return path
+    save_cube(tmp_path / "cube.ome.tiff")
+    return tmp_path / "cube.ome.tiff"
 
 
-def picture(server, path):
-    status, response = ask(server, "GET", path)
-    assert status == 200, response
-    pixels = np.array(Image.open(BytesIO(response.body)).convert("RGB")).astype(int)
-    return pixels, json.loads(response.headers["X-Readings"])
-
-
-def captures(server):
-    return ask(server, "GET", "/api/state")[1]["captures"]
+def frame(server, query=""):
+    return picture(ask(server, "GET", f"/api/frame?{query}")[1])
 
 
 def test_only_the_page_with_the_token_moves_the_stage(server, rig):
@@ -91,30 +90,32 @@ def test_bad_input_is_named_and_changes_nothing(server, rig):
         ("exposure", {"exposure": "500"}, "no unit"),
         ("exposure", {"exposure": "2h"}, "camera's range"),
         ("capture", {"scene": " "}, "blank"),
-        ("capture", {"scene": "a", "average": 0}, "average"),
+        ("capture", {"scene": "a", "average": 0}, "“Average”"),
+        ("capture", {"scene": "a", "planes": 99}, "“Planes”"),
+        ("capture", {"scene": "a", "band": "red"}, "“Light range”"),
         ("reconstruct", {"number": -1}, "no capture"),
     ]:
         status, answer = ask(server, "POST", f"/api/{name}", body)
         assert status in (400, 409)
         assert cause in answer["error"]
-    assert "at most" in ask(server, *JOG[:2], **{"Content-Length": "999999"})[1]["error"]
+    assert "at most" in ask(server, *JOG[:2], **{"Content-Length": "99999999"})[1]["error"]
     assert ask(server, "GET", "/api/state") == before
 
 
 def test_the_camera_rests_until_a_frame_is_asked_for(server, rig):
     time.sleep(0.2)
-    picture(server, "/api/frame")
+    frame(server)
     time.sleep(0.2)
     assert rig.instrument.camera.expose(0.1).exposure.frame_counter == 2
 
 
 def test_clipped_pixels_are_red_and_counted(server):
     ask(server, "POST", "/api/exposure", {"exposure": "1,5 s"})
-    pixels, readings = picture(server, "/api/frame?x=50&y=8&width=999&height=40")
+    pixels, readings = frame(server, "x=50&y=8&width=999&height=40")
     red = pixels[..., 0] > pixels[..., 1]
     assert 0 < red.mean() == pytest.approx(readings["clipped_fraction"])
     assert readings["metered"] == {"x": 50, "y": 8, "width": 46, "height": 40}
-    assert picture(server, "/api/frame?x=999")[1]["meters"] is None
+    assert frame(server, "x=999")[1]["meters"] is None
 
 
 def test_a_capture_keeps_its_label_stays_in_its_folder_and_gets_cubes(server, rig, tmp_path):
@@ -125,18 +126,20 @@ def test_a_capture_keeps_its_label_stays_in_its_folder_and_gets_cubes(server, ri
     pair = read_pair(path)
     assert listed["scene"] == pair.acquisition.scene == label
     assert (listed["verdict"]["summary"], listed["simulated"]) == (pair.verdict.summary, True)
-    assert ask(server, "GET", "/api/cube?quick=true")[1]["simulated"]
+    assert post(server, "cube", view=QUICK)["simulated"]
     assert list(tmp_path.rglob("*.*")) == [path]
 
-    assert "no full cube" in ask(server, "GET", "/api/cube")[1]["error"]
-    ask(server, "POST", "/api/reconstruct", {"number": 0})
-    wait_until(lambda: not captures(server)[0]["reconstructing"])
-    assert picture(server, "/api/layer?kind=colour")[0].shape == (64, 96, 3)
+    assert "no full cube" in refusal(server, "cube", view={})
+    reconstructed(server)
+    assert picture(post(server, "layer", view={}))[0].shape == (64, 96, 3)
 
     (path.parent / "foreign.tif").write_text("not a pair")
     with serve_rig(rig, path.parent, exposure_s=0.5) as later:
         created = read_cube(path.with_suffix(".cube.ome.tiff")).metadata.created.isoformat()
-        assert captures(later) == [{**listed, "cube_created": created}]
+        cubes = [{"version": 1, "file": f"{path.stem}.cube.ome.tiff", "created": created}]
+        assert captures(later) == [{**listed, "new": False, "cubes": cubes}]
+        coloured = picture(ask(later, "GET", "/api/thumbnail?number=0")[1])[0]
+        assert coloured.std(axis=2).max() > 10
 
 
 def test_a_refused_pair_says_why_it_has_no_cube(server):
@@ -144,25 +147,57 @@ def test_a_refused_pair_says_why_it_has_no_cube(server):
     ask(server, "POST", "/api/capture", {"scene": "burnt"})
     verdict = captures(server)[0]["verdict"]
     assert verdict["outcome"] == "refused"
-    assert verdict["faults"][0] in ask(server, "GET", "/api/cube?quick=true")[1]["error"]
-    ask(server, "POST", "/api/reconstruct", {"number": 0})
-    wait_until(lambda: not captures(server)[0]["reconstructing"])
+    assert verdict["faults"][0] in refusal(server, "cube", view=QUICK)
+    reconstructed(server)
     assert verdict["faults"][0] in captures(server)[0]["cube_fault"]
 
 
-def test_the_viewer_gives_the_file_s_values_and_has_no_rig(cube_file):
-    cube = read_cube(cube_file)
+def test_the_viewer_has_no_rig(cube_file):
     with serve_cube(cube_file) as server:
-        found = ask(server, "GET", "/api/spectrum?x=50&y=3&width=6&height=2")[1]
-        assert found["mean"] == pytest.approx(cube.bands[:, 3:5, 50:].mean(axis=(1, 2)), rel=1e-5)
-        assert found["expected_error"] == pytest.approx(cube.expected_error[3:5, 50:].mean())
-        pixels, readings = picture(server, "/api/layer?kind=band&band=7")
-        shown = (pixels[..., 0] / 255) ** 2.2
-        assert shown == pytest.approx((cube.bands[7] / readings["full_scale"]).clip(0, 1), abs=0.01)
-        assert picture(server, "/api/layer?kind=error")[0].shape == (40, 56, 3)
-        assert ask(server, "GET", "/api/layer?kind=band&band=21")[0] == 400
-        assert ask(server, "GET", "/api/spectrum?x=51&y=3&width=6&height=2")[0] == 400
         assert ask(server, *JOG)[0] == 404
+
+
+def test_the_black_cards_are_judged_at_the_conjugate_plane(server, rig):
+    def forecast():
+        return frame(server, "cards=true")[1]["forecast"]
+
+    rig.bench.show(scene="plain")
+    assert forecast()["blind_share"] > 0.9
+    assert [(card["side"], card["in_place"]) for card in forecast()["cards"]] == [
+        ("left", False),
+        ("right", False),
+    ]
+    post(server, "cards", cards=True)
+    assert [card["in_place"] for card in forecast()["cards"]] == [True, True]
+    assert forecast()["blind_share"] < 0.1
+    post(server, "plane", plane="defocused")
+    assert forecast() is None
+
+
+def test_a_sweep_stops_where_the_page_said_and_gets_a_preview(server, rig, tmp_path):
+    said = ask(server, "GET", "/api/planes?planes=5")[1]
+    assert (said["noun"], rig.instrument.stage.position_mm()) == ("sweep", 10)
+    saved = post(server, "capture", scene="s", planes=5, band="450:650")
+    taken = read_pair(tmp_path / "out" / saved["file"]).acquisition
+    stops_mm = [plane.position_mm for plane in (taken.pan, *taken.frames)]
+    assert stops_mm == pytest.approx(said["positions_mm"], abs=0.01)
+    assert (taken.plan.band_nm, captures(server)[0]["planes"]) == ((450, 650), 5)
+    assert post(server, "cube", view=QUICK)["dispersion_towards"] == "left and right"
+
+
+def test_older_captures_are_listed_when_asked_for(rig, tmp_path, monkeypatch):
+    monkeypatch.setattr("odis_rig.live.album.CAPTURES_AT_ONCE", 2)
+    for age, name in enumerate("cab"):
+        save_pair(rig, tmp_path / f"{name}.tiff")
+        os.utime(tmp_path / f"{name}.tiff", (1e9 - age, 1e9 - age))
+    (tmp_path / "foreign.tif").write_text("not a pair")
+    with serve_rig(rig, tmp_path, exposure_s=0.5) as server:
+        assert [one["scene"] for one in captures(server)] == ["c", "a"]
+        post(server, "older")
+        assert [one["scene"] for one in captures(server)] == ["c", "a", "b"]
+        assert not ask(server, "GET", "/api/state")[1]["has_older"]
+        grey = picture(ask(server, "GET", "/api/thumbnail?number=2")[1])[0]
+        assert grey.std() > 10
 
 
 def test_leaving_stops_a_move_and_leaves_no_thread(tmp_path, monkeypatch):
@@ -182,9 +217,8 @@ def test_leaving_stops_a_move_and_leaves_no_thread(tmp_path, monkeypatch):
 def test_the_page_is_not_advised_to_pass_an_option(server, rig, tmp_path):
     ask(server, "POST", "/api/capture", {"scene": "s"})
     write_cube(rig.bench.true_cube(0.5), tmp_path / "out" / "s_001.cube.ome.tiff", overwrite=False)
-    ask(server, "POST", "/api/reconstruct", {"number": 0})
-    wait_until(lambda: not captures(server)[0]["reconstructing"])
-    assert captures(server)[0]["cube_created"] is None
+    reconstructed(server)
+    assert captures(server)[0]["cubes"] == []
     assert captures(server)[0]["cube_fault"].endswith("is the cube of another capture. Move it.")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from odis_rig.core.areas import Area, Ellipse, Masked, Point, Polygon, Rectangle
+from odis_rig.core.areas import Area, Ellipse, Masked, Point, Polygon, Rectangle, Shape
 from odis_rig.core.errors import InputError
 from odis_rig.files.frames import read_mask
 from odis_rig.files.inputs import format_of
@@ -71,6 +71,18 @@ def parse_area(text: str, regions: Sequence[Area] = ()) -> Area:
     label, path = labelled_file(text)
     if os.path.lexists(path) and path.name:
         return _from_file(label, path)
+    if shape := parse_shape(text):
+        return shape
+    names = [area.name for area in regions[:_NAMES_SHOWN]] + ["…"] * (len(regions) > _NAMES_SHOWN)
+    raise InputError(
+        f"Cannot read the area {text!r}. Write X,Y or {_BOX} or ellipse:{_BOX} or "
+        "polygon:X,Y,X,Y,X,Y in pixels, or name a mask's file that exists, or a region"
+        + (f": {'; '.join(names)}." if names else " of the file that `regions=` gives.")
+    )
+
+
+def parse_shape(text: str) -> Shape | None:
+    """The forms that name no file. None for a text that is not meant as one of them."""
     label, _, form = text.rpartition("=")
     shape, colon, numbers = form.partition(":")
     shape = shape.strip().lower()
@@ -81,12 +93,7 @@ def parse_area(text: str, regions: Sequence[Area] = ()) -> Area:
         return _polygon(numbers, text, label.strip())
     if all(map(_NUMBER.fullmatch, words := _words(form))) and len(words) > 1:
         return _point(text) if len(words) == 2 else _rectangle(text)
-    names = [area.name for area in regions[:_NAMES_SHOWN]] + ["…"] * (len(regions) > _NAMES_SHOWN)
-    raise InputError(
-        f"Cannot read the area {text!r}. Write X,Y or {_BOX} or ellipse:{_BOX} or "
-        "polygon:X,Y,X,Y,X,Y in pixels, or name a mask's file that exists, or a region"
-        + (f": {'; '.join(names)}." if names else " of the file that `regions=` gives.")
-    )
+    return None
 
 
 def area_files(texts: Iterable[str]) -> list[Path]:

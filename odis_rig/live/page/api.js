@@ -1,4 +1,5 @@
-const headers = { Authorization: `Bearer ${location.hash.slice(1)}` };
+export const token = location.hash.slice(1);
+const headers = { Authorization: `Bearer ${token}` };
 
 // A restart on the same port changes only the token, which alone would not load the page again.
 addEventListener("hashchange", () => location.reload());
@@ -8,9 +9,9 @@ async function answer(address, options) {
     throw new Error("odis live does not answer. Start it again, and open the address that it prints.");
   });
   if (!response.ok) throw new Error((await response.json()).error);
-  if (response.headers.get("Content-Type") !== "image/png") return response.json();
-  const readings = JSON.parse(response.headers.get("X-Readings"));
-  return { bitmap: await createImageBitmap(await response.blob()), readings };
+  if (response.headers.get("Content-Type") === "application/json") return response.json();
+  const [readings, blob] = [JSON.parse(response.headers.get("X-Readings")), await response.blob()];
+  return blob.type === "image/png" ? { bitmap: await createImageBitmap(blob), readings } : { blob, ...readings };
 }
 
 export const get = (name, query = {}) => answer(`api/${name}?${new URLSearchParams(query)}`);

@@ -1,81 +1,85 @@
 import { post } from "./api.js";
-import { byId, element, sayFailure, showText } from "./dom.js";
+import { cardOf, showCards } from "./cards.js";
+import { byId, say, sayFailure, setBusy, setHidden, showOptions } from "./dom.js";
+import { offerSeriesDownload } from "./downloads.js";
+import { isMarked } from "./marks.js";
+import { seriesOf, showSeries, wireSeries } from "./series.js";
+import { inTurn, view } from "./view.js";
 import { closeViewer, openCube } from "./viewer.js";
 
-const THUMBNAIL_PX = 104;
-const cards = [];
+const QUICK = 0;
 let captures = null;
-let opened = null;
+let atBench = false;
+let openedCreated = null;
 
-function card(capture, number) {
-  const time = new Date(capture.started).toLocaleTimeString([], { hour12: false });
-  const verdict = element("span", {}, capture.verdict.summary);
-  verdict.dataset.outcome = capture.verdict.outcome;
-  const lines = element(
-    "span",
-    {},
-    element("strong", {}, capture.scene),
-    verdict,
-    element("small", {}, `${time} · ${capture.exposure}`, capture.simulated ? " · simulated" : ""),
-  );
-  const thumbnail = element("canvas", { width: THUMBNAIL_PX, height: THUMBNAIL_PX });
-  const title = [capture.file, ...capture.verdict.faults].join("\n");
-  return element("button", { title, onclick: () => open(number) }, thumbnail, lines);
-}
+export const isReconstructing = () => captures.some(({ reconstructing }) => reconstructing);
 
-function drawThumbnail(number, bitmap) {
-  const side = Math.min(bitmap.width, bitmap.height);
-  const pen = cards[number].querySelector("canvas").getContext("2d");
-  pen.imageSmoothingQuality = "high";
-  pen.drawImage(bitmap, (bitmap.width - side) / 2, (bitmap.height - side) / 2, side, side, 0, 0, THUMBNAIL_PX, THUMBNAIL_PX);
-}
-
-function open(number) {
-  const { scene, cube_created } = captures[number];
-  opened = { number, cube_created };
-  openCube({ number, quick: !cube_created }, scene, (bitmap) => drawThumbnail(number, bitmap));
+/** Its newest cube, unless `version` names one that it has. With none saved, the quick preview. */
+function open(number, version, options) {
+  const { cubes } = captures[number];
+  const cube = cubes.find((one) => one.version === version) ?? cubes.at(-1) ?? { version: atBench ? QUICK : 1 };
+  openedCreated = cube.created;
+  openCube({ number, ...cube }, options);
   showOpened();
 }
 
 function close() {
-  opened = null;
+  setHidden(byId("viewer"), true, cardOf(view.number));
   closeViewer();
   showOpened();
 }
 
 function showOpened() {
-  cards.forEach((button, number) => button.setAttribute("aria-pressed", number === opened?.number));
-  if (!opened) return;
-  const { cube_created, reconstructing, verdict } = captures[opened.number];
-  const wanted = !cube_created && verdict.outcome !== "refused";
-  showText(byId("reconstruct"), wanted ? (reconstructing ? "Working…" : "Save full cube") : null);
-  byId("reconstruct").disabled = reconstructing;
+  if (!captures) return;
+  if (atBench) showCards(captures, view.number, open);
+  const capture = captures[view.number];
+  if (!capture) return;
+  const { scene, file, cubes, reconstructing, verdict } = capture;
+  Object.assign(byId("cube-title"), { textContent: atBench ? scene : file, title: file });
+  byId("version").hidden = cubes.length < 2;
+  showOptions(byId("version"), cubes.map(({ version }) => [version, `Cube ${version}`]), view.version);
+  byId("version").title = cubes.find(({ version }) => version === view.version)?.file ?? "";
+  const wanted = isMarked() || (atBench && !cubes.length && verdict.outcome !== "refused");
+  byId("reconstruct").textContent = reconstructing ? "Working…" : cubes.length ? "Make the cube again" : "Save full cube";
+  setHidden(byId("reconstruct"), !(wanted || reconstructing), byId("downloads").firstElementChild);
+  setBusy(byId("reconstruct"), reconstructing);
+  showSeries(captures, atBench ? seriesOf(captures, capture) : [...captures.keys()], view.number);
+}
+
+function tellOutcome({ saved, cube_fault, cubes }, number) {
+  if (cube_fault) return sayFailure({ message: cube_fault });
+  if (!saved) return;
+  say(`Saved ${saved}.`);
+  if (number === view.number) open(number, cubes.find(({ file }) => file === saved)?.version);
 }
 
 /** A capture that arrives while the page is open is shown at once. */
-export function showCaptures(latest, folder) {
+export function showCaptures({ rig, captures: latest, has_older }) {
   const before = captures;
-  if (latest.length < cards.length) return; // an answer that another overtook
-  captures = latest;
-  Object.assign(byId("folder"), { textContent: `in ${folder.split(/[\\/]/).at(-1)}`, title: folder });
-  byId("no-captures").hidden = captures.some(({ gone }) => !gone);
-  while (cards.length < captures.length) {
-    cards.push(card(captures[cards.length], cards.length));
-    byId("captures").prepend(element("li", {}, cards.at(-1)));
-  }
-  captures.forEach(({ gone, cube_fault }, number) => {
-    cards[number].parentElement.hidden = gone;
-    if (cube_fault && before && cube_fault !== before[number]?.cube_fault) sayFailure({ message: cube_fault });
-  });
-  const shown = opened && captures[opened.number];
-  if (before && captures.length > before.length) open(captures.length - 1);
-  else if (shown?.gone) close();
-  else if (shown && shown.cube_created !== opened.cube_created) open(opened.number);
-  else showOpened();
+  [captures, atBench] = [latest, Boolean(rig)];
+  if (!before && (view.number !== null || !atBench)) open(view.number ?? 0, view.version);
+  before?.forEach(({ attempts }, number) => attempts !== captures[number].attempts && tellOutcome(captures[number], number));
+  const arrived = before ? captures.findLastIndex((capture, number) => capture.new && number >= before.length) : -1;
+  const opened = captures[view.number];
+  const cube = opened?.cubes.find(({ version }) => version === view.version) ?? opened?.cubes.at(-1);
+  if (arrived >= 0) open(arrived);
+  else if (opened?.gone) close();
+  else if (opened && cube?.created !== openedCreated) open(view.number, view.version);
+  showOpened();
+  if (atBench) setHidden(byId("older"), !has_older, cardOf(before?.length) ?? byId("capture"));
 }
 
 export function wireCaptures(refresh) {
-  byId("reconstruct").onclick = () => post("reconstruct", { number: opened.number }).then(refresh, sayFailure);
-  byId("close-viewer").hidden = false;
+  byId("reconstruct").onclick = () => {
+    const { number } = view;
+    say("");
+    inTurn(() => post("reconstruct", { number }).then(refresh));
+  };
+  byId("older").onclick = () => post("older").then(refresh, sayFailure);
+  byId("version").onchange = () => open(view.number, Number(byId("version").value));
+  byId("close-viewer").hidden = !atBench;
   byId("close-viewer").onclick = close;
+  wireSeries((number) => open(number, 1, { step: true }));
+  if (!atBench && captures.length > 1) offerSeriesDownload();
+  addEventListener("marksshown", showOpened);
 }

@@ -22,6 +22,44 @@ export function showText(target, text) {
   target.textContent = text ?? "";
 }
 
+/** Unlike `disabled`, this leaves the focus on the button. */
+export const setBusy = (button, busy) => button.setAttribute("aria-disabled", busy);
+
+addEventListener(
+  "click",
+  (event) => {
+    if (!event.target.closest?.('[aria-disabled="true"]')) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+
+/** What is hidden leaves its focus to `heir`. */
+export function setHidden(target, hidden, heir) {
+  if (hidden && target.contains(document.activeElement)) heir.focus();
+  target.hidden = hidden;
+}
+
+/** A field that is being typed in is left alone. */
+export function showValue(field, value) {
+  if (field !== document.activeElement || field.tagName === "SELECT") field.value = value ?? "";
+}
+
+export function showList(target, texts) {
+  target.hidden = !texts.length;
+  target.replaceChildren(...texts.map((text) => element("li", {}, text)));
+}
+
+/** Each is [value, text]. They are only replaced when they differ, which would close an open list. */
+export function showOptions(select, options, value) {
+  if (JSON.stringify(options) !== select.dataset.options) {
+    select.dataset.options = JSON.stringify(options);
+    select.replaceChildren(...options.map(([own, text]) => element("option", { value: own }, text)));
+  }
+  if (select.value !== String(value)) select.value = value;
+}
+
 export function say(text, { failed = false } = {}) {
   byId("message").textContent = text;
   byId("message").classList.toggle("failed", failed);

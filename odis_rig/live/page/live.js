@@ -1,4 +1,5 @@
 import { get } from "./api.js";
+import { showBlackCards, wireBlackCards } from "./black-cards.js";
 import { byId, sayFailure, sleep, untilVisible } from "./dom.js";
 import { showReadings } from "./readings.js";
 import { Viewport } from "./viewport.js";
@@ -25,14 +26,14 @@ function showStatus() {
   const text = live ? shown.size : (reason ?? `Exposing… ${age ?? ""}`);
   Object.assign(byId("live-status"), { textContent: text, title: text });
   byId("live-title").textContent = live || !shown ? "Live" : "Last frame";
-  byId("live-view").classList.toggle("stale", !live);
+  byId("live").classList.toggle("stale", !live);
 }
 
 /** Returns how long to rest before the next frame. */
 async function showFrame(viewport) {
   const asked = performance.now();
   const inView = viewport.visible;
-  const frame = await get("frame", { stretch: byId("stretch").checked, ...inView });
+  const frame = await get("frame", { stretch: byId("stretch").checked, cards: byId("show-cards").checked, ...inView });
   hindrance = frame ? null : "The camera is in use";
   if (!frame) return IDLE_MS;
   const { bitmap, readings } = frame;
@@ -41,14 +42,15 @@ async function showFrame(viewport) {
   shown = { asked, came: performance.now(), exposure, size: `${bitmap.width} × ${bitmap.height} px` };
   showStatus();
   viewport.show(bitmap);
-  viewport.outline(cropped ? [{ area: metered, colour: "#d9a44199" }] : []);
+  viewport.outline([...(cropped ? [{ area: metered, colour: "#bfbab077" }] : []), ...showBlackCards(readings.forecast)]);
   showReadings(readings);
   return SHORTEST_CYCLE_MS - (performance.now() - asked);
 }
 
 /** One frame at a time, and only while someone looks: a slow page gets fewer, never older ones. */
 export async function watchCamera() {
-  const viewport = new Viewport(byId("live-view"));
+  const viewport = new Viewport(byId("live-view"), "The live picture. Plus and minus zoom, and the arrows pan.");
+  wireBlackCards();
   byId("pause").onclick = () => byId("pause").setAttribute("aria-pressed", !paused());
   setInterval(showStatus, IDLE_MS);
   byId("live").hidden = false;

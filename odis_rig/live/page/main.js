@@ -1,20 +1,20 @@
 import { get } from "./api.js";
-import { showCaptures, wireCaptures } from "./captures.js";
+import { offerSimulatedCards } from "./black-cards.js";
+import { isReconstructing, showCaptures, wireCaptures } from "./captures.js";
 import { showRig, wireControls } from "./controls.js";
 import { byId, say, sayFailure, sleep, untilVisible } from "./dom.js";
 import { watchCamera } from "./live.js";
-import { openCube } from "./viewer.js";
 
 const STATE_PERIOD_MS = 250;
 let outOfTouch = false;
+let refreshed = Promise.resolve();
 
-function show({ rig, captures }) {
-  showRig(rig);
-  showCaptures(captures, rig.folder);
-  byId("rig-simulated").hidden = !rig.simulated;
+function show(state) {
+  if (state.rig) showRig(state.rig);
+  showCaptures(state);
 }
 
-async function refresh() {
+async function fetchState() {
   try {
     show(await get("state"));
     if (outOfTouch) say("");
@@ -26,22 +26,27 @@ async function refresh() {
   }
 }
 
+/** One at a time, so that no answer overtakes another. */
+const refresh = () => (refreshed = refreshed.then(fetchState));
+
 async function start() {
   const state = await get("state");
-  byId("subject").textContent = state.rig?.name ?? state.file;
+  const { rig } = state;
+  byId("subject").textContent = rig?.name ?? state.file;
   document.title = `${byId("subject").textContent} · odis live`;
-  if (!state.rig) {
-    openCube({}, state.file);
-    return;
-  }
   show(state);
-  wireControls(refresh);
   wireCaptures(refresh);
-  watchCamera();
+  if (rig) {
+    Object.assign(byId("folder"), { textContent: `in ${rig.folder.split(/[\\/]/).at(-1)}`, title: rig.folder });
+    byId("rig-simulated").hidden = !rig.simulated;
+    offerSimulatedCards(rig.simulated_cards);
+    wireControls(refresh);
+    watchCamera();
+  }
   for (;;) {
     await sleep(STATE_PERIOD_MS);
     await untilVisible();
-    await refresh();
+    if (rig || isReconstructing()) await refresh();
   }
 }
 

@@ -1,36 +1,34 @@
 import { byId, figures, svgElement } from "./dom.js";
 
-const MARGIN = { left: 46, right: 14, top: 22, bottom: 20 };
+const MARGIN = { left: 52, right: 14, top: 42, bottom: 26 };
 const TICK_NM = 50;
 const TICK_GAP_PX = 24;
-
-/** The expected error where the cube has one, and else the spread between an area's pixels. */
-export const halfWidth = (spectrum, band) => spectrum.expected_error ?? spectrum.spread[band];
 
 function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(least));
   return power * [1, 2, 5, 10].find((factor) => factor * power >= least);
 }
 
-/** `curves` holds {spectrum, colour}; `band` is marked. */
-export function drawPlot(cube, curves, band) {
+/** `curves` holds {spectrum, colour}; `band` is marked. Returns the highest value, or `least`. */
+export function drawPlot(cube, curves, band, least) {
   const plot = byId("plot");
   const { width, height } = plot.getBoundingClientRect();
   const [left, right, top, bottom] = [MARGIN.left, width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
   const wavelengths = cube.wavelengths_nm;
   const border = (at, side) => wavelengths.at(at) + (side * cube.widths_nm.at(at)) / 2;
   const [first, last] = [border(0, -1), border(-1, 1)];
-  const edge = (spectrum, sign) => spectrum.mean.map((value, at) => Math.max(value + sign * halfWidth(spectrum, at), 0));
-  const highest = Math.max(0, ...curves.flatMap(({ spectrum }) => edge(spectrum, 1))) || 1;
+  const edge = (spectrum, sign) => spectrum.mean.map((value, at) => Math.max(value + sign * (spectrum.expected_error ?? 0), 0));
+  const tops = curves.map(({ spectrum }) => Math.max(...edge(spectrum, 1), ...(spectrum.comparison?.values ?? [])));
+  const reached = Math.max(least, ...tops);
+  const highest = reached || 1;
   const step = roundStep(highest / Math.max((bottom - top) / TICK_GAP_PX, 2));
   const steps = Math.ceil(highest / step);
   const x = (nm) => left + ((right - left) * (nm - first)) / (last - first);
   const y = (value) => bottom - ((bottom - top) * value) / (steps * step);
-  const points = (values) => values.map((value, at) => `${x(wavelengths[at])},${y(value)}`);
+  const points = (values) => values.flatMap((value, at) => (value === null ? [] : `${x(wavelengths[at])},${y(value)}`));
   const text = (label, atX, atY, anchor) => svgElement("text", { x: atX, y: atY, "text-anchor": anchor }, label);
 
-  const unit = cube.relative_to ? `${cube.unit} relative to ${cube.relative_to}` : cube.unit;
-  const parts = [text(`${unit}, ${cube.wavelength_scale} wavelengths`, left, 11, "start")];
+  const parts = [text(`${cube.unit}, ${cube.wavelength_scale} wavelengths`, left, 16, "start")];
   cube.weak.forEach((weak, at) => {
     if (weak) parts.push(svgElement("path", { class: "weak", d: `M${x(border(at, -1))},${top}H${x(border(at, 1))}V${bottom}H${x(border(at, -1))}z` }));
   });
@@ -39,17 +37,26 @@ export function drawPlot(cube, curves, band) {
     if (curves.length) parts.push(text(figures(tick * step), left - 6, y(tick * step) + 4, "end"));
   }
   for (let nm = Math.ceil(first / TICK_NM) * TICK_NM; nm <= last; nm += TICK_NM) {
-    parts.push(nm + TICK_NM / 5 > last ? text(`${nm} nm`, x(nm) + MARGIN.right, height - 4, "end") : text(nm, x(nm), height - 4, "middle"));
+    parts.push(nm + TICK_NM / 5 > last ? text(`${nm} nm`, x(nm) + MARGIN.right / 2, height - 9, "end") : text(nm, x(nm), height - 9, "middle"));
   }
   parts.push(svgElement("path", { class: "cursor", d: `M${x(wavelengths[band])},${top}V${bottom}` }));
+  const keys = new Set();
   for (const { spectrum, colour } of curves) {
-    const envelope = [...points(edge(spectrum, 1)), ...points(edge(spectrum, -1)).reverse()];
-    parts.push(
-      svgElement("polygon", { class: "envelope", fill: colour, points: envelope.join(" ") }),
-      svgElement("polyline", { class: "spectrum", stroke: colour, points: points(spectrum.mean).join(" ") }),
-    );
+    const line = (kind, values) => svgElement("polyline", { class: kind, stroke: colour, points: points(values).join(" ") });
+    if (spectrum.expected_error !== null) {
+      const envelope = [...points(edge(spectrum, 1)), ...points(edge(spectrum, -1)).reverse()];
+      parts.push(svgElement("polygon", { class: "envelope", fill: colour, points: envelope.join(" ") }));
+      keys.add("shade: ± expected error");
+    }
+    parts.push(line(spectrum.inferred ? "spectrum inferred" : "spectrum", spectrum.mean));
+    if (spectrum.inferred) keys.add("dotted: inferred");
+    if (spectrum.comparison) {
+      parts.push(line("reference", spectrum.comparison.values));
+      keys.add(`dashed: spectrometer${spectrum.comparison.scaled ? ", scaled" : ""}`);
+    }
   }
-  const shade = cube.has_error ? "± expected error" : "± spread between pixels";
-  parts.push(text(curves.length ? shade : "", right, 11, "end"));
+  parts.push(text([...keys].join(" · "), left, 30, "start"));
+  if (!curves.length) parts.push(text("The spectra of measured areas appear here.", (left + right) / 2, (top + bottom) / 2 - 6, "middle"));
   plot.replaceChildren(...parts);
+  return reached;
 }

@@ -1,151 +1,159 @@
-import { get } from "./api.js";
-import { byId, element, figures, sayFailure, showText } from "./dom.js";
-import { drawPlot, halfWidth } from "./plot.js";
+import { get, post } from "./api.js";
+import { addArea, areaOutlines, colourOf, loadAreas, placeText, showAreas } from "./areas.js";
+import { byId, showList, showText } from "./dom.js";
+import { showDownloads } from "./downloads.js";
+import { showLayerControls } from "./layers.js";
+import { showMarks } from "./marks.js";
+import { drawPlot } from "./plot.js";
+import { inTurn, isMap, look, request, shown, view } from "./view.js";
 import { Viewport } from "./viewport.js";
 
-const COLOURS = ["#e8b04a", "#5cb8e6", "#e57fb3", "#6fcf8e", "#ef7a5a", "#b9a2f2"];
-const viewport = new Viewport(byId("cube-view"), chooseArea);
-const layerButtons = [...byId("layers").children];
-const band = () => Number(byId("band").value);
+const KEYS = "Arrows move, with Shift they resize, with Ctrl by 10. Enter chooses.";
+const ARROWS = { left: "←", right: "→", top: "↑", bottom: "↓", "left and right": "↔", "bottom and top": "↕" };
+const viewport = new Viewport(byId("cube-view"), `The cube. ${KEYS}`, {
+  onSelect: (area) => shown.cube && addArea(placeText(area)),
+  onCursor: (area) => showText(byId("cursor"), area && `${placeText(area)}\n${KEYS}`),
+});
 
-let wanted = null;
-let cube = null;
-let layer = "colour";
-let layerOnScreen = null;
-/** Each is {place, isPoint, colour}. Its place is in the PAN frame's pixels, whichever cube is open. */
-let chosen = [];
-let curves = [];
-let queue = Promise.resolve();
+/** What each part of `shown` was fetched for. */
+let fetchedFor = {};
+let cubeIdentity = null;
+let waiting = false;
+let layerFault = null;
+let highest = 0;
 
-/** A browser has only six connections to a server, and Stop must always find a free one. */
-function inTurn(task) {
-  queue = queue.then(task).catch(sayFailure);
-}
-
-/** `source` is the query that names the cube. `onColour` is lent its colour picture. */
-export function openCube(source, title, onColour = () => {}) {
-  wanted = source;
+/** `created` tells a cube from an earlier one of its name. A `step` in a series keeps the scales. */
+export function openCube({ number, version, created }, { step = false } = {}) {
+  if (!step) shown.held = null;
+  else shown.held ??= { [view.layer]: shown.scale?.high, plot: highest };
+  if (number !== view.number) shown.marks = null;
+  cubeIdentity = [number, version, created];
   byId("viewer").hidden = false;
   byId("viewer").scrollIntoView({ block: "nearest" });
-  Object.assign(byId("cube-title"), { textContent: title, title });
-  showText(byId("cube-cover"), source.quick ? "Reconstructing a quick preview…" : "Reading the cube…");
-  for (const id of ["cube-simulated", "cube-quick", "cube-unfinished", "spectra"]) byId(id).hidden = true;
-  inTurn(async () => {
-    if (source !== wanted) return;
-    try {
-      await load(source, onColour);
-    } catch (error) {
-      if (source === wanted) showText(byId("cube-cover"), error.message);
-    }
-  });
+  if (!step) cover(version ? "Reading the cube…" : "Reconstructing a quick preview…");
+  look({ number, version });
 }
 
 export function closeViewer() {
-  wanted = null;
+  view.number = null;
   byId("viewer").hidden = true;
 }
 
-async function load(source, onColour) {
-  const about = await get("cube", source);
-  const { bitmap } = await get("layer", { ...source, kind: "colour" });
-  onColour(bitmap);
-  [cube, curves] = [{ ...about, source, width: bitmap.width, height: bitmap.height }, []];
-  viewport.show(bitmap);
-  [layerOnScreen, cube.scale] = ["colour", ""];
-  if (layer === "error" && !cube.has_error) layer = "colour";
-  for (const choice of chosen) await addCurve(choice);
-  await showLayer();
-  if (source === wanted) reveal();
+function cover(text) {
+  fetchedFor = {};
+  Object.assign(shown, { cube: null, spectra: null, map: null, scale: null });
+  showText(byId("cube-cover"), text);
 }
 
-function chooseArea(area) {
-  const place = Object.fromEntries(Object.entries(area).map(([name, px]) => [name, px * cube.binning]));
-  inTurn(() => {
-    if (chosen.length === COLOURS.length) forget(chosen[0]);
-    const colour = COLOURS.find((free) => chosen.every((choice) => choice.colour !== free));
-    chosen = [...chosen, { place, isPoint: area.width * area.height === 1, colour }];
-    return addCurve(chosen.at(-1));
+/** Only what the last change has outdated is asked for. */
+async function fetchPart(name, dependsOn, task) {
+  const [key, record] = [JSON.stringify(dependsOn), fetchedFor];
+  if (record[name] === key) return;
+  delete record[name];
+  const found = await task();
+  if (record !== fetchedFor) throw new Error("Another cube was opened.");
+  [record[name], shown[name]] = [key, found];
+}
+
+async function fetchLayer(asked, cubeKey) {
+  const key = [cubeKey, asked, isMap() && shown.areas];
+  layerFault = null;
+  try {
+    await fetchPart("map", key, () => (asked.layer.kind ? post("map", { view: asked }) : null));
+    await fetchPart("scale", key, () => fetchPicture(asked));
+  } catch (error) {
+    // The colour picture stands in, so that a map's references can be chosen on it.
+    [layerFault, shown.map, fetchedFor.map] = [error.message, null, null];
+    const plain = { ...asked, layer: "colour" };
+    await fetchPart("scale", [cubeKey], () => fetchPicture(plain));
+  }
+}
+
+async function fetchPicture(asked) {
+  const binning = shown.cube.area_binning;
+  const { bitmap, readings } = await post("layer", { view: asked });
+  viewport.show(bitmap, binning);
+  if (shown.held && !asked.layer.kind) shown.held[asked.layer] ??= readings.high;
+  return readings;
+}
+
+async function fetchAll() {
+  const [asked, identity] = [request(), cubeIdentity];
+  try {
+    const marks = await get("marks", { number: asked.number });
+    if (asked.number === view.number) shown.marks = marks;
+    const marked = shown.areas.filter(({ key }) => marks.marks.roles[key]);
+    const cubeKey = [identity, !asked.version && [marks, marked]];
+    if (identity !== cubeIdentity) return;
+    await fetchPart("cube", cubeKey, () => post("cube", { view: asked }));
+    await fetchPart("spectra", [cubeKey, shown.areas, asked.inferred], () => post("spectra", { view: asked }));
+    if (shown.scale) redraw();
+    await fetchLayer(asked, cubeKey);
+    byId("cube-cover").hidden = true;
+  } catch (error) {
+    layerFault = null;
+    if (identity !== cubeIdentity) return;
+    cover(error.message);
+    byId("light").open ||= !asked.version;
+  }
+}
+
+function update() {
+  redraw();
+  if (waiting || view.number === null) return;
+  waiting = true;
+  byId("viewer").ariaBusy = true;
+  inTurn(async () => {
+    waiting = false;
+    if (view.number !== null) await fetchAll();
+    byId("viewer").ariaBusy = waiting;
+    redraw();
   });
 }
 
-function forget(choice) {
-  chosen = chosen.filter((other) => other !== choice);
-  curves = curves.filter((curve) => curve.choice !== choice);
-  redraw();
-}
-
-/** The open cube's pixels that cover a choice, or null where it has none there. */
-function areaOf({ place, isPoint }) {
-  const span = (start, length, side) => {
-    const from = Math.floor(start / cube.binning);
-    return [from, Math.min(isPoint ? from + 1 : Math.ceil((start + length) / cube.binning), side) - from];
-  };
-  const [[x, width], [y, height]] = [span(place.x, place.width, cube.width), span(place.y, place.height, cube.height)];
-  return width > 0 && height > 0 ? { x, y, width, height } : null;
-}
-
-function reveal() {
-  byId("cube-cover").hidden = true;
-  byId("spectra").hidden = false;
-  byId("cube-simulated").hidden = !cube.simulated;
-  byId("cube-quick").hidden = cube.binning === 1;
-  showText(byId("cube-unfinished"), cube.unfinished && `Unfinished: ${cube.unfinished}`);
+function showFacts({ cube, spectra, map }) {
+  byId("cube-simulated").hidden = !cube?.simulated;
+  byId("cube-quick").hidden = !(cube?.binning > 1);
+  showText(byId("cube-unfinished"), cube?.unfinished && `Unfinished: ${cube.unfinished}`);
+  const arrow = ARROWS[cube?.dispersion_towards];
+  showText(byId("dispersion"), arrow && `${arrow} dispersion${cube.dispersion_towards.includes(" ") ? "" : ", blue to red"}`);
+  const isPartly = (cube?.measured_share ?? 1) < 1;
+  byId("hatching").hidden = byId("inferred-choice").hidden = !isPartly;
+  byId("inferred").checked = view.inferred;
+  showText(byId("layer-fault"), layerFault && `The colour picture stands in. ${layerFault}`);
+  byId("about").hidden = !cube;
+  if (!cube) return showList(byId("cube-faults"), []);
   const weak_nm = cube.wavelengths_nm.filter((_, at) => cube.weak[at]).join(", ");
-  const weakBands = weak_nm && `The lamp was too weak at ${weak_nm} nm. Do not rely on those bands.`;
-  showText(byId("cube-faults"), [weakBands, ...(cube.verdict?.faults ?? [])].join(" ").trim());
-  byId("band").max = cube.wavelengths_nm.length - 1;
-  const stops = cube.band_colours.map((rgb) => `rgb(${rgb.join(" ")} / 70%)`);
-  byId("band").style.background = `linear-gradient(to right, ${stops})`;
-  layerButtons.at(-1).hidden = !cube.has_error;
-  redraw();
-}
-
-async function showLayer() {
-  const name = layer === "band" ? `band ${band()}` : layer;
-  if (name === layerOnScreen) return;
-  const { bitmap, readings } = await get("layer", { ...cube.source, kind: layer, band: band() });
-  viewport.show(bitmap);
-  [layerOnScreen, cube.scale] = [name, readings.full_scale ? `Shown from 0 to ${figures(readings.full_scale)}` : ""];
-  redraw();
-}
-
-async function addCurve(choice) {
-  const area = areaOf(choice);
-  if (!area) return;
-  const spectrum = await get("spectrum", { ...cube.source, ...area });
-  curves.push({ choice, area, spectrum, colour: choice.colour });
-  redraw();
-}
-
-function legendEntry({ choice, area, spectrum, colour }) {
-  const size = area.width * area.height > 1 ? `,${area.width},${area.height}` : "";
-  const half = halfWidth(spectrum, band());
-  const value = `${figures(spectrum.mean[band()])}${half ? ` ± ${Number(half.toPrecision(2))}` : ""}`;
-  const onclick = () => forget(choice);
-  const place = element("span", { className: "dim" }, `${area.x},${area.y}${size}`);
-  const title = `x,y${size && ",width,height"} in this cube's pixels. Click to remove.`;
-  const button = element("button", { className: "number", title, onclick }, place, ` ${value} ✕`);
-  button.style.color = colour;
-  return element("li", {}, button);
+  const faults = [
+    ...(spectra?.notes ?? []),
+    ...(map?.notes ?? []),
+    weak_nm && `Too little light at ${weak_nm} nm. Do not rely on those bands.`,
+    ...(cube.verdict?.faults ?? []),
+  ];
+  showList(byId("cube-faults"), [...new Set(faults.filter(Boolean))]);
+  const facts = [
+    `${cube.width} × ${cube.height} px, by ${cube.method}.`,
+    cube.measured_share !== null && `${Math.floor(100 * cube.measured_share)}% of it was measured.`,
+    cube.resolution && `Resolution: ${cube.resolution}.`,
+  ];
+  showList(byId("cube-notes"), [...facts.filter(Boolean), ...cube.notes]);
 }
 
 function redraw() {
-  if (!cube || byId("spectra").hidden) return;
-  for (const button of layerButtons) button.setAttribute("aria-pressed", button.dataset.layer === layer);
-  byId("wavelength").textContent = `${cube.wavelengths_nm[band()]} nm${cube.weak[band()] ? ", weak" : ""}`;
-  byId("cube-status").textContent = cube.scale || `${cube.width} × ${cube.height} px, ${cube.method}`;
-  const hint = element("li", { className: "dim" }, "Click a pixel or drag a region to plot its spectrum. Shift-drag pans.");
-  byId("legend").replaceChildren(...(curves.length ? curves.map(legendEntry) : [hint]));
-  viewport.outline(curves);
-  drawPlot(cube, curves, band());
+  const { cube, spectra, areas } = shown;
+  showFacts(shown);
+  showLayerControls();
+  showAreas();
+  showMarks();
+  showDownloads();
+  viewport.outline(areaOutlines());
+  if (!cube) return byId("plot").replaceChildren();
+  const curves = areas.map(({ key }) => ({ spectrum: spectra?.areas[key], colour: colourOf(key) }));
+  highest = drawPlot(cube, curves.filter(({ spectrum }) => spectrum && !spectrum.withheld), view.band, shown.held?.plot ?? 0);
+  if (shown.held) shown.held.plot = highest;
 }
 
-function choose(name) {
-  layer = name;
-  redraw();
-  inTurn(showLayer);
-}
-
-for (const button of layerButtons) button.onclick = () => choose(button.dataset.layer);
-byId("band").oninput = () => choose("band");
+byId("inferred").onchange = () => look({ inferred: byId("inferred").checked });
+addEventListener("viewchange", update);
 new ResizeObserver(redraw).observe(byId("plot"));
+inTurn(loadAreas);

@@ -1,0 +1,60 @@
+"""A cube's layers as pictures, each with its scale. All are hatched where nothing was measured."""
+
+import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, PowerNorm
+
+from odis_rig.analysis.maps import Layer, Map
+from odis_rig.analysis.maps.figure import colour_scale
+from odis_rig.colour import GAMMA, cube_picture, hatched
+from odis_rig.core.errors import InputError
+from odis_rig.core.values import Floats, Mask
+from odis_rig.live.open_cube import OpenCube
+from odis_rig.live.pictures import png
+from odis_rig.live.server import Picture
+from odis_rig.live.views import View
+
+_SCALE_SAMPLES = 250_000
+_TOP_QUANTILE = 0.999
+_BAR_STOPS = 33
+
+
+def cube_layer(opened: OpenCube, view: View) -> Picture:
+    cube, unit = opened.cube, opened.labelled.full_unit
+    if view.layer == "colour":
+        about = cube.metadata
+        colours = cube_picture(cube.bands, about.unit, about.wavelengths_nm, cube.measured)
+        return Picture(png(colours), {"unit": f"sRGB from {unit}"})
+    if view.layer == "band" and view.band < len(cube.bands):
+        top = view.full_scale or _full_scale(cube.bands)  # one scale, to compare the bands
+        scale = ScalarMappable(PowerNorm(1 / GAMMA, 0, top), "gray")
+        return _scaled(cube.bands[view.band], scale, unit, cube.measured)
+    if view.layer == "error" and cube.expected_error is not None:
+        top = view.full_scale or _full_scale(cube.expected_error)
+        scale = ScalarMappable(Normalize(0, top), "inferno")
+        return _scaled(cube.expected_error, scale, unit, cube.measured)
+    raise InputError("The cube has no such layer. Choose another.")
+
+
+def map_layer(made: Map, layer: Layer) -> Picture:
+    scale = colour_scale(made, layer)
+    picture = _scaled(layer.values, scale, layer.label, made.cube.measured)
+    if not (made.classes and layer is made.layers[0]):
+        return picture
+    colours = scale.to_rgba(np.arange(len(made.classes)), bytes=True)[:, :3].tolist()
+    return Picture(picture.png, {"classes": list(zip(made.classes, colours, strict=True))})
+
+
+def _scaled(values: Floats, scale: ScalarMappable, unit: str, measured: Mask | None) -> Picture:
+    """A pixel with no value is black."""
+    low, high = scale.get_clim()
+    colours = np.ascontiguousarray(scale.to_rgba(values, bytes=True)[..., :3])
+    stops = scale.to_rgba(np.linspace(low, high, _BAR_STOPS), bytes=True)[:, :3]
+    readings = {"unit": unit, "low": float(low), "high": float(high), "stops": stops.tolist()}
+    return Picture(png(hatched(colours, measured)), readings)
+
+
+def _full_scale(planes: Floats) -> float:
+    """What a layer shows as brightest. A few spots on black lie above any quantile."""
+    sample = planes.reshape(-1)[:: planes.size // _SCALE_SAMPLES | 1]
+    return max(float(np.quantile(sample, _TOP_QUANTILE)), float(sample.max()) / 20) or 1.0

@@ -1,0 +1,68 @@
+import { post } from "./api.js";
+import { byId, say, showValue } from "./dom.js";
+import { changed, inTurn, shown, view } from "./view.js";
+
+const ROLE_HELP = {
+  "": "Mark a white or a known area to make the cube again with it.",
+  white: "A white in the scene, which gives reflectance under this lamp.",
+  "known white": "Holds this area to white, which makes its rows measurable. The cube must hold reflectance.",
+  known: "Holds this area to its spectrometer's file, which makes its rows measurable.",
+};
+let editedKey = null;
+
+/** Whether the user has said anything of this capture that would change its cube. */
+export function isMarked() {
+  const marks = shown.marks?.marks;
+  return Boolean(marks && (marks.band || marks.sensor_signal || shown.areas.some(({ key }) => marks.roles[key])));
+}
+
+/** `changes` takes the present marks. */
+function mark(changes) {
+  const { number } = view;
+  inTurn(async () => {
+    try {
+      const marks = { ...shown.marks.marks, ...changes(shown.marks.marks) };
+      await post("marks", { number, marks });
+      if (number === view.number) shown.marks.marks = marks;
+      say("");
+    } finally {
+      changed();
+    }
+  });
+}
+
+export function showRole({ key, overlay }) {
+  editedKey = key;
+  const role = shown.marks?.marks.roles[key] ?? "";
+  byId("role-choice").hidden = !shown.marks?.has_frames;
+  byId("role").querySelector('[value="known"]').disabled = !overlay;
+  showValue(byId("role"), role);
+  byId("role-help").textContent = shown.marks?.has_frames ? ROLE_HELP[role] : "";
+  byId("tile-choice").hidden = role !== "white";
+  showValue(byId("tile"), shown.marks?.marks.tile);
+}
+
+export function showMarks() {
+  byId("light").hidden = !shown.marks?.has_frames;
+  showValue(byId("cube-band"), shown.marks?.marks.band);
+  byId("sensor-signal").checked = shown.marks?.marks.sensor_signal;
+  dispatchEvent(new Event("marksshown"));
+}
+
+byId("role").onchange = () => {
+  const [key, role] = [editedKey, byId("role").value];
+  mark(({ roles }) => {
+    const others = Object.entries(roles).filter(([other]) => Number(other) !== key);
+    return { roles: Object.fromEntries(role ? [...others, [key, role]] : others) };
+  });
+};
+for (const [id, name, read] of [
+  ["tile", "tile", (field) => field.value || null],
+  ["cube-band", "band", (field) => field.value.trim()],
+  ["sensor-signal", "sensor_signal", (field) => field.checked],
+]) {
+  byId(id).onchange = () => {
+    const value = read(byId(id));
+    mark(() => ({ [name]: value }));
+  };
+}

@@ -1,0 +1,36 @@
+const LEAST_SIDE_PX = 9;
+const TAG_PX = 13;
+
+/** The shape on the screen, and its top left. */
+function trace(area, { scale, left, top }) {
+  const path = new Path2D();
+  if (area.shape === "polygon") {
+    const outlines = [area.vertices, ...area.further].map((one) => one.map(([x, y]) => [left + x * scale, top + y * scale]));
+    for (const [first, ...others] of outlines) {
+      path.moveTo(...first);
+      for (const corner of others) path.lineTo(...corner);
+      path.closePath();
+    }
+    return [path, ...outlines[0].reduce((highest, corner) => (corner[1] < highest[1] ? corner : highest))];
+  }
+  const sides = [area.width ?? 1, area.height ?? 1];
+  const [width, height] = sides.map((side) => Math.max(side * scale, LEAST_SIDE_PX));
+  const [x, y] = [left + (area.x + sides[0] / 2) * scale, top + (area.y + sides[1] / 2) * scale];
+  if (area.shape === "ellipse") path.ellipse(x, y, width / 2, height / 2, 0, 0, 2 * Math.PI);
+  else path.rect(x - width / 2, y - height / 2, width, height);
+  return [path, x - (area.shape === "ellipse" ? 0 : width / 2), y - height / 2];
+}
+
+/** `area` is a rectangle, or has the `shape` of a point, an ellipse or a polygon. */
+export function drawOutline(pen, { area, colour, dashed = false, tag = "" }, placement) {
+  const [path, x, y] = trace(area, placement);
+  pen.setLineDash(dashed ? [6, 5] : []);
+  for (const [strokeStyle, lineWidth] of [["#000a", 4], [colour, 1.5]]) {
+    Object.assign(pen, { strokeStyle, lineWidth }).stroke(path);
+  }
+  if (!tag) return;
+  const top = y < TAG_PX && y > -1 ? y : y - TAG_PX;
+  Object.assign(pen, { font: "600 10px system-ui, sans-serif", fillStyle: colour });
+  pen.fillRect(x - 1, top, pen.measureText(tag).width + 6, TAG_PX);
+  Object.assign(pen, { fillStyle: "#000" }).fillText(tag, x + 2, top + 10);
+}

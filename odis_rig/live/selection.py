@@ -1,0 +1,185 @@
+"""The areas that the user has chosen. They are kept here, so that they outlast a reload."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from odis_rig.analysis.spectra import MAX_AREAS
+from odis_rig.core.areas import Ellipse, Masked, Point, Polygon, Rectangle, Shape
+from odis_rig.core.errors import InputError
+from odis_rig.core.units import parse_band_nm
+from odis_rig.core.values import Record
+from odis_rig.files.references import Reference, ReferenceUnit, read_reference
+from odis_rig.files.regions import decode_regions, limits, refuse_shared_names
+from odis_rig.files.regions.typed import parse_shape
+from odis_rig.live.transfers import Upload
+from odis_rig.reconstruct.stated import WHITE, KnownSpectrum, Stated
+
+Role = Literal["white", "known white", "known"]
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """A spectrometer's file. One that cannot be read stays, as a choice of column may mend it."""
+
+    upload: Upload
+    quantity: ReferenceUnit | None = None
+    column: str = ""
+    reference: Reference | None = None
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Chosen:
+    area: Shape
+    overlay: Overlay | None = None
+
+    @property
+    def reference(self) -> Reference | None:
+        return self.overlay.reference if self.overlay else None
+
+
+class Marks(Record):
+    """What the user says of one capture. The next may show something else in those places."""
+
+    roles: dict[int, Role] = Field(default_factory=dict)
+    """By the area's key."""
+    tile: float | None = None
+    band: str = ""
+    sensor_signal: bool = False
+
+
+class Selection:
+    """Each change puts a new dict in `chosen`, so that other threads can read it freely."""
+
+    def __init__(self) -> None:
+        self.chosen: dict[int, Chosen] = {}
+        self._keys = count()
+
+    @property
+    def areas(self) -> list[Shape]:
+        return [one.area for one in self.chosen.values()]
+
+    def add(self, area: Shape) -> None:
+        if area not in self.areas:
+            self._change({next(self._keys): Chosen(area)})
+
+    def load(self, file: Upload) -> None:
+        """A region takes the place of an area of its name."""
+        keys = {one.area.name: key for key, one in self.chosen.items()}
+        self._change(
+            {
+                keys[area.name] if area.name in keys else next(self._keys): Chosen(area)
+                for area in decode_regions(file.checked(), Path(file.name))
+                if not isinstance(area, Masked)
+            }
+        )
+
+    def rename(self, key: int, label: str) -> None:
+        one = self._one(key)
+        self._change({key: replace(one, area=replace(one.area, label=label.strip()))})
+
+    def remove(self, key: int | None = None) -> None:
+        """All of them, unless `key` names one."""
+        self.chosen = {at: one for at, one in self.chosen.items() if key not in (None, at)}
+
+    def overlay(
+        self,
+        key: int,
+        file: Upload | None = None,
+        quantity: ReferenceUnit | None = None,
+        column: str = "",
+    ) -> None:
+        """With no `file`, the area's present one is read again."""
+        one = self._one(key)
+        if not (file := file or (one.overlay.upload if one.overlay else None)):
+            raise InputError(f"{one.area.name} has no spectrometer's file. Choose one first.")
+        file.checked()
+        overlay = Overlay(file, quantity, column)
+        try:
+            with file.on_disk() as path:
+                reference = read_reference(path, quantity, column.strip() or None)
+            overlay = replace(overlay, reference=replace(reference, name=file.name))
+        except InputError as error:
+            overlay = replace(overlay, fault=str(error))
+        self._change({key: replace(one, overlay=overlay)})
+
+    def remove_overlay(self, key: int) -> None:
+        self._change({key: Chosen(self._one(key).area)})
+
+    def stated(self, marks: Marks) -> Stated:
+        marked = [(one, marks.roles[key]) for key, one in self.chosen.items() if key in marks.roles]
+        whites = [one.area for one, role in marked if role == "white"]
+        if len(whites) > 1:
+            raise InputError("Only one area can be the white reference. Unmark the others.")
+        return Stated(
+            band_nm=parse_band_nm(marks.band) if marks.band.strip() else None,
+            known={one.area: _known(one, role) for one, role in marked if role != "white"},
+            white=whites[0] if whites else None,
+            tile=marks.tile if whites else None,
+            sensor_signal=marks.sensor_signal and not whites,
+        )
+
+    def _one(self, key: int) -> Chosen:
+        if key not in self.chosen:
+            raise InputError("That area has been removed. Reload the page.")
+        return self.chosen[key]
+
+    def _change(self, changed: dict[int, Chosen]) -> None:
+        chosen = self.chosen | changed
+        if len(chosen) > MAX_AREAS:
+            raise InputError(f"The page holds {MAX_AREAS} areas at most. Remove some.")
+        for one in changed.values():
+            limits.check_shape(one.area, Path("Areas"))
+        refuse_shared_names([one.area for one in chosen.values()])
+        self.chosen = chosen
+
+
+def typed_area(text: str) -> Shape:
+    """As the commands read it, but never as a file's name."""
+    if not (area := parse_shape(text)):
+        raise InputError(
+            f"Cannot read the area {text!r}. Write X,Y or X,Y,WIDTH,HEIGHT or "
+            "ellipse:X,Y,WIDTH,HEIGHT or polygon:X,Y,X,Y,X,Y in pixels."
+        )
+    return area
+
+
+def binned(area: Shape, binning: int, shape: Sequence[int]) -> Shape:
+    """On the pixels of a quick cube, of this `shape`, under the same name."""
+    if binning == 1:
+        return area
+    if isinstance(area, Polygon):
+        first, *further = (
+            tuple((x / binning, y / binning) for x, y in one) for one in area.outlines
+        )
+        return Polygon(first, area.name, tuple(further))
+    if isinstance(area, Point):
+        return Point(area.x // binning, area.y // binning, area.name)
+
+    def span(start: int, length: int, side: int) -> tuple[int, int]:
+        end = start + length
+        # The last pixel of an odd frame is in no bin.
+        end = side if end // binning == side else -(-end // binning)
+        return start // binning, end - start // binning
+
+    (x, width), (y, height) = (
+        span(area.x, area.width, shape[1]),
+        span(area.y, area.height, shape[0]),
+    )
+    return (Ellipse if isinstance(area, Ellipse) else Rectangle)(x, y, width, height, area.name)
+
+
+def _known(one: Chosen, role: Role) -> KnownSpectrum:
+    if role == "known white":
+        return WHITE
+    if not one.reference:
+        raise InputError(
+            f"{one.area.name} is marked as known, and has no spectrum. Give it a spectrometer's "
+            "file that can be read, or unmark it."
+        )
+    return one.reference

@@ -1,0 +1,56 @@
+"""Files that come from the page, and files that go to it."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import Base64Bytes, Field
+
+from odis_rig.core.errors import InputError, OdisError
+from odis_rig.core.values import Record
+
+MAX_UPLOAD_BYTES = 4 * 2**20
+
+
+class Upload(Record):
+    name: str = Field(min_length=1, max_length=255)
+    """Only ever shown: it is no path on this computer."""
+    content: Base64Bytes
+
+    def checked(self) -> bytes:
+        if len(self.content) > MAX_UPLOAD_BYTES:
+            raise InputError(
+                f"{self.name} is over the page's limit of {MAX_UPLOAD_BYTES // 2**20} MiB for a "
+                "file. Choose a smaller one."
+            )
+        return self.content
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """For a reader that takes a path. Its messages get the file's own name."""
+        with TemporaryDirectory(prefix="odis-") as folder:
+            suffix = Path(self.name).suffix
+            is_plain = suffix.isascii() and suffix[1:].isalnum() and len(suffix) < 10
+            path = Path(folder, f"upload{suffix * is_plain}")
+            path.write_bytes(self.checked())
+            try:
+                yield path
+            except OdisError as error:
+                raise type(error)(str(error).replace(os.fspath(path), self.name)) from None
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    content: bytes
+
+
+def written(name: str, write: Callable[[Path], object]) -> Download:
+    """Through the commands' own writers, so that the bytes are theirs."""
+    with TemporaryDirectory(prefix="odis-") as folder:
+        path = Path(folder, f"download{Path(name).suffix}")
+        write(path)
+        return Download(name, path.read_bytes())
