@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 import torch
 import typer
+from model_files import export_model, load_materials
 from safetensors.torch import load_file, save_file
 
 from odis_rig.optics.processor import CPU, layer_dtype
@@ -21,9 +22,8 @@ from odis_rig.training.compact import (
     stage_objective,
 )
 from odis_rig.training.examples import Examples, read_example, write_example
-from odis_rig.training.export import export_model
 from odis_rig.training.loop import fit
-from odis_rig.training.materials import Materials, load_materials
+from odis_rig.training.materials import Materials
 from odis_rig.training.presets import PRESETS, Preset
 from odis_rig.training.processes import Processes
 from odis_rig.training.rigs import ANY_OPTICS

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from odis_rig.core.values import Floats
+from odis_rig.core.values import Floats, Mask
 
 _ROUNDING_SQUARED = 1e-15
 """float32's, so that a perfect band has a finite PSNR."""
@@ -20,11 +20,14 @@ def spectral_angle_deg(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.degrees(np.arccos(np.clip(dot / lengths, -1, 1))))
 
 
-def mean_spectral_angle_deg(bands: Floats, truth: Floats, lit_share: float = 0.05) -> float:
-    """Over the pixels whose true brightness is above `lit_share` of the brightest ones'."""
+def lit_pixels(truth: Floats, lit_share: float = 0.05) -> Mask:
+    """Those whose true brightness is above `lit_share` of the brightest ones'."""
     brightness = truth.sum(0)
-    is_lit = brightness > lit_share * np.quantile(brightness, 0.999)
-    return float(spectral_angle_deg(bands, truth)[is_lit].mean())
+    return np.asarray(brightness > lit_share * np.quantile(brightness, 0.999))
+
+
+def mean_spectral_angle_deg(bands: Floats, truth: Floats, lit_share: float = 0.05) -> float:
+    return float(spectral_angle_deg(bands, truth)[lit_pixels(truth, lit_share)].mean())
 
 
 def psnr_db(bands: Floats, truth: Floats, peak: float | None = None) -> float:

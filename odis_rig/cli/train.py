@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from odis_rig.cli.calibrate_show import aligned
 from odis_rig.cli.options import Device, Json, Overwrite
 from odis_rig.cli.output import note, show_result, warn
 from odis_rig.cli.result_options import Variable, Wavelengths
@@ -18,6 +19,11 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _REPORT_INTERVAL_S = 30
+_SCENES = {
+    "held-out": "your held-out cubes",
+    "synthetic": "new synthetic scenes",
+    "simulator": "the simulator's scenes",
+}
 
 
 def _option(panel: str, name: str, metavar: str | None, text: str) -> Any:
@@ -87,6 +93,9 @@ def train(
     rate: Annotated[float | None, _schedule("--learning-rate", "R", "At its highest.")] = None,
     crop: Annotated[int | None, _schedule("--crop", "PX", "The height of a scene.")] = None,
     examples: Annotated[int | None, _schedule("--examples", "N", "Pairs, for compact.")] = None,
+    synthetic: Annotated[
+        float | None, _schedule("--synthetic", "SHARE", "Of the scenes: 0.5 for compact.")
+    ] = None,
     seed: Annotated[int | None, _schedule("--seed", "N", "Of all random choices.")] = None,
     iterations: Annotated[int | None, _switch("--pcg-iterations", "N", "10 unless given.")] = None,
     plain_cg: Annotated[bool, _switch("--no-preconditioner", None, "Plain CG.")] = False,
@@ -113,6 +122,7 @@ def train(
         learning_rate=rate,
         crop_px=crop,
         examples=examples,
+        synthetic=synthetic,
         seed=seed,
         pcg_iterations=iterations,
         preconditioned=False if plain_cg else None,
@@ -133,15 +143,44 @@ def train(
 
 
 def _show(trained: "Trained", *, as_json: bool) -> None:
-    text = f"Model: {trained.model} ({trained.parameters / 1e6:.2f} M parameters)"
-    if trained.psnr_db is None:
-        warn("With one cube, none could be held out to check the model. Try `odis evaluate`.")
-    else:
-        before_db, after_db = trained.psnr_db
-        text += (
-            f"\nPSNR on simulated pairs of the held-out {', '.join(trained.held_out)}: "
-            f"{before_db:.2f} dB before, {after_db:.2f} dB after."
+    has_coverage = trained.checks[0].coverage is not None
+    rows = [
+        ("Simulated pairs of", "PSNR before", "after", *("Coverage before", "after") * has_coverage)
+    ]
+    for check in trained.checks:
+        scores = (f"{score_db:.2f} dB" for score_db in check.psnr_db)
+        shares = (f"{share:.0%}" for share in check.coverage or ())
+        rows.append((_SCENES[check.scenes], *scores, *shares))
+    lines = [aligned(rows), ""]
+    if trained.held_out:
+        lines.append(f"Held out: {', '.join(trained.held_out)}")
+    if trained.error_scale > 1:
+        lines.append(
+            f"The model's expected error is widened {trained.error_scale:.2f} times, which brings "
+            "the coverage to 90% or more in each row."
         )
-        if after_db < before_db:
-            warn("The model is worse than its start. Give more cubes, or a lower --learning-rate.")
-    show_result(text, trained._asdict(), as_json=as_json)
+    lines.append(f"Model: {trained.model} ({trained.parameters / 1e6:.2f} M parameters)")
+    values = trained._asdict() | {
+        "checks": [check.model_dump() for check in trained.checks],
+        "worse_on": [check.scenes for check in trained.checks if check.loss_db],
+    }
+    show_result("\n".join(lines), values, as_json=as_json)
+    _warn_of_doubts(trained)
+
+
+def _warn_of_doubts(trained: "Trained") -> None:
+    losses = {_SCENES[check.scenes]: check.loss_db for check in trained.checks if check.loss_db}
+    if not trained.held_out:
+        warn(
+            "With one cube, none could be held out: nothing shows that the model is better on "
+            "samples like yours, and its expected error was checked on no real scene. Give more "
+            "cubes, or score it on others with `odis evaluate`."
+        )
+    if losses:
+        is_special = trained.held_out and _SCENES["held-out"] not in losses
+        warn(
+            "Training made the model worse: "
+            + ", ".join(f"by {loss_db:.1f} dB on {scenes}" for scenes, loss_db in losses.items())
+            + (". Use it only for samples like your cubes" if is_special else ". Keep the old one")
+            + ", or train again with more cubes, a lower --learning-rate or more --synthetic."
+        )

@@ -16,7 +16,7 @@ from odis_rig.core.method import Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats
 from odis_rig.evaluation.results import Candidate, SceneFacts, Scores, Trial
-from odis_rig.evaluation.scenes import LEAST_SIDE_PX, simulated_scene
+from odis_rig.evaluation.scenes import LEAST_SIDE_PX
 from odis_rig.evaluation.solvers import LoadedSolver, costed
 from odis_rig.files.cubes.data_sets import Scene, resampled
 from odis_rig.optics.processor import layer_dtype, on_device
@@ -24,6 +24,7 @@ from odis_rig.optics.render import Light, margins_px, paper_light, rig_light
 from odis_rig.pdaun.paper_inference import solve_paper_layout
 from odis_rig.pdaun.weights import Model, placed
 from odis_rig.reconstruct.pipeline import reconstruct_pair
+from odis_rig.simulation.scenes.cubes import simulated_scene
 from odis_rig.store.calibrations import nominal_dispersion
 
 _BENCHMARK_STEP_PX = 2

@@ -6,20 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from odis_rig.core.areas import Rectangle
-from odis_rig.core.camera import Region
 from odis_rig.core.errors import InputError
 from odis_rig.files.cubes.any_format import parse_wavelengths_nm
-from odis_rig.files.cubes.data_sets import Scene, cube_paths, read_scene, refuse_black, resampled
-from odis_rig.simulation.scenes.catalogue import load_scene
-from odis_rig.simulation.scenes.surface import MARGIN_PX
-from odis_rig.simulation.spectra import WAVELENGTHS_NM
+from odis_rig.files.cubes.data_sets import Scene, cube_paths, read_scene, refuse_black
+from odis_rig.files.inputs import MAX_SOLVED_MEGAPIXELS
+from odis_rig.simulation.scenes.cubes import simulated_scene
 
 LEAST_SIDE_PX = 32
 _LARGEST_PX = 2048
-_MOST_MEGAPIXELS = 32
 _SIMULATED_SIDE_PX = 512
 _LUX_RANGE = (0.1, 100_000)
 
@@ -70,26 +65,17 @@ class SceneChoice:
                 raise InputError(f"Cannot crop {source}: {error}") from error
         binning = math.ceil(max(bands.shape[1:]) / (self.size_px or math.inf)) or 1
         rows, columns = (side // binning for side in bands.shape[1:])
-        if min(rows, columns) < LEAST_SIDE_PX or rows * columns > _MOST_MEGAPIXELS * 1e6:
+        if min(rows, columns) < LEAST_SIDE_PX or rows * columns > MAX_SOLVED_MEGAPIXELS * 1e6:
             raise InputError(
                 f"{source} gives a scene of {columns} × {rows} px. It needs at least "
-                f"{LEAST_SIDE_PX} px each way, and at most {_MOST_MEGAPIXELS} megapixels: change "
-                "`crop=` or `size_px=`."
+                f"{LEAST_SIDE_PX} px each way, and at most {MAX_SOLVED_MEGAPIXELS} megapixels: "
+                "change `crop=` or `size_px=`."
             )
         bins = bands[:, : rows * binning, : columns * binning]
         bands = bins.reshape(-1, rows, binning, columns, binning).mean((2, 4))
         scene = replace(scene, bands=bands, binning=binning)
         refuse_black(scene, source)
         return scene
-
-
-def simulated_scene(name: str, rows: int, columns: int) -> Scene:
-    """Its reflectance, every 5 nm."""
-    surface = load_scene(name, Region(rows=rows, columns=columns), "columns")
-    wavelengths_nm = np.arange(445.0, 656, 5)
-    spectra = resampled(surface.spectra.T, WAVELENGTHS_NM, wavelengths_nm).astype(np.float32)
-    bands = np.tensordot(spectra, surface.maps[:, MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX], 1)
-    return Scene(name, bands.clip(min=0), wavelengths_nm, simulated=True)
 
 
 def light_levels(lux: Sequence[float], seed: int) -> list[float]:

@@ -51,7 +51,9 @@ def solve_pdaun(
         start = warm_start(measurement, part_of(advance, 0.8), device, denoise=denoise)
         colour, error = refine(model.network, start.estimate)
         advance(0.2)
-    return solution_of(start, colour, error)._replace(model=model.name)
+    solution = solution_of(start, colour, error)
+    widened = solution.relative_error * model.card.error_scale
+    return solution._replace(relative_error=widened, model=model.name)
 
 
 @cache

@@ -3,10 +3,10 @@
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Annotated, Literal, NamedTuple, TypeVar
 
 import torch
-from pydantic import JsonValue, ValidationError
+from pydantic import Field, JsonValue, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
@@ -27,9 +27,11 @@ ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
 class Card(Record):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     architecture: Architecture
     optics: TrainedOptics = TrainedOptics()
+    error_scale: Annotated[float, Field(ge=1, allow_inf_nan=False)] = 1
+    """Widens the expected error, whose terms were weighted for the shipped model."""
     training: dict[str, JsonValue] = {}  # noqa: RUF012  (pydantic copies it)
     """How the weights came about, for people to read."""
 

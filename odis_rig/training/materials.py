@@ -1,13 +1,11 @@
 """Spectra for synthetic scenes: reflectances, lamps, and photographs lifted to 21 bands."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
 
+import cv2
 import numpy as np
 from numpy.random import Generator
-from PIL import Image
-from scipy.interpolate import interp1d
 
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
 from odis_rig.core.values import Floats
@@ -15,7 +13,9 @@ from odis_rig.core.values import Floats
 _BANDS_NM = np.array(BAND_CENTRES_NM, dtype=np.float32)
 _RAMP = np.linspace(-1, 1, BAND_COUNT, dtype=np.float32)
 _PHOTO_CLUSTERS = 10
-_PHOTO_SIDE_PX = 1400
+_GENERATED_SPECTRA = 600
+_GENERATED_PICTURES = 12
+_PICTURE_SIDE_PX = 512
 
 # Three broad primaries that sum to a flat spectrum: red, green and blue.
 _RED = 1 / (1 + np.exp((588 - _BANDS_NM) / 9))
@@ -30,7 +30,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Materials:
-    """Measured spectra, one to a row, on our bands; and linear RGB photographs."""
+    """Spectra, one to a row, on our bands; and linear RGB pictures."""
 
     reflectances: Floats
     lamps: Floats
@@ -99,27 +99,40 @@ def _dye(rng: Generator) -> Floats:
     return np.asarray(floor + shape / shape.max() * rng.uniform(0.2, 0.8), np.float32)
 
 
-def load_materials(
-    reflectances: Iterable[Path], lamps: Path, photographs: Iterable[Path]
-) -> Materials:
-    """The spectra are .npz files with `wavelengths_nm` and rows of `reflectance` or `power`."""
-    measured = np.concatenate([_on_bands(path, "reflectance") for path in reflectances])
-    power = _on_bands(lamps, "power")
+@cache
+def generated_materials() -> Materials:
+    """From formulas alone, for training where no measured spectra or photographs are at hand."""
+    rng = np.random.default_rng(0)
     return Materials(
-        reflectances=np.unique(measured.clip(0.005, 1), axis=0),
-        lamps=power / power.mean(1, keepdims=True),
-        photographs=[_linear_rgb(path) for path in photographs],
+        reflectances=np.stack([_paint(rng) for _ in range(_GENERATED_SPECTRA)]),
+        lamps=np.stack([_phosphor_lamp(rng) for _ in range(_GENERATED_SPECTRA)]),
+        photographs=[_dead_leaves(rng) for _ in range(_GENERATED_PICTURES)],
     )
 
 
-def _on_bands(path: Path, key: str) -> Floats:
-    samples_nm = np.add.outer(BAND_CENTRES_NM, np.arange(-4.5, 5))
-    with np.load(path) as table:
-        spectra = interp1d(table["wavelengths_nm"], table[key])(samples_nm)
-    return np.asarray(spectra.mean(-1), np.float32)
+def _paint(rng: Generator) -> Floats:
+    """A white that is mixed with up to three dyes, each of any strength."""
+    dyes = [_dye(rng) for _ in range(rng.integers(1, 4))]
+    passed = np.prod([(dye / dye.max()) ** rng.uniform(0.1, 0.9) for dye in dyes], 0)
+    return np.asarray(grey(rng, rng.uniform(0.2, 0.8)) * passed / passed.max(), np.float32)
 
 
-def _linear_rgb(path: Path) -> Floats:
-    with Image.open(path) as picture:
-        picture.thumbnail((_PHOTO_SIDE_PX, _PHOTO_SIDE_PX))
-        return (np.asarray(picture.convert("RGB"), np.float32) / 255) ** 2.2
+def _phosphor_lamp(rng: Generator) -> Floats:
+    """A broad glow with a few lines, as of a white LED or a fluorescent tube."""
+    glow = np.exp(-0.5 * ((_BANDS_NM - rng.uniform(540, 620)) / rng.uniform(45, 90)) ** 2)
+    power = glow + sum(log_uniform(rng, 0.2, 3) * narrow_band(rng) for _ in range(rng.integers(4)))
+    return np.asarray(power / power.mean(), np.float32)
+
+
+def _dead_leaves(rng: Generator) -> Floats:
+    """Discs of all sizes that hide one another, which have the edges and scales of a photograph."""
+    palette = rng.dirichlet(np.full(3, log_uniform(rng, 1, 8)), rng.integers(4, 30))
+    picture = np.full((_PICTURE_SIDE_PX, _PICTURE_SIDE_PX, 3), 0.05, np.float32)
+    least_px = log_uniform(rng, 2, 14)
+    count = int(150_000 / least_px**2)
+    radii_px = (least_px / np.sqrt(rng.uniform(1e-3, 1, count))).astype(int).tolist()
+    colours = (rng.choice(palette, count) * 10 ** rng.uniform(-1, 0, (count, 1))).tolist()
+    centres = rng.integers(_PICTURE_SIDE_PX, size=(count, 2)).tolist()
+    for disc in zip(centres, radii_px, colours, strict=True):
+        cv2.circle(picture, *disc, cv2.FILLED)
+    return np.asarray(cv2.GaussianBlur(picture, (0, 0), least_px / 4), np.float32)

@@ -14,10 +14,10 @@ from odis_rig.optics.layout import Layout, peak_level
 from odis_rig.optics.render import READ_NOISE_E, exposed, paper_light
 from odis_rig.pdaun.paper import PaperPdaun
 from odis_rig.pdaun.paper_inference import noisy_grid, paper_grid
-from odis_rig.training.cubes import Cubes
 from odis_rig.training.loop import Objective
 from odis_rig.training.presets import TrainingPlan
 from odis_rig.training.rigs import measure, random_variance, unseen_columns
+from odis_rig.training.sources import Source
 
 _HALVINGS = 6
 _NOISELESS_SHARE = 1 / 7
@@ -32,9 +32,9 @@ class Crop(NamedTuple):
     """The lit columns that `truth` covers."""
 
 
-def paper_objective(network: PaperPdaun, cubes: Cubes, plan: TrainingPlan) -> Objective:
+def paper_objective(network: PaperPdaun, source: Source, plan: TrainingPlan) -> Objective:
     def loss(rng: Generator, device: torch.device) -> Tensor:
-        crops = [draw_crop(cubes, plan, rng) for _ in range(plan.batch_size)]
+        crops = [draw_crop(source, plan, rng) for _ in range(plan.batch_size)]
         error = _error(network, crops, device)
         return (error.square().mean((1, 2, 3)) + 1e-12).sqrt().mean() * error.shape[1]
 
@@ -53,14 +53,14 @@ def paper_psnr_db(network: PaperPdaun, crops: Iterable[Crop], device: torch.devi
     return float(torch.stack(scores).mean())
 
 
-def draw_crop(cubes: Cubes, plan: TrainingPlan, rng: Generator) -> Crop:
+def draw_crop(source: Source, plan: TrainingPlan, rng: Generator) -> Crop:
     side_px, optics = plan.crop_px, plan.optics
     if optics.read_noise_e is None:
         optics = optics.model_copy(update={"read_noise_e": READ_NOISE_E})
     if optics.paper_step_px:
-        return _in_paper_layout(cubes.crop((side_px, side_px), rng), optics, rng)
+        return _in_paper_layout(source((side_px, side_px), rng), optics, rng)
     measurement, truth = measure(
-        cubes.crop((side_px, side_px + unseen_columns(optics)), rng), rng, optics
+        source((side_px, side_px + unseen_columns(optics)), rng), rng, optics
     )
     layout = Layout(measurement)
     scaled = torch.from_numpy(truth / peak_level(measurement.pan.pixels))[None]

@@ -32,7 +32,15 @@ class TrainingPlan(Record):
     """The height of a training scene."""
     examples: Annotated[int, Field(ge=1, le=100_000)] = 2000
     """How many pairs are solved for the compact network beforehand."""
+    synthetic: Annotated[float, Field(ge=0, lt=1)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+    @property
+    def synthetic_share(self) -> float:
+        """Of the training scenes. A few cubes alone are learnt by heart, but the paper's
+        networks keep to its recipe unless they are told otherwise."""
+        usual = 0.5 if isinstance(self.architecture, CompactArchitecture) else 0
+        return usual if self.synthetic is None else self.synthetic
 
 
 _PAPER_STEPS = 300 * 5000 // 5

@@ -73,6 +73,11 @@ def measure(
     return measurement, truth
 
 
+def scene_size(rows: int, optics: TrainedOptics) -> tuple[int, int]:
+    """For a pair of the compact network, which needs long rows."""
+    return rows, max(2 * rows, 64) + unseen_columns(optics)
+
+
 def unseen_columns(optics: TrainedOptics) -> int:
     """The most columns of a scene that `measure` leaves outside the field."""
     if optics.dispersion:

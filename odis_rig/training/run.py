@@ -1,5 +1,6 @@
 """One run on a user's cubes, from reading them to the weights' file."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
@@ -25,26 +26,26 @@ from odis_rig.optics.processor import layer_dtype
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.paper import PaperPdaun
 from odis_rig.pdaun.weights import Card, Model, Network, build_network, placed, weights_file
+from odis_rig.training import checks
+from odis_rig.training.checks import Check, Kind, Score
 from odis_rig.training.compact import (
     PAN_SCENE_SIZE,
     PAN_SCENES,
-    mean_psnr_db,
     pan_objective,
     stage_objective,
 )
-from odis_rig.training.cubes import Cubes, store_cube
-from odis_rig.training.examples import Examples, read_example, write_example
+from odis_rig.training.examples import Examples, write_example
 from odis_rig.training.loop import Objective, fit
 from odis_rig.training.paper import draw_crop, paper_objective, paper_psnr_db
 from odis_rig.training.presets import TrainingPlan
 from odis_rig.training.processes import Processes
-from odis_rig.training.rigs import unseen_columns
+from odis_rig.training.rigs import scene_size
+from odis_rig.training.sources import Cubes, Source, mixed, simulated, store_cube, synthetic
 
 MODEL_NAME = "model.safetensors"
 _WORK_NAME = "unfinished-training"
 _CONFIGURATION_NAME = "order.json"
 _HELD_OUT_EVERY = 10
-_MOST_VALIDATION_PAIRS = 32
 
 Watch = Callable[[str, int, int, float | None], None]
 """Is told a phase's name, how much of it is done, its length, and the loss where it has one."""
@@ -64,6 +65,9 @@ class Trained(NamedTuple):
     held_out: tuple[str, ...]
     psnr_db: tuple[float, float] | None
     """On pairs of the held-out cubes, before and after."""
+    checks: tuple[Check, ...]
+    error_scale: float
+    """By which the model's expected error is widened."""
 
 
 class TrainingRun:
@@ -116,43 +120,35 @@ class TrainingRun:
                 "again with `overwrite=True`."
             )
         refuse_existing(self._model, self._overwrite)
-        self._clear_work()
+        _discard(self._work)
         make_folder(self._work)
         try:
             for index, source in enumerate(self._configuration.cubes):
                 store_cube(self._read_cube(Path(source)), self._paths[index])
                 self._watch("Reading cubes", index + 1, len(self._paths), None)
         except BaseException:
-            self._clear_work()
+            _discard(self._work)
             raise
         write_text(self._configuration.model_dump_json(indent=2), record, overwrite=True)
 
-    def _train(self) -> Trained:
-        start = self._start
-        torch.manual_seed(self._plan.seed)
-        network = deepcopy(start.network) if start else build_network(self._plan.architecture)
+    def _train(self) -> Trained | None:
+        start, plan = self._start, self._plan
+        torch.manual_seed(plan.seed)
+        network = deepcopy(start.network) if start else build_network(plan.architecture)
         placed(network, self._processes.device, torch.float32)
+        untrained = deepcopy(network)
         kept = [path for index, path in enumerate(self._paths) if index not in self._held_out]
-        cubes, held_out = Cubes(kept), Cubes([self._paths[index] for index in self._held_out])
+        bands_nm = plan.architecture.wavelengths_nm
+        source = mixed(Cubes(kept).crop, synthetic(bands_nm), plan.synthetic_share)
         if isinstance(network, PaperPdaun):
-            objective, score = self._for_paper(network, cubes, held_out)
+            objective = paper_objective(network, source, plan)
         else:
             if start is None:
-                self._train_pan_denoiser(network, cubes)
-            objective, score = self._for_compact(network, cubes, held_out)
-        is_scored = self._processes.is_first and len(self._held_out) > 0
-        before_db = score() if is_scored else 0.0
+                self._train_pan_denoiser(network, source)
+            objective = stage_objective(network, self._examples(network, source), plan)
         self._fit(objective, "Training", "network")
-        trained = Trained(
-            self._model,
-            sum(weight.numel() for weight in network.parameters()),
-            tuple(Path(self._configuration.cubes[index]).name for index in self._held_out),
-            (before_db, score()) if is_scored else None,
-        )
         self._processes.meet()
-        if self._processes.is_first:
-            self._finish(network, trained)
-        return trained
+        return self._finish(untrained, network) if self._processes.is_first else None
 
     def _check_same(self, record: Path) -> None:
         try:
@@ -176,68 +172,101 @@ class TrainingRun:
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self._plan.seed, spawn_key=purpose))
 
-    def _validation_pairs(self) -> int:
-        return min(_MOST_VALIDATION_PAIRS, self._plan.examples, 8 * len(self._held_out))
-
-    def _for_paper(
-        self, network: PaperPdaun, cubes: Cubes, held_out: Cubes
-    ) -> tuple[Objective, Callable[[], float]]:
-        def score() -> float:
-            numbers = range(self._validation_pairs())
-            crops = (draw_crop(held_out, self._plan, self._rng(0, number)) for number in numbers)
-            return paper_psnr_db(network, crops, self._processes.device)
-
-        return paper_objective(network, cubes, self._plan), score
-
-    def _train_pan_denoiser(self, network: Pdaun, cubes: Cubes) -> None:
+    def _train_pan_denoiser(self, network: Pdaun, source: Source) -> None:
         rng, steps = self._rng(1), 2 * self._plan.steps
-        frames = [cubes.crop(PAN_SCENE_SIZE, rng).sum(0) for _ in range(min(PAN_SCENES, steps))]
+        frames = [source(PAN_SCENE_SIZE, rng).sum(0) for _ in range(min(PAN_SCENES, steps))]
         objective = pan_objective(network.pan_denoiser, frames, self._plan.optics, steps)
         self._fit(objective, "Training the PAN denoiser", "pan")
 
-    def _for_compact(
-        self, network: Pdaun, cubes: Cubes, held_out: Cubes
-    ) -> tuple[Objective, Callable[[], float]]:
+    def _examples(self, network: Pdaun, source: Source) -> Examples:
         plan, processes = self._plan, self._processes
-        size = (plan.crop_px, max(2 * plan.crop_px, 64) + unseen_columns(plan.optics))
-        validation_count = self._validation_pairs()
-        count = validation_count + min(plan.examples, plan.steps * plan.batch_size * processes.size)
+        count = min(plan.examples, plan.steps * plan.batch_size * processes.size)
         # Version 0.1 kept another form of these, as pair-N: its unfinished runs solve them anew.
         paths = [self._work / f"example-{number}.safetensors" for number in range(count)]
         denoiser = deepcopy(network.pan_denoiser).to(layer_dtype(processes.device))
         for number in range(processes.rank, count, processes.size):
             if not paths[number].exists():
                 rng = self._rng(2, number)
-                scene = (held_out if number < validation_count else cubes).crop(size, rng)
+                scene = source(scene_size(plan.crop_px, plan.optics), rng)
                 write_example(scene, denoiser, rng, paths[number], plan.optics)
             self._watch("Solving training pairs", number + 1, count, None)
         processes.meet()
+        return Examples(paths)
 
-        def score() -> float:
-            batches = (read_example(path).to(processes.device) for path in paths[:validation_count])
-            return mean_psnr_db(network, batches)[-1]
+    def _unseen(self) -> dict[Kind, Source]:
+        bands_nm = self._plan.architecture.wavelengths_nm
+        sources: dict[Kind, Source] = {}
+        if self._held_out:
+            sources["held-out"] = Cubes([self._paths[index] for index in self._held_out]).crop
+        sources["synthetic"] = synthetic(bands_nm)
+        sources["simulator"] = simulated(bands_nm, self._work)
+        return sources
 
-        return stage_objective(network, Examples(paths[validation_count:]), plan), score
+    def _scores(
+        self, network: Network, card: Card | None, unseen: dict[Kind, Source], phase: str
+    ) -> list[Score]:
+        """With no card, the shipped model stands in for a compact network."""
+        plan, device = self._plan, self._processes.device
 
-    def _finish(self, network: Network, trained: Trained) -> None:
+        def rngs(first: int) -> Iterator[np.random.Generator]:
+            for number in range(first, first + checks.PAIRS):
+                yield self._rng(0, number)
+                self._watch(phase, number + 1, len(unseen) * checks.PAIRS, None)
+
+        weights = None
+        if card and isinstance(network, Pdaun):
+            _save(network, card, weights := self._work / "checked.safetensors")
+        scores = []
+        for (kind, source), first in zip(unseen.items(), itertools.count(0, checks.PAIRS)):
+            if isinstance(network, PaperPdaun):
+                crops = (draw_crop(source, plan, rng) for rng in rngs(first))
+                scores.append(Score(paper_psnr_db(network, crops, device)))
+            else:  # a model that was trained for one light level can be used at any
+                lux = plan.optics.lux if kind == "held-out" else None
+                optics = plan.optics.model_copy(update={"lux": lux})
+                scores.append(checks.score_weights(weights, source, optics, rngs(first), device))
+        return scores
+
+    def _finish(self, untrained: Network, network: Network) -> Trained:
+        card = Card(architecture=self._plan.architecture, optics=self._plan.optics)
+        unseen, old_card = self._unseen(), self._start.card if self._start else None
+        before = self._scores(untrained, old_card, unseen, "Checking the old model")
+        after = self._scores(network, card, unseen, "Checking the new model")
+        found = tuple(map(Check.of, unseen, before, after))
+        names = [Path(name).name for name in self._configuration.cubes]
+        trained = Trained(
+            self._model,
+            sum(weight.numel() for weight in network.parameters()),
+            tuple(names[index] for index in self._held_out),
+            found[0].psnr_db if self._held_out else None,
+            found,
+            checks.error_scale(before, after),
+        )
         facts = self._plan.model_dump(mode="json", exclude={"architecture", "optics"})
         facts |= {
+            "synthetic": self._plan.synthetic_share,
             "processes": self._processes.size,
             "start": self._configuration.start,
-            "cubes": [Path(name).name for name in self._configuration.cubes],
+            "cubes": names,
             "held_out": list(trained.held_out),
-            "held_out_psnr_db": trained.psnr_db and trained.psnr_db[1],
+            "checks": [check.model_dump(mode="json") for check in found],
             "odis": __version__,
             "torch": str(torch.__version__),
         }
-        card = Card(architecture=self._plan.architecture, optics=self._plan.optics, training=facts)
-        with atomic_output(self._model, overwrite=True) as stream:
-            stream.write(weights_file(network.state_dict(), card))
-        self._clear_work()
+        card = card.model_copy(update={"error_scale": trained.error_scale, "training": facts})
+        _save(network, card, self._model)
+        _discard(self._work)
+        return trained
 
-    def _clear_work(self) -> None:
-        with suppress(OSError):
-            delete_folder(self._work)
+
+def _save(network: Network, card: Card, path: Path) -> None:
+    with atomic_output(path, overwrite=True) as stream:
+        stream.write(weights_file(network.state_dict(), card))
+
+
+def _discard(folder: Path) -> None:
+    with suppress(OSError):
+        delete_folder(folder)
 
 
 @contextmanager

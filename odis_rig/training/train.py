@@ -41,6 +41,8 @@ class Training:
     learning_rate: float | None = None
     crop_px: int | None = None
     examples: int | None = None
+    synthetic: float | None = None
+    """The share of synthetic scenes in the training."""
     seed: int | None = None
     pcg_iterations: int | None = None
     preconditioned: bool | None = None
@@ -122,7 +124,8 @@ def _plan(training: Training, *, is_fine_tuning: bool) -> TrainingPlan:
     values["optics"] = _optics(training, preset)
     values["architecture"] |= switches
     values["learning_rate"] *= FINE_TUNING_SHARE if is_fine_tuning else 1
-    values |= given("steps", "batch_size", "learning_rate", "crop_px", "examples", "seed")
+    values |= given("steps", "batch_size", "learning_rate", "crop_px", "examples")
+    values |= given("synthetic", "seed")
     try:
         return TrainingPlan.model_validate(values)
     except ValidationError as error:

@@ -2,7 +2,7 @@ import numpy as np
 from scipy.io import savemat
 
 from odis_rig.core.bands import BENCHMARK_BANDS_NM
-from odis_rig.evaluation.scenes import simulated_scene
+from odis_rig.simulation.scenes.cubes import simulated_scene
 
 
 def save_scene(path, rows=48, columns=128, wavelengths_nm=range(440, 661, 10)):

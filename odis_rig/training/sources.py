@@ -1,0 +1,72 @@
+"""Where scenes come from: the user's cubes, synthetic ones, and the simulator's."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+
+from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.values import Floats
+from odis_rig.files.atomic import atomic_output
+from odis_rig.files.cubes.data_sets import resampled
+from odis_rig.simulation.scenes.cubes import simulated_scene
+from odis_rig.training.materials import generated_materials
+from odis_rig.training.synthetic import Size, synthetic_scene
+
+Source = Callable[[Size, Generator], Floats]
+"""Draws a scene, (bands, rows, columns)."""
+
+_TRIES = 20
+_DARK_SHARE = 0.02
+_SIMULATED_SCENES = ("still-life", "chart")
+_SIMULATED_SIDE_PX = 640
+
+
+def synthetic(wavelengths_nm: Sequence[float]) -> Source:
+    def draw(size: Size, rng: Generator) -> Floats:
+        materials = generated_materials()
+        lit = synthetic_scene(size, materials, rng) * materials.lamp(rng)[:, None, None]
+        return np.asarray(resampled(lit, BAND_CENTRES_NM, wavelengths_nm), np.float32)
+
+    return draw
+
+
+def simulated(wavelengths_nm: Sequence[float], folder: Path) -> Source:
+    """Drawn by other code than the synthetic scenes, and never trained on."""
+    paths = [folder / f"{name}.npy" for name in _SIMULATED_SCENES]
+    for path in paths:
+        scene = simulated_scene(path.stem, _SIMULATED_SIDE_PX, _SIMULATED_SIDE_PX)
+        store_cube(scene.sampled(wavelengths_nm), path)
+    return Cubes(paths).crop
+
+
+def mixed(usual: Source, other: Source, share: float) -> Source:
+    """Takes `share` of its scenes from `other`."""
+    return lambda size, rng: (other if rng.random() < share else usual)(size, rng)
+
+
+def store_cube(bands: Floats, path: Path) -> None:
+    """As float16 with the bands last, so that a crop is read in few pieces."""
+    with atomic_output(path, overwrite=True) as stream:
+        np.save(stream, (bands / bands.max()).transpose(1, 2, 0).astype(np.float16, order="C"))
+
+
+class Cubes:
+    """They lie on disk, since a data set may not fit in memory."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._paths = paths
+
+    def crop(self, size: Size, rng: Generator) -> Floats:
+        """A piece that has light, turned at random. Small cubes are mirrored to fill it."""
+        for _ in range(_TRIES):
+            cube = np.load(self._paths[int(rng.integers(len(self._paths)))], mmap_mode="r")
+            cube = np.rot90(cube if rng.random() < 0.5 else cube[::-1], int(rng.integers(4)))
+            top, left = rng.integers(np.maximum(np.subtract(cube.shape[:2], size), 0) + 1)
+            piece = cube[top : top + size[0], left : left + size[1]].astype(np.float32)
+            if piece.max() > _DARK_SHARE:
+                break
+        missing = [(0, wanted - side) for wanted, side in zip(size, piece.shape, strict=False)]
+        piece = np.pad(piece, [*missing, (0, 0)], mode="symmetric")
+        return np.ascontiguousarray(piece.transpose(2, 0, 1) + 1e-6, np.float32)
