@@ -1,10 +1,14 @@
-"""Each method's PSNR, pinned to what version 0.1.0 scored. Raise a figure when a method gains."""
+"""Each method's PSNR, pinned to what it has scored. Raise a figure when a method gains."""
 
 import numpy as np
 import pytest
 
 import odis_rig as odis
 from odis_rig.analysis.metrics import psnr_db
+from odis_rig.core.calibration import Calibration, CalibrationValues
+from odis_rig.optics.render import rig_light
+from odis_rig.simulation.scenes.cubes import simulated_scene
+from odis_rig.store.calibrations import nominal_dispersion
 
 SLACK_DB = 0.15
 """A loss of 0.2 dB fails. The rest is left for another processor's rounding."""
@@ -27,6 +31,8 @@ SIMULATED_DB = {
         "chart": {"guided": 24.20, "pdaun": 26.04},
     },
 }
+SWEEP_TRAVELS = {3: (1, -1), 9: (1, 0.75, 0.5, 0.25, -0.25, -0.5, -0.75, -1)}
+SWEEP_DB = {3: {"guided": 99, "pdaun": 99}, 9: {"guided": 99, "pdaun": 99}}
 # At 256 px, another seed moves these by 0.2 dB at most. On strips of 64 rows, rounding moves 0.8.
 PUBLIC_SDIP_DB = {"chart_and_stuffed_toy": {"sdip": 35.29}, "cloth": {"sdip": 25.36}}
 SIMULATED_SDIP_DB = {"still-life": {"sdip": 24.65}, "chart": {"sdip": 32.71}}
@@ -60,6 +66,23 @@ def test_guided_and_pdaun_on_the_public_scenes(shared_data):
 @pytest.mark.parametrize("lux", SIMULATED_DB)
 def test_guided_and_pdaun_on_simulated_scenes(lux):
     check(odis.SceneChoice(size_px=256), SIMULATED_DB[lux], lux)
+
+
+@pytest.mark.parametrize("planes", SWEEP_DB)
+def test_guided_and_pdaun_on_a_sweep(planes):
+    """Its frames share the light of one pair at 774 lux."""
+    curves = [nominal_dispersion().scaled(travel) for travel in SWEEP_TRAVELS[planes]]
+    light = rig_light(simulated_scene("still-life", 128, 320).sampled, curves)
+    pan, (first, *further) = light.frames(774 * 2 / planes, seed=0)
+    values = CalibrationValues(
+        dispersion=curves[0], further_dispersions=tuple(curves[1:]), black_level_dn=0
+    )
+    sweep = odis.Pair(pan, first, Calibration(values), further=tuple(further))
+    found_db = {}
+    for method in SWEEP_DB[planes]:
+        cube = odis.reconstruct_pair(sweep, odis.Solver(method, device="cpu"))
+        found_db[method] = psnr_db(cube.bands, light.bands)
+    assert all(found_db[one] >= pin - SLACK_DB for one, pin in SWEEP_DB[planes].items()), found_db
 
 
 def test_sdip_on_binned_public_scenes(shared_data):

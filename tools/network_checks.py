@@ -8,6 +8,7 @@ from harness import run
 from scipy.stats import spearmanr
 
 from odis_rig import SceneChoice, reconstruct_pair
+from odis_rig.analysis.coverage import coverage, interval_ratios
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.evaluation.protocols import as_pair
@@ -33,7 +34,7 @@ def confidence(light: Light, lux: float) -> str:
         spearmanr((expected / unit).ravel(), (true / unit).ravel()).statistic
         for unit in (1, brightness)
     )
-    covered = (np.abs(error) <= 1.645 * expected).mean()
+    covered = coverage(interval_ratios(cube.bands, expected, light.bands))
     return f"rank correlation {plain:.2f}, over brightness {relative:.2f}; covers {covered:.0%}"
 
 

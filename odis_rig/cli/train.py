@@ -151,7 +151,7 @@ def _show(trained: "Trained", *, as_json: bool) -> None:
         scores = (f"{score_db:.2f} dB" for score_db in check.psnr_db)
         shares = (f"{share:.0%}" for share in check.coverage or ())
         rows.append((_SCENES[check.scenes], *scores, *shares))
-    lines = [aligned(rows), ""]
+    lines = [aligned(rows), "", f"Before: {trained.compared_with.partition(' sha256:')[0]}"]
     if trained.held_out:
         lines.append(f"Held out: {', '.join(trained.held_out)}")
     if trained.error_scale > 1:

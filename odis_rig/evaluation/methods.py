@@ -64,6 +64,7 @@ def evaluate_methods(
                 trials.append(task.trial(scene.name, level, solver.name, seed))
                 report(trials[-1], len(facts) * len(levels) * len(loaded))
     notes = [_BENCHMARK_NOTE] * any(benchmarks) + rules.notes(loaded)
+    notes += [protocols.CLAIMS_NOTE] * any(trial.claims for trial in trials)
     return Evaluation(
         protocol=protocol,
         seed=seed,

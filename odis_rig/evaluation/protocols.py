@@ -10,12 +10,13 @@ import torch
 
 from odis_rig.core.bands import BAND_CENTRES_NM, BENCHMARK_BANDS_NM
 from odis_rig.core.calibration import Calibration, CalibrationValues
+from odis_rig.core.cube import Cube
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import InputError, UnsoundPairError
 from odis_rig.core.method import Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats
-from odis_rig.evaluation.results import Candidate, SceneFacts, Scores, Trial
+from odis_rig.evaluation.results import Candidate, Claims, SceneFacts, Scores, Trial
 from odis_rig.evaluation.scenes import LEAST_SIDE_PX
 from odis_rig.evaluation.solvers import LoadedSolver, costed
 from odis_rig.files.cubes.data_sets import Scene, resampled
@@ -31,6 +32,10 @@ _BENCHMARK_STEP_PX = 2
 _OUR_STEP_PX = 3
 _HIGHEST_NORMALISED = 2
 _COUNTED_SIDE_PX = 256
+CLAIMS_NOTE = (
+    "Coverage is the share of the true values within 1.645 expected errors of the cube's, which "
+    "should be about 90%. It and the measured share are over the pixels above 5% of the brightest."
+)
 COST_NOTE = (
     f"GFLOPs are for {_COUNTED_SIDE_PX} × {_COUNTED_SIDE_PX} px: the network's convolutions and "
     "matrix products, at two operations to a multiply-add (many papers count one). They leave out "
@@ -38,8 +43,11 @@ COST_NOTE = (
     "compact network. Seconds are the whole reconstruction of one pair, by the clock."
 )
 
-Solved = tuple[Floats, Sequence[str]]
-"""The bands, and the verdict's warnings."""
+
+class Solved(NamedTuple):
+    bands: Floats
+    cube: Cube | None = None
+    """None from a network in the paper's layout, which gives the bands alone."""
 
 
 class Task(NamedTuple):
@@ -51,17 +59,19 @@ class Task(NamedTuple):
         frames = self.light.frames(lux, seed)
         started_s = time.perf_counter()
         try:
-            bands, warnings = self.solve(*frames)
+            bands, cube = self.solve(*frames)
         except UnsoundPairError as error:
             seconds = time.perf_counter() - started_s
             return Trial(scene=scene, lux=lux, entrant=name, seconds=seconds, refusal=str(error))
+        verdict = cube.metadata.verdict if cube else None
         return Trial(
             scene=scene,
             lux=lux,
             entrant=name,
             seconds=time.perf_counter() - started_s,
             scores=self.score(bands),
-            warnings=tuple(warnings),
+            claims=Claims.of(cube, self.light.bands) if cube else None,
+            warnings=tuple(verdict.messages("warning")) if verdict else (),
         )
 
 
@@ -73,7 +83,7 @@ def as_pair(pan: Floats, dispersed: Floats, dispersion: Dispersion) -> Pair:
 
 def _as_users_do(solver: Solver, curve: Dispersion, pan: Floats, dispersed: Floats) -> Solved:
     cube = reconstruct_pair(as_pair(pan, dispersed, curve), solver)
-    return cube.bands, cube.metadata.verdict.messages("warning") if cube.metadata.verdict else ()
+    return Solved(cube.bands, cube)
 
 
 def _in_paper_layout(
@@ -164,7 +174,7 @@ class PaperProtocol:
         def solve(pan: Floats, dispersed: Floats) -> Solved:
             if loaded.model and loaded.paper_step_px:
                 work = partial(_in_paper_layout, loaded.model, pan, dispersed, step_px)
-                return on_device(loaded.solver.device, work), ()
+                return Solved(on_device(loaded.solver.device, work))
             curve = Dispersion.uniform(step_px, unshifted_nm=BAND_CENTRES_NM[0])
             return _as_users_do(loaded.solver, curve, pan, dispersed)
 

@@ -1,6 +1,7 @@
 """An evaluation in words, tables and files. The first row of a table is its head."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
@@ -9,7 +10,7 @@ from odis_rig.analysis.tables import Rows
 from odis_rig.core.errors import OutputError
 from odis_rig.evaluation.cameras import ODIS, ODIS_IN_EQUAL_TIME
 from odis_rig.evaluation.chart import chart
-from odis_rig.evaluation.results import Evaluation, Trial
+from odis_rig.evaluation.results import Candidate, Evaluation, Trial
 from odis_rig.files.atomic import numbered_path, refuse_existing, write_text
 
 _LEVEL_DB = 0.2
@@ -41,21 +42,27 @@ def trial_line(trial: Trial) -> str:
 
 def score_rows(evaluation: Evaluation) -> list[Rows]:
     """One table for each metric, with a column for each light level."""
-    metrics = (("PSNR, dB", "psnr_db", 2), ("SSIM", "ssim", 4), ("SAM, degrees", "sam_deg", 2))
-    tables = []
-    for title, metric, decimals in metrics:
-        rows = [[title, *map(light_name, evaluation.lux)]]
-        for candidate in evaluation.entrants:
-            means = (evaluation.mean(lux, candidate.name) for lux in evaluation.lux)
-            cells = (
-                f"{getattr(mean.scores, metric):.{decimals}f}"
-                if mean.scores
-                else f"{mean.refused} refused"
-                for mean in means
-            )
-            rows.append([candidate.name, *cells])
-        tables.append(rows)
+    metrics = [
+        ("PSNR, dB", "{0.scores.psnr_db:.2f}"),
+        ("SSIM", "{0.scores.ssim:.4f}"),
+        ("SAM, degrees", "{0.scores.sam_deg:.2f}"),
+    ]
+    tables = [_table(evaluation, *metric, evaluation.entrants) for metric in metrics]
+    claiming = {trial.entrant for trial in evaluation.trials if trial.claims}
+    if candidates := [one for one in evaluation.entrants if one.name in claiming]:
+        tables.append(_table(evaluation, "Coverage", "{0.claims.coverage:.0%}", candidates))
+        tables.append(_table(evaluation, "Measured", "{0.claims.measured_share:.0%}", candidates))
     return tables
+
+
+def _table(evaluation: Evaluation, title: str, cell: str, candidates: Sequence[Candidate]) -> Rows:
+    """`cell` formats a `Mean`."""
+    rows = [[title, *map(light_name, evaluation.lux)]]
+    for candidate in candidates:
+        means = (evaluation.mean(lux, candidate.name) for lux in evaluation.lux)
+        cells = (f"{mean.refused} refused" if mean.refused else cell.format(mean) for mean in means)
+        rows.append([candidate.name, *cells])
+    return rows
 
 
 def cost_rows(evaluation: Evaluation) -> Rows:

@@ -1,15 +1,19 @@
 """What an evaluation found."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import fmean, median
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import computed_field
 
 from odis_rig import __version__
-from odis_rig.analysis.metrics import mean_spectral_angle_deg, psnr_db, ssim
+from odis_rig.analysis.coverage import coverage, interval_ratios
+from odis_rig.analysis.metrics import lit_pixels, mean_spectral_angle_deg, psnr_db, ssim
+from odis_rig.core.cube import Cube
 from odis_rig.core.values import Floats, Record
 from odis_rig.files.cubes.data_sets import Scene
+
+_Figures = TypeVar("_Figures", bound=Record)
 
 
 class Scores(Record):
@@ -25,6 +29,23 @@ class Scores(Record):
             psnr_db=psnr_db(bands, truth, peak),
             ssim=ssim(bands, truth, peak),
             sam_deg=mean_spectral_angle_deg(bands, truth, lit_share),
+        )
+
+
+class Claims(Record):
+    """What a cube says of itself, over the lit pixels."""
+
+    coverage: float
+    """The share of the true values within the 90% intervals of the expected error."""
+    measured_share: float
+
+    @classmethod
+    def of(cls, cube: Cube, truth: Floats) -> "Claims | None":
+        if cube.expected_error is None or cube.measured is None:
+            return None
+        return cls(
+            coverage=coverage(interval_ratios(cube.bands, cube.expected_error, truth)),
+            measured_share=float(cube.measured[lit_pixels(truth)].mean()),
         )
 
 
@@ -64,6 +85,7 @@ class Trial(Record):
     entrant: str
     seconds: float
     scores: Scores | None = None
+    claims: Claims | None = None
     refusal: str | None = None
     """Why there are no scores."""
     warnings: tuple[str, ...] = ()
@@ -74,6 +96,7 @@ class Mean(Record):
     entrant: str
     scores: Scores | None
     """None where a scene was refused, since a mean of the others would not be comparable."""
+    claims: Claims | None
     refused: int
     median_seconds: float | None
 
@@ -105,15 +128,19 @@ class Evaluation(Record):
 
     def mean(self, lux: float | None, entrant: str) -> Mean:
         trials = [one for one in self.trials if (one.lux, one.entrant) == (lux, entrant)]
-        scored = [one.scores.model_dump() for one in trials if one.scores]
         seconds = [one.seconds for one in trials if one.scores]
-        scores = None
-        if len(scored) == len(trials):
-            scores = Scores(**{name: fmean(one[name] for one in scored) for name in scored[0]})
         return Mean(
             lux=lux,
             entrant=entrant,
-            scores=scores,
-            refused=len(trials) - len(scored),
+            scores=_mean(Scores, [one.scores for one in trials]),
+            claims=_mean(Claims, [one.claims for one in trials]),
+            refused=len(trials) - len(seconds),
             median_seconds=median(seconds) if seconds else None,
         )
+
+
+def _mean(kind: type[_Figures], records: Sequence[_Figures | None]) -> _Figures | None:
+    if None in records:
+        return None
+    means = {name: fmean(getattr(one, name) for one in records) for name in kind.model_fields}
+    return kind(**means)

@@ -46,6 +46,7 @@ MODEL_NAME = "model.safetensors"
 _WORK_NAME = "unfinished-training"
 _CONFIGURATION_NAME = "order.json"
 _HELD_OUT_EVERY = 10
+_FROM_SCRATCH = {"compact": "the shipped model", "paper": "the untrained network"}
 
 Watch = Callable[[str, int, int, float | None], None]
 """Is told a phase's name, how much of it is done, its length, and the loss where it has one."""
@@ -66,6 +67,8 @@ class Trained(NamedTuple):
     psnr_db: tuple[float, float] | None
     """On pairs of the held-out cubes, before and after."""
     checks: tuple[Check, ...]
+    compared_with: str
+    """The model that "before" stands for."""
     error_scale: float
     """By which the model's expected error is widened."""
 
@@ -240,6 +243,7 @@ class TrainingRun:
             tuple(names[index] for index in self._held_out),
             found[0].psnr_db if self._held_out else None,
             found,
+            self._start.name if self._start else _FROM_SCRATCH[self._plan.architecture.family],
             checks.error_scale(before, after),
         )
         facts = self._plan.model_dump(mode="json", exclude={"architecture", "optics"})

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,15 @@ def test_scores_are_those_of_odis_reconstruct(odis, scene):
     cube = odis("reconstruct", "pair.tif", "--dispersion", "curve.csv", *GUIDED, "--json").json
     expected_db = psnr_db(tifffile.imread(cube["cube"]), light.bands)
     assert found["means"][0]["scores"]["psnr_db"] == pytest.approx(expected_db, abs=0.01)
+    with tifffile.TiffFile(cube["cube"]) as file:
+        series = {one.name: one.asarray() for one in file.series}
+    is_lit = light.pan > 0.05 * np.quantile(light.pan, 0.999)
+    is_covered = abs(series["bands"] - light.bands) <= 1.645 * series["expected_error"]
+    claims = {
+        "coverage": is_covered[:, is_lit].mean(),
+        "measured_share": series["measured"][is_lit].mean(),
+    }
+    assert found["means"][0]["claims"] == pytest.approx(claims, abs=0.002)
     assert json.loads(Path(found.pop("json")).read_text()) | {"figure": found["figure"]} == found
     assert Path(found["figure"]).read_bytes().startswith(b"\x89PNG")
 
@@ -49,6 +59,7 @@ def test_scores_are_those_of_odis_reconstruct(odis, scene):
 def test_with_no_cube_the_simulators_scenes_serve_and_say_so(odis):
     run = odis("evaluate", "--size", 128, "--crop", "0,40,128,40", "--lux", 141, "-o", "s.svg")
     assert "still-life (128 × 40 px, simulated)" in run.out
+    assert re.search(r"Coverage +141 lux\npdaun +\d+%\nguided +\d+%\n\nMeasured", run.out)
     network, guided = json.loads(Path("s.json").read_text())["entrants"]
     assert network["parameters"] > 1e5
     assert network["gflops"] > 0.5

@@ -1,8 +1,10 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,11 +16,12 @@ from scipy.io import savemat
 from odis_rig import Training, train_model
 from odis_rig.cli import train
 from odis_rig.core.architecture import PaperArchitecture
+from odis_rig.files.cube_file import read_cube
 from odis_rig.files.tables.dispersion import write_dispersion
 from odis_rig.optics import processor
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.weights import Card, build_network, load_weights, weights_file
-from odis_rig.training import loop
+from odis_rig.training import checks, loop, run
 from odis_rig.training.presets import PRESETS, Preset
 from tests.optics.curves import BANDS_NM, patches, prism, render
 
@@ -29,6 +32,12 @@ BRIEF_PAPER = Training(
     "paper-2stg", steps=3, batch_size=1, crop_px=32, examples=2, pcg_iterations=2
 )
 FRAMES = ("--pan", "pan.tif", "--dispersed", "dispersed.tif", "--dispersion", "shifts.csv")
+
+
+@pytest.fixture(autouse=True)
+def brief_checks(monkeypatch):
+    monkeypatch.setattr(checks, "PAIRS", 1)
+    monkeypatch.setattr(checks, "ROWS", 32)
 
 
 @pytest.fixture
@@ -60,6 +69,8 @@ def test_the_papers_five_stages_have_its_parameter_count():
 def test_fine_tuned_weights_reconstruct(odis, cubes, frames, tmp_path):
     done = odis("train", cubes, "--calibration", "shifts.csv", "--steps", 2, *BRIEFLY, "--json")
     assert done.json["held_out"] == ["plain.npz"]
+    kinds = [check["scenes"] for check in done.json["checks"]]
+    assert (kinds, done.json["worse_on"]) == (["held-out", "synthetic", "simulator"], [])
     assert [path.name for path in (tmp_path / "mine").iterdir()] == ["model.safetensors"]
     model = load_weights(tmp_path / "mine/model.safetensors")
     assert model.card.optics.dispersion.mean_step_px == pytest.approx(prism().mean_step_px, 1e-3)
@@ -70,6 +81,52 @@ def test_fine_tuned_weights_reconstruct(odis, cubes, frames, tmp_path):
     tuned, shipped = (tifffile.imread(tmp_path / name) for name in ("a.tif", "b.tif"))
     assert 0 < np.abs(tuned - shipped).mean() < 0.1 * frames.mean()
     assert "already exists" in odis("train", cubes, *BRIEFLY).err
+
+
+def test_a_spoilt_model_is_called_worse_and_widens_its_error(odis, cubes, frames, monkeypatch):
+    """Of one cube, so that nothing is held out."""
+    monkeypatch.setattr(checks, "PAIRS", 2)
+    options = ("--calibration", "shifts.csv", "--steps", 6, "--learning-rate", 0.05)
+    done = odis("train", cubes / "plain.npz", *options, *BRIEFLY)
+    assert "none could be held out" in done.err
+    assert re.search(r"worse: by \d+\.\d dB on new synthetic.*Keep the old one", done.err, re.S)
+    assert re.search(r"simulator's scenes +[\d.]+ dB +[\d.]+ dB +\d+% +\d+%", done.out)
+    network, _, card = load_weights(Path("mine/model.safetensors"))
+    assert card.error_scale > 1
+    assert f"widened {card.error_scale:.2f} times" in done.out
+
+    unscaled = card.model_copy(update={"error_scale": 1})
+    Path("unscaled").write_bytes(weights_file(network.state_dict(), unscaled))
+    errors = []
+    for model in ("mine/model.safetensors", "unscaled"):
+        cube = odis("reconstruct", *FRAMES, "--model", model, "--overwrite", "--json").json["cube"]
+        errors.append(read_cube(Path(cube)).expected_error)
+    np.testing.assert_allclose(errors[0], card.error_scale * errors[1], rtol=2e-3)
+
+
+@pytest.mark.parametrize(("options", "share"), [((), 0.5), (("--synthetic", 0), 0)])
+def test_synthetic_scenes_are_mixed_in_and_held_out_cubes_are_not(
+    odis, tmp_path, monkeypatch, options, share
+):
+    def note(scene, *_):
+        is_plain = np.ptp(scene[0]) == 0
+        seen.append("synthetic" if not is_plain else "ab"[int(scene[0, 0, 0] > scene[-1, 0, 0])])
+        if len(seen) == 40:
+            raise KeyboardInterrupt
+
+    for name, spectrum in (("a", BANDS_NM), ("b", BANDS_NM[::-1])):
+        cube = np.ones((21, 40, 40)) * spectrum[:, None, None]
+        np.savez(tmp_path / f"{name}.npz", cube=cube, wavelengths_nm=BANDS_NM)
+    seen = []
+    monkeypatch.setattr(run, "write_example", note)
+    assert odis("train", "a.npz", "b.npz", "--crop", 16, "-o", "mine", *options).code == 130
+    assert "b" not in seen
+    assert seen.count("synthetic") / len(seen) == pytest.approx(share, rel=0.35)
+
+
+def test_weights_of_version_1_load_with_their_error_unscaled():
+    card = load_weights(SHIPPED).card
+    assert (card.version, card.error_scale) == (1, 1)
 
 
 def test_the_papers_network_learns_and_serves_only_its_own_curve(odis, cubes, frames, tmp_path):
@@ -169,6 +226,7 @@ def test_two_processes_train_one_model(odis, cubes, tmp_path):
         (("--steps", 0), "--steps 0"),
         (("--crop", 50), "multiple of 8"),
         (("--lux", -1), "--lux"),
+        (("--synthetic", 50), "--synthetic 50"),
         (("--device", "tpu"), "auto, cpu, cuda"),
         (("--device", "cuda:99"), "is not here"),
         (("--preset", "paper-5stg", "--from", "shipped"), "another network"),

@@ -10,7 +10,7 @@ from odis_rig.pdaun.weights import Card
 from odis_rig.training.compact import mean_psnr_db, stage_objective
 from odis_rig.training.examples import Examples, read_example, write_example
 from odis_rig.training.loop import fit
-from odis_rig.training.materials import Materials
+from odis_rig.training.materials import generated_materials
 from odis_rig.training.presets import TrainingPlan
 from odis_rig.training.processes import Processes
 from odis_rig.training.rigs import measure
@@ -19,10 +19,7 @@ from odis_rig.training.synthetic import synthetic_scene
 
 @pytest.fixture(scope="module")
 def materials():
-    rng = np.random.default_rng(0)
-    walks = rng.normal(0, 0.2, (30, 21)).cumsum(1).astype(np.float32)
-    photograph = rng.random((12, 12, 3), np.float32).repeat(20, 0).repeat(20, 1)
-    return Materials(0.5 + 0.45 * np.tanh(walks), np.exp(walks), [photograph])
+    return generated_materials()
 
 
 @pytest.mark.parametrize("seed", range(8))
