@@ -21,6 +21,7 @@ from odis_rig.training.optimiser import Optimiser
 from odis_rig.training.processes import Processes
 
 CHECKPOINT_INTERVAL_S = 60
+DIVERGED = "Training has diverged. Start again with a lower `learning_rate=`."
 _MOST_FAILED_STEPS = 50
 
 
@@ -65,7 +66,7 @@ def fit(
         optimiser.step(objective.rate((step - 1) / objective.steps))
         failed_steps = 0 if math.isfinite(loss.item()) else failed_steps + 1
         if failed_steps >= min(_MOST_FAILED_STEPS, objective.steps):
-            raise OdisError("Training has diverged. Start again with a lower `learning_rate=`.")
+            raise OdisError(DIVERGED)
         is_due = step == objective.steps or time.monotonic() - saved_s >= CHECKPOINT_INTERVAL_S
         if processes.is_first and is_due:
             with atomic_output(checkpoint, overwrite=True) as stream:

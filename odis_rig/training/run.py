@@ -1,6 +1,7 @@
 """One run on a user's cubes, from reading them to the weights' file."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
@@ -13,7 +14,7 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from odis_rig import __version__
-from odis_rig.core.errors import InputError, OutputError
+from odis_rig.core.errors import InputError, OdisError, OutputError
 from odis_rig.core.values import Floats, Record
 from odis_rig.files.atomic import (
     atomic_output,
@@ -35,7 +36,7 @@ from odis_rig.training.compact import (
     stage_objective,
 )
 from odis_rig.training.examples import Examples, write_example
-from odis_rig.training.loop import Objective, fit
+from odis_rig.training.loop import DIVERGED, Objective, fit
 from odis_rig.training.paper import draw_crop, paper_objective, paper_psnr_db
 from odis_rig.training.presets import TrainingPlan
 from odis_rig.training.processes import Processes
@@ -235,6 +236,8 @@ class TrainingRun:
         unseen, old_card = self._unseen(), self._start.card if self._start else None
         before = self._scores(untrained, old_card, unseen, "Checking the old model")
         after = self._scores(network, card, unseen, "Checking the new model")
+        if not all(math.isfinite(score.psnr_db) for score in after):
+            raise OdisError(DIVERGED)
         found = tuple(map(Check.of, unseen, before, after))
         names = [Path(name).name for name in self._configuration.cubes]
         trained = Trained(

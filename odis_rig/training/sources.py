@@ -20,7 +20,7 @@ Source = Callable[[Size, Generator], Floats]
 _TRIES = 20
 _DARK_SHARE = 0.02
 _SIMULATED_SCENES = ("still-life", "chart")
-_SIMULATED_SIDE_PX = 640
+SIMULATED_SIDE_PX = 640
 
 
 def synthetic(wavelengths_nm: Sequence[float]) -> Source:
@@ -36,14 +36,14 @@ def simulated(wavelengths_nm: Sequence[float], folder: Path) -> Source:
     """Drawn by other code than the synthetic scenes, and never trained on."""
     paths = [folder / f"{name}.npy" for name in _SIMULATED_SCENES]
     for path in paths:
-        scene = simulated_scene(path.stem, _SIMULATED_SIDE_PX, _SIMULATED_SIDE_PX)
+        scene = simulated_scene(path.stem, SIMULATED_SIDE_PX, SIMULATED_SIDE_PX)
         store_cube(scene.sampled(wavelengths_nm), path)
     return Cubes(paths).crop
 
 
 def mixed(usual: Source, other: Source, share: float) -> Source:
     """Takes `share` of its scenes from `other`."""
-    return lambda size, rng: (other if rng.random() < share else usual)(size, rng)
+    return lambda size, rng: (other if share and rng.random() < share else usual)(size, rng)
 
 
 def store_cube(bands: Floats, path: Path) -> None:

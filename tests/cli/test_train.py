@@ -21,7 +21,7 @@ from odis_rig.files.tables.dispersion import write_dispersion
 from odis_rig.optics import processor
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.weights import Card, build_network, load_weights, weights_file
-from odis_rig.training import checks, loop, run
+from odis_rig.training import checks, loop, run, sources
 from odis_rig.training.presets import PRESETS, Preset
 from tests.optics.curves import BANDS_NM, patches, prism, render
 
@@ -38,6 +38,7 @@ FRAMES = ("--pan", "pan.tif", "--dispersed", "dispersed.tif", "--dispersion", "s
 def brief_checks(monkeypatch):
     monkeypatch.setattr(checks, "PAIRS", 1)
     monkeypatch.setattr(checks, "ROWS", 32)
+    monkeypatch.setattr(sources, "SIMULATED_SIDE_PX", 128)
 
 
 @pytest.fixture
@@ -129,7 +130,10 @@ def test_weights_of_version_1_load_with_their_error_unscaled():
     assert (card.version, card.error_scale) == (1, 1)
 
 
-def test_the_papers_network_learns_and_serves_only_its_own_curve(odis, cubes, frames, tmp_path):
+def test_the_papers_network_learns_and_serves_only_its_own_curve(
+    odis, cubes, frames, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(checks, "PAIRS", 2)
     options = ("--calibration", "shifts.csv", "--lux", 9, "--steps", 16, "--no-dadc")
     options += ("--learning-rate", 0.004)
     done = odis("train", cubes, *PAPER, *options, *BRIEFLY, "--json").json
@@ -178,7 +182,7 @@ def test_a_second_training_leaves_a_running_one_alone(odis, cubes, tmp_path, opt
 
     refusals = []
     trained = train_model([cubes], "mine", replace(BRIEF_PAPER, steps=2), watch=second)
-    assert refusals == [(1, True)] * 2  # while reading cubes, and while training
+    assert refusals == [(1, True)] * 4  # while reading cubes, training, and checking each model
     assert list(trained.model.parent.iterdir()) == [trained.model]
 
 
