@@ -32,7 +32,7 @@ SIMULATED_DB = {
     },
 }
 SWEEP_TRAVELS = {3: (1, -1), 9: (1, 0.75, 0.5, 0.25, -0.25, -0.5, -0.75, -1)}
-SWEEP_DB = {3: {"guided": 99, "pdaun": 99}, 9: {"guided": 99, "pdaun": 99}}
+SWEEP_DB = {3: {"guided": 38.47, "pdaun": 38.99}, 9: {"guided": 42.34, "pdaun": 41.47}}
 # At 256 px, another seed moves these by 0.2 dB at most. On strips of 64 rows, rounding moves 0.8.
 PUBLIC_SDIP_DB = {"chart_and_stuffed_toy": {"sdip": 35.29}, "cloth": {"sdip": 25.36}}
 SIMULATED_SDIP_DB = {"still-life": {"sdip": 24.65}, "chart": {"sdip": 32.71}}
@@ -72,7 +72,7 @@ def test_guided_and_pdaun_on_simulated_scenes(lux):
 def test_guided_and_pdaun_on_a_sweep(planes):
     """Its frames share the light of one pair at 774 lux."""
     curves = [nominal_dispersion().scaled(travel) for travel in SWEEP_TRAVELS[planes]]
-    light = rig_light(simulated_scene("still-life", 128, 320).sampled, curves)
+    light = rig_light(simulated_scene("chart", 128, 320).sampled, curves)
     pan, (first, *further) = light.frames(774 * 2 / planes, seed=0)
     values = CalibrationValues(
         dispersion=curves[0], further_dispersions=tuple(curves[1:]), black_level_dn=0
