@@ -59,7 +59,7 @@ def test_scores_are_those_of_odis_reconstruct(odis, scene):
 def test_with_no_cube_the_simulators_scenes_serve_and_say_so(odis):
     run = odis("evaluate", "--size", 128, "--crop", "0,40,128,40", "--lux", 141, "-o", "s.svg")
     assert "still-life (128 × 40 px, simulated)" in run.out
-    assert re.search(r"Coverage +141 lux\npdaun +\d+%\nguided +\d+%\n\nMeasured", run.out)
+    assert re.search(r"Coverage +141 lux\s+pdaun +\d+%\s+guided +\d+%\s+Measured", run.out)
     network, guided = json.loads(Path("s.json").read_text())["entrants"]
     assert network["parameters"] > 1e5
     assert network["gflops"] > 0.5
