@@ -30,8 +30,10 @@ CASES = {
     "sweep": [(520, [1, -1], 1), (170, [1, 0.75, 0.5, 0.25, -0.25, -0.5, -0.75, -1], 1)],
 }
 """Each frame's lux, the travels, and the enlargement."""
-COVERAGE = 0.925
-"""Above the 90% that is claimed, since a user's scenes are less like these than they are."""
+COVERAGE = 0.92
+"""Above the 90% that is claimed, since a user's scenes will be less familiar than these."""
+LEAST_MISFIT_WEIGHT = 2
+"""On familiar scenes the network's estimate holds the misfit, but not on all others."""
 
 
 def main(folder: Path) -> None:
@@ -118,19 +120,24 @@ def sampled(network, scene, lux, travels, zoom):
     }
     for method, (colour, error) in results.items():
         on_grid = confidence.grid_terms(start, colour, blind, error)
+        on_grid["fixed"] = confidence.blind_term(blind)
         terms = {name: start.layout.on_pan_pixels(term) for name, term in on_grid.items()}
         terms |= confidence.pan_terms(start)
         bands = start.bands(colour)[(..., *pixels)]
         errors = (bands - light.bands[(..., *pixels)]) / (bands.mean(0) + 1e-9)
         yield (
             method,
-            (np.stack([terms[name][pixels] for name in confidence.Weights._fields]), errors),
+            (
+                np.stack([terms[name][pixels] for name in (*confidence.Weights._fields, "fixed")]),
+                errors,
+            ),
         )
 
 
 def fitted(samples) -> list[float]:
     """The likeliest weights for errors of an exponential distribution, scaled to the coverage."""
     terms, errors = (np.concatenate(parts, 1).astype(float) for parts in zip(*samples, strict=True))
+    terms, fixed = terms[:-1], terms[-1]
     typical, true = terms.mean(1) + 1e-12, np.sqrt(np.square(errors).mean(0))
 
     def cost(logs: np.ndarray) -> float:
@@ -138,10 +145,16 @@ def fitted(samples) -> list[float]:
         return np.mean(np.log(expected) + true / expected)
 
     squares = np.exp(optimize.minimize(cost, np.full(len(terms), -6.0)).x) / typical
-    ratios = abs(errors) / (1.645 * np.sqrt(squares @ terms))
-    scale = np.quantile(ratios, COVERAGE)
-    lowest = min((part <= scale).mean() for part in np.split(ratios, len(samples), 1))
-    return [*scale * np.sqrt(squares) * terms.any(1), lowest]
+    least = (np.array(confidence.Weights._fields) == "misfit") * LEAST_MISFIT_WEIGHT
+
+    def weights(scale: float) -> np.ndarray:
+        return np.maximum(scale * np.sqrt(squares), least) * terms.any(1)
+
+    def covered(scale: float) -> np.ndarray:
+        return abs(errors) <= 1.645 * np.sqrt(weights(scale) ** 2 @ terms + fixed)
+
+    scale = optimize.bisect(lambda scale: covered(scale).mean() - COVERAGE, 0.3, 3, xtol=1e-3)
+    return [*weights(scale), min(map(np.mean, np.split(covered(scale), len(samples), 1)))]
 
 
 if __name__ == "__main__":

@@ -40,6 +40,7 @@ class Weights(NamedTuple):
     variation: float
     """How much the colour varies nearby."""
     saturation: float
+    """Times the blindness: the pull to grey acts where evidence is weak."""
     frame_noise: float
     detail: float
     """PAN's finest detail, which a lens's colour fringes follow."""
@@ -83,14 +84,18 @@ def solution_of(
     if resolved := start.resolved:
         floor = _IN_RESOLVED_OBJECTS**2 * BAND_COUNT * resolved.colours.square().sum(1, True)
         resolved.over(squared, resolved.errors.square() + floor)
-    # A slight loss needs a ground as saturated as the draws, which is rare. A full one does not.
-    squared += (_IN_BLIND_AREAS * blind * (blind / SATURATION).clamp(max=1) ** 2.5).square()
+    squared += blind_term(blind)
     total, valid = start.layout.on_pan_pixels(squared), start.measurement.pan.valid
     for name, pan_term in pan_terms(start).items():
         total += np.float32(weights[name] ** 2) * pan_term
     total[~valid] += _IN_INVALID_PIXELS**2
     measured = valid & (start.layout.on_pan_pixels(blind) < MOST_MEASURED)
     return Solution(start.bands(colour), np.sqrt(total), measured, _resolution(start))
+
+
+def blind_term(blind: Tensor) -> Tensor:
+    """A slight loss needs a ground as saturated as the draws, which is rare. A full one does not."""
+    return (_IN_BLIND_AREAS * blind * (blind / SATURATION).clamp(max=1) ** 2.5).square()
 
 
 def grid_terms(
@@ -128,7 +133,7 @@ def grid_terms(
         "blindness": blind.square(),
         "misfit": to_scene.adjoint(unexplained.clamp(min=0)).clamp(min=0) * per_light,
         "variation": variation.clamp(min=0),
-        "saturation": saturation,
+        "saturation": saturation * blind.square(),
         "frame_noise": to_scene.adjoint(grid.variance).clamp(min=0) * per_light,
     }
 
