@@ -34,3 +34,14 @@ def test_every_option_that_the_library_names_has_a_flag():
     text = re.sub(r'(?s)""".*?"""', "", text)
     named = {with_flags(f"`{name}=`") for name in re.findall(r"`([a-z][a-z_]*)=", text)}
     assert named - flags_of(typer.main.get_command(app)) == set()
+
+
+def test_library_code_names_no_flag():
+    flags = flags_of(typer.main.get_command(app))
+    named = {
+        (path.name, flag)
+        for path in LIBRARY
+        for flag in re.findall(r"(?<![\w-])--[a-z][a-z-]*", path.read_text(encoding="utf-8"))
+        if flag in flags and path.parent.name != "live"
+    }
+    assert named == set()
