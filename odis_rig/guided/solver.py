@@ -112,7 +112,8 @@ def solve_guided(
     for index, this in enumerate(rounds):
         if knowledge.lamp is None and index < _LAMP_ROUNDS:
             lamp, gain = refit_lamp(strips, half, coefficients(), basis, passed)
-            lamp = knowledge.white_like(lamp)
+            if (white := knowledge.white_like(lamp)) is not lamp:
+                lamp, gain = white, white / basis[..., -1]
             old_basis, basis = gain[..., None] * basis, colour_basis(modes, lamp)
             unknowns, half = _carried_over(unknowns, old_basis, basis), binned(grid, lamp)
         if index == 0 and grid.pan.shape[3] > _WIDE_FRAME_PX:

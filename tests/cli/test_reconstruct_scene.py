@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 import tifffile
 
+from odis_rig.analysis.metrics import spectral_angle_deg
+from odis_rig.files.cube_file import read_cube
 from odis_rig.files.tables.dispersion import write_dispersion
 from tests.cli.test_reconstruct import FOREIGN, PROFILE, assert_refused
 from tests.optics.curves import BANDS_NM, MARGIN_PX, prism, render
@@ -35,6 +37,29 @@ def scene(odis):
     write_dispersion(prism(), Path("shifts.csv"), overwrite=False)
     for name, bands in (("paper.csv", slice(None)), ("short.csv", slice(3, None))):
         np.savetxt(name, np.c_[BANDS_NM, 900 * LAMP][bands], delimiter=",", header="nm,counts")
+
+
+def test_known_paper_settles_its_chips_and_is_recorded(odis, scene):
+    unaided = odis("reconstruct", *GUIDED, "-o", "unaided.tif")
+    assert "black cards" in unaided.err
+    assert "Resolution:" in unaided.out
+    assert odis("regions", "--rect", f"paper={PAPER}", "-o", "areas.json").code == 0
+    known = ("--regions", "areas.json", "--known", "paper=paper.csv")
+    done = odis("reconstruct", *GUIDED, *known, "--json").json
+    cube = read_cube(Path(done["cube"]))
+    assert spectral_angle_deg(cube.bands[CHIPS].mean((1, 2)), CHIP * LAMP) < 6
+    assert done["measured_share"] > 0.8 > read_cube(Path("unaided.tif")).measured[CHIPS[1:]].mean()
+    (record,) = cube.metadata.known
+    assert (record.area, record.box_px, record.spectrum) == ("paper", (0, 48, 20, 48), "paper.csv")
+
+
+@pytest.mark.parametrize("quick", [False, True])
+def test_a_white_gives_reflectance_and_lets_paper_be_known_as_white(odis, scene, quick):
+    options = ("--white", TILE, "--tile", "90%", "--known", f"{PAPER}=white")
+    done = odis("reconstruct", *GUIDED, *options, *["--preview"] * quick, "--json").json
+    bands = tifffile.imread(done["cube"]).repeat(1 + quick, 1).repeat(1 + quick, 2)
+    assert done["unit"] == "reflectance"
+    assert np.sqrt(np.mean((bands[CHIPS].mean((1, 2)) - CHIP) ** 2)) < 0.06
 
 
 def test_paper_is_a_white_only_between_black_cards(odis):
