@@ -50,13 +50,11 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = {
-    ("network", "pair"): Weights(0.9, 1.62, 0.14, 2.52, 0.91, 0, 0.01, 0.22, 0, 0.16),
-    ("network", "sweep"): Weights(0.49, 2.61, 0.11, 4.65, 0.55, 0, 0.01, 0.24, 0.16, 0.01),
-    ("untrained", "pair"): Weights(0, 0, 0.43, 2.52, 1.85, 0.47, 0.46, 0.23, 0.51, 0.19),
-    ("untrained", "sweep"): Weights(0, 0, 0.23, 10.72, 0.9, 0.15, 0, 0.26, 0.27, 0),
+    ("network", "pair"): Weights(0.79, 1.42, 0.12, 2, 0.8, 0, 0, 0.19, 0, 0.14),
+    ("network", "sweep"): Weights(0.45, 2.39, 0.1, 4.24, 0.5, 0.01, 0.01, 0.22, 0.15, 0.01),
+    ("untrained", "pair"): Weights(0, 0, 0, 3.12, 1.83, 2.77, 0, 0, 1.54, 0),
+    ("untrained", "sweep"): Weights(0, 0, 0.09, 13.52, 0.7, 1.4, 0.02, 0.22, 0.28, 0.02),
 }
-"""The network's pair takes the untrained weight of the misfit. The fit gives it none, since on
-familiar scenes the network's estimate holds it, but that cannot be relied on for others."""
 
 
 class Solution(NamedTuple):
