@@ -1,12 +1,13 @@
 """Fits the weights of the expected error's terms, on scenes that score no model.
 
-FOLDER holds .npz scenes with `cube` and `wavelengths_nm`. Mosaics of them and three synthetic
-scenes add what they lack: lit grounds, fine colour, clutter and narrow lines.
+FOLDER holds .npz scenes with `cube` and `wavelengths_nm`. Mosaics of them and synthetic
+scenes add what they lack: lit grounds, fine colour, clutter, narrow lines and plain objects.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ def main(folder: Path) -> None:
     for number, scene in enumerate(scenes(folder)):
         for kind, cases in CASES.items():
             # Each real scene takes one case of each kind. The fewer, harder others take all.
-            for case in cases if number < 6 else [cases[number % len(cases)]]:
+            for case in cases if number < 8 else [cases[number % len(cases)]]:
                 with torch.jit.optimized_execution(False):
                     for method, sample in sampled(network, scene, *case):
                         samples[method, kind].append(sample)
@@ -70,6 +71,8 @@ def scenes(folder: Path) -> Iterator[np.ndarray]:
     yield woven(paints, rng)
     yield scattered(paints, rng)
     yield scattered(np.r_[paints[:10], 4 * lines[:4]], rng)
+    yield tiled(paints, 0.03, rng)
+    yield tiled(paints[::-1], 0.01, rng)
     yield from real
 
 
@@ -88,6 +91,14 @@ def scattered(spectra: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         inside = off_centre[off_centre < 1]
         shading, glint = 0.25 + np.sqrt(1 - inside), 0.8 * np.exp(-40 * inside)
         cube[:, off_centre < 1] = np.outer(rng.choice(spectra), shading) + glint
+    return through_a_lens(cube)
+
+
+def tiled(spectra: np.ndarray, ground: float, rng: np.random.Generator) -> np.ndarray:
+    cube = np.full((23, SIDE_PX, SIDE_PX), ground)
+    for top, left in product(range(10, 420, 95), range(60, 400, 100)):
+        rows, columns = rng.integers(30, 85, 2)
+        cube[:, top : top + rows, left : left + columns] = rng.choice(spectra)[:, None, None]
     return through_a_lens(cube)
 
 
@@ -140,11 +151,12 @@ def fitted(samples) -> list[float]:
     terms, fixed = terms[:-1], terms[-1]
     typical, true = terms.mean(1) + 1e-12, np.sqrt(np.square(errors).mean(0))
 
-    def cost(logs: np.ndarray) -> float:
-        expected = np.sqrt(np.exp(logs) / typical @ terms)
-        return np.mean(np.log(expected) + true / expected)
+    def cost(shares: np.ndarray) -> tuple[float, np.ndarray]:
+        expected = np.sqrt(shares**2 / typical @ terms + 1e-6)
+        slope = shares / typical * (terms @ ((1 - true / expected) / expected**2)) / len(true)
+        return np.mean(np.log(expected) + true / expected), slope
 
-    squares = np.exp(optimize.minimize(cost, np.full(len(terms), -6.0)).x) / typical
+    squares = optimize.minimize(cost, np.full(len(terms), 0.05), jac=True).x ** 2 / typical
     least = (np.array(confidence.Weights._fields) == "misfit") * LEAST_MISFIT_WEIGHT
 
     def weights(scale: float) -> np.ndarray:

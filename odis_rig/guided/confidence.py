@@ -92,7 +92,7 @@ def solution_of(
 
 
 def blind_term(blind: Tensor) -> Tensor:
-    """A slight loss needs a ground as saturated as the draws, which is rare. A full one does not."""
+    """A slight loss counts for less: it needs a ground as saturated as the draws, which is rare."""
     return (_IN_BLIND_AREAS * blind * (blind / SATURATION).clamp(max=1) ** 2.5).square()
 
 
