@@ -32,7 +32,7 @@ def demo(
 
     odis demo
 
-    odis demo --planes 9 --sim-cards
+    odis demo --planes 5 --sim-scene chart --sim-cards
 
     odis demo --sim-scene chart --sim-lux 141
     """
