@@ -12,8 +12,9 @@ from odis_rig.quality.transfer import Complexes, Transfer
 _STEPS_PER_SPREAD = 128
 _STEPS_BEYOND = 100
 """How far the search reaches past each end of the curve."""
-_KNOTS_PER_SPREAD = 9
-_HEIGHT = 3.0
+SUPPLE_KNOTS, STIFF_KNOTS = 9, 6
+"""For each spread. A stiff spectrum shows more in dim light, but cannot follow every lamp."""
+_HEIGHT = 2.7
 _GROUND = 0.08
 """What the spectrum, and the false light that colour leaves around it, may reach. A flat
 spectrum's height is 1."""
@@ -32,7 +33,7 @@ _MOST_UNEXPLAINED = 0.25
 class CutSpectrum:
     """Shifts rise from blue to red. A misfit is a sum of squared errors."""
 
-    def __init__(self, transfer: Transfer, ends_px: Floats) -> None:
+    def __init__(self, transfer: Transfer, ends_px: Floats, knots_per_spread: int) -> None:
         steps = np.arange(-_STEPS_BEYOND, _STEPS_PER_SPREAD + _STEPS_BEYOND + 1)
         self.step_px = float(np.ptp(ends_px)) / _STEPS_PER_SPREAD
         self.cuts_px = ends_px[0] + steps * self.step_px
@@ -41,7 +42,7 @@ class CutSpectrum:
         self._radians, self._response = transfer.radians_per_px[used], transfer.response[used]
         blur = np.exp(-((self._radians * _OWN_BLUR_PX) ** 2) / 2) / _STEPS_PER_SPREAD
         self._waves = blur * np.exp(-1j * np.outer(self._shifts_px, self._radians))
-        places = steps[1:] * _KNOTS_PER_SPREAD / _STEPS_PER_SPREAD
+        places = steps[1:] * knots_per_spread / _STEPS_PER_SPREAD
         knots = np.arange(math.floor(places[0]), math.ceil(places[-1]) + 1)
         self._bells = _HEIGHT * np.exp(-((places[:, None] - knots).clip(-6, 6) ** 2))
         parts = self._bells[:, :, None] * self._waves[:, None]

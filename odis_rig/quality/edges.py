@@ -5,7 +5,8 @@ light lies beside it.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.measurement import DispersedFrame
 from odis_rig.core.values import Floats
-from odis_rig.quality.cut_spectrum import CutSpectrum
+from odis_rig.quality.cut_spectrum import STIFF_KNOTS, SUPPLE_KNOTS, CutSpectrum
 from odis_rig.quality.transfer import Transfer
 from odis_rig.quality.uniform import Uniform, mean_blur_px2
 
@@ -51,11 +52,12 @@ def find_edges(pan: Floats, frame: DispersedFrame) -> Edges:
 
 @dataclass(frozen=True, eq=False)
 class LightEnds:
-    spectrum: CutSpectrum
+    transfer: Transfer
     curve: Dispersion
     """With its shifts rising from blue to red, as the spectrum's do."""
     sign: int
     """What turns those shifts into the frame's."""
+    knots_per_spread: int = SUPPLE_KNOTS
 
     @classmethod
     def of(cls, pan: Floats, frame: DispersedFrame) -> "LightEnds | None":
@@ -67,8 +69,15 @@ class LightEnds:
         images = uniform.pan[:, ::sign], uniform.frames[0][:, ::sign]
         if (transfer := Transfer.of(*images, abs(spread_px), mean_blur_px2(frame))) is None:
             return None
-        curve = uniform.curves[0].scaled(sign)
-        return cls(CutSpectrum(transfer, curve.shift_px(NAMED_EDGES_NM)), curve, sign)
+        return cls(transfer, uniform.curves[0].scaled(sign), sign)
+
+    @cached_property
+    def spectrum(self) -> CutSpectrum:
+        ends_px = self.curve.shift_px(NAMED_EDGES_NM)
+        return CutSpectrum(self.transfer, ends_px, self.knots_per_spread)
+
+    def stiffened(self) -> "LightEnds":
+        return replace(self, knots_per_spread=STIFF_KNOTS)
 
     def edge(self, *, red: bool) -> Edge | None:
         spectrum = self.spectrum

@@ -21,7 +21,7 @@ _RED_SLACK_PX = 0.6
 _CLOSE_PX = 0.35
 _BLUE_SLACK_PX = 2.0
 _REFUSED_MISFIT = 20
-_WARNED_MISFIT = 9
+_WARNED_MISFIT = 6
 _BLUE_MISFIT = 40
 _KNOCK_PX = 2.0
 _AGREEMENT_PX = 0.8
@@ -65,34 +65,9 @@ def _check_frame(
         return _cannot_tell(
             "The frames or the dispersion are too small to show the filter's edges."
         )
-    spectrum, expected_nm = ends.spectrum, _expected_nm(stored_nm, band_nm)
-    blue_px, red_px = ends.curve.shift_px(expected_nm)
-    blue_misfit, red_misfit, close_misfit = 0.0, 0.0, 0.0
-    if spectrum.is_broad(red=False) and spectrum.blue_px < ends.curve.shift_px(
-        expected_nm[0, 1] + _COLOURED_NM
-    ):
-        tried_px = _within(blue_px, _BLUE_SLACK_PX)
-        blue_misfit = spectrum.misfits(tried_px, spectrum.red_px).min()
-        if spectrum.blue_px > blue_px[1]:
-            blue_misfit = min(blue_misfit, spectrum.gradual_misfit(red=False))
-        blue_misfit -= spectrum.by_blue.min()
-    if red_is_broad := spectrum.is_broad(red=True):
-        best = spectrum.by_red.min()
-        is_stored = not np.ptp(expected_nm, axis=1).any()
-        if is_stored and abs(_best_red_px(ends) - red_px[0]) > _CLOSE_PX:
-            moved = (
-                spectrum.misfits(spectrum.blue_px * (1 + travel), red_px[0] * (1 + travel), travel)
-                for travel in _PAN_TRAVELS
-            )
-            best = min(best, *moved)
-        far_inside = spectrum.red_px < red_px[0] - _FAR_PX
-        gradual = spectrum.gradual_misfit(red=True) if far_inside else np.inf
-        red_misfit, close_misfit = (
-            spectrum.misfits(spectrum.blue_px, _within(red_px, slack_px)).min(initial=gradual)
-            - best
-            for slack_px in (_RED_SLACK_PX, _CLOSE_PX)
-        )
-    if red_misfit > _REFUSED_MISFIT or blue_misfit > _BLUE_MISFIT:
+    expected_nm = _expected_nm(stored_nm, band_nm)
+    red_is_off = _red_misfit(ends, expected_nm, _RED_SLACK_PX) > _REFUSED_MISFIT
+    if red_is_off or _blue_misfit(ends, expected_nm) > _BLUE_MISFIT:
         if knock_px := _knock_px(ends, expected_nm):
             message = (
                 f"Both of the filter's edges lie {abs(knock_px):.1f} px from their stored places, "
@@ -103,15 +78,48 @@ def _check_frame(
             return EdgeCheck(finding, knock_px / ends.curve.mean_step_px)
         # The cube of an assumed curve says already that its wavelengths are not calibrated.
         outcome: Outcome = "warning" if frame.dispersion.nominal else "refused"
-        return _misplaced(outcome, ends, expected_nm, red=red_misfit > _REFUSED_MISFIT)
-    if close_misfit > _WARNED_MISFIT:
-        return _misplaced("warning", ends, expected_nm, red=True)
-    knocked_px = spectrum.red_px + np.array([-_KNOCK_PX, _KNOCK_PX])
-    if red_is_broad and spectrum.misfits(spectrum.blue_px, knocked_px).min() > (
-        spectrum.by_red.min() + _WARNED_MISFIT
-    ):
+        return _misplaced(outcome, ends, expected_nm, red=red_is_off)
+    stiff = ends.stiffened()
+    for fit in (ends, stiff):
+        if _red_misfit(fit, expected_nm, _CLOSE_PX) > _WARNED_MISFIT:
+            return _misplaced("warning", fit, expected_nm, red=True)
+    spectrum = stiff.spectrum
+    knocked = spectrum.misfits(spectrum.blue_px, spectrum.red_px + np.array([-1, 1]) * _KNOCK_PX)
+    if spectrum.is_broad(red=True) and knocked.min() - spectrum.by_red.min() > _WARNED_MISFIT:
         return EdgeCheck(Finding(check=_CHECK, outcome="sound"))
     return _cannot_tell("The light is too dim or too narrow to show the filter's red edge.")
+
+
+def _red_misfit(ends: LightEnds, expected_nm: Floats, slack_px: float) -> float:
+    """How much worse the frames fit with the red edge in its place than with a fault."""
+    spectrum, red_px = ends.spectrum, ends.curve.shift_px(expected_nm[1])
+    if not spectrum.is_broad(red=True):
+        return 0.0
+    sound = spectrum.misfits(spectrum.blue_px, _within(red_px, slack_px)).min()
+    if spectrum.red_px < red_px[0] - _FAR_PX:
+        sound = min(sound, spectrum.gradual_misfit(red=True))
+    faulty = [spectrum.by_red.min()]
+    if _are_stored(expected_nm) and abs(_best_red_px(ends) - red_px[0]) > _CLOSE_PX:
+        faulty += [
+            spectrum.misfits(spectrum.blue_px * (1 + travel), red_px[0] * (1 + travel), travel)
+            for travel in _PAN_TRAVELS
+        ]
+    return float(sound - min(faulty))
+
+
+def _blue_misfit(ends: LightEnds, expected_nm: Floats) -> float:
+    spectrum, blue_px = ends.spectrum, ends.curve.shift_px(expected_nm[0])
+    coloured = ends.wavelength_nm(spectrum.blue_px) > expected_nm[0, 1] + _COLOURED_NM
+    if coloured or not spectrum.is_broad(red=False):
+        return 0.0
+    sound = spectrum.misfits(_within(blue_px, _BLUE_SLACK_PX), spectrum.red_px).min()
+    if spectrum.blue_px > blue_px[1]:
+        sound = min(sound, spectrum.gradual_misfit(red=False))
+    return float(sound - spectrum.by_blue.min())
+
+
+def _are_stored(expected_nm: Floats) -> bool:
+    return not np.ptp(expected_nm, axis=1).any()
 
 
 def _expected_nm(stored_nm: Range | None, band_nm: Range | None) -> Floats:
@@ -135,7 +143,7 @@ def _best_red_px(ends: LightEnds) -> float:
 def _knock_px(ends: LightEnds, expected_nm: Floats) -> float:
     """Towards red. 0 unless both edges are stored, seen, and out of place alike."""
     blue, red = ends.edge(red=False), ends.edge(red=True)
-    if blue is None or red is None or np.ptp(expected_nm, axis=1).any():
+    if blue is None or red is None or not _are_stored(expected_nm):
         return 0.0
     found_px = ends.sign * np.array([blue.shift_px, red.shift_px])
     blue_px, red_px = found_px - ends.curve.shift_px(expected_nm[:, 0])
