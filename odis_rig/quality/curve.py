@@ -22,6 +22,7 @@ _CLEAR_VARIANCES = 30
 _SMOOTH_FIT = 0.92
 _SMOOTH_LEAD = 0.05
 _FREE_LEAD = 0.5
+_OWN_LEAD = 0.02
 _STRAY_LIGHT = 0.03
 _BROAD_SHARE = 0.13
 _AMBIGUOUS = "Light of this spectrum would fit other curves too."
@@ -63,7 +64,11 @@ def _against(aligned: Aligned, scales: Floats) -> Finding | None:
     fits = rival.explained > _SMOOTH_FIT * free.explained - clear  # the free one fits noise too
     broad = fits and _is_broad(fit, rival, scale * own_px)
     if broad and lead > max(_SMOOTH_LEAD * free.explained, clear):
-        return _misfit(scale, _stray_share(fit, rival, own_px))
+        misfit = _misfit(scale, _stray_share(fit, rival, own_px))
+        # Lines on a pattern that repeats mimic stray light, but fit their own curve better.
+        own_fits = fit.free(own_px).explained > (1 + _OWN_LEAD) * rival.explained + clear
+        if misfit.outcome != "refused" or not own_fits:
+            return misfit
     beyond = free.explained - fit.free(np.outer(_LIKELY_SIZES, own_px)).explained
     if fit.share(free) > 0.6 and beyond > max(_FREE_LEAD * free.explained, 4 * clear):
         message = f"The dispersion curve does not fit: light lies beyond its reach. {_WAY_OUT}"

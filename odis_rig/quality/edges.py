@@ -15,7 +15,7 @@ from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.measurement import DispersedFrame
 from odis_rig.core.values import Floats
 from odis_rig.quality.cut_spectrum import STIFF_KNOTS, SUPPLE_KNOTS, CutSpectrum
-from odis_rig.quality.transfer import Transfer
+from odis_rig.quality.transfer import TILE_ROWS, Transfer
 from odis_rig.quality.uniform import Uniform, mean_blur_px2
 
 NAMED_EDGES_NM = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
@@ -64,6 +64,8 @@ class LightEnds:
         """None where the dispersion or the frames are too small, and in the paper's layout."""
         spread_px = float(np.diff(frame.dispersion.shift_px(NAMED_EDGES_NM))[0])
         if abs(spread_px) < LEAST_SPREAD_PX or pan.shape != frame.pixels.shape:
+            return None
+        if min(pan.shape) < TILE_ROWS:
             return None
         uniform, sign = Uniform.of(pan, [frame]), int(np.sign(spread_px))
         images = uniform.pan[:, ::sign], uniform.frames[0][:, ::sign]

@@ -34,7 +34,7 @@ _CROSSING_ERROR = 0.006
 _ROUGH_LEVEL = 0.2
 _ERRORS = 4
 _LEAST_SHARE = 0.06
-"""Of the misfit that is not noise."""
+"""Of the misfit that is not noise. With three frames, colour mimics a travel twice as well."""
 _GROUPS = 8
 _TAPER_BINS = 6
 _SMOOTHED_FREQUENCIES = 7
@@ -87,8 +87,9 @@ class Prediction:
         """A shift along the rows, in pixels; and a further travel, as a share of the widest."""
         own, pull = self._precision[index, :, index], self._pulls[index]
         others = self._pulls - self._residual(index) @ self._precision[:, :, index].swapaxes(1, 2)
+        least_shares = _LEAST_SHARE, _LEAST_SHARE * (2 if len(others) == 3 else 1)
         found = []
-        for slopes in self._process.slopes(index):
+        for slopes, least_share in zip(self._process.slopes(index), least_shares, strict=True):
             change = np.tensordot(others, slopes, ((0, 2), (2, 1)))
             votes = self._weights * (change * pull).sum(axis=1)
             sizes = self._weights * (change @ own * change).sum(axis=1)
@@ -99,7 +100,7 @@ class Prediction:
                 math.sqrt(max(3 * left @ left, sizes.sum() * self._weights.mean())) / sizes.sum()
             )
             share = amount * votes.sum() / (self._weights @ self._misfits)
-            large = share > _LEAST_SHARE * (1 - max(self.noises, 1) ** -2)
+            large = share > least_share * (1 - max(self.noises, 1) ** -2)
             found.append(Departure(amount, error, share, large and abs(amount) > _ERRORS * error))
         return found[0], found[1]
 

@@ -18,6 +18,7 @@ _BINS_PER_SPREAD = 16
 _LEAST_BIN_PX = 2
 _BORDER_BINS = 3
 _ROW_STEP_PX = 8
+_LEAST_ROWS = 32
 _RUN_BINS = (32, 96)
 _MOST_UNKNOWNS = 900
 """Bins in a run of all frames. The time grows with their cube."""
@@ -40,7 +41,8 @@ class Runs:
     def of(cls, measurement: Measurement, clipped: Sequence[Mask]) -> "Runs | None":
         """None where too little of the frames is left. Runs with clipped pixels are left out."""
         frames = measurement.frames
-        if any(frame.pixels.shape != measurement.pan.pixels.shape for frame in frames):
+        shapes = {plane.pixels.shape for plane in measurement.planes}
+        if len(shapes) > 1 or min(*shapes.pop()) < _LEAST_ROWS:
             return None
         pan, *others = (
             np.where(mask, np.float32(np.nan), plane.pixels) if mask.any() else plane.pixels
@@ -55,7 +57,7 @@ class Runs:
         rows, columns = uniform.pan.shape
         bins = columns // bin_px - 2 * _BORDER_BINS
         length = min(bins, int(np.clip(_MOST_UNKNOWNS // len(shifts_px), *_RUN_BINS)))
-        if length < _RUN_BINS[0] or rows < 4 * _ROW_STEP_PX:
+        if length < _RUN_BINS[0] or rows < _LEAST_ROWS:
             return None
         starts = _BORDER_BINS + np.linspace(0, bins - length, max(round(bins / length), 1)).astype(
             int

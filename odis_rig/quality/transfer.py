@@ -16,7 +16,7 @@ from odis_rig.core.values import Floats
 from odis_rig.quality.strips import taper
 
 Complexes = NDArray[np.complexfloating[Any, Any]]
-_TILE_ROWS = 32
+TILE_ROWS = 32
 _TILE_COLUMNS = 512
 _TILE_SPREADS = 6
 _MOST_PIXELS = 800_000
@@ -38,7 +38,7 @@ class Transfer:
     ) -> "Transfer | None":
         """Without the dispersed frame's known blur. None where there is no room, or no detail."""
         length = 2 * fft.next_fast_len(max(_TILE_COLUMNS, round(_TILE_SPREADS * spread_px)) // 2)
-        if len(pan) < _TILE_ROWS or pan.shape[1] < 2 * spread_px:
+        if len(pan) < TILE_ROWS or pan.shape[1] < 2 * spread_px:
             return None
         tiles = [_tiles(frame, length) for frame in (pan, dispersed)]
         detail = (tiles[0][:, 1:] * tiles[0][:, :-1]).sum(axis=(1, 2))  # noise adds nothing to it
@@ -51,7 +51,7 @@ class Transfer:
             for one in tiles
         )
         radians_per_px = 2 * np.pi * fft.rfftfreq(length)
-        across = np.pi * np.arange(_TILE_ROWS)[:, None] / _TILE_ROWS
+        across = np.pi * np.arange(TILE_ROWS)[:, None] / TILE_ROWS
         blur = np.exp(-(across**2 + radians_per_px**2) * blur_px2 / 2).astype(np.float32)
         signal_share = (1 - _noise(target, radians_per_px) / _mean_power(source)).clip(0)
         source *= blur
@@ -65,10 +65,10 @@ class Transfer:
 
 def _tiles(frame: Floats, length: int) -> Floats:
     """(tile, row, column) of the slopes along the rows."""
-    slopes = np.diff(frame[: len(frame) // _TILE_ROWS * _TILE_ROWS])
+    slopes = np.diff(frame[: len(frame) // TILE_ROWS * TILE_ROWS])
     width = min(length, slopes.shape[1])
     starts = np.linspace(0, slopes.shape[1] - width, -(-slopes.shape[1] // width)).astype(int)
-    parts = [slopes[:, start : start + width].reshape(-1, _TILE_ROWS, width) for start in starts]
+    parts = [slopes[:, start : start + width].reshape(-1, TILE_ROWS, width) for start in starts]
     return np.concatenate(parts)
 
 
@@ -80,5 +80,5 @@ def _noise(spectra: Complexes, radians_per_px: Floats) -> Floats:
     """Its power, from above most of the scene's frequencies and below those resampling damps."""
     slope_gain = ((2 * np.sin(radians_per_px / 2)) ** 2 + 1e-3).astype(np.float32)
     along = abs(radians_per_px - np.pi / 2) < np.pi / 8
-    power = abs(spectra[:, _TILE_ROWS // 4 : _TILE_ROWS // 2, along]) ** 2 / slope_gain[along]
+    power = abs(spectra[:, TILE_ROWS // 4 : TILE_ROWS // 2, along]) ** 2 / slope_gain[along]
     return np.asarray(np.median(power, axis=(1, 2), keepdims=True) / math.log(2) * slope_gain)

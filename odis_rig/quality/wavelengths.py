@@ -95,7 +95,7 @@ def _red_misfit(ends: LightEnds, expected_nm: Floats, slack_px: float) -> float:
     spectrum, red_px = ends.spectrum, ends.curve.shift_px(expected_nm[1])
     if not spectrum.is_broad(red=True):
         return 0.0
-    sound = spectrum.misfits(spectrum.blue_px, _within(red_px, slack_px)).min()
+    sound = spectrum.misfits(spectrum.blue_px, _within(red_px, slack_px, spectrum.red_px)).min()
     if spectrum.red_px < red_px[0] - _FAR_PX:
         sound = min(sound, spectrum.gradual_misfit(red=True))
     faulty = [spectrum.by_red.min()]
@@ -112,13 +112,16 @@ def _blue_misfit(ends: LightEnds, expected_nm: Floats) -> float:
     coloured = ends.wavelength_nm(spectrum.blue_px) > expected_nm[0, 1] + _COLOURED_NM
     if coloured or not spectrum.is_broad(red=False):
         return 0.0
-    sound = spectrum.misfits(_within(blue_px, _BLUE_SLACK_PX), spectrum.red_px).min()
+    sound = spectrum.misfits(
+        _within(blue_px, _BLUE_SLACK_PX, spectrum.blue_px), spectrum.red_px
+    ).min()
     if spectrum.blue_px > blue_px[1]:
         sound = min(sound, spectrum.gradual_misfit(red=False))
     return float(sound - spectrum.by_blue.min())
 
 
 def _are_stored(expected_nm: Floats) -> bool:
+    """Named edges, and a stated band's, come with a range of doubt."""
     return not np.ptp(expected_nm, axis=1).any()
 
 
@@ -131,8 +134,10 @@ def _expected_nm(stored_nm: Range | None, band_nm: Range | None) -> Floats:
     return np.array([blue, red], float)
 
 
-def _within(range_px: Floats, slack_px: float) -> Floats:
-    return np.linspace(range_px[0] - slack_px, range_px[1] + slack_px, 13)
+def _within(range_px: Floats, slack_px: float, best_px: float) -> Floats:
+    """Shifts to try. A sharp edge's best one would slip between the others."""
+    low_px, high_px = range_px[0] - slack_px, range_px[1] + slack_px
+    return np.append(np.linspace(low_px, high_px, 13), np.clip(best_px, low_px, high_px))
 
 
 def _best_red_px(ends: LightEnds) -> float:
@@ -161,6 +166,8 @@ def _misplaced(outcome: Outcome, ends: LightEnds, expected_nm: Floats, *, red: b
     )
     if (found_nm < edge_nm) == red:
         message += " If a narrower filter or source limits the light, give its range as `band_nm=`."
+    elif abs(edge_nm - NAMED_EDGES_NM[red]) > 2 * _NAME_DOUBT_NM:
+        message += " If nothing limits the light to the stated range, go without `band_nm=`."
     return EdgeCheck(Finding(check=_CHECK, outcome=outcome, message=message))
 
 

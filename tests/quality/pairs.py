@@ -28,11 +28,14 @@ def foreign(pair, **frames):
     )
 
 
-def with_curve(pair, scale=1.0, **changes):
-    values = pair.calibration.values
-    curve = values.dispersion.scaled(scale).model_copy(update=changes)
-    values = values.model_copy(update={"dispersion": curve})
+def with_values(pair, **changes):
+    values = pair.calibration.values.model_copy(update=changes)
     return replace(pair, calibration=replace(pair.calibration, values=values))
+
+
+def with_curve(pair, scale=1.0, **changes):
+    curve = pair.calibration.values.dispersion.scaled(scale).model_copy(update=changes)
+    return with_values(pair, dispersion=curve)
 
 
 def faults(verdict):
