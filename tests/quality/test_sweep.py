@@ -66,7 +66,8 @@ def test_a_dark_frame_or_one_moved_across_is_left_out(spoil):
 
 
 @pytest.mark.parametrize(
-    ("planes", "spoilt", "words"), [(7, 0, "The PAN frame shows"), (3, 1, "contradict")]
+    ("planes", "spoilt", "words"),
+    [(7, 0, "The PAN frame shows"), (3, 0, "contradict"), (3, 1, "not alike in all frames")],
 )
 def test_a_frame_that_cannot_be_spared_is_refused(planes, spoilt, words):
     with pytest.raises(UnsoundPairError, match=words):
