@@ -32,7 +32,9 @@ _LEVEL_DOUBT = 0.001
 _LEAST_LEVEL_ERROR = 0.003
 _CROSSING_ERROR = 0.006
 _ROUGH_LEVEL = 0.2
-_ERRORS = 4
+_ERRORS = 7
+_LEAST_SHARE_IN_NOISE = 0.012
+"""Noise biases the mean spectrum, and with it the departures."""
 _LEAST_SHARE = 0.06
 """Of the misfit that is not noise. With three frames, colour mimics a travel twice as well."""
 _GROUPS = 8
@@ -100,7 +102,8 @@ class Prediction:
                 math.sqrt(max(3 * left @ left, sizes.sum() * self._weights.mean())) / sizes.sum()
             )
             share = amount * votes.sum() / (self._weights @ self._misfits)
-            large = share > least_share * (1 - max(self.noises, 1) ** -2)
+            not_noise = 1 - max(self.noises, 1) ** -2
+            large = share > max(least_share * not_noise, _LEAST_SHARE_IN_NOISE)
             found.append(Departure(amount, error, share, large and abs(amount) > _ERRORS * error))
         return found[0], found[1]
 

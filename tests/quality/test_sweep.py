@@ -74,6 +74,13 @@ def test_a_frame_that_cannot_be_spared_is_refused(planes, spoilt, words):
         prepare(bench_sweep(planes, "motion", spoilt))
 
 
+def test_a_short_dim_sweep_is_kept_whole(monkeypatch):
+    monkeypatch.setattr("tools.verdict_rates.TRAVEL_MM", 1.75)
+    for seed in range(3):
+        sweep = take_sweep(small_bench((256, 256), lux=2, cards=True, seed=seed), 9)
+        assert len(prepare(sweep)[0].frames) == 8
+
+
 def test_a_scene_that_moved_in_mid_sweep_is_refused():
     sweep = with_frames(bench_sweep(), lambda number, one: np.roll(one, 4 * (number > 3), axis=1))
     assert judge(sweep).outcome == "refused"
