@@ -1,5 +1,6 @@
 """The recipe of the shipped PDAUN-2stg. docs/model.md gives the commands and their inputs."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 from model_files import export_model, load_materials
 from safetensors.torch import load_file, save_file
 
+from odis_rig.optics.basis import colour_of
 from odis_rig.optics.processor import CPU, layer_dtype
 from odis_rig.pdaun.archive import MODEL_FOLDER
 from odis_rig.pdaun.network import Pdaun
@@ -17,11 +19,12 @@ from odis_rig.pdaun.weights import Card, load_weights, weights_file
 from odis_rig.training.compact import (
     PAN_SCENE_SIZE,
     PAN_SCENES,
-    mean_psnr_db,
     pan_objective,
+    scored_mean,
+    squared_error,
     stage_objective,
 )
-from odis_rig.training.examples import Examples, read_example, write_example
+from odis_rig.training.examples import Batch, Examples, read_example, write_example
 from odis_rig.training.loop import fit
 from odis_rig.training.materials import Materials
 from odis_rig.training.presets import PRESETS, Preset
@@ -48,6 +51,21 @@ def materials_in(work: Path) -> Materials:
     spectra = work / "spectra"
     photographs = sorted((work / "photos").iterdir())
     return load_materials([spectra / name for name in REFLECTANCES], spectra / LAMPS, photographs)
+
+
+@torch.no_grad()
+def mean_psnr_db(network: Pdaun, batches: Iterable[Batch]) -> list[float]:
+    """Of the warm start and of each stage, on the network's grid."""
+    scores = []
+    for batch in batches:
+        colours = [
+            colour_of(batch.coefficients, batch.basis),
+            *network(batch.grid, batch.coefficients, batch.basis)[0],
+        ]
+        errors = [scored_mean(squared_error(c.clamp(min=0), batch), batch) for c in colours]
+        peak = (batch.truth * batch.scored).max() * batch.truth.shape[1]
+        scores.append(-10 * torch.log10(torch.cat(errors) / peak**2))
+    return [float(score) for score in torch.stack(scores).mean(0)]
 
 
 @app.command()

@@ -1,7 +1,5 @@
 """How the compact network learns: first its PAN denoiser, then its stages from stored examples."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -71,41 +69,26 @@ def stage_objective(network: Pdaun, examples: Examples, plan: TrainingPlan) -> O
     return Objective(network, loss, annealed(plan.learning_rate), plan.steps, with_muon=True)
 
 
-@torch.no_grad()
-def mean_psnr_db(network: Pdaun, batches: Iterable[Batch]) -> list[float]:
-    """Of the warm start and of each stage, on the network's grid."""
-    scores = []
-    for batch in batches:
-        colours = [
-            colour_of(batch.coefficients, batch.basis),
-            *network(batch.grid, batch.coefficients, batch.basis)[0],
-        ]
-        errors = [_scored_mean(_squared_error(c.clamp(min=0), batch), batch) for c in colours]
-        peak = (batch.truth * batch.scored).max() * batch.truth.shape[1]
-        scores.append(-10 * torch.log10(torch.cat(errors) / peak**2))
-    return [float(score) for score in torch.stack(scores).mean(0)]
-
-
-def _squared_error(colour: Tensor, batch: Batch) -> Tensor:
+def squared_error(colour: Tensor, batch: Batch) -> Tensor:
     """Each pixel's mean over the bands, on a scale where a white at the peak has bands of 1."""
     squared = (batch.grid.pan * colour - batch.truth).square().sum(1, keepdim=True)
     return (squared + batch.fine_error) * colour.shape[1]
 
 
-def _scored_mean(image: Tensor, batch: Batch) -> Tensor:
+def scored_mean(image: Tensor, batch: Batch) -> Tensor:
     return (image * batch.scored).sum((1, 2, 3)) / batch.scored.sum((1, 2, 3)).clamp(min=1)
 
 
 def _cube_loss(colour: Tensor, batch: Batch) -> Tensor:
     """The log of the error, as in PSNR, plus a term that minds dim pixels' colour."""
-    squared = _squared_error(colour, batch)
+    squared = squared_error(colour, batch)
     relative = (squared + 1e-6).sqrt() / (batch.grid.pan + 0.1)
     return (
-        0.5 * (_scored_mean(squared, batch) + 5e-5).log() + 3 * _scored_mean(relative, batch)
+        0.5 * (scored_mean(squared, batch) + 5e-5).log() + 3 * scored_mean(relative, batch)
     ).mean()
 
 
 def _error_loss(log_error: Tensor, colour: Tensor, batch: Batch) -> Tensor:
     """Least where `log_error` is the log of the mean relative error."""
-    relative = _squared_error(colour, batch).sqrt() / (batch.grid.pan + 0.005)
-    return _scored_mean(relative.clamp(max=3) * torch.exp(-log_error) + log_error, batch).mean()
+    relative = squared_error(colour, batch).sqrt() / (batch.grid.pan + 0.005)
+    return scored_mean(relative.clamp(max=3) * torch.exp(-log_error) + log_error, batch).mean()

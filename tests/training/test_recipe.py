@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 import torch
 from model_files import export_model
+from train_model import mean_psnr_db
 
 from odis_rig.core.architecture import CompactArchitecture
 from odis_rig.pdaun.archive import load_model
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.weights import Card
-from odis_rig.training.compact import mean_psnr_db, stage_objective
+from odis_rig.training.compact import stage_objective
 from odis_rig.training.examples import Examples, read_example, write_example
 from odis_rig.training.loop import fit
 from odis_rig.training.materials import generated_materials
