@@ -21,6 +21,7 @@ from odis_rig.core.pair import Pair
 from odis_rig.reconstruct.corrections import correct
 from odis_rig.reconstruct.pipeline import reconstruct_pair
 from odis_rig.simulation.bench import SimulatedBench
+from odis_rig.simulation.devices import EXPOSURE_RANGE_S
 from odis_rig.simulation.options import SimulationOptions
 
 LAMPS = ("daylight", "tungsten", "led", "fluorescent")
@@ -94,7 +95,7 @@ def changed_pair(seed: int, side_px: int, scenes: Sequence[str] = SCENES) -> tup
     lux = options.lux * LEVELS.get(change, 1)
     bench.show(scene=scene, lamp=now, lux=lux)
     filled = 0.03 ** rng.random() * (0.4 if change == "a fluorescent patch" else 1)
-    pair = take(bench, filled * _FULL_LUX_S / lux, response)
+    pair = take(bench, min(filled * _FULL_LUX_S / lux, EXPOSURE_RANGE_S[1]), response)
     down, right = np.ogrid[:side_px, :side_px]
     row, column = rng.uniform(0.3, 0.7, 2) * side_px
     distance_px = np.hypot(down - row, right - column)

@@ -50,7 +50,7 @@ def describe(done: "Reconstruction") -> str:
         "": f"{bands} bands of {columns} × {rows} px; {metadata.unit}{relative}; "
         f"{metadata.wavelength_scale} wavelengths; {metadata.method_label}",
         "Fit:": metadata.fit and _fit(metadata.fit),
-        "Measured:": coverage and f"{measured_share(coverage)} of the lit pixels",
+        "Measured:": coverage and f"{measured_share(coverage)} of the lit scene",
         "Resolution:": metadata.resolution and metadata.resolution.summary,
         "Known:": "; ".join(f"{one.area} as {one.spectrum}" for one in metadata.known),
         "Weak bands:": weak_nm and f"{weak_nm} nm had too little light, and are not measured",

@@ -6,14 +6,14 @@ import numpy as np
 
 from odis_rig.core.cube import Cube
 
-_LIT_SHARE, _PEAK_QUANTILE = 0.05, 0.999
+_LIT_SHARE, _PEAK_QUANTILE = 0.1, 0.999
 _ENOUGH = 0.8
 
 
 @dataclass(frozen=True)
 class Coverage:
     measured_share: float
-    """Of the lit pixels."""
+    """Of the lit pixels' light, so that a dark ground counts for little."""
     remedies: str | None
     """None where enough was measured."""
 
@@ -24,7 +24,9 @@ def coverage_of(cube: Cube) -> Coverage | None:
         return None
     light = cube.bands.sum(axis=0)
     lit = light >= _LIT_SHARE * np.quantile(light, _PEAK_QUANTILE)
-    share, values = float(cube.measured[lit].mean()), cube.metadata.calibration
+    shown = light[lit & cube.measured].sum(dtype=np.float64)
+    share = float(shown / (light[lit].sum(dtype=np.float64) or 1))
+    values = cube.metadata.calibration
     sides = "top and bottom" if values and values.dispersion.axis == "rows" else "left and right"
     remedies = (
         "The other spectra are inferred. To measure them, use a dark ground, let two black cards "
