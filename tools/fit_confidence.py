@@ -149,7 +149,7 @@ def fitted(samples) -> list[float]:
     """The likeliest weights for errors of an exponential distribution, scaled to the coverage."""
     terms, errors = (np.concatenate(parts, 1).astype(float) for parts in zip(*samples, strict=True))
     terms, fixed = terms[:-1], terms[-1]
-    typical, true = terms.mean(1) + 1e-12, np.sqrt(np.square(errors).mean(0))
+    typical, true = terms.mean(1) + 1e-12, np.sqrt(np.square(errors).mean(0)).clip(max=3)
 
     def cost(shares: np.ndarray) -> tuple[float, np.ndarray]:
         expected = np.sqrt(shares**2 / typical @ terms + 1e-6)

@@ -50,10 +50,10 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = {
-    ("network", "pair"): Weights(0.79, 1.42, 0.12, 2, 0.8, 0, 0, 0.19, 0, 0.14),
-    ("network", "sweep"): Weights(0.45, 2.39, 0.1, 4.24, 0.5, 0.01, 0.01, 0.22, 0.15, 0.01),
-    ("untrained", "pair"): Weights(0, 0, 0, 3.12, 1.83, 2.77, 0, 0, 1.54, 0),
-    ("untrained", "sweep"): Weights(0, 0, 0.09, 13.52, 0.7, 1.4, 0.02, 0.22, 0.28, 0.02),
+    ("network", "pair"): Weights(0.65, 1.18, 0, 2, 1.1, 0.71, 0, 0.21, 0.19, 0.18),
+    ("network", "sweep"): Weights(0.36, 1.8, 0.11, 5.81, 0.61, 0.43, 0, 0.22, 0.19, 0),
+    ("untrained", "pair"): Weights(0, 0, 0.1, 2, 1.87, 2.45, 0.13, 0, 1.7, 0),
+    ("untrained", "sweep"): Weights(0, 0, 0.1, 12.8, 0.71, 1.16, 0, 0.21, 0.33, 0),
 }
 
 
