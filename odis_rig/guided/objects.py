@@ -29,13 +29,17 @@ _MOST_COVERS = 4
 _FITTED_ROWS = 32
 _MODEL_ERROR = 0.002
 _ROUNDS = 5
-_LEAST_GAIN = 250
+_LEAST_GAIN = 400
 """In χ². Noise alone gains about one for each band."""
 _TRIAL_SHARE = 0.2
 _KEPT_SHARE = 0.6
 """Of the misfit beyond noise: what an object must explain alone, and what all must together."""
+_OWN_SHARE = 0.3
+"""And what only a spectrum of its own must explain, unless that is more than all that is left."""
 _LEAST_STRUCTURE = 0.06
 """What the smooth modes miss of a spectrum, over its mean band. Less may be the optics' error."""
+_LINE_ROUGHNESS = 0.5
+"""A lamp has a line where its second difference is this share of its band."""
 
 
 class Resolved(NamedTuple):
@@ -57,19 +61,19 @@ class Resolved(NamedTuple):
         field[0, :, inside] = values[self.labels[inside]].T
         return field
 
-    def removed_from(self, grid: Grid) -> Grid:
+    def removed_from(self, grid: Grid, half_taps: Tensor) -> Grid:
         """The frames that the rest of the scene would give alone."""
         labels = self.labels.repeat_interleave(2, 0).repeat_interleave(2, 1)
         light, dispersed = grid.pan * (labels > 0), grid.dispersed.clone()
-        for shares, taps in zip(self.half_bands.T, _halved(grid.taps).split(1, 2), strict=True):
+        for shares, taps in zip(self.half_bands.T, half_taps.split(1, 2), strict=True):
             dispersed -= operator(grid._replace(taps=taps)).forward(light * shares[labels])
         return grid._replace(pan=(grid.pan - light).clamp(min=1e-3), dispersed=dispersed)
 
 
-def resolve_objects(grid: Grid, smooth: Estimate) -> Resolved | None:
+def resolve_objects(grid: Grid, half_taps: Tensor, smooth: Estimate) -> Resolved | None:
     """`smooth` is the answer for `grid`, on that grid binned by two."""
     labels = _segments(smooth)
-    scene = _Scene(grid, smooth)
+    scene = _Scene(grid, half_taps, smooth)
     boxes = ndimage.find_objects(labels.cpu().numpy())
     covers = np.cumsum([labels[box].numel() for box in boxes]) / labels.numel()
     objects = [
@@ -91,12 +95,6 @@ def resolve_objects(grid: Grid, smooth: Estimate) -> Resolved | None:
     return Resolved(
         rows[labels], colours, colours.new_tensor([[0], *([one.error] for one in kept)])
     )
-
-
-def _halved(taps: Tensor) -> Tensor:
-    """The kernels of each band's two halves: its light before and after its median shift."""
-    first = taps.cumsum(3).clamp(max=0.5).diff(prepend=torch.zeros_like(taps[..., :1]))
-    return 2 * torch.stack([first, taps - first], 3).flatten(2, 3)
 
 
 def _in_bands(half_bands: Tensor) -> Tensor:
@@ -126,7 +124,12 @@ def _segments(smooth: Estimate) -> Tensor:
     rank = (is_area * (np.argsort(by_brightness) + 1))[parts]
     for _ in range(3):
         rank = np.where(is_area[parts], rank, ndimage.maximum_filter(rank, 3))
-    lit = np.flatnonzero(brightness > _DARKEST)
+    # An object that the field cuts has a part that PAN does not show.
+    seen_columns = np.flatnonzero(known.any(0).cpu())
+    is_whole = ~np.isin(
+        np.arange(len(pixels)), parts[:, np.r_[seen_columns[:1], seen_columns[-1:]]]
+    )
+    lit = np.flatnonzero((brightness > _DARKEST) & is_whole)
     chosen = lit[np.argsort(-light[lit])][:_MOST_OBJECTS]
     numbers = np.zeros(len(pixels), np.int64)
     numbers[chosen] = np.arange(1, len(chosen) + 1)
@@ -137,12 +140,12 @@ def _segments(smooth: Estimate) -> Tensor:
 class _Scene:
     """On rows binned by two. Columns stay as they are, since they part the red bands."""
 
-    def __init__(self, grid: Grid, smooth: Estimate) -> None:
+    def __init__(self, grid: Grid, half_taps: Tensor, smooth: Estimate) -> None:
         pan, unknown, dispersed, valid, variance = (
             functional.avg_pool2d(image, (2, 1)) for image in grid[:-1]
         )
         self.grid, self.smooth = Grid(pan, unknown, dispersed, valid, variance, grid.taps), smooth
-        self.half_taps = _halved(grid.taps)
+        self.half_taps = half_taps
         noise = variance / 2 + (_MODEL_ERROR * (dispersed.clamp(min=0) + _DARKEST)).square()
         self.weight = valid.floor() / noise
         self.first_misfit = dispersed - self.smooth_frames(pan, slice(None), slice(None))
@@ -152,6 +155,17 @@ class _Scene:
         self.slack = lamp_frames(self.grid._replace(pan=plain), smooth.basis[..., -1])
         self.slack -= self.smooth_frames(pan * is_blank, slice(None), slice(None))
         """Takes back what the smooth solve put in the dark and outside, to lessen its misfit."""
+
+    def departures(self) -> tuple[Tensor, Tensor]:
+        """Matrices that take half bands to what the smooth modes miss, over the mean band, and to
+        the imbalance of each band's halves, where no line of the lamp would account for one."""
+        basis = self.smooth.basis[0].double().cpu()
+        span, lamp = torch.linalg.qr(basis).Q, basis[:, -1]
+        halves = torch.eye(2 * len(lamp), dtype=torch.float64)
+        bands = _in_bands(halves).T
+        roughness = functional.pad(lamp.diff(n=2).abs(), (1, 1)) / lamp.clamp(min=1e-4)
+        imbalance = (halves[::2] - halves[1::2]) * (roughness[:, None] < _LINE_ROUGHNESS)
+        return (bands - span @ (span.T @ bands)) * len(lamp) ** 0.5, imbalance
 
     def smooth_frames(self, light: Tensor, rows: slice, halved_columns: slice) -> Tensor:
         coefficients = self.smooth.coefficients[..., rows, halved_columns].repeat_interleave(2, 3)
@@ -190,9 +204,8 @@ class _Object:
 
     def refit(self) -> bool:
         """Fit its bands to what the others leave. True once it has a spectrum of its own."""
-        misfit = self._in_sample(self._scene.misfit)
-        target = misfit + self._frames[self._sampled].flatten()
-        colour = self._most_probable(((self._bands * self._weight) @ target).double())
+        misfit, target = self._in_sample(self._scene.misfit), self._target()
+        colour, self.error = self._most_probable(target)
         before, after = self._excess(misfit), self._excess(target - colour @ self._bands)
         self.may_gain = before - after > _LEAST_GAIN
         if self.colour is None and not (self.may_gain and before - after > _TRIAL_SHARE * before):
@@ -210,11 +223,21 @@ class _Object:
             self._excess(self._in_sample(misfit))
             for misfit in (self._scene.first_misfit, self._scene.misfit)
         )
-        span = torch.linalg.qr(self._scene.smooth.basis[0]).Q
-        colour = _in_bands(self.colour)
-        structure = (colour - span @ (span.T @ colour)).norm() * len(span) ** 0.5
-        is_clear = float(structure) > max(_LEAST_STRUCTURE, 1.5 * self.error)
-        return is_clear and before - after > max(_KEPT_SHARE * before, _LEAST_GAIN)
+        to_structure, to_imbalance = self._scene.departures()
+        structure = float((to_structure @ self.colour.double().cpu()).norm())
+        if before - after < max(_KEPT_SHARE * before, _LEAST_GAIN):
+            return False
+        if structure < max(_LEAST_STRUCTURE, 2 * self.error):
+            return False
+        departures = functional.pad(torch.cat([to_structure, to_imbalance]), (0, 1))
+        target = self._target()
+        smooth, _ = self._most_probable(target, 1e7 * departures.T @ departures)
+        own = self._excess(target - smooth @ self._bands) - after
+        return own > min(_OWN_SHARE * before, after + int(self._weight.count_nonzero()))
+
+    def _target(self) -> Tensor:
+        """What the rest of the scene leaves for it to explain."""
+        return self._in_sample(self._scene.misfit) + self._frames[self._sampled].flatten()
 
     def _in_sample(self, frames: Tensor) -> Tensor:
         return frames[self._window][self._sampled].flatten()
@@ -222,14 +245,15 @@ class _Object:
     def _excess(self, misfit: Tensor) -> float:
         return float(self._weight @ misfit.square() - self._weight.count_nonzero())
 
-    def _most_probable(self, gradient: Tensor) -> Tensor:
-        """Half bands, and then the share of the slack. None is negative, and they keep as near
-        the smooth ones as a first, free fit does."""
+    def _most_probable(self, target: Tensor, held: Tensor | float = 0) -> tuple[Tensor, float]:
+        """Half bands and then the share of the slack, with their error. None is negative, and they
+        keep as near the smooth ones as a free fit does. `held` is a precision about zero."""
         prior = functional.pad(self._smooth_colour.double().cpu().repeat_interleave(2) / 2, (0, 1))
+        gradient = ((self._bands * self._weight) @ target).double()
         fitted, precision = prior, torch.full_like(prior, 0.3**-2)
         for _ in range(2):
-            normal = self._normal.cpu() + precision.diag()
-            root = torch.linalg.cholesky(normal + 1e-6 * normal.diag().diag())
+            normal = self._normal.cpu() + precision.diag() + held
+            root = torch.linalg.cholesky(normal + 1e-6 * self._normal.cpu().diag().diag())
             pull = (gradient.cpu() + precision * prior)[:, None]
             side = torch.linalg.solve_triangular(root, pull, upper=False)[:, 0]
             fitted = torch.from_numpy(nnls(root.T.numpy(), side.numpy(), maxiter=500)[0])
@@ -237,5 +261,4 @@ class _Object:
         free = fitted > 0
         to_bands = _in_bands(torch.eye(len(prior)).double()[:, :-1])[free]
         covariance = to_bands.T @ torch.linalg.solve(normal[free][:, free], to_bands)
-        self.error = float(covariance.trace() * len(covariance)) ** 0.5
-        return fitted.to(self._bands)
+        return fitted.to(self._bands), float(covariance.trace() * len(covariance)) ** 0.5

@@ -70,9 +70,10 @@ def warm_start(
     layout = Layout(measurement, device)
     grid, knowledge = layout.grid(pan), _knowledge(measurement, pan, layout, device)
     estimate = whole = solve_guided(grid, knowledge, part_of(advance, 0.8), rounds)
-    resolved = resolve_objects(grid, whole) if resolves_objects else None
+    halved = layout.model.half_band_taps().to(grid.taps)
+    resolved = resolve_objects(grid, halved, whole) if resolves_objects else None
     if resolved:  # Their lines have misled the fit of the lamp, and so every other spectrum.
-        estimate = solve_guided(resolved.removed_from(grid), knowledge, ignore, rounds)
+        estimate = solve_guided(resolved.removed_from(grid, halved), knowledge, ignore, rounds)
     advance(0.1)
     return WarmStart(measurement, layout, pan, knowledge, whole, resolved, estimate)
 

@@ -94,7 +94,8 @@ class ForwardModel:
             for reach_px in (shifts_px.max(), -shifts_px.min())
         )
         distance_px = np.abs(shifts_px[..., None] - np.arange(-self.right_px, self.left_px + 1))
-        self.taps = torch.from_numpy((1 - distance_px).clip(0).mean(2))[None]
+        self._sample_taps = torch.from_numpy((1 - distance_px).clip(0))[None]
+        self.taps = self._sample_taps.mean(3)
         """`taps[0, frame, channel, i]` is the share that moves `i - right_px` to the right."""
         reach_px = self.left_px + self.right_px
         self._by_rows = curves[0].axis == "rows"
@@ -108,6 +109,11 @@ class ForwardModel:
         """The paper's equations 1 and 2: band k lands `k * step_px` columns to the right."""
         by_index = Dispersion(wavelengths_nm=(0, 1), shifts_px=(0, step_px))
         return cls(by_index, pan_px, paper_layout=True, wavelengths_nm=range(band_count))
+
+    def half_band_taps(self) -> Tensor:
+        """As `taps`, with the shorter and the longer half of each band as channels of their own."""
+        halves = self._sample_taps.chunk(2, 3)
+        return torch.stack([halves[0].mean(3), halves[-1].mean(3)], 3).flatten(2, 3)
 
     def forward(self, cube: Tensor) -> tuple[Tensor, Tensor]:
         """The PAN frame, and the dispersed frame or a stack of them."""

@@ -44,27 +44,27 @@ class Layout:
             self._rectification = Rectification(curves, self._shape)
             curves = [self._rectification.curve(index) for index in range(len(curves))]
             self._shape, self._to_pan = self._rectification.shape, self._rectification.to_pan()
-        self._model = ForwardModel(
+        self.model = ForwardModel(
             [curve.scaled(-1) if self._mirrored else curve for curve in curves],
             self._pan_columns,
             paper_layout=self._is_closed,
             margin_multiple=BLOCK_PX,
         )
-        self.left_px = self._model.left_px
+        self.left_px = self.model.left_px
 
     @property
     def lit_columns(self) -> slice:
         """Of the grid: those that can hold light."""
         columns = self._shape[1]
         if not self._is_closed:
-            return slice(0, self.left_px + columns + -columns % BLOCK_PX + self._model.right_px)
+            return slice(0, self.left_px + columns + -columns % BLOCK_PX + self.model.right_px)
         first = self.left_px + self._mirrored * (columns - self._pan_columns)
         return slice(first, first + self._pan_columns)
 
     def grid(self, denoised_pan: Floats, darkest: float = _DARKEST) -> Grid:
         measurement, peak = self._measurement, peak_level(denoised_pan)
         pan, seen = self._placed(Frame(denoised_pan, measurement.pan.valid), peak)
-        margins = (self.left_px, self._model.right_px, 0, 0)
+        margins = (self.left_px, self.model.right_px, 0, 0)
         if self._is_closed:
             seen[..., self._shape[1] :] = 1
             pan = functional.pad(pan.clamp(min=darkest), margins, value=_DARKEST)
@@ -73,13 +73,13 @@ class Layout:
         unknown = 1 - functional.pad(seen, margins, value=self._is_closed)
         frames = [self._dispersed(index, peak) for index in range(len(measurement.frames))]
         dispersed, valid, variance = (torch.cat(images, 1) for images in zip(*frames, strict=True))
-        taps = self._model.taps.float().to(self._device)
+        taps = self.model.taps.float().to(self._device)
         return Grid(pan + OUTSIDE_GUESS * unknown, unknown, dispersed, valid, variance, taps)
 
     def placed_mask(self, mask: Mask) -> Tensor:
         """An area of the PAN frame, as ones on the extended grid."""
         _, placed = self._placed(Frame(self._measurement.pan.pixels, mask), 1)
-        return functional.pad(placed, (self.left_px, self._model.right_px))
+        return functional.pad(placed, (self.left_px, self.model.right_px))
 
     def bands(self, colour: Tensor, binned_pan: Tensor, denoised_pan: Floats) -> Floats:
         """Share out each pixel of PAN by the colour around it, where bright pixels count most."""

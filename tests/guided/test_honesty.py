@@ -4,12 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from harness import simulated_rig
 from scipy import ndimage
 
+from odis_rig import Plan, capture_pair
 from odis_rig.core.measurement import KnownArea
 from odis_rig.guided.confidence import solution_of
 from odis_rig.guided.start import warm_start
 from odis_rig.pdaun.inference import solve_pdaun
+from odis_rig.reconstruct.corrections import correct
+from odis_rig.rig.demo import perfectly_calibrated
 from tests.optics.curves import BANDS_NM, MARGIN_PX, prism, render
 
 ROWS, COLUMNS = 96, 320
@@ -135,3 +139,9 @@ def test_clipped_pixels_are_not_measured():
     solution = guided(replace(measurement, pan=replace(measurement.pan, valid=valid)))
     assert not solution.measured[~valid].any()
     assert solution.measured[inside(CHIPS & (X > 200))].all()
+
+
+def test_a_lamps_own_lines_are_not_taken_for_the_objects():
+    with simulated_rig((160, 400), scene="chart", lamp="fluorescent") as rig:
+        pair = perfectly_calibrated(capture_pair(rig, Plan(scene="x", exposure_s=0.5)), rig.bench)
+    assert guided(correct(pair)).resolution.fine_share == 0
