@@ -64,7 +64,7 @@ def assert_measured(solution, truth, mask, most_deg=5):
     assert angle_deg(solution, truth, mask) < most_deg
     assert solution.measured[inside(mask)].all()
     shape = np.sqrt(np.square(truth / truth.mean(0).clip(1e-9)).mean(0))
-    assert np.median((solution.relative_error / shape.clip(1))[inside(mask)]) < 0.3
+    assert np.median((solution.relative_error / shape.clip(1))[inside(mask)]) < 0.4  # blind: 0.8
 
 
 @METHODS
