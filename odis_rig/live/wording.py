@@ -24,7 +24,10 @@ _PHRASES = {
     r"pass `sensor_signal=True`": "tick “Sensor signal”",
     r"add `home=True`": "press “Home the stage”",
     r"`planes=(\d+)`": r"\1 planes",
-    r"`quantity=(\w+)`": r"\1 as “File holds”",
+    r"Give `quantity=(\w+)`": r"Set “File holds” to \1",
+    r" or `quantity=(\w+)`": r" or \1",
+    r"reconstruct (them )?with `calibration=.latest.`": "capture again",
+    r"`lamp_spectrum=FILE`": "the lamp's spectrum",
     r"`known=AREA=white`": "“Known: white”",
     r" ?\(`known=`\)": " (mark it “Known”)",
 }
@@ -47,7 +50,8 @@ def in_page_words(message: str) -> str:
 def _without_lacking(sentence: str) -> str:
     if not re.search(_LACKING, sentence):
         return sentence
-    sentence = re.sub(rf"(?<!,) or {_LACKING}", "", sentence.removesuffix("."))
+    among_others = rf"(?<!,) or {_LACKING}|, (?!or )[^,;`]*{_LACKING}(?=, or )"
+    sentence = re.sub(among_others, "", sentence.removesuffix("."))
     clauses = (
         ", or ".join(way for way in clause.split(", or ") if not re.search(_LACKING, way))
         for clause in sentence.split("; ")

@@ -2,10 +2,13 @@ import json
 import os
 import threading
 import time
+from dataclasses import replace
 from http.client import HTTPConnection
 
 import pytest
 
+from odis_rig import Plan, Point, capture_pair, measure_spectra, save
+from odis_rig.core.calibration import Response
 from odis_rig.core.errors import InputError
 from odis_rig.files.cube_file import read_cube, write_cube
 from odis_rig.files.pair_file import read_pair
@@ -20,6 +23,7 @@ from tests.live.rigs import (
     save_cube,
     save_pair,
     small_rig,
+    upload,
     wait_until,
 )
 
@@ -183,6 +187,42 @@ def test_a_sweep_stops_where_the_page_said_and_gets_a_preview(server, rig, tmp_p
     assert stops_mm == pytest.approx(said["positions_mm"], abs=0.01)
     assert (taken.plan.band_nm, captures(server)[0]["planes"]) == ((450, 650), 5)
     assert post(server, "cube", view=QUICK)["dispersion_towards"] == "left and right"
+
+
+def test_a_stale_white_reference_has_its_ways_out_on_the_page(tmp_path):
+    with small_rig((96, 160), scene="plain", cards=True) as rig:
+        pair = capture_pair(rig, Plan(scene="s", exposure_s=0.4))
+        stale = {"response": Response(unit="reflectance", factors=(0.02,) * 21)}
+        values = pair.calibration.values.model_copy(update=stale)
+        save(
+            replace(pair, calibration=replace(pair.calibration, values=values)), tmp_path / "s.tif"
+        )
+        with serve_rig(rig, tmp_path, exposure_s=0.4) as server:
+            assert refusal(server, "cube", view=QUICK).endswith("or tick “Sensor signal”.")
+            post(server, "marks", number=0, marks={"sensor_signal": True})
+            assert post(server, "cube", view=QUICK)["unit"] == "sensor signal"
+            post(server, "areas/add", text="70,30,20,20")
+            post(server, "marks", number=0, marks={"sensor_signal": True, "roles": {0: "white"}})
+            white = post(server, "spectra", view=QUICK)["areas"]["0"]
+            assert white["mean"] == pytest.approx([1] * 21, abs=0.02)
+            assert "no figures" in refusal(server, "download/spectra", view=QUICK, suffix="csv")
+
+
+def test_an_area_marked_as_known_makes_its_rows_measured(tmp_path):
+    with small_rig((64, 160), scene="plain") as rig:
+        save_pair(rig, tmp_path / "s.tif")
+        truth = measure_spectra(rig.bench.true_cube(0.4), [Point(80, 30)])
+        rows = zip(range(450, 651, 10), truth.areas[0].mean, strict=True)
+        file = upload("paper.csv", "".join(f"{nm},{value}\n" for nm, value in rows).encode())
+        with serve_rig(rig, tmp_path, exposure_s=0.4) as server:
+            for text in ("20,0,20,64", "70,20,20,20"):
+                post(server, "areas/add", text=text)
+            before = post(server, "spectra", view=QUICK | {"inferred": True})["areas"]["1"]
+            post(server, "areas/overlay", key=0, file=file)
+            post(server, "marks", number=0, marks={"roles": {0: "known"}})
+            after = post(server, "spectra", view=QUICK)["areas"]["1"]
+    assert after["expected_error"] < before["expected_error"]
+    assert after["mean"] == pytest.approx(truth.areas[0].mean, rel=0.15)
 
 
 def test_older_captures_are_listed_when_asked_for(rig, tmp_path, monkeypatch):

@@ -20,6 +20,8 @@ PAGE = (Path(wording.__file__).with_name("page") / "index.html").read_text(encod
         ("Check `black_level=`; on a rig, run `odis init`.", "On a rig, run `odis init`."),
         ("Choose `planes=5` or fewer, or a longer `travel_mm=`.", "Choose 5 planes or fewer."),
         ("Use `calibration='latest'`, or pass `sensor_signal=True`.", "Tick “Sensor signal”."),
+        ("Free it, choose another `output=`, or take less.", "Free it, or take less."),
+        ("Run it, then reconstruct with `calibration='latest'`.", "Run it, then capture again."),
         ("`max_angle_deg=` sets that limit. It is 1.5 px.", "It is 1.5 px."),
     ],
 )

@@ -6,7 +6,7 @@ const NOTABLE_SHARE = 0.05;
 function advice({ blind_share, cards }) {
   const open = cards.filter((card) => !card.in_place).map((card) => card.side);
   const blind = blind_share >= NOTABLE_SHARE && `About ${Math.round(100 * blind_share)}% of the lit scene cannot be measured.`;
-  if (!open.length) return [`Both sides are dark: the cards are in place. ${blind || ""}`, blind ? "warning" : "sound"];
+  if (!open.length) return [`Both sides are dark, by cards in place or by the ground. ${blind || ""}`, blind ? "warning" : "sound"];
   if (!blind) return ["This scene can be measured without black cards.", ""];
   return [`${blind} Put a black card over the dashed strip at the ${open.join(" and ")}.`, "warning"];
 }

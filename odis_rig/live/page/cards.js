@@ -43,6 +43,7 @@ export function showCards(captures, opened, open) {
     if (!cards[number]) {
       cards[number] = makeCard(capture, number, open);
       byId("captures")[capture.new ? "prepend" : "append"](cards[number].item);
+      if (capture.new) byId("shelf").scrollTop = 0;
     }
     const card = cards[number];
     card.item.hidden = capture.gone;

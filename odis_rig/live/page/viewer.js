@@ -25,7 +25,7 @@ let highest = 0;
 /** `created` tells a cube from an earlier one of its name. A `step` in a series keeps the scales. */
 export function openCube({ number, version, created }, { step = false } = {}) {
   if (!step) shown.held = null;
-  else shown.held ??= { [view.layer]: shown.scale?.high, plot: highest };
+  else shown.held ??= { unit: shown.cube?.unit, [view.layer]: shown.scale?.high, plot: highest };
   if (number !== view.number) shown.marks = null;
   cubeIdentity = [number, version, created];
   byId("viewer").hidden = false;
@@ -77,6 +77,21 @@ async function fetchPicture(asked) {
   return readings;
 }
 
+/** The fields that a message advises are brought out. */
+function offerLight(message) {
+  byId("light").open ||= /“(Light range|Sensor signal)”/.test(message);
+}
+
+async function fetchCube(asked) {
+  const cube = await post("cube", { view: asked });
+  offerLight(cube.verdict?.faults.join());
+  if (shown.held && shown.held.unit !== cube.unit) {
+    shown.held = { unit: cube.unit };
+    delete asked.full_scale;
+  }
+  return cube;
+}
+
 async function fetchAll() {
   const [asked, identity] = [request(), cubeIdentity];
   try {
@@ -85,7 +100,7 @@ async function fetchAll() {
     const marked = shown.areas.filter(({ key }) => marks.marks.roles[key]);
     const cubeKey = [identity, !asked.version && [marks, marked]];
     if (identity !== cubeIdentity) return;
-    await fetchPart("cube", cubeKey, () => post("cube", { view: asked }));
+    await fetchPart("cube", cubeKey, () => fetchCube(asked));
     await fetchPart("spectra", [cubeKey, shown.areas, asked.inferred], () => post("spectra", { view: asked }));
     if (shown.scale) redraw();
     await fetchLayer(asked, cubeKey);
@@ -94,7 +109,7 @@ async function fetchAll() {
     layerFault = null;
     if (identity !== cubeIdentity) return;
     cover(error.message);
-    byId("light").open ||= !asked.version;
+    offerLight(error.message);
   }
 }
 
@@ -115,6 +130,8 @@ function showFacts({ cube, spectra, map }) {
   byId("cube-simulated").hidden = !cube?.simulated;
   byId("cube-quick").hidden = !(cube?.binning > 1);
   showText(byId("cube-unfinished"), cube?.unfinished && `Unfinished: ${cube.unfinished}`);
+  byId("cube-warning").hidden = !cube?.verdict?.faults.length;
+  byId("cube-warning").title = cube?.verdict?.faults.join("\n") ?? "";
   const arrow = ARROWS[cube?.dispersion_towards];
   showText(byId("dispersion"), arrow && `${arrow} dispersion${cube.dispersion_towards.includes(" ") ? "" : ", blue to red"}`);
   const isPartly = (cube?.measured_share ?? 1) < 1;
