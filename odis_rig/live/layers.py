@@ -28,7 +28,9 @@ def cube_layer(opened: OpenCube, view: View) -> Picture:
     if view.layer == "band" and view.band < len(cube.bands):
         top = view.full_scale or _full_scale(cube.bands)  # one scale, to compare the bands
         scale = ScalarMappable(PowerNorm(1 / GAMMA, 0, top), "gray")
-        return _scaled(cube.bands[view.band], scale, unit, cube.measured)
+        # One channel, and not the scale's four: the slider waits for it.
+        grey = 255 * (cube.bands[view.band] / top).clip(0, 1) ** (1 / GAMMA)
+        return Picture(png(hatched(grey.astype(np.uint8), cube.measured)), _bar(scale, unit))
     if view.layer == "error" and cube.expected_error is not None:
         top = view.full_scale or _full_scale(cube.expected_error)
         scale = ScalarMappable(Normalize(0, top), "inferno")
@@ -47,11 +49,14 @@ def map_layer(made: Map, layer: Layer) -> Picture:
 
 def _scaled(values: Floats, scale: ScalarMappable, unit: str, measured: Mask | None) -> Picture:
     """A pixel with no value is black."""
-    low, high = scale.get_clim()
     colours = np.ascontiguousarray(scale.to_rgba(values, bytes=True)[..., :3])
+    return Picture(png(hatched(colours, measured)), _bar(scale, unit))
+
+
+def _bar(scale: ScalarMappable, unit: str) -> dict[str, object]:
+    low, high = scale.get_clim()
     stops = scale.to_rgba(np.linspace(low, high, _BAR_STOPS), bytes=True)[:, :3]
-    readings = {"unit": unit, "low": float(low), "high": float(high), "stops": stops.tolist()}
-    return Picture(png(hatched(colours, measured)), readings)
+    return {"unit": unit, "low": float(low), "high": float(high), "stops": stops.tolist()}
 
 
 def _full_scale(planes: Floats) -> float:

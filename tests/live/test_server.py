@@ -5,9 +5,11 @@ import time
 from dataclasses import replace
 from http.client import HTTPConnection
 
+import numpy as np
 import pytest
 
 from odis_rig import Plan, Point, capture_pair, measure_spectra, save
+from odis_rig.analysis.metrics import spectral_angle_deg
 from odis_rig.core.calibration import Response
 from odis_rig.core.errors import InputError
 from odis_rig.files.cube_file import read_cube, write_cube
@@ -221,8 +223,11 @@ def test_an_area_marked_as_known_makes_its_rows_measured(tmp_path):
             post(server, "areas/overlay", key=0, file=file)
             post(server, "marks", number=0, marks={"roles": {0: "known"}})
             after = post(server, "spectra", view=QUICK)["areas"]["1"]
-    assert after["expected_error"] < before["expected_error"]
-    assert after["mean"] == pytest.approx(truth.areas[0].mean, rel=0.15)
+    off_deg = [
+        spectral_angle_deg(np.array(one["mean"]), truth.areas[0].mean) for one in (before, after)
+    ]
+    assert (before["inferred"], after["inferred"]) == (True, False)
+    assert off_deg[0] > 10 > 3 > off_deg[1]
 
 
 def test_older_captures_are_listed_when_asked_for(rig, tmp_path, monkeypatch):
