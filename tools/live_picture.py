@@ -32,7 +32,7 @@ def main() -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
         open_rig(simulate=True, simulation=SimulationOptions(scene="chart", real_time=True)) as rig,
-        serve_rig(rig, Path(scratch, "captures"), exposure_s=0.6) as server,
+        serve_rig(rig, Path(scratch, "captures"), exposure_s=0.6, method="guided") as server,
         chromium_page(1440, 860) as page,
     ):
         page.goto(server.url)
@@ -41,6 +41,7 @@ def main() -> None:
         page.check("#set-cards")
         page.fill("#planes", "5")
         capture(page, "Still life")
+        page.click("#pause")  # leaves the processor to the solver
         page.click("#reconstruct")
         expect(page.locator("#cube-quick")).to_be_hidden(timeout=600_000)
         expect(page.locator("#cube-cover")).to_be_hidden()
@@ -48,12 +49,13 @@ def main() -> None:
             page.fill("#typed-area", f"{name}={place}")
             page.keyboard.press("Enter")
             expect(page.locator("#legend")).to_contain_text(name)
+        page.click("#pause")
         page.select_option("#step", "0.5")
         for meter in page.locator(".meter button").all():
             meter.click()
-        for button in ["#jog-up"] * 4 + ["#jog-down"] * 6 + ["#jog-up", "#conjugate"]:
+        for button in ["#jog-up"] * 3 + ["#jog-down"] * 4 + ["#conjugate"]:
             press(page, button)
-            page.wait_for_timeout(2500)
+            page.wait_for_timeout(2000)
         shot = Image.open(BytesIO(page.screenshot())).convert("RGB")
     # A palette would be smaller still, but would show bands that the cube does not have.
     ImageOps.posterize(shot, 6).save(PICTURE, optimize=True)

@@ -214,7 +214,8 @@ def test_an_area_marked_as_known_makes_its_rows_measured(tmp_path):
     with small_rig((64, 160), scene="plain") as rig:
         save_pair(rig, tmp_path / "s.tif")
         truth = measure_spectra(rig.bench.true_cube(0.4), [Point(80, 30)])
-        rows = zip(range(450, 651, 10), truth.areas[0].mean, strict=True)
+        per_nm = truth.areas[0].mean / truth.cube.widths_nm
+        rows = zip(range(450, 651, 10), per_nm, strict=True)
         file = upload("paper.csv", "".join(f"{nm},{value}\n" for nm, value in rows).encode())
         with serve_rig(rig, tmp_path, exposure_s=0.4) as server:
             for text in ("20,0,20,64", "70,20,20,20"):
