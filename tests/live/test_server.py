@@ -8,13 +8,23 @@ from http.client import HTTPConnection
 import numpy as np
 import pytest
 
-from odis_rig import Plan, Point, capture_pair, measure_spectra, save
-from odis_rig.analysis.metrics import spectral_angle_deg
+from odis_rig import (
+    Plan,
+    Point,
+    Rectangle,
+    Solver,
+    capture_pair,
+    measure_spectra,
+    read_reference,
+    reconstruct_pair,
+    save,
+)
 from odis_rig.core.calibration import Response
 from odis_rig.core.errors import InputError
 from odis_rig.files.cube_file import read_cube, write_cube
 from odis_rig.files.pair_file import read_pair
 from odis_rig.live.serving import serve_cube, serve_rig
+from odis_rig.reconstruct.stated import Stated
 from tests.live.rigs import (
     ask,
     captures,
@@ -210,25 +220,23 @@ def test_a_stale_white_reference_has_its_ways_out_on_the_page(tmp_path):
             assert "no figures" in refusal(server, "download/spectra", view=QUICK, suffix="csv")
 
 
-def test_an_area_marked_as_known_makes_its_rows_measured(tmp_path):
+def test_an_area_marked_as_known_is_held_to_its_file(tmp_path):
+    file = tmp_path / "paper.csv"
     with small_rig((64, 160), scene="plain") as rig:
-        save_pair(rig, tmp_path / "s.tif")
+        pair = save_pair(rig, tmp_path / "s.tif")
         truth = measure_spectra(rig.bench.true_cube(0.4), [Point(80, 30)])
         per_nm = truth.areas[0].mean / truth.cube.widths_nm
-        rows = zip(range(450, 651, 10), per_nm, strict=True)
-        file = upload("paper.csv", "".join(f"{nm},{value}\n" for nm, value in rows).encode())
+        np.savetxt(file, np.transpose([range(450, 651, 10), per_nm]), "%g", ",")
         with serve_rig(rig, tmp_path, exposure_s=0.4) as server:
             for text in ("20,0,20,64", "70,20,20,20"):
                 post(server, "areas/add", text=text)
-            before = post(server, "spectra", view=QUICK | {"inferred": True})["areas"]["1"]
-            post(server, "areas/overlay", key=0, file=file)
+            assert post(server, "spectra", view=QUICK)["areas"]["1"]["withheld"]
+            post(server, "areas/overlay", key=0, file=upload(file.name, file.read_bytes()))
             post(server, "marks", number=0, marks={"roles": {0: "known"}})
-            after = post(server, "spectra", view=QUICK)["areas"]["1"]
-    off_deg = [
-        spectral_angle_deg(np.array(one["mean"]), truth.areas[0].mean) for one in (before, after)
-    ]
-    assert (before["inferred"], after["inferred"]) == (True, False)
-    assert off_deg[0] > 10 > 3 > off_deg[1]
+            shown = post(server, "spectra", view=QUICK)["areas"]["1"]
+    stated = Stated(known={Rectangle(20, 0, 20, 64): read_reference(file)})
+    cube = reconstruct_pair(pair, Solver(preview=True), stated=stated)
+    assert shown["mean"] == pytest.approx(cube.bands[:, 10:20, 35:45].mean(axis=(1, 2)), rel=1e-3)
 
 
 def test_older_captures_are_listed_when_asked_for(rig, tmp_path, monkeypatch):
