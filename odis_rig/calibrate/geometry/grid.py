@@ -94,8 +94,8 @@ def fit_grid(source: Source, pans: Sequence[Floats], dispersed: Sequence[Floats]
         trials.append(fit_streaks(streaks, start, cell, most_steps=12))
     if fitting := [trial for trial in trials if explains(trial, source)]:
         best = _most_plausible(fitting)
-        _check_room(openings, landed, best, all_pan, all_dispersed)
         model = StreakModel(best.parameters, source.lights, best.strengths)
+        _check_room(openings, landed, model, all_pan, all_dispersed)
         grid = _fit_field(source, model, openings, pans, dispersed)
         if explains(grid.fit, source):
             along, across = (
@@ -182,16 +182,17 @@ def _most_plausible(trials: list[StreakFit]) -> StreakFit:
 
 
 def _check_room(
-    openings: Openings, landed: Openings, fit: StreakFit, pan: Floats, dispersed: Floats
+    openings: Openings, landed: Openings, model: StreakModel, pan: Floats, dispersed: Floats
 ) -> None:
     """Crowded spots can also mimic a shorter streak, made of their neighbours' lines. That
     leaves light unexplained at the grid's end, and the streak off its own spot."""
     gaps_px, reach_px = openings.gaps_px(), openings.half_width_px
-    if (gaps_px < fit.cell.sum() - reach_px).mean() > 0.7:
+    cell, (offset_px, step_px) = model.cell(openings), model.parameters[[OFFSET, STEP]]
+    if (gaps_px < cell.sum() - reach_px).mean() > 0.7:
         raise crowded(float(np.median(gaps_px)))
     if np.median(gaps_px) < ROOMY_PX:
-        first_px, last_px = OFFSETS_PX[fit.cell][[0, -1]]
+        first_px, last_px = OFFSETS_PX[cell][[0, -1]]
         unexplained = landed.share_outside(dispersed, first_px, last_px + 1)
         unexplained -= openings.share_outside(pan, -reach_px, reach_px + 1)
-        if unexplained > 0.02 or abs(fit.parameters[OFFSET]) > 3 + 3 * abs(fit.parameters[STEP]):
+        if unexplained > 0.02 or abs(offset_px) > 3 + 3 * abs(step_px):
             raise crowded(float(np.median(gaps_px)))
