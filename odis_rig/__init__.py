@@ -2,6 +2,8 @@
 
 from importlib import import_module
 
+from odis_rig.core.shown import Shown as _Shown
+
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that only reconstruction loads torch.
@@ -68,3 +70,6 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+_Shown.as_png = lambda result: __getattr__("thumbnail")(result)

@@ -72,5 +72,5 @@ def test_the_examples_give_what_they_say(odis):
             assert run.code == 0, f"{line}\n{run.err}"
     check_beads()
     assert least_share_of_sorted_chips("chips") > 0.9
-    assert least_share_of_sorted_chips("paper") > 0.5
+    assert least_share_of_sorted_chips("paper") > 0.75
     check_change()

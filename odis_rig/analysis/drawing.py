@@ -177,7 +177,7 @@ def add_key(axes: Axes, cube: AnyCube, *, is_hatched: bool = True) -> None:
     if sides := set(cube.labels.get("dispersion_towards", "").split()) & set(_ARROWS):
         arrow = _ARROWS[min(sides)] if len(sides) == 1 else "↔" if "left" in sides else "↕"
         words.append(f"{arrow} dispersion")
-    if is_hatched and cube.measured_share not in (None, 1):
+    if is_hatched and cube.holds_guesses:
         words.append("hatched: not measured")
     _at_bottom_left(axes, "     ".join(words), (0, -3), va="top", color=INK)
 

@@ -8,7 +8,7 @@ from odis_rig.analysis.series import Series
 from odis_rig.core.calibration import CalibrationValues, Part
 from odis_rig.core.camera import DeviceInfo
 from odis_rig.core.pair import Acquisition, Pair
-from odis_rig.core.shown import percent
+from odis_rig.core.shown import of_lit_scene
 from odis_rig.core.units import format_duration
 from odis_rig.core.verdict import Verdict
 from odis_rig.files.cubes import AnyCube, red_side
@@ -126,7 +126,7 @@ def series_facts(series: Series) -> Facts:
 def _measured(cube: AnyCube) -> str:
     if (share := cube.measured_share) is None:
         return "not known: the cube has no map of it"
-    return f"{percent(share)} of all pixels, lit or dark" + "; the rest is inferred" * (share < 1)
+    return of_lit_scene(share) + "; the rest is inferred" * cube.holds_guesses
 
 
 def _origin(

@@ -5,6 +5,8 @@ import io
 from matplotlib.figure import Figure
 
 from odis_rig.analysis import drawing
+from odis_rig.analysis.maps import Map
+from odis_rig.analysis.maps.figure import plot_map
 from odis_rig.analysis.panels import plot_spectra
 from odis_rig.analysis.series import Series
 from odis_rig.analysis.series_spectra import SeriesSpectra
@@ -16,10 +18,12 @@ from odis_rig.files.cubes import AnyCube, labelled
 _SIDE_IN, _DPI = 4.2, 90
 
 
-def thumbnail(result: Cube | AnyCube | Pair | Series | Spectra | SeriesSpectra) -> bytes:
+def thumbnail(result: Cube | AnyCube | Pair | Series | Spectra | SeriesSpectra | Map) -> bytes:
     """A PNG, headed by the result's own short text."""
     if isinstance(result, Spectra | SeriesSpectra):
         figure = plot_spectra(result)
+    elif isinstance(result, Map):
+        figure = plot_map(result)
     elif isinstance(result, Pair):
         figure = _row(2, result, bool(result.acquisition and result.acquisition.simulated))
         black_dn = result.calibration.values.black_level_dn

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from odis_rig.analysis.regions import AreaSpectrum
-from odis_rig.core.shown import percent
+from odis_rig.core.shown import of_lit_scene, percent
 from odis_rig.files.cubes import AnyCube
 
 _WHAT_HELPS = (
@@ -12,6 +12,10 @@ _WHAT_HELPS = (
     "its edges cross the dispersion; or reconstruct with an area of known spectrum"
 )
 REMEDIES = f"{_WHAT_HELPS} (`known=`). `inferred=True` gives the solver's guess."
+GUESSES_EXPORTED = (
+    "Where nothing was measured, an export holds the solver's guess: its map, or a picture's "
+    "hatching, says where."
+)
 _MOST_NAMED = 8
 _FAULTY, _UNFINISHED = ("warning", "refused"), "(unfinished"
 
@@ -43,13 +47,10 @@ def cube_notes(cube: AnyCube) -> list[str]:
 
 
 def export_notes(cube: AnyCube) -> list[str]:
-    if (share := cube.measured_share) is None or share == 1:
+    if not cube.holds_guesses:
         return cube_notes(cube)
-    return [
-        *cube_notes(cube),
-        f"Of all pixels, lit or dark, {percent(share)} were measured. The export holds the "
-        "solver's guess for the others: its map of what was measured tells them apart.",
-    ]
+    share = of_lit_scene(cube.measured_share or 0)
+    return [*cube_notes(cube), f"The frames show {share}. {GUESSES_EXPORTED}"]
 
 
 def cube_cautions(cube: AnyCube) -> list[str]:

@@ -14,10 +14,11 @@ from rich.progress import Progress
 from odis_rig.cli.flags import with_flags
 from odis_rig.cli.options import Device, Json, Overwrite
 from odis_rig.cli.output import note, show_error, show_result, stderr
-from odis_rig.cli.reconstruct_show import describe, measured_share, show_caveats, values_of
+from odis_rig.cli.reconstruct_show import describe, show_caveats, values_of
 from odis_rig.core.errors import InputError, OdisError
 from odis_rig.core.method import AnyMethod, Method, SdipPreset, Solver
 from odis_rig.core.progress import Advance
+from odis_rig.core.shown import percent
 from odis_rig.core.units import parse_duration_s
 
 if TYPE_CHECKING:
@@ -259,7 +260,8 @@ def _run_batch(jobs: "list[Job]", scheduler: str | None, *, skipped: int, as_jso
                 failures.append({"pair": job.pair, "error": with_flags(str(outcome))})
             else:
                 simulated = " (simulated)" * outcome.metadata.simulated
-                share = f": {measured_share(outcome.coverage)} measured" if outcome.coverage else ""
+                found = outcome.coverage
+                share = f": {percent(found.measured_share)} measured" if found else ""
                 note(f"Wrote {outcome.cube}{simulated}{share}")
                 show_caveats(outcome, prefix=f"{outcome.cube.name}: ")
                 cubes.append(values_of(outcome))

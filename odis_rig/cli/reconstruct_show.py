@@ -1,13 +1,12 @@
 """What `odis reconstruct` says of a cube."""
 
-import math
 from typing import TYPE_CHECKING
 
 from odis_rig.cli.output import note, warn
+from odis_rig.core.shown import of_lit_scene
 
 if TYPE_CHECKING:
     from odis_rig.core.cube import CubeMetadata, Fit
-    from odis_rig.reconstruct.coverage import Coverage
     from odis_rig.reconstruct.from_files import Reconstruction
 
 _IN_JSON = {
@@ -35,8 +34,8 @@ def show_caveats(done: "Reconstruction", prefix: str = "") -> None:
         if found.outcome == "warning" and not (found.check == "measurable" and done.coverage):
             warn(prefix + found.message)
     if done.coverage and done.coverage.remedies:
-        share = measured_share(done.coverage)
-        warn(f"{prefix}The frames show {share} of the lit scene. {done.coverage.remedies}")
+        share = of_lit_scene(done.coverage.measured_share)
+        warn(f"{prefix}The frames show {share}. {done.coverage.remedies}")
 
 
 def describe(done: "Reconstruction") -> str:
@@ -50,7 +49,7 @@ def describe(done: "Reconstruction") -> str:
         "": f"{bands} bands of {columns} × {rows} px; {metadata.unit}{relative}; "
         f"{metadata.wavelength_scale} wavelengths; {metadata.method_label}",
         "Fit:": metadata.fit and _fit(metadata.fit),
-        "Measured:": coverage and f"{measured_share(coverage)} of the lit scene",
+        "Measured:": coverage and of_lit_scene(coverage.measured_share),
         "Resolution:": metadata.resolution and metadata.resolution.summary,
         "Known:": "; ".join(f"{one.area} as {one.spectrum}" for one in metadata.known),
         "Weak bands:": weak_nm and f"{weak_nm} nm had too little light, and are not measured",
@@ -68,11 +67,6 @@ def values_of(done: "Reconstruction") -> dict[str, object]:
         "measured_share": done.coverage and done.coverage.measured_share,
         "weak_bands_nm": done.metadata.weak_bands_nm,
     }
-
-
-def measured_share(coverage: "Coverage") -> str:
-    """Rounded down, so that 100% is all."""
-    return f"{math.floor(100 * coverage.measured_share)}%"
 
 
 def _fit(fit: "Fit") -> str:

@@ -228,7 +228,7 @@ def export(
     """
     from odis_rig.analysis.export import export_cube, export_series
     from odis_rig.analysis.inquiry import CubeSource
-    from odis_rig.analysis.notes import export_notes
+    from odis_rig.analysis.notes import GUESSES_EXPORTED, export_notes
     from odis_rig.core.errors import OutputError
     from odis_rig.files.ome import stored_kind
 
@@ -238,7 +238,8 @@ def export(
     if source.is_series:
         series = source.open_series()
         files = export_series(series, output, overwrite=overwrite)
-        notes, simulated = list(series.notes), series.simulated
+        has_maps = any("measured" in member.maps for member in series.members)
+        notes, simulated = [*series.notes, *[GUESSES_EXPORTED] * has_maps], series.simulated
     else:
         cube = source.open()
         files = export_cube(cube, output, overwrite=overwrite)

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Literal
 
+import numpy as np
 from pydantic import AwareDatetime
 
 from odis_rig.core.bands import BAND_CENTRES_NM, NAMED_EDGES_NM, band_spans_nm, passed_shares
 from odis_rig.core.calibration import CalibrationValues
 from odis_rig.core.pair import Acquisition
 from odis_rig.core.shown import Shown, cube_text
-from odis_rig.core.values import Floats, Mask, Record
+from odis_rig.core.values import Floats, Mask, Pixels, Record
 from odis_rig.core.verdict import Verdict
 
 CubeUnit = Literal[
@@ -18,6 +19,7 @@ CubeUnit = Literal[
 ]
 
 _HALF_BAND, _WHOLE_BAND = 0.5, 0.95
+_LIT_SHARE, _PEAK_QUANTILE = 0.1, 0.999
 Ending = Literal["all rounds", "noise level", "time limit", "interrupted"]
 
 
@@ -46,7 +48,8 @@ class Resolution(Record):
         smooth, fine = f"{self.smooth_nm:.0f} nm", f"{self.fine_nm:.0f} nm"
         if not self.fine_share:
             return smooth
-        return f"{fine} in {100 * self.fine_share:.3g}% of the lit pixels, {smooth} elsewhere"
+        share = f"{100 * self.fine_share:.3g}"
+        return f"{fine} in {share}% of the lit pixels" + f", {smooth} elsewhere" * (share != "100")
 
 
 class StatedArea(Record):
@@ -139,8 +142,19 @@ class Cube(Shown):
         about = self.metadata
         verdict = about.verdict.summary if about.verdict else None
         return cube_text(
-            "Cube", self.bands.shape, about.unit, self.measured, about.simulated, verdict
+            "Cube", self.bands.shape, about.unit, self.measured_share, about.simulated, verdict
         )
+
+    @property
+    def measured_share(self) -> float | None:
+        return None if self.measured is None else measured_share_of(self.bands, self.measured)
+
+
+def measured_share_of(bands: Pixels, measured: Mask) -> float:
+    """Of the lit scene: of its pixels' light, so that a dark ground counts for nothing."""
+    light = np.nan_to_num(bands.sum(axis=0, dtype=np.float64), copy=False)
+    lit = light >= _LIT_SHARE * np.quantile(light, _PEAK_QUANTILE)
+    return float(light[lit & measured].sum() / (light[lit].sum() or 1))
 
 
 class Unfinished(KeyboardInterrupt):

@@ -1,18 +1,18 @@
 """How a result appears at a prompt or in a notebook."""
 
 import math
-
-import odis_rig
-from odis_rig.core.values import Mask
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 
 class Shown:
     """Jupyter shows a short `repr` and a picture."""
 
-    def _repr_png_(self) -> bytes | None:
-        # By the package's public name, which loads on first use: values know nothing of drawing.
-        draw = odis_rig.__getattr__("thumbnail")
-        return draw(self) if callable(draw) else None
+    as_png: ClassVar[Callable[[Any], bytes]]
+    """Values know nothing of drawing: the package's root, which lies above every layer, sets it."""
+
+    def _repr_png_(self) -> bytes:
+        return Shown.as_png(self)
 
 
 def short_text(*parts: str | None, simulated: bool, verdict: str | None) -> str:
@@ -24,17 +24,17 @@ def cube_text(
     kind: str,
     shape: tuple[int, ...],
     unit: str,
-    measured: Mask | None,
+    measured_share: float | None,
     simulated: bool,
     verdict: str | None,
 ) -> str:
     size = f"{kind} of {shape[0]} bands, {shape[-1]} × {shape[-2]} px"
-    share = (
-        "no map"
-        if measured is None
-        else f"{percent(float(measured.mean()))} of all pixels measured"
-    )
+    share = "no map" if measured_share is None else f"{of_lit_scene(measured_share)} measured"
     return short_text(size, unit, share, simulated=simulated, verdict=verdict)
+
+
+def of_lit_scene(measured_share: float) -> str:
+    return f"{percent(measured_share)} of the lit scene"
 
 
 def percent(share: float) -> str:

@@ -22,10 +22,20 @@ _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CUBE_CREATED = "Cube created"
 """Ties a picture to its cube. Those of version 0.1 lack it."""
 
+
+class CubeRecord(CubeMetadata):
+    measured_share: float | None = None
+    """So that it can be told without reading the bands."""
+
+    @property
+    def metadata(self) -> CubeMetadata:
+        return CubeMetadata(**{name: getattr(self, name) for name in CubeMetadata.model_fields})
+
+
 CUBE_FORMAT = Format(
     kind="cube",
     version=2,
-    record=CubeMetadata,
+    record=CubeRecord,
     advice="Give a file that `odis reconstruct` wrote.",
 )
 
@@ -45,18 +55,19 @@ def write_cube(cube: Cube, path: Path, *, overwrite: bool) -> None:
         series[_ERROR] = Series([cube.expected_error.astype(np.float32, copy=False)])
     if cube.measured is not None:
         series[_MEASURED] = Series([cube.measured.astype(np.uint8)])
-    write_ome(CUBE_FORMAT, cube.metadata, series, path, overwrite=overwrite)
+    record = CubeRecord(**dict(cube.metadata), measured_share=cube.measured_share)
+    write_ome(CUBE_FORMAT, record, series, path, overwrite=overwrite)
     if overwrite and is_cube_picture(picture_path(path)):
         _remove(picture_path(path))
 
 
 def read_cube(path: Path) -> Cube:
-    metadata, series = read_ome(CUBE_FORMAT, path)
+    record, series = read_ome(CUBE_FORMAT, path)
     if _BANDS not in series:
         raise damaged(path, "it holds no bands")
     error = series[_ERROR][0] if _ERROR in series else None
     measured = series[_MEASURED][0] > 0 if _MEASURED in series else None
-    cube = Cube(series[_BANDS], metadata, error, measured)
+    cube = Cube(series[_BANDS], record.metadata, error, measured)
     if fault := _breach_of_contract(cube):
         raise damaged(path, fault)
     return cube
@@ -65,7 +76,7 @@ def read_cube(path: Path) -> Cube:
 def stored_metadata(path: Path) -> CubeMetadata | None:
     """None unless `path` is a whole cube that this release can read."""
     with suppress(InputError):
-        return read_record(CUBE_FORMAT, path)
+        return read_record(CUBE_FORMAT, path).metadata
     return None
 
 
@@ -128,4 +139,6 @@ def _breach_of_contract(cube: Cube) -> str | None:
         return "it holds values that are negative or not finite"
     if cube.expected_error is not None and cube.expected_error.shape != cube.bands.shape[1:]:
         return "its expected error is not of its bands' size"
+    if cube.measured is not None and cube.measured.shape != cube.bands.shape[1:]:
+        return "its map of what was measured is not of its bands' size"
     return None

@@ -87,6 +87,7 @@ class ViewerRoutes:
             "verdict": verdict_values(about.verdict) if about.verdict else None,
             "has_error": bands.expected_error is not None,
             "measured_share": bands.measured_share,
+            "holds_guesses": bands.holds_guesses,
             "dispersion_towards": bands.labels.get("dispersion_towards"),
             "resolution": bands.labels.get("resolution"),
             "notes": _worded([*stated, *cube_notes(bands)]),

@@ -16,7 +16,7 @@ FRAME = np.arange(54, dtype="u2").reshape(6, 9)
 @pytest.mark.parametrize(
     ("result", "words"),
     [
-        (CUBE, "21 bands, 9 × 6 px, sensor signal, 44% of all pixels measured, simulated"),
+        (CUBE, "21 bands, 9 × 6 px, sensor signal, 45% of the lit scene measured, simulated"),
         (labelled(CUBE), "verdict: warning"),
         (odis.Pair(FRAME, FRAME, Calibration(CUBE.metadata.calibration)), "1 dispersed, 9 × 6 px"),
         (odis.measure_spectra(CUBE, AREAS), "guess (not measured)"),

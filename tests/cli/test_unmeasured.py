@@ -13,6 +13,7 @@ from odis_rig import Rectangle, measure_spectra
 from odis_rig.analysis.pictures import suggest_areas
 from odis_rig.core.cube import StatedArea
 from odis_rig.files.cubes import labelled
+from odis_rig.reconstruct.coverage import coverage_of
 from tests.analysis.cubes import partly_measured_cube, small_cube, write_spectrum
 
 CUBE = partly_measured_cube()
@@ -65,8 +66,20 @@ def test_report_and_info_on_a_cube_that_is_all_guess(odis):
     done = odis("report", "b.tiff", "--json").json
     assert {value for area in done["areas"] for value in area["mean"]} == {None}
     assert "black cards" in Path(done["report"]).read_text("utf-8")
-    assert "44% of all pixels" in odis("info", "a.tiff").out
     assert odis("info", "b.tiff", "--json").json["measured_share"] == 0
+
+
+@pytest.mark.parametrize("export", ["b.hdr", "b.npz", "b.h5", "b"])
+def test_a_cubes_measured_share_is_of_its_lit_scene_everywhere(odis, export):
+    bands = np.ones_like(CUBE.bands)
+    bands[:, :, 5:] = 0.01
+    odis_rig.save(cube := replace(CUBE, bands=bands), "b.tiff")
+    assert coverage_of(cube).measured_share == pytest.approx(0.8)
+    for text in (repr(cube), odis("export", "b.tiff", export).err, odis("info", export).out):
+        assert "80% of the lit scene" in text
+    for name in ("b.tiff", export):
+        assert odis("info", name, "--json").json["measured_share"] == cube.measured_share
+    assert odis_rig.load_cube("b.tiff").metadata == cube.metadata
 
 
 def test_what_the_user_stated_is_told_also_by_an_export(odis):

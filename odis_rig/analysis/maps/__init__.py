@@ -1,6 +1,5 @@
 """Maps: a few numbers for each pixel of a cube, computed from its spectrum."""
 
-import io
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from odis_rig.core.shown import Shown
 from odis_rig.core.values import Floats, Mask
 from odis_rig.files.cubes import AnyCube
 
@@ -42,7 +42,7 @@ class Curves:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Map:
+class Map(Shown):
     title: str
     cube: AnyCube
     layers: tuple[Layer, ...]
@@ -69,14 +69,6 @@ class Map:
     def caveats(self) -> tuple[str, ...]:
         """The notes without their advice on options, for files and figures that outlive the run."""
         return tuple(_ADVICE.sub("", note) for note in self.notes)
-
-    def _repr_png_(self) -> bytes:
-        """What a notebook shows."""
-        from odis_rig.analysis.drawing import render  # slow to import
-        from odis_rig.analysis.maps.figure import plot_map
-
-        render(plot_map(self), stream := io.BytesIO(), "png", dpi=80)
-        return stream.getvalue()
 
     def __repr__(self) -> str:
         rows, columns = self.unmeasured.shape

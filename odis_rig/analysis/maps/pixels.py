@@ -10,6 +10,7 @@ from odis_rig.analysis.maps import Curves, Layer, Map
 from odis_rig.analysis.notes import REMEDIES, cube_notes
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
+from odis_rig.core.shown import of_lit_scene
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.files.cubes import AnyCube, labelled
 from odis_rig.files.inputs import MAX_STACK_BYTES
@@ -133,7 +134,7 @@ class PixelSpectra:
 
 def pixel_spectra(cube: Cube | AnyCube, *, inferred: bool) -> PixelSpectra:
     cube = labelled(cube) if isinstance(cube, Cube) else cube
-    bands = cube.bands[()]
+    bands, lit_share = cube.bands[()], cube.measured_share
     cube, spectra = replace(cube, bands=bands), bands.reshape(len(bands), -1)
     notes = cube_notes(cube)
     used = ~cube.bad & ~cube.weak
@@ -143,13 +144,15 @@ def pixel_spectra(cube: Cube | AnyCube, *, inferred: bool) -> PixelSpectra:
         raise InputError(f"The cube has {used.sum()} usable bands, and a map needs {_LEAST_BANDS}.")
     unmeasured = np.zeros(bands.shape[1:], bool)
     if cube.measured is not None and (share := 1 - cube.measured.mean()):
-        amount = f"{share:.0%}" if 0.01 < share < 0.99 else f"{np.count_nonzero(~cube.measured)}"
+        count = np.count_nonzero(~cube.measured)
+        amount = f"{share:.0%} of the" if 0.01 < share < 0.99 else f"{count} of {unmeasured.size}"
+        notes.append(f"The frames show {of_lit_scene(lit_share or 0)}.")
         if inferred:
-            notes.append(f"Inferred: {amount} of the pixels were not measured, and are included.")
+            notes.append(f"Inferred: {amount} pixels were not measured, and are included.")
         else:
             unmeasured = ~cube.measured
             notes.append(
-                f"{amount} of the pixels were not measured, and are left out. `inferred=True` "
+                f"{amount} pixels were not measured, and are left out. `inferred=True` "
                 "includes them."
             )
     return PixelSpectra(cube, spectra, used, unmeasured, inferred, tuple(notes))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import get_args
@@ -10,7 +11,7 @@ import numpy as np
 
 from odis_rig import __version__
 from odis_rig.core.bands import BAND_WIDTH_NM
-from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit, StatedArea
+from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit, StatedArea, measured_share_of
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.shown import Shown, cube_text
 from odis_rig.core.values import Floats, Mask, Pixels
@@ -64,7 +65,7 @@ class AnyCube(Shown):
     """True where the frames show the spectrum. None for a cube that has no such map."""
 
     def __repr__(self) -> str:
-        about = self.full_unit, self.measured, self.simulated, self.labels.get("verdict")
+        about = self.full_unit, self.measured_share, self.simulated, self.labels.get("verdict")
         return cube_text(type(self).__name__, self.bands.shape, *about)
 
     def read(self) -> "LabelledCube":
@@ -78,9 +79,18 @@ class AnyCube(Shown):
 
     @property
     def measured_share(self) -> float | None:
+        """Of the lit scene. A file's label spares reading its bands."""
         if self.measured is None:
             return None
-        return int(np.count_nonzero(self.measured)) / self.measured.size
+        if isinstance(self.bands, StoredArray):
+            with suppress(KeyError, ValueError):
+                if 0 <= (share := float(self.labels["measured_share"])) <= 1:
+                    return share
+        return measured_share_of(self.bands[()], self.measured)
+
+    @property
+    def holds_guesses(self) -> bool:
+        return self.measured is not None and not self.measured.all()
 
     @property
     def full_unit(self) -> str:
@@ -180,10 +190,13 @@ def band_labels(metadata: CubeMetadata) -> tuple[Floats, Floats, dict[str, str]]
 
 def export_labels(cube: AnyCube) -> dict[str, str]:
     known = {name: cube.labels[name] for name in LABELS if name in cube.labels}
-    if (share := cube.measured_share) is not None:
-        known["measured_share"] = f"{share:.7g}"
+    known |= share_label(cube.measured_share)
     made_by = {"software": f"odis {__version__}", "export_version": _EXPORT_VERSION}
     return {"unit": "unknown", **known, **made_by}
+
+
+def share_label(measured_share: float | None) -> dict[str, str]:
+    return {} if measured_share is None else {"measured_share": repr(measured_share)}
 
 
 def red_side(curve: Dispersion) -> str:

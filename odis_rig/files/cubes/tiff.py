@@ -10,7 +10,7 @@ import tifffile
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.files.cube_file import CUBE_FORMAT
-from odis_rig.files.cubes import StoredCube, band_labels
+from odis_rig.files.cubes import StoredCube, band_labels, share_label
 from odis_rig.files.inputs import check_cube_size, damaged, decoding
 from odis_rig.files.ome import NAMESPACE, SOFTWARE, stored_ome
 from odis_rig.files.stored_array import StoredArray, Window
@@ -77,7 +77,8 @@ def _masked(bands: StoredArray, mask: StoredArray) -> StoredArray:
 
 
 def _open_own(path: Path) -> StoredCube:
-    metadata, series = stored_ome(CUBE_FORMAT, path)
+    record, series = stored_ome(CUBE_FORMAT, path)
+    metadata = record.metadata
     bands = series.get("bands")
     if bands is None:
         raise damaged(path, "its bands are missing")
@@ -89,7 +90,9 @@ def _open_own(path: Path) -> StoredCube:
         return values
 
     checked = replace(bands, read_window=read)
-    cube = StoredCube(checked, "ODIS cube", *band_labels(metadata), metadata=metadata)
+    centres_nm, widths_nm, labels = band_labels(metadata)
+    labels |= share_label(record.measured_share)
+    cube = StoredCube(checked, "ODIS cube", centres_nm, widths_nm, labels, metadata=metadata)
     return cube.with_maps(series)
 
 

@@ -134,8 +134,7 @@ function showFacts({ cube, spectra, map }) {
   byId("cube-warning").title = cube?.verdict?.faults.join("\n") ?? "";
   const arrow = ARROWS[cube?.dispersion_towards];
   showText(byId("dispersion"), arrow && `${arrow} dispersion${cube.dispersion_towards.includes(" ") ? "" : ", blue to red"}`);
-  const isPartly = (cube?.measured_share ?? 1) < 1;
-  byId("hatching").hidden = byId("inferred-choice").hidden = !isPartly;
+  byId("hatching").hidden = byId("inferred-choice").hidden = !cube?.holds_guesses;
   byId("inferred").checked = view.inferred;
   showText(byId("layer-fault"), layerFault && `The colour picture stands in. ${layerFault}`);
   byId("about").hidden = !cube;
@@ -150,7 +149,7 @@ function showFacts({ cube, spectra, map }) {
   showList(byId("cube-faults"), [...new Set(faults.filter(Boolean))]);
   const facts = [
     `${cube.width} × ${cube.height} px, by ${cube.method}.`,
-    cube.measured_share !== null && `${Math.floor(100 * cube.measured_share)}% of it was measured.`,
+    cube.measured_share !== null && `${Math.floor(100 * cube.measured_share)}% of the lit scene was measured.`,
     cube.resolution && `Resolution: ${cube.resolution}.`,
   ];
   showList(byId("cube-notes"), [...facts.filter(Boolean), ...cube.notes]);
