@@ -1,7 +1,8 @@
 """Fits the weights of the expected error's terms, on scenes that score no model.
 
 FOLDER holds .npz scenes with `cube` and `wavelengths_nm`. Mosaics of them and synthetic
-scenes add what they lack: lit grounds, fine colour, clutter, narrow lines and plain objects.
+scenes add what they lack: lit grounds, fine colour, clutter, narrow lines and plain objects on
+dark and light grounds.
 """
 
 from collections import defaultdict
@@ -43,7 +44,7 @@ def main(folder: Path) -> None:
     for number, scene in enumerate(scenes(folder)):
         for kind, cases in CASES.items():
             # Each real scene takes one case of each kind. The fewer, harder others take all.
-            for case in cases if number < 8 else [cases[number % len(cases)]]:
+            for case in cases if number < 9 else [cases[number % len(cases)]]:
                 with torch.jit.optimized_execution(False):
                     for method, sample in sampled(network, scene, *case):
                         samples[method, kind].append(sample)
@@ -73,6 +74,7 @@ def scenes(folder: Path) -> Iterator[np.ndarray]:
     yield scattered(np.r_[paints[:10], 4 * lines[:4]], rng)
     yield tiled(paints, 0.03, rng)
     yield tiled(paints[::-1], 0.01, rng)
+    yield tiled(0.6 * paints[:2], 0.9, rng)
     yield from real
 
 

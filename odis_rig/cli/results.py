@@ -233,8 +233,9 @@ def export(
     from odis_rig.files.ome import stored_kind
 
     source = CubeSource(cubes[0], wavelengths, variable, option.quantity(unit), cubes[1:])
-    if output.is_file() and stored_kind(output):  # as after `odis export *.tiff`
-        raise OutputError(f"{output} is a file of ours. End the command with the export's name.")
+    if output.is_file() and (kind := stored_kind(output)):  # as after `odis export *.tiff`
+        held = "raw frames" if kind == "pair" else f"a {kind}"
+        raise OutputError(f"{output} holds {held}. End the command with the export's name.")
     if source.is_series:
         series = source.open_series()
         files = export_series(series, output, overwrite=overwrite)

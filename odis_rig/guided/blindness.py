@@ -20,8 +20,10 @@ from odis_rig.optics.grid import binned, doubled_colour, lamp_frames, operator
 
 SATURATION = 0.7
 """How far a drawn colour is from grey, over its mean band: 35°, as a strong paint is."""
-MOST_MEASURED = 0.45
-"""A pixel is measured where less is lost. With colours of half that saturation, it is 13°."""
+MOST_MEASURED = 0.27
+"""A pixel counts as measured where less is lost: 15°."""
+_BLACK, _COLOURED = 0.05, 0.3
+"""Black things are nearer to neutral: between these levels of PAN, a draw's saturation doubles."""
 _PIXEL_PX = 8
 _DRAWS = 8
 _ITERATIONS = 50
@@ -52,11 +54,16 @@ def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
 
     generator = torch.Generator().manual_seed(0)
     draws = _draws(grid.pan, chroma, generator) * (SATURATION / per_unit)
-    draws = functional.pad(draws, (0, 0, 0, 0, 0, 1))
+    share = 0.5 + 0.5 * ((grid.pan - _BLACK) / (_COLOURED - _BLACK)).clamp(0, 1)
+    draws = functional.pad(share * draws, (0, 0, 0, 0, 0, 1))
     frames = system.disperser.forward(system.gain * draws)
     frames += grid.variance.sqrt() * torch.randn(frames.shape, generator=generator).to(frames)
     found = system.solve(system.back_project(frames) + known * draws, _ITERATIONS)
     lost = (per_unit * (found - draws)[:, :1]).square().mean(0, keepdim=True)
+    # Where a dark pixel's own draw is all lost, it may as well be saturated.
+    lost *= torch.lerp(
+        torch.ones_like(share), share**-2, (lost / (share * SATURATION) ** 2).clamp(max=1) ** 2
+    )
     return doubled_colour(doubled_colour(lost, grid.pan), halfway.pan).sqrt()
 
 

@@ -92,8 +92,8 @@ def solution_of(
 
 
 def blind_term(blind: Tensor) -> Tensor:
-    """A slight loss counts for less: it needs a ground as saturated as the draws, which is rare."""
-    return (_IN_BLIND_AREAS * blind * (blind / SATURATION).clamp(max=1) ** 2.5).square()
+    """A slight loss counts for less: unlike things in a row seldom err all one way."""
+    return (_IN_BLIND_AREAS * blind * (blind / SATURATION).clamp(max=1) ** 0.75).square()
 
 
 def grid_terms(

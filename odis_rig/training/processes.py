@@ -48,7 +48,10 @@ def in_processes(device_name: str, work: Callable[[Processes], _Result]) -> _Res
         has_nccl = has_gpu and distributed.is_nccl_available()
         distributed.init_process_group("nccl" if has_nccl else "gloo", timeout=_PATIENCE)
         try:
-            return work(Processes(device, distributed.get_rank(), distributed.get_world_size()))
+            result = work(Processes(device, distributed.get_rank(), distributed.get_world_size()))
+            # Gloo's thread aborts the process if it still frees a tensor while Python exits.
+            distributed.barrier()
+            return result
         finally:
             distributed.destroy_process_group()
 

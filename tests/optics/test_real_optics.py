@@ -11,13 +11,13 @@ from odis_rig.optics.resampling import Rectification
 from odis_rig.pdaun.inference import solve_pdaun
 from tests.optics.curves import BANDS_NM, MARGIN_PX, measurement_of, patches, prism, render
 
-SHAPE = (56, 280)
+SHAPE = (96, 360)
 
 
 def lens(travel, shape=SHAPE, axis="columns"):
     """A stretch of 2%, a spread that changes by 4%, curved rows and a blur."""
     terms = {
-        "along_px": np.array([[0, 0, 0.4], [2.8, 0, 0]]) * travel,
+        "along_px": np.array([[0, 0, 0.4], [3.6, 0, 0]]) * travel,
         "across_px": np.array([[0, 0.3], [0, 0.5]]) * travel,
         "spread": np.array([[0, 0.01], [0.04, 0]]),
         "slope": np.array([[0, 0.01], [0.01, 0]]),

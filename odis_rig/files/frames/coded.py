@@ -32,17 +32,18 @@ def read_coded(files: CodedFiles) -> CodedCapture:
     if not float(files.step_px).is_integer():
         raise InputError(f"A coded frame's `step_px=` is a whole number, not {files.step_px:g}.")
     frame = _read_plane(Path(files.frame), files.variable, "`variable=`")
-    if frame.dtype.kind != "f" and files.black_level_dn is None:
-        raise MissingOptionError(
-            f"The coded frame is of integers ({frame.dtype}) with no known black level. Give "
-            "`black_level_dn=N`, the value of a pixel in the dark (0 if it was subtracted)."
-        )
-    return CodedCapture(
+    capture = CodedCapture(  # whose refusals go first: an integer frame may be the mask
         frame.astype(np.float64) - (files.black_level_dn or 0),
         _read_plane(Path(files.mask), files.mask_variable, "`mask_variable=`").astype(np.float64),
         int(files.step_px),
         tuple(parse_wavelengths_nm(files.wavelengths).tolist()),
     )
+    if frame.dtype.kind != "f" and files.black_level_dn is None:
+        raise MissingOptionError(
+            f"The coded frame is of integers ({frame.dtype}) with no known black level. Give "
+            "`black_level_dn=N`, the value of a pixel in the dark (0 if it was subtracted)."
+        )
+    return capture
 
 
 def _read_plane(path: Path, asked: str | None, option: str) -> Pixels:
