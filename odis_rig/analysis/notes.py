@@ -1,21 +1,23 @@
 """What a reader of a cube's numbers has to know."""
 
+import re
 from collections.abc import Sequence
 
 from odis_rig.analysis.regions import AreaSpectrum
 from odis_rig.core.shown import of_lit_scene, percent
 from odis_rig.files.cubes import AnyCube
 
-_WHAT_HELPS = (
+REMEDIES = (
     "Frames show a spectrum only where its row has edges against something dark or known. Put the "
     "sample on a dark ground, or black cards at both sides of the frame; turn the sample, so that "
-    "its edges cross the dispersion; or reconstruct with an area of known spectrum"
+    "its edges cross the dispersion; or reconstruct with an area of known spectrum (`known=`). "
+    "`inferred=True` gives the solver's guess."
 )
-REMEDIES = f"{_WHAT_HELPS} (`known=`). `inferred=True` gives the solver's guess."
 GUESSES_EXPORTED = (
     "Where nothing was measured, an export holds the solver's guess: its map, or a picture's "
     "hatching, says where."
 )
+_ADVICE = re.compile(r"(?<=\.) [^.]*`[^`]*`[^.`]*\.")
 _MOST_NAMED = 8
 _FAULTY, _UNFINISHED = ("warning", "refused"), "(unfinished"
 
@@ -82,8 +84,9 @@ def area_notes(areas: Sequence[AreaSpectrum]) -> list[str]:
 
 
 def for_readers(notes: Sequence[str]) -> list[str]:
-    """Without the options that only a command or a script takes."""
-    return [_WHAT_HELPS + "." if note == REMEDIES else note for note in notes]
+    """Without the advice on options, for files and figures that outlive the run."""
+    worded = (note.replace(" (`known=`)", "").replace("`known=`", "a known area") for note in notes)
+    return [_ADVICE.sub("", note) for note in worded]
 
 
 def listed(names: Sequence[str]) -> str:

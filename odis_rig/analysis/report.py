@@ -80,6 +80,8 @@ def write_report(
         spectra = measure_spectra(cube, areas, inferred=inferred, normalise=normalise)
         frames = _frames_of(pair, cube) if isinstance(pair, Pair) else pair
         facts, tables = cube_facts(cube), spectra_tables(spectra)
+        if findings := facts.get("Findings"):
+            (facts["Findings"],) = for_readers([findings])
         if any(value is not None for value in style.values()):
             if frames is None and "frames" in str(style.get("panels")).lower():
                 raise InputError("The raw frames are not beside the cube. Name them with `pair=`.")

@@ -150,7 +150,8 @@ def compared(measured: Measured, reference: BandedReference, cube: AnyCube) -> M
             f"{measured.area.name} and {reference.name} have no light in common, so there is "
             "nothing to compare. Choose a lit area."
         )
-    scale = 1 if reference.absolute else ours @ theirs / (theirs @ theirs)
+    reference.refuse_percent(fitted := float(ours @ theirs / (theirs @ theirs)))
+    scale = 1 if reference.absolute else fitted
     rmse = root_mean_square(ours - scale * theirs)
     comparison = Comparison(
         reference=reference.name,

@@ -44,7 +44,8 @@ def area_name(one: AreaSpectrum) -> str:
 
 def band_rows(spectra: Spectra) -> Rows:
     """Empty where no area has values."""
-    columns = [["nm", *_figures(spectra.wavelengths_nm, 6)]]
+    flaws = np.where(spectra.cube.weak, ", weak", "")
+    columns = [["nm", *map(str.__add__, _figures(spectra.wavelengths_nm, 6), flaws.tolist())]]
     for one in (one for one in spectra.areas if not one.withheld):
         peak, error = float(np.nanmax(abs(one.mean))), one.expected_error
         margin = "" if error is None else f" ± {_fixed(np.array([error]), peak)[0]}"

@@ -10,6 +10,7 @@ from odis_rig.cli.output import note, show_result
 from odis_rig.cli.reconstruct import progress_bar
 from odis_rig.cli.simulation import RigChoice, with_rig_options
 from odis_rig.core.method import Method
+from odis_rig.core.shown import of_lit_scene
 
 commands = typer.Typer()
 
@@ -39,7 +40,7 @@ def demo(
     note("Simulated rig: no hardware is used, and nothing here is a measurement.")
     note("The demo gives its rig a perfect calibration.")
     with progress_bar("Capturing and reconstructing") as advance:
-        from odis_rig.rig.demo import run_demo
+        from odis_rig.rig.demo import mean_angles, run_demo
 
         done = run_demo(
             output,
@@ -53,16 +54,25 @@ def demo(
     if done.layout:
         note(done.layout)
     cube = f'"{done.cube}"' if " " in str(done.cube) else done.cube
+    share = done.spectra.cube.measured_share or 0
+    has_cards = bool(choice.simulation and choice.simulation.cards)
+    cards = "" if has_cards else "  odis demo --sim-cards\n"
     text = (
         f"Picture: {done.picture}\n"
         f"{'Sweep:' if done.layout else 'Pair: '}   {done.pair}\n"
         f"Cube:    {done.cube}\n"
-        f"Its spectra are on average {done.sam_deg:.1f}° (SAM) from the simulator's truth.\n\n"
+        f"The frames show {of_lit_scene(share)}. The rest is a guess, and hatched. "
+        f"{'' if has_cards else 'Two black cards at the sides show more.'}\n"
+        "Mean angle (SAM) from the simulator's truth: "
+        f"{mean_angles(done.measured_sam_deg, done.sam_deg)}.\n\n"
         "Open the picture. Then try:\n"
         f"  odis spectrum {cube} --rect {done.spectra.areas[0].area.name}\n"
         f"  odis report {cube}\n"
+        f"{cards}"
         "  odis capture --simulate --scene lab1 --exposure 500ms\n"
         "With a real rig, start with `odis init`."
     )
     files = {"picture": done.picture, "pair": done.pair, "cube": done.cube}
-    show_result(text, {**files, "sam_deg": done.sam_deg, "simulated": True}, as_json=as_json)
+    angles = {"sam_deg": done.sam_deg, "measured_sam_deg": done.measured_sam_deg}
+    values = {**files, **angles, "measured_share": share, "simulated": True}
+    show_result(text, values, as_json=as_json)

@@ -95,6 +95,8 @@ def make_map(
     from odis_rig.analysis.maps.request import MapRequest
     from odis_rig.analysis.maps.saving import default_path, map_paths, write_map
     from odis_rig.analysis.maps.table import map_rows, measure_map
+    from odis_rig.analysis.notes import REMEDIES
+    from odis_rig.analysis.tables import printable
     from odis_rig.files.regions.typed import TypedAreas, read_region_files
 
     request = MapRequest(
@@ -125,11 +127,13 @@ def make_map(
     table = measure_map(made, areas)
     write_map(made, areas, table, paths, overwrite=overwrite)
     notes = [*made.notes, *(one.note for one in table if one.note)]
+    if not made.inferred and any(one.note for one in table):
+        notes.append(REMEDIES)
     figures = [[name, f"{value:.4g}"] for name, value in made.figures.items()]
     text = "\n\n".join(aligned(rows) for rows in (map_rows(made, table), figures) if rows)
     show_result(text, {**_values(made, table), "notes": notes, "files": paths}, as_json=as_json)
     for line in (*notes, *(f"Wrote {path}" for path in paths)):
-        note(line)
+        note(printable(line))
 
 
 @commands.command()

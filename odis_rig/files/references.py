@@ -23,6 +23,9 @@ _HIGHEST_FRACTION = 1.2
 _SURELY_PERCENT = (2, 10)
 """No fraction's median and peak lie above these."""
 _HIGHEST_PERCENT = 300
+_LIKE_PERCENT = (1 / 1000, 1 / 15)
+"""Stray light can make a black sample several times too bright."""
+_SAY_THE_SCALE = "Give `quantity=percent` or `quantity=fraction`, or convert it to one of them."
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,16 @@ class BandedReference:
     absolute: bool
     """Whether it shares the cube's scale. If not, only its shape counts."""
     notes: tuple[str, ...] = ()
+    may_be_percent: bool = False
+    """It names no scale and was taken as a fraction, though a black sample's percent is as low."""
+
+    def refuse_percent(self, level_ratio: float) -> None:
+        """`level_ratio` is the measured level over this one's."""
+        if self.may_be_percent and _LIKE_PERCENT[0] < level_ratio < _LIKE_PERCENT[1]:
+            raise MissingOptionError(
+                f"{self.name} is {1 / level_ratio:.0f} times as bright as its area, and does not "
+                f"say on what scale. {_SAY_THE_SCALE}"
+            )
 
 
 def read_reference(
@@ -105,11 +118,14 @@ def in_bands(reference: Reference, cube: AnyCube) -> BandedReference:
             f"{name} holds {quantity}. It is compared as a share of the white reference's light, "
             "which is right where both instruments saw the sample the same way."
         )
-    if quantity in _SHARES and not reference.is_fraction and _is_percent(banded, name):
-        banded /= 100
-        notes.append(f"{name} is taken to be in percent.")
     absolute = unit == "reflectance" and "relative_to" not in cube.labels
-    return BandedReference(name, banded, absolute, tuple(notes))
+    has_no_scale = quantity in _SHARES and not reference.is_fraction
+    if has_no_scale and _is_percent(banded, name):
+        notes.append(f"{name} is taken to be in percent.")
+        return BandedReference(name, banded / 100, absolute, tuple(notes))
+    if may_be_percent := has_no_scale and absolute:
+        notes.append("A reference that names no scale is taken as a fraction, with 1 for white.")
+    return BandedReference(name, banded, absolute, tuple(notes), may_be_percent)
 
 
 def _is_percent(banded: Floats, name: str) -> bool:
@@ -120,8 +136,7 @@ def _is_percent(banded: Floats, name: str) -> bool:
     if (median > _SURELY_PERCENT[0] or peak > _SURELY_PERCENT[1]) and peak <= _HIGHEST_PERCENT:
         return True
     raise MissingOptionError(
-        f"{name} reaches {peak:.4g}, and does not say on what scale. Give `quantity=percent` or "
-        "`quantity=fraction`, or convert it to one of them."
+        f"{name} reaches {peak:.4g}, and does not say on what scale. {_SAY_THE_SCALE}"
     )
 
 

@@ -4,11 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from odis_rig.acquire.placement import planes_of, where_planes_lie
 from odis_rig.analysis.figures import overview, write_figure
-from odis_rig.analysis.metrics import spectral_angle_deg
+from odis_rig.analysis.metrics import lit_pixels, spectral_angle_deg
 from odis_rig.analysis.pictures import suggest_areas
 from odis_rig.analysis.regions import area_spectrum
 from odis_rig.analysis.spectra import Spectra, compared, measure_spectra
@@ -38,7 +36,6 @@ _UNCLIPPED_LUX_S = 400
 _CAMERA_SERIAL = "SIM-DEMO"
 """Stored calibrations go by the camera's serial, and none is ever stored under this one."""
 _PICTURE_DPI = 120
-_LIT_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -49,6 +46,8 @@ class Demo:
     spectra: Spectra
     sam_deg: float
     """The mean spectral angle between the cube and the truth, over the lit pixels."""
+    measured_sam_deg: float | None
+    """The same, over those of them that were measured."""
     layout: str | None
     """Where a sweep's planes lie."""
 
@@ -80,15 +79,17 @@ def run_demo(
         pair, Solver(method), sources=[paths[0].name], advance=part_of(advance, 0.8)
     )
     spectra = _against_truth(cube, truth)
-    brightness = truth.bands.sum(axis=0)
-    angles_deg = spectral_angle_deg(cube.bands, truth.bands)
-    sam_deg = float(np.mean(angles_deg[brightness >= _LIT_SHARE * brightness.max()]))
+    angles_deg, lit = spectral_angle_deg(cube.bands, truth.bands), lit_pixels(truth.bands)
+    assert cube.measured is not None
+    shown_deg = angles_deg[lit & cube.measured]
+    measured_sam_deg = float(shown_deg.mean()) if shown_deg.size else None
+    sam_deg = float(angles_deg[lit].mean())
     figure = overview(
         spectra,
         (pair.pan, pair.dispersed),
         f"{1 + len(pair.frames) if pair.further else 'Two'} mono frames in, {BAND_COUNT} bands out",
         band_columns=BAND_COUNT,
-        plot_title=f"Spectra (mean SAM of the whole picture: {sam_deg:.1f}°)",
+        plot_title=f"Spectra (mean SAM: {mean_angles(measured_sam_deg, sam_deg)})",
     )
     make_folder(folder)
     write_pair(pair, paths[0], overwrite=overwrite)
@@ -97,7 +98,13 @@ def run_demo(
     write_cube(cube, paths[1], overwrite=overwrite)
     write_figure(figure, paths[2], overwrite=overwrite, dpi=_PICTURE_DPI)
     advance(0.1)
-    return Demo(paths[0], paths[1], paths[2], spectra, sam_deg, layout if pair.further else None)
+    planes_lie = layout if pair.further else None
+    return Demo(paths[0], paths[1], paths[2], spectra, sam_deg, measured_sam_deg, planes_lie)
+
+
+def mean_angles(measured_sam_deg: float | None, sam_deg: float) -> str:
+    measured = "" if measured_sam_deg is None else f"{measured_sam_deg:.1f}° where measured, "
+    return f"{measured}{sam_deg:.1f}° with the guesses"
 
 
 def _is_simulated_pair(path: Path) -> bool:

@@ -27,6 +27,8 @@ def test_demo_with_no_options_and_what_it_suggests(odis, odis_home):
     with Image.open("odis_demo_001/demo.png") as picture:
         assert picture.width > picture.height > 500
     suggested = [line for line in run.out.splitlines() if line.startswith("  odis ")]
+    assert "where measured" in run.out
+    suggested.remove("  odis demo --sim-cards")  # the sweep's test runs it, on a small frame
     assert [odis(*shlex.split(line, posix=False)[1:]).code for line in suggested] == [0, 0, 0]
 
 

@@ -119,3 +119,34 @@ def test_bad_input_writes_nothing(odis, options, message):
     assert run.code == 1
     assert message in run.err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_an_inferred_map_still_shows_where_it_guesses(odis):
+    areas = "--rect", "guess=7,0,2,6", "--rect", "sure=0,0,2,2"
+    assert "black cards" in odis("map", CUBE, "--lab", *areas, "-o", "plain.tif").err
+    run = odis("map", CUBE, "--lab", "--inferred", *areas)
+    assert run.out.count("(inferred)") == run.out.count("guess (inferred)") == 1
+    assert {row["area"] for row in table("a.lab.csv") if "is inferred" in row["notes"]} == {"guess"}
+    flat = replace(small_cube(np.ones(21), unit="reflectance"), measured=MEASURED)
+    figure = odis_rig.plot_map(odis_rig.lab_map(flat, inferred=True))
+    picture = np.asarray(figure.axes[0].images[0].get_array())
+    is_marked = (picture != picture[0, 0]).any(axis=-1)
+    assert is_marked[~MEASURED].any()
+    assert not is_marked[MEASURED].any()
+
+
+def test_a_saved_table_is_as_good_a_reference_as_its_area(odis):
+    made = []
+    odis("spectrum", CUBE, "--rect", "a=0,0,2,2", "-o", "plain.csv")
+    odis("spectrum", CUBE, "--rect", "a=0,0,2,2", "--normalise", "550", "-o", "divided.csv")
+    for reference in ("a=0,0,2,2", "plain.csv", "divided.csv"):
+        run = odis("map", CUBE, "--angle-to", reference, "--json", "--overwrite")
+        (reading,) = run.json["areas"][0]["readings"]
+        made.append([reading["mean"], reading["expected_error"]])
+    assert made[1:] == [pytest.approx(made[0], rel=1e-5)] * 2
+
+
+def test_a_saved_guess_is_a_reference_only_on_request(odis):
+    odis("spectrum", CUBE, "--rect", "guess=7,0,2,6", "--inferred", "-o", "guess.csv")
+    assert "says that it was inferred" in odis("map", CUBE, "--angle-to", "guess.csv").err
+    assert "guess takes in" in odis("map", CUBE, "--angle-to", "guess.csv", "--inferred").err

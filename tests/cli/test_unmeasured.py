@@ -12,6 +12,7 @@ import odis_rig
 from odis_rig import Rectangle, measure_spectra
 from odis_rig.analysis.pictures import suggest_areas
 from odis_rig.core.cube import StatedArea
+from odis_rig.core.verdict import Finding, Verdict
 from odis_rig.files.cubes import labelled
 from odis_rig.reconstruct.coverage import coverage_of
 from tests.analysis.cubes import partly_measured_cube, small_cube, write_spectrum
@@ -119,3 +120,12 @@ def test_areas_differ_only_beyond_their_errors(factors, error, found):
     (one,) = measure_spectra(cube, [Rectangle(0, 0, 9, 3), Rectangle(0, 3, 9, 3)]).differences
     assert (one.differs, one.differs_in_shape) == found
     assert one.rms == pytest.approx(np.sqrt(np.mean((factors - 1) ** 2)), 1e-5)
+
+
+def test_a_report_names_no_option_of_pythons(tmp_path):
+    message = "It is blind. Use cards, or reconstruct with `known=`. Or give `band_nm=`. It is dim."
+    verdict = Verdict(findings=[Finding(check="measurable", outcome="warning", message=message)])
+    cube = replace(CUBE, metadata=CUBE.metadata.model_copy(update={"verdict": verdict}))
+    odis_rig.write_report(cube, page := tmp_path / "a.html", areas=[Rectangle(6, 0, 2, 2)])
+    assert "Use cards, or reconstruct with a known area. It is dim." in page.read_text("utf-8")
+    assert "=`" not in page.read_text("utf-8")

@@ -150,6 +150,17 @@ def test_dark_sample_in_percent(compare, name, separator):
     assert_true(compare("r.txt", options), 0.015)
 
 
+def test_a_black_samples_percent_is_not_taken_for_a_fraction(compare):
+    Path("r.txt").write_text("nm,reflectance\n" + rows("{nm:g},{dark}"), "utf-8")
+    assert "taken as a fraction" in compare("r.txt").err
+    np.savez("c.npz", cube=0.02 * ramp(NM)[:, None, None] * np.ones((2, 3)), wavelengths_nm=NM)
+    run = compare("r.txt")
+    assert run.code == 1
+    assert "75 times as bright" in run.err
+    assert_true(compare("r.txt", "--reference-unit percent"), 0.015)
+    assert_true(compare("r.txt", "--reference-unit fraction"), 1.5)
+
+
 @pytest.mark.parametrize("name", REFUSED)
 def test_refusals_name_the_true_cause(compare, name):
     text, cause = REFUSED[name]

@@ -1,17 +1,16 @@
 """Maps: a few numbers for each pixel of a cube, computed from its spectrum."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
+from odis_rig.analysis.notes import for_readers
 from odis_rig.core.shown import Shown
 from odis_rig.core.values import Floats, Mask
 from odis_rig.files.cubes import AnyCube
 
-_ADVICE = re.compile(r"(?<=\.) [^.]*`[^`]*`[^.`]*\.$")
 Scale = Literal["from zero", "about zero", "any"]
 
 
@@ -67,8 +66,7 @@ class Map(Shown):
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        """The notes without their advice on options, for files and figures that outlive the run."""
-        return tuple(_ADVICE.sub("", note) for note in self.notes)
+        return tuple(for_readers(self.notes))
 
     def __repr__(self) -> str:
         rows, columns = self.unmeasured.shape

@@ -19,6 +19,7 @@ from odis_rig.analysis import drawing
 from odis_rig.analysis.figures import Sheet
 from odis_rig.analysis.maps import Curves, Layer, Map
 from odis_rig.analysis.tables import printable
+from odis_rig.colour import hatched
 from odis_rig.core.areas import Area, pixels_of
 
 MAX_PANELS = 12
@@ -107,6 +108,8 @@ def _draw_layer(axes: Axes, made: Map, layer: Layer) -> ScalarMappable:
     values = layer.values[steps]
     picture = scale.to_rgba(values, bytes=True)
     picture[np.isnan(values) & ~made.unmeasured[steps]] = 255
+    if made.inferred and made.cube.measured is not None:
+        picture[..., :3] = hatched(picture[..., :3], made.cube.measured[steps])
     axes.add_patch(
         Box((0, 0), columns, rows, hatch=_HATCH, fc=_BLANK, ec=_HATCH_INK, lw=0, zorder=0)
     )
@@ -184,8 +187,9 @@ def _keys(made: Map) -> list[Patch]:
         Patch(color=scale.cmap(number), label=f"{number}: {_short(name, 24)}")
         for number, name in enumerate(made.classes)
     ]
-    if made.unmeasured.any():
-        keys.append(Patch(fc=_BLANK, ec=_HATCH_INK, hatch=_HATCH, label="not measured"))
+    if made.cube.holds_guesses:
+        label = "not measured" + ": inferred" * made.inferred
+        keys.append(Patch(fc=_BLANK, ec=_HATCH_INK, hatch=_HATCH, label=label))
     if (np.isnan(values) & ~made.unmeasured).any():
         keys.append(Patch(fc=_BLANK, ec=_HATCH_INK, label="too dark, or no data"))
     return keys

@@ -15,7 +15,10 @@ from odis_rig.files.tables.choice import spectra_in
 from odis_rig.files.tables.columns import wavelength_column
 
 MAX_SPECTRA = 64
-_SAVED_HEADING = r"'?(?P<name>.+) mean \[(?P<unit>.+?)(?P<simulated>, simulated)?\]"
+_SAVED_HEADING = (
+    r"'?(?P<name>.+) mean \[(?P<unit>.+?)(?P<normalised> over its (peak|mean|value at [^,]+))?"
+    r"(?P<simulated>, simulated)?(?P<inferred>, inferred)?\]"
+)
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 _SAME_BAND_NM = 0.01
 
@@ -29,6 +32,9 @@ class SavedSpectrum:
     values: Floats
     unit: str
     simulated: bool
+    inferred: bool = False
+    normalised: bool = False
+    expected_error: float = 0
 
     def in_bands(self, cube: AnyCube) -> BandedReference:
         ours_nm, its_nm, unit = cube.wavelengths_nm, self.wavelengths_nm, cube.full_unit
@@ -46,7 +52,9 @@ class SavedSpectrum:
         if np.isnan(self.values).all():
             raise InputError(f"{self.name} has no values: it was not measured. Delete its columns.")
         notes = ["Simulated: the library's spectra are not measurements."] * self.simulated
-        return BandedReference(self.name, self.values, unit == "reflectance", tuple(notes))
+        notes += [f"Inferred: {self.name} takes in the solver's guesses."] * self.inferred
+        absolute = unit == "reflectance" and not self.normalised
+        return BandedReference(self.name, self.values, absolute, tuple(notes))
 
 
 def read_library(
@@ -90,11 +98,22 @@ def _saved(table: Table) -> list[SavedSpectrum]:
             wavelength_column(table)[1],
             table.column(index, gaps=True),
             heading["unit"],
-            bool(heading["simulated"]),
+            simulated=bool(heading["simulated"]),
+            inferred=bool(heading["inferred"]),
+            normalised=bool(heading["normalised"]),
+            expected_error=_saved_error(table, heading),
         )
         for index, heading in headings.items()
         if heading
     ]
+
+
+def _saved_error(table: Table, heading: re.Match[str]) -> float:
+    end = heading.end("name")
+    name = heading[0][:end] + heading[0][end:].replace("mean", "expected error", 1)
+    if name not in table.names:
+        return 0
+    return float(np.nan_to_num(table.column(table.names.index(name), gaps=True)).max())
 
 
 def _check_count(count: int, path: Path) -> None:

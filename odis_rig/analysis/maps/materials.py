@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -35,13 +35,7 @@ class Material:
 def materials_of(pixels: PixelSpectra, sources: Sources) -> tuple[PixelSpectra, list[Material]]:
     """With the pixels narrowed to the bands that all the materials reach."""
     sources = sources if isinstance(sources, Sequence) else [sources]
-    if not 1 <= len(sources) <= MAX_MATERIALS:
-        raise InputError(f"Give from 1 to {MAX_MATERIALS} references, not {len(sources)}.")
-    if not all(isinstance(source, Source) for source in sources):
-        raise InputError("A reference is an area, or what `read_library` or `read_reference` gave.")
-    for name, count in Counter(source.name for source in sources).items():
-        if count > 1:
-            raise InputError(f"Two references are named {name}. Give each a label of its own.")
+    _check(sources, pixels.inferred)
     wanted, listed = int(pixels.used.sum()), {}
     for source in sources:
         if isinstance(source, Reference | SavedSpectrum):
@@ -63,13 +57,32 @@ def materials_of(pixels: PixelSpectra, sources: Sources) -> tuple[PixelSpectra, 
     for source in sources:
         if isinstance(source, Reference | SavedSpectrum):
             banded = listed[source.name]
-            one = Material(source.name, banded.values[pixels.used], has_level=banded.absolute)
+            error = source.expected_error if isinstance(source, SavedSpectrum) else 0
+            one = Material(source.name, banded.values[pixels.used], error, banded.absolute)
         else:
             one = _of_area(pixels, source)
         if not (level := one.spectrum.mean()) > 0:
             raise InputError(f"{one.name} holds no light, so it is no reference. Choose another.")
-        materials.append(one if one.has_level else replace(one, spectrum=one.spectrum / level))
+        if not one.has_level:
+            one = Material(one.name, one.spectrum / level, one.expected_error / level, False)
+        materials.append(one)
     return pixels, materials
+
+
+def _check(sources: Sequence[Source], inferred: bool) -> None:
+    if not 1 <= len(sources) <= MAX_MATERIALS:
+        raise InputError(f"Give from 1 to {MAX_MATERIALS} references, not {len(sources)}.")
+    if not all(isinstance(source, Source) for source in sources):
+        raise InputError("A reference is an area, or what `read_library` or `read_reference` gave.")
+    for name, count in Counter(source.name for source in sources).items():
+        if count > 1:
+            raise InputError(f"Two references are named {name}. Give each a label of its own.")
+    for source in sources:
+        if isinstance(source, SavedSpectrum) and source.inferred and not inferred:
+            raise InputError(
+                f"{source.name} is no reference: its table says that it was inferred, and not "
+                "measured. Measure it again, or take the guess with `inferred=True`."
+            )
 
 
 def _of_area(pixels: PixelSpectra, area: Area) -> Material:

@@ -36,7 +36,7 @@ class MappedArea:
     """One for each layer, or for each class's share; then one for each check."""
     commonest_class: str | None = None
     note: str = ""
-    """Why it has no values."""
+    """Why it has no values, or that they are guesses."""
 
 
 def measure_map(made: Map, areas: Sequence[Area] = ()) -> list[MappedArea]:
@@ -52,7 +52,8 @@ def map_rows(made: Map, areas: Sequence[MappedArea]) -> Rows:
     """For a terminal or a page. The first row is the head."""
     rows = [["No.", "Area", *["Class"] * bool(made.classes), "Quantity", "Mean", "Spread", "Error"]]
     for number, one in enumerate(areas, start=1):
-        first = [str(number), one.area.name, *[one.commonest_class or ""] * bool(made.classes)]
+        name = one.area.name + " (inferred)" * (made.inferred and one.measured_pixels < one.pixels)
+        first = [str(number), name, *[one.commonest_class or ""] * bool(made.classes)]
         shares = one.readings[: len(made.classes)]
         shown = [*(share for share in shares if share.mean > 0), *one.readings[len(shares) :]]
         for reading in shown:
@@ -87,9 +88,11 @@ def _measure(made: Map, area: Area) -> MappedArea:
     inside, known = inside[span], made.cube.measured
     count = np.count_nonzero(inside)
     measured = count if known is None else np.count_nonzero(inside & known[span])
-    note = ""
-    if not made.inferred and measured < LEAST_MEASURED_SHARE * count:
-        note = f"{area.name} has no values: only {percent(measured / count)} of it was measured."
+    note, share = "", f"only {percent(measured / count)} of it was measured."
+    if made.inferred and measured < count:
+        note = f"{area.name} is inferred: {share}"
+    elif measured < LEAST_MEASURED_SHARE * count:
+        note = f"{area.name} has no values: {share}"
         inside = np.zeros_like(inside)
     layers = (*(() if made.classes else made.layers), *made.checks)
     readings = [_reading(layer, span, inside) for layer in layers]
