@@ -33,7 +33,7 @@ SCENES = [
     ("beads", BRIGHT_LUX),
 ]
 CARD_SCENES = "plain", "chips-on-paper", "still-life"
-FLOCK_REFLECTANCE = 0.005
+FLOCK_REFLECTANCE = targets.CARD_REFLECTANCE
 CARDS = {"No cards": None, "Cards of 4%": 0.04, "Cards of 0.5%": FLOCK_REFLECTANCE}
 PLANES = 2, 3, 5, 9, 17
 TRAVELS_MM = 1.75, 3.5, 7

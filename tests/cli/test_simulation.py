@@ -57,4 +57,4 @@ def test_the_true_cube_has_the_cards_and_the_time_of_the_last_pair(odis):
     sample, control, white = (bands[:, 260, x] for x in (120, 260, 400))
     assert (sample / white)[[1, -2]] * 0.9 == pytest.approx([0.5, 0.06], abs=0.02)
     assert (control / white)[[1, -2]] * 0.9 == pytest.approx([0.06, 0.71], abs=0.02)
-    assert bands[:, 260, 10] / white * 0.9 == pytest.approx(0.04, abs=0.002)
+    assert bands[:, 260, 10] / white * 0.9 == pytest.approx(0.005, abs=3e-4)

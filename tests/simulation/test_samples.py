@@ -23,7 +23,7 @@ def test_cards_cover_40_px_at_both_ends_of_the_dispersion(seed):
     green = bench.true_reflectance().bands[10]
     line = green[:, 100] if bench.truth.axis == "rows" else green[100]
     assert line[[0, 36, 43, 156, 163, 199]] == pytest.approx(
-        [0.04, 0.04, 0.9, 0.9, 0.04, 0.04], abs=1e-3
+        [0.005, 0.005, 0.9, 0.9, 0.005, 0.005], abs=1e-3
     )
     assert (line < 0.47).sum() == 80
     bench.show(cards=False)
