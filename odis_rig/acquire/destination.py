@@ -152,6 +152,10 @@ class Resumption:
     """What the series has used so far."""
 
 
+def _shown(value: object) -> str:
+    return "not given" if value is None else repr(value)
+
+
 def resume_after(last_path: Path, plan: Plan, instrument: Instrument) -> Resumption:
     """The last pair holds all that is needed, so there is no state to lose."""
     taken = read_pair(last_path).acquisition
@@ -161,7 +165,7 @@ def resume_after(last_path: Path, plan: Plan, instrument: Instrument) -> Resumpt
     was["planes"] = count = 1 + len(taken.frames)
     now["planes"] = plan.plane_count(instrument.profile.planes.count)
     changes = [
-        f"{name} was {was[name]!r} and is now {value!r}"
+        f"`{name}=` was {_shown(was[name])} and is now {_shown(value)}"
         for name, value in now.items()
         if was[name] != value
     ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from odis_rig.core.errors import InputError
-from odis_rig.core.values import Floats
+from odis_rig.core.values import Floats, check_fields
 
 _LEAST_SIDE_PX = 16
 _MOST_VOXELS = 64_000_000
@@ -24,6 +24,9 @@ class CodedCapture:
     """From the band that lands first (left or top) to the last."""
 
     def __post_init__(self) -> None:
+        check_fields(self)
+        if not self.frame.ndim == self.mask.ndim == 2:
+            raise InputError("Give the coded frame and its mask as arrays of rows and columns.")
         self._check_sizes()
         changes_nm = np.diff(self.wavelengths_nm)
         if not (all(changes_nm > 0) or all(changes_nm < 0)):

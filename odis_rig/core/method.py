@@ -5,6 +5,7 @@ from enum import Enum
 from pathlib import Path
 
 from odis_rig.core.errors import InputError
+from odis_rig.core.values import check_fields
 
 _SEED_LIMIT = 2**32
 
@@ -56,6 +57,7 @@ class Solver:
                 raise InputError(
                     f"There is no {kind} {value!r}. Choose one of: {', '.join(choices)}."
                 )
+        check_fields(self)
         chosen = "`preview=True`" if self.preview else f'`method="{self.name}"`'
         if self.model is not None and (self.preview or self.method != Method.pdaun):
             raise InputError(f"{chosen} uses no trained network. Leave out it or `model=`.")

@@ -1,10 +1,12 @@
 """What every stored value has in common."""
 
-from typing import Any
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from odis_rig.core.errors import BadOptionError
 
@@ -27,13 +29,35 @@ class Options(Record):
         try:
             super().__init__(**options)
         except ValidationError as error:
-            fault = error.errors()[0]
-            if isinstance(cause := fault.get("ctx", {}).get("error"), BadOptionError):
-                raise cause from None
-            demand = {
-                "missing": "is needed",
-                "string_pattern_mismatch": "should not be blank",
-                "extra_forbidden": f"is unknown. Use: {', '.join(type(self).model_fields)}",
-            }.get(fault["type"], fault["msg"].partition(" ")[2])
-            option = f"`{fault['loc'][0]}=`" if fault["loc"] else type(self).__name__
-            raise BadOptionError(f"{option} {demand}.") from None
+            raise _refusal(error, type(self).__name__, type(self).model_fields) from None
+
+
+def check_fields(options: Any) -> None:
+    """The same for a dataclass, whose fields get their declared types: a name becomes a path."""
+    kind: type = type(options)
+    try:
+        checked = _record_like(kind).model_validate(vars(options))
+    except ValidationError as error:
+        raise _refusal(error, kind.__name__, vars(options)) from None
+    vars(options).update(checked)
+
+
+@cache
+def _record_like(dataclass: type) -> type[BaseModel]:
+    fields: dict[str, Any] = {name: (kind, ...) for name, kind in get_type_hints(dataclass).items()}
+    config = ConfigDict(arbitrary_types_allowed=True)
+    return create_model(dataclass.__name__, __config__=config, **fields)
+
+
+def _refusal(error: ValidationError, kind: str, names: Iterable[str]) -> BadOptionError:
+    fault = error.errors()[0]
+    if isinstance(cause := fault.get("ctx", {}).get("error"), BadOptionError):
+        return cause
+    demand = {
+        "missing": "is needed",
+        "string_pattern_mismatch": "should not be blank",
+        "path_type": "should be a file's name",
+        "extra_forbidden": f"is unknown. Use: {', '.join(names)}",
+    }.get(fault["type"], fault["msg"].partition(" ")[2])
+    option = f"`{fault['loc'][0]}=`" if fault["loc"] else kind
+    return BadOptionError(f"{option} {demand}.")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from odis_rig.core.areas import Rectangle
 from odis_rig.core.errors import InputError
+from odis_rig.core.values import check_fields
 from odis_rig.files.cubes.any_format import parse_wavelengths_nm
 from odis_rig.files.cubes.data_sets import Scene, cube_paths, read_scene, refuse_black
 from odis_rig.files.inputs import MAX_SOLVED_MEGAPIXELS
@@ -23,7 +24,7 @@ _LUX_RANGE = (0.1, 100_000)
 class SceneChoice:
     """Which known cubes to render frames from. With none, the simulator's scenes serve."""
 
-    cubes: Sequence[Path | str] = ()
+    cubes: Sequence[Path | str] | Path | str = ()
     """Files, folders of bands, and folders of those."""
     wavelengths: str | None = None
     """`400:700:10` or a file, for cubes that give none."""
@@ -33,8 +34,8 @@ class SceneChoice:
     size_px: int | None = None
     """Scenes are binned until their longer side is at most this."""
 
-    def read(self, simulated: Sequence[str] = ("still-life", "chart")) -> Iterator[Scene]:
-        """One at a time, since a data set may not fit in memory."""
+    def __post_init__(self) -> None:
+        check_fields(self)
         if self.size_px is not None and not LEAST_SIDE_PX <= self.size_px <= _LARGEST_PX:
             raise InputError(
                 f"`size_px=` must be from {LEAST_SIDE_PX} to {_LARGEST_PX} px, not {self.size_px}."
@@ -43,6 +44,9 @@ class SceneChoice:
             raise InputError(
                 "`wavelengths=` and `variable=` describe cubes. Name a cube or a folder."
             )
+
+    def read(self, simulated: Sequence[str] = ("still-life", "chart")) -> Iterator[Scene]:
+        """One at a time, since a data set may not fit in memory."""
         named = [self.cubes] if isinstance(self.cubes, str | Path) else self.cubes
         paths = cube_paths([Path(cube) for cube in named])
         stated_nm = parse_wavelengths_nm(self.wavelengths) if self.wavelengths else None

@@ -1,18 +1,19 @@
 """The pair file: PAN and the dispersed frames, with all that reconstruction needs."""
 
 import zlib
+from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
 
 from odis_rig.core.calibration import Calibration, CalibrationPlanes, CalibrationValues
-from odis_rig.core.errors import InputError
+from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.pair import Acquisition, Pair
 from odis_rig.core.values import Floats, Pixels, Record
 from odis_rig.core.verdict import Verdict
 from odis_rig.files.inputs import damaged
-from odis_rig.files.ome import Format, Series, read_ome, write_ome
+from odis_rig.files.ome import Format, Series, holds_raw_frames, read_ome, read_record, write_ome
 
 _FRAMES = "frames"
 _FOLLOWING_PAN = "following_pan"
@@ -50,6 +51,8 @@ def write_pair(pair: Pair, path: Path, *, overwrite: bool) -> None:
             "A sweep's file needs the position of each frame, and these frames have none. "
             "Keep them as separate TIFF files."
         )
+    if overwrite and pair.acquisition and pair.acquisition.simulated:
+        spare_measured(path)
     series = {_FRAMES: _stack(pair.pan, *pair.frames)}
     for index, bracket in enumerate(pair.brackets):
         series[_bracket_name(index)] = _stack(*bracket)
@@ -62,6 +65,18 @@ def write_pair(pair: Pair, path: Path, *, overwrite: bool) -> None:
         calibration=pair.calibration.values, acquisition=pair.acquisition, verdict=pair.verdict
     )
     write_ome(PAIR_FORMAT, record, series, path, overwrite=overwrite)
+
+
+def spare_measured(path: Path) -> None:
+    """Simulated frames replace no real ones: a forgotten ODIS_SIMULATE would lose them."""
+    with suppress(InputError):
+        if (taken := read_record(PAIR_FORMAT, path).acquisition) and taken.simulated:
+            return
+    if holds_raw_frames(path):
+        raise OutputError(
+            f"{path} holds raw frames that are not known to be simulated, and simulated ones may "
+            "not replace them. Choose another name, or delete it yourself."
+        )
 
 
 def read_pair(path: Path) -> Pair:

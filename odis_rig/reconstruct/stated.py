@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -16,7 +17,7 @@ from odis_rig.core.cube import StatedArea
 from odis_rig.core.errors import InputError
 from odis_rig.core.pair import Pair
 from odis_rig.core.units import checked_band_nm, parse_band_nm
-from odis_rig.core.values import Floats
+from odis_rig.core.values import Floats, check_fields
 from odis_rig.files.references import Reference, read_reference
 from odis_rig.files.regions.typed import area_files, parse_area, read_region_files
 from odis_rig.files.tables.tile import checked_tile, read_tile
@@ -44,6 +45,7 @@ class Stated:
     """Those that all this was read from, which no output may replace."""
 
     def __post_init__(self) -> None:
+        self._check_types()
         if self.band_nm is not None:
             object.__setattr__(self, "band_nm", checked_band_nm(self.band_nm))
         if self.white and self.sensor_signal:
@@ -55,11 +57,23 @@ class Stated:
                 raise InputError("`tile=` is the reflectance of `white=`. Give that area too.")
             object.__setattr__(self, "tile", checked_tile(self.tile, "`tile=`"))
         _check_count(len(self.known))
-        for area, spectrum in self.known.items():
-            if not isinstance(spectrum, Reference) and spectrum != WHITE:
+
+    def _check_types(self) -> None:
+        known = self.known if isinstance(self.known, Mapping) else {}
+        for area in (*known, *([] if self.white is None else [self.white])):
+            if not isinstance(area, Area):
+                raise InputError(
+                    f"{area!r} is no area. For `known=` and `white=`, give a Rectangle or its like."
+                )
+        for area, spectrum in known.items():
+            if not isinstance(spectrum, Reference) and not np.array_equal(spectrum, WHITE):
                 raise InputError(
                     f"The known area {area.name} needs {WHITE!r}, or what `read_reference` gives."
                 )
+        with suppress(TypeError, ValueError):  # which the next line words
+            if self.tile is not None:
+                object.__setattr__(self, "tile", np.asarray(self.tile, np.float64))
+        check_fields(self)
 
     def applied_to(self, pair: Pair) -> Pair:
         """With the band, and without a response whose lamp would mislead the solver."""

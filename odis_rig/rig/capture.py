@@ -21,9 +21,11 @@ from odis_rig.core.method import Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.plan import Plan
 from odis_rig.core.units import format_duration
+from odis_rig.core.values import check_fields
 from odis_rig.core.verdict import Outcome
 from odis_rig.devices.interrupts import uninterrupted
 from odis_rig.files.atomic import make_folder
+from odis_rig.files.pair_file import spare_measured
 from odis_rig.reconstruct.prepare import judge
 from odis_rig.rig.cube_worker import CubeWorker
 from odis_rig.rig.opening import Rig
@@ -41,6 +43,7 @@ class Saving:
     """The method with which a worker process makes each pair's cube."""
 
     def __post_init__(self) -> None:
+        check_fields(self)
         if self.reconstruct is not None:
             Solver(self.reconstruct).check_for_pairs()
 
@@ -168,6 +171,9 @@ def _station(
 
 def _starting_point(rig: Rig, plan: Plan, saving: Saving) -> tuple[Destination, Resumption]:
     destination = saving.destination(plan)
+    if rig.instrument.simulated:
+        for path in destination.replaced:
+            spare_measured(path)
     if saving.resume and (saved := destination.saved_pairs()):
         return destination, resume_after(saved[-1], plan, rig.instrument)
     return destination, Resumption(FIRST_PLACE)

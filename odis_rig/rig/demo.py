@@ -1,6 +1,5 @@
 """The whole product in one call, on the simulated bench."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from odis_rig.analysis.regions import area_spectrum
 from odis_rig.analysis.spectra import Spectra, compared, measure_spectra
 from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.cube import Cube
-from odis_rig.core.errors import InputError, OutputError
+from odis_rig.core.errors import OutputError
 from odis_rig.core.method import Method, Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.plan import Plan
@@ -21,8 +20,7 @@ from odis_rig.files.atomic import make_folder, numbered_path, refuse_existing
 from odis_rig.files.cube_file import remove_derived, write_cube
 from odis_rig.files.cubes import labelled
 from odis_rig.files.names import CUBE_SUFFIX
-from odis_rig.files.ome import read_record
-from odis_rig.files.pair_file import PAIR_FORMAT, write_pair
+from odis_rig.files.pair_file import spare_measured, write_pair
 from odis_rig.files.references import BandedReference
 from odis_rig.reconstruct.prepare import judge
 from odis_rig.rig.capture import capture_pair
@@ -67,7 +65,8 @@ def run_demo(
     paths = [folder / name for name in ("pair.tiff", f"pair{CUBE_SUFFIX}", "demo.png")]
     if folder.is_dir():
         for path in paths:
-            refuse_existing(path, overwrite, raw=path == paths[0] and _is_simulated_pair(path))
+            refuse_existing(path, overwrite, raw=path == paths[0])
+        spare_measured(paths[0])
     elif folder.exists() or folder.suffix.lower() in (".png", ".tif", ".tiff"):
         raise OutputError(f"The demo writes several files. Give a folder, not {folder}.")
     pair, truth, layout = _capture(profile, simulation or SimulationOptions(), planes)
@@ -105,14 +104,6 @@ def run_demo(
 def mean_angles(measured_sam_deg: float | None, sam_deg: float) -> str:
     measured = "" if measured_sam_deg is None else f"{measured_sam_deg:.1f}° where measured, "
     return f"{measured}{sam_deg:.1f}° with the guesses"
-
-
-def _is_simulated_pair(path: Path) -> bool:
-    """The demo's pair is computed, so it replaces no measured one."""
-    with suppress(InputError):
-        taken = read_record(PAIR_FORMAT, path).acquisition
-        return taken is not None and taken.simulated
-    return False
 
 
 def _capture(

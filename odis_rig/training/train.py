@@ -1,7 +1,7 @@
 """Training on a user's cubes: from what was asked for to a plan, and its run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from odis_rig.core.architecture import PaperArchitecture
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
-from odis_rig.core.values import Floats
+from odis_rig.core.values import Floats, check_fields
 from odis_rig.files.cubes.any_format import parse_wavelengths_nm
 from odis_rig.files.cubes.data_sets import cube_paths, read_scene
 from odis_rig.files.ome import read_record
@@ -51,6 +51,10 @@ class Training:
     """FIRST:LAST:STEP in nm or a file, for cubes that give none."""
     variable: str | None = None
     device: str = "auto"
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+        _plan(replace(self, calibration=None) if self.calibration else self, is_fine_tuning=False)
 
 
 def train_model(

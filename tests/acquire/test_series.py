@@ -191,7 +191,7 @@ def test_a_stopped_series_resumes_with_its_exposure_and_its_remaining_time(rig, 
 
 def test_another_plan_cannot_resume_or_replace_a_series_unasked(run):
     run(count=2)
-    with pytest.raises(InputError, match=r"exposure_s was 0\.5 and is now 0\.2"):
+    with pytest.raises(InputError, match=r"`exposure_s=` was 0\.5 and is now 0\.2"):
         run(count=4, exposure_s=0.2, resume=True)
     with pytest.raises(OutputError, match="`resume=True`"):
         run(count=4)

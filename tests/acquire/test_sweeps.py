@@ -179,7 +179,7 @@ def test_a_fault_in_mid_stroke_moves_no_plane_and_no_sweep_spans_a_gap(run, erro
 def test_a_series_resumes_on_its_next_stroke_and_only_with_its_planes(run):
     bench = slack_bench()
     run(bench, count=3)
-    with pytest.raises(InputError, match="planes was 5 and is now 2"):
+    with pytest.raises(InputError, match="`planes=` was 5 and is now 2"):
         run(bench, count=4, planes=None, resume=True)
     planes = bench.profile.planes.model_copy(update={"count": 5})
     bench.profile = bench.profile.model_copy(update={"planes": planes})

@@ -20,7 +20,7 @@ from odis_rig.core.calibration import (
 from odis_rig.core.dispersion import Axis
 from odis_rig.core.errors import InputError
 from odis_rig.core.pair import Pair
-from odis_rig.core.values import Floats, Pixels
+from odis_rig.core.values import Floats, Pixels, check_fields
 from odis_rig.files.frames import read_frame, read_frames
 from odis_rig.files.frames.stated_optics import check_one_each, stated_optics
 from odis_rig.files.inputs import check_frame_count
@@ -56,6 +56,10 @@ class ForeignFrames:
     gain_dn_per_e: float | None = None
     read_noise_e: float | None = None
 
+    def __post_init__(self) -> None:
+        check_fields(self)
+        _check_numbers(self)
+
     @property
     def frame_files(self) -> tuple[Path, ...]:
         return *_each(self.pan), *_each(self.dispersed), *_each(self.stack)
@@ -90,7 +94,6 @@ def _each(given: T | Sequence[T] | None) -> tuple[T, ...]:
 
 
 def read_foreign_pair(given: ForeignFrames) -> Pair:
-    _check_numbers(given)
     if given.frame_files == (given.stack,) and given.stack and stored_kind(given.stack):
         return _overridden(read_pair(given.stack), given)
     noise = _noise(given)

@@ -1,0 +1,60 @@
+"""What the documented constructors say to a script's mistakes."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import odis_rig as odis
+
+AREA = odis.Rectangle(0, 0, 20, 20)
+CODED = {"frame": np.ones((16, 18)), "mask": np.eye(16), "step_px": 2, "wavelengths_nm": (450, 460)}
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "named"),
+    [
+        ("ForeignFrames", {"pan": 3}, "`pan=`"),
+        ("ForeignFrames", {"dispersed": ["a.tif", None]}, "`dispersed=`"),
+        ("ForeignFrames", {"axis": "x"}, "`axis=`"),
+        ("ForeignFrames", {"step_px": "wide"}, "`step_px=`"),
+        ("ForeignFrames", {"gamma": 0.45}, "`gamma=`"),
+        ("ForeignFrames", {"black_level_dn": float("nan")}, "`black_level_dn=`"),
+        ("Training", {"steps": -1}, "`steps=-1`"),
+        ("Training", {"steps": "many"}, "`steps=`"),
+        ("Training", {"preset": "huge"}, "no preset 'huge'"),
+        ("Training", {"calibration": 3}, "`calibration=`"),
+        ("SceneChoice", {"cubes": [3]}, "`cubes=`"),
+        ("SceneChoice", {"crop": (0, 0, 64, 64)}, "`crop=`"),
+        ("SceneChoice", {"size_px": 4}, "`size_px=`"),
+        ("Stated", {"band_nm": "480:620"}, "`band_nm=`"),
+        ("Stated", {"band_nm": (480,)}, "`band_nm=`"),
+        ("Stated", {"white": "0,0,20,20"}, "no area"),
+        ("Stated", {"known": {(0, 0, 20, 20): "white"}}, "no area"),
+        ("Stated", {"known": {AREA: np.ones(21)}}, "read_reference"),
+        ("Stated", {"known": [AREA]}, "`known=`"),
+        ("Stated", {"white": AREA, "tile": "tile.csv"}, "`tile=`"),
+        ("Solver", {"method": "sdip", "seed": "one"}, "`seed=`"),
+        ("Solver", {"device": 0}, "`device=`"),
+        ("Saving", {"output": 3}, "`output=`"),
+        ("Saving", {"reconstruct": True}, "`reconstruct=`"),
+        ("CodedCapture", CODED | {"mask": np.ones((2, 16, 16))}, "rows and columns"),
+        ("CodedCapture", CODED | {"frame": "frame.tif"}, "`frame=`"),
+        ("CodedCapture", CODED | {"step_px": 1.5}, "`step_px=`"),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(name, options, named):
+    with pytest.raises(odis.OdisError, match=named):
+        getattr(odis, name)(**options)
+
+
+def test_values_serve_as_scripts_give_them():
+    frames = odis.ForeignFrames(pan="A.tif", dispersed="B.tif", step_px=np.float32(3))
+    assert (frames.frame_files, frames.steps_px) == ((Path("A.tif"), Path("B.tif")), (3,))
+    assert odis.ForeignFrames(dispersed=["B", "C"]).frame_files == (Path("B"), Path("C"))
+    mask = odis.Masked(np.eye(4))
+    stated = odis.Stated(band_nm=[480, 620], known={mask: "white"}, white=AREA, tile=[0.9] * 21)
+    assert (stated.band_nm, list(stated.known), stated.tile[20]) == ((480, 620), [mask], 0.9)
+    assert odis.Stated(white=AREA, tile=np.full(21, 0.8)).tile[20] == 0.8
+    given = {"mask": 1 - np.eye(16), "step_px": np.int64(2), "wavelengths_nm": np.array([450, 460])}
+    assert odis.CodedCapture(**CODED | given).wavelengths_nm == (450, 460)
