@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import odis_rig as odis
+from tests.acquire.rigs import small_rig
 
 AREA = odis.Rectangle(0, 0, 20, 20)
 CODED = {"frame": np.ones((16, 18)), "mask": np.eye(16), "step_px": 2, "wavelengths_nm": (450, 460)}
@@ -58,3 +59,27 @@ def test_values_serve_as_scripts_give_them():
     assert odis.Stated(white=AREA, tile=np.full(21, 0.8)).tile[20] == 0.8
     given = {"mask": 1 - np.eye(16), "step_px": np.int64(2), "wavelengths_nm": np.array([450, 460])}
     assert odis.CodedCapture(**CODED | given).wavelengths_nm == (450, 460)
+    assert odis.choose_source(lines=[460, 532.5, 635]).lines_nm == (460, 532.5, 635)
+    assert odis.read_white_reference(0.99).reflectance[0] == 0.99
+    assert odis.SimulationOptions(scene=Path("leaf.npz")).scene == "leaf.npz"
+
+
+def test_functions_name_a_wrong_argument_and_take_one_source():
+    plan = odis.Plan(scene="s", exposure_s=0.5)
+    with small_rig() as rig:
+        pair, calibrator = odis.capture_pair(rig, plan), odis.Calibrator(rig)
+        for named, mistake in {
+            "`pair=`": lambda: odis.reconstruct_pair("pair.tiff"),
+            "`solver=`": lambda: odis.reconstruct_pair(pair, "guided"),
+            "`saving=`": lambda: odis.record(rig, plan, "night"),
+            "`result=`": lambda: odis.save(pair.pan, "pan.tiff"),
+            "`source=`": lambda: calibrator.dispersion("450,532,635"),
+            "`reference=`": lambda: calibrator.response(0.99),
+            "`lux=`": lambda: calibrator.noise(lux=-3),
+            "no routine": lambda: list(calibrator.everything(first="white")),
+        }.items():
+            with pytest.raises(odis.OdisError, match=named):
+                mistake()
+    for sources in ("a.tiff", [Path("a.tiff")]):
+        cube = odis.reconstruct_pair(pair, odis.Solver(preview=True), sources=sources)
+        assert cube.metadata.sources == ("a.tiff",)

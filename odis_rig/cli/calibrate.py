@@ -1,6 +1,5 @@
 """odis calibrate: the routines, on a rig or on recorded frames."""
 
-import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from odis_rig.cli.output import note, show_result, stderr, stdout
 from odis_rig.cli.simulation import RigChoice, with_rig_options
 from odis_rig.core.calibration_record import KINDS
 from odis_rig.core.errors import InputError
-from odis_rig.core.units import parse_duration_s, parse_length_mm
+from odis_rig.core.units import check_lux, parse_duration_s, parse_length_mm
 
 if TYPE_CHECKING:
     from odis_rig.rig.calibration import Calibrator
@@ -181,7 +180,7 @@ def noise(
     """
     from odis_rig.calibrate.sensor.emva import noise_from_files
 
-    _check_lux(lux)
+    check_lux(lux)
     if emva:
         calibrated = noise_from_files(emva, lux)
     else:
@@ -330,7 +329,7 @@ def response(
     """
     from odis_rig.calibrate.radiometry.response import read_white_reference, response_from_files
 
-    _check_lux(lux)
+    check_lux(lux)
     exposure_s = _duration_s(exposure)
     if pan and dispersed and table and exposure_s and axis in ("columns", "rows"):
         calibrated = response_from_files(
@@ -373,11 +372,6 @@ def _ask(instruction: str) -> None:
             stderr.input("Press Enter when that is done. ")
         except EOFError:
             raise InputError("The input ended, so nothing was calibrated.") from None
-
-
-def _check_lux(lux: float | None) -> None:
-    if lux is not None and not 0 < lux < math.inf:
-        raise InputError(f"--lux must be a number above 0, not {lux:g}.")
 
 
 def _duration_s(text: str | None) -> float | None:

@@ -1,7 +1,9 @@
 """A spectral cube and where it came from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -72,6 +74,13 @@ def filter_edges_nm(
 ) -> tuple[float, float] | None:
     """None for frames from other software, whose filter is not known."""
     return values.filter_edges_nm or (NAMED_EDGES_NM if acquisition else None)
+
+
+Sources = Sequence[Path | str] | Path | str
+
+
+def source_names(sources: Sources) -> tuple[str, ...]:
+    return tuple(map(str, [sources] if isinstance(sources, Path | str) else sources))
 
 
 class CubeMetadata(Record):

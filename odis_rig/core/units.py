@@ -1,5 +1,6 @@
 """Durations, lengths and ranges of wavelength as people type them."""
 
+import math
 import re
 from decimal import Decimal
 
@@ -65,6 +66,11 @@ def checked_band_nm(band_nm: tuple[float, float]) -> tuple[float, float]:
             f"and a range that holds at least {BAND_WIDTH_NM} nm of {blue_nm} to {red_nm} nm."
         )
     return float(first_nm), float(last_nm)
+
+
+def check_lux(lux: float | None) -> None:
+    if lux is not None and not 0 < lux < math.inf:
+        raise BadOptionError(f"`lux=` must be a number above 0, not {lux:g}.")
 
 
 def format_duration(seconds: float) -> str:

@@ -42,6 +42,14 @@ def check_fields(options: Any) -> None:
     vars(options).update(checked)
 
 
+def check_kind(name: str, given: object, kind: type) -> None:
+    """For a function's argument, where a script may well give a name in place of the thing."""
+    if given is not None and not isinstance(given, kind):
+        raise BadOptionError(
+            f"`{name}=` should be a {kind.__name__}, and is a {type(given).__name__}."
+        )
+
+
 @cache
 def _record_like(dataclass: type) -> type[BaseModel]:
     fields: dict[str, Any] = {name: (kind, ...) for name, kind in get_type_hints(dataclass).items()}

@@ -5,6 +5,7 @@ from pathlib import Path
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import OutputError
 from odis_rig.core.pair import Pair
+from odis_rig.core.values import check_kind
 from odis_rig.files.cube_file import read_cube, write_cube
 from odis_rig.files.names import TIFF_SUFFIX
 from odis_rig.files.pair_file import read_pair, write_pair
@@ -28,4 +29,5 @@ def save(result: Pair | Cube, path: Path | str, *, overwrite: bool = False) -> N
     if isinstance(result, Pair):
         write_pair(result, path, overwrite=overwrite)
     else:
+        check_kind("result", result, Cube)
         write_cube(result, path, overwrite=overwrite)

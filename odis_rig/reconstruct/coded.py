@@ -11,7 +11,7 @@ from torch import Tensor
 
 from odis_rig import __version__
 from odis_rig.core.coded import CodedCapture
-from odis_rig.core.cube import Cube, CubeMetadata, Fit, unless_interrupted
+from odis_rig.core.cube import Cube, CubeMetadata, Fit, Sources, source_names, unless_interrupted
 from odis_rig.core.errors import InputError
 from odis_rig.core.method import AnyMethod, Method, SdipPreset, Solver
 from odis_rig.core.progress import Advance, ignore
@@ -30,7 +30,7 @@ def reconstruct_coded(
     capture: CodedCapture,
     solver: Solver | None = None,
     *,
-    sources: Sequence[str] = (),
+    sources: Sources = (),
     advance: Advance = ignore,
 ) -> Cube:
     """The cube is in the frame's unit, as if the mask passed all light at its clearest."""
@@ -49,7 +49,7 @@ def reconstruct_coded(
         wavelength_scale="nominal",
         unit="sensor signal",
         method=solver.name,
-        sources=tuple(sources),
+        sources=source_names(sources),
         simulated=False,
         created=datetime.now(timezone.utc),
         odis_version=__version__,

@@ -9,12 +9,13 @@ import torch
 
 from odis_rig import __version__
 from odis_rig.core.areas import pixels_of
-from odis_rig.core.cube import Cube, CubeMetadata, unless_interrupted
+from odis_rig.core.cube import Cube, CubeMetadata, Sources, source_names, unless_interrupted
 from odis_rig.core.errors import InputError
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.method import Method, Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.progress import Advance, ignore, part_of
+from odis_rig.core.values import check_kind
 from odis_rig.core.verdict import Verdict
 from odis_rig.files.inputs import MAX_SOLVED_MEGAPIXELS
 from odis_rig.guided.confidence import Solution, solution_of
@@ -40,11 +41,14 @@ def reconstruct_pair(
     solver: Solver | None = None,
     *,
     stated: Stated | None = None,
-    sources: Sequence[str] = (),
+    sources: Sources = (),
     advance: Advance = ignore,
 ) -> Cube:
     """Correct, judge and solve a pair. `sources` names its files in the cube's metadata."""
-    solver, stated = solver or Solver(), stated or Stated()
+    check_kind("pair", pair, Pair)
+    check_kind("solver", solver, Solver)
+    check_kind("stated", stated, Stated)
+    solver, stated, sources = solver or Solver(), stated or Stated(), source_names(sources)
     solver.check_for_pairs()
     if min(pair.pan.shape) < _LEAST_SIDE_PX or pair.pan.size > MAX_SOLVED_MEGAPIXELS * 1e6:
         raise InputError(

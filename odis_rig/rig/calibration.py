@@ -19,7 +19,9 @@ from odis_rig.calibrate.recorder import Recorder, Request
 from odis_rig.calibrate.sensor.dark import measure_dark
 from odis_rig.calibrate.sensor.noise import measure_noise
 from odis_rig.core.calibration_record import KINDS, Kind
-from odis_rig.core.errors import CalibrationError
+from odis_rig.core.errors import CalibrationError, InputError
+from odis_rig.core.units import check_lux
+from odis_rig.core.values import check_kind
 from odis_rig.rig.opening import Rig
 from odis_rig.simulation.spectra import WHITE_REFLECTANCE
 
@@ -41,9 +43,11 @@ class Calibrator:
         return self._run(partial(measure_dark, exposure_s=exposure_s))
 
     def noise(self, lux: float | None = None) -> Calibrated:
+        check_lux(lux)
         return self._run(partial(measure_noise, lux=lux))
 
     def conjugate(self, source: Source | None = None) -> Calibrated:
+        check_kind("source", source, Source)
         return self._run(partial(measure_conjugate, source=source or choose_source()))
 
     def dispersion(
@@ -52,6 +56,7 @@ class Calibrator:
         exposure_s: float | None = None,
         export: Export | None = None,
     ) -> Calibrated:
+        check_kind("source", source, Source)
         source = source or choose_source()
         return self._run(partial(measure_dispersion, source=source, exposure_s=exposure_s), export)
 
@@ -65,6 +70,8 @@ class Calibrator:
         lux: float | None = None,
     ) -> Calibrated:
         """`lux` is a meter's reading at the tile, against which captures' readings are held."""
+        check_lux(lux)
+        check_kind("reference", reference, WhiteReference)
         reference = reference or read_white_reference(self.usual_tile)
         if lux is None and self.rig.bench and self.rig.instrument.camera.info.simulated:
             lux = self.rig.bench.setup.lux or None
@@ -92,6 +99,8 @@ class Calibrator:
             "flat": self.flat,
             "response": lambda: self.response(reference),
         }
+        if first not in KINDS:
+            raise InputError(f"There is no routine {first!r}. Choose one of: {', '.join(KINDS)}.")
         for kind in KINDS[KINDS.index(first) :]:
             try:
                 yield routines[kind]()

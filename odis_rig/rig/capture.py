@@ -21,7 +21,7 @@ from odis_rig.core.method import Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.plan import Plan
 from odis_rig.core.units import format_duration
-from odis_rig.core.values import check_fields
+from odis_rig.core.values import check_fields, check_kind
 from odis_rig.core.verdict import Outcome
 from odis_rig.devices.interrupts import uninterrupted
 from odis_rig.files.atomic import make_folder
@@ -94,6 +94,7 @@ def record(
     Setting `stop` ends the run after the frame in progress. However the run ends, the pairs that
     were complete are saved first.
     """
+    check_kind("saving", saving, Saving)
     saving, stop = saving or Saving(), stop or Flag()
     destination, start = _starting_point(rig, plan, saving)
     log = Log(destination.log_path, report)

@@ -1,6 +1,9 @@
 """What a user may choose about the simulated bench. Cheap to import."""
 
-from pydantic import NonNegativeFloat, NonNegativeInt
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, NonNegativeFloat, NonNegativeInt
 
 from odis_rig.core.values import Options
 
@@ -30,13 +33,18 @@ LAMP_NAMES = (
 )
 
 
+_NameOrFile = Annotated[
+    str, BeforeValidator(lambda one: str(one) if isinstance(one, Path) else one)
+]
+
+
 class SimulationOptions(Options):
-    scene: str = "still-life"
+    scene: _NameOrFile = "still-life"
     """One of SCENE_NAMES, or the path of a cube file."""
     cards: bool = False
     """Two black cards overlap the frame's sides, at both ends of the dispersion."""
     lux: NonNegativeFloat = 774.0
-    lamp: str = "daylight"
+    lamp: _NameOrFile = "daylight"
     seed: NonNegativeInt = 0
     """Of the sensor's noise and the stage's scatter. It never changes the rig."""
     rig_seed: NonNegativeInt | None = None

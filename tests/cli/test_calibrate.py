@@ -76,7 +76,7 @@ def test_recorded_frames_give_a_table_with_no_rig(odis, tmp_path):
     assert "saturated" in odis(*command, "--overwrite").err
 
 
-def test_the_conjugate_plane_from_recorded_frames(odis):
+def test_the_conjugate_plane_from_recorded_frames(odis, odis_home):
     bench = grid_bench(rig_seed=2, lamp=f"lasers:{LASERS}")
     positioner, options = Positioner(bench.instrument(), Planes(10, 7)), []
     for position_mm in np.array([7, 5.5, 4, 1, 0.05, -1]) + bench.true_conjugate_mm:
@@ -85,6 +85,9 @@ def test_the_conjugate_plane_from_recorded_frames(odis):
         options += ["--frame", f"{position_mm}mm={position_mm:.1f}.tif"]
     values = odis("calibrate", "conjugate", *options, "--lines", LASERS, "--json").json
     assert values["conjugate_mm"] == pytest.approx(bench.true_conjugate_mm, abs=0.02)
+    (stored,) = odis_home.rglob("conjugate_*.json")
+    assert "backlash_um" not in values  # every frame was reached from one side
+    assert '"backlash_mm": null' in stored.read_text()
 
 
 def test_dark_flat_and_response_from_recorded_frames(odis, tmp_path):

@@ -1,6 +1,7 @@
 """Known light sources, as spectra whose parts a fit may scale one by one."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -99,12 +100,15 @@ class Source:
         return distinct
 
 
+Wavelengths = Sequence[float] | Path | str
+
+
 def choose_source(
     *,
     lamp: str | None = None,
-    lines: str | None = None,
-    filters: str | None = None,
-    spectrum: Path | None = None,
+    lines: Wavelengths | None = None,
+    filters: Wavelengths | None = None,
+    spectrum: Path | str | None = None,
     filter_width_nm: float = 10.0,
 ) -> Source:
     """At most one may be given; `lines` and `filters` are wavelengths in nm, or a file of them."""
@@ -115,7 +119,7 @@ def choose_source(
     if filters is not None:
         return _filters(_read_list(filters, "`filters=`", _MAX_FILTERS), filter_width_nm)
     if spectrum is not None:
-        return _measured(spectrum)
+        return _measured(Path(spectrum))
     name = (lamp or "fluorescent").strip().lower()
     if name not in LAMPS:
         raise InputError(
@@ -126,7 +130,8 @@ def choose_source(
     return _lamp(f"a {name} lamp", listed, simulated_lamp=name)
 
 
-def _read_list(text: str, option: str, most: int) -> LineList:
+def _read_list(given: Wavelengths, option: str, most: int) -> LineList:
+    text = str(given) if isinstance(given, Path | str) else ",".join(map(str, np.ravel(given)))
     words = [word for word in re.split(r"nm|[\s,;]", text.lower()) if word]
     try:
         listed = LineList(np.array([float(word) for word in words]))

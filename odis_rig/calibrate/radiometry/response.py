@@ -51,11 +51,14 @@ class WhiteReference:
     notes: tuple[str, ...] = ()
 
 
-def read_white_reference(tile: str, lamp_spectrum: Path | None = None) -> WhiteReference:
+def read_white_reference(
+    tile: float | Path | str, lamp_spectrum: Path | str | None = None
+) -> WhiteReference:
     """`tile` is "paper", a reflectance such as 0.99 or 99%, or a file of it by wavelength."""
-    reflectance = None if tile.strip().lower() == "paper" else read_tile(tile)
+    reflectance = None if str(tile).strip().lower() == "paper" else read_tile(str(tile))
     if lamp_spectrum is None:
         return WhiteReference(reflectance)
+    lamp_spectrum = Path(lamp_spectrum)
     spectrum = read_covering_spectrum(lamp_spectrum)
     if spectrum.quantity not in ("energy", "photons", "unknown"):
         raise InputError(

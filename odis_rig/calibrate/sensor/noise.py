@@ -39,7 +39,6 @@ class TransferStep:
     floor_dn: float
     """The level that all but a few pixels reach."""
     quantum_dn: int
-    pixel_count: int
     photons: float | None = None
 
     @classmethod
@@ -60,7 +59,6 @@ class TransferStep:
             imbalance_dn=float(one.mean() - two.mean()),
             floor_dn=float(np.percentile(one, 1)),
             quantum_dn=int(np.gcd.reduce(first, axis=None)) if integers else 0,
-            pixel_count=first.size,
             photons=photons,
         )
 
