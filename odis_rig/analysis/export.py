@@ -77,7 +77,7 @@ def export_cube(cube: Cube | AnyCube, path: Path | str, *, overwrite: bool = Fal
 
     `bands.tif` or `bands` is the folder `bands`, with a TIFF for each band.
     """
-    cube, path = labelled(cube) if isinstance(cube, Cube) else cube, Path(path)
+    cube, path = labelled(cube), Path(path)
     suffix = path.suffix.lower()
     if suffix in (*_WRITERS, ".png"):
         refuse_existing(path, overwrite, inputs=cube.read_from)

@@ -31,7 +31,7 @@ def thumbnail(result: Cube | AnyCube | Pair | Series | Spectra | SeriesSpectra |
             drawing.show_frame(axes, (result.pan, result.dispersed), index, black_dn)
     else:
         cube = result.first if isinstance(result, Series) else result
-        cube = labelled(cube) if isinstance(cube, Cube) else cube
+        cube = labelled(cube)
         figure = _row(1 + (cube.expected_error is not None), result, cube.simulated)
         picture, *others = figure.axes
         drawing.draw_scene(picture, Spectra(cube, ()))

@@ -34,8 +34,7 @@ def cube_notes(cube: AnyCube) -> list[str]:
         notes.append("The wavelengths are nominal: no measured dispersion is behind them.")
     if "light_nm" in labels:
         notes.append(f"The light was said to lie from {labels['light_nm']} nm, and nowhere else.")
-    if given := "; ".join(labels[name] for name in ("known_areas", "white_area") if name in labels):
-        notes.append(f"These areas' spectra were given, and so are no measurements: {given}.")
+    notes += given_notes(cube)
     if cube.weak.any():
         notes.append(
             f"Too little light at {labels['weak_bands_nm']} nm: those bands were not measured. Do "
@@ -46,6 +45,11 @@ def cube_notes(cube: AnyCube) -> list[str]:
     if cube.measured is None:
         notes.append("The cube has no map of what was measured, so it is taken whole.")
     return notes
+
+
+def given_notes(cube: AnyCube) -> list[str]:
+    note = f"These areas' spectra were given, and so are no measurements: {_given(cube)}."
+    return [note] if _given(cube) else []
 
 
 def export_notes(cube: AnyCube) -> list[str]:
@@ -63,6 +67,7 @@ def cube_cautions(cube: AnyCube) -> list[str]:
         method: _UNFINISHED in method,
         "nominal wavelengths": cube.labels.get("wavelength_scale") == "nominal",
         f"too little light at {cube.labels.get('weak_bands_nm')} nm": cube.weak.any(),
+        f"given, not measured: {_given(cube)}": _given(cube),
     }
     return [text for text, applies in cautions.items() if applies]
 
@@ -92,6 +97,10 @@ def for_readers(notes: Sequence[str]) -> list[str]:
 def listed(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMED
     return "; ".join(names[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")
+
+
+def _given(cube: AnyCube) -> str:
+    return "; ".join(filter(None, map(cube.labels.get, ("known_areas", "white_area"))))
 
 
 def _shares(areas: Sequence[AreaSpectrum]) -> str:

@@ -44,7 +44,7 @@ class AreaSpectrum:
 
 def area_spectrum(cube: Cube | AnyCube, area: Area, *, inferred: bool = False) -> AreaSpectrum:
     """Over the area's measured pixels, or all with `inferred`. Only the area's box is read."""
-    cube = labelled(cube) if isinstance(cube, Cube) else cube
+    cube = labelled(cube)
     box, inside = box_of(area, cube.bands.shape[1:])
     planes, used, kept = cube.bands[(slice(None), *box)], inside.copy(), []
     for index, (plane, is_bad) in enumerate(zip(planes, cube.bad, strict=True)):

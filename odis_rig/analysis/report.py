@@ -62,7 +62,7 @@ def write_report(
 
     `style` is `plot_spectra`'s `width_mm`, `panels` and `track`.
     """
-    cube, path = labelled(cube) if isinstance(cube, Cube) else cube, Path(path)
+    cube, path = cube if isinstance(cube, Series) else labelled(cube), Path(path)
     check_outputs([path], _SUFFIXES, overwrite=overwrite)
     as_figure, frames = path.suffix.lower() in FIGURE_SUFFIXES, None
     named = title or cube.labels.get("scene") or "Spectral cube"

@@ -90,7 +90,7 @@ def measure_spectra(
     An area of which under half was measured gets NaN, unless `inferred` asks for the guess.
     `normalise` divides each spectrum by its "peak", its "mean", or its value at a wavelength in nm.
     """
-    cube = labelled(cube) if isinstance(cube, Cube) else cube
+    cube = labelled(cube)
     if not 1 <= len(areas) <= MAX_AREAS:
         raise InputError(f"Give from 1 to {MAX_AREAS} areas, not {len(areas)}.")
     measured = []

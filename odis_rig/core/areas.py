@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from odis_rig.core.errors import InputError
-from odis_rig.core.values import Mask
+from odis_rig.core.values import Mask, check_fields
 
 Outline = tuple[tuple[float, float], ...]
 _VERTICES_IN_NAME = 4
@@ -19,14 +19,20 @@ _TO_THE_RIGHT_PX = 1e-8
 
 
 @dataclass(frozen=True)
-class Rectangle:
-    """`x` and `y` are the column and the row of its top left pixel, as ImageJ shows them."""
-
+class _Box:
     x: int
     y: int
     width: int
     height: int
     label: str = ""
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+
+
+@dataclass(frozen=True)
+class Rectangle(_Box):
+    """`x` and `y` are the column and the row of its top left pixel, as ImageJ shows them."""
 
     @property
     def name(self) -> str:
@@ -49,6 +55,9 @@ class Point:
     x: int
     y: int
     label: str = ""
+
+    def __post_init__(self) -> None:
+        check_fields(self)
 
     @property
     def name(self) -> str:
@@ -104,14 +113,8 @@ class Masked:
 
 
 @dataclass(frozen=True)
-class Ellipse:
+class Ellipse(_Box):
     """The ellipse that fills this rectangle: ImageJ's oval."""
-
-    x: int
-    y: int
-    width: int
-    height: int
-    label: str = ""
 
     @property
     def name(self) -> str:

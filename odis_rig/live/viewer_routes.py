@@ -13,7 +13,7 @@ from odis_rig.analysis.figures import write_figure
 from odis_rig.analysis.maps.figure import plot_map
 from odis_rig.analysis.maps.saving import write_values
 from odis_rig.analysis.maps.table import map_csv, measure_map
-from odis_rig.analysis.notes import area_notes, cube_notes
+from odis_rig.analysis.notes import area_notes, cube_notes, given_notes
 from odis_rig.analysis.series import Series
 from odis_rig.analysis.series_spectra import measure_series
 from odis_rig.analysis.spectra import Measured, measure_spectra
@@ -68,8 +68,6 @@ class ViewerRoutes:
         opened = self._open(view)
         about, bands = opened.cube.metadata, opened.labelled
         rows, columns = bands.bands.shape[1:]
-        stated = [f"{one.area} is known ({one.spectrum})." for one in about.known]
-        stated += [f"{about.white.area} is the white reference."] if about.white else []
         return {
             "width": columns,
             "height": rows,
@@ -90,7 +88,7 @@ class ViewerRoutes:
             "holds_guesses": bands.holds_guesses,
             "dispersion_towards": bands.labels.get("dispersion_towards"),
             "resolution": bands.labels.get("resolution"),
-            "notes": _worded([*stated, *cube_notes(bands)]),
+            "notes": _worded(cube_notes(bands)),
         }
 
     def layer(self, view: View) -> Picture:
@@ -104,7 +102,7 @@ class ViewerRoutes:
     def spectra(self, view: View) -> dict[str, object]:
         """An area or a file that does not suit this cube gets a note, and hinders no other."""
         opened, found = self._open(view), {}
-        notes: list[str] = []
+        notes = given_notes(opened.labelled)
         for key, one in self._selection.chosen.items():
             if measured := _measure(opened, one, view.inferred, notes):
                 found[key] = measured

@@ -150,3 +150,12 @@ def test_a_saved_guess_is_a_reference_only_on_request(odis):
     odis("spectrum", CUBE, "--rect", "guess=7,0,2,6", "--inferred", "-o", "guess.csv")
     assert "says that it was inferred" in odis("map", CUBE, "--angle-to", "guess.csv").err
     assert "guess takes in" in odis("map", CUBE, "--angle-to", "guess.csv", "--inferred").err
+
+
+def test_a_long_librarys_names_ignore_case_and_a_stray_one_is_named(odis):
+    lines = [f"{name},{nm},{nm % 7 + 1}" for name in ("leaf", "tile") for nm in range(400, 700, 20)]
+    text = "\n".join(["sample,nm,reflectance %", *lines])
+    Path("long.csv").write_text(text.replace("leaf", "Leaf", 1))
+    assert [one.name for one in odis_rig.read_library("long.csv")] == ["Leaf", "tile"]
+    Path("long.csv").write_text(text.replace("leaf", "laef", 1))
+    assert "line 2: no other line is of" in odis("map", CUBE, "--classes", "long.csv").err

@@ -95,6 +95,16 @@ def test_what_the_user_stated_is_told_also_by_an_export(odis):
         for text in (odis("info", name).out, odis("spectrum", name).err):
             assert "paper as white" in text
             assert "480 to 620 nm" in text
+    odis("spectrum", "b.tiff", "--point", "0,0", "-o", "b.csv", "-o", "b.svg")
+    for name in ("b.csv", "b.svg"):
+        assert "paper as white" in Path(name).read_text("utf-8")
+
+
+@pytest.mark.parametrize("more", [[], ["--inferred"]])
+def test_a_table_of_what_was_not_measured_is_no_reference(odis, more):
+    odis("spectrum", "a.tiff", "--rect", "less=2,0,5,6", "-o", "less.csv", *more)
+    with pytest.raises(odis_rig.OdisError, match="holds no measured spectrum"):
+        odis_rig.read_reference("less.csv")
 
 
 def test_suggested_areas_are_measured_ones():

@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -178,3 +179,10 @@ def test_the_command_saves_converts_and_picks(odis):
     assert "one region, not 3" in odis("regions", *typed, "-o", "a.roi").err
     again = odis("regions", "--regions", "a.json", "--area", "leaf", "-o", "a.json", "--overwrite")
     assert "replace an input" in again.err
+
+
+@pytest.mark.parametrize("make", [Point, partial(Rectangle, 1, 1), partial(Ellipse, 1, 1)])
+def test_an_area_takes_whole_numbers_of_any_type(make):
+    assert make(np.int64(3), 4.0).name == make(3, 4).name
+    with pytest.raises(InputError, match="integer"):
+        make(1.5, 4)

@@ -8,8 +8,10 @@ import pytest
 
 from odis_rig import save
 from odis_rig.core.areas import Ellipse, Polygon
+from odis_rig.core.cube import StatedArea
 from odis_rig.files.regions import save_regions
 from odis_rig.live.serving import serve_cube, serve_rig
+from tests.analysis.cubes import partly_measured_cube
 from tests.live.browser import needs_chromium, select
 from tests.live.rigs import save_cube, small_rig
 
@@ -159,3 +161,31 @@ def test_the_time_slider_steps_through_a_series_on_one_scale(tmp_path, page, exp
         _, table = click_download(page, "Whole series as CSV")
     assert odis("spectrum", str(tmp_path), "--point", "20,30", "-o", "command.csv").code == 0
     assert table == (tmp_path / "command.csv").read_bytes()
+
+
+def test_unmixing_and_colour_difference_are_the_commands(tmp_path, page, expect, odis):
+    areas = ["a=0,0,2,2", "b=2,0,2,2", "c=0,3,2,2"]
+    cube = partly_measured_cube(unit="reflectance")
+    given = {"box_px": (0, 0, 2, 2), "mask_sha256": "", "quantity": "reflectance", "values": ()}
+    known = {"known": (StatedArea(area="paper", spectrum="white", **given),)}
+    save(replace(cube, metadata=cube.metadata.model_copy(update=known)), tmp_path / "a.tiff")
+
+    def command_gives(option, references):
+        words = [*(f"{option}={one}" for one in references), *(f"--rect={a}" for a in areas)]
+        assert odis("map", "a.tiff", *words, "-o", "map.tif", "--overwrite").code == 0
+        return (tmp_path / "map.csv").read_bytes()
+
+    with serve_cube(tmp_path / "a.tiff") as server:
+        page.goto(server.url)
+        for count, text in enumerate(areas, start=1):
+            page.fill("#typed-area", text)
+            press(page, "Enter")
+            expect(page.locator("#legend .name")).to_have_count(count)
+        expect(page.locator("#cube-faults")).to_contain_text("no measurements: paper as white")
+        page.select_option("#layer", "delta-e")
+        page.get_by_label("b is a reference").check()
+        expect(page.locator("#scale .unit")).to_have_text("ΔE00 from b")
+        assert click_download(page, "Map as CSV")[1] == command_gives("--delta-e-to", areas[1:2])
+        page.select_option("#layer", "unmixed")
+        expect(page.locator("#scale .unit")).to_contain_text("amount of a")
+        assert click_download(page, "Map as CSV")[1] == command_gives("--unmix", areas)

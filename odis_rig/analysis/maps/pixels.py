@@ -133,7 +133,7 @@ class PixelSpectra:
 
 
 def pixel_spectra(cube: Cube | AnyCube, *, inferred: bool) -> PixelSpectra:
-    cube = labelled(cube) if isinstance(cube, Cube) else cube
+    cube = labelled(cube)
     bands, lit_share = cube.bands[()], cube.measured_share
     cube, spectra = replace(cube, bands=bands), bands.reshape(len(bands), -1)
     notes = cube_notes(cube)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import get_args
+from typing import get_args, overload
 
 import numpy as np
 
@@ -169,8 +169,12 @@ class StoredCube(AnyCube):
         )
 
 
-def labelled(cube: Cube | LabelledCube) -> LabelledCube:
-    if isinstance(cube, LabelledCube):
+@overload
+def labelled(cube: Cube | LabelledCube) -> LabelledCube: ...
+@overload
+def labelled(cube: Cube | AnyCube) -> AnyCube: ...
+def labelled(cube: Cube | AnyCube) -> AnyCube:
+    if not isinstance(cube, Cube):
         return cube
     about = *band_labels(cube.metadata), cube.expected_error, cube.metadata
     return LabelledCube(cube.bands, "ODIS cube", *about, measured=cube.measured)

@@ -56,7 +56,10 @@ def _samples_in(table: Table) -> list[tuple[str, str]]:
         choose_sample(table, None)
     except MissingOptionError:
         index = next(at for at, name in enumerate(table.names) if re.search(_SAMPLE_HEADING, name))
-        return [(name, name) for name in dict.fromkeys(table.cells(index))]
+        spelt: dict[str, str] = {}
+        for name in table.cells(index):
+            spelt.setdefault(name.casefold(), name)
+        return [(name, name) for name in spelt.values()]
     return []
 
 
@@ -83,6 +86,11 @@ def choose_sample(table: Table, column: str | None) -> tuple[Table, str | None]:
         if column and column.casefold() in names and (is_text or names_samples):
             rows = zip(table.rows.items(), cells, strict=True)
             own = dict(row for row, cell in rows if cell == column.casefold())
+            if len(own) == 1:
+                raise InputError(
+                    f"{table.path}, line {next(iter(own))}: no other line is of the sample "
+                    f"{column[:60]!r}. Correct its name, or delete the line."
+                )
             others = tuple(other for other in table.numeric_columns if other != index)
             return replace(table, rows=own, numeric_columns=others), None
         if names_samples and all(names):

@@ -13,6 +13,7 @@ _UNIT = r"(?<![a-z/])(?<!per )nm(?![a-z^-])"
 _COUNTER_HEADING = r"^(index|idx|id|no\.?|nr\.?|#|row|band|channel|pixels?)( ?(no\.?|number|#))?$"
 _SCATTER_HEADING = (
     r"(?<![a-z])(std|sd|se|sem|stdev|stddev|err|var|ci)(?![a-z])|deviat|error|uncert|sigma|spread|±"
+    "|measured share"
 )
 _NO_LENGTH = r"wave.?number|cm\^?-1|1/cm|raman|(?<![a-z])ev(?![a-z])"
 _NM_PER_UNIT = {

@@ -35,7 +35,7 @@ _QUANTITY_HEADINGS: dict[Quantity, str] = {
     "transmittance": r"transmi|% ?t(?![a-z])|(?<![a-z])t\W{0,2}%",
     "photons": "photon|mol(?![a-z])",
     "energy": r"radian|power|watt|(?<![a-z])[umμ]?w ?/",
-    "counts": "counts|scope",
+    "counts": "counts|scope|sensor signal",
 }
 _MODE_KEYS = (
     r"mode|technique|(?<![a-z])y.?(axis)?.?(units?|label|type)?|ordinate|quantity|^\W*units?"
@@ -43,6 +43,8 @@ _MODE_KEYS = (
 )
 _PERCENT = "%|per.?cent"
 _NOT_LINEAR = r"kubelka|(?<![a-z])(k/s|f\(r\)|dbm?|mau)(?![a-z])|derivative"
+_NOT_MEASURED = r", inferred\]$| measured share( \[.*\])?$"
+"""Headings in our own tables. An area with no values has nothing but its share."""
 _BLANKS = (-999, -9999, -32768, -1.23e34)
 """What spectral libraries write for a missing value."""
 _RESULT_HEADINGS = (
@@ -94,6 +96,11 @@ def read_spectrum(path: Path, column: str | None = None) -> Spectrum:
     )
     _, wavelengths_nm = wavelength_column(table, before=index)
     heading, values = table.names[index], table.column(index, gaps=True)
+    if re.search(_NOT_MEASURED, heading):
+        raise InputError(
+            f"{path} is a table of `odis spectrum`, and its column {index + 1} holds no measured "
+            "spectrum. Give the mean of an area that was measured."
+        )
     refuse_several(path, wavelengths_nm, values)
     if heading.startswith("sample") and (darks := table.find("^dark")):
         values = values - table.column(darks[0], gaps=True)

@@ -63,9 +63,9 @@ export function areaOutlines() {
 }
 
 function tick(key, ticked) {
+  if (view.layer === "delta-e") return look({ standard: key });
   const others = view.unticked.filter((other) => other !== key);
-  if (!ticked) return look({ unticked: [...others, key] });
-  look({ unticked: view.layer === "delta-e" ? shown.areas.map((area) => area.key).filter((other) => other !== key) : others });
+  look({ unticked: ticked ? others : [...others, key] });
 }
 
 function makeRow(key) {
@@ -84,7 +84,11 @@ function makeRow(key) {
   return { item, box, number, name, value, open, remove, comparison };
 }
 
-const withError = (mean, error, unit = "") => `${figures(mean)}${error ? ` ± ${Number(error.toPrecision(2))}` : ""} ${unit}`.trim();
+/** Two figures of the error, and the value to the same place. */
+function withError(mean, error, unit = "") {
+  const decimals = Math.min(Math.max(1 - Math.floor(Math.log10(error)), 0), 20);
+  return `${error ? `${mean.toFixed(decimals)} ± ${error.toFixed(decimals)}` : figures(mean)} ${unit}`.trim();
+}
 
 /** The spectrum at the slider's band, or the map in that area. */
 function valueText(key) {
@@ -125,7 +129,7 @@ export function showAreas() {
   areas.forEach(({ key, name, place }, at) => {
     if (!rows.has(key)) rows.set(key, makeRow(key));
     const row = rows.get(key);
-    Object.assign(row.box, { hidden: !needsReferences(), checked: ticked.has(key), ariaLabel: `${name} is a reference` });
+    Object.assign(row.box, { type: view.layer === "delta-e" ? "radio" : "checkbox", hidden: !needsReferences(), checked: ticked.has(key), ariaLabel: `${name} is a reference` });
     Object.assign(row.open, { ariaExpanded: key === edited, title: `${place}\nName it, overlay a spectrometer's file, or mark it as white or known.` });
     [row.number.textContent, row.name.textContent, row.value.textContent] = [at + 1, name, valueText(key)];
     row.remove.ariaLabel = `Remove ${name}`;

@@ -14,6 +14,7 @@ export const view = {
   count: 3,
   ratio: "620/520",
   unticked: [],
+  standard: null,
   inferred: false,
   ...kept,
 };
@@ -26,10 +27,12 @@ export const isMap = () => !["colour", "band", "error"].includes(view.layer);
 
 export const needsReferences = () => AGAINST_AREAS.includes(view.layer);
 
-/** A colour difference has just one. */
+/** A colour difference has just one, its standard, which is chosen apart from the others. */
 export function references() {
-  const keys = shown.areas.map(({ key }) => key).filter((key) => !view.unticked.includes(key));
-  return view.layer === "delta-e" ? keys.slice(0, 1) : keys;
+  const keys = shown.areas.map(({ key }) => key);
+  const ticked = keys.filter((key) => !view.unticked.includes(key));
+  if (view.layer !== "delta-e") return ticked;
+  return keys.includes(view.standard) ? [view.standard] : ticked.slice(0, 1);
 }
 
 /** The view as the server takes it. */
