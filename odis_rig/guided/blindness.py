@@ -60,11 +60,12 @@ def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
     frames += grid.variance.sqrt() * torch.randn(frames.shape, generator=generator).to(frames)
     found = system.solve(system.back_project(frames) + known * draws, _ITERATIONS)
     lost = (per_unit * (found - draws)[:, :1]).square().mean(0, keepdim=True)
-    # Where a dark pixel's own draw is all lost, it may as well be saturated.
-    lost *= torch.lerp(
-        torch.ones_like(share), share**-2, (lost / (share * SATURATION) ** 2).clamp(max=1) ** 2
+    lost, share = (
+        doubled_colour(doubled_colour(image, grid.pan), halfway.pan) for image in (lost, share)
     )
-    return doubled_colour(doubled_colour(lost, grid.pan), halfway.pan).sqrt()
+    # Where a dark pixel's own draw is all lost, it may as well be saturated.
+    wholly = (lost / (share * SATURATION) ** 2).clamp(max=1) ** 4
+    return lost.sqrt() * (1 + wholly * (1 / share - 1))
 
 
 def _draws(pan: Tensor, chroma: Tensor, generator: torch.Generator) -> Tensor:

@@ -41,7 +41,6 @@ class Weights(NamedTuple):
     """How much the colour varies nearby."""
     saturation: float
     """Times the blindness: the pull to grey acts where evidence is weak."""
-    frame_noise: float
     detail: float
     """PAN's finest detail, which a lens's colour fringes follow."""
     darkness: float
@@ -50,10 +49,10 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = {
-    ("network", "pair"): Weights(0.65, 1.18, 0, 2, 1.1, 0.71, 0, 0.21, 0.19, 0.18),
-    ("network", "sweep"): Weights(0.36, 1.8, 0.11, 5.81, 0.61, 0.43, 0, 0.22, 0.19, 0),
-    ("untrained", "pair"): Weights(0, 0, 0.1, 2, 1.87, 2.45, 0.13, 0, 1.7, 0),
-    ("untrained", "sweep"): Weights(0, 0, 0.1, 12.8, 0.71, 1.16, 0, 0.21, 0.33, 0),
+    ("network", "pair"): Weights(0.59, 1.29, 0.2, 2, 0.83, 0.45, 0.2, 0.06, 0.11),
+    ("network", "sweep"): Weights(0.25, 1.4, 0.34, 5.91, 0.59, 0.98, 0.2, 0.11, 0),
+    ("untrained", "pair"): Weights(0, 0, 0.25, 2.36, 1.6, 2.57, 0, 1.66, 0),
+    ("untrained", "sweep"): Weights(0, 0, 0.14, 11.44, 0.61, 2.16, 0.19, 0.21, 0),
 }
 
 
@@ -132,7 +131,6 @@ def grid_terms(
         "misfit": to_scene.adjoint(unexplained.clamp(min=0)).clamp(min=0) * per_light,
         "variation": variation.clamp(min=0),
         "saturation": saturation * blind.square(),
-        "frame_noise": to_scene.adjoint(grid.variance).clamp(min=0) * per_light,
     }
 
 
