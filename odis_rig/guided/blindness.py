@@ -22,18 +22,19 @@ SATURATION = 0.7
 """How far a drawn colour is from grey, over its mean band: 35°, as a strong paint is."""
 MOST_MEASURED = 0.27
 """A pixel counts as measured where less is lost: 15°."""
-_BLACK, _COLOURED = 0.05, 0.3
-"""Black things are nearer to neutral: between these levels of PAN, a draw's saturation doubles."""
+_DARK, _BRIGHT = 0.05, 0.3
+"""Dark things are nearer to neutral: between these levels of PAN, a draw's saturation doubles."""
 _PIXEL_PX = 8
+_TUNED_WIDTH_PX = 480
 _DRAWS = 8
-_ITERATIONS = 50
-_ACROSS_PX, _ALONG_PX = 300, 5000
+_ITERATIONS = 100
+_ACROSS_PX, _ALONG_PX = 300, 20_000
 """Over these distances, or one unit of log PAN or of the estimate's colour, a draw changes."""
 
 
 def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
     """On the estimate's grid: the root mean square loss, as a share of the mean band."""
-    lamp, settings = estimate.basis[..., -1], Settings(modes=1)
+    lamp, settings = estimate.basis[..., -1], Settings(modes=1, unknown_relief=0)
     halfway = binned(estimate.grid, lamp)
     grid = binned(halfway, lamp)
     chroma = functional.avg_pool2d(estimate.grid.pan * estimate.coefficients[:, :-1], 4) / grid.pan
@@ -41,6 +42,10 @@ def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
     mode = smooth_modes(1).to(lamp)
     basis, per_unit = colour_basis(mode, grey), float(mode.square().mean().sqrt())
     area = (grid.pan + settings.dark_level) * _PIXEL_PX**2
+    # The pull to grey grows with an area's size. The solve resists it by keeping bands positive,
+    # which a linear test cannot, and would then find a wide sample between black cards lost.
+    to_grey = settings.grey_weight * settings.grey_spread / SATURATION * area
+    to_grey *= min(_TUNED_WIDTH_PX / (_PIXEL_PX * grid.dispersed.shape[3]), 1) ** 2
     known = settings.known_weight * area * knowledge.held(grid.pan, estimate.basis)[0]
     system = ColourSystem(
         operator(grid).projected(basis),
@@ -48,13 +53,13 @@ def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
         data_weight(grid, _PIXEL_PX, settings),
         edge_weights(grid, chroma, _PIXEL_PX, 2, settings),
         edge_weights(grid, chroma, _PIXEL_PX, 3, settings),
-        settings.grey_weight * settings.grey_spread / SATURATION * area + known,
+        to_grey + known,
     )
     system.free_levels(lamp_frames(grid, grey), settings.level_spread)
 
     generator = torch.Generator().manual_seed(0)
     draws = _draws(grid.pan, chroma, generator) * (SATURATION / per_unit)
-    share = 0.5 + 0.5 * ((grid.pan - _BLACK) / (_COLOURED - _BLACK)).clamp(0, 1)
+    share = 0.5 + 0.5 * ((grid.pan - _DARK) / (_BRIGHT - _DARK)).clamp(0, 1)
     draws = functional.pad(share * draws, (0, 0, 0, 0, 0, 1))
     frames = system.disperser.forward(system.gain * draws)
     frames += grid.variance.sqrt() * torch.randn(frames.shape, generator=generator).to(frames)

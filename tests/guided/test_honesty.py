@@ -145,3 +145,18 @@ def test_a_lamps_own_lines_are_not_taken_for_the_objects():
     with simulated_rig((160, 400), scene="chart", lamp="fluorescent") as rig:
         pair = perfectly_calibrated(capture_pair(rig, Plan(scene="x", exposure_s=0.5)), rig.bench)
     assert guided(correct(pair)).resolution.fine_share == 0
+
+
+def test_black_cards_serve_at_the_sensors_full_width():
+    columns = np.arange(-MARGIN_PX, 2016 + MARGIN_PX)
+    row = np.where((columns > 40) & (columns < 1976), RED[:, None], BLACK[:, None])
+    scene = ndimage.gaussian_filter1d(row, 0.6)[:, None].repeat(32 + 2 * MARGIN_PX, 1)
+    assert guided(render(scene, prism())[0]).measured[:, 50:-50].mean() > 0.95
+
+
+def test_white_paper_is_not_measured_against_like_chips_that_tint_it():
+    chips = (abs(X % 64 - 32) < 20) & (abs(Y % 48 - 24) < 18)
+    measurement, truth = painted(np.full(21, 0.9), (chips, 0.25 + 0.7 * RED))
+    solution = solve_pdaun(measurement)
+    assert angle_deg(solution, truth, ~chips) > 8
+    assert solution.measured[inside(~chips)].mean() < 0.1
