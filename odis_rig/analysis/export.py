@@ -19,6 +19,7 @@ from odis_rig.analysis.tables import spectra_csv
 from odis_rig.analysis.tracks import track_series
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import OdisError, OutputError
+from odis_rig.core.values import check_kind
 from odis_rig.files.atomic import (
     atomic_output,
     delete_folder,
@@ -110,6 +111,7 @@ def export_cube(cube: Cube | AnyCube, path: Path | str, *, overwrite: bool = Fal
 
 def export_series(series: Series, path: Path | str, *, overwrite: bool = False) -> list[Path]:
     """One HDF5 file with a time axis. In any other format, `lab.hdr` is a folder `lab` of cubes."""
+    check_kind("series", series, Series)
     path = Path(path)
     if path.suffix.lower() in HDF5_SUFFIXES:
         spare_sources(path, series.files)

@@ -10,7 +10,7 @@ from odis_rig.analysis.metrics import correlation, root_mean_square, spectral_an
 from odis_rig.analysis.notes import area_notes, cube_notes, listed
 from odis_rig.analysis.regions import AreaSpectrum, area_spectrum
 from odis_rig.analysis.wavelengths import bands_at, span_of
-from odis_rig.core.areas import Area
+from odis_rig.core.areas import Area, check_areas
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.shown import Shown, short_text
@@ -91,6 +91,7 @@ def measure_spectra(
     `normalise` divides each spectrum by its "peak", its "mean", or its value at a wavelength in nm.
     """
     cube = labelled(cube)
+    check_areas(areas)
     if not 1 <= len(areas) <= MAX_AREAS:
         raise InputError(f"Give from 1 to {MAX_AREAS} areas, not {len(areas)}.")
     measured = []

@@ -4,12 +4,13 @@ Pixel (x, y) covers the square from (x, y) to (x + 1, y + 1), and belongs to a s
 centre. Each area's `index` selects its pixels in a (row, column) plane of a given shape.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from odis_rig.core.errors import InputError
+from odis_rig.core.errors import BadOptionError, InputError
 from odis_rig.core.values import Mask, check_fields
 
 Outline = tuple[tuple[float, float], ...]
@@ -175,6 +176,11 @@ class Polygon:
 
 Shape = Point | Rectangle | Ellipse | Polygon
 Area = Shape | Masked
+
+
+def check_areas(areas: object) -> None:
+    if not (isinstance(areas, Collection) and all(isinstance(one, Area) for one in areas)):
+        raise BadOptionError("Give the areas as a list, such as [Rectangle(x, y, width, height)].")
 
 
 def pixels_of(area: Area, shape: tuple[int, ...]) -> Mask:

@@ -168,3 +168,16 @@ def test_suggested_areas_are_one_of_each_colour():
     areas = suggest_areas(LabelledCube(spectra.T[:, labels], "test", CENTRES_NM))
     inside = [np.unique(labels[area.index(labels.shape)]).tolist() for area in areas]
     assert inside == [[2], [1], [3]]
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: measure_spectra("a.tiff", [Point(0, 0)]), "load_cube"),
+        (lambda: measure_spectra(small_cube(), Point(0, 0)), "as a list"),
+        (lambda: measure_spectra(small_cube(), [(0, 0, 2, 2)]), "as a list"),
+    ],
+)
+def test_a_name_for_a_cube_or_numbers_for_an_area_get_a_message(call, words):
+    with pytest.raises(InputError, match=words):
+        call()

@@ -11,7 +11,7 @@ import numpy as np
 from odis_rig.analysis.maps import Layer, Map
 from odis_rig.analysis.regions import LEAST_MEASURED_SHARE
 from odis_rig.analysis.tables import Rows, as_text, figure, printable
-from odis_rig.core.areas import Area, Masked, Rectangle, pixels_of
+from odis_rig.core.areas import Area, Masked, Rectangle, check_areas, pixels_of
 from odis_rig.core.shown import percent
 from odis_rig.core.values import Pixels
 
@@ -41,6 +41,7 @@ class MappedArea:
 
 def measure_map(made: Map, areas: Sequence[Area] = ()) -> list[MappedArea]:
     """With no `areas`, the area is all that the map holds."""
+    check_areas(areas)
     if not areas:
         is_part = made.unmeasured.any() and not made.unmeasured.all()
         whole = Rectangle(0, 0, made.unmeasured.shape[1], len(made.unmeasured), "whole picture")

@@ -13,6 +13,7 @@ from odis_rig import __version__
 from odis_rig.core.bands import BAND_WIDTH_NM
 from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit, StatedArea, measured_share_of
 from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.errors import BadOptionError
 from odis_rig.core.shown import Shown, cube_text
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.files.inputs import damaged
@@ -174,8 +175,13 @@ def labelled(cube: Cube | LabelledCube) -> LabelledCube: ...
 @overload
 def labelled(cube: Cube | AnyCube) -> AnyCube: ...
 def labelled(cube: Cube | AnyCube) -> AnyCube:
-    if not isinstance(cube, Cube):
+    if isinstance(cube, AnyCube):
         return cube
+    if not isinstance(cube, Cube):
+        raise BadOptionError(
+            f"A cube is needed, and this is a {type(cube).__name__}. Give what `load_cube`, "
+            "`read_any_cube` or `reconstruct_pair` returns."
+        )
     about = *band_labels(cube.metadata), cube.expected_error, cube.metadata
     return LabelledCube(cube.bands, "ODIS cube", *about, measured=cube.measured)
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from odis_rig.core.areas import Area, Masked, Polygon, Shape
+from odis_rig.core.areas import Area, Masked, Polygon, Shape, check_areas
 from odis_rig.core.errors import InputError, OutputError
 from odis_rig.files.atomic import atomic_output
 from odis_rig.files.inputs import open_input
@@ -38,6 +38,7 @@ def save_regions(areas: Sequence[Area], path: Path | str, *, overwrite: bool = F
 
 def encode_regions(areas: Sequence[Area], path: Path) -> bytes:
     """What `save_regions` would write. A mask becomes the outline that holds just its pixels."""
+    check_areas(areas)
     if (suffix := path.suffix.lower()) not in _ENCODERS:
         raise OutputError(f"Cannot write {path}. End the name in .json, or ImageJ's .zip or .roi.")
     if suffix == ".roi" and len(areas) > 1:
