@@ -29,7 +29,7 @@ class Round(NamedTuple):
 PREVIEW = (Round(4, 45),) * 3 + (Round(2, 15),) * 2
 _PAIR_ROUNDS = (Round(4, 20),) * 2 + (Round(2, 25),) * 4
 _SWEEP_ROUNDS = (Round(4, 40),) * 3 + (Round(2, 25),) * 4
-_ROUGH_START = (Round(8, 50),) * 3
+_PAIR_START, _SWEEP_START = (Round(8, 50),) * 3, (Round(8, 100),) * 4
 
 
 class Knowledge(NamedTuple):
@@ -130,7 +130,7 @@ def _rough_start(grid: Grid, basis: Tensor, knowledge: Knowledge, settings: Sett
     """Colours that span a wide frame converge slowly, and cheapest on pixels binned by eight."""
     rough = binned(grid, basis[..., -1])
     unknowns = rough.pan.new_zeros(1, basis.shape[2], *rough.pan.shape[2:])
-    for this in _ROUGH_START:
+    for this in _PAIR_START if grid.dispersed.shape[1] == 1 else _SWEEP_START:
         unknowns, _ = _reweighted_solve(rough, unknowns, basis, this, knowledge, settings)
     return doubled_colour(unknowns, rough.pan)
 
