@@ -46,13 +46,18 @@ class Aligned:
         strips = rows[: count * STRIP_ROWS].reshape(count, STRIP_ROWS).any(axis=1)
         return cls(pan, dispersed, shifts_px, np.asarray(strips))
 
+    @classmethod
+    def of_uniform(cls, uniform: Uniform, index: int = 0) -> "Aligned":
+        shifts_px = uniform.curves[index].shift_px(_SAMPLES_NM)
+        unclipped = np.zeros(len(uniform.pan) // STRIP_ROWS, bool)
+        return cls(uniform.pan, uniform.frames[index], shifts_px, unclipped)
+
     def resampled(self, uniform: Uniform) -> "Aligned":
         """The same pair after its resampling, which has cut as many rows at the top as below."""
         cut_rows = (len(self.pan) - len(uniform.pan)) // 2
         near_clipped = ndimage.binary_dilation(self.clipped_strips)
         strips = near_clipped[cut_rows // STRIP_ROWS :][: len(uniform.pan) // STRIP_ROWS]
-        shifts_px = uniform.curves[0].shift_px(_SAMPLES_NM)
-        return Aligned(uniform.pan, uniform.frames[0], shifts_px, strips)
+        return replace(Aligned.of_uniform(uniform), clipped_strips=strips)
 
     def moved_back(self, rows: int) -> "Aligned":
         """With the dispersed frame's content `rows` higher; the rows that lack it repeat."""

@@ -24,6 +24,9 @@ _LEAST_SQUARES = 30
 _STRAIGHT = 0.15
 _WHITE = 1.5
 _STEEP = 1.3
+_STEEP_ERRORS = 4
+_MEDIAN_ERROR = 0.8
+"""Of the median of n squares' variances, relative to it, times the root of n."""
 _WAY_OUT = "Check `black_level=`; on a rig, run `odis calibrate dark`."
 
 
@@ -66,7 +69,8 @@ def _pedestal(squares: Floats) -> float:
     levels = squares.mean(axis=(1, 2))
     roots = np.sqrt(levels - levels.min())
     steps = np.digitize(roots, np.linspace(0, np.quantile(roots, 0.99), _LEVELS + 1)[1:-1])
-    groups = [steps == step for step in np.flatnonzero(np.bincount(steps) >= _LEAST_SQUARES)]
+    counts = np.bincount(steps)
+    groups = [steps == step for step in np.flatnonzero(counts >= _LEAST_SQUARES)]
     signal, coarser, variance = (
         np.array([np.median(values[group]) for group in groups])
         for values in (levels, _fine_variances(squares, 2), _fine_variances(squares, 3))
@@ -77,5 +81,7 @@ def _pedestal(squares: Floats) -> float:
     straight = np.sqrt(np.mean((line(signal) / variance - 1) ** 2)) < _STRAIGHT
     white = (coarser < _WHITE * variance).all()
     # Uneven pixel gains make the variance grow as the square of the light, and no faster.
-    steep = (variance / variance[0] > _STEEP * (signal / signal[0]) ** 2).any()
+    squared_errors = _MEDIAN_ERROR**2 / counts[counts >= _LEAST_SQUARES]
+    chance = np.exp(_STEEP_ERRORS * np.sqrt(squared_errors + squared_errors[0]))
+    steep = (variance / variance[0] > np.maximum(_STEEP, chance) * (signal / signal[0]) ** 2).any()
     return float(line.roots()[0].real) if straight and white and steep else 0.0

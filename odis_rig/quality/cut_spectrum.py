@@ -79,6 +79,11 @@ class CutSpectrum:
             and unexplained < _MOST_UNEXPLAINED * fitted
         )
 
+    def share_before(self, shift_px: float) -> float:
+        """Of the fitted light."""
+        light = self._spectrum.clip(0) + 1e-12
+        return float(light[self._shifts_px < shift_px].sum() / light.sum())
+
     def gradual_misfit(self, *, red: bool) -> float:
         """The least, if the light fades over a few pixels about one cut, as an emitter's does."""
         ramps_px = (self.red_px if red else self.blue_px) + np.add.outer(_RAMP_PX, _RAMP_PX)

@@ -21,29 +21,46 @@ ADVICE = (
 )
 _CHECK = "lamp"
 _BLOCK_PX = 32
+_PATCH = (3, 9)
+"""Strips and columns."""
+_GROUPS = 10
+_COLUMN_DOUBT = 1.5
 _LEAST_ERROR = 0.002
 _SOUND_ERROR = 0.01
 MOST_RATIO = 20
 _BLACK_DRIFT = 0.01
 """Between the frames, over a pixel's noise. It matters where most of the frame is dark."""
 _SHIFT_DOUBT = 0.04
-"""How far light's mean shift at one place departs from the scene's, as a share of the spread."""
+"""The least that light's mean shift at one place departs from the scene's, over the spread."""
+_SUSPECT_CHANGE = 0.035
+_SUSPECT_ERRORS = 2.5
 
 
 @dataclass(frozen=True)
-class _Estimate:
+class Level:
     ratio: float
     error: float
 
 
 def check_lamp(aligned: Aligned) -> tuple[Finding, float]:
     """The finding, and the dispersed frame's level over PAN's: 1 unless it clearly differs."""
-    level = _level(aligned)
+    level = measure_level(aligned)
     change = abs(level.ratio - 1)
+    amount = (
+        f"{change:.1%} {'more' if level.ratio > 1 else 'less'} light than the PAN frame "
+        f"(± {level.error:.1%})"
+    )
     if not is_clear_change(level.ratio, level.error):
-        if level.error < _SOUND_ERROR:
+        if change > max(_SUSPECT_CHANGE, _SUSPECT_ERRORS * level.error):
+            message = (
+                f"The dispersed frame may have {amount}. The scene's colours could mimic that, so "
+                "it is not corrected. Check that the lamp is steady. Black cards at both sides "
+                "make the level measurable."
+            )
+            return Finding(check=_CHECK, outcome="warning", message=message), 1.0
+        if max(level.error, change / 2) < _SOUND_ERROR:
             return Finding(check=_CHECK, outcome="sound"), 1.0
-        message = "Noise, clipping or light that crosses the edges hides a change of level."
+        message = "Noise, clipping or colour at the frame's sides hides a change of level."
         return Finding(check=_CHECK, outcome="cannot tell", message=message), 1.0
     if not 1 / MOST_RATIO < level.ratio < MOST_RATIO:
         darker = "dispersed" if level.ratio < 1 else "PAN"
@@ -52,10 +69,7 @@ def check_lamp(aligned: Aligned) -> tuple[Finding, float]:
             "exposures, and capture the pair again."
         )
         return Finding(check=_CHECK, outcome="refused", message=message), 1.0
-    message = (
-        f"The dispersed frame has {change:.1%} {'more' if level.ratio > 1 else 'less'} light than "
-        f"the PAN frame (± {level.error:.1%}). {ADVICE}"
-    )
+    message = f"The dispersed frame has {amount}. {ADVICE}"
     return Finding(check=_CHECK, outcome="warning", message=message), level.ratio
 
 
@@ -65,11 +79,11 @@ def is_clear_change(ratio: float, error: float) -> bool:
     return change > (3.5 if change > 0.03 else 6) * error
 
 
-def _level(aligned: Aligned) -> _Estimate:
+def measure_level(aligned: Aligned) -> Level:
     usable, inside = ~aligned.clipped_strips, aligned.inside
     pan, dispersed = aligned.pan_strips.both[:, usable], aligned.dispersed_strips.both[:, usable]
     if usable.sum() < 2 or not pan[0, :, inside].mean() > 0:
-        return _Estimate(1.0, math.inf)
+        return Level(1.0, math.inf)
     expected = aligned.smear(pan)[..., inside]
     seen = dispersed[..., inside]
     fine = ndimage.uniform_filter1d(pan, 4)
@@ -89,33 +103,43 @@ def _level(aligned: Aligned) -> _Estimate:
     drift = _BLACK_DRIFT * math.sqrt(STRIP_ROWS * np.mean(seen[1] ** 2)) / pan[0, :, inside].mean()
     # Both ways are weaker where the brightest things lie at the borders.
     at_borders = max(pan[0].mean() / pan[0, :, inside].mean(), 1) ** 2
-    return _Estimate(ratio, math.hypot(error, drift, ratio * _LEAST_ERROR * at_borders))
+    return Level(ratio, math.hypot(error, drift, ratio * _LEAST_ERROR * at_borders))
 
 
-def _between_dark_places(
-    expected: Floats, seen: Floats, nearby: Floats, spread_px: float
-) -> _Estimate:
+def _between_dark_places(expected: Floats, seen: Floats, nearby: Floats, spread_px: float) -> Level:
     """Sum each strip between two places that little light can cross."""
-    light = ndimage.uniform_filter(np.maximum(nearby + seen[0], 0) / 2, (3, 9))
+    light = ndimage.uniform_filter(np.maximum(nearby + seen[0], 0) / 2, _PATCH)
     third = light.shape[1] // 3
+    flux = light * _shift_doubt_px(expected[0], seen[0], light, spread_px)
     first, from_end = (
-        (side[:, :third] / _left_between(side)[:, :third]).argmin(axis=1)
-        for side in (light, light[:, ::-1])
+        (flux[:, ::way] / _left_between(light[:, ::way]))[:, :third].argmin(axis=1)
+        for way in (1, -1)
     )
     last, strips = light.shape[1] - 1 - from_end, np.arange(len(light))
     columns = np.arange(light.shape[1])
     between = (columns >= first[:, None]) & (columns <= last[:, None])
-    crossing = _SHIFT_DOUBT * spread_px * np.hypot(light[strips, first], light[strips, last])
+    crossing = np.hypot(flux[strips, first], flux[strips, last])
     total = np.maximum(light.sum(axis=1, where=between), 1e-30)
     weights = 1 / (1 + (crossing / total / _LEAST_ERROR) ** 2)
     wanted, found = (weights @ frame[0].sum(axis=1, where=between) for frame in (expected, seen))
     noise = math.sqrt(2 * weights**2 @ (seen[1] ** 2).sum(axis=1))
     if not wanted > 10 * noise:
-        return _Estimate(1.0, math.inf)
+        return Level(1.0, math.inf)
     ratio = found / wanted
-    return _Estimate(
+    return Level(
         ratio, math.hypot(max(ratio, 1) * (weights @ crossing) / (weights @ total), noise / wanted)
     )
+
+
+def _shift_doubt_px(expected: Floats, seen: Floats, light: Floats, spread_px: float) -> Floats:
+    """How far the light at each place may have moved, beyond what the mean colour would.
+
+    Saturated colours move far, and where they meet, the frames differ by much of the light.
+    """
+    level = max(seen.sum(), 0) / max(expected.sum(), 1e-30)
+    misfit = ndimage.uniform_filter(seen - level * expected, _PATCH) / np.maximum(light, 1e-30)
+    squares = ndimage.uniform_filter1d(misfit.clip(-1, 1) ** 2, 2 * round(spread_px) + 1)
+    return np.asarray(spread_px * np.sqrt(squares.clip(_SHIFT_DOUBT**2, 1 / 4)))
 
 
 def _left_between(light: Floats) -> Floats:
@@ -125,7 +149,7 @@ def _left_between(light: Floats) -> Floats:
     )
 
 
-def _in_plain_places(expected: Floats, seen: Floats, roughness: Floats) -> _Estimate:
+def _in_plain_places(expected: Floats, seen: Floats, roughness: Floats) -> Level:
     """Far from edges, both frames are equal whatever the colour."""
     count = max(roughness.shape[1] // _BLOCK_PX, 1)
     width = roughness.shape[1] // count
@@ -144,10 +168,14 @@ def _in_plain_places(expected: Floats, seen: Floats, roughness: Floats) -> _Esti
         all_squares = (weights * wanted**2).sum()
         squares = all_squares - (weights * wanted_noise**2).sum()
         if not squares > 0.9 * all_squares:
-            return _Estimate(1.0, math.inf)
+            return Level(1.0, math.inf)
         ratio = (weights * (wanted * found - wanted_noise * found_noise)).sum() / squares
         misfit = found - ratio * wanted
-    pulls = (weights * wanted * misfit).sum(axis=1)
-    scatter = np.linalg.norm([part.sum() for part in np.array_split(pulls, 10)])
+    # A lamp changes all places alike. An object's error repeats along its rows, or its columns.
+    pulls = weights * wanted * misfit
+    scatter = max(
+        np.linalg.norm([part.sum() for part in np.array_split(pulls, _GROUPS, axis)]) * doubt
+        for axis, doubt in ((0, 1), (1, _COLUMN_DOUBT))
+    )
     unseen = 0.03 * max(ratio, 1) * (weights * abs(wanted) * rough).sum()
-    return _Estimate(ratio, math.hypot(scatter, unseen, math.sqrt(all_squares)) / squares)
+    return Level(ratio, math.hypot(scatter, unseen, math.sqrt(all_squares)) / squares)

@@ -1,14 +1,13 @@
 """A sweep's frames as smoothed stretches of their rows, which is all that its self-check needs."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
 from odis_rig.core.measurement import Measurement
-from odis_rig.core.values import Floats, Mask
+from odis_rig.core.values import Floats
 from odis_rig.quality.uniform import Uniform, mean_blur_px2, turned
 
 SAMPLES_NM = np.arange(446.0, 655, 2)
@@ -18,7 +17,7 @@ _BINS_PER_SPREAD = 16
 _LEAST_BIN_PX = 2
 _BORDER_BINS = 3
 _ROW_STEP_PX = 8
-_LEAST_ROWS = 32
+LEAST_ROWS = 32
 _RUN_BINS = (32, 96)
 _MOST_UNKNOWNS = 900
 """Bins in a run of all frames. The time grows with their cube."""
@@ -38,18 +37,9 @@ class Runs:
     bin_px: int
 
     @classmethod
-    def of(cls, measurement: Measurement, clipped: Sequence[Mask]) -> "Runs | None":
-        """None where too little of the frames is left. Runs with clipped pixels are left out."""
+    def of(cls, measurement: Measurement, uniform: Uniform) -> "Runs | None":
+        """None where too little of the frames is left. Runs that hold NaN are left out."""
         frames = measurement.frames
-        shapes = {plane.pixels.shape for plane in measurement.planes}
-        if len(shapes) > 1 or min(*shapes.pop()) < _LEAST_ROWS:
-            return None
-        pan, *others = (
-            np.where(mask, np.float32(np.nan), plane.pixels) if mask.any() else plane.pixels
-            for plane, mask in zip(measurement.planes, clipped, strict=True)
-        )
-        marked = [replace(frame, pixels=one) for frame, one in zip(frames, others, strict=True)]
-        uniform = Uniform.of(pan, marked)
         shifts_px = np.array(
             [0 * SAMPLES_NM, *(one.shift_px(SAMPLES_NM) for one in uniform.curves)]
         )
@@ -57,7 +47,7 @@ class Runs:
         rows, columns = uniform.pan.shape
         bins = columns // bin_px - 2 * _BORDER_BINS
         length = min(bins, int(np.clip(_MOST_UNKNOWNS // len(shifts_px), *_RUN_BINS)))
-        if length < _RUN_BINS[0] or rows < _LEAST_ROWS:
+        if length < _RUN_BINS[0] or rows < LEAST_ROWS:
             return None
         starts = _BORDER_BINS + np.linspace(0, bins - length, max(round(bins / length), 1)).astype(
             int

@@ -8,9 +8,12 @@ import numpy as np
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.values import Mask
 from odis_rig.core.verdict import Finding
-from odis_rig.quality.lamp import ADVICE, MOST_RATIO, is_clear_change
+from odis_rig.quality.lamp import ADVICE, MOST_RATIO
 from odis_rig.quality.prediction import Departure, Prediction
-from odis_rig.quality.runs import Runs
+from odis_rig.quality.runs import LEAST_ROWS, Runs
+from odis_rig.quality.sweep_levels import SweepLevels
+from odis_rig.quality.travels import Streaks, WrongTravel
+from odis_rig.quality.uniform import Uniform, mean_blur_px2
 
 _CHECK = "sweep"
 _LEAST_SHIFT_PX = 0.9
@@ -24,6 +27,8 @@ _WHOLE_MISFIT = 6
 _RIVAL = 0.9
 _FRAMES_PER_SPARE = 3
 _SURE_SHIFT_PX = 0.3
+_SURE_TRAVELS = 1.5
+"""How many least travels a sweep must be able to show, to be called sound."""
 
 
 @dataclass(frozen=True)
@@ -41,17 +46,28 @@ class _Fault:
     share: float = 1.0
 
 
+@dataclass(frozen=True)
+class _Agreement:
+    prediction: Prediction
+    levels: SweepLevels
+    doubt: WrongTravel | None = None
+    shows_travel: bool = False
+
+
 def check_sweep(measurement: Measurement, clipped: Sequence[Mask]) -> SweepCheck:
-    runs = Runs.of(measurement, clipped)
-    if runs is None:
+    shapes = {plane.pixels.shape for plane in measurement.planes}
+    comparable = len(shapes) == 1 and min(*shapes.pop()) >= LEAST_ROWS
+    marked = Uniform.marked(measurement, clipped) if comparable else None
+    if marked is None or (runs := Runs.of(measurement, marked)) is None:
         message = "Too little of the frames can be compared."
         return SweepCheck((Finding(check=_CHECK, outcome="cannot tell", message=message),))
+    uniform, blurs_px2 = marked.whole_rows(), [mean_blur_px2(one) for one in measurement.frames]
     kept, left_out = list(range(len(measurement.planes))), list[str]()
     spares = len(measurement.frames) // _FRAMES_PER_SPARE
     while True:
         can_spare = len(left_out) < spares
-        found = _examine(runs.only(kept), can_spare=can_spare)
-        if isinstance(found, Prediction):
+        found = _examine(runs, uniform, blurs_px2, kept, can_spare=can_spare)
+        if isinstance(found, _Agreement):
             break
         if found.index is None:
             return _refusal(f"The sweep's frames contradict one another: {found.what}.")
@@ -60,14 +76,39 @@ def check_sweep(measurement: Measurement, clipped: Sequence[Mask]) -> SweepCheck
             return _refusal(" ".join([*left_out, fault]))
         left_out.append(fault)
         del kept[found.index]
-    lamp, levels = _check_levels(found)
+    lamp, levels = _check_levels(found.levels)
     return SweepCheck(
         (_report(found, left_out), lamp),
         {index - 1: level for index, level in zip(kept[1:], levels, strict=True)},
     )
 
 
-def _examine(runs: Runs, *, can_spare: bool) -> _Fault | Prediction:
+def _examine(
+    runs: Runs, uniform: Uniform, blurs_px2: Sequence[float], kept: list[int], *, can_spare: bool
+) -> _Fault | _Agreement:
+    """From the coarsest faults to the finest, as each would mislead the later tests."""
+    runs = runs.only(kept)
+    prediction = _predict(runs)
+    if isinstance(prediction, _Fault):
+        return prediction
+    levels = SweepLevels.of(prediction, uniform, kept)
+    changed = levels.changed
+    if can_spare and len(changed) == 1 and changed[0]:
+        change = levels.ratios[changed[0]] - 1
+        more = "more" if change > 0 else "less"
+        return _Fault(changed[0], f"has {abs(change):.1%} {more} light than the others")
+    dispersed = zip(kept[1:], _check_levels(levels)[1], strict=True)
+    streaks = Streaks.of(uniform, blurs_px2, {index - 1: level for index, level in dispersed})
+    if streaks is None:
+        return _Agreement(prediction, levels)
+    wrong = streaks.wrong_travel(_least_travel(runs))
+    if wrong and wrong.proven:
+        return _at_wrong_position(wrong.index, wrong.travel)
+    shown = streaks.would_show(_SURE_TRAVELS * _least_travel(runs))
+    return _Agreement(prediction, levels, wrong, shown)
+
+
+def _predict(runs: Runs) -> _Fault | Prediction:
     totals = runs.signal.mean(axis=(1, 2))
     if totals.min() * MOST_RATIO <= np.median(totals) or totals.min() <= 0:
         return _Fault(int(totals.argmin()), "is nearly dark beside the others")
@@ -89,18 +130,12 @@ def _examine(runs: Runs, *, can_spare: bool) -> _Fault | Prediction:
         return faults[0]
     if prediction.misfit > _WHOLE_MISFIT:
         return _Fault(None, f"they differ by {prediction.noises:.0f} times the noise")
-    changed = _changed_levels(prediction)
-    if can_spare and len(changed) == 1 and changed[0]:
-        change = prediction.levels[changed[0]] - 1
-        more = "more" if change > 0 else "less"
-        return _Fault(changed[0], f"has {abs(change):.1%} {more} light than the others")
     return prediction
 
 
 def _displaced(runs: Runs, prediction: Prediction) -> list[_Fault]:
     """The frames that a shift, or another travel, would clearly bring into line."""
     shifts, travels = zip(*map(prediction.departures, range(len(runs.signal))), strict=True)
-    least_travel = max(_LEAST_TRAVEL, _LEAST_SPREAD_PX / np.ptp(runs.shifts_px, axis=1).max())
     faults = []
     for index in _suspects(shifts):
         if _exceeds(shift := shifts[index], _LEAST_SHIFT_PX):
@@ -109,12 +144,20 @@ def _displaced(runs: Runs, prediction: Prediction) -> list[_Fault]:
     for index in _suspects(travels):
         travel = travels[index]
         # The mean spectrum has taken up part of a wrong travel, so it is measured again without.
-        if index and abs(travel.amount) > least_travel / 3:
+        if index and abs(travel.amount) > _least_travel(runs) / 3:
             travel = Prediction(runs, doubted=index).departures(index)[1]
-        if _exceeds(travel, least_travel):
-            what = f"was taken at a wrong position, by {abs(travel.amount):.0%} of the full travel"
-            faults.append(_Fault(index, what, travels[index].share))
+        if _exceeds(travel, _least_travel(runs)):
+            faults.append(_at_wrong_position(index, abs(travel.amount), travels[index].share))
     return faults
+
+
+def _least_travel(runs: Runs) -> float:
+    return float(max(_LEAST_TRAVEL, _LEAST_SPREAD_PX / np.ptp(runs.shifts_px, axis=1).max()))
+
+
+def _at_wrong_position(index: int | None, travel: float, share: float = 1.0) -> _Fault:
+    what = f"was taken at a wrong position, by {travel:.0%} of the full travel"
+    return _Fault(index, f"one of them {what}" if index is None else what, share)
 
 
 def _suspects(departures: Sequence[Departure]) -> list[int]:
@@ -125,15 +168,10 @@ def _exceeds(departure: Departure, least: float) -> bool:
     return departure.significant and abs(departure.amount) > least
 
 
-def _changed_levels(prediction: Prediction) -> list[int]:
-    clear = map(is_clear_change, prediction.levels, prediction.level_errors)
-    return [index for index, changed in enumerate(clear) if changed]
-
-
-def _check_levels(prediction: Prediction) -> tuple[Finding, list[float]]:
+def _check_levels(found: SweepLevels) -> tuple[Finding, list[float]]:
     """With each dispersed frame's level over PAN's: all are 1 unless one clearly differs."""
-    levels = prediction.levels[1:] / prediction.levels[0]
-    if not _changed_levels(prediction):
+    levels = found.ratios[1:] / found.ratios[0]
+    if not found.changed:
         return Finding(check="lamp", outcome="sound"), [1.0] * len(levels)
     message = (
         f"The dispersed frames have {levels.min():.1%} to {levels.max():.1%} of the PAN frame's "
@@ -142,14 +180,25 @@ def _check_levels(prediction: Prediction) -> tuple[Finding, list[float]]:
     return Finding(check="lamp", outcome="warning", message=message), levels.tolist()
 
 
-def _report(prediction: Prediction, left_out: Sequence[str]) -> Finding:
-    misfit = f"predict one another to {prediction.noises:.1f} times the noise."
+def _report(found: _Agreement, left_out: Sequence[str]) -> Finding:
+    misfit = f"predict one another to {found.prediction.noises:.1f} times the noise."
+    if found.doubt:
+        misfit += (
+            " But they are out of line by a part of a pixel: one was taken at a wrong position, by "
+            f"{found.doubt.travel:.0%} of the full travel, or the calibration is that far off. "
+            "Capture the sweep again; if this stays, run `odis calibrate dispersion`."
+        )
     if left_out:
         them = "It is" if len(left_out) == 1 else "They are"
         message = f"{' '.join(left_out)} {them} left out. The other frames {misfit}"
         return Finding(check=_CHECK, outcome="warning", message=message)
-    if prediction.departures(1)[0].error > _SURE_SHIFT_PX:
+    if found.doubt:
+        return Finding(check=_CHECK, outcome="warning", message=f"The frames {misfit}")
+    if found.prediction.departures(1)[0].error > _SURE_SHIFT_PX:
         message = f"The frames {misfit} But the scene has too few edges to show a spoilt one."
+        return Finding(check=_CHECK, outcome="cannot tell", message=message)
+    if not found.shows_travel:
+        message = f"The frames {misfit} But they would not show one taken at a wrong position."
         return Finding(check=_CHECK, outcome="cannot tell", message=message)
     return Finding(check=_CHECK, outcome="sound", message=f"The frames {misfit}")
 

@@ -31,6 +31,8 @@ class Transfer:
     response: Complexes
     information: Floats
     """Roughly one over the response's variance."""
+    damping: Floats
+    """The factor by which PAN's noise has lowered the response."""
 
     @classmethod
     def of(
@@ -54,13 +56,15 @@ class Transfer:
         across = np.pi * np.arange(TILE_ROWS)[:, None] / TILE_ROWS
         blur = np.exp(-(across**2 + radians_per_px**2) * blur_px2 / 2).astype(np.float32)
         signal_share = (1 - _noise(target, radians_per_px) / _mean_power(source)).clip(0)
+        clean_power = (abs(source) ** 2 - _noise(source, radians_per_px)) * blur**2
         source *= blur
         weights = signal_share / _mean_power(target)
         information = (weights * signal_share * abs(source) ** 2).sum((0, 1), float) + 1e-9
         response = (weights * target * source.conj()).sum((0, 1), complex) / information
+        damping = (weights * clean_power).sum((0, 1), float) / information
         # A pattern that repeats is strong at a few frequencies, but is no more views for that.
         usual = ndimage.median_filter(information, _NEIGHBOURHOOD[2], mode="nearest")
-        return cls(radians_per_px, response, np.minimum(information, usual))
+        return cls(radians_per_px, response, np.minimum(information, usual), damping)
 
 
 def _tiles(frame: Floats, length: int) -> Floats:

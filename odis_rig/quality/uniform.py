@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from odis_rig.core.dispersion import PIVOT_NM, Dispersion
-from odis_rig.core.measurement import DispersedFrame
-from odis_rig.core.values import Floats, Pixels
+from odis_rig.core.measurement import DispersedFrame, Measurement
+from odis_rig.core.values import Floats, Mask, Pixels
 
 _NEGLIGIBLE_PX = 0.15
 
@@ -63,6 +63,23 @@ class Uniform:
             ),
             tuple(rectification.curve(index) for index in range(len(frames))),
         )
+
+    @classmethod
+    def marked(cls, measurement: Measurement, clipped: Sequence[Mask]) -> "Uniform":
+        """With NaN for what is clipped."""
+        pan, *others = (
+            np.where(mask, np.float32(np.nan), plane.pixels) if mask.any() else plane.pixels
+            for plane, mask in zip(measurement.planes, clipped, strict=True)
+        )
+        frames = zip(measurement.frames, others, strict=True)
+        return cls.of(pan, [replace(frame, pixels=one) for frame, one in frames])
+
+    def whole_rows(self) -> "Uniform":
+        """Without the rows that hold NaN in any frame."""
+        whole = np.isfinite(sum(image.sum(axis=1) for image in (self.pan, *self.frames)))
+        if whole.all():
+            return self
+        return Uniform(self.pan[whole], tuple(one[whole] for one in self.frames), self.curves)
 
 
 def _lost_px(curves: Sequence[Dispersion]) -> tuple[int, int]:

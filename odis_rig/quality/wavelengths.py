@@ -27,6 +27,8 @@ _KNOCK_PX = 2.0
 _AGREEMENT_PX = 0.8
 _FAR_PX = 3.5
 """Farther than this inside the red edge, emitters end about as often as faults do."""
+_EMITTER_PX = 16
+_MUCH_LIGHT = 0.25
 _PAN_TRAVELS = (-0.14, -0.1, -0.07, 0.07, 0.1, 0.14)
 """How far the conjugate plane may have moved, as shares of the travel."""
 _COLOURED_NM = 15
@@ -81,22 +83,27 @@ def _check_frame(
         return _misplaced(outcome, ends, expected_nm, red=red_is_off)
     stiff = ends.stiffened()
     for fit in (ends, stiff):
-        if _red_misfit(fit, expected_nm, _CLOSE_PX) > _WARNED_MISFIT:
+        red_misfit = _red_misfit(fit, expected_nm, _CLOSE_PX, may_fade=not _is_wide(fit))
+        if red_misfit > _WARNED_MISFIT:
             return _misplaced("warning", fit, expected_nm, red=True)
     spectrum = stiff.spectrum
+    if abs(spectrum.red_px - ends.curve.shift_px(expected_nm[1])).min() > _KNOCK_PX:
+        return _cannot_tell("The light fades out before the filter's red edge.")
     knocked = spectrum.misfits(spectrum.blue_px, spectrum.red_px + np.array([-1, 1]) * _KNOCK_PX)
     if spectrum.is_broad(red=True) and knocked.min() - spectrum.by_red.min() > _WARNED_MISFIT:
         return EdgeCheck(Finding(check=_CHECK, outcome="sound"))
     return _cannot_tell("The light is too dim or too narrow to show the filter's red edge.")
 
 
-def _red_misfit(ends: LightEnds, expected_nm: Floats, slack_px: float) -> float:
+def _red_misfit(
+    ends: LightEnds, expected_nm: Floats, slack_px: float, *, may_fade: bool = True
+) -> float:
     """How much worse the frames fit with the red edge in its place than with a fault."""
     spectrum, red_px = ends.spectrum, ends.curve.shift_px(expected_nm[1])
     if not spectrum.is_broad(red=True):
         return 0.0
     sound = spectrum.misfits(spectrum.blue_px, _within(red_px, slack_px, spectrum.red_px)).min()
-    if spectrum.red_px < red_px[0] - _FAR_PX:
+    if may_fade and spectrum.red_px < red_px[0] - _FAR_PX:
         sound = min(sound, spectrum.gradual_misfit(red=True))
     faulty = [spectrum.by_red.min()]
     if _are_stored(expected_nm) and abs(_best_red_px(ends) - red_px[0]) > _CLOSE_PX:
@@ -107,10 +114,19 @@ def _red_misfit(ends: LightEnds, expected_nm: Floats, slack_px: float) -> float:
     return float(sound - min(faulty))
 
 
+def _is_wide(ends: LightEnds) -> bool:
+    """Whether the light reaches farther in from its red end than one emitter's does."""
+    return ends.spectrum.share_before(ends.spectrum.red_px - _EMITTER_PX) > _MUCH_LIGHT
+
+
 def _blue_misfit(ends: LightEnds, expected_nm: Floats) -> float:
     spectrum, blue_px = ends.spectrum, ends.curve.shift_px(expected_nm[0])
+    # Broad light that passes the blue edge needs no sharp end there.
+    passes = spectrum.share_before(blue_px[0] - _FAR_PX) > _MUCH_LIGHT and spectrum.is_broad(
+        red=True
+    )
     coloured = ends.wavelength_nm(spectrum.blue_px) > expected_nm[0, 1] + _COLOURED_NM
-    if coloured or not spectrum.is_broad(red=False):
+    if coloured or not (passes or spectrum.is_broad(red=False)):
         return 0.0
     sound = spectrum.misfits(
         _within(blue_px, _BLUE_SLACK_PX, spectrum.blue_px), spectrum.red_px

@@ -1,0 +1,51 @@
+"""The levels of a sweep's frames, as far as they are proven.
+
+Colour that differs between a row's ends carries light out of it in step with the travel, which
+the frames' prediction takes for a drifting lamp. Such a trend counts only as far as the widest
+frames show it too, when each is measured against PAN as a pair is.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from odis_rig.core.values import Floats
+from odis_rig.quality.aligned import Aligned
+from odis_rig.quality.lamp import is_clear_change, measure_level
+from odis_rig.quality.prediction import Prediction
+from odis_rig.quality.uniform import Uniform
+
+
+@dataclass(frozen=True, eq=False)
+class SweepLevels:
+    ratios: Floats
+    """Each frame's level over the median one, with PAN first."""
+    errors: Floats
+
+    @classmethod
+    def of(cls, prediction: Prediction, uniform: Uniform, kept: list[int]) -> "SweepLevels":
+        """`kept` numbers the predicted frames among all, of which PAN is 0."""
+        levels = cls(prediction.levels, prediction.level_errors)
+        if not levels.changed:
+            return levels
+        travels = np.array([0, *(uniform.curves[index - 1].mean_step_px for index in kept[1:])])
+        travels /= abs(travels).max()
+        logs = np.log(levels.ratios / levels.ratios[0])
+        weights, excesses = [], []
+        for end in {int(travels.argmin()), int(travels.argmax())} - {0}:
+            aligned = Aligned.of_uniform(uniform, kept[end] - 1)
+            if aligned.large_enough and (own := measure_level(aligned)).ratio > 0:
+                weights.append((travels[end] * own.ratio / max(own.error, 1e-6)) ** 2)
+                excesses.append((logs[end] - np.log(own.ratio)) / travels[end])
+        if not sum(weights) > 0:
+            return levels
+        trust = sum(weights) / (sum(weights) + levels.errors.max() ** -2)
+        excess = np.average(excesses, weights=weights)
+        false_trend = trust * excess * travels
+        ratios = levels.ratios * np.exp(-false_trend)
+        return cls(ratios / np.median(ratios), np.hypot(levels.errors, false_trend / 4))
+
+    @property
+    def changed(self) -> list[int]:
+        clear = map(is_clear_change, self.ratios, self.errors)
+        return [index for index, changed in enumerate(clear) if changed]
