@@ -98,7 +98,8 @@ def measure_level(aligned: Aligned) -> Level:
     ratio = float(np.average([summed.ratio, plain.ratio], weights=weights))
     discord = abs(summed.ratio - plain.ratio) / math.hypot(summed.error, plain.error, 1e-6)
     error = sum(weights) ** -0.5 * max(discord / 1.5, 1)
-    if abs(summed.ratio - 1) < summed.error:  # a smooth slope of colour misleads the other way
+    # A smooth slope of colour misleads the plain places, so the sums must show the change too.
+    if abs(summed.ratio - 1) < min(summed.error, abs(ratio - 1) / 2):
         error = max(error, abs(ratio - 1) / 2)
     drift = _BLACK_DRIFT * math.sqrt(STRIP_ROWS * np.mean(seen[1] ** 2)) / pan[0, :, inside].mean()
     # Both ways are weaker where the brightest things lie at the borders.

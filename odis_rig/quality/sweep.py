@@ -46,6 +46,9 @@ class _Fault:
     share: float = 1.0
 
 
+_NO_ONE_FRAME = _Fault(None, "one of them has moved, or was taken at a wrong position")
+
+
 @dataclass(frozen=True)
 class _Agreement:
     prediction: Prediction
@@ -126,7 +129,7 @@ def _predict(runs: Runs) -> _Fault | Prediction:
     if faults:
         rivals = [fault.share for fault in faults if fault.index != faults[0].index]
         if len(own) <= _FRAMES_PER_SPARE or max(rivals, default=0) > _RIVAL * faults[0].share:
-            return _Fault(None, "one of them has moved, or was taken at a wrong position")
+            return _NO_ONE_FRAME
         return faults[0]
     if prediction.misfit > _WHOLE_MISFIT:
         return _Fault(None, f"they differ by {prediction.noises:.0f} times the noise")
@@ -157,7 +160,7 @@ def _least_travel(runs: Runs) -> float:
 
 def _at_wrong_position(index: int | None, travel: float, share: float = 1.0) -> _Fault:
     what = f"was taken at a wrong position, by {travel:.0%} of the full travel"
-    return _Fault(index, f"one of them {what}" if index is None else what, share)
+    return _NO_ONE_FRAME if index is None else _Fault(index, what, share)
 
 
 def _suspects(departures: Sequence[Departure]) -> list[int]:

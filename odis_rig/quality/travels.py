@@ -29,6 +29,8 @@ _NEIGHBOURS = 21
 _CLEAR_MISFIT = 20
 _PROVEN_SHARE = 0.15
 _RIVAL = 0.7
+_LEAST_SIGNAL = 3
+"""The responses' sum of squares, over what the fit leaves. Noise alone gives about 1."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,9 @@ class Streaks:
         along_px = abs(widest_px - widest_px[0])
         count = min(math.ceil(spread_px / _SAMPLE_PX) + 1, _MOST_SAMPLES)
         even_px = np.linspace(0, spread_px, count)
-        return cls(transfers, np.array([np.interp(even_px, along_px, one) for one in shifts_px]))
+        found = cls(transfers, np.array([np.interp(even_px, along_px, one) for one in shifts_px]))
+        whole = sum(part[-1, -1] for part in found._parts)
+        return found if whole > _LEAST_SIGNAL * found._misfit else None
 
     def wrong_travel(self, least: float) -> WrongTravel | None:
         """The further travel of one frame, if any over `least` clearly brings them into line."""

@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 from functools import cache
 
@@ -10,8 +11,13 @@ from odis_rig.core.calibration import Calibration, CalibrationValues
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import UnsoundPairError
 from odis_rig.core.pair import Pair
+from odis_rig.core.plan import Plan
+from odis_rig.quality.wavelengths import check_edges
 from odis_rig.reconstruct.corrections import correct
 from odis_rig.reconstruct.prepare import judge, prepare
+from odis_rig.rig.capture import capture_pair
+from odis_rig.rig.demo import perfectly_calibrated
+from tests.calibrate.rigs import rig_of
 from tests.quality.pairs import faults, with_values
 from tests.simulation.benches import small_bench
 from tools.verdict_rates import take_sweep
@@ -67,11 +73,19 @@ def test_a_dark_frame_or_one_moved_across_is_left_out(spoil):
 
 @pytest.mark.parametrize(
     ("planes", "spoilt", "words"),
-    [(7, 0, "The PAN frame shows"), (3, 0, "contradict"), (3, 1, "not alike in all frames")],
+    [(7, 0, "The PAN frame shows"), (3, 0, "contradict"), (3, 1, "one of them has moved")],
 )
 def test_a_frame_that_cannot_be_spared_is_refused(planes, spoilt, words):
     with pytest.raises(UnsoundPairError, match=words):
         prepare(bench_sweep(planes, "motion", spoilt))
+
+
+def test_edges_that_differ_between_frames_are_refused():
+    sweep = bench_sweep(3, "motion", 1)
+    measured, stored_nm = correct(sweep), sweep.calibration.values.filter_edges_nm
+    finding = check_edges(measured.pan.pixels, measured.frames, stored_nm, None).finding
+    assert finding.outcome == "refused"
+    assert "not alike in all frames" in finding.message
 
 
 def test_a_short_dim_sweep_is_kept_whole(monkeypatch):
@@ -122,3 +136,45 @@ def test_any_frames_get_a_verdict(shape, tilt_deg, kinds, unit):
     verdict = judge(Pair(pan, first, Calibration(values), further=tuple(further)))
     assert all(finding.message for finding in verdict.findings if finding.outcome != "sound")
     assert verdict.outcome == "refused" or kinds[0] != "zero"
+
+
+@pytest.mark.parametrize("spoilt", [0, 1])
+def test_lines_show_a_wrong_position_among_three_planes(spoilt):
+    def sweep(fault):
+        bench = small_bench((256, 384), scene="chart", lamp="fluorescent", rig_seed=4)
+        return take_sweep(bench, 3, fault, spoilt)
+
+    assert not faults(judge(sweep(None)))
+    (finding,) = (one for one in judge(sweep("position")).findings if one.check == "sweep")
+    assert finding.outcome in ("warning", "refused")
+    assert "wrong position" in finding.message
+
+
+def test_a_calibration_that_is_a_little_off_is_not_refused_as_a_wrong_position():
+    sweep = take_sweep(small_bench((256, 384), scene="chart", lamp="fluorescent"), 3)
+    first, second = (
+        curve.model_copy(update={"shifts_px": tuple(np.add(curve.shifts_px, 0.3))})
+        for curve in sweep.calibration.values.dispersions
+    )
+    verdict = judge(with_values(sweep, dispersion=first, further_dispersions=(second,)))
+    assert verdict.outcome != "refused"
+
+
+@pytest.mark.parametrize("options", [{"lamp": "lasers:550"}, {"scene": "plain", "lux": 20}])
+def test_a_sweep_that_would_not_show_a_wrong_position_cannot_tell(options):
+    sweep = take_sweep(small_bench((192, 320), **options), 3, "position", 1)
+    assert {one.check: one.outcome for one in judge(sweep).findings}["sweep"] == "cannot tell"
+
+
+@pytest.mark.parametrize("spoilt", [False, True])
+def test_a_sweep_of_means_and_brackets_is_judged_with_its_highlights(spoilt):
+    bench = small_bench((192, 320), scene="chart", lux=2500)
+    if spoilt:
+        bench.spoil(3.5, times=math.inf, plane_moved_mm=0.5)
+    plan = Plan(scene="s", exposure_s=0.5, planes=5, average=2, brackets=2)
+    sweep = perfectly_calibrated(capture_pair(rig_of(bench), plan), bench)
+    assert (sweep.pan >= sweep.calibration.values.clip_level_dn).mean() > 0.02
+    measurement, verdict = prepare(sweep)
+    assert faults(verdict) == ({"sweep": "warning"} if spoilt else {})
+    assert len(measurement.frames) == 4 - spoilt
+    assert all(frame.valid.mean() > 0.99 for frame in measurement.planes)
