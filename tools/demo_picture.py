@@ -16,8 +16,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         demo = run_demo(Path(folder))
         with Image.open(demo.picture) as drawn:
-            # Steps of 5 in 255 are hardly seen, and take out the noise that PNG cannot pack.
-            picture = drawn.convert("RGB").point(lambda level: 5 * round(level / 5))
+            # Steps of 3 in 255 are invisible, and take out the noise that PNG cannot pack.
+            picture = drawn.convert("RGB").point(lambda level: 3 * round(level / 3))
     packed = io.BytesIO()
     picture.save(packed, "PNG", optimize=True)
     if packed.tell() > LIMIT_BYTES:

@@ -55,20 +55,22 @@ def demo(
         note(done.layout)
     cube = f'"{done.cube}"' if " " in str(done.cube) else done.cube
     share = done.spectra.cube.measured_share or 0
-    has_cards = bool(choice.simulation and choice.simulation.cards)
-    cards = "" if has_cards else "  odis demo --sim-cards\n"
+    cards = (
+        "Two black cards at the sides help: --sim-scene still-life shows it without them."
+        if done.has_cards
+        else "Two black cards at the sides show more: add --sim-cards."
+    )
     text = (
         f"Picture: {done.picture}\n"
         f"{'Sweep:' if done.layout else 'Pair: '}   {done.pair}\n"
         f"Cube:    {done.cube}\n"
-        f"The frames show {of_lit_scene(share)}. The rest is a guess, and hatched. "
-        f"{'' if has_cards else 'Two black cards at the sides show more.'}\n"
+        f"The frames show {of_lit_scene(share)}. The rest is a guess, and hatched.\n"
+        f"{cards}\n"
         "Mean angle (SAM) from the simulator's truth: "
         f"{mean_angles(done.measured_sam_deg, done.sam_deg)}.\n\n"
         "Open the picture. Then try:\n"
         f"  odis spectrum {cube} --rect {done.spectra.areas[0].area.name}\n"
         f"  odis report {cube}\n"
-        f"{cards}"
         "  odis capture --simulate --scene lab1 --exposure 500ms\n"
         "With a real rig, start with `odis init`."
     )

@@ -46,6 +46,7 @@ class Demo:
     """The mean spectral angle between the cube and the truth, over the lit pixels."""
     measured_sam_deg: float | None
     """The same, over those of them that were measured."""
+    has_cards: bool
     layout: str | None
     """Where a sweep's planes lie."""
 
@@ -60,7 +61,13 @@ def run_demo(
     overwrite: bool = False,
     advance: Advance = ignore,
 ) -> Demo:
-    """Capture, reconstruct and draw. By default, into a new numbered folder."""
+    """Capture, reconstruct and draw. By default, into a new numbered folder.
+
+    Unless `simulation` names a scene, the still life stands between two black cards.
+    """
+    simulation = simulation or SimulationOptions()
+    if not {"scene", "cards"} & simulation.model_fields_set:
+        simulation = simulation.model_copy(update={"cards": True})
     folder = folder or numbered_path(Path(), "odis_demo", "")
     paths = [folder / name for name in ("pair.tiff", f"pair{CUBE_SUFFIX}", "demo.png")]
     if folder.is_dir():
@@ -69,7 +76,7 @@ def run_demo(
         spare_measured(paths[0])
     elif folder.exists() or folder.suffix.lower() in (".png", ".tif", ".tiff"):
         raise OutputError(f"The demo writes several files. Give a folder, not {folder}.")
-    pair, truth, layout = _capture(profile, simulation or SimulationOptions(), planes)
+    pair, truth, layout = _capture(profile, simulation, planes)
     advance(0.1)
 
     from odis_rig.reconstruct.pipeline import reconstruct_pair  # imports torch
@@ -86,9 +93,10 @@ def run_demo(
     figure = overview(
         spectra,
         (pair.pan, pair.dispersed),
-        f"{1 + len(pair.frames) if pair.further else 'Two'} mono frames in, {BAND_COUNT} bands out",
+        f"{1 + len(pair.frames) if pair.further else 'Two'} mono frames in, {BAND_COUNT} bands out"
+        + ", between two black cards" * simulation.cards,
         band_columns=BAND_COUNT,
-        plot_title=f"Spectra (mean SAM: {mean_angles(measured_sam_deg, sam_deg)})",
+        plot_title=f"Mean SAM: {mean_angles(measured_sam_deg, sam_deg)}",
     )
     make_folder(folder)
     write_pair(pair, paths[0], overwrite=overwrite)
@@ -98,7 +106,16 @@ def run_demo(
     write_figure(figure, paths[2], overwrite=overwrite, dpi=_PICTURE_DPI)
     advance(0.1)
     planes_lie = layout if pair.further else None
-    return Demo(paths[0], paths[1], paths[2], spectra, sam_deg, measured_sam_deg, planes_lie)
+    return Demo(
+        paths[0],
+        paths[1],
+        paths[2],
+        spectra,
+        sam_deg,
+        measured_sam_deg,
+        simulation.cards,
+        planes_lie,
+    )
 
 
 def mean_angles(measured_sam_deg: float | None, sam_deg: float) -> str:

@@ -8,6 +8,7 @@ import odis_rig
 from odis_rig.files.bundled import bundled_folder
 
 SMALL = ("--profile", "small.toml", "--method", "guided")
+NO_CARDS = ("--sim-scene", "still-life")
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def test_demo_with_no_options_and_what_it_suggests(odis, odis_home):
         assert picture.width > picture.height > 500
     suggested = [line for line in run.out.splitlines() if line.startswith("  odis ")]
     assert "where measured" in run.out
-    suggested.remove("  odis demo --sim-cards")  # the sweep's test runs it, on a small frame
+    assert cube.measured_share > 0.9
     assert [odis(*shlex.split(line, posix=False)[1:]).code for line in suggested] == [0, 0, 0]
 
 
@@ -42,7 +43,8 @@ def test_demo_ignores_stored_calibrations_and_numbers_its_folders(odis):
 
 
 def test_demo_on_a_drawn_rig_is_as_good_as_on_the_default(odis):
-    usual, drawn = (odis("demo", *SMALL, *more, "--json").json for more in ([], ["--sim-rig", "1"]))
+    words = "demo", *SMALL, *NO_CARDS, "--json"
+    usual, drawn = (odis(*words, *more).json for more in ([], ["--sim-rig", "1"]))
     assert drawn["sam_deg"] < usual["sam_deg"] + 3
 
 
@@ -51,6 +53,11 @@ def test_demo_of_a_sweep_beats_the_pair(odis):
     assert "+7, +3.5, -3.5, -7 mm" in sweep.err
     assert len(odis_rig.load_pair(sweep.json["pair"]).frames) == 4
     assert sweep.json["sam_deg"] < pair.json["sam_deg"]
+
+
+def test_a_named_scene_has_no_cards_and_less_is_measured(odis):
+    usual, bare = (odis("demo", *SMALL, *more, "--json").json for more in ([], NO_CARDS))
+    assert bare["measured_share"] < usual["measured_share"]
 
 
 def test_refused_demo_leaves_no_folder(odis):
