@@ -84,11 +84,7 @@ function makeRow(key) {
   return { item, box, number, name, value, open, remove, comparison };
 }
 
-/** Two figures of the error, and the value to the same place. */
-function withError(mean, error, unit = "") {
-  const decimals = Math.min(Math.max(1 - Math.floor(Math.log10(error)), 0), 20);
-  return `${error ? `${mean.toFixed(decimals)} ± ${error.toFixed(decimals)}` : figures(mean)} ${unit}`.trim();
-}
+const withError = (mean, error, unit = "") => `${figures(mean)}${error ? ` ± ${Number(error.toPrecision(2))}` : ""} ${unit}`.trim();
 
 /** The spectrum at the slider's band, or the map in that area. */
 function valueText(key) {
