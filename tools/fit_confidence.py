@@ -133,7 +133,7 @@ def sampled(network, scene, lux, travels, zoom):
     }
     for method, (colour, error) in results.items():
         on_grid = confidence.grid_terms(start, colour, blind, error)
-        on_grid["fixed"] = confidence.blind_term(blind)
+        on_grid["fixed"] = confidence.blind_term(blind, colour, start.estimate.basis[..., -1])
         terms = {name: start.layout.on_pan_pixels(term) for name, term in on_grid.items()}
         terms |= confidence.pan_terms(start)
         bands = start.bands(colour)[(..., *pixels)]

@@ -81,7 +81,7 @@ def solution_of(
     if resolved := start.resolved:
         floor = _IN_RESOLVED_OBJECTS**2 * BAND_COUNT * resolved.colours.square().sum(1, True)
         resolved.over(squared, resolved.errors.square() + floor)
-    squared += blind_term(blind)
+    squared += blind_term(blind, colour, start.estimate.basis[..., -1])
     total, valid = start.layout.on_pan_pixels(squared), start.measurement.pan.valid
     for name, pan_term in pan_terms(start).items():
         total += np.float32(weights[name] ** 2) * pan_term
@@ -90,9 +90,12 @@ def solution_of(
     return Solution(start.bands(colour), np.sqrt(total), measured, _resolution(start))
 
 
-def blind_term(blind: Tensor) -> Tensor:
-    """A slight loss counts for less: unlike things in a row seldom err all one way."""
-    return (_IN_BLIND_AREAS * blind * (blind / SATURATION).clamp(max=1) ** 0.75).square()
+def blind_term(blind: Tensor, colour: Tensor, lamp: Tensor) -> Tensor:
+    """A slight loss counts for less: unlike things in a row seldom err all one way. Where all is
+    lost, the guess's own departure from the lamp is error too."""
+    wholly = (blind / SATURATION).clamp(max=1)
+    guessed = (colour - lamp[..., None, None]).square_().sum(1, keepdim=True) * BAND_COUNT
+    return (_IN_BLIND_AREAS * blind).square() * wholly**1.5 + guessed * wholly**6
 
 
 def grid_terms(
