@@ -19,6 +19,8 @@ from odis_rig.optics.resampling import Rectification
 
 BLOCK_PX = 8
 _DARKEST = 1e-3
+_NOISY_VARIANCE = 1e-3
+"""Of the brightest pixels. Beyond it, undoing a blur costs more in noise than it gains."""
 OUTSIDE_GUESS = 0.03
 """Added to PAN where it is unknown, so that light can be found there beside a dark edge."""
 
@@ -118,10 +120,10 @@ class Layout:
         pixels, valid = np.pad(pixels, dark), np.pad(valid, dark, constant_values=True)
         if rectification := self._rectification:
             warp = rectification.from_pan() if index is None else rectification.from_frame(index)
-            pixels, valid = (
-                rectification.equally_blurred(warp.light(pixels), index),
-                warp.mask(valid),
-            )
+            noise = (self._measurement.pan.variance or Variance(0, 0)).scaled(1 / peak)
+            undone = 1 / (1 + (noise.slope + noise.floor) / _NOISY_VARIANCE)
+            pixels = rectification.equally_blurred(warp.light(pixels), index, undone)
+            valid = warp.mask(valid)
         if self._mirrored:
             pixels, valid = pixels[:, ::-1], valid[:, ::-1]
         blocks = [(0, -length % BLOCK_PX) for length in pixels.shape]

@@ -21,6 +21,8 @@ from odis_rig.core.values import Floats, Mask, Pixels
 Points = NDArray[np.complexfloating[Any, Any]]
 _KNOTS = 65
 _BLUR_LEVELS = 3
+_NOISE_SHARE = 0.1
+"""Wiener's constant: sharpening raises no frequency by more than 1.7 along either axis."""
 
 
 class Warp:
@@ -93,11 +95,13 @@ class Rectification:
 
         return Warp(source_of, self._frame_shape)
 
-    def equally_blurred(self, image: Floats, index: int | None = None) -> Floats:
-        """PAN, or a dispersed frame, as blurred as the most blurred one is at each place."""
+    def equally_blurred(self, image: Floats, index: int | None = None, undone: float = 0) -> Floats:
+        """PAN, or a dispersed frame, with one blur for all: the greatest at each place, less the
+        share `undone` of the least of those."""
         points = self._on_pan(knots(self.shape))
         blurs_px2 = [one.blur_px2(*_column_and_row(one, points)) for one in self._dispersions]
         lacking_px2 = np.max(blurs_px2, 0) - (0 if index is None else blurs_px2[index])
+        image = _sharpened(image, undone * float(np.max(blurs_px2, 0).min()))
         if np.ptp(lacking_px2) < 0.02:
             return _blurred(image, float(lacking_px2.mean()))
         levels_px2 = np.linspace(lacking_px2.min(), lacking_px2.max(), _BLUR_LEVELS)
@@ -166,5 +170,15 @@ def _blurred(image: Floats, variance_px2: float) -> Floats:
         return image
     reach_px = math.ceil(4 * variance_px2**0.5) + 1
     kernel = ive(np.arange(-reach_px, reach_px + 1), variance_px2)
+    kernel /= kernel.sum()
+    return np.asarray(cv2.sepFilter2D(image, -1, kernel, kernel, borderType=cv2.BORDER_REPLICATE))
+
+
+def _sharpened(image: Floats, variance_px2: float) -> Floats:
+    if variance_px2 < 0.01:
+        return image
+    passed = np.exp(variance_px2 * (np.cos(np.linspace(0, np.pi, 65)) - 1))
+    reach_px = min(math.ceil(6 * variance_px2**0.5) + 1, 60)
+    kernel = np.fft.irfft(passed / (passed**2 + _NOISE_SHARE))[np.arange(-reach_px, reach_px + 1)]
     kernel /= kernel.sum()
     return np.asarray(cv2.sepFilter2D(image, -1, kernel, kernel, borderType=cv2.BORDER_REPLICATE))
