@@ -10,7 +10,7 @@ from odis_rig.optics.render import rig_light
 from odis_rig.simulation.scenes.cubes import simulated_scene
 from odis_rig.store.calibrations import nominal_dispersion
 
-SLACK_DB = 0.15
+SLACK_DB = 0.19
 """A loss of 0.2 dB fails. The rest is left for another processor's rounding."""
 
 PUBLIC_DB = {

@@ -144,7 +144,9 @@ def test_the_expected_error_follows_the_true_one(pair):
     solution = with_network(measurement)
     true_error = np.sqrt(((solution.bands - truth) ** 2).mean(0))
     expected = solution.relative_error * solution.bands.mean(0)
-    assert spearmanr(expected.ravel(), true_error.ravel()).statistic > 0.5
+    # Where the frames are blind it is large on purpose, also if the guess happens to be right.
+    expected, true_error = expected[solution.measured], true_error[solution.measured]
+    assert spearmanr(expected, true_error).statistic > 0.5
     assert 0.4 < expected.mean() / true_error.mean() < 2.5
 
 

@@ -1,5 +1,7 @@
+import os
 import shutil
 import socket
+import sys
 
 import pytest
 import tifffile
@@ -10,6 +12,10 @@ from odis_rig.rig.capture import Saving, record
 from tests.acquire.rigs import small_rig
 
 distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.skipif(
+    sys.platform == "win32" and "WINEPREFIX" in os.environ,
+    reason="Dask waits for Windows' coarse clock to repeat a reading, which Wine's never does",
+)
 GUIDED = ("--method", "guided")
 
 
