@@ -48,7 +48,9 @@ def paper_sized_model(pair: Pair, folder: Path) -> list[str]:
     return ["--model", str(path)]
 
 
-def main(sides_px: Annotated[list[int] | None, typer.Argument()] = None) -> None:
+def main(
+    sides_px: Annotated[list[int] | None, typer.Argument()] = None, paper: bool = False
+) -> None:
     unit_s = yardstick_s()
     print(f"yardstick: {unit_s:.2f} s on {torch.get_num_threads()} threads")
     table = Table("Side, px", "Method", "Seconds", "Yardsticks", "GB")
@@ -56,8 +58,12 @@ def main(sides_px: Annotated[list[int] | None, typer.Argument()] = None) -> None
         with scratch_home() as folder:
             with simulated_rig((side_px, side_px)) as rig:
                 pair = capture_pair(rig, Plan(scene="benchmark", exposure_s=0.5))
-            save(pair, path := folder / "pair.tiff")
-            for name, options in (VARIANTS | {"paper": paper_sized_model(pair, folder)}).items():
+                sweep = capture_pair(rig, Plan(scene="benchmark", exposure_s=0.5, planes=9))
+            save(pair, folder / "pair.tiff")
+            save(sweep, folder / "sweep.tiff")
+            slow = {"paper": paper_sized_model(pair, folder)} if paper else {}
+            for name, options in (VARIANTS | {"sweep": []} | slow).items():
+                path = folder / ("sweep.tiff" if name == "sweep" else "pair.tiff")
                 time_s, peak_gb = cost(path, options)
                 table.row(side_px, name, time_s, time_s / unit_s, peak_gb)
 
