@@ -32,6 +32,8 @@ _BLACK_DRIFT = 0.01
 """Between the frames, over a pixel's noise. It matters where most of the frame is dark."""
 _SHIFT_DOUBT = 0.04
 """The least that light's mean shift at one place departs from the scene's, over the spread."""
+_SUMS_CAUTION = 4
+"""The sums' error allows for the worst colours, and is this many times their usual one."""
 _SUSPECT_CHANGE = 0.035
 _SUSPECT_ERRORS = 2.5
 
@@ -40,6 +42,8 @@ _SUSPECT_ERRORS = 2.5
 class Level:
     ratio: float
     error: float
+    likeliest: float | None = None
+    """The ratio to correct by, once `ratio` has proven a change."""
 
 
 def check_lamp(aligned: Aligned) -> tuple[Finding, float]:
@@ -70,7 +74,7 @@ def check_lamp(aligned: Aligned) -> tuple[Finding, float]:
         )
         return Finding(check=_CHECK, outcome="refused", message=message), 1.0
     message = f"The dispersed frame has {amount}. {ADVICE}"
-    return Finding(check=_CHECK, outcome="warning", message=message), level.ratio
+    return Finding(check=_CHECK, outcome="warning", message=message), level.likeliest or level.ratio
 
 
 def is_clear_change(ratio: float, error: float) -> bool:
@@ -104,7 +108,9 @@ def measure_level(aligned: Aligned) -> Level:
     drift = _BLACK_DRIFT * math.sqrt(STRIP_ROWS * np.mean(seen[1] ** 2)) / pan[0, :, inside].mean()
     # Both ways are weaker where the brightest things lie at the borders.
     at_borders = max(pan[0].mean() / pan[0, :, inside].mean(), 1) ** 2
-    return Level(ratio, math.hypot(error, drift, ratio * _LEAST_ERROR * at_borders))
+    usual_weights = [weights[0] * _SUMS_CAUTION**2, weights[1]]
+    likeliest = float(np.average([summed.ratio, plain.ratio], weights=usual_weights))
+    return Level(ratio, math.hypot(error, drift, ratio * _LEAST_ERROR * at_borders), likeliest)
 
 
 def _between_dark_places(expected: Floats, seen: Floats, nearby: Floats, spread_px: float) -> Level:
