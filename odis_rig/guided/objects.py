@@ -5,6 +5,7 @@ where it explains most of what the smooth solve left unexplained. The fit is in 
 a narrow line's place within a blue band is worth several pixels.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -81,7 +82,7 @@ def resolve_objects(grid: Grid, half_taps: Tensor, smooth: Estimate) -> Resolved
         for number in np.flatnonzero(covers <= _MOST_COVERS).tolist()
     ]
     for _ in range(_ROUNDS):
-        objects = [one for one in objects if one.refit() or one.may_gain]
+        objects = [one for one in objects if one.refit()]
         if not any(one.colour is not None for one in objects):
             return None
     kept = [one for one in objects if one.is_resolved()]
@@ -156,6 +157,7 @@ class _Scene:
         self.slack -= self.smooth_frames(pan * is_blank, slice(None), slice(None))
         """Takes back what the smooth solve put in the dark and outside, to lessen its misfit."""
 
+    @cached_property
     def departures(self) -> tuple[Tensor, Tensor]:
         """Matrices that take half bands to what the smooth modes miss, over the mean band, and to
         the imbalance of each band's halves, where no line of the lamp would account for one."""
@@ -200,16 +202,16 @@ class _Object:
         mean = scene.smooth.coefficients[0, :, rows, first:stop][:, inside].mean(1)
         self._smooth_colour = scene.smooth.basis[0] @ mean + scene.smooth.basis[0, :, -1]
         self.colour: Tensor | None = None
-        self.error, self.may_gain = 0.0, True
+        self.error = 0.0
 
     def refit(self) -> bool:
-        """Fit its bands to what the others leave. True once it has a spectrum of its own."""
+        """Fit its bands to what the others leave. False where it is not worth another round."""
         misfit, target = self._in_sample(self._scene.misfit), self._target()
         colour, self.error = self._most_probable(target)
         before, after = self._excess(misfit), self._excess(target - colour @ self._bands)
-        self.may_gain = before - after > _LEAST_GAIN
-        if self.colour is None and not (self.may_gain and before - after > _TRIAL_SHARE * before):
-            return False
+        may_gain = before - after > _LEAST_GAIN
+        if self.colour is None and not (may_gain and before - after > _TRIAL_SHARE * before):
+            return may_gain
         colour, slack = colour[:-1], colour[-1] * self._scene.slack[self._window]
         frames = lamp_frames(self._grid, colour[None]) + slack
         self._scene.misfit[self._window] += self._frames - frames
@@ -223,7 +225,7 @@ class _Object:
             self._excess(self._in_sample(misfit))
             for misfit in (self._scene.first_misfit, self._scene.misfit)
         )
-        to_structure, to_imbalance = self._scene.departures()
+        to_structure, to_imbalance = self._scene.departures
         structure = float((to_structure @ self.colour.double().cpu()).norm())
         if before - after < max(_KEPT_SHARE * before, _LEAST_GAIN):
             return False

@@ -100,8 +100,9 @@ class Rectification:
         share `undone` of the least of those."""
         points = self._on_pan(knots(self.shape))
         blurs_px2 = [one.blur_px2(*_column_and_row(one, points)) for one in self._dispersions]
-        lacking_px2 = np.max(blurs_px2, 0) - (0 if index is None else blurs_px2[index])
-        image = _sharpened(image, undone * float(np.max(blurs_px2, 0).min()))
+        greatest_px2 = np.max(blurs_px2, 0)
+        lacking_px2 = greatest_px2 - (0 if index is None else blurs_px2[index])
+        image = _sharpened(image, undone * float(greatest_px2.min()))
         if np.ptp(lacking_px2) < 0.02:
             return _blurred(image, float(lacking_px2.mean()))
         levels_px2 = np.linspace(lacking_px2.min(), lacking_px2.max(), _BLUR_LEVELS)
