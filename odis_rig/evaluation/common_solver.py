@@ -118,11 +118,11 @@ class _Linearised:
         gains = torch.ones_like(brightness), brightness.square()
         self._preconditioners = [
             Multilevel(
-                functional.pad(down, (0, 0, 0, 1)),
-                functional.pad(right, (0, 1)),
-                anchor + gain * masked,
-                gain * open_evidence,
-                kernels[:, None],
+                functional.pad(down, (0, 0, 0, 1))[0, 0].numpy(),
+                functional.pad(right, (0, 1))[0, 0].numpy(),
+                (anchor + gain * masked)[0].numpy(),
+                (gain * open_evidence)[0].numpy(),
+                kernels.numpy(),
             )
             for (down, right), anchor, gain, masked, kernels in zip(
                 self._edge_weights,
@@ -137,8 +137,10 @@ class _Linearised:
     def step(self, iterations: int) -> Tensor:
         search = ConjugateGradients(self._right_side)
         for _ in range(iterations):
-            pairs = zip(self._preconditioners, _parts(search.residual), strict=True)
-            smoothed = torch.cat([smoother.apply(part) for smoother, part in pairs], 1)
+            smoothed = torch.empty_like(search.residual)
+            parts = zip(_parts(search.residual), _parts(smoothed), strict=True)
+            for smoother, (part, result) in zip(self._preconditioners, parts, strict=True):
+                smoother.apply(0, part.shape[1], part[0].numpy(), result[0].numpy())
             search.advance(self._applied(search.turn(smoothed)))
         return search.solution
 

@@ -1,85 +1,184 @@
 """An edge-aware multilevel preconditioner for a weighted Laplacian plus a diagonal.
 
-Each level drops every other row and then swaps rows with columns. A dropped pixel is
-interpolated from its two neighbours in proportion to its edge weights, so coarse levels keep
-the picture's edges, and a large plain area moves as one. The levels' corrections are added.
+Levels drop every other row and every other column in turn. A dropped pixel is interpolated from
+its two neighbours in proportion to its edge weights, so coarse levels keep the picture's edges,
+and a large plain area moves as one. The levels' corrections are added.
+
+A pyramid is one flat array. Each row of `levels` gives a level's start in it, rows and columns.
 """
 
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
+from numpy.typing import NDArray
 
+from odis_rig.core.values import Floats
+from odis_rig.guided.fused import compiled, dot
 
-def _restrict(fine: Tensor, upper: Tensor, lower: Tensor) -> Tensor:
-    coarse, dropped = fine[:, :, ::2].clone(), fine[:, :, 1::2]
-    coarse[:, :, : upper.shape[2]].addcmul_(upper, dropped)
-    coarse[:, :, 1:].addcmul_(lower, dropped[:, :, : lower.shape[2]])
-    return coarse
-
-
-def _add_prolonged(fine: Tensor, coarse: Tensor, upper: Tensor, lower: Tensor) -> Tensor:
-    fine[:, :, ::2].add_(coarse)
-    dropped = fine[:, :, 1::2]
-    dropped.addcmul_(upper, coarse[:, :, : upper.shape[2]])
-    dropped[:, :, : lower.shape[2]].addcmul_(lower, coarse[:, :, 1:])
-    return fine
-
-
-def _swap(image: Tensor) -> Tensor:
-    return image.transpose(2, 3).contiguous()
-
-
-def _tent_response(taps: Tensor, width: int) -> Tensor:
-    """The energy that kernels pass from a tent of this half-width, per unit of its area."""
-    passed = functional.pad(taps, (0, 2 * width))
-    for _ in range(2):  # a tent is two boxes in turn
-        total = passed.cumsum(3)
-        passed = total - functional.pad(total, (width, -width))
-    return passed.square().sum(3).mean(1)[:, :, None, None] / width**3
+_COARSEST_PIXELS = 16
 
 
 class Multilevel:
     """`down` and `right` are each pixel's edge weights, and are zero at the far borders.
 
-    The diagonal is `anchor`, plus `evidence` as far as the row kernels `taps` pass each scale.
+    A channel's diagonal is its `anchor`, plus its `evidence` as far as its row kernels in `taps`
+    pass each scale. Channels share one anchor or have one each. The last may have
+    evidence of its own.
     """
 
     def __init__(
-        self, down: Tensor, right: Tensor, anchor: Tensor, evidence: Tensor, taps: Tensor
+        self, down: Floats, right: Floats, anchor: Floats, evidence: Floats, taps: Floats
     ) -> None:
-        self.inverse_diagonals: list[Tensor] = []
-        self.uppers: list[Tensor] = []
-        self.lowers: list[Tensor] = []
-        while True:
-            width = 1 << (len(self.uppers) // 2)
-            degree = down + right + down.roll(1, 2) + right.roll(1, 3)
-            diagonal = degree + anchor + 2 * evidence * _tent_response(taps, width)
-            self.inverse_diagonals.append(diagonal.reciprocal())
-            if down.shape[2] * down.shape[3] <= 16:
-                break
-            below = down[:, :, 1::2]
-            above = down[:, :, ::2][:, :, : below.shape[2]]
-            upper = above / (above + below)
-            kept_rows = down.shape[2] - below.shape[2]
-            lower = (1 - upper)[:, :, : kept_rows - 1]
-            self.uppers.append(upper)
-            self.lowers.append(lower)
-            in_series = functional.pad(upper * below, (0, 0, 0, kept_rows - below.shape[2]))
-            down, right = _swap(_restrict(right, upper, lower)), _swap(in_series)
-            anchor = _swap(_restrict(anchor, upper, lower))
-            evidence = _swap(_restrict(evidence, upper, lower))
+        shapes = [down.shape]
+        while shapes[-1][0] * shapes[-1][1] > _COARSEST_PIXELS:
+            rows, columns = shapes[-1]
+            shapes.append((-(-rows // 2), columns) if len(shapes) % 2 else (rows, -(-columns // 2)))
+        *starts, size = np.cumsum([0, *(rows * columns for rows, columns in shapes)]).tolist()
+        self.levels = np.c_[starts, shapes].astype(np.intp)
+        pyramids = np.zeros((3 + len(anchor) + len(evidence), size), np.float32)
+        for pyramid, image in zip(pyramids[1:], [down, right, *anchor, *evidence], strict=True):
+            pyramid[: down.size] = image.ravel()
+        self.shares, diagonals = pyramids[0], pyramids[3:]
+        _coarsen(self.levels, self.shares, pyramids[1], pyramids[2], diagonals, len(anchor))
+        self.diagonals, self.evidence = diagonals[: len(anchor)], diagonals[len(anchor) :]
+        responses = [_tent_response(taps, 1 << level) for level in range(len(shapes) // 2 + 1)]
+        self.responses = 2 * np.stack(responses, 1).repeat(2, 1)
 
-    def apply(self, residual: Tensor) -> Tensor:
-        residuals = [residual]
-        for level in range(len(self.uppers)):
-            residuals.append(
-                _swap(_restrict(residuals[-1], self.uppers[level], self.lowers[level]))
-            )
-        correction = residuals[-1] * self.inverse_diagonals[-1]
-        for level in range(len(self.uppers) - 1, -1, -1):
-            correction = _add_prolonged(
-                residuals[level] * self.inverse_diagonals[level],
-                _swap(correction),
-                self.uppers[level],
-                self.lowers[level],
-            )
-        return correction
+    def apply(self, first: int, stop: int, residual: Floats, result: Floats) -> Floats:
+        """Write a range of the channels of `result`, and return their products with `residual`."""
+        scratch, products = np.empty_like(self.shares), np.empty(stop - first, np.float32)
+        for channel in range(first, stop):
+            diagonal = self.diagonals[channel % len(self.diagonals)]
+            evidence = self.evidence[-1 if channel == len(residual) - 1 else 0]
+            terms = (self.levels, self.shares, diagonal, evidence, self.responses[channel])
+            products[channel - first] = _apply(residual[channel], result[channel], *terms, scratch)
+        return products
+
+
+def _tent_response(taps: Floats, width: int) -> Floats:
+    """The energy that kernels pass from a tent of this half-width, per unit of its area."""
+    passed = np.zeros((*taps.shape[:2], taps.shape[2] + 2 * width))
+    passed[..., : taps.shape[2]] = taps
+    for _ in range(2):  # a tent is two boxes in turn
+        passed = passed.cumsum(2)
+        passed[..., width:] -= passed[..., :-width].copy()
+    return np.asarray(np.square(passed).sum(2).mean(0) / width**3, np.float32)
+
+
+@compiled
+def _level(pyramid: Floats, levels: NDArray[np.intp], index: int) -> Floats:
+    start, rows, columns = levels[index, 0], levels[index, 1], levels[index, 2]
+    return pyramid[start : start + rows * columns].reshape(rows, columns)
+
+
+@compiled
+def _coarsen(
+    levels: NDArray[np.intp],
+    shares: Floats,
+    downs: Floats,
+    rights: Floats,
+    diagonals: Floats,
+    anchors: int,
+) -> None:
+    """Fill the coarse levels, and add each pixel's edge weights to the first `anchors` diagonals.
+
+    A level's `shares` say how much of each pixel dropped before it goes to the earlier neighbour.
+    """
+    for index in range(len(levels)):
+        down, right = _level(downs, levels, index), _level(rights, levels, index)
+        if index + 1 < len(levels):
+            by_rows = index % 2 == 0
+            crossed, along = (downs, rights) if by_rows else (rights, downs)
+            fine, in_series = _level(crossed, levels, index), _level(crossed, levels, index + 1)
+            share = _level(shares, levels, index + 1)
+            for row in range(len(fine) // 2 if by_rows else len(fine)):
+                for x in range(fine.shape[1] if by_rows else fine.shape[1] // 2):
+                    before = fine[2 * row, x] if by_rows else fine[row, 2 * x]
+                    after = fine[2 * row + 1, x] if by_rows else fine[row, 2 * x + 1]
+                    share[row, x] = before / (before + after)
+                    in_series[row, x] = share[row, x] * after
+            for part in range(len(diagonals) + 1):
+                summed = diagonals[part] if part < len(diagonals) else along
+                coarse = _level(summed, levels, index + 1)
+                _restrict(_level(summed, levels, index), coarse, share, by_rows)
+        for part in range(anchors):
+            diagonal = _level(diagonals[part], levels, index)
+            for row in range(len(down)):
+                line, to_next, to_lower = diagonal[row], right[row], down[row]
+                to_upper, following = down[row - 1], line[1:]  # the last row's is zero
+                for x in range(len(line)):
+                    line[x] += to_next[x] + to_lower[x] + to_upper[x]
+                for x in range(len(following)):
+                    following[x] += to_next[x]
+
+
+@compiled
+def _restrict(fine: Floats, coarse: Floats, shares: Floats, by_rows: bool) -> None:
+    one = np.float32(1)
+    for row in range(len(coarse)):
+        line, share = coarse[row], shares[row]
+        if by_rows:  # past the last row, the share is zero
+            kept, after = fine[2 * row], fine[min(2 * row + 1, len(fine) - 1)]
+            for x in range(len(line)):
+                line[x] = kept[x] + share[x] * after[x]
+            if row:
+                before, share = fine[2 * row - 1], shares[row - 1]
+                for x in range(len(line)):
+                    line[x] += (one - share[x]) * before[x]
+        else:
+            source, following = fine[row], line[1:]
+            line[-1] = source[-1]
+            for x in range(len(source) // 2):
+                line[x] = source[2 * x] + share[x] * source[2 * x + 1]
+            for x in range(len(following)):
+                following[x] += (one - share[x]) * source[2 * x + 1]
+
+
+@compiled
+def _prolong_row(line: Floats, row: int, coarse: Floats, shares: Floats, by_rows: bool) -> None:
+    if by_rows:
+        before, after = coarse[row // 2], coarse[min((row + 1) // 2, len(coarse) - 1)]
+        share = shares[row // 2]
+        for x in range(len(line)):
+            line[x] = after[x] + share[x] * (before[x] - after[x])
+    else:
+        before, after, share = coarse[row], coarse[row, 1:], shares[row]
+        for x in range(len(after)):
+            line[2 * x] = before[x]
+            line[2 * x + 1] = after[x] + share[x] * (before[x] - after[x])
+        line[2 * len(after)] = line[-1] = before[-1]
+
+
+@compiled
+def _apply(
+    residual: Floats,
+    result: Floats,
+    levels: NDArray[np.intp],
+    shares: Floats,
+    diagonals: Floats,
+    evidences: Floats,
+    responses: Floats,
+    scratch: Floats,
+) -> float:
+    for index in range(1, len(levels)):
+        fine = _level(scratch, levels, index - 1) if index > 1 else residual
+        _restrict(fine, _level(scratch, levels, index), _level(shares, levels, index), index % 2 == 1)
+    energy = 0.0
+    for index in range(len(levels) - 1, -1, -1):
+        source = _level(scratch, levels, index) if index else residual
+        target = source if index else result
+        diagonal, evidence = _level(diagonals, levels, index), _level(evidences, levels, index)
+        above = min(index + 1, len(levels) - 1)
+        coarse, share = _level(scratch, levels, above), _level(shares, levels, above)
+        prolonged, response = np.zeros(source.shape[1], np.float32), responses[index]
+        for row in range(len(source)):
+            if above > index:
+                _prolong_row(prolonged, row, coarse, share, index % 2 == 0)
+            else:
+                prolonged[:] = 0
+            left, stiffness, seen, line = source[row], diagonal[row], evidence[row], target[row]
+            for x in range(len(line)):
+                prolonged[x] += left[x] / (stiffness[x] + response * seen[x])
+            for x in range(len(line)):
+                line[x] = prolonged[x]
+            if index == 0:
+                energy += float(dot(left, line))
+    return energy

@@ -180,7 +180,7 @@ def _reweighted_solve(
     target = grid.dispersed - of_lamp
     right_side = system.back_project(target).addcmul_(settings.known_weight * area, held_at)
     right_side += to_positive * (start + functional.pad(push, (0, 0, 0, 0, 0, 1)))
-    solved = start + system.solve(right_side - system.apply(start), this.iterations)
+    solved = system.solve(right_side, this.iterations, start)
     return solved, system.excess(target - system.disperser.forward(system.gain * solved))
 
 

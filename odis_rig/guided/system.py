@@ -1,12 +1,16 @@
 """The least-squares problem in which PAN gives the detail and only the colour is unknown."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.guided.multilevel import Multilevel
+from odis_rig.core.values import Floats
+from odis_rig.guided.search import Equations, Search
 from odis_rig.guided.settings import Settings
-from odis_rig.optics.conjugate_gradients import ConjugateGradients
 from odis_rig.optics.forward import Disperser
 from odis_rig.optics.grid import Grid
 
@@ -61,7 +65,8 @@ class ColourSystem:
     """Normal equations of  weight·(D(gain·a) − target)² + edge weights·(Δa)² + anchor·a².
 
     `a` holds a few spectral coefficients per pixel of the extended grid, and D is `disperser`.
-    The edge weights `down` and `right` join neighbours, and so are one shorter.
+    `gain` is a `colour_gain`. The edge weights `down` and `right` join neighbours, and so are one
+    shorter.
     """
 
     def __init__(
@@ -79,19 +84,8 @@ class ColourSystem:
         self.down = down
         self.right = right
         self.anchor = anchor
-        self.level_weight = torch.empty(0)
-        self.level_precision = torch.empty(0)
-        taps = disperser.taps.detach()
-        mean_taps = taps.abs().mean(2, keepdim=True)
-        mean_taps = mean_taps / mean_taps.sum(3, keepdim=True)
-        reached = Disperser(mean_taps, gain.shape[3]).adjoint(weight.detach()).clamp(min=0)
-        self.preconditioner = Multilevel(
-            functional.pad(down.detach(), (0, 0, 0, 1)),
-            functional.pad(right.detach(), (0, 1)),
-            anchor.detach(),
-            gain.detach().square() * reached,
-            taps,
-        )
+        self.level_weight = weight.new_zeros(()).expand_as(weight)
+        self.level_precision = torch.ones_like(weight[:, :, :1, :1])
 
     def free_levels(self, frames: Tensor, spread: float) -> None:
         """Let each dispersed frame be a little brighter or darker than PAN, as any real one is.
@@ -107,39 +101,44 @@ class ColourSystem:
         return (self.level_weight * misfit).sum((2, 3), True) / self.level_precision
 
     def back_project(self, target: Tensor) -> Tensor:
-        return self.disperser.adjoint(self._weighted(target)) * self.gain
+        weighted = torch.addcmul(self.weight * target, self.level_weight, -self.excess(target))
+        return self.disperser.adjoint(weighted) * self.gain
 
     def apply(self, field: Tensor) -> Tensor:
-        """In blocks of rows that stay in a CPU's cache, which halves the time of a wide frame."""
-        rows, block = field.shape[2], max(50_000 // (len(field) * field.shape[3]), 16)
-        if field.is_cuda or field.requires_grad or self.weight.requires_grad or rows <= 2 * block:
-            fitted = self.back_project(self.disperser.forward(self.gain * field))
-            return add_laplacian(fitted.addcmul_(self.anchor, field), field, self.down, self.right)
-        frames = [
-            self.disperser.forward(part * gain)
-            for part, gain in zip(field.split(block, 2), self.gain.split(block, 2))  # noqa: B905
-        ]
-        weighted, applied = self._weighted(torch.cat(frames, 2)), torch.empty_like(field)
-        for top in range(0, rows, block):
-            first, stop = max(top - 1, 0), min(top + block + 1, rows)
-            part = field[:, :, first:stop]
-            fitted = (
-                self.disperser.adjoint(weighted[:, :, first:stop]) * self.gain[:, :, first:stop]
-            )
-            fitted.addcmul_(self.anchor[:, :, first:stop], part)
-            down, right = self.down[:, :, first : stop - 1], self.right[:, :, first:stop]
-            with_halo = add_laplacian(fitted, part, down, right)
-            applied[:, :, top : top + block] = with_halo[:, :, top - first : top - first + block]
-        return applied
+        """The equations' left side, for autograd: `solve` takes it from the fused loops."""
+        fitted = self.back_project(self.disperser.forward(self.gain * field))
+        return add_laplacian(fitted.addcmul(self.anchor, field), field, self.down, self.right)
 
-    def solve(self, right_side: Tensor, iterations: int) -> Tensor:
-        search = ConjugateGradients(right_side)
-        for _ in range(iterations):
-            search.advance(self.apply(search.turn(self.preconditioner.apply(search.residual))))
-        return search.solution
+    def solve(self, right_side: Tensor, iterations: int, start: Tensor | None = None) -> Tensor:
+        """A system that is no batch takes any number of right sides."""
+        searches, threads = self._searches, torch.get_num_threads()
+        sides = _array(right_side)
 
-    def _weighted(self, misfit: Tensor) -> Tensor:
-        weighted = self.weight * misfit
-        if self.level_weight.numel() > 0:
-            weighted.addcmul_(self.level_weight, -self.excess(misfit))
-        return weighted
+        def one(index: int) -> Floats:
+            begun = None if start is None else _array(start[index])
+            search = searches[index % len(searches)]
+            return search.solve(sides[index], begun, iterations, threads // len(sides))
+
+        if len(sides) == 1:
+            return torch.from_numpy(one(0))[None].to(right_side)
+        with ThreadPoolExecutor(threads) as pool:
+            return torch.from_numpy(np.stack([*pool.map(one, range(len(sides)))])).to(right_side)
+
+    @cached_property
+    @torch.no_grad()
+    def _searches(self) -> list[Search]:
+        taps, gain = self.disperser.taps, self.gain[:, -2:]
+        mean_taps = taps.abs().mean(2, keepdim=True)
+        mean_taps = mean_taps / mean_taps.sum(3, keepdim=True)
+        reached = Disperser(mean_taps, gain.shape[3]).adjoint(self.weight).clamp(min=0)
+        parts = (
+            *(taps, gain, self.weight, self.level_weight, self.level_precision.flatten(1)),
+            functional.pad(self.down[:, 0], (0, 0, 0, 1)),
+            functional.pad(self.right[:, 0], (0, 1)),
+            *(self.anchor, gain.square() * reached),
+        )
+        return [Search(Equations(*one)) for one in zip(*map(_array, parts), strict=True)]
+
+
+def _array(tensor: Tensor) -> Floats:
+    return tensor.detach().to("cpu", torch.float32).contiguous().numpy()

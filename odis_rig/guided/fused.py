@@ -1,0 +1,158 @@
+"""The loops of the colour solve, fused and compiled, since its time goes in passes over memory.
+
+Arrays are contiguous float32, (channels or frames, rows, columns). Each loop takes a range of rows
+and frees the interpreter, so threads can share a frame. Sums are kept for each row, and so do not
+depend on how the rows were shared.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from odis_rig.core.values import Floats
+
+_Loop = TypeVar("_Loop", bound=Callable[..., object])
+_AT_ONCE = 8
+
+
+def compiled(loop: _Loop) -> _Loop:
+    """Compiled at its first use on a computer, and then read from a cache."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy"}
+    return cast(_Loop, numba.njit(loop, fastmath={"reassoc", "contract"}, **options))
+
+
+class Taps(NamedTuple):
+    """For each output, its taps that are not zero, and where each reads a row's inputs."""
+
+    weights: Floats
+    offsets: NDArray[np.intp]
+    counts: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, kernels: Floats, input_length: int) -> "Taps":
+        """Output i at x is the sum of `kernels[i, j, k] * input[j, x + k]`."""
+        flat = kernels.reshape(len(kernels), -1)
+        flat = np.pad(flat, ((0, 0), (0, -flat.shape[1] % _AT_ONCE)))
+        order = np.argsort(flat == 0, axis=1, kind="stable")
+        weights = np.take_along_axis(flat, order, 1)
+        inputs, places = np.divmod(order * (weights != 0), kernels.shape[2])
+        return cls(weights, inputs * input_length + places, (flat != 0).sum(1, dtype=np.intp))
+
+
+@compiled
+def _correlate(
+    output: Floats, inputs: Floats, weights: Floats, offsets: NDArray[np.intp], count: int
+) -> None:
+    """Eight taps for each pass over the output."""
+    for x in range(len(output)):
+        output[x] = 0
+    for first in range(0, count, _AT_ONCE):
+        w, at = weights[first:], offsets[first:]
+        w0, w1, w2, w3, w4, w5, w6, w7 = w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7]
+        a, b, c, d = inputs[at[0] :], inputs[at[1] :], inputs[at[2] :], inputs[at[3] :]
+        e, f, g, h = inputs[at[4] :], inputs[at[5] :], inputs[at[6] :], inputs[at[7] :]
+        for x in range(len(output)):
+            early = w0 * a[x] + w1 * b[x] + w2 * c[x] + w3 * d[x]
+            output[x] += early + w4 * e[x] + w5 * f[x] + w6 * g[x] + w7 * h[x]
+
+
+@compiled
+def turn_and_disperse(
+    first: int,
+    stop: int,
+    direction: Floats,
+    preconditioned: Floats,
+    kept: np.float32,
+    gain: Floats,
+    weights: Floats,
+    offsets: NDArray[np.intp],
+    counts: NDArray[np.intp],
+    level_weight: Floats,
+    frames: Floats,
+    level_sums: Floats,
+) -> None:
+    """Update `direction`, and write its `frames` and their products with `level_weight`."""
+    channels, _, columns = direction.shape
+    light = np.empty(channels * columns, np.float32)
+    for row in range(first, stop):
+        for channel in range(channels):
+            line, new = direction[channel, row], preconditioned[channel, row]
+            scale, lit = gain[(channel + 1) // channels, row], light[channel * columns :]
+            for x in range(columns):
+                line[x] = new[x] + kept * line[x]
+            for x in range(columns):
+                lit[x] = scale[x] * line[x]
+        for frame in range(len(frames)):
+            line = frames[frame, row]
+            _correlate(line, light, weights[frame], offsets[frame], counts[frame])
+            level_sums[frame, row] = dot(line, level_weight[frame, row])
+
+
+@compiled
+def gather(
+    first: int,
+    stop: int,
+    direction: Floats,
+    frames: Floats,
+    weight: Floats,
+    level_weight: Floats,
+    excess: Floats,
+    gain: Floats,
+    weights: Floats,
+    offsets: NDArray[np.intp],
+    counts: NDArray[np.intp],
+    down: Floats,
+    right: Floats,
+    anchor: Floats,
+    applied: Floats,
+    curvatures: Floats,
+) -> None:
+    """Write the normal equations' left side for `direction`, and its product with that.
+
+    `down` and `right` are (rows, columns), and zero at the far borders.
+    """
+    channels, rows, columns = direction.shape
+    reach = columns - frames.shape[2]
+    weighted = np.zeros(len(frames) * (columns + reach), np.float32)
+    flows = np.zeros(columns + 1, np.float32)
+    for row in range(first, stop):
+        for frame in range(len(frames)):
+            line, into = frames[frame, row], weighted[frame * (columns + reach) + reach :]
+            trust, level, share = weight[frame, row], level_weight[frame, row], excess[frame]
+            for x in range(len(line)):
+                into[x] = trust[x] * line[x] - share * level[x]
+        upper, lower = max(row - 1, 0), min(row + 1, rows - 1)
+        to_upper, to_lower, to_next, outflows = down[upper], down[row], right[row], flows[1:]
+        for channel in range(channels):
+            total, line = applied[channel, row], direction[channel, row]
+            _correlate(total, weighted, weights[channel], offsets[channel], counts[channel])
+            scale, held = gain[(channel + 1) // channels, row], anchor[channel % len(anchor), row]
+            above, below, following = direction[channel, upper], direction[channel, lower], line[1:]
+            for x in range(columns - 1):
+                outflows[x] = to_next[x] * (line[x] - following[x])
+            for x in range(columns):
+                total[x] = scale[x] * total[x] + held[x] * line[x] + (outflows[x] - flows[x])
+            for x in range(columns):
+                total[x] += to_upper[x] * (line[x] - above[x]) + to_lower[x] * (line[x] - below[x])
+            curvatures[channel, row] = dot(line, total)
+
+
+@compiled
+def advance(
+    length: np.float32, solution: Floats, residual: Floats, direction: Floats, applied: Floats
+) -> None:
+    """On flat arrays."""
+    for x in range(len(solution)):
+        solution[x] += length * direction[x]
+        residual[x] -= length * applied[x]
+
+
+@compiled
+def dot(first: Floats, second: Floats) -> np.float32:
+    total = np.float32(0)
+    for x in range(len(first)):
+        total += first[x] * second[x]
+    return total

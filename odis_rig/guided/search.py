@@ -1,0 +1,93 @@
+"""Conjugate gradients on a colour system, through the fused loops. They run on the CPU."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from odis_rig.core.values import Floats
+from odis_rig.guided.fused import Taps, advance, gather, turn_and_disperse
+from odis_rig.guided.multilevel import Multilevel
+
+_LEAST_VALUES_FOR_A_THREAD = 150_000
+Shared = Callable[[Callable[[int, int], None], int], None]
+
+
+class Equations(NamedTuple):
+    """One member of a `ColourSystem`'s batch."""
+
+    taps: Floats
+    gain: Floats
+    """That of every mode, and that of the brightness."""
+    weight: Floats
+    level_weight: Floats
+    level_precision: Floats
+    down: Floats
+    right: Floats
+    anchor: Floats
+    evidence: Floats
+    """As `gain`: the data term's diagonal, but for the kernels' response."""
+
+
+class Search:
+    def __init__(self, equations: Equations) -> None:
+        self._equations = it = equations
+        columns, reach = it.gain.shape[2], it.taps.shape[2] - 1
+        self._forward = Taps.of(it.taps[..., ::-1], columns)
+        self._adjoint = Taps.of(it.taps.swapaxes(0, 1), columns + reach)
+        self._multilevel = Multilevel(it.down, it.right, it.anchor, it.evidence, it.taps)
+
+    def solve(
+        self, right_side: Floats, start: Floats | None, iterations: int, threads: int
+    ) -> Floats:
+        it, (channels, rows, _) = self._equations, right_side.shape
+        vectors = np.zeros((4, *right_side.shape), np.float32)
+        solution, residual, direction, applied = vectors
+        frames, level_sums = np.empty_like(it.weight), np.empty(it.weight.shape[:2], np.float32)
+        curvatures, energies = np.empty((channels, rows), np.float32), np.empty(channels)
+
+        def curvature(new: Floats, kept: float) -> float:
+            """Along `new` plus `kept` times the last direction, which that then replaces."""
+            turn = (direction, new, np.float32(kept), it.gain, *self._forward, it.level_weight)
+            shared(lambda *span: turn_and_disperse(*span, *turn, frames, level_sums), rows)
+            data = (frames, it.weight, it.level_weight, level_sums.sum(1) / it.level_precision)
+            terms = (*data, it.gain, *self._adjoint, it.down, it.right, it.anchor)
+            shared(lambda *span: gather(*span, direction, *terms, applied, curvatures), rows)
+            return float(curvatures.sum(dtype=np.float64))
+
+        def energy_after(length: float) -> float:
+            def step(first: int, stop: int) -> None:
+                advance(np.float32(length), *vectors[:, first:stop].reshape(4, -1))
+                energies[first:stop] = self._multilevel.apply(first, stop, residual, applied)
+
+            shared(step, channels)
+            return float(energies.sum())
+
+        residual[:] = right_side
+        with _sharing(min(threads, right_side.size // _LEAST_VALUES_FOR_A_THREAD)) as shared:
+            if start is not None:
+                curvature(start, 0)
+            energy, kept = energy_after(1), 0.0
+            for _ in range(iterations):
+                length = energy / max(curvature(applied, kept), 1e-30)
+                last, energy = energy, energy_after(length)
+                kept = energy / max(last, 1e-30)
+        return np.array(solution)
+
+
+@contextmanager
+def _sharing(threads: int) -> Iterator[Shared]:
+    """Gives a function that shares the range of a count between the threads, this one among them."""
+    threads = max(threads, 1)
+    with ThreadPoolExecutor(threads) as pool:
+
+        def shared(work: Callable[[int, int], None], count: int) -> None:
+            ends = sorted({count * part // threads for part in range(threads + 1)})
+            others = [pool.submit(work, *ends[part : part + 2]) for part in range(1, len(ends) - 1)]
+            work(*ends[:2])
+            for other in others:
+                other.result()
+
+        yield shared
