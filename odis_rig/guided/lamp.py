@@ -12,9 +12,12 @@ from odis_rig.core.bands import BAND_COUNT
 from odis_rig.guided.settings import Settings
 from odis_rig.guided.system import data_weight
 from odis_rig.optics.basis import colour_of, smooth_modes
+from odis_rig.optics.forward import Disperser
 from odis_rig.optics.grid import Grid, lamp_frames, operator
 
 _MOST_STRIPS = 128
+_SAMPLES_AT_ONCE = 40_000
+"""Of each band: so few stay in the processor's cache."""
 _OUTLIER_SIGMAS = 3.0
 _BAND_ERROR = 0.05
 """However much light there is, a band's gain is no surer than this: lenses and curves err too."""
@@ -25,13 +28,14 @@ _LINE_ROUGHNESS = 0.25
 
 def strips_of(grid: Grid) -> Grid:
     """A sample of the rows, binned by four. Columns are kept, since they resolve the bands."""
-    pan, unknown, dispersed, valid, variance = (_sampled(image, 4) for image in grid[:-1])
+    pan, unknown, dispersed, valid, variance = (_strips(image, 4).mean(3) for image in grid[:-1])
     return Grid(pan, unknown, dispersed, valid.floor(), variance / 4, grid.taps)
 
 
-def _sampled(image: Tensor, rows: int) -> Tensor:
+def _strips(image: Tensor, rows: int) -> Tensor:
+    """(batch, channels, strips, rows, columns)"""
     strips = image.reshape(*image.shape[:2], -1, rows, image.shape[3])
-    return strips[:, :, :: strips.shape[2] // (_MOST_STRIPS + 1) + 1].mean(3)
+    return strips[:, :, :: strips.shape[2] // (_MOST_STRIPS + 1) + 1]
 
 
 def refit_lamp(
@@ -43,8 +47,8 @@ def refit_lamp(
     slope cannot be told from the scene's colour. A lamp of lines is the scene's mean spectrum.
     """
     light, pan = (
-        functional.interpolate(_sampled(image, 2), scale_factor=(1.0, 2.0), mode="bilinear")
-        for image in (coefficients * half.pan, half.pan)
+        functional.interpolate(image.mean(3), scale_factor=(1.0, 2.0), mode="bilinear")
+        for image in (_strips(coefficients, 2) * _strips(half.pan, 2), _strips(half.pan, 2))
     )
     colour = colour_of(light / pan, basis)
     old_lamp = basis[..., -1]
@@ -88,15 +92,20 @@ def _most_probable(lamp: Tensor, normal: Tensor, gradient: Tensor) -> tuple[Tens
 def _band_evidence(grid: Grid, colour: Tensor, lamp: Tensor) -> tuple[Tensor, Tensor]:
     """Normal equations for each band's relative change, from the dispersed frames' slopes."""
     cube = grid.pan * colour
-    bands = operator(grid).each_channel(cube)
-    # PAN fixes each pixel's sum, so what one band gains, the lamp as a whole loses.
-    losses = operator(grid).projected(lamp[..., None]).each_channel(cube)
-    slopes = (bands - losses).diff()[0].transpose(0, 1).flatten(1)
-    residual = (grid.dispersed - bands.sum(2)).diff().flatten()
-
+    residual = (grid.dispersed - operator(grid).forward(cube)).diff()
     grey = torch.full_like(lamp, 1 / BAND_COUNT)
     is_known = lamp_frames(grid._replace(pan=grid.unknown), grey) < 0.01
     weight = data_weight(grid, 4, Settings()) * is_known
-    weight = torch.minimum(weight[..., 1:], weight[..., :-1]).flatten()
-    weighted = slopes * weight / (1 + weight * residual.square() / _OUTLIER_SIGMAS**2)
-    return weighted @ slopes.T, weighted @ residual
+    weight = torch.minimum(weight[..., 1:], weight[..., :-1])
+    root = (weight / (1 + weight * residual.square() / _OUTLIER_SIGMAS**2)).sqrt()
+
+    # PAN fixes each pixel's sum, so what one band gains, the lamp as a whole loses.
+    changes = grid.taps - operator(grid).projected(lamp[..., None]).taps
+    to_slopes = Disperser(functional.pad(changes, (1, 1)).diff(), cube.shape[3])
+    normal, gradient = cube.new_zeros(BAND_COUNT, BAND_COUNT), cube.new_zeros(BAND_COUNT)
+    rows = max(_SAMPLES_AT_ONCE // root[..., 0, :].numel(), 1)
+    for part, scale, left in zip(*(x.split(rows, 2) for x in (cube, root, residual)), strict=True):
+        slopes = (to_slopes.each_channel(part) * scale[:, :, None])[0].flatten(2)
+        normal += (slopes @ slopes.mT).sum(0)
+        gradient += (slopes @ (scale * left)[0].flatten(1)[..., None]).sum((0, 2))
+    return normal, gradient

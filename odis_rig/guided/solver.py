@@ -12,7 +12,17 @@ from odis_rig.guided.lamp import refit_lamp, strips_of
 from odis_rig.guided.settings import Settings, settings_for
 from odis_rig.guided.system import ColourSystem, colour_gain, data_weight, edge_weights
 from odis_rig.optics.basis import colour_basis, colour_of, mix, smooth_modes
-from odis_rig.optics.grid import Grid, binned, doubled_colour, lamp_frames, operator
+from odis_rig.optics.grid import (
+    Grid,
+    aliasing,
+    averaged,
+    binned,
+    doubled_colour,
+    halved,
+    lamp_frames,
+    operator,
+    unaliased,
+)
 
 _LAMP_ROUNDS = 4
 _WIDE_FRAME_PX = 1100
@@ -77,10 +87,8 @@ class Estimate(NamedTuple):
         grid, coefficients, basis = self
         coarse = binned(grid, basis[..., -1])
         light = grid.pan * coefficients
-        coarse_light = functional.avg_pool2d(light, 2)
-        aliased = functional.avg_pool2d(operator(grid).projected(basis).forward(light), 2)
-        coarse.dispersed.sub_(aliased - operator(coarse).projected(basis).forward(coarse_light))
-        return Estimate(coarse, coarse_light / coarse.pan, basis)
+        coarse.dispersed.sub_(aliasing(operator(grid).projected(basis), light))
+        return Estimate(coarse, halved(light).div_(coarse.pan), basis)
 
 
 def solve_guided(
@@ -98,15 +106,17 @@ def solve_guided(
     passed = torch.ones_like(modes.T[:1]) if knowledge.passed is None else knowledge.passed
     lamp = (passed if knowledge.lamp is None else knowledge.lamp * passed).clamp(min=1e-5)
     lamp = lamp / lamp.sum()
-    basis, half = colour_basis(modes, lamp), binned(grid, lamp)
-    coarse_pan = functional.avg_pool2d(half.pan, 2)
+    basis, aliased = colour_basis(modes, lamp), averaged(grid)
+    half, coarse_pan = unaliased(aliased, grid, lamp), halved(aliased.pan)
     unknowns = coarse_pan.new_zeros(1, settings.modes + 1, *coarse_pan.shape[2:])
 
     def on_half(field: Tensor) -> Tensor:
         return field if field.shape[2:] == half.pan.shape[2:] else doubled_colour(field, coarse_pan)
 
     def coefficients() -> Tensor:
-        return on_half(unknowns) * colour_gain(half, settings) / half.pan
+        field = on_half(unknowns)
+        brightness = settings.unknown_brightness * half.unknown * field[:, -1:]
+        return torch.cat([field[:, :-1], brightness], 1)
 
     work = [iterations / pixel_px**2 for pixel_px, iterations in rounds]
     for index, this in enumerate(rounds):
@@ -115,13 +125,16 @@ def solve_guided(
             if (white := knowledge.white_like(lamp)) is not lamp:
                 lamp, gain = white, white / basis[..., -1]
             old_basis, basis = gain[..., None] * basis, colour_basis(modes, lamp)
-            unknowns, half = _carried_over(unknowns, old_basis, basis), binned(grid, lamp)
+            unknowns = _carried_over(unknowns, old_basis, basis)
+            half = unaliased(aliased, grid, lamp)
         if index == 0 and grid.pan.shape[3] > _WIDE_FRAME_PX:
             unknowns = _rough_start(binned(half, lamp), basis, knowledge, settings)
         on_grid, start = (
             (half, on_half(unknowns)) if this.pixel_px == 2 else (binned(half, lamp), unknowns)
         )
-        unknowns, excess = _reweighted_solve(on_grid, start, basis, this, knowledge, settings)
+        unknowns, excess = _reweighted_solve(
+            on_grid, start, basis, this, knowledge, settings, finds_excess=index == len(rounds) - 1
+        )
         advance(work[index] / sum(work))
     return Estimate(half._replace(dispersed=half.dispersed / (1 + excess)), coefficients(), basis)
 
@@ -153,9 +166,15 @@ def _carried_over(unknowns: Tensor, old_basis: Tensor, basis: Tensor) -> Tensor:
 
 
 def _reweighted_solve(
-    grid: Grid, start: Tensor, basis: Tensor, this: Round, knowledge: Knowledge, settings: Settings
+    grid: Grid,
+    start: Tensor,
+    basis: Tensor,
+    this: Round,
+    knowledge: Knowledge,
+    settings: Settings,
+    finds_excess: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    """Better unknowns, and by what share each dispersed frame is too bright."""
+    """Better unknowns, and if asked, by what share each dispersed frame is too bright."""
     chroma, lamp = start[:, :-1], basis[..., -1]
     area = (grid.pan + settings.dark_level) * this.pixel_px**2
     # A spectrum added all along a row changes no frame. Two weak beliefs settle it: that many
@@ -178,9 +197,14 @@ def _reweighted_solve(
     of_lamp = lamp_frames(grid, lamp)
     system.free_levels(of_lamp, settings.level_spread)
     target = grid.dispersed - of_lamp
-    right_side = system.back_project(target).addcmul_(settings.known_weight * area, held_at)
-    right_side += to_positive * (start + functional.pad(push, (0, 0, 0, 0, 0, 1)))
+    right_side = system.back_project(target).addcmul_(to_positive, start)
+    right_side[:, :-1].addcmul_(to_positive, push)
+    if knowledge.areas:
+        right_side.addcmul_(settings.known_weight * area, held_at)
+    del push, held_at, of_lamp
     solved = system.solve(right_side, this.iterations, start)
+    if not finds_excess:
+        return solved, solved.new_zeros(())
     return solved, system.excess(target - system.disperser.forward(system.gain * solved))
 
 
@@ -188,7 +212,7 @@ def _push_to_positive(
     relative_basis: Tensor, chroma: Tensor, settings: Settings
 ) -> tuple[Tensor, Tensor]:
     """How far each pixel's lowest band is too low, and a step that mends that."""
-    shortfall = (settings.lowest_band - 1 - mix(relative_basis, chroma)).clamp_(min=0)
-    stiffness = mix(relative_basis.square().sum(2)[:, None], shortfall.sign())
-    push = 2 * mix(relative_basis.mT, shortfall) / (stiffness + 1e-6)
-    return shortfall.amax(1, keepdim=True), push
+    shortfall = mix(-relative_basis, chroma).add_(settings.lowest_band - 1).clamp_(min=0)
+    greatest, push = shortfall.amax(1, keepdim=True), mix(2 * relative_basis.mT, shortfall)
+    stiffness = mix(relative_basis.square().sum(2)[:, None], shortfall.sign_())
+    return greatest, push.div_(stiffness + 1e-6)

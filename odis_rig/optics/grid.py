@@ -40,16 +40,41 @@ def lamp_frames(grid: Grid, lamp: Tensor) -> Tensor:
 def binned(grid: Grid, lamp: Tensor) -> Grid:
     """Bin 2 × 2. Binning along the dispersion aliases fine detail, so the dispersed frames are
     corrected to be exact for a scene that has the colour `lamp` throughout."""
-    coarse = Grid(
-        pan=functional.avg_pool2d(grid.pan, 2),
-        unknown=functional.avg_pool2d(grid.unknown, 2),
-        dispersed=functional.avg_pool2d(grid.dispersed - lamp_frames(grid, lamp), 2),
-        valid=-functional.max_pool2d(-grid.valid, 2),
-        variance=functional.avg_pool2d(grid.variance, 2) / 4,
+    return unaliased(averaged(grid), grid, lamp)
+
+
+def averaged(grid: Grid) -> Grid:
+    """The part of `binned` that is the same for every lamp."""
+    valid = torch.minimum(grid.valid[..., ::2, :], grid.valid[..., 1::2, :])
+    return Grid(
+        pan=halved(grid.pan),
+        unknown=halved(grid.unknown),
+        dispersed=halved(grid.dispersed),
+        valid=torch.minimum(valid[..., ::2], valid[..., 1::2]),
+        variance=halved(grid.variance) / 4,
         taps=operator(grid).binned().taps,
     )
-    coarse.dispersed.add_(lamp_frames(coarse, lamp))
-    return coarse
+
+
+def unaliased(coarse: Grid, fine: Grid, lamp: Tensor) -> Grid:
+    """The rest of `binned`, where `coarse` is `averaged(fine)`."""
+    aliased = aliasing(operator(fine).projected(lamp.unsqueeze(2)), fine.pan)
+    pan, unknown, dispersed, valid, variance, taps = coarse
+    return Grid(pan, unknown, dispersed - aliased, valid, variance, taps)
+
+
+def aliasing(disperser: Disperser, cube: Tensor) -> Tensor:
+    """What a cube's binned frames hold beyond the frames of the binned cube. It comes from the
+    difference within each pair of columns alone."""
+    rows = cube[..., ::2, :] + cube[..., 1::2, :]
+    taps = functional.pad(disperser.taps[..., 1::2], (1, 1)).diff() / 8
+    return Disperser(taps, cube.shape[3] // 2).forward(rows[..., ::2] - rows[..., 1::2])
+
+
+def halved(field: Tensor) -> Tensor:
+    """The means of 2 × 2 pixels, in a sixth of the time of `avg_pool2d`. Sides must be even."""
+    rows = field[..., ::2, :] + field[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
 
 
 def doubled(field: Tensor) -> Tensor:
@@ -60,4 +85,4 @@ def doubled(field: Tensor) -> Tensor:
 
 def doubled_colour(colour: Tensor, pan: Tensor) -> Tensor:
     """Interpolate with brightness as the weight, so that dark pixels do not tint bright ones."""
-    return doubled(colour * pan) / doubled(pan)
+    return doubled(colour * pan).div_(doubled(pan))

@@ -30,6 +30,18 @@ def peak_level(pan: Floats) -> float:
     return max(float(np.quantile(pan, 0.999)), float(pan.max()) / 8)
 
 
+def _local_mean(image: Floats) -> Floats:
+    """Of 5 × 5 pixels, or of those of them that are inside the image."""
+    down, right = (np.convolve(np.ones(length), np.ones(5))[2:-2] for length in image.shape)
+    ones = np.ones(5, np.float32)
+    sums = np.asarray(
+        cv2.sepFilter2D(image, -1, ones, ones, borderType=cv2.BORDER_CONSTANT), np.float32
+    )
+    sums /= down.astype(np.float32)[:, None]
+    sums /= right.astype(np.float32)
+    return sums
+
+
 class Layout:
     def __init__(self, measurement: Measurement, device: torch.device = CPU) -> None:
         self._measurement = measurement
@@ -109,9 +121,13 @@ class Layout:
     def _dispersed(self, index: int, peak: float) -> tuple[Tensor, Tensor, Tensor]:
         frame = self._measurement.frames[index]
         dispersed, valid = self._placed(frame, peak, index)
-        signal = functional.avg_pool2d(dispersed, 5, 1, 2, count_include_pad=False).clamp(min=0)
+        signal = torch.from_numpy(_local_mean(dispersed[0, 0].cpu().numpy())).to(dispersed)
         noise = (frame.variance or Variance(0, 0)).scaled(1 / peak)
-        return dispersed, valid, noise.slope * signal + noise.floor
+        return (
+            dispersed,
+            valid,
+            signal.clamp_(min=0).mul_(noise.slope).add_(noise.floor)[None, None],
+        )
 
     def _placed(self, frame: Frame, peak: float, index: int | None = None) -> tuple[Tensor, Tensor]:
         """The pixels of PAN or of a dispersed frame, and ones where they are good."""
@@ -127,6 +143,8 @@ class Layout:
         if self._mirrored:
             pixels, valid = pixels[:, ::-1], valid[:, ::-1]
         blocks = [(0, -length % BLOCK_PX) for length in pixels.shape]
-        padded = np.stack([np.pad(pixels, blocks, mode="edge"), np.pad(valid, blocks)])
-        placed = torch.from_numpy(padded).to(self._device, torch.float32)
-        return placed[None, :1], placed[None, 1:]
+        placed, good = (
+            torch.from_numpy(image).to(self._device, torch.float32).contiguous()[None, None]
+            for image in (np.pad(pixels, blocks, mode="edge"), np.pad(valid, blocks))
+        )
+        return placed, good
