@@ -160,7 +160,9 @@ def _apply(
 ) -> float:
     for index in range(1, len(levels)):
         fine = _level(scratch, levels, index - 1) if index > 1 else residual
-        _restrict(fine, _level(scratch, levels, index), _level(shares, levels, index), index % 2 == 1)
+        _restrict(
+            fine, _level(scratch, levels, index), _level(shares, levels, index), index % 2 == 1
+        )
     energy = 0.0
     for index in range(len(levels) - 1, -1, -1):
         source = _level(scratch, levels, index) if index else residual

@@ -79,7 +79,7 @@ class Search:
 
 @contextmanager
 def _sharing(threads: int) -> Iterator[Shared]:
-    """Gives a function that shares the range of a count between the threads, this one among them."""
+    """Gives a function that shares a range between the threads, this one among them."""
     threads = max(threads, 1)
     with ThreadPoolExecutor(threads) as pool:
 
