@@ -16,7 +16,7 @@ from odis_rig.guided.settings import Settings
 from odis_rig.guided.solver import Estimate, Knowledge
 from odis_rig.guided.system import ColourSystem, colour_gain, data_weight, edge_weights
 from odis_rig.optics.basis import colour_basis, smooth_modes
-from odis_rig.optics.grid import binned, doubled_colour, lamp_frames, operator
+from odis_rig.optics.grid import binned, doubled_colour, halved, lamp_frames, operator
 
 SATURATION = 0.7
 """How far a drawn colour is from grey, over its mean band: 35°, as a strong paint is."""
@@ -37,7 +37,7 @@ def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
     lamp, settings = estimate.basis[..., -1], Settings(modes=1, unknown_relief=0)
     halfway = binned(estimate.grid, lamp)
     grid = binned(halfway, lamp)
-    chroma = functional.avg_pool2d(estimate.grid.pan * estimate.coefficients[:, :-1], 4) / grid.pan
+    chroma = halved(halved(estimate.grid.pan * estimate.coefficients[:, :-1])) / grid.pan
     grey = torch.full_like(lamp, 1 / lamp.shape[1])
     mode = smooth_modes(1).to(lamp)
     basis, per_unit = colour_basis(mode, grey), float(mode.square().mean().sqrt())

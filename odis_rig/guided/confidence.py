@@ -15,7 +15,8 @@ from odis_rig.core.cube import Fit, Resolution
 from odis_rig.core.values import Floats, Mask
 from odis_rig.guided.blindness import MOST_MEASURED, SATURATION, blindness
 from odis_rig.guided.start import WarmStart
-from odis_rig.optics.grid import lamp_frames, operator
+from odis_rig.optics.basis import colour_of
+from odis_rig.optics.grid import by_blocks, operator
 from odis_rig.optics.layout import peak_level
 
 _DARK_LEVEL = 0.02
@@ -94,7 +95,7 @@ def blind_term(blind: Tensor, colour: Tensor, lamp: Tensor) -> Tensor:
     """A slight loss counts for less: unlike things in a row seldom err all one way. Where all is
     lost, the guess's own departure from the lamp is error too."""
     wholly = (blind / SATURATION).clamp(max=1)
-    guessed = (colour - lamp[..., None, None]).square_().sum(1, keepdim=True) * BAND_COUNT
+    guessed = by_blocks(lambda part: _squared_distance(part, lamp[..., None, None]), colour)
     return (_IN_BLIND_AREAS * blind).square() * wholly**1.5 + guessed * wholly**6
 
 
@@ -103,19 +104,18 @@ def grid_terms(
 ) -> dict[str, Tensor]:
     """Squares, on the start's grid."""
     grid, coefficients, basis = start.estimate
-    light, lamp = grid.pan * coefficients, basis[..., -1]
-    misfit = (
-        grid.dispersed - lamp_frames(grid, lamp) - operator(grid).projected(basis).forward(light)
-    )
-    unexplained = torch.cat(
-        [
-            _blurred(part, 2)
-            for part in ((misfit.square() - grid.variance) * grid.valid).split(1, 1)
-        ],
-        1,
-    )
+    lamp, disperser = basis[..., -1], operator(grid).projected(basis)
+
+    def beyond_noise(own: Tensor, pan: Tensor, frames: Tensor, variance: Tensor) -> Tensor:
+        light = pan * own
+        light[:, -1:] += pan
+        return (frames - disperser.forward(light)).square_().sub_(variance)
+
+    unexplained = by_blocks(beyond_noise, coefficients, grid.pan, grid.dispersed, grid.variance)
+    for frame in unexplained.mul_(grid.valid).split(1, 1):
+        torch.clamp(_blurred(frame, 2), min=0, out=frame)
     to_scene = operator(grid).projected(lamp[..., None])
-    per_light = (_blurred(grid.pan, 1) + _DARK_LEVEL) ** -2 / misfit.shape[1]
+    per_light = (_blurred(grid.pan, 1) + _DARK_LEVEL) ** -2 / unexplained.shape[1]
     broad = (
         coefficients[:, :3] * BAND_COUNT * basis[..., :3].square().mean(1).sqrt()[..., None, None]
     )
@@ -126,12 +126,14 @@ def grid_terms(
 
     saturation = broad.square().sum(1, keepdim=True)
     variation = nearby(saturation) - sum(nearby(part).square() for part in broad.split(1, 1))
-    change = (colour - start.estimate.colour).square_().sum(1, keepdim=True) * BAND_COUNT
+    change = by_blocks(
+        lambda new, old: _squared_distance(new, colour_of(old, basis)), colour, coefficients
+    )
     return {
         "network": 0 * blind if network_error is None else network_error.square(),
         "change": (change + nearby(change)) / 2,
         "blindness": blind.square(),
-        "misfit": to_scene.adjoint(unexplained.clamp(min=0)).clamp(min=0) * per_light,
+        "misfit": by_blocks(to_scene.adjoint, unexplained).clamp(min=0) * per_light,
         "variation": variation.clamp(min=0),
         "saturation": saturation * blind.square(),
     }
@@ -150,6 +152,10 @@ def pan_terms(start: WarmStart) -> dict[str, Floats]:
         "darkness": np.square(_DARK_LEVEL / (level + _DARK_LEVEL)),
         "pan_noise": (noise.slope * pan + noise.floor) / (level + _DARK_LEVEL / 4) ** 2,
     }
+
+
+def _squared_distance(colour: Tensor, other: Tensor) -> Tensor:
+    return (colour - other).square_().sum(1, keepdim=True) * BAND_COUNT
 
 
 def _blurred(image: Tensor, sigma_px: float) -> Tensor:

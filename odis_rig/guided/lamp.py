@@ -16,6 +16,8 @@ from odis_rig.optics.forward import Disperser
 from odis_rig.optics.grid import Grid, lamp_frames, operator
 
 _MOST_STRIPS = 128
+_MOST_SAMPLES = 800_000
+"""Three times those of a full-size pair. A large sweep's frames take turns at the strips."""
 _SAMPLES_AT_ONCE = 40_000
 """Of each band: so few stay in the processor's cache."""
 _OUTLIER_SIGMAS = 3.0
@@ -27,14 +29,14 @@ _LINE_ROUGHNESS = 0.25
 
 
 def strips_of(grid: Grid) -> Grid:
-    """A sample of the rows, binned by four. Columns are kept, since they resolve the bands."""
-    pan, unknown, dispersed, valid, variance = (_strips(image, 4).mean(3) for image in grid[:-1])
-    return Grid(pan, unknown, dispersed, valid.floor(), variance / 4, grid.taps)
+    """A sample of the rows, binned by two more. Columns are kept, since they resolve the bands."""
+    pan, unknown, dispersed, valid, variance = (_strips(image).mean(3) for image in grid[:-1])
+    return Grid(pan, unknown, dispersed, valid.floor(), variance / 2, grid.taps)
 
 
-def _strips(image: Tensor, rows: int) -> Tensor:
-    """(batch, channels, strips, rows, columns)"""
-    strips = image.reshape(*image.shape[:2], -1, rows, image.shape[3])
+def _strips(image: Tensor) -> Tensor:
+    """(batch, channels, strips, 2, columns)"""
+    strips = image.reshape(*image.shape[:2], -1, 2, image.shape[3])
     return strips[:, :, :: strips.shape[2] // (_MOST_STRIPS + 1) + 1]
 
 
@@ -48,7 +50,7 @@ def refit_lamp(
     """
     light, pan = (
         functional.interpolate(image.mean(3), scale_factor=(1.0, 2.0), mode="bilinear")
-        for image in (_strips(coefficients, 2) * _strips(half.pan, 2), _strips(half.pan, 2))
+        for image in (_strips(coefficients) * _strips(half.pan), _strips(half.pan))
     )
     colour = colour_of(light / pan, basis)
     old_lamp = basis[..., -1]
@@ -101,11 +103,16 @@ def _band_evidence(grid: Grid, colour: Tensor, lamp: Tensor) -> tuple[Tensor, Te
 
     # PAN fixes each pixel's sum, so what one band gains, the lamp as a whole loses.
     changes = grid.taps - operator(grid).projected(lamp[..., None]).taps
-    to_slopes = Disperser(functional.pad(changes, (1, 1)).diff(), cube.shape[3])
+    taps = functional.pad(changes, (1, 1)).diff()
     normal, gradient = cube.new_zeros(BAND_COUNT, BAND_COUNT), cube.new_zeros(BAND_COUNT)
-    rows = max(_SAMPLES_AT_ONCE // root[..., 0, :].numel(), 1)
-    for part, scale, left in zip(*(x.split(rows, 2) for x in (cube, root, residual)), strict=True):
-        slopes = (to_slopes.each_channel(part) * scale[:, :, None])[0].flatten(2)
-        normal += (slopes @ slopes.mT).sum(0)
-        gradient += (slopes @ (scale * left)[0].flatten(1)[..., None]).sum((0, 2))
+    turns = min(-(-root.numel() // _MOST_SAMPLES), *root.shape[1:3])
+    for turn in range(turns):
+        own = slice(turn, None, turns)
+        to_slopes = Disperser(taps[:, own], cube.shape[3])
+        images = cube[:, :, own], root[:, own, own], residual[:, own, own]
+        rows = max(_SAMPLES_AT_ONCE // images[1][..., 0, :].numel(), 1)
+        for part, scale, left in zip(*(image.split(rows, 2) for image in images), strict=True):
+            slopes = (to_slopes.each_channel(part) * scale[:, :, None])[0].flatten(2)
+            normal += (slopes @ slopes.mT).sum(0)
+            gradient += (slopes @ (scale * left)[0].flatten(1)[..., None]).sum((0, 2))
     return normal, gradient

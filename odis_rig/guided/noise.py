@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from odis_rig.core.measurement import DispersedFrame, Measurement, Variance
+from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats
 
 _PROBE_PX = 9
@@ -20,7 +21,7 @@ def with_variances(measurement: Measurement) -> Measurement:
     """Estimate the noise where no calibration gives it. PAN's is taken to be the frames' mean."""
     if measurement.pan.variance:
         return measurement
-    variances = [estimate_variance(frame) for frame in measurement.frames]
+    variances = side_by_side(estimate_variance, measurement.frames)
     frames = zip(measurement.frames, variances, strict=True)
     slope, floor = np.mean([(one.slope, one.floor) for one in variances], 0).tolist()
     return replace(

@@ -5,9 +5,11 @@ where it explains most of what the smooth solve left unexplained. The fit is in 
 a narrow line's place within a blue band is worth several pixels.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from scipy import ndimage
@@ -16,7 +18,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.guided.solver import Estimate
-from odis_rig.optics.grid import Grid, lamp_frames, operator
+from odis_rig.optics.basis import mix
+from odis_rig.optics.forward import Disperser
+from odis_rig.optics.grid import Grid, by_blocks, lamp_frames, operator
 from odis_rig.optics.layout import OUTSIDE_GUESS
 
 _PAN_STEP = 0.12
@@ -64,15 +68,18 @@ class Resolved(NamedTuple):
 
     def removed_from(self, grid: Grid, half_taps: Tensor) -> Grid:
         """The frames that the rest of the scene would give alone."""
-        labels = self.labels.repeat_interleave(2, 0).repeat_interleave(2, 1)
-        light, dispersed = grid.pan * (labels > 0), grid.dispersed.clone()
-        for shares, taps in zip(self.half_bands.T, half_taps.split(1, 2), strict=True):
-            dispersed -= operator(grid._replace(taps=taps)).forward(light * shares[labels])
+        labels = self.labels.repeat_interleave(2, 1)[None, None]
+        light, disperser = grid.pan * (labels > 0), operator(grid._replace(taps=half_taps))
+
+        def rest(dispersed: Tensor, light: Tensor, labels: Tensor) -> Tensor:
+            return dispersed - disperser.forward(light * self.half_bands.T[:, labels[0, 0]])
+
+        dispersed = by_blocks(rest, grid.dispersed, light, labels)
         return grid._replace(pan=(grid.pan - light).clamp(min=1e-3), dispersed=dispersed)
 
 
 def resolve_objects(grid: Grid, half_taps: Tensor, smooth: Estimate) -> Resolved | None:
-    """`smooth` is the answer for `grid`, on that grid binned by two."""
+    """`grid` has its rows binned by two, and `smooth` is the answer for it."""
     labels = _segments(smooth)
     scene = _Scene(grid, half_taps, smooth)
     boxes = ndimage.find_objects(labels.cpu().numpy())
@@ -106,25 +113,31 @@ def _segments(smooth: Estimate) -> Tensor:
     """Areas without an edge, numbered from 1 by falling light. A rim joins its brighter side."""
     pan, known = smooth.grid.pan[0, 0], smooth.grid.unknown[0, 0] < 0.5
     log_pan = (pan + _DARKEST).log()
-    colour = functional.normalize(smooth.colour[0], dim=0)
+    # Distances between spectra are the same in an orthonormal basis, which has fewer channels.
+    to_orthonormal = torch.linalg.qr(smooth.basis).R
+    colour = mix(to_orthonormal, smooth.coefficients).add_(to_orthonormal[:, :, -1:, None])[0]
+    colour *= colour.square().sum(0).clamp_(min=1e-24).rsqrt_()
     joined = torch.zeros(
         2 * len(pan) - 1, 2 * pan.shape[1] - 1, dtype=torch.bool, device=pan.device
     )
     joined[::2, ::2] = known
     for dim, between in enumerate((joined[1::2, ::2], joined[::2, 1::2])):
-        is_alike = colour.diff(dim=dim + 1).square().sum(0) < _COLOUR_STEP**2
+        is_alike = colour.diff(dim=dim + 1).square_().sum(0) < _COLOUR_STEP**2
         between[:] = is_alike & (log_pan.diff(dim=dim).abs() < _PAN_STEP)
-    parts = ndimage.label(joined.cpu().numpy())[0][::2, ::2]
-    is_inner = ndimage.minimum_filter(parts, 2) == ndimage.maximum_filter(parts, 2)
+    _, parts = cv2.connectedComponents(joined.cpu().numpy().view(np.uint8), connectivity=4)
+    parts = parts[::2, ::2].astype(np.intp)
+    square = np.ones((2, 2), np.uint8)
+    is_inner = cv2.morphologyEx(parts.astype(np.float64), cv2.MORPH_GRADIENT, square) == 0
     pixels = np.bincount(parts.ravel())
     light = np.bincount(parts.ravel(), pan.cpu().numpy().ravel())
     is_area = np.bincount(parts.ravel(), is_inner.ravel()) >= _LEAST_PIXELS
     is_area[0] = False
     brightness = is_area * light / pixels.clip(1)
     by_brightness = np.argsort(brightness)
-    rank = (is_area * (np.argsort(by_brightness) + 1))[parts]
+    rank = (is_area * (np.argsort(by_brightness) + 1)).astype(np.float32)[parts]
+    is_rim = rank == 0
     for _ in range(3):
-        rank = np.where(is_area[parts], rank, ndimage.maximum_filter(rank, 3))
+        np.copyto(rank, cv2.dilate(rank, np.ones((3, 3), np.uint8)), where=is_rim)
     # An object that the field cuts has a part that PAN does not show.
     seen_columns = np.flatnonzero(known.any(0).cpu())
     is_whole = ~np.isin(
@@ -134,7 +147,7 @@ def _segments(smooth: Estimate) -> Tensor:
     chosen = lit[np.argsort(-light[lit])][:_MOST_OBJECTS]
     numbers = np.zeros(len(pixels), np.int64)
     numbers[chosen] = np.arange(1, len(chosen) + 1)
-    labels = np.r_[0, numbers[by_brightness]][rank]
+    labels = np.r_[0, numbers[by_brightness]][rank.astype(np.intp)]
     return torch.from_numpy(labels).to(pan.device) * known
 
 
@@ -142,20 +155,17 @@ class _Scene:
     """On rows binned by two. Columns stay as they are, since they part the red bands."""
 
     def __init__(self, grid: Grid, half_taps: Tensor, smooth: Estimate) -> None:
-        pan, unknown, dispersed, valid, variance = (
-            functional.avg_pool2d(image, (2, 1)) for image in grid[:-1]
-        )
-        self.grid, self.smooth = Grid(pan, unknown, dispersed, valid, variance, grid.taps), smooth
-        self.half_taps = half_taps
-        noise = variance / 2 + (_MODEL_ERROR * (dispersed.clamp(min=0) + _DARKEST)).square()
-        self.weight = valid.floor() / noise
-        self.first_misfit = dispersed - self.smooth_frames(pan, slice(None), slice(None))
+        self.grid, self.smooth, self.half_taps = grid, smooth, half_taps
+        self._smooth_taps = operator(grid).projected(smooth.basis).taps
+        self.first_misfit = by_blocks(self._misfit, grid.dispersed, grid.pan, smooth.coefficients)
         self.misfit = self.first_misfit.clone()
-        is_blank = (unknown > 0) | (pan < _DARKEST)
-        plain = (pan - OUTSIDE_GUESS * unknown).clamp(min=0) * is_blank
-        self.slack = lamp_frames(self.grid._replace(pan=plain), smooth.basis[..., -1])
-        self.slack -= self.smooth_frames(pan * is_blank, slice(None), slice(None))
+        self.slack = by_blocks(self._slack, grid.pan, grid.unknown, smooth.coefficients)
         """Takes back what the smooth solve put in the dark and outside, to lessen its misfit."""
+
+    def weight(self, sampled: Callable[[Tensor], Tensor]) -> Tensor:
+        """The inverse variance of a sample of the misfit."""
+        model_error = _MODEL_ERROR * (sampled(self.grid.dispersed).clamp(min=0) + _DARKEST)
+        return sampled(self.grid.valid) / (sampled(self.grid.variance) + model_error.square())
 
     @cached_property
     def departures(self) -> tuple[Tensor, Tensor]:
@@ -169,11 +179,27 @@ class _Scene:
         imbalance = (halves[::2] - halves[1::2]) * (roughness[:, None] < _LINE_ROUGHNESS)
         return (bands - span @ (span.T @ bands)) * len(lamp) ** 0.5, imbalance
 
-    def smooth_frames(self, light: Tensor, rows: slice, halved_columns: slice) -> Tensor:
-        coefficients = self.smooth.coefficients[..., rows, halved_columns].repeat_interleave(2, 3)
-        coefficients[:, -1] += 1
-        disperser = operator(self.grid._replace(pan=light)).projected(self.smooth.basis)
-        return disperser.forward(light * coefficients)
+    def smooth_frames(self, light: Tensor, coefficients: Tensor) -> Tensor:
+        """`coefficients` have half as many columns as `light`."""
+        return self._dispersed(self._smooth_light(light, coefficients))
+
+    def _misfit(self, dispersed: Tensor, pan: Tensor, coefficients: Tensor) -> Tensor:
+        return dispersed - self.smooth_frames(pan, coefficients)
+
+    def _slack(self, pan: Tensor, unknown: Tensor, coefficients: Tensor) -> Tensor:
+        is_blank = (unknown > 0) | (pan < _DARKEST)
+        light = self._smooth_light(-pan * is_blank, coefficients)
+        light[:, -1:] += (pan - OUTSIDE_GUESS * unknown).clamp(min=0) * is_blank
+        return self._dispersed(light)
+
+    @staticmethod
+    def _smooth_light(light: Tensor, coefficients: Tensor) -> Tensor:
+        modes = torch.stack([coefficients, coefficients], 4).flatten(3).mul_(light)
+        modes[:, -1:] += light
+        return modes
+
+    def _dispersed(self, modes: Tensor) -> Tensor:
+        return Disperser(self._smooth_taps, modes.shape[3]).forward(modes)
 
 
 class _Object:
@@ -191,15 +217,18 @@ class _Object:
             scene.grid._replace(pan=light, taps=scene.half_taps),
         )
         self._window = (..., rows, slice(2 * first, 2 * (stop - reach)))
-        self._frames = scene.smooth_frames(light, rows, slice(first, stop))
         self._sampled = (..., slice(None, None, len(inside) // _FITTED_ROWS + 1), slice(None))
+        self._coefficients = scene.smooth.coefficients[..., rows, first:stop]
         sample = self._grid._replace(pan=light[self._sampled])
+        self._frames: Tensor | None = None
+        """What it adds to the frames, once that is no longer what its smooth colours add."""
+        self._own = scene.smooth_frames(sample.pan, self._coefficients[self._sampled]).flatten()
         bands = operator(sample).each_channel(sample.pan)[0].transpose(0, 1).flatten(1)
         reached = bands.sum(0) > 1e-3 * bands.max()
         self._bands = torch.cat([bands, self._in_sample(scene.slack)[None]])
-        self._weight = self._in_sample(scene.weight) * reached
+        self._weight = scene.weight(self._in_sample) * reached
         self._normal = ((self._bands * self._weight) @ self._bands.T).double()
-        mean = scene.smooth.coefficients[0, :, rows, first:stop][:, inside].mean(1)
+        mean = (self._coefficients[0] * inside).sum((1, 2)) / inside.sum()
         self._smooth_colour = scene.smooth.basis[0] @ mean + scene.smooth.basis[0, :, -1]
         self.colour: Tensor | None = None
         self.error = 0.0
@@ -214,7 +243,10 @@ class _Object:
             return may_gain
         colour, slack = colour[:-1], colour[-1] * self._scene.slack[self._window]
         frames = lamp_frames(self._grid, colour[None]) + slack
+        if self._frames is None:
+            self._frames = by_blocks(self._scene.smooth_frames, self._grid.pan, self._coefficients)
         self._scene.misfit[self._window] += self._frames - frames
+        self._own = frames[self._sampled].flatten()
         self._frames, self.colour = frames, colour / colour.sum().clamp(min=1e-6)
         return True
 
@@ -239,7 +271,7 @@ class _Object:
 
     def _target(self) -> Tensor:
         """What the rest of the scene leaves for it to explain."""
-        return self._in_sample(self._scene.misfit) + self._frames[self._sampled].flatten()
+        return self._in_sample(self._scene.misfit) + self._own
 
     def _in_sample(self, frames: Tensor) -> Tensor:
         return frames[self._window][self._sampled].flatten()
@@ -251,7 +283,7 @@ class _Object:
         """Half bands and then the share of the slack, with their error. None is negative, and they
         keep as near the smooth ones as a free fit does. `held` is a precision about zero."""
         prior = functional.pad(self._smooth_colour.double().cpu().repeat_interleave(2) / 2, (0, 1))
-        gradient = ((self._bands * self._weight) @ target).double()
+        gradient = (self._bands @ (self._weight * target)).double()
         fitted, precision = prior, torch.full_like(prior, 0.3**-2)
         for _ in range(2):
             normal = self._normal.cpu() + precision.diag() + held

@@ -1,6 +1,7 @@
 """The solver that needs no training: PAN gives the detail, and a smooth colour is fitted."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -15,12 +16,14 @@ from odis_rig.optics.basis import colour_basis, colour_of, mix, smooth_modes
 from odis_rig.optics.grid import (
     Grid,
     aliasing,
-    averaged,
     binned,
+    by_blocks,
+    columns_binned,
     doubled_colour,
     halved,
     lamp_frames,
     operator,
+    pair_means,
     unaliased,
 )
 
@@ -86,9 +89,9 @@ class Estimate(NamedTuple):
         """Binned by two more, with the same misfit of the dispersed frames."""
         grid, coefficients, basis = self
         coarse = binned(grid, basis[..., -1])
-        light = grid.pan * coefficients
+        light = pair_means(grid.pan * coefficients, 2)
         coarse.dispersed.sub_(aliasing(operator(grid).projected(basis), light))
-        return Estimate(coarse, halved(light).div_(coarse.pan), basis)
+        return Estimate(coarse, pair_means(light, 3).div_(coarse.pan), basis)
 
 
 def solve_guided(
@@ -98,7 +101,8 @@ def solve_guided(
     rounds: Sequence[Round] | None = None,
     settings: Settings | None = None,
 ) -> Estimate:
-    """On the grid binned by two. The lamp is fitted too, unless it is known."""
+    """`grid` has its rows binned by two, and the estimate its columns too. The lamp is fitted as
+    well, unless it is known."""
     settings = settings or settings_for(grid.dispersed.shape[1])
     rounds = rounds or (_PAIR_ROUNDS if grid.dispersed.shape[1] == 1 else _SWEEP_ROUNDS)
     modes = smooth_modes(settings.modes).to(grid.pan.device)
@@ -106,7 +110,7 @@ def solve_guided(
     passed = torch.ones_like(modes.T[:1]) if knowledge.passed is None else knowledge.passed
     lamp = (passed if knowledge.lamp is None else knowledge.lamp * passed).clamp(min=1e-5)
     lamp = lamp / lamp.sum()
-    basis, aliased = colour_basis(modes, lamp), averaged(grid)
+    basis, aliased = colour_basis(modes, lamp), columns_binned(grid)
     half, coarse_pan = unaliased(aliased, grid, lamp), halved(aliased.pan)
     unknowns = coarse_pan.new_zeros(1, settings.modes + 1, *coarse_pan.shape[2:])
 
@@ -136,7 +140,8 @@ def solve_guided(
             on_grid, start, basis, this, knowledge, settings, finds_excess=index == len(rounds) - 1
         )
         advance(work[index] / sum(work))
-    return Estimate(half._replace(dispersed=half.dispersed / (1 + excess)), coefficients(), basis)
+    half.dispersed.div_(1 + excess)
+    return Estimate(half, coefficients(), basis)
 
 
 def _rough_start(grid: Grid, basis: Tensor, knowledge: Knowledge, settings: Settings) -> Tensor:
@@ -181,7 +186,9 @@ def _reweighted_solve(
     # things are grey, and that no band is negative.
     saturation = chroma.square().sum(1, keepdim=True) / settings.grey_spread**2
     to_grey = settings.grey_weight * area * (1 + saturation).rsqrt()
-    shortfall, push = _push_to_positive(basis[..., :-1] / lamp[..., None], chroma, settings)
+    to_bands = basis[..., :-1] / lamp[..., None]
+    pushed = by_blocks(partial(_push_to_positive, to_bands, settings), chroma)
+    push, shortfall = pushed[:, :-1], pushed[:, -1:]
     to_positive = (
         settings.positive_weight * area * (shortfall / settings.full_shortfall).clamp(0, 1)
     )
@@ -201,18 +208,16 @@ def _reweighted_solve(
     right_side[:, :-1].addcmul_(to_positive, push)
     if knowledge.areas:
         right_side.addcmul_(settings.known_weight * area, held_at)
-    del push, held_at, of_lamp
+    del pushed, push, shortfall, held_at, of_lamp
     solved = system.solve(right_side, this.iterations, start)
     if not finds_excess:
         return solved, solved.new_zeros(())
-    return solved, system.excess(target - system.disperser.forward(system.gain * solved))
+    return solved, system.excess(target.sub_(system.disperser.forward(system.gain * solved)))
 
 
-def _push_to_positive(
-    relative_basis: Tensor, chroma: Tensor, settings: Settings
-) -> tuple[Tensor, Tensor]:
-    """How far each pixel's lowest band is too low, and a step that mends that."""
+def _push_to_positive(relative_basis: Tensor, settings: Settings, chroma: Tensor) -> Tensor:
+    """A step that mends bands which are too low, and last, by how much the lowest one is."""
     shortfall = mix(-relative_basis, chroma).add_(settings.lowest_band - 1).clamp_(min=0)
     greatest, push = shortfall.amax(1, keepdim=True), mix(2 * relative_basis.mT, shortfall)
     stiffness = mix(relative_basis.square().sum(2)[:, None], shortfall.sign_())
-    return greatest, push.div_(stiffness + 1e-6)
+    return torch.cat([push.div_(stiffness + 1e-6), greatest], 1)

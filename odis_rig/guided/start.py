@@ -68,7 +68,8 @@ def warm_start(
     pan = denoise(measurement.pan.pixels, measurement.pan.variance)
     advance(0.1)
     layout = Layout(measurement, device)
-    grid, knowledge = layout.grid(pan), _knowledge(measurement, pan, layout, device)
+    grid = layout.grid(pan, bins_rows=True)
+    knowledge = _knowledge(measurement, pan, layout, device)
     estimate = whole = solve_guided(grid, knowledge, part_of(advance, 0.8), rounds)
     halved = layout.model.half_band_taps().to(grid.taps)
     resolved = resolve_objects(grid, halved, whole) if resolves_objects else None

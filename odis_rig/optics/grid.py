@@ -1,5 +1,7 @@
 """A measurement on the solvers' grid: dispersion along the rows, and columns beyond both edges."""
 
+from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -7,6 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.optics.forward import Disperser
+
+_BLOCK_PIXELS = 70_000
 
 
 class Grid(NamedTuple):
@@ -40,41 +44,73 @@ def lamp_frames(grid: Grid, lamp: Tensor) -> Tensor:
 def binned(grid: Grid, lamp: Tensor) -> Grid:
     """Bin 2 × 2. Binning along the dispersion aliases fine detail, so the dispersed frames are
     corrected to be exact for a scene that has the colour `lamp` throughout."""
-    return unaliased(averaged(grid), grid, lamp)
+    flat = rows_binned(grid)
+    return unaliased(columns_binned(flat), flat, lamp)
 
 
-def averaged(grid: Grid) -> Grid:
-    """The part of `binned` that is the same for every lamp."""
-    valid = torch.minimum(grid.valid[..., ::2, :], grid.valid[..., 1::2, :])
-    return Grid(
-        pan=halved(grid.pan),
-        unknown=halved(grid.unknown),
-        dispersed=halved(grid.dispersed),
-        valid=torch.minimum(valid[..., ::2], valid[..., 1::2]),
-        variance=halved(grid.variance) / 4,
-        taps=operator(grid).binned().taps,
-    )
+def rows_binned(grid: Grid) -> Grid:
+    """By two, which is exact, since no light crosses the rows."""
+    return _paired(grid, 2, grid.taps)
+
+
+def columns_binned(grid: Grid) -> Grid:
+    """By two. Its dispersed frames have yet to be `unaliased`."""
+    return _paired(grid, 3, operator(grid).binned().taps)
 
 
 def unaliased(coarse: Grid, fine: Grid, lamp: Tensor) -> Grid:
-    """The rest of `binned`, where `coarse` is `averaged(fine)`."""
+    """`coarse` is `columns_binned(fine)`, and is made exact for the colour `lamp`."""
     aliased = aliasing(operator(fine).projected(lamp.unsqueeze(2)), fine.pan)
-    pan, unknown, dispersed, valid, variance, taps = coarse
-    return Grid(pan, unknown, dispersed - aliased, valid, variance, taps)
+    return coarse._replace(dispersed=coarse.dispersed - aliased)
 
 
 def aliasing(disperser: Disperser, cube: Tensor) -> Tensor:
-    """What a cube's binned frames hold beyond the frames of the binned cube. It comes from the
-    difference within each pair of columns alone."""
-    rows = cube[..., ::2, :] + cube[..., 1::2, :]
-    taps = functional.pad(disperser.taps[..., 1::2], (1, 1)).diff() / 8
-    return Disperser(taps, cube.shape[3] // 2).forward(rows[..., ::2] - rows[..., 1::2])
+    """With columns binned by two: what a cube's frames hold beyond the frames of the binned cube.
+
+    It comes from the difference within each pair of columns alone.
+    """
+    taps = functional.pad(disperser.taps[..., 1::2], (1, 1)).diff() / 4
+    return Disperser(taps, cube.shape[3] // 2).forward(cube[..., ::2] - cube[..., 1::2])
+
+
+def _paired(grid: Grid, dim: int, taps: Tensor) -> Grid:
+    return Grid(
+        pan=pair_means(grid.pan, dim),
+        unknown=pair_means(grid.unknown, dim),
+        dispersed=pair_means(grid.dispersed, dim),
+        valid=torch.minimum(*_pairs(grid.valid, dim)),
+        variance=pair_means(grid.variance, dim).mul_(0.5),
+        taps=taps,
+    )
 
 
 def halved(field: Tensor) -> Tensor:
     """The means of 2 × 2 pixels, in a sixth of the time of `avg_pool2d`. Sides must be even."""
-    rows = field[..., ::2, :] + field[..., 1::2, :]
-    return (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
+    return pair_means(pair_means(field, 2), 3)
+
+
+def pair_means(field: Tensor, dim: int) -> Tensor:
+    return torch.add(*_pairs(field, dim)).mul_(0.5)
+
+
+def _pairs(field: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    first, second = field.unflatten(dim, (-1, 2)).unbind(dim + 1)
+    return first, second
+
+
+def by_blocks(work: Callable[..., Tensor], *images: Tensor) -> Tensor:
+    """`work(*images)`, where no row depends on another. What it makes on the way is then small
+    enough for the processor's cache, and takes no fresh memory, which is slow to get."""
+    _, _, rows, columns = images[0].shape
+    step = max(_BLOCK_PIXELS // columns, 1)
+    if rows <= step or images[0].is_cuda:
+        return work(*images)
+    blocks = (work(*parts) for parts in zip(*(one.split(step, 2) for one in images), strict=True))
+    first = next(blocks)
+    whole = first.new_empty(*first.shape[:2], rows, first.shape[3])
+    for place, block in zip(whole.split(step, 2), chain([first], blocks), strict=True):
+        place.copy_(block)
+    return whole
 
 
 def doubled(field: Tensor) -> Tensor:

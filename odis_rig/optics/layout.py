@@ -11,9 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.core.measurement import Frame, Measurement, Variance
+from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.optics.forward import ForwardModel
-from odis_rig.optics.grid import Grid, doubled
+from odis_rig.optics.grid import Grid, by_blocks, rows_binned
 from odis_rig.optics.processor import CPU
 from odis_rig.optics.resampling import Rectification
 
@@ -75,7 +76,10 @@ class Layout:
         first = self.left_px + self._mirrored * (columns - self._pan_columns)
         return slice(first, first + self._pan_columns)
 
-    def grid(self, denoised_pan: Floats, darkest: float = _DARKEST) -> Grid:
+    def grid(
+        self, denoised_pan: Floats, darkest: float = _DARKEST, *, bins_rows: bool = False
+    ) -> Grid:
+        """With `bins_rows` it comes `rows_binned`, frame by frame, and so in half the memory."""
         measurement, peak = self._measurement, peak_level(denoised_pan)
         pan, seen = self._placed(Frame(denoised_pan, measurement.pan.valid), peak)
         margins = (self.left_px, self.model.right_px, 0, 0)
@@ -85,10 +89,15 @@ class Layout:
         else:
             pan = functional.pad(pan.clamp(min=darkest), margins, mode="replicate")
         unknown = 1 - functional.pad(seen, margins, value=self._is_closed)
-        frames = [self._dispersed(index, peak) for index in range(len(measurement.frames))]
-        dispersed, valid, variance = (torch.cat(images, 1) for images in zip(*frames, strict=True))
-        taps = self.model.taps.float().to(self._device)
-        return Grid(pan + OUTSIDE_GUESS * unknown, unknown, dispersed, valid, variance, taps)
+        pan, taps = pan + OUTSIDE_GUESS * unknown, self.model.taps.float().to(self._device)
+        for index in range(len(measurement.frames)):
+            one = Grid(pan, unknown, *self._dispersed(index, peak), taps)
+            one = rows_binned(one) if bins_rows else one
+            if index == 0:
+                stacks = pan.new_empty(3, 1, len(measurement.frames), *one.dispersed.shape[2:])
+            for stack, image in zip(stacks, (one.dispersed, one.valid, one.variance), strict=True):
+                stack[:, index] = image[:, 0]
+        return Grid(one.pan, one.unknown, stacks[0], stacks[1], stacks[2], taps)
 
     def placed_mask(self, mask: Mask) -> Tensor:
         """An area of the PAN frame, as ones on the extended grid."""
@@ -98,18 +107,30 @@ class Layout:
     def bands(self, colour: Tensor, binned_pan: Tensor, denoised_pan: Floats) -> Floats:
         """Share out each pixel of PAN by the colour around it, where bright pixels count most."""
         bands = np.empty((colour.shape[1], *denoised_pan.shape), np.float32)
-        for band, share in zip(bands, colour.split(1, 1), strict=True):
-            band[:] = self.on_pan_pixels(share.clamp(min=1e-6) * binned_pan)
-        bands *= denoised_pan.clip(0) / bands.sum(0)
+        total = by_blocks(lambda part: part.clamp(min=1e-6).sum(1, keepdim=True), colour)
+        per_light = denoised_pan.clip(0) / self.on_pan_pixels(total * binned_pan)
+        shares, weight = colour[0].cpu().numpy(), binned_pan[0, 0].cpu().numpy()
+
+        def fill(index: int) -> None:
+            light = np.maximum(shares[index], np.float32(1e-6)) * weight
+            np.multiply(self._from_binned(light), per_light, out=bands[index])
+
+        side_by_side(fill, range(len(bands)))
         return bands
 
     def on_pan_pixels(self, binned_field: Tensor) -> Floats:
         """Bring one (1, 1, rows, columns) field of the grid binned by two back to the frames."""
-        return self.unplaced(doubled(binned_field)[0, 0])
+        return self._from_binned(binned_field[0, 0].cpu().numpy())
 
     def unplaced(self, image: Tensor) -> Floats:
         """Bring one (rows, columns) image of the grid back to the frames."""
-        field: Pixels = image[: self._shape[0], self.left_px :][:, : self._shape[1]].cpu().numpy()
+        return self._unplaced(image.cpu().numpy())
+
+    def _from_binned(self, image: Floats) -> Floats:
+        return self._unplaced(cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR))
+
+    def _unplaced(self, image: Pixels) -> Floats:
+        field = image[: self._shape[0], self.left_px :][:, : self._shape[1]]
         field = field[:, ::-1] if self._mirrored else field
         if self._rectification:
             field = self._to_pan.image(field, cv2.INTER_LINEAR)

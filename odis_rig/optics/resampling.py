@@ -7,6 +7,7 @@ are complex: the real part runs along the dispersion's axis, and the imaginary p
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -98,8 +99,7 @@ class Rectification:
     def equally_blurred(self, image: Floats, index: int | None = None, undone: float = 0) -> Floats:
         """PAN, or a dispersed frame, with one blur for all: the greatest at each place, less the
         share `undone` of the least of those."""
-        points = self._on_pan(knots(self.shape))
-        blurs_px2 = [one.blur_px2(*_column_and_row(one, points)) for one in self._dispersions]
+        blurs_px2 = self._blurs_px2
         greatest_px2 = np.max(blurs_px2, 0)
         lacking_px2 = greatest_px2 - (0 if index is None else blurs_px2[index])
         image = _sharpened(image, undone * float(greatest_px2.min()))
@@ -111,6 +111,11 @@ class Rectification:
             share = spread_out(np.interp(lacking_px2, levels_px2, is_it), self.shape)
             blend += share * _blurred(image, level_px2)
         return blend
+
+    @cached_property
+    def _blurs_px2(self) -> list[Floats]:
+        points = self._on_pan(knots(self.shape))
+        return [one.blur_px2(*_column_and_row(one, points)) for one in self._dispersions]
 
     def _on_pan(self, points: Points) -> Points:
         return points - self._margin + self._drift(points - self._margin)
