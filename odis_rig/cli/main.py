@@ -1,5 +1,7 @@
 """The entry point, and the one place where errors become messages."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -16,6 +18,9 @@ _OUT_OF_MEMORY = (
 def main() -> None:
     # On Linux, torch then asks for huge pages: a full frame otherwise spends long on page faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # At their usual pace, full collections spend 0.4 s on the objects that imports make.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)  # and longer still at the exit
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe has a narrow code page
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

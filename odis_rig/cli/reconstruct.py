@@ -22,7 +22,7 @@ from odis_rig.core.shown import percent
 from odis_rig.core.units import parse_duration_s
 
 if TYPE_CHECKING:
-    from odis_rig.reconstruct.batch import Job
+    from odis_rig.reconstruct.batch import Job, Outcome
     from odis_rig.reconstruct.from_files import Reconstruction, Source
 
 commands = typer.Typer()
@@ -253,18 +253,20 @@ def _run_batch(jobs: "list[Job]", scheduler: str | None, *, skipped: int, as_jso
     from odis_rig.reconstruct.batch import run_jobs
 
     cubes, failures = [], []
+
+    def finished(job: "Job", outcome: "Outcome") -> None:
+        if isinstance(outcome, OdisError):
+            show_error(str(outcome))
+            failures.append({"pair": job.pair, "error": with_flags(str(outcome))})
+            return
+        simulated, found = " (simulated)" * outcome.metadata.simulated, outcome.coverage
+        share = f": {percent(found.measured_share)} measured" if found else ""
+        note(f"Wrote {outcome.cube}{simulated}{share}")
+        show_caveats(outcome, prefix=f"{outcome.cube.name}: ")
+        cubes.append(values_of(outcome))
+
     with progress_bar("Reconstructing", len(jobs)) as advance:
-        for job, outcome in run_jobs(jobs, scheduler, advance):
-            if isinstance(outcome, OdisError):
-                show_error(str(outcome))
-                failures.append({"pair": job.pair, "error": with_flags(str(outcome))})
-            else:
-                simulated = " (simulated)" * outcome.metadata.simulated
-                found = outcome.coverage
-                share = f": {percent(found.measured_share)} measured" if found else ""
-                note(f"Wrote {outcome.cube}{simulated}{share}")
-                show_caveats(outcome, prefix=f"{outcome.cube.name}: ")
-                cubes.append(values_of(outcome))
+        run_jobs(jobs, finished, scheduler, advance)
     text = f"Cubes: {len(cubes)} written, {skipped} already there, {len(failures)} failed."
     show_result(text, {"cubes": cubes, "skipped": skipped, "failed": failures}, as_json=as_json)
     if failures:

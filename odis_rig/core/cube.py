@@ -161,9 +161,10 @@ class Cube(Shown):
 
 def measured_share_of(bands: Pixels, measured: Mask) -> float:
     """Of the lit scene: of its pixels' light, so that a dark ground counts for nothing."""
-    light = np.nan_to_num(bands.sum(axis=0, dtype=np.float64), copy=False)
+    light = np.nan_to_num(bands.sum(axis=0, dtype=np.result_type(bands, "f4")), copy=False)
     lit = light >= _LIT_SHARE * np.quantile(light, _PEAK_QUANTILE)
-    return float(light[lit & measured].sum() / (light[lit].sum() or 1))
+    shown, whole = (light[where].sum(dtype=np.float64) for where in (lit & measured, lit))
+    return float(shown / (whole or 1))
 
 
 class Unfinished(KeyboardInterrupt):

@@ -13,7 +13,7 @@ from odis_rig.files.atomic import delete
 from odis_rig.files.inputs import damaged
 from odis_rig.files.names import derived_paths, picture_path
 from odis_rig.files.ome import Format, Series, holds_raw_frames, read_ome, read_record, write_ome
-from odis_rig.files.picture import write_picture
+from odis_rig.files.picture import as_png
 
 _BANDS = "bands"
 _ERROR = "expected_error"
@@ -80,12 +80,10 @@ def stored_metadata(path: Path) -> CubeMetadata | None:
     return None
 
 
-def write_cube_picture(
-    pixels: NDArray[np.uint8], metadata: CubeMetadata, cube_path: Path, *, overwrite: bool
-) -> None:
+def cube_picture_png(pixels: NDArray[np.uint8], metadata: CubeMetadata) -> bytes:
     text = {_CUBE_CREATED: metadata.created.isoformat()}
     text |= {"Source": "simulated"} if metadata.simulated else {}
-    write_picture(pixels, picture_path(cube_path), overwrite=overwrite, text=text)
+    return as_png(pixels, text)
 
 
 def has_picture(cube_path: Path, metadata: CubeMetadata) -> bool:

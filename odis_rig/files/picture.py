@@ -1,6 +1,7 @@
 """PNG pictures."""
 
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,17 @@ from odis_rig.files.atomic import atomic_output
 def write_picture(
     pixels: NDArray[np.uint8], path: Path, *, overwrite: bool, text: Mapping[str, str] | None = None
 ) -> None:
-    """Write sRGB (row, column, 3) or grey pixels, with `text` such as {"Source": "simulated"}."""
+    with atomic_output(path, overwrite=overwrite) as stream:
+        stream.write(as_png(pixels, text))
+
+
+def as_png(pixels: NDArray[np.uint8], text: Mapping[str, str] | None = None) -> bytes:
+    """Of sRGB (row, column, 3) or grey pixels, with `text` such as {"Source": "simulated"}."""
     chunks = PngInfo()
     chunks.add(b"sRGB", b"\0")
     for key, value in {"Software": "odis", **(text or {})}.items():
         chunks.add_text(key, value)
-    with atomic_output(path, overwrite=overwrite) as stream:
-        # The default level takes several times as long on a noisy full frame.
-        Image.fromarray(pixels).save(stream, "PNG", pnginfo=chunks, compress_level=1)
+    stream = BytesIO()
+    # The default level takes several times as long on a noisy full frame.
+    Image.fromarray(pixels).save(stream, "PNG", pnginfo=chunks, compress_level=1)
+    return stream.getvalue()

@@ -2,11 +2,13 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from rich.filesize import decimal
 
@@ -22,10 +24,12 @@ from odis_rig.files.ome import holds_map
 from odis_rig.files.tiff_pages import tiff_pages
 from odis_rig.reconstruct.from_files import (
     Reconstruction,
+    Solve,
     Source,
+    Write,
+    begin_file,
     cube_path_for,
     is_reconstructed,
-    reconstruct_file,
     source_files,
 )
 from odis_rig.reconstruct.stated import Stated
@@ -34,6 +38,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _PATIENCE_S = 15
+_Result = TypeVar("_Result")
 
 Outcome = Reconstruction | OdisError
 
@@ -56,20 +61,20 @@ class Job:
             return False
         return is_reconstructed(self.source, self.cube, self.solver, self.calibration, self.stated)
 
-    def run(self, advance: Advance = ignore) -> Outcome:
-        try:
-            return reconstruct_file(
-                self.source,
-                self.cube,
-                solver=self.solver,
-                calibration=self.calibration,
-                stated=self.stated,
-                overwrite=self.overwrite,
-                resume=True,
-                advance=advance,
-            )
-        except OdisError as error:
-            return error
+    def begin(self) -> Solve:
+        stated = self.stated or Stated()
+        return begin_file(
+            self.source,
+            self.cube,
+            self.solver,
+            self.calibration,
+            stated,
+            self.overwrite,
+            resume=True,
+        )
+
+
+Finished = Callable[[Job, Outcome], None]
 
 
 def pair_files(paths: Sequence[Path]) -> list[Path]:
@@ -130,14 +135,17 @@ def plan_jobs(
 
 
 def run_jobs(
-    jobs: Sequence[Job], scheduler: str | None = None, advance: Advance = ignore
-) -> Iterator[tuple[Job, Outcome]]:
-    """In the order in which they finish. A scheduler's workers must see the same paths."""
+    jobs: Sequence[Job], finished: Finished, scheduler: str | None = None, advance: Advance = ignore
+) -> None:
+    """`finished` hears of each job as it ends, of one at a time, and perhaps in another thread.
+
+    A scheduler's workers must see the same paths.
+    """
     if not jobs:
         return
     _check_solver(jobs[0].solver, here=scheduler is None)
     if scheduler is None:
-        yield from ((job, job.run(advance)) for job in jobs)
+        _run_here(jobs, finished, advance)
         return
     with _connect(scheduler) as client:
         from distributed import as_completed
@@ -153,7 +161,39 @@ def run_jobs(
                     f"The cluster gave no cube of {job_of[future].pair} ({type(error).__name__}). "
                     "See the workers' logs and memory limits, and repeat the command."
                 )
-            yield job_of[future], outcome
+            finished(job_of[future], outcome)
+
+
+def _run_here(jobs: Sequence[Job], finished: Finished, advance: Advance) -> None:
+    """Each cube is written while the next pair is read and solved, so at most two are in memory.
+
+    However the batch ends, a cube that was solved is written whole first.
+    """
+
+    def end(job: Job, write: Write | OdisError) -> None:
+        finished(job, write if isinstance(write, OdisError) else _attempt(write))
+
+    with ThreadPoolExecutor(1) as writer:
+        last = writer.submit(lambda: None)
+        for job in jobs:
+            was_writing, solve = not last.done(), _attempt(job.begin)
+            if was_writing and isinstance(solve, InputError):  # perhaps for that cube's memory
+                last.result()
+                solve = _attempt(job.begin)
+            if last.done():
+                last.result()  # a fault in odis ends the batch before more is solved in vain
+            write = solve if isinstance(solve, OdisError) else _attempt(partial(solve, advance))
+            earlier, last = last, writer.submit(end, job, write)
+            del solve, write
+            earlier.result()
+        last.result()
+
+
+def _attempt(step: Callable[[], _Result]) -> _Result | OdisError:
+    try:
+        return step()
+    except OdisError as error:
+        return error
 
 
 def _refuse_full_disk(jobs: Sequence[Job]) -> None:
@@ -241,5 +281,5 @@ def _absolute(job: Job) -> Job:
 
 def _work(job: Job) -> Outcome:
     if job.pair.exists():
-        return job.run()
+        return _attempt(lambda: job.begin()(ignore)())
     return InputError(f"A worker finds no {job.pair}. All must see the pairs under the same path.")

@@ -1,9 +1,11 @@
 """Reconstructing files: what to read, where the cube goes, and whether it is there already."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.resources import files as package_files
 from pathlib import Path
 
@@ -13,14 +15,14 @@ from odis_rig.core.errors import CalibrationError, InputError, OutputError, Unso
 from odis_rig.core.method import Method, Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.progress import Advance, ignore
-from odis_rig.files.atomic import refuse_existing, spare_sources
+from odis_rig.files.atomic import atomic_output, refuse_existing, spare_sources
 from odis_rig.files.cube_file import (
+    cube_picture_png,
     has_picture,
     is_cube_picture,
     read_cube,
     stored_metadata,
     write_cube,
-    write_cube_picture,
 )
 from odis_rig.files.frames import check_solvable
 from odis_rig.files.frames.coded import CodedFiles, read_coded
@@ -52,6 +54,10 @@ class Reconstruction:
     notes: Sequence[str] = ()
     """What a later calibration changed."""
     coverage: Coverage | None = None
+
+
+Write = Callable[[], Reconstruction]
+Solve = Callable[[Advance], Write]
 
 
 class UnfinishedSaved(KeyboardInterrupt):
@@ -107,6 +113,22 @@ def reconstruct_file(
     `resume` completes an earlier run's work: it keeps a whole cube, and replaces one cut short.
     """
     solver, stated = solver or Solver(), stated or Stated()
+    solve = begin_file(source, output, solver, calibration, stated, overwrite, resume=resume)
+    write = solve(advance)
+    return write()
+
+
+def begin_file(
+    source: Source,
+    output: Path | None,
+    solver: Solver,
+    calibration: str | None,
+    stated: Stated,
+    overwrite: bool,
+    *,
+    resume: bool,
+) -> Solve:
+    """The first of the three steps of `reconstruct_file`: read and judge. Each gives the next."""
     files = source_files(source)
     for path in files[:1]:
         check_solvable(path, preview=solver.preview, dispersed_frames=max(len(files) - 1, 1))
@@ -126,23 +148,28 @@ def reconstruct_file(
     may_replace_cube = overwrite or (resume and (made is not None or _is_cut_short(output)))
     may_replace_picture = overwrite or (resume and is_cube_picture(picture_path(output)))
     _check_outputs(output, inputs, may_replace_cube, may_replace_picture)
+    write = partial(_written, path=output, replaces_picture=may_replace_picture, notes=notes)
     if made:
-        return replace(_with_picture(read_cube(output), output, may_replace_picture), notes=notes)
+        return lambda _: partial(write, read_cube(output), replaces_cube=None)
 
-    from odis_rig.reconstruct.pipeline import reconstruct_pair  # imports torch
+    from odis_rig.reconstruct.admission import admit  # imports SciPy
 
+    solver.check_for_pairs()
     names = [path.name for path in files]
-    try:
-        with _keeping_unfinished(output):
-            cube = reconstruct_pair(pair, solver, stated=stated, sources=names, advance=advance)
-    except (UnsoundPairError, CalibrationError, InputError) as error:
-        others = f"{len(names) - 1} dispersed frames"
-        named = " and ".join(names if len(names) < 3 else (names[0], others))
-        raise type(error)(f"No cube from {named}. {error}") from error
-    origin = {"pixels_sha256": _pixels_sha256(pair), "time_limit_s": solver.time_limit_s}
-    cube = replace(cube, metadata=cube.metadata.model_copy(update=origin))
-    write_cube(cube, output, overwrite=may_replace_cube)
-    return replace(_with_picture(cube, output, may_replace_picture), notes=notes)
+    with _naming(names), ThreadPoolExecutor(1) as beside:
+        judging, checksum = beside.submit(admit, pair, stated), beside.submit(_pixels_sha256, pair)
+        from odis_rig.reconstruct.pipeline import solve_admitted  # imports torch, meanwhile
+
+        admitted = judging.result()
+    origin = {"pixels_sha256": checksum.result(), "time_limit_s": solver.time_limit_s}
+
+    def solve(advance: Advance) -> Write:
+        with _naming(names), _keeping_unfinished(output):
+            cube = solve_admitted(admitted, solver, names, advance)
+        cube = replace(cube, metadata=cube.metadata.model_copy(update=origin))
+        return partial(write, cube, replaces_cube=may_replace_cube)
+
+    return solve
 
 
 def reconstruct_coded_file(
@@ -164,8 +191,7 @@ def reconstruct_coded_file(
     with _keeping_unfinished(output):
         names = [files.frame.name, files.mask.name]
         cube = reconstruct_coded(capture, solver, sources=names, advance=advance)
-    write_cube(cube, output, overwrite=overwrite)
-    return _with_picture(cube, output, overwrite)
+    return _written(cube, output, replaces_cube=overwrite, replaces_picture=overwrite)
 
 
 def _read(source: Source, calibration: str | None) -> tuple[Pair, Sequence[str]]:
@@ -271,15 +297,41 @@ def _keeping_unfinished(output: Path) -> Iterator[None]:
     except Unfinished as stopped:
         paths = unfinished_paths(output)
         free = next(path for path in paths if not (path.exists() or picture_path(path).exists()))
-        write_cube(stopped.cube, free, overwrite=False)
-        raise UnfinishedSaved(_with_picture(stopped.cube, free, overwrite=False)) from None
+        saved = _written(stopped.cube, free, replaces_cube=False, replaces_picture=False)
+        raise UnfinishedSaved(saved) from None
 
 
-def _with_picture(cube: Cube, path: Path, overwrite: bool) -> Reconstruction:
-    pixels = cube_picture(
-        cube.bands, cube.metadata.unit, cube.metadata.wavelengths_nm, cube.measured
-    )
-    write_cube_picture(pixels, cube.metadata, path, overwrite=overwrite)
-    return Reconstruction(
-        path, picture_path(path), cube.bands.shape, cube.metadata, coverage=coverage_of(cube)
-    )
+@contextmanager
+def _naming(names: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
+    except (UnsoundPairError, CalibrationError, InputError) as error:
+        others = f"{len(names) - 1} dispersed frames"
+        named = " and ".join(names if len(names) < 3 else (names[0], others))
+        raise type(error)(f"No cube from {named}. {error}") from error
+
+
+def _written(
+    cube: Cube,
+    path: Path,
+    *,
+    replaces_cube: bool | None,
+    replaces_picture: bool,
+    notes: Sequence[str] = (),
+) -> Reconstruction:
+    """The picture is drawn while the cube is written. `replaces_cube=None` keeps the file."""
+    with ThreadPoolExecutor(1) as beside:
+        png = beside.submit(_picture_png, cube)
+        if replaces_cube is not None:
+            write_cube(cube, path, overwrite=replaces_cube)
+        coverage = coverage_of(cube)
+        with atomic_output(picture_path(path), overwrite=replaces_picture) as stream:
+            stream.write(png.result())
+    shape, metadata = cube.bands.shape, cube.metadata
+    return Reconstruction(path, picture_path(path), shape, metadata, notes, coverage)
+
+
+def _picture_png(cube: Cube) -> bytes:
+    about = cube.metadata
+    pixels = cube_picture(cube.bands, about.unit, about.wavelengths_nm, cube.measured)
+    return cube_picture_png(pixels, about)

@@ -10,29 +10,27 @@ import torch
 from odis_rig import __version__
 from odis_rig.core.areas import pixels_of
 from odis_rig.core.cube import Cube, CubeMetadata, Sources, source_names, unless_interrupted
-from odis_rig.core.errors import InputError
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.method import Method, Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import check_kind
 from odis_rig.core.verdict import Verdict
-from odis_rig.files.inputs import MAX_SOLVED_MEGAPIXELS
 from odis_rig.guided.confidence import Solution, solution_of
 from odis_rig.guided.solver import PREVIEW
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.processor import on_device
 from odis_rig.pdaun.inference import solve_pdaun
-from odis_rig.reconstruct.known import check_known, known_areas
+from odis_rig.reconstruct.admission import Admitted, admit
+from odis_rig.reconstruct.known import known_areas
 from odis_rig.reconstruct.prepare import prepare
 from odis_rig.reconstruct.preview import PREVIEW_BINNING, binned_measurement, with_binned_shading
 from odis_rig.reconstruct.radiometry import to_calibrated_unit
-from odis_rig.reconstruct.stale_reference import check_light, check_reflectance
+from odis_rig.reconstruct.stale_reference import check_reflectance
 from odis_rig.reconstruct.stated import Stated
-from odis_rig.reconstruct.white import against_white, check_white, white_response
+from odis_rig.reconstruct.white import against_white, white_response
 from odis_rig.sdip.paired import solve_sdip
 
-_LEAST_SIDE_PX = 16
 _FIRST_SHARE = 0.4
 
 
@@ -50,19 +48,14 @@ def reconstruct_pair(
     check_kind("stated", stated, Stated)
     solver, stated, sources = solver or Solver(), stated or Stated(), source_names(sources)
     solver.check_for_pairs()
-    if min(pair.pan.shape) < _LEAST_SIDE_PX or pair.pan.size > MAX_SOLVED_MEGAPIXELS * 1e6:
-        raise InputError(
-            f"The frames are {pair.pan.shape[1]} × {pair.pan.shape[0]} px. Give frames of at "
-            f"least {_LEAST_SIDE_PX} px each way, and at most {MAX_SOLVED_MEGAPIXELS} megapixels."
-        )
-    pair, shape = stated.applied_to(pair), pair.pan.shape
-    records = {"known": stated.known_records(shape), "white": stated.white_record(shape)}
-    measurement, verdict = prepare(pair, known_areas(pair, stated))
-    check_light(pair, measurement)
-    bad_pixels, white = pair.calibration.planes.bad_pixels, stated.white
-    check_known(stated, measurement.pan, bad_pixels)
-    if white:
-        check_white(white, stated.tile, measurement.pan, bad_pixels)
+    return solve_admitted(admit(pair, stated), solver, sources, advance)
+
+
+def solve_admitted(
+    admitted: Admitted, solver: Solver, sources: Sequence[str], advance: Advance
+) -> Cube:
+    pair, stated, measurement, verdict, *_ = admitted
+    white, shape = stated.white, pair.pan.shape
     if white and len(measurement.known) < len(stated.known):
         # Areas of known reflectance need the lamp's colour, which a first cube measures.
         quick = Solver(Method.guided, solver.preview, device=solver.device)
@@ -75,7 +68,8 @@ def reconstruct_pair(
     if white:
         cube = against_white(cube, white, pixels_of(white, shape), stated.tile)
     verdict = Verdict.of((*verdict.findings, *check_reflectance(cube, pair, measurement)))
-    metadata = cube.metadata.model_copy(update={**records, "verdict": verdict})
+    records = {"known": admitted.known, "white": admitted.white, "verdict": verdict}
+    metadata = cube.metadata.model_copy(update=records)
     return unless_interrupted(replace(cube, metadata=metadata))
 
 

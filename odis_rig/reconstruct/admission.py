@@ -1,0 +1,45 @@
+"""All that comes before solving a pair. It needs no torch, which can load meanwhile."""
+
+from typing import NamedTuple
+
+from odis_rig.core.cube import StatedArea
+from odis_rig.core.errors import InputError
+from odis_rig.core.measurement import Measurement
+from odis_rig.core.pair import Pair
+from odis_rig.core.verdict import Verdict
+from odis_rig.files.inputs import MAX_SOLVED_MEGAPIXELS
+from odis_rig.reconstruct.known import check_known, known_areas
+from odis_rig.reconstruct.prepare import prepare
+from odis_rig.reconstruct.stale_reference import check_light
+from odis_rig.reconstruct.stated import Stated
+from odis_rig.reconstruct.white import check_white
+
+_LEAST_SIDE_PX = 16
+
+
+class Admitted(NamedTuple):
+    pair: Pair
+    """With what is stated applied to it."""
+    stated: Stated
+    measurement: Measurement
+    verdict: Verdict
+    known: tuple[StatedArea, ...]
+    white: StatedArea | None
+
+
+def admit(pair: Pair, stated: Stated) -> Admitted:
+    """Correct and judge a pair, or raise the reason why it would give no sound cube."""
+    if min(pair.pan.shape) < _LEAST_SIDE_PX or pair.pan.size > MAX_SOLVED_MEGAPIXELS * 1e6:
+        raise InputError(
+            f"The frames are {pair.pan.shape[1]} × {pair.pan.shape[0]} px. Give frames of at "
+            f"least {_LEAST_SIDE_PX} px each way, and at most {MAX_SOLVED_MEGAPIXELS} megapixels."
+        )
+    pair, shape = stated.applied_to(pair), pair.pan.shape
+    records = stated.known_records(shape), stated.white_record(shape)
+    measurement, verdict = prepare(pair, known_areas(pair, stated))
+    check_light(pair, measurement)
+    bad_pixels = pair.calibration.planes.bad_pixels
+    check_known(stated, measurement.pan, bad_pixels)
+    if stated.white:
+        check_white(stated.white, stated.tile, measurement.pan, bad_pixels)
+    return Admitted(pair, stated, measurement, verdict, *records)
