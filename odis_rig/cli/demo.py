@@ -9,6 +9,7 @@ from odis_rig.cli.options import Json, Overwrite, PlaneCount
 from odis_rig.cli.output import note, show_result
 from odis_rig.cli.reconstruct import progress_bar
 from odis_rig.cli.simulation import RigChoice, with_rig_options
+from odis_rig.core.heap import keep_freed_memory
 from odis_rig.core.method import Method
 from odis_rig.core.shown import of_lit_scene
 
@@ -37,6 +38,7 @@ def demo(
 
     odis demo --sim-scene chart --sim-lux 141
     """
+    keep_freed_memory()
     note("Simulated rig: no hardware is used, and nothing here is a measurement.")
     note("The demo gives its rig a perfect calibration.")
     with progress_bar("Capturing and reconstructing") as advance:

@@ -12,6 +12,7 @@ from odis_rig.cli.options import Json, Overwrite
 from odis_rig.cli.output import note, show_result, warn
 from odis_rig.cli.result_options import Variable, Wavelengths
 from odis_rig.core.errors import InputError
+from odis_rig.core.heap import keep_freed_memory
 from odis_rig.core.method import Method, Solver
 
 if TYPE_CHECKING:
@@ -108,6 +109,7 @@ def evaluate(
     from odis_rig.evaluation.report import evaluation_paths, evaluation_values, save_evaluation
     from odis_rig.evaluation.scenes import SceneChoice
 
+    keep_freed_memory()
     if systems and (methods or models or protocol or dispersion or device):
         raise InputError(
             "--systems runs every camera through one solver, on the CPU. Leave out --method, "

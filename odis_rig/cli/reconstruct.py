@@ -16,6 +16,7 @@ from odis_rig.cli.options import Device, Json, Overwrite
 from odis_rig.cli.output import note, show_error, show_result, stderr
 from odis_rig.cli.reconstruct_show import describe, show_caveats, values_of
 from odis_rig.core.errors import InputError, OdisError
+from odis_rig.core.heap import keep_freed_memory
 from odis_rig.core.method import AnyMethod, Method, SdipPreset, Solver
 from odis_rig.core.progress import Advance
 from odis_rig.core.shown import percent
@@ -170,6 +171,7 @@ def reconstruct(
     from odis_rig.reconstruct.from_files import reconstruct_coded_file, reconstruct_file
     from odis_rig.reconstruct.stated import read_stated
 
+    keep_freed_memory()
     foreign = ForeignFrames(
         pan=pan,
         dispersed=dispersed or None,

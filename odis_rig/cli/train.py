@@ -11,6 +11,7 @@ from odis_rig.cli.calibrate_show import aligned
 from odis_rig.cli.options import Device, Json, Overwrite
 from odis_rig.cli.output import note, show_result, warn
 from odis_rig.cli.result_options import Variable, Wavelengths
+from odis_rig.core.heap import keep_freed_memory
 from odis_rig.training.presets import Preset
 
 if TYPE_CHECKING:
@@ -111,6 +112,7 @@ def train(
     """
     from odis_rig.training.train import Training, train_model
 
+    keep_freed_memory()
     training = Training(
         preset=preset,
         start=start,

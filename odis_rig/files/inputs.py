@@ -10,6 +10,7 @@ from typing import BinaryIO
 import psutil
 
 from odis_rig.core.errors import InputError, OdisError
+from odis_rig.core.heap import return_freed_memory
 from odis_rig.core.plan import MAX_PLANES
 
 MAX_FRAME_SIDE_PX = 8192
@@ -104,6 +105,8 @@ def check_frame_count(dispersed_frames: int) -> None:
 
 
 def check_memory(path: Path, needed_bytes: float, purpose: str = "read") -> None:
+    if needed_bytes > psutil.virtual_memory().available:
+        return_freed_memory()
     if needed_bytes > (free_bytes := psutil.virtual_memory().available):
         raise InputError(
             f"{path} needs {needed_bytes / 2**30:.2g} GiB of memory to {purpose}, and "

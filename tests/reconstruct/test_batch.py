@@ -2,6 +2,7 @@ import hashlib
 import shutil
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 from datetime import datetime, timezone
 from io import BytesIO
@@ -27,6 +28,8 @@ from odis_rig import (
 )
 from odis_rig.acquire.events import PairSaved
 from odis_rig.core.cube import Fit
+from odis_rig.core.errors import InputError, OutputError
+from odis_rig.reconstruct import from_files, pipeline
 from odis_rig.reconstruct.from_files import reconstruct_file
 from tests.acquire.rigs import small_rig
 
@@ -176,6 +179,79 @@ def test_a_replaced_cube_takes_its_picture_along_and_no_other(batch):
     export_cube(cube, PICTURE)
     save(cube, CUBE, overwrite=True)
     assert PICTURE.exists()
+
+
+@pytest.fixture
+def three(odis, finished):
+    """Runs a batch of the pairs a, b and c."""
+    Path("run").mkdir()
+    for name in "abc":
+        shutil.copy(finished / "s.tiff", f"run/{name}.tiff")
+    return lambda: odis("reconstruct", "run", "--preview")
+
+
+def before(monkeypatch, module, name, call):
+    """Call `call` with a count from 0, each time before that function runs."""
+    real, calls = getattr(module, name), iter(range(99))
+    monkeypatch.setattr(module, name, lambda *a, **k: (call(next(calls)), real(*a, **k))[1])
+
+
+def made():
+    return sorted(path.name for path in Path("run").iterdir() if len(path.stem) > 1)
+
+
+def test_ctrl_c_keeps_the_cube_that_is_written_beside_the_next_solve(three, monkeypatch):
+    second_solve = threading.Event()
+
+    def solving(count):
+        if count == 1:
+            second_solve.set()
+            raise KeyboardInterrupt
+
+    def writing(_):
+        assert second_solve.wait(20)
+
+    before(monkeypatch, pipeline, "solve_admitted", solving)
+    before(monkeypatch, from_files, "write_cube", writing)
+    run = three()
+    assert (run.code, run.err.count("Wrote")) == (130, 1)
+    assert made() == ["a.preview.ome.tiff", "a.preview.png"]
+    assert load_cube("run/a.preview.ome.tiff").bands.any()
+
+
+def test_a_cube_that_cannot_be_written_is_reported_and_stops_no_other(three, monkeypatch):
+    def writing(count):
+        if count == 1:
+            raise OutputError("The disk is full.")
+
+    before(monkeypatch, from_files, "write_cube", writing)
+    run = three()
+    assert (run.code, run.out) == (1, "Cubes: 2 written, 0 already there, 1 failed.\n")
+    assert run.err.index("a.preview") < run.err.index("is full") < run.err.index("c.preview")
+    assert [name[0] for name in made()] == list("aacc")
+
+
+def test_a_slow_disk_holds_the_solver_back(three, monkeypatch):
+    third_solve, waited = threading.Event(), []
+    before(monkeypatch, pipeline, "solve_admitted", lambda count: count == 2 and third_solve.set())
+    before(
+        monkeypatch, from_files, "write_cube", lambda n: n or waited.append(third_solve.wait(1.5))
+    )
+    assert (three().code, waited) == (0, [False])
+
+
+def test_a_pair_waits_for_the_memory_of_the_cube_before_it(three, monkeypatch):
+    refused = threading.Event()
+
+    def checking(count):
+        if count == 1:
+            refused.set()
+        if count and not Path("run/a.preview.png").exists():
+            raise InputError("Too little memory is free.")
+
+    before(monkeypatch, from_files, "check_solvable", checking)
+    before(monkeypatch, from_files, "write_cube", lambda _: refused.wait(20))
+    assert three().out == "Cubes: 3 written, 0 already there, 0 failed.\n"
 
 
 def test_a_finished_batch_is_checked_without_torch(finished):
