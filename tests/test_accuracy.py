@@ -94,7 +94,7 @@ def test_sdip_on_simulated_scenes():
 
 
 def test_sdip_on_a_coded_frame():
-    """A coarse pin: on a frame small enough to be quick, two seeds score 31.7 and 32.9 dB."""
+    """A coarse pin: on a frame small enough to be quick, a few pixels behind the mask decide it."""
     truth = np.full((6, 32, 40), 30.0)
     truth[:, 6:26, 4:18] = np.linspace(100, 900, 6)[:, None, None]
     truth[:, 10:30, 22:38] = np.linspace(800, 200, 6)[:, None, None]
@@ -102,4 +102,4 @@ def test_sdip_on_a_coded_frame():
     frame = sum(np.pad(band * mask, ((0, 0), (2 * k, 10 - 2 * k))) for k, band in enumerate(truth))
     capture = odis.CodedCapture(frame, mask, 2, tuple(range(450, 651, 40)))
     cube = odis.reconstruct_coded(capture, odis.Solver("sdip", device="cpu"))
-    assert psnr_db(cube.bands, truth) > 30.5
+    assert psnr_db(cube.bands, truth) > 42

@@ -22,7 +22,7 @@ from odis_rig.optics.processor import CPU
 from odis_rig.optics.render import paper_light
 from odis_rig.reconstruct.coded import scaled_camera
 from odis_rig.sdip import coded
-from odis_rig.sdip.bregman import Settings, run_sdip
+from odis_rig.sdip.bregman import Problem, Settings, run_sdip
 from odis_rig.sdip.gap_tv import solve_gap_tv
 
 Runs = dict[str, Callable[[], torch.Tensor]]
@@ -32,26 +32,28 @@ def runs_on(capture: CodedCapture, paper_steps: int) -> tuple[Runs, float]:
     camera, frame, unit = scaled_camera(capture, CPU)
     grey = coded.grey_scene(camera, frame)
 
-    def sdip(settings: Settings, is_published: bool = False) -> torch.Tensor:
-        pose = partial(coded.tuned_problem, camera, frame, capture.wavelengths_nm)
-        if is_published:
-            pose = partial(coded.published_problem, camera, frame)
+    pose_tuned, tuned = coded.tuned_problem(camera, frame, capture.wavelengths_nm)
+    pose_paper, paper = partial(coded.published_problem, camera, frame), Settings(steps=paper_steps)
+
+    def sdip(settings: Settings, pose: Callable[[], Problem] = pose_tuned) -> torch.Tensor:
         return run_sdip(pose, settings, Solver("sdip"), ignore, 0)[0]
 
-    paper, tuned = Settings(steps=paper_steps), coded.tuned_settings(camera, frame)
+    def pose_plain() -> Problem:
+        return replace(pose_paper(), start=grey)
+
     runs: Runs = {
         "sdip": partial(sdip, tuned),
-        "network alone": partial(sdip, replace(tuned, xi=0, closeness=0)),
-        "paper": partial(sdip, paper, is_published=True),
+        "network alone": partial(sdip, replace(tuned, xi=0, eta=tuned.xi + tuned.eta)),
+        "paper": partial(sdip, paper, pose_paper),
     }
     for threshold in (0.01, 0.03, 0.1):
         alone = Settings(rounds=300, eta=0, threshold=threshold, spins=True)
-        runs[f"sparsity alone, threshold {threshold}"] = partial(sdip, alone)
+        runs[f"sparsity alone, threshold {threshold}"] = partial(sdip, alone, pose_plain)
     for weight in (0.01, 0.02, 0.04):
         runs[f"gap-tv, weight {weight}"] = partial(solve_gap_tv, camera, frame, grey, weight=weight)
     for peak in (1, 5, 25, 255):
         scaled = replace(paper, threshold=10 / 8 / peak)
-        runs[f"scale of the paper, peak {peak}"] = partial(sdip, scaled, is_published=True)
+        runs[f"scale of the paper, peak {peak}"] = partial(sdip, scaled, pose_paper)
     return runs, unit
 
 
@@ -61,19 +63,22 @@ def main(
     only: Annotated[str, typer.Option(help="The runs' first words.")] = "sdip,network,sparsity,gap",
     side: int = 256,
     paper_steps: int = 100,
+    noise: Annotated[float, typer.Option(help="Shot noise at the mean level, as its share.")] = 0,
 ) -> None:
     mask = loadmat(mask_file)["mask"][:side, :side]
-    table = Table("Scene", "Method", "PSNR, dB", "Seconds")
+    table = Table("Scene", "Method", "PSNR, dB", "Processor seconds")
     for path in scenes:
         scene = read_any_cube(path)
         top, left = ((length - side) // 2 for length in scene.bands.shape[1:])
         truth = scene.bands[:, top : top + side, left : left + side].astype(np.float32)
         frame = paper_light(truth * mask / mask.max(), 1).dispersed
+        spread = noise * np.sqrt(frame.clip(0) * frame.mean())
+        frame = frame + spread * np.random.default_rng(0).standard_normal(frame.shape)
         runs, unit = runs_on(CodedCapture(frame, mask, 1, tuple(scene.wavelengths_nm)), paper_steps)
         for name in (name for name in runs if name.startswith(tuple(only.split(",")))):
-            started_s = time.perf_counter()
+            started_s = time.process_time()
             score_db = psnr_db(runs[name]().clamp(min=0).numpy() * unit, truth)
-            table.row(path.stem, name, score_db, round(time.perf_counter() - started_s))
+            table.row(path.stem, name, score_db, round(time.process_time() - started_s))
 
 
 if __name__ == "__main__":

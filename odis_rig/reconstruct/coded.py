@@ -81,8 +81,8 @@ def _solved(
         cube = gap_tv.solve_gap_tv(camera, frame, start, advance).clamp_(min=0)
         residual = residual_share(camera, cube, frame)
         return cube, Fit(rounds=gap_tv.ROUNDS, ending="all rounds", residual=residual)
-    pose = partial(coded.tuned_problem, camera, frame, wavelengths_nm)
-    settings = coded.tuned_settings(camera, frame)
+    started_s = time.monotonic()
     if solver.preset == SdipPreset.paper:
-        pose, settings = partial(coded.published_problem, camera, frame), Settings()
-    return run_sdip(pose, settings, solver, advance, time.monotonic())
+        published = partial(coded.published_problem, camera, frame)
+        return run_sdip(published, Settings(), solver, advance, started_s)
+    return run_sdip(*coded.tuned_problem(camera, frame, wavelengths_nm), solver, advance, started_s)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from odis_rig.core.cube import Ending, Fit
 from odis_rig.core.method import SdipPreset, Solver
 from odis_rig.core.progress import Advance, ignore
+from odis_rig.optics.optimiser import Optimiser
 from odis_rig.sdip.wavelets import SparseBasis
 
 _DECAY_SHARE = 0.3
@@ -39,6 +40,8 @@ class Problem:
     weighted: Callable[[Tensor], Tensor]
     """W·r for a residual r of the frame, where the network's data loss is ½ rᵀWr."""
     is_noise: Callable[[Tensor], bool] = lambda residual: False
+    show: Callable[[Tensor, float], None] = lambda cube, progress: None
+    """Gives the network each round's cube, if it takes that as its input."""
 
 
 @dataclass(frozen=True)
@@ -61,10 +64,16 @@ class Settings:
     learning_rate: float = 0.002
     second_moment: float = 0.999
     weight_decay: float = 1e-4
+    with_muon: bool = False
+    """In place of Adam. It has its own momentum and weight decay."""
+    step_share: float = 1
+    """Each step's share in a running mean of what the network draws."""
     anneals: bool = False
     """Gradients are normalised, and the learning rate warms up and falls to zero at the end."""
     memory: float = 1
     """The share of the Bregman variables e and b that a round keeps. Less damps their swings."""
+    add_back: float = 1
+    """The share of each round's residual that joins e. An inexact data step swings with it."""
     spins: bool = False
     """Each round moves the wavelets' grid, so that it leaves no pattern of its own."""
     averaged_share: float = 0
@@ -161,7 +170,8 @@ class _State:
         sparse = self._sparse - self._sparse_gap
         prior = sparse.lerp_(self.drawn + self._drawn_gap, settings.eta / rho)
         cube = operator.data_step(prior, frame + self._frame_gap, rho)
-        self._frame_gap.mul_(settings.memory).add_(frame - operator.forward(cube))
+        residual = frame - operator.forward(cube)
+        self._frame_gap.mul_(settings.memory).add_(residual, alpha=settings.add_back)
 
         if settings.eta:
             self.drawn = self.prior.fit(cube - self._drawn_gap, progress)
@@ -185,12 +195,8 @@ class _DeepPrior:
     def __init__(self, problem: Problem, settings: Settings) -> None:
         self._problem, self._settings = problem, settings
         self._steps_done = 0
-        self._optimiser = torch.optim.Adam(
-            problem.network.parameters(),
-            betas=(0.9, settings.second_moment),
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
+        self._mean = problem.start
+        self._descend = _descent(problem.network, settings)
 
     def imitate(self, start: Tensor, is_late: Callable[[], bool]) -> None:
         for _ in range(self._settings.imitation_steps):
@@ -205,12 +211,14 @@ class _DeepPrior:
             residual = problem.weighted(problem.operator.forward(drawn) - problem.frame)
             return problem.operator.adjoint(residual).add_(drawn - target, alpha=settings.closeness)
 
+        problem.show(target, progress(0))
         for step in range(settings.steps):
             reached = progress(step / settings.steps)
             drawn = self._step(gradient, reached, with_penalty=True)
+            self._mean = self._mean.lerp(drawn, settings.step_share)
             if reached >= 1:
                 break
-        return drawn
+        return self._mean
 
     def _step(
         self, gradient: Callable[[Tensor], Tensor], progress: float, *, with_penalty: bool
@@ -220,13 +228,30 @@ class _DeepPrior:
         rate = self._settings.learning_rate
         if self._settings.anneals:
             rate *= min(self._steps_done / _WARM_UP_STEPS, max(1 - progress, 0) / _DECAY_SHARE, 1)
-        self._optimiser.param_groups[0]["lr"] = rate
-        self._optimiser.zero_grad()
+        self._problem.network.zero_grad()
         with torch.enable_grad():
             cube, penalty = self._problem.network()
             drawn: Tensor = cube.detach()
             (cube.flatten() @ gradient(drawn).flatten() + with_penalty * penalty).backward()
         if self._settings.anneals:
             nn.utils.clip_grad_norm_(self._problem.network.parameters(), 0.01)
-        self._optimiser.step()
+        self._descend(rate)
         return drawn
+
+
+def _descent(network: nn.Module, settings: Settings) -> Callable[[float], None]:
+    """One step along the network's gradients, at the learning rate that it is given."""
+    if settings.with_muon:
+        return Optimiser(network, with_muon=True).step
+    adam = torch.optim.Adam(
+        network.parameters(),
+        betas=(0.9, settings.second_moment),
+        weight_decay=settings.weight_decay,
+        fused=True,
+    )
+
+    def descend(rate: float) -> None:
+        adam.param_groups[0]["lr"] = rate
+        adam.step()
+
+    return descend

@@ -1,5 +1,6 @@
 """A CASSI frame as a problem for Fama-SDIP."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,24 +10,31 @@ from torch.nn import functional
 
 from odis_rig.optics.coded import Cassi
 from odis_rig.sdip.bregman import Problem, Settings
-from odis_rig.sdip.hourglass import Hourglass, fast_layers, log_modes, resized
+from odis_rig.sdip.covariance import WeightedCassi
+from odis_rig.sdip.denoiser import Denoiser
+from odis_rig.sdip.hourglass import Hourglass, fast_layers
 
 TUNED = Settings(
-    rounds=200,
+    rounds=120,
     steps=10,
-    threshold=0.1,
-    closeness=0.003,
-    learning_rate=0.01,
-    second_moment=0.99,
-    weight_decay=0,
+    threshold=0.002,
+    closeness=0,
+    learning_rate=0.008,
+    with_muon=True,
+    step_share=0.15,
     anneals=True,
-    memory=0.9,
+    memory=0.4,
+    add_back=0,
     spins=True,
     averaged_share=0.15,
 )
-_LOUDEST_FLOOR = 0.015
-_CODE_CHANNELS = 8
-_CORRELATION_NM = 28.0
+_MIDDLING_NOISE_SHARE = 0.06
+"""Where a frame's noisiness, which runs from 0 to 1, is a half."""
+_MOST_ROUNDS_SAVED = 0.6
+_MOST_EXTRA_THRESHOLD = 0.005
+_MOST_EXTRA_NOISE = 0.03
+_MOST_SMOOTHNESS = 0.004
+_SMOOTHED_FROM = 0.4
 _WIDTHS = (32, 48, 64, 96)
 
 
@@ -37,61 +45,34 @@ def grey_scene(camera: Cassi, frame: Tensor) -> Tensor:
     return camera.seen_by_bands(level).contiguous()
 
 
-def tuned_settings(camera: Cassi, frame: Tensor) -> Settings:
-    """Noise calls for more sparsity and a shorter, looser fit, or it is drawn as a texture."""
-    noise = min(noise_floor(camera, frame), _LOUDEST_FLOOR)
-    return replace(
-        TUNED,
-        rounds=round(TUNED.rounds * (1 - 40 * noise)),
-        closeness=TUNED.closeness + 2 * noise,
-        memory=TUNED.memory - 30 * noise,
-    )
-
-
-def noise_floor(camera: Cassi, frame: Tensor) -> float:
-    """What one smooth spectrum leaves unexplained in the plainest blocks of the frame.
-
-    It is taken for noise only where many blocks agree on it, and is otherwise 0.
-    """
-    place = torch.linspace(-1, 1, camera.band_count).to(frame)[:, None, None]
-    patterns = [camera.forward((place**n).expand(-1, *camera.mask.shape)) for n in range(3)]
-    planes = torch.stack([torch.ones_like(frame), *patterns, frame])[:, None]
-    blocks = functional.unfold(planes, 8, stride=8).permute(2, 1, 0).double()
-    known, seen = blocks[..., :-1], blocks[..., -1:]
-    weights = torch.linalg.solve(known.mT @ known + 1e-9 * torch.eye(4).to(known), known.mT @ seen)
-    misfits = (known @ weights - seen).square().mean((1, 2)).sqrt()
-    lowest, low = float(misfits.quantile(0.05)), float(misfits.quantile(0.2))
-    return low if low < 1.5 * lowest else 0
-
-
 def published_problem(camera: Cassi, frame: Tensor) -> Problem:
     network = _PlainBands(camera.band_count, camera.mask.shape)
     return Problem(camera, frame, camera.adjoint(frame), network, lambda residual: residual)
 
 
-def tuned_problem(camera: Cassi, frame: Tensor, wavelengths_nm: Sequence[float]) -> Problem:
-    network = _SmoothBands(wavelengths_nm, camera.mask.shape)
-    return Problem(camera, frame, grey_scene(camera, frame), network, _whitening(frame))
+def tuned_problem(
+    camera: Cassi, frame: Tensor, wavelengths_nm: Sequence[float]
+) -> tuple[Callable[[], Problem], Settings]:
+    """Noise calls for a smoother cube and a shorter, looser fit, or it is drawn as a texture."""
+    start = grey_scene(camera, frame)
+    operator = WeightedCassi(camera, frame, start, wavelengths_nm)
+    noisiness = operator.noise_share / (operator.noise_share + _MIDDLING_NOISE_SHARE)
 
+    def pose() -> Problem:
+        network = Denoiser(
+            wavelengths_nm,
+            start,
+            extra_noise=_MOST_EXTRA_NOISE * noisiness,
+            smoothness=_MOST_SMOOTHNESS * max(noisiness - _SMOOTHED_FROM, 0) / (1 - _SMOOTHED_FROM),
+        )
+        return Problem(operator, frame, start, network, operator.weighted, show=network.show)
 
-def _whitening(frame: Tensor) -> Callable[[Tensor], Tensor]:
-    """Colour shows only in the mask's fine pattern, which the frame's broad light would drown.
-
-    Dim parts count for more, or their colour is found last.
-    """
-    down = torch.fft.fftfreq(frame.shape[0], device=frame.device)[:, None]
-    across = torch.fft.rfftfreq(frame.shape[1], device=frame.device)
-    frequency_squared = down.square() + across.square()
-    high_pass = (frequency_squared + 0.01**2) / (frequency_squared + 0.15**2)
-    light = functional.avg_pool2d(frame.clamp(min=0)[None], 9, 1, 4)[0]
-    gain = (light + 0.05 * light.max()).rsqrt()
-    gain /= gain.mean()
-
-    def weighted(residual: Tensor) -> Tensor:
-        passed: Tensor = torch.fft.irfft2(torch.fft.rfft2(gain * residual) * high_pass, frame.shape)
-        return gain * passed
-
-    return weighted
+    return pose, replace(
+        TUNED,
+        rounds=math.ceil(TUNED.rounds * (1 - _MOST_ROUNDS_SAVED * noisiness)),
+        threshold=TUNED.threshold + _MOST_EXTRA_THRESHOLD * noisiness,
+        memory=TUNED.memory * (1 - noisiness / 2),
+    )
 
 
 class _PlainBands(nn.Module):
@@ -108,28 +89,3 @@ class _PlainBands(nn.Module):
         with fast_layers(self.code.device):
             drawn = self.layers(self.code)
         return functional.softplus(drawn[0].float().contiguous() - 2), 0
-
-
-class _SmoothBands(nn.Module):
-    """Draws a few smooth spectra at half the resolution, and only the brightness at all of it."""
-
-    def __init__(self, wavelengths_nm: Sequence[float], size: torch.Size) -> None:
-        super().__init__()
-        self._size, half = size, [(length + 1) // 2 for length in size]
-        length_nm = min(_CORRELATION_NM, (max(wavelengths_nm) - min(wavelengths_nm)) / 6)
-        modes = log_modes(wavelengths_nm, length_nm)
-        self.modes = nn.Buffer(functional.pad(modes, (1, 0), value=1))
-        self.code = nn.Buffer(torch.rand(1, _CODE_CHANNELS, *half))
-        self.hourglass = Hourglass(_CODE_CHANNELS, _WIDTHS, half)
-        self.colour = nn.Conv2d(_WIDTHS[0], self.modes.shape[1], 1)
-        self.narrow = nn.Conv2d(_WIDTHS[0], 16, 1)
-        self.detail = nn.Sequential(nn.LeakyReLU(0.1), nn.Conv2d(16, 1, 3, 1, 1))
-
-    def forward(self) -> tuple[Tensor, float]:
-        with fast_layers(self.code.device):
-            features = self.hourglass(self.code)
-            colour = self.colour(features)
-            detail = self.detail(resized(self.narrow(features), self._size))
-        weights = resized(colour.float().contiguous(), self._size)[0]
-        weights = torch.cat([weights[:1] + detail[0] - 2, weights[1:]])
-        return functional.softplus(self.modes @ weights.flatten(1)).view(-1, *self._size), 0

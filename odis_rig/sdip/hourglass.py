@@ -1,4 +1,4 @@
-"""The deep image prior's network: a U-Net without skips."""
+"""The deep image prior's network: a U-Net, which in the paper has no skips."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -38,23 +38,29 @@ def log_modes(wavelengths_nm: Sequence[float], correlation_nm: float) -> Tensor:
 class Hourglass(nn.Module):
     """Returns `widths[0]` features at its input's size. Each further width halves the size."""
 
-    def __init__(self, inputs: int, widths: Sequence[int], size: Sequence[int]) -> None:
+    def __init__(
+        self, inputs: int, widths: Sequence[int], size: Sequence[int], *, with_skips: bool = False
+    ) -> None:
         super().__init__()
+        self._with_skips = with_skips
         # Batch normalisation needs several pixels at the waist.
         scales = list(pairwise(widths))[: max((max(size) - 1).bit_length() - 2, 0)]
         self.enter = layer(inputs, widths[0])
         self.down = nn.ModuleList(layer(finer, coarser, 2) for finer, coarser in scales)
         self.narrow = nn.ModuleList(nn.Conv2d(coarser, finer, 1) for finer, coarser in scales[::-1])
-        self.up = nn.ModuleList(
-            nn.Sequential(layer(finer, finer), layer(finer, finer)) for finer, _ in scales[::-1]
-        )
+        self.up = nn.ModuleList()
+        for finer, _ in scales[::-1]:
+            depth = 1 if with_skips and finer == widths[0] else 2
+            self.up.append(nn.Sequential(*(layer(finer, finer) for _ in range(depth))))
 
     def forward(self, code: Tensor) -> Tensor:
         features: Tensor = self.enter(code)
-        sizes = []
+        passed = []
         for down in self.down:
-            sizes.append(features.shape[2:])
+            passed.append(features)
             features = down(features)
         for narrow, up in zip(self.narrow, self.up, strict=True):
-            features = up(resized(narrow(features), sizes.pop()))
+            skip = passed.pop()
+            features = resized(narrow(features), skip.shape[2:])
+            features = up(features.add_(skip) if self._with_skips else features)
         return features

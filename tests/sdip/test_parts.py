@@ -7,7 +7,7 @@ import torch
 
 from odis_rig.optics.coded import Cassi
 from odis_rig.optics.grid import Grid
-from odis_rig.sdip import coded
+from odis_rig.sdip import coded, covariance
 from odis_rig.sdip.bregman import Settings, solve
 from odis_rig.sdip.paired import SideBySide
 from odis_rig.sdip.wavelets import SparseBasis
@@ -107,10 +107,65 @@ def test_it_stops_once_the_residual_is_noise():
     assert 1 < outcome.rounds == len(residuals) < Settings().rounds
 
 
+@pytest.mark.parametrize(("step_px", "bands"), [(1, 5), (3, 4), (40, 3)])
+def test_run_covariances_equal_the_dense_ones(step_px, bands):
+    camera = Cassi(random(3, 30), step_px, bands)
+    modes = random(bands, bands)
+    apart = (torch.arange(30)[:, None] - torch.arange(30)).abs().double()
+    along_row = torch.exp(-apart / covariance._CORRELATION_PX) * (apart <= covariance._REACH_PX)
+    errors = torch.kron(modes @ modes.T, torch.kron(torch.eye(3), along_row))
+    voxels = torch.eye(len(errors)).double()
+    matrix = torch.stack([camera.forward(one.view(bands, 3, 30)).flatten() for one in voxels], 1)
+    dense = matrix @ errors @ matrix.T
+    runs = torch.block_diag(*covariance.run_covariances(camera, modes @ modes.T))
+    run = torch.arange(len(dense)) // covariance._RUN_PX
+    # Light from the end of one row never meets that from the start of the next.
+    row = torch.arange(len(dense)) // (len(dense) // 3)
+    within = (run[:, None] == run) & (row[:, None] == row)
+    assert ((runs[: len(dense), : len(dense)] - dense) * within).abs().max() < 1e-10
+
+
+def textured(bands=8, step_px=1):
+    camera = Cassi((torch.rand(48, 96) < 0.5).float(), step_px, bands)
+    texture = torch.nn.functional.avg_pool2d(torch.rand(1, 50, 98), 3, 1)
+    cube = texture * torch.linspace(0.5, 1, bands)[:, None, None]
+    return camera, cube, np.linspace(450, 650, bands).tolist()
+
+
 def test_noise_is_told_from_texture():
-    camera = Cassi(torch.rand(64, 96), 1, 8)
-    cube = torch.rand(8, 64, 96) * torch.linspace(0, 1, 64)[:, None] ** 2
-    assert coded.tuned_settings(camera, camera.forward(cube)) == coded.TUNED
-    cube[:, :32] = 0.05
-    noisy = camera.forward(cube) + 0.02 * torch.randn(64, 103)
-    assert coded.noise_floor(camera, noisy) == pytest.approx(0.02, rel=0.15)
+    camera, cube, wavelengths_nm = textured(bands=24)
+    frame = camera.forward(cube)
+    frames = [frame + noise * torch.randn_like(frame) for noise in (0, 0.02, 0.06)]
+    clean, low, high = (
+        covariance.WeightedCassi(
+            camera, one, coded.grey_scene(camera, one), wavelengths_nm
+        ).noise_share
+        for one in frames
+    )
+    assert clean < low / 10
+    assert high / low == pytest.approx(9, rel=0.4)
+    assert coded.tuned_problem(camera, frames[2], wavelengths_nm)[1].rounds < coded.TUNED.rounds / 2
+
+
+def test_the_weighted_data_step_finds_detail_that_the_plain_one_misses():
+    camera, cube, wavelengths_nm = textured(bands=16)
+    frame, plain = camera.forward(cube), cube.mean((1, 2), keepdim=True).expand_as(cube)
+    weighted = covariance.WeightedCassi(camera, frame, plain, wavelengths_nm)
+    errors = [(one.data_step(plain, frame, 1) - cube).norm() for one in (weighted, camera)]
+    assert errors[0] < 0.85 * errors[1]
+
+
+@pytest.mark.parametrize(
+    ("bands", "step_px", "size"), [(2, 1, (16, 16)), (3, 9, (17, 45)), (70, 1, (33, 19))]
+)
+def test_the_tuned_rounds_improve_on_their_start_at_any_size(bands, step_px, size):
+    camera = Cassi((torch.rand(size) < 0.5).float(), step_px, bands)
+    cube = torch.linspace(1, 0.1, bands)[:, None, None] * torch.linspace(0.3, 1, size[1])
+    wavelengths_nm = np.linspace(700, 400, bands).tolist()
+    pose, settings = coded.tuned_problem(
+        camera, camera.forward(cube.expand(-1, *size)), wavelengths_nm
+    )
+    problem = pose()
+    with torch.no_grad():
+        found = solve(problem, replace(settings, rounds=12)).cube
+    assert (found - cube).norm() < 0.3 * (problem.start - cube).norm()
