@@ -42,7 +42,9 @@ def shrunk(planes: Pixels | StoredArray, longest_px: int, chosen: Pixels | None 
         strip = planes[:, top * down : min(top + step, rows) * down, : columns * across]
         for index, means in zip(chosen, small[:, top : top + step], strict=True):
             with np.errstate(all="ignore"):
-                means[:] = strip[index].reshape(-1, down, columns, across).mean((1, 3), np.float32)
+                # One axis at a time is several times quicker than both at once.
+                sums = strip[index].reshape(-1, down, columns * across).sum(1, np.float32)
+                means[:] = sum(sums[:, first::across] for first in range(across)) / (down * across)
             means[~np.isfinite(means)] = 0
     return small
 

@@ -16,6 +16,9 @@ from odis_rig.core.calibration_record import Estimate, Result
 from odis_rig.core.values import Floats
 
 _PANELS_IN_A_ROW = 4
+_CELL_IN, _HEADING_IN = (5.3, 4.2), 0.35
+_AXES_IN = (0.95, 0.6, 4.0, 3.2)
+"""Left, bottom, width and height in a cell. Matplotlib's own layout takes longer than drawing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +57,15 @@ class Findings:
 def plot_png(title: str, panels: Sequence[Panel]) -> bytes:
     columns = min(len(panels), _PANELS_IN_A_ROW)
     rows = math.ceil(len(panels) / columns)
-    figure = Figure(figsize=(4.8 * columns, 4.2 * rows), layout="constrained")
-    figure.suptitle(title)
-    for number, panel in enumerate(panels, start=1):
-        axes = figure.add_subplot(rows, columns, number)
-        axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
+    width_in, height_in = _CELL_IN[0] * columns, _CELL_IN[1] * rows + _HEADING_IN
+    figure = Figure(figsize=(width_in, height_in))
+    figure.suptitle(title, y=1 - 0.1 / height_in)
+    for index, panel in enumerate(panels):
+        row, column = divmod(index, columns)
+        box_in = np.add(_AXES_IN, (column * _CELL_IN[0], (rows - 1 - row) * _CELL_IN[1], 0, 0))
+        axes = figure.add_axes(tuple(box_in / ([width_in, height_in] * 2)))
+        axes.set_title(panel.title, size=11, y=1)
+        axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
         if panel.image is not None:
             low, high = np.percentile(panel.image, [0.5, 99.5])
             height, width = panel.frame_shape or panel.image.shape

@@ -15,6 +15,7 @@ from odis_rig.cli.output import note, show_result, stderr, stdout
 from odis_rig.cli.simulation import RigChoice, with_rig_options
 from odis_rig.core.calibration_record import KINDS
 from odis_rig.core.errors import InputError
+from odis_rig.core.heap import keep_freed_memory
 from odis_rig.core.units import check_lux, parse_duration_s, parse_length_mm
 
 if TYPE_CHECKING:
@@ -360,6 +361,7 @@ def _calibrator(choice: RigChoice) -> Iterator["Calibrator"]:
     from odis_rig.rig.calibration import Calibrator
 
     given = choice.simulation.model_dump(exclude_unset=True)
+    keep_freed_memory()
     with choice.open() as rig:
         yield Calibrator(rig, _ask, given.get("scene"), given.get("lamp"))
 

@@ -8,6 +8,7 @@ convolved with its node's streaks. What moves all colours alike is applied last,
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy import fft, ndimage, special
 
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.camera import Region
+from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.simulation.light_path import LightPath, field_place
 from odis_rig.simulation.scenes.surface import Surface
@@ -22,6 +24,7 @@ from odis_rig.simulation.spectra import WAVELENGTHS_NM
 from odis_rig.simulation.truth import RigTruth
 
 _BLUR_REACH_PX = 5
+_STRIP_ROWS = 128
 _NODE_STEP_PX = 0.4
 """The most that neighbouring nodes' streaks differ. Blending them adds at most 0.04 px² of blur."""
 _NODE_ERROR_PX = 0.025
@@ -63,7 +66,12 @@ def _distorted(light: "_Light", rows: Floats, columns: Floats) -> Floats:
     first = np.floor(sources.min(axis=(1, 2))).astype(int) - _BLUR_REACH_PX
     shape = np.ceil(sources.max(axis=(1, 2))).astype(int) + _BLUR_REACH_PX + 1 - first
     sources -= first[:, None, None]
-    return np.asarray(ndimage.map_coordinates(light.streaked(first, shape), sources) * areas)
+    spline = ndimage.spline_filter(light.streaked(first, shape), mode="constant")
+    strips = side_by_side(
+        partial(ndimage.map_coordinates, spline, output=np.float32, prefilter=False),
+        np.array_split(sources, -(-len(rows) // _STRIP_ROWS), axis=1),
+    )
+    return np.asarray(np.concatenate(strips) * areas)
 
 
 @dataclass(frozen=True, eq=False)

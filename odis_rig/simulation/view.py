@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from pydantic import NonNegativeFloat, field_validator
@@ -11,6 +12,7 @@ from odis_rig.core.values import Floats, Options
 from odis_rig.simulation import imaging
 from odis_rig.simulation.lamps import LampLevel, is_lasers, lamp_power
 from odis_rig.simulation.light_path import LightPath
+from odis_rig.simulation.options import SCENE_NAMES
 from odis_rig.simulation.scenes.catalogue import load_final_scene, load_scene
 from odis_rig.simulation.scenes.samples import changed_share
 from odis_rig.simulation.scenes.surface import Surface
@@ -90,9 +92,17 @@ class View:
         passed = passband(setup.filter_nm) if setup.filter_nm else 1.0
         self._reflected = passed * _per_lux(lamp_power(setup.lamp) * sensitivity)
         self._emitted = passed * _per_lux(truth.sensitivity)
-        states = load_scene(setup.scene, field, truth.axis), load_final_scene(setup.scene, field)
-        self._states = [self._dressed(state) for state in states if state]
+        self._field = field
         self._images: dict[tuple[Region, tuple[float, ...]], list[Floats]] = {}
+        # A file may be refused, and real time must be kept. Else the scene may never be looked at.
+        if setup.scene not in SCENE_NAMES or tolerance_mm:
+            _ = self._states
+
+    @cached_property
+    def _states(self) -> list[Surface]:
+        scene, field = self._setup.scene, self._field
+        states = load_scene(scene, field, self._truth.axis), load_final_scene(scene, field)
+        return [self._dressed(state) for state in states if state]
 
     def image(self, region: Region, travels_mm: tuple[float, ...], moment: Moment) -> Floats:
         key = next((key for key in self._images if self._serves(key, region, travels_mm)), None)

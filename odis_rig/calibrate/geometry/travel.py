@@ -16,6 +16,7 @@ from odis_rig.calibrate.geometry.streak import STEP
 from odis_rig.calibrate.recorder import Recorder, Request
 from odis_rig.core.calibration_record import Estimate
 from odis_rig.core.errors import CalibrationError
+from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats, Pixels
 
 _MAX_SCATTER_MM = 0.04
@@ -128,7 +129,8 @@ def fit_scan(source: Source, scan: Scan) -> ScanFit:
     pans, *frames = zip(*by_light, strict=True)
     grid = fit_grid(source, pans, frames[0])
     travels_mm = np.array([stop.position_mm for stop in scan.stops]) - scan.pan_mm
-    landings = [grid.landings, *map(grid.followed, frames[1:], travels_mm[1:] / travels_mm[0])]
+    later = zip(frames[1:], travels_mm[1:] / travels_mm[0], strict=True)
+    landings = [grid.landings, *side_by_side(lambda stop: grid.followed(*stop), later)]
     steps_px = np.array([grid.step_px(one) for one in landings])
     travel = fit_travel(scan.stops, steps_px) if len(scan.stops) >= 3 else None
     return ScanFit(grid, travel, frames, landings)

@@ -61,13 +61,14 @@ def old_band_files(folder: Path) -> list[Path]:
 
 
 def write_band_folder(cube: LabelledCube, folder: Path) -> None:
+    labels = export_labels(cube)
     for index, path in enumerate(band_files(cube, folder)):
         about = {
             "wavelength_nm": cube.wavelengths_nm[index],
             "fwhm_nm": cube.widths_nm[index],
             **({"bad": True} if index in cube.bad_bands else {}),
             "band_count": len(cube.bands),
-            **export_labels(cube),
+            **labels,
         }
         _write_plane(cube.bands[index], about, path)
     for path in map_files(cube, folder):
