@@ -16,8 +16,6 @@ from odis_rig.optics.forward import Disperser
 from odis_rig.optics.grid import Grid, lamp_frames, operator
 
 _MOST_STRIPS = 128
-_MOST_SAMPLES = 800_000
-"""Three times those of a full-size pair. A large sweep's frames take turns at the strips."""
 _SAMPLES_AT_ONCE = 40_000
 """Of each band: so few stay in the processor's cache."""
 _OUTLIER_SIGMAS = 3.0
@@ -103,16 +101,11 @@ def _band_evidence(grid: Grid, colour: Tensor, lamp: Tensor) -> tuple[Tensor, Te
 
     # PAN fixes each pixel's sum, so what one band gains, the lamp as a whole loses.
     changes = grid.taps - operator(grid).projected(lamp[..., None]).taps
-    taps = functional.pad(changes, (1, 1)).diff()
+    to_slopes = Disperser(functional.pad(changes, (1, 1)).diff(), cube.shape[3])
     normal, gradient = cube.new_zeros(BAND_COUNT, BAND_COUNT), cube.new_zeros(BAND_COUNT)
-    turns = min(-(-root.numel() // _MOST_SAMPLES), *root.shape[1:3])
-    for turn in range(turns):
-        own = slice(turn, None, turns)
-        to_slopes = Disperser(taps[:, own], cube.shape[3])
-        images = cube[:, :, own], root[:, own, own], residual[:, own, own]
-        rows = max(_SAMPLES_AT_ONCE // images[1][..., 0, :].numel(), 1)
-        for part, scale, left in zip(*(image.split(rows, 2) for image in images), strict=True):
-            slopes = (to_slopes.each_channel(part) * scale[:, :, None])[0].flatten(2)
-            normal += (slopes @ slopes.mT).sum(0)
-            gradient += (slopes @ (scale * left)[0].flatten(1)[..., None]).sum((0, 2))
+    rows = max(_SAMPLES_AT_ONCE // root[..., 0, :].numel(), 1)
+    for part, scale, left in zip(*(x.split(rows, 2) for x in (cube, root, residual)), strict=True):
+        slopes = (to_slopes.each_channel(part) * scale[:, :, None])[0].flatten(2)
+        normal += (slopes @ slopes.mT).sum(0)
+        gradient += (slopes @ (scale * left)[0].flatten(1)[..., None]).sum((0, 2))
     return normal, gradient
