@@ -47,7 +47,7 @@ class Step(NamedTuple):
 def bench_steps(rig: odis.Rig) -> Iterator[Step]:
     yield Step("--help", "--help")
     yield Step(
-        "init", "init b --camera spinnaker --stage smc100 --port COM3 --limits 0mm:20mm -o b.toml"
+        "init", "init b --camera spinnaker --stage smc100 --port COM3 --limits 0mm:20mm --overwrite"
     )
     yield Step("doctor", "doctor --simulate")
     yield Step("doctor --hardware", f"doctor --hardware {DEVICES} --overwrite -o doctor.txt")
