@@ -46,9 +46,8 @@ class Step(NamedTuple):
 
 def bench_steps(rig: odis.Rig) -> Iterator[Step]:
     yield Step("--help", "--help")
-    yield Step(
-        "init", "init b --camera spinnaker --stage smc100 --port COM3 --limits 0mm:20mm --overwrite"
-    )
+    devices = "--camera spinnaker --stage smc100 --port COM3 --limits 0mm:20mm"
+    yield Step("init", f"init b {devices} --overwrite -o b.toml")
     yield Step("doctor", "doctor --simulate")
     yield Step("doctor --hardware", f"doctor --hardware {DEVICES} --overwrite -o doctor.txt")
     yield Step("stage move", f"stage move 7mm {DEVICES}")
