@@ -1,6 +1,7 @@
 """The recipe of the shipped PDAUN-2stg. docs/model.md gives the commands and their inputs."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,13 +9,16 @@ import numpy as np
 import torch
 import typer
 from model_files import export_model, load_materials
+from numpy.random import Generator
 from safetensors.torch import load_file, save_file
 
-from odis_rig.optics.basis import colour_of
+from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.values import Floats
+from odis_rig.files.cubes.data_sets import read_scene
 from odis_rig.optics.processor import CPU, layer_dtype
 from odis_rig.pdaun.archive import MODEL_FOLDER
 from odis_rig.pdaun.network import Pdaun
-from odis_rig.pdaun.pan_denoiser import PanDenoiser
+from odis_rig.pdaun.stages import unrolled
 from odis_rig.pdaun.weights import Card, load_weights, weights_file
 from odis_rig.training.compact import (
     PAN_SCENE_SIZE,
@@ -24,20 +28,24 @@ from odis_rig.training.compact import (
     squared_error,
     stage_objective,
 )
+from odis_rig.training.compositions import RealScenes
 from odis_rig.training.examples import Batch, Examples, read_example, write_example
 from odis_rig.training.loop import fit
-from odis_rig.training.materials import Materials
+from odis_rig.training.materials import log_uniform
 from odis_rig.training.presets import PRESETS, Preset
 from odis_rig.training.processes import Processes
 from odis_rig.training.rigs import ANY_OPTICS
 from odis_rig.training.synthetic import synthetic_scene
+from odis_rig.training.textures import Size
 
-SCENE_SIZE = (224, 512)
+SCENE_SIZE, WIDE_SCENE_SIZE = (224, 512), (160, 1280)
+WIDE_SHARE, ENLARGED_SHARE, REAL_SHARE = 0.1, 0.1, 0.45
+REAL_SPECTRA = 1500
 REFLECTANCES = ("munsell_matt_1269.npz", "tm30_reflectances_4880.npz", "iset_vrhel_354.npz")
 LAMPS = "tm30_lamps_318.npz"
-PAN_SEED, TRAINING_SEED, VALIDATION_SEED, STAGES_SEED = range(4)
+PAN_SEED, TRAINING_SEED, VALIDATION_SEED, STAGES_SEED = range(10, 14)
 
-Work = Annotated[Path, typer.Argument(help="Holds spectra/ and photos/, and takes the results.")]
+Work = Annotated[Path, typer.Argument(help="Holds the inputs, and takes the results.")]
 app = typer.Typer(pretty_exceptions_enable=False)
 
 
@@ -47,10 +55,38 @@ def set_up() -> None:
     torch.set_flush_denormal(True)
 
 
-def materials_in(work: Path) -> Materials:
-    spectra = work / "spectra"
-    photographs = sorted((work / "photos").iterdir())
-    return load_materials([spectra / name for name in REFLECTANCES], spectra / LAMPS, photographs)
+class Scenes:
+    """Synthetic ones, and compositions of the real cubes in one of the work's folders."""
+
+    def __init__(self, work: Path, cubes: str = "cubes") -> None:
+        spectra, photographs = work / "spectra", sorted((work / "photos").iterdir())
+        measured = load_materials(
+            [spectra / one for one in REFLECTANCES], spectra / LAMPS, photographs
+        )
+        paths = sorted((work / cubes).iterdir())
+        self.real = RealScenes(
+            [read_scene(path, None, None).sampled(BAND_CENTRES_NM) for path in paths]
+        )
+        seen = self.real.spectra(REAL_SPECTRA, np.random.default_rng(0))
+        self.materials = replace(measured, reflectances=np.r_[measured.reflectances, seen])
+
+    def draw(self, size: Size, rng: Generator) -> Floats:
+        is_enlarged = rng.random() < (0.85 if size == WIDE_SCENE_SIZE else ENLARGED_SHARE)
+        zoom = log_uniform(rng, 1.5, 5) if is_enlarged else 1
+        if rng.random() < REAL_SHARE:
+            scene = self.real.composed(size, zoom, self.materials, rng).transpose(2, 0, 1)
+        else:
+            scene = synthetic_scene(size, self.materials, rng, zoom)
+        return np.multiply(scene, self.materials.lamp(rng)[:, None, None], order="C") + 1e-6
+
+
+def start_of(work: Path) -> Pdaun:
+    """From nothing, unless the work has weights to go on from."""
+    start, denoiser = work / "start.safetensors", work / "pan.safetensors"
+    network = load_weights(start).network if start.exists() else Pdaun()
+    if denoiser.exists():
+        network.pan_denoiser.load_state_dict(load_file(denoiser))
+    return network
 
 
 @torch.no_grad()
@@ -58,10 +94,7 @@ def mean_psnr_db(network: Pdaun, batches: Iterable[Batch]) -> list[float]:
     """Of the warm start and of each stage, on the network's grid."""
     scores = []
     for batch in batches:
-        colours = [
-            colour_of(batch.coefficients, batch.basis),
-            *network(batch.grid, batch.coefficients, batch.basis)[0],
-        ]
+        colours = [batch.view.start.colour, *unrolled(network, batch.view)[0]]
         errors = [scored_mean(squared_error(c.clamp(min=0), batch), batch) for c in colours]
         peak = (batch.truth * batch.scored).max() * batch.truth.shape[1]
         scores.append(-10 * torch.log10(torch.cat(errors) / peak**2))
@@ -75,8 +108,12 @@ def pan(work: Work, steps: int) -> None:
     def report(step: int, loss: float) -> None:
         print(f"\rstep {step}: loss {loss:.3f}", end="")
 
-    denoiser, materials, rng = PanDenoiser(), materials_in(work), np.random.default_rng(PAN_SEED)
-    frames = [synthetic_scene(PAN_SCENE_SIZE, materials, rng).sum(0) for _ in range(PAN_SCENES)]
+    denoiser, scenes, rng = (
+        start_of(work).pan_denoiser,
+        Scenes(work),
+        np.random.default_rng(PAN_SEED),
+    )
+    frames = [scenes.draw(PAN_SCENE_SIZE, rng).sum(0) for _ in range(3 * PAN_SCENES)]
     objective = pan_objective(denoiser, frames, ANY_OPTICS, steps)
     fit(objective, work / "pan.checkpoint", PAN_SEED, Processes(), report)
     weights = {name: weight.contiguous() for name, weight in denoiser.state_dict().items()}
@@ -85,25 +122,22 @@ def pan(work: Work, steps: int) -> None:
 
 @app.command()
 def examples(work: Work, first: int, count: int, validation: bool = False) -> None:
-    """Draw scenes, and for each two pairs with their warm starts (one, for validation)."""
-    materials, denoiser = materials_in(work), PanDenoiser()
-    denoiser.load_state_dict(load_file(work / "pan.safetensors"))
-    denoiser.to(layer_dtype(CPU))
+    """Draw scenes, and for each a capture with its warm start. Validation has cubes of its own."""
+    scenes = Scenes(work, "held-out" if validation else "cubes")
+    denoiser = start_of(work).pan_denoiser.to(layer_dtype(CPU), memory_format=torch.channels_last)
     folder = work / ("validation" if validation else "examples")
     folder.mkdir(exist_ok=True)
     for number in range(first, first + count):
         rng = np.random.default_rng([VALIDATION_SEED if validation else TRAINING_SEED, number])
-        scene = synthetic_scene(SCENE_SIZE, materials, rng)
-        for side, view in enumerate([scene] if validation else [scene, scene[:, :, ::-1]]):
-            lit = view * materials.lamp(rng)[:, None, None]
-            write_example(lit, denoiser, rng, folder / f"{number:05d}-{side}.safetensors")
+        scene = scenes.draw(WIDE_SCENE_SIZE if rng.random() < WIDE_SHARE else SCENE_SIZE, rng)
+        write_example(scene, denoiser, rng, folder / f"{number:05d}.safetensors")
 
 
 @app.command()
-def stages(work: Work, steps: int) -> None:
+def stages(work: Work, steps: int, learning_rate: float = 2e-3) -> None:
     """Train the two stages. A run that was stopped goes on from its checkpoint."""
-    network, plan = Pdaun(), PRESETS[Preset.compact].model_copy(update={"steps": steps})
-    network.pan_denoiser.load_state_dict(load_file(work / "pan.safetensors"))
+    changes = {"steps": steps, "learning_rate": learning_rate}
+    network, plan = start_of(work), PRESETS[Preset.compact].model_copy(update=changes)
     validation = [read_example(path) for path in sorted(work.glob("validation/*.safetensors"))]
     paths, losses = sorted(work.glob("examples/*.safetensors")), []
 
@@ -112,9 +146,8 @@ def stages(work: Work, steps: int) -> None:
         if step % 200 == 0:
             print(f"step {step}: loss {np.mean(losses[-200:]):.3f} from the start's", flush=True)
         if step % 2000 == 0 or step == steps:
-            print(
-                "validation dB, start and stages:", np.round(mean_psnr_db(network, validation), 2)
-            )
+            scores_db = np.round(mean_psnr_db(network, validation), 2)
+            print("validation dB, start and stages:", scores_db, flush=True)
 
     fit(
         stage_objective(network, Examples(paths), plan),
@@ -126,7 +159,8 @@ def stages(work: Work, steps: int) -> None:
     training = {
         "steps": steps,
         "examples": len(paths),
-        "data": "synthetic scenes, with no real spectral image among them",
+        "data": "synthetic scenes, and new compositions of the real cubes",
+        "cubes": sorted(path.name for path in (work / "cubes").iterdir()),
         "spectra": [*REFLECTANCES, LAMPS],
         "photographs": sorted(path.name for path in (work / "photos").iterdir()),
     }

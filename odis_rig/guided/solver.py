@@ -40,9 +40,13 @@ class Round(NamedTuple):
 
 
 PREVIEW = (Round(4, 45),) * 3 + (Round(2, 15),) * 2
-_PAIR_ROUNDS = (Round(4, 20),) * 2 + (Round(2, 25),) * 4
-_SWEEP_ROUNDS = (Round(4, 40),) * 3 + (Round(2, 25),) * 4
+_PAIR_ROUNDS = (Round(4, 40),) * 3 + (Round(2, 35),) * 3
+_SWEEP_ROUNDS = (Round(4, 45),) * 4 + (Round(2, 22),) * 3
 _PAIR_START, _SWEEP_START = (Round(8, 50),) * 3, (Round(8, 100),) * 4
+
+
+def rounds_for(frames: int) -> tuple[Round, ...]:
+    return _PAIR_ROUNDS if frames == 1 else _SWEEP_ROUNDS
 
 
 class Knowledge(NamedTuple):
@@ -104,7 +108,7 @@ def solve_guided(
     """`grid` has its rows binned by two, and the estimate its columns too. The lamp is fitted as
     well, unless it is known."""
     settings = settings or settings_for(grid.dispersed.shape[1])
-    rounds = rounds or (_PAIR_ROUNDS if grid.dispersed.shape[1] == 1 else _SWEEP_ROUNDS)
+    rounds = rounds or rounds_for(grid.dispersed.shape[1])
     modes = smooth_modes(settings.modes).to(grid.pan.device)
     strips = strips_of(grid)
     passed = torch.ones_like(modes.T[:1]) if knowledge.passed is None else knowledge.passed

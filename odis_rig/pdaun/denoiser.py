@@ -40,7 +40,10 @@ class PanPyramid(nn.Module):
 
 
 class Denoiser(nn.Module):
-    """Returns `fine_outputs` maps on the grid, and `coarse_outputs` on the grid binned by two."""
+    """Returns `fine_outputs` maps on the grid, and `coarse_outputs` on the grid binned by two.
+
+    Its last features on that grid are the next stage's `memory`.
+    """
 
     def __init__(
         self, inputs: int, fine_outputs: int, coarse_outputs: int, width: int, conditions: int
@@ -51,6 +54,7 @@ class Denoiser(nn.Module):
         self.condition = zeroed(nn.Linear(conditions, first))
         self.down_first = nn.Conv2d(width, first, 2, 2)
         self.from_pan = nn.Conv2d(width, first, 1)
+        self.from_memory = zeroed(nn.Conv2d(first, first, 1))
         self.encode_first = Residual(first)
         self.down_second = _halving(first, second)
         self.encode_second = Block(second, width, "rows")
@@ -66,10 +70,17 @@ class Denoiser(nn.Module):
         self.fine_head = zeroed(nn.Conv2d(width, fine_outputs, 1))
 
     def forward(
-        self, inputs: list[Tensor], guides: list[Tensor], conditions: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        fine = self.enter(stacked(inputs + guides[:1], self.enter.weight))
+        self,
+        inputs: list[Tensor],
+        history: list[Tensor],
+        guides: list[Tensor],
+        conditions: Tensor,
+        memory: Tensor | None,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        fine = self.enter(stacked(inputs + guides[:1] + history, self.enter.weight))
         first = self.down_first(functional.silu(fine)) + self.from_pan(guides[1])
+        if memory is not None:
+            first = first + self.from_memory(memory)
         first = self.encode_first(
             first + self.condition(conditions.to(first.dtype))[:, :, None, None]
         )
@@ -80,6 +91,5 @@ class Denoiser(nn.Module):
         second = self.decode_second(self.up_second(third, second), guides[2])
         first = self.decode_first(self.up_first(second, first), guides[1])
         fine = self.decode_fine(self.up_fine(first, fine))
-        return self.fine_head(fine).contiguous().float(), self.coarse_head(
-            first
-        ).contiguous().float()
+        maps, controls = self.fine_head(fine), self.coarse_head(first)
+        return maps.contiguous().float(), controls.contiguous().float(), first

@@ -19,13 +19,15 @@ from odis_rig.optics.grid import Grid, doubled_colour, operator
 from odis_rig.optics.layout import peak_level
 from odis_rig.optics.processor import CPU, layer_dtype
 from odis_rig.pdaun.archive import load_model
+from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.paper import PaperPdaun
 from odis_rig.pdaun.paper_inference import solve_unrolled
+from odis_rig.pdaun.stages import unrolled
 from odis_rig.pdaun.tiles import blended, spans
+from odis_rig.pdaun.view import View, spreads_px
 from odis_rig.pdaun.weights import Model, load_weights, placed
 
 PanDenoiser = Callable[[Tensor, Tensor, Tensor], Tensor]
-Stages = Callable[[Grid, Tensor, Tensor], tuple[list[Tensor], Tensor]]
 
 PAN_TILE_PX = 1100
 _SHARE_OF_CHANGE = 0.85
@@ -80,36 +82,16 @@ def denoise_pan(
     return np.asarray(denoised[0, 0].cpu().numpy() * peak)
 
 
-def refine(stages: Stages, start: Estimate) -> tuple[Tensor, Tensor]:
+def refine(network: Pdaun, start: Estimate, share: float = 1) -> tuple[Tensor, Tensor]:
     """The colour on the start's grid, and its expected error as a share of the mean band.
 
     The stages see the whole frame: in tiles, large plain areas lose their far edges, and 1 dB.
     """
-    coarse, changes, errors = start.coarsened(), [], []
-    for pair, turned in _outermost_pairs(coarse):
-        (*_, colour), log_error = stages(*pair)
-        changes.append((colour - pair.colour).flip(turned))
-        errors.append(log_error.exp().flip(turned))
+    view = View.of(start)
+    turned = [3] if spreads_px(view.start.grid.taps)[0, 0] < 0 else []
+    (*_, colour), log_error = unrolled(network, view.flipped(turned))
     change, error = (
-        doubled_colour(torch.cat(maps).mean(0, keepdim=True), coarse.grid.pan)
-        for maps in (changes, errors)
+        doubled_colour(image, view.start.grid.pan)
+        for image in (colour.flip(turned) - view.start.colour, log_error.exp().flip(turned))
     )
-    share = _SHARE_OF_CHANGE / start.grid.dispersed.shape[1] ** _SWEEP_EXPONENT
     return start.colour.add_(change, alpha=share), error
-
-
-def _outermost_pairs(start: Estimate) -> Iterator[tuple[Estimate, list[int]]]:
-    """The stages know pairs with blue to the left, so a sweep gives them its most dispersed frame
-    on each side, less the light of the modes that they lack. With the axes that were flipped."""
-    grid, coefficients, basis = start
-    known = [*range(Settings().modes), -1]
-    light = grid.pan * coefficients
-    light[:, known] = 0
-    dispersed = grid.dispersed - operator(grid).projected(basis).forward(light)
-    spreads = (grid.taps[0, :, -1] - grid.taps[0, :, 0]).cumsum(1).sum(1).neg()
-    for side, turned in ((1, []), (-1, [3])):
-        if (side * spreads).max() >= spreads.abs().max() / 2:
-            one = [int((side * spreads).argmax())]
-            frame = (part[:, one] for part in (dispersed, grid.valid, grid.variance, grid.taps))
-            pair = Grid(*(part.flip(turned) for part in (grid.pan, grid.unknown, *frame)))
-            yield Estimate(pair, coefficients[:, known].flip(turned), basis[..., known]), turned

@@ -10,51 +10,64 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.guided.settings import Settings
-from odis_rig.guided.system import ColourSystem, colour_gain, data_weight, edge_weights
+from odis_rig.guided.system import (
+    ColourSystem,
+    add_laplacian,
+    colour_gain,
+    data_weight,
+    edge_weights,
+)
 from odis_rig.optics.conjugate_gradients import solve_with_gradient
-from odis_rig.optics.grid import Grid, doubled, operator
+from odis_rig.optics.grid import Grid, operator
 
-CONTROL_COUNT = 6
-"""Edge weights down and right, anchors of broad and narrow modes, data weight, misfit to remove."""
+_VOTED_MODES = 4
+_CONTROLS = (5, 1, 2, 1, _VOTED_MODES)
+"""Factors of the edge weights down and right, of broad and narrow modes' anchors and of the data
+weight; the misfit to remove; the steps of colour to remove, down and right; the colour to remove;
+and the change that each pixel votes for."""
+CONTROL_COUNT = sum(_CONTROLS)
+_ITERATIONS = 24
+_STAGES_PIXEL_PX = 4
 
 
 def spread(
-    coarse: Grid,
-    basis: Tensor,
-    light: Tensor,
-    misfit: Tensor,
-    start_misfit: Tensor,
-    controls: Tensor,
-    iterations: int = 14,
+    grid: Grid, basis: Tensor, light: Tensor, misfit: Tensor, start_misfit: Tensor, controls: Tensor
 ) -> Tensor:
     """The change of coefficients that fits the dispersed frames again, as the warm start did.
 
-    `light` is PAN times the coefficients. `coarse` and `controls` are binned by two from its grid.
+    `light` is PAN times the coefficients. It and the misfits are on the stages' grid. The rest,
+    and the change, are on `grid`, which is that one or is binned from it.
     """
-    count, settings = light.shape[1] - 1, Settings()
-    chroma = functional.avg_pool2d(light[:, :count].detach(), 2) / coarse.pan
-    factors = torch.exp(5 * torch.tanh(controls[:, :5] * 0.4))
-    down = edge_weights(coarse, chroma, 8, 2, settings) * factors[:, 0:1, 1:]
-    right = edge_weights(coarse, chroma, 8, 3, settings) * factors[:, 1:2, :, 1:]
-    broad = factors[:, 2:3].expand(-1, 2, -1, -1)
-    narrow = factors[:, 3:4].expand(-1, count - 1, -1, -1)
-    anchor = 30 * (coarse.pan + settings.dark_level) * torch.cat([broad, narrow], 1)
-    to_sensor = operator(coarse).projected(basis[:, :, count:])
-    weight = data_weight(coarse, 4, settings) * to_sensor.forward(factors[:, 4:5]).clamp(min=0)
-    gain = colour_gain(coarse, settings)
-    system = ColourSystem(operator(coarse).projected(basis), gain, weight, down, right, anchor)
-
-    accepted = (1 - to_sensor.forward(controls[:, 5:6])) * functional.avg_pool2d(start_misfit, 2)
-    right_side = system.back_project(functional.avg_pool2d(misfit, 2) - accepted)
-    if torch.jit.is_scripting():  # type: ignore[attr-defined]
-        change = system.solve(right_side, iterations)
-    else:
-        change = _solve_with_gradient(system, right_side, iterations)
-    return doubled(change * gain) / doubled(coarse.pan)
-
-
-@torch.jit.unused
-def _solve_with_gradient(system: ColourSystem, right_side: Tensor, iterations: int) -> Tensor:
-    return solve_with_gradient(
-        system.apply, lambda side: system.solve(side, iterations), right_side
+    binning, count, settings = light.shape[2] // grid.pan.shape[2], light.shape[1] - 1, Settings()
+    pixel_px = _STAGES_PIXEL_PX * binning
+    light, misfit, start_misfit = (
+        functional.avg_pool2d(image, binning) if binning > 1 else image
+        for image in (light, misfit, start_misfit)
     )
+    chroma = light[:, :count].detach() / grid.pan
+    logs, unwanted_misfit, unwanted_steps, unwanted_colour, votes = controls.split(_CONTROLS, 1)
+    to_lower, to_next, broad, narrow, trust = torch.exp(5 * torch.tanh(0.4 * logs)).split(1, 1)
+    down = edge_weights(grid, chroma, pixel_px, 2, settings) * to_lower[:, :, 1:]
+    right = edge_weights(grid, chroma, pixel_px, 3, settings) * to_next[..., 1:]
+    area = 30 * (pixel_px / 8) ** 2 * (grid.pan + settings.dark_level)
+    anchor = torch.cat([area * broad] * 2 + [area * narrow] * (count - 1), 1)
+    to_sensor = operator(grid).projected(basis[:, :, count:])
+    weight = data_weight(grid, pixel_px // 2, settings) * to_sensor.forward(trust).clamp(min=0)
+    gain = colour_gain(grid, settings)
+    system = ColourSystem(operator(grid).projected(basis), gain, weight, down, right, anchor)
+
+    wanted = functional.pad(0.3 * votes, (0, 0, 0, 0, 0, count - _VOTED_MODES))
+    pulls = add_laplacian(
+        anchor[:, :count] * (wanted - 0.2 * unwanted_colour * chroma),
+        chroma,
+        -0.2 * down * unwanted_steps[:, :1, 1:],
+        -0.2 * right * unwanted_steps[:, 1:, :, 1:],
+    )
+    right_side = system.back_project(
+        misfit - (1 - to_sensor.forward(unwanted_misfit)) * start_misfit
+    )
+    right_side = right_side + functional.pad(pulls, (0, 0, 0, 0, 0, 1))
+    change = solve_with_gradient(
+        system.apply, lambda side: system.solve(side, _ITERATIONS), right_side
+    )
+    return change * (gain / grid.pan)

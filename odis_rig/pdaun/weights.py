@@ -1,6 +1,7 @@
 """A network's weights as one safetensors file, which holds no code."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, TypeVar
@@ -10,6 +11,7 @@ from pydantic import Field, JsonValue, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
+from torch.nn import functional
 
 from odis_rig.core.architecture import Architecture, PaperArchitecture, TrainedOptics
 from odis_rig.core.errors import InputError
@@ -21,13 +23,16 @@ from odis_rig.pdaun.paper import PaperPdaun
 _MOST_BYTES = 2**30
 _CARD_KEY = "odis"
 _LAYERS = ("pan_denoiser", "enter", "pyramid", "denoisers")
+_GROWN_LAYERS = re.compile(
+    r"^(estimator\.0|pyramid\.enter|denoisers\.\d+\.(enter|from_memory|\w+_head))\."
+)
 
 Network = Pdaun | PaperPdaun
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
 class Card(Record):
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     architecture: Architecture
     optics: TrainedOptics = TrainedOptics()
     error_scale: Annotated[float, Field(ge=1, allow_inf_nan=False)] = 1
@@ -85,12 +90,25 @@ def load_weights(path: Path) -> Model:
     except ValidationError as error:
         raise _refusal(path, "it describes a network that this version of odis lacks") from error
     network = build_network(card.architecture)
+    if card.version < 3 and isinstance(network, Pdaun):
+        weights = _grown(weights, network)
     if _shapes(weights) != _shapes(network.state_dict()):
         raise _refusal(path, "its weights are for another network than the one that it names")
     if not all(weight.isfinite().all() for weight in weights.values()):
         raise _refusal(path, "some of its weights are not finite")
     network.load_state_dict(weights)
     return Model(network.eval(), f"{path.stem} sha256:{checksum}", card)
+
+
+def _grown(weights: dict[str, Tensor], network: Pdaun) -> dict[str, Tensor]:
+    """Weights from before the stages took sweeps, with zeros for what the layers have gained."""
+    grown = dict(weights)
+    for name, blank in network.state_dict().items():
+        old = weights.get(name, blank[:0] if ".from_memory." in name else None)
+        if old is not None and old.ndim == blank.ndim and _GROWN_LAYERS.search(name):
+            lacking = [max(new - had, 0) for new, had in zip(blank.shape, old.shape, strict=True)]
+            grown[name] = functional.pad(old, [end for one in lacking[::-1] for end in (0, one)])
+    return grown
 
 
 def _shapes(weights: Mapping[str, Tensor]) -> dict[str, torch.Size]:

@@ -7,11 +7,11 @@ from torch import Tensor, nn
 
 from odis_rig.core.architecture import TrainedOptics
 from odis_rig.core.values import Floats
-from odis_rig.optics.basis import colour_of
 from odis_rig.optics.layout import peak_level
 from odis_rig.optics.render import exposed
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.pan_denoiser import PanDenoiser
+from odis_rig.pdaun.stages import unrolled
 from odis_rig.training.examples import Batch, Examples
 from odis_rig.training.loop import Objective, annealed
 from odis_rig.training.presets import TrainingPlan
@@ -53,15 +53,12 @@ def pan_objective(
 
 def stage_objective(network: Pdaun, examples: Examples, plan: TrainingPlan) -> Objective:
     network.pan_denoiser.requires_grad_(False)
-    strip_rows = max(plan.crop_px // 4 * 6 // 7 // 2 * 2, 2)
 
     def loss(rng: Generator, device: torch.device) -> Tensor:
         """Less that of the warm start, so that it is negative where the network helps."""
-        batch = examples.draw(plan.batch_size, strip_rows, rng).to(device)
-        (*early, last), log_error = network(batch.grid, batch.coefficients, batch.basis)
-        gain = _cube_loss(last, batch) - _cube_loss(
-            colour_of(batch.coefficients, batch.basis), batch
-        )
+        batch = examples.draw(plan.batch_size, rng).to(device)
+        (*early, last), log_error = unrolled(network, batch.view)
+        gain = _cube_loss(last, batch) - _cube_loss(batch.view.start.colour, batch)
         guidance = _EARLY_STAGE_WEIGHT * sum(_cube_loss(colour, batch) for colour in early)
         guidance = guidance + 0.1 * _error_loss(log_error, last.detach(), batch)
         return gain + (guidance - guidance.detach())

@@ -1,4 +1,4 @@
-"""Training examples on disk: a rendered pair on the network's grid, its warm start and truth."""
+"""Training examples on disk: a rendered capture on the network's grid, its warm start and truth."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,25 +17,35 @@ from torch.nn import functional
 from odis_rig.core.architecture import TrainedOptics
 from odis_rig.core.values import Floats
 from odis_rig.files.atomic import atomic_output
+from odis_rig.guided.solver import Estimate, rounds_for
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.grid import Grid
 from odis_rig.optics.layout import peak_level
 from odis_rig.pdaun.inference import denoise_pan
 from odis_rig.pdaun.pan_denoiser import PanDenoiser
+from odis_rig.pdaun.view import View
 from odis_rig.training.rigs import ANY_OPTICS, measure
 
 _CUTS_PX = (0, 8, 16)
+_SWEEP_SHARE = 0.18
+_EFFORTS = (0.4, 0.9)
+"""Shares of the solver's iterations: more examples teach more than better solved ones."""
 
 
 class Batch(NamedTuple):
     grid: Grid
     coefficients: Tensor
     basis: Tensor
+    detail: Tensor
     truth: Tensor
     fine_error: Tensor
     """The start's squared error in detail finer than the grid, summed over the bands."""
     scored: Tensor
     """1 on the pixels that become part of the cube."""
+
+    @property
+    def view(self) -> View:
+        return View(Estimate(self.grid, self.coefficients, self.basis), self.detail)
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(
@@ -51,11 +61,17 @@ def write_example(
     path: Path,
     optics: TrainedOptics = ANY_OPTICS,
 ) -> None:
-    measurement, truth = measure(scene, rng, optics)
+    measurement, truth = measure(scene, rng, optics, _SWEEP_SHARE)
+    effort = rng.uniform(*_EFFORTS)
+    rounds = [
+        one._replace(iterations=round(one.iterations * effort))
+        for one in rounds_for(len(measurement.frames))
+    ]
     start = warm_start(
         measurement,
         device=(device := next(denoiser.parameters()).device),
         denoise=partial(denoise_pan, denoiser, device=device),
+        rounds=rounds,
         resolves_objects=False,
     )
     layout, pan, peak = start.layout, start.pan, peak_level(start.pan)
@@ -65,11 +81,12 @@ def write_example(
     def on_grid(image: Floats) -> Tensor:
         return functional.avg_pool2d(functional.pad(torch.from_numpy(image), margins), 4)[None]
 
-    coarse = start.estimate.coarsened()
+    coarse, detail = View.of(start.estimate)
     fine_error = on_grid(np.square(error).sum(0)[None]) - on_grid(error).square().sum(1, True)
     tensors = coarse.grid._asdict() | {
         "coefficients": coarse.coefficients,
         "basis": coarse.basis,
+        "detail": detail.half(),
         "truth": on_grid(truth / peak).half(),
         "fine_error": fine_error.clamp(min=0),
         "scored": on_grid(measurement.pan.valid[None].astype(np.float32)).floor(),
@@ -80,17 +97,19 @@ def write_example(
 
 class Examples:
     def __init__(self, paths: Iterable[Path]) -> None:
-        self._reaches: list[int] = []
-        self._by_reach: dict[int, list[Path]] = defaultdict(list)
+        by_shapes: dict[tuple[int, ...], list[Path]] = defaultdict(list)
         for path in paths:
             with safe_open(path, "pt") as example:
-                self._reaches.append(example.get_slice("taps").get_shape()[-1])
-            self._by_reach[self._reaches[-1]].append(path)
+                sides = [*example.get_slice("coefficients").get_shape()[::-1]]
+                by_shapes[(*sides, *example.get_slice("taps").get_shape())].append(path)
+        self._kinds = [(key[1], key[0] * key[1], alike) for key, alike in by_shapes.items()]
 
-    def draw(self, count: int, rows: int, rng: Generator) -> Batch:
-        """Strips of examples whose kernels have one length, so that their frames stack."""
-        alike = self._by_reach[self._reaches[rng.integers(len(self._reaches))]]
-        cut_px = int(rng.choice(_CUTS_PX))
+    def draw(self, count: int, rng: Generator) -> Batch:
+        """Strips of examples of one shape, so that they stack: `count` of the smallest, or fewer."""
+        odds = np.array([len(alike) * area for _, area, alike in self._kinds])
+        rows, area, alike = self._kinds[rng.choice(len(odds), p=odds / odds.sum())]
+        count = max(round(count * min(area for _, area, _ in self._kinds) / area), 1)
+        rows, cut_px = max(rows * 6 // 7 // 2 * 2, 2), int(rng.choice(_CUTS_PX))
         chosen = (read_example(alike[index]) for index in rng.integers(len(alike), size=count))
         strips = [_strip(example, rows, cut_px, rng) for example in chosen]
         grids, *others = zip(*strips, strict=True)
@@ -119,6 +138,7 @@ def _strip(example: Batch, rows: int, cut_px: int, rng: Generator) -> Batch:
         Grid(pan, piece(grid.unknown), dispersed, piece(grid.valid), variance, grid.taps),
         piece(example.coefficients),
         example.basis,
+        piece(example.detail),
         piece(example.truth, 1),
         piece(example.fine_error, 2),
         piece(example.scored),

@@ -21,7 +21,7 @@ _PICTURE_SIDE_PX = 512
 _RED = 1 / (1 + np.exp((588 - _BANDS_NM) / 9))
 _BLUE = 1 / (1 + np.exp((_BANDS_NM - 494) / 9))
 _PRIMARIES = np.stack([_RED, 1 - _RED - _BLUE, _BLUE])
-_TO_RGB = np.linalg.pinv(_PRIMARIES)
+TO_RGB = np.linalg.pinv(_PRIMARIES)
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -69,9 +69,9 @@ class Materials:
         centres = chroma[rng.integers(len(chroma), size=_PHOTO_CLUSTERS)]
         pool = self.reflectances[rng.integers(len(self.reflectances), size=300)]
         pool = np.concatenate([pool, pool**2, np.ones_like(pool[:1])])
-        pool = pool / (pool @ _TO_RGB).sum(1, keepdims=True)
-        spectra = pool[((centres[:, None] - pool @ _TO_RGB) ** 2).sum(-1).argmin(1)]
-        unseen_by_rgb = spectra - spectra @ _TO_RGB @ _PRIMARIES
+        pool = pool / (pool @ TO_RGB).sum(1, keepdims=True)
+        spectra = pool[((centres[:, None] - pool @ TO_RGB) ** 2).sum(-1).argmin(1)]
+        unseen_by_rgb = spectra - spectra @ TO_RGB @ _PRIMARIES
         nearness = (2 * centres @ chroma.T - (centres**2).sum(1, keepdims=True)) / 0.08**2
         membership = np.exp(np.maximum(nearness - nearness.max(0), -20))
         membership /= membership.sum(0)

@@ -10,7 +10,7 @@ from odis_rig.core.architecture import TrainedOptics
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.measurement import DispersedFrame, Frame, Measurement, Variance
-from odis_rig.core.values import Floats
+from odis_rig.core.values import Floats, Mask
 from odis_rig.optics.layout import BLOCK_PX, peak_level
 from odis_rig.optics.render import (
     READ_NOISE_E,
@@ -39,38 +39,65 @@ def random_variance(rng: Generator, optics: TrainedOptics = ANY_OPTICS) -> Varia
 
 
 def measure(
-    scene: Floats, rng: Generator, optics: TrainedOptics = ANY_OPTICS
+    scene: Floats, rng: Generator, optics: TrainedOptics = ANY_OPTICS, sweeps: float = 0
 ) -> tuple[Measurement, Floats]:
-    """A pair of the scene's middle, whose extended grid is the whole scene, and its true cube."""
+    """A pair of the scene's middle, whose extended grid is the whole scene, and its true cube.
+
+    With the chance `sweeps` it is a sweep, unless it has the paper's layout.
+    """
     dispersion, is_paper_layout = _curve(rng, optics)
-    left_px, right_px = margins_px(dispersion, paper_layout=is_paper_layout)
+    curves = [dispersion]
+    if sweeps and not is_paper_layout and rng.random() < sweeps:
+        sweep = [dispersion.scaled(share) for share in _shares_of_travel(rng)]
+        curves = sweep if sum(margins_px(sweep)) < scene.shape[2] / 2 else curves
+    left_px, right_px = margins_px(curves, paper_layout=is_paper_layout)
     field = slice(left_px, scene.shape[2] - right_px - is_paper_layout * left_px)
     scene = scene / peak_level(scene[..., field].sum(0))
     truth = scene[..., field].copy()
 
     if is_paper_layout:
-        dispersed = paper_light(truth, round(dispersion.mean_step_px)).dispersed
-    elif rng.random() < 0.5:
-        dispersed = dispersed_light(scene, dispersion, field)
-    else:  # with a curve that is a little off, a blur, and a lamp that drifts
-        shifts_px = np.array(dispersion.shifts_px) * rng.normal(1, 0.004) + rng.normal(0, 0.1)
-        true = dispersion.model_copy(update={"shifts_px": tuple(shifts_px)})
-        sharp = dispersed_light(scene, true, field)
-        dispersed = cv2.GaussianBlur(sharp, (0, 0), rng.uniform(0.1, 0.8)) * rng.normal(1, 0.002)
+        lights = paper_light(truth, round(dispersion.mean_step_px)).dispersed[None]
+    elif rng.random() < 0.6:
+        lights = dispersed_light(scene, curves, field)
+    else:
+        lights = _imperfectly_dispersed(scene, curves, field, rng)
 
     is_noiseless = rng.random() < (0.7 if is_paper_layout else 0.03) and not optics.lux
     variance = _NO_NOISE if is_noiseless else random_variance(rng, optics)
     clip_level = rng.uniform(0.7, 1.2) if rng.random() < 0.08 else np.inf
-    pan, dispersed = (exposed(frame, variance, rng) for frame in (truth.sum(0), dispersed))
     misjudged = float(np.exp(rng.normal(0, 0.06)))
     stated = Variance(variance.slope * misjudged, variance.floor * misjudged)
-    frame = DispersedFrame(
-        np.minimum(dispersed, clip_level), dispersed < clip_level, stated, dispersion=dispersion
+
+    def read(light: Floats) -> tuple[Floats, Mask, Variance]:
+        pixels = exposed(light, variance, rng)
+        return np.minimum(pixels, clip_level), pixels < clip_level, stated
+
+    frames = (
+        DispersedFrame(*read(light), dispersion=curve)
+        for light, curve in zip(lights, curves, strict=True)
     )
-    measurement = Measurement(
-        Frame(np.minimum(pan, clip_level), pan < clip_level, stated), (frame,)
+    return Measurement(Frame(*read(truth.sum(0))), tuple(frames)), truth
+
+
+def _shares_of_travel(rng: Generator) -> list[float]:
+    """Even steps on both sides. A soft limit may shorten the second."""
+    steps = int(rng.choice([1, 2, 4], p=[0.35, 0.15, 0.5]))
+    other = -1.0 if rng.random() < 0.85 else -rng.uniform(0.3, 1)
+    return [side * step / steps for side in (1.0, other) for step in range(steps, 0, -1)]
+
+
+def _imperfectly_dispersed(
+    scene: Floats, curves: list[Dispersion], field: slice, rng: Generator
+) -> Floats:
+    """With curves that are a little off, a blur, and a lamp that drifts."""
+    scale, blur_px, true = rng.normal(1, 0.004), rng.uniform(0.1, 0.8), []
+    for curve in curves:
+        shifts_px = np.array(curve.shifts_px) * scale + rng.normal(0, 0.1)
+        true.append(curve.model_copy(update={"shifts_px": tuple(shifts_px)}))
+    sharp = dispersed_light(scene, true, field)
+    return np.stack(
+        [cv2.GaussianBlur(one, (0, 0), blur_px) * rng.normal(1, 0.002) for one in sharp]
     )
-    return measurement, truth
 
 
 def scene_size(rows: int, optics: TrainedOptics) -> tuple[int, int]:
@@ -92,7 +119,7 @@ def _curve(rng: Generator, optics: TrainedOptics) -> tuple[Dispersion, bool]:
         return optics.dispersion, False
     if optics.paper_step_px:
         return Dispersion.uniform(optics.paper_step_px, unshifted_nm=450), True
-    is_paper_layout = rng.random() < 0.25
+    is_paper_layout = rng.random() < 0.17
     return _random_curve(rng, is_paper_layout), is_paper_layout
 
 

@@ -12,7 +12,8 @@ from odis_rig.files.atomic import atomic_output
 from odis_rig.files.cubes.data_sets import resampled
 from odis_rig.simulation.scenes.cubes import simulated_scene
 from odis_rig.training.materials import generated_materials
-from odis_rig.training.synthetic import Size, synthetic_scene
+from odis_rig.training.synthetic import synthetic_scene
+from odis_rig.training.textures import Size
 
 Source = Callable[[Size, Generator], Floats]
 """Draws a scene, (bands, rows, columns)."""

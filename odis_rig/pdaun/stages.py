@@ -1,0 +1,128 @@
+"""PDAUN: ADMM unrolled, with an exact data step and a learned, PAN-guided prior in each stage.
+
+It works on the grid binned by four and corrects the guided solver's answer, whose errors lie
+mostly in the colours of whole objects.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from odis_rig.core.bands import BAND_COUNT
+from odis_rig.guided.settings import Settings
+from odis_rig.guided.solver import Estimate
+from odis_rig.guided.system import colour_gain
+from odis_rig.optics.basis import colour_of, mix
+from odis_rig.optics.grid import Grid, binned, doubled, doubled_colour, operator
+from odis_rig.pdaun.data_term import DataTerm
+from odis_rig.pdaun.layers import local_mean
+from odis_rig.pdaun.network import CHANNELS, FURTHER_MODES, Pdaun
+from odis_rig.pdaun.spreading import CONTROL_COUNT, spread
+from odis_rig.pdaun.view import View, spreads_px
+
+_FINE_SHARES = (CHANNELS, 1, BAND_COUNT, 1, CONTROL_COUNT)
+
+
+def unrolled(network: Pdaun, view: View) -> tuple[list[Tensor], Tensor]:
+    """Each stage's colour, and the log of the last one's expected error.
+
+    The view's first frame must have blue to the left. The error is the root mean
+    square over the bands, as a share of the mean band.
+    """
+    (grid, coefficients, basis), further, further_colour = _without_further_modes(view.start)
+    pan, lamp = grid.pan, basis[:, :, -1]
+    guides = network.pyramid([*_frame_features(grid), view.detail])
+    summary = [
+        guides[3].float().mean((2, 3)),
+        _curves(grid.taps)[:, 0],
+        (lamp * BAND_COUNT + 0.05).log(),
+        _reach(view.start),
+    ]
+    conditions = network.estimator(torch.cat(summary, 1))
+    parameters = torch.exp(3 * torch.tanh(network.stage_parameters(conditions)))[:, :, None, None]
+
+    data, begun = DataTerm(grid, basis), coefficients
+    start_misfit = data.misfit(pan * coefficients)
+    free, per_light = colour_gain(grid, Settings()) / pan, 1 / (pan + 0.02)
+    dual, memory, colours = torch.zeros_like(coefficients), None, []
+    denoisers = list(network.denoisers.children())
+    for stage, denoiser in enumerate(denoisers):
+        rho, pan_weight, scale = parameters[:, 3 * stage : 3 * stage + 3].chunk(3, 1)
+        # What a stage measures is an input to it. Only the coefficients and the memory carry
+        # gradients back to earlier stages, which makes a training step much cheaper.
+        centre = pan * coefficients.detach() - dual
+        increment = data.step(centre, 0.3 * rho, 30 * pan_weight)
+        fitted = centre + increment.detach()
+
+        # The denoiser's input, fitted + dual, is given as the coefficients and the increment.
+        inputs = [
+            3 * torch.tanh(coefficients.detach() * 0.7),
+            2 * torch.tanh(increment.detach() * (40 * per_light)),
+            data.residual_map(fitted),
+        ]
+        history = [further, 2 * torch.tanh(3 * (coefficients.detach() - begun))]
+        told = torch.cat([conditions, -0.5 * rho.log().flatten(1)], 1)
+        fine, controls, memory = denoiser(inputs, history, guides, told, memory)
+        step, trust, *last = fine.split(_FINE_SHARES[: 5 if denoiser is denoisers[-1] else 2], 1)
+        coefficients = coefficients + free * (0.15 * step + scale * trust * per_light * increment)
+
+        light, solved_on = pan * coefficients, grid if last else binned(grid, lamp)
+        controls = doubled(controls) + last[2] if last else controls
+        change = spread(solved_on, basis, light, data.misfit(light), start_misfit, controls)
+        coefficients = coefficients + (change if last else doubled_colour(change, solved_on.pan))
+
+        dual = dual + fitted - pan * coefficients.detach()
+        colours.append(colour_of(coefficients, basis) + further_colour)
+
+    # Real spectra have detail beyond the smooth modes, which the last stage infers from them.
+    detail, log_error, _ = last
+    detail = detail - detail.mean(1, keepdim=True)
+    colours[-1] = torch.addcmul(colours[-1], detail, 0.1 * lamp[:, :, None, None])
+    return colours, log_error - 2
+
+
+def _without_further_modes(start: Estimate) -> tuple[Estimate, Tensor, Tensor]:
+    """With those modes as the stages' input, and the colour that they add."""
+    grid, coefficients, basis = start
+    kept, further = [*range(CHANNELS - 1), -1], slice(CHANNELS - 1, -1)
+    amounts, spectra = coefficients[:, further], basis[..., further]
+    shown = functional.pad(amounts.tanh() * 2, (0, 0, 0, 0, 0, FURTHER_MODES - amounts.shape[1]))
+    if not amounts.numel():
+        return start, shown, torch.zeros_like(grid.pan)
+    dispersed = grid.dispersed - operator(grid).projected(spectra).forward(grid.pan * amounts)
+    rest = Estimate(grid._replace(dispersed=dispersed), coefficients[:, kept], basis[..., kept])
+    return rest, shown, mix(spectra, amounts)
+
+
+def _reach(start: Estimate) -> Tensor:
+    """How many frames the start has seen, and how far they reach to the other side: a pair's are 0."""
+    spreads = spreads_px(start.grid.taps)
+    other_side = (-spreads.amin(1) / spreads[:, 0].clamp(min=1e-3)).clamp(0, 1)
+    modes = torch.full_like(other_side, (start.basis.shape[2] - CHANNELS) / FURTHER_MODES)
+    return 2 * torch.stack([modes, other_side], 1)
+
+
+def _curves(taps: Tensor) -> Tensor:
+    """Each band's mean shift from that of all bands, of the order of one."""
+    shifts = (taps * torch.arange(taps.shape[3], device=taps.device)).sum(3)
+    return (shifts - shifts.mean(2, keepdim=True)) / 10
+
+
+def _frame_features(grid: Grid) -> list[Tensor]:
+    log_pan, frames = torch.log(grid.pan + 0.01), grid.valid.shape[1]
+    bands = torch.ones_like(grid.taps[:, 0, :, :1])
+    to_scene = operator(grid).projected(bands / bands.shape[1] / frames)
+    variance = local_mean(to_scene.adjoint(grid.variance), 3).clamp(min=0)
+    coverage = to_scene.adjoint(torch.ones_like(grid.valid)).clamp(min=0.02)
+    sigma = (variance / coverage + 1e-8).sqrt()
+    detail = log_pan - local_mean(log_pan, 5)
+    return [
+        (log_pan + 2) / 1.5,
+        2 * grid.pan.sqrt() - 1,
+        torch.asinh(10 * detail),
+        torch.asinh(10 * (log_pan - local_mean(log_pan, 17))) / 2,
+        torch.asinh(detail * grid.pan / (sigma + 1e-3)) / 2,
+        (torch.log(sigma + 1e-3) + 5) / 1.5,
+        grid.unknown,
+        to_scene.adjoint(grid.valid) - 1,
+    ]
