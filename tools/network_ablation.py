@@ -11,7 +11,7 @@ from odis_rig import SceneChoice, Solver, reconstruct_pair
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.evaluation.protocols import as_pair
 from odis_rig.optics.render import rig_light
-from odis_rig.pdaun import inference, network
+from odis_rig.pdaun import inference, stages
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.transformer import AttnPH, Dadc
 from odis_rig.store.calibrations import nominal_dispersion
@@ -19,10 +19,10 @@ from odis_rig.store.calibrations import nominal_dispersion
 EAGER = Solver(model=MODEL_FOLDER / WEIGHTS_NAME)
 VARIANTS = {
     "guided": (Solver("guided"), nullcontext()),
-    "no stages": (EAGER, patch.object(inference, "_SHARE_OF_CHANGE", 0)),
+    "no stages": (EAGER, patch.object(inference, "SHARE_OF_CHANGE", 0)),
     "no Attn-PH": (EAGER, patch.object(AttnPH, "forward", lambda *_: 0)),
     "no DADC": (EAGER, patch.object(Dadc, "forward", lambda _, features, guide: features)),
-    "no closing solves": (EAGER, patch.object(network, "spread", lambda *_: 0)),
+    "no closing solves": (EAGER, patch.object(stages, "spread", lambda grid, *_: 0 * grid.pan)),
     "whole": (EAGER, nullcontext()),
 }
 

@@ -8,6 +8,7 @@ from typing import Annotated
 import numpy as np
 import torch
 import typer
+from compositions import RealScenes
 from model_files import export_model, load_materials
 from numpy.random import Generator
 from safetensors.torch import load_file, save_file
@@ -28,7 +29,6 @@ from odis_rig.training.compact import (
     squared_error,
     stage_objective,
 )
-from odis_rig.training.compositions import RealScenes
 from odis_rig.training.examples import Batch, Examples, read_example, write_example
 from odis_rig.training.loop import fit
 from odis_rig.training.materials import log_uniform

@@ -15,8 +15,8 @@ def dot(first: Tensor, second: Tensor) -> Tensor:
 class ConjugateGradients:
     """Solves Hx = `right_side` from zero, for a batch of (channels, rows, columns).
 
-    TorchScript passes no functions, so the caller applies H and the preconditioner M:
-    each iteration is `advance(H(turn(M(residual))))`.
+    The caller applies H and the preconditioner M: each iteration is
+    `advance(H(turn(M(residual))))`.
     """
 
     def __init__(self, right_side: Tensor) -> None:

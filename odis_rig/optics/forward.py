@@ -14,7 +14,7 @@ _SAMPLES_PER_BAND = 20
 
 
 class Disperser:
-    """The dispersed frames' part of a `ForwardModel`, in tensors alone, as TorchScript needs it.
+    """The dispersed frames' part of a `ForwardModel`, in tensors alone and for a batch.
 
     It maps (batch, channels, rows, extended columns) to (batch, frames, rows, sensor columns). The
     extended grid is longer than the sensor by the kernels' length less one, so every sensor pixel

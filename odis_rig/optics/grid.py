@@ -4,7 +4,6 @@ from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -114,9 +113,7 @@ def by_blocks(work: Callable[..., Tensor], *images: Tensor) -> Tensor:
 
 
 def doubled(field: Tensor) -> Tensor:
-    # Scripting functional.interpolate would archive its branches that older torch lacks.
-    larger: Tensor = torch.ops.aten.upsample_bilinear2d(field, None, False, [2.0, 2.0])
-    return larger
+    return functional.interpolate(field, scale_factor=2, mode="bilinear")
 
 
 def doubled_colour(colour: Tensor, pan: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Runs the network over a frame of any size."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
@@ -12,10 +12,9 @@ from odis_rig.core.measurement import Measurement, Variance
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import Floats
 from odis_rig.guided.confidence import Solution, solution_of
-from odis_rig.guided.settings import Settings
 from odis_rig.guided.solver import Estimate
 from odis_rig.guided.start import warm_start
-from odis_rig.optics.grid import Grid, doubled_colour, operator
+from odis_rig.optics.grid import doubled_colour
 from odis_rig.optics.layout import peak_level
 from odis_rig.optics.processor import CPU, layer_dtype
 from odis_rig.pdaun.archive import load_model
@@ -30,10 +29,10 @@ from odis_rig.pdaun.weights import Model, load_weights, placed
 PanDenoiser = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 PAN_TILE_PX = 1100
-_SHARE_OF_CHANGE = 0.85
+SHARE_OF_CHANGE = 0.85
 """On synthetic scenes this costs nothing in the mean, and halves the worst loss to the start."""
-_SWEEP_EXPONENT = 0.65
-"""The more frames the start has seen, the less the stages can tell it."""
+_SWEEP_EXPONENT = 0.25
+"""The more frames the start has seen, the less can stages tell it that learnt from pairs alone."""
 
 
 @torch.no_grad()
@@ -51,7 +50,8 @@ def solve_pdaun(
     # The network is run once, which would never repay TorchScript's profiling runs.
     with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
         start = warm_start(measurement, part_of(advance, 0.8), device, denoise=denoise)
-        colour, error = refine(model.network, start.estimate)
+        unfamiliar = 1 if model.card.knows_sweeps else len(measurement.frames) ** _SWEEP_EXPONENT
+        colour, error = refine(model.network, start.estimate, SHARE_OF_CHANGE / unfamiliar)
         advance(0.2)
     solution = solution_of(start, colour, error)
     widened = solution.relative_error * model.card.error_scale
@@ -82,7 +82,9 @@ def denoise_pan(
     return np.asarray(denoised[0, 0].cpu().numpy() * peak)
 
 
-def refine(network: Pdaun, start: Estimate, share: float = 1) -> tuple[Tensor, Tensor]:
+def refine(
+    network: Pdaun, start: Estimate, share: float = SHARE_OF_CHANGE
+) -> tuple[Tensor, Tensor]:
     """The colour on the start's grid, and its expected error as a share of the mean band.
 
     The stages see the whole frame: in tiles, large plain areas lose their far edges, and 1 dB.

@@ -95,7 +95,7 @@ def _without_further_modes(start: Estimate) -> tuple[Estimate, Tensor, Tensor]:
 
 
 def _reach(start: Estimate) -> Tensor:
-    """How many frames the start has seen, and how far they reach to the other side: a pair's are 0."""
+    """How many frames the start saw, and how far they reach to the other side: 0 for a pair."""
     spreads = spreads_px(start.grid.taps)
     other_side = (-spreads.amin(1) / spreads[:, 0].clamp(min=1e-3)).clamp(0, 1)
     modes = torch.full_like(other_side, (start.basis.shape[2] - CHANNELS) / FURTHER_MODES)

@@ -40,6 +40,10 @@ class Card(Record):
     training: dict[str, JsonValue] = {}  # noqa: RUF012  (pydantic copies it)
     """How the weights came about, for people to read."""
 
+    @property
+    def knows_sweeps(self) -> bool:
+        return self.version >= 3
+
 
 class Model(NamedTuple):
     network: Network
@@ -90,7 +94,7 @@ def load_weights(path: Path) -> Model:
     except ValidationError as error:
         raise _refusal(path, "it describes a network that this version of odis lacks") from error
     network = build_network(card.architecture)
-    if card.version < 3 and isinstance(network, Pdaun):
+    if not card.knows_sweeps and isinstance(network, Pdaun):
         weights = _grown(weights, network)
     if _shapes(weights) != _shapes(network.state_dict()):
         raise _refusal(path, "its weights are for another network than the one that it names")

@@ -105,7 +105,7 @@ class Examples:
         self._kinds = [(key[1], key[0] * key[1], alike) for key, alike in by_shapes.items()]
 
     def draw(self, count: int, rng: Generator) -> Batch:
-        """Strips of examples of one shape, so that they stack: `count` of the smallest, or fewer."""
+        """Strips of examples of one shape: `count` of the smallest, or fewer of larger ones."""
         odds = np.array([len(alike) * area for _, area, alike in self._kinds])
         rows, area, alike = self._kinds[rng.choice(len(odds), p=odds / odds.sum())]
         count = max(round(count * min(area for _, area, _ in self._kinds) / area), 1)

@@ -185,8 +185,8 @@ class TrainingRun:
     def _examples(self, network: Pdaun, source: Source) -> Examples:
         plan, processes = self._plan, self._processes
         count = min(plan.examples, plan.steps * plan.batch_size * processes.size)
-        # Version 0.1 kept another form of these, as pair-N: its unfinished runs solve them anew.
-        paths = [self._work / f"example-{number}.safetensors" for number in range(count)]
+        # Earlier versions kept other forms of these under other names, which are not read.
+        paths = [self._work / f"view-{number}.safetensors" for number in range(count)]
         denoiser = deepcopy(network.pan_denoiser).to(layer_dtype(processes.device))
         for number in range(processes.rank, count, processes.size):
             if not paths[number].exists():

@@ -21,7 +21,7 @@ from odis_rig.training.textures import (
 
 
 def synthetic_scene(size: Size, materials: Materials, rng: Generator, zoom: float = 1) -> Floats:
-    """Light per band under a flat lamp, (bands, rows, columns). `zoom` enlarges it, blur and all."""
+    """Light per band under a flat lamp, (bands, rows, columns). `zoom` enlarges its blur too."""
     drawn = (max(round(size[0] / zoom), 16), max(round(size[1] / zoom), 16))
     bands = _through_lens(
         np.ascontiguousarray(_canvas(drawn, materials, rng).transpose(2, 0, 1)), rng

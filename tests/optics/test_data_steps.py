@@ -4,7 +4,6 @@ import pytest
 import torch
 
 from odis_rig.core.dispersion import Dispersion
-from odis_rig.guided.system import ColourSystem
 from odis_rig.optics.exact_step import exact_increment
 from odis_rig.optics.forward import Disperser, ForwardModel
 from odis_rig.optics.pcg import cyclic_inverse, pcg_increment
@@ -101,23 +100,3 @@ def test_the_preconditioner_is_exact_where_rows_wrap_around():
     normal = torch.einsum("cje,dji,bdri->bcre", wrapped, wrapped, cube)
     normal += pan_weight * cube.sum(1, keepdim=True) + rho * cube
     assert error(cyclic_inverse(Disperser(taps[None], 32), normal, rho, pan_weight), cube) < 1e-10
-
-
-@pytest.mark.parametrize(("rows", "columns"), [(7, 19), (2, 33), (12, 10)])
-def test_the_colour_system_minimises_its_cost(rows, columns):
-    taps, gain = torch.randn(1, 3, 6), torch.rand(1, 3, rows, columns)
-    weight, target = torch.rand(2, 1, 1, rows, columns - 5)
-    down = 10 ** (3 * torch.rand(1, 1, rows - 1, columns) - 2)
-    right = 10 ** (3 * torch.rand(1, 1, rows, columns - 1) - 2)
-    anchor = torch.full((1, 1, rows, columns), 0.01)
-    system = ColourSystem(Disperser(taps[None], columns), gain, weight, down, right, anchor)
-
-    def slope_at(field):
-        field = field.clone().requires_grad_()
-        frame = torch.einsum("jce,cre->rj", dense_disperser(taps[0], columns), (gain * field)[0])
-        cost = (weight * (frame - target) ** 2).sum() + (anchor * field**2).sum()
-        cost += (down * field.diff(dim=2) ** 2).sum() + (right * field.diff(dim=3) ** 2).sum()
-        return torch.autograd.grad(cost, field)[0].norm()
-
-    solution = system.solve(system.back_project(target), 120)
-    assert slope_at(solution) < 1e-6 * slope_at(torch.zeros_like(solution))

@@ -10,6 +10,8 @@ from odis_rig.core.errors import OdisError
 from odis_rig.guided.start import warm_start
 from odis_rig.pdaun.archive import ARCHIVE_NAME, CARD_NAME, MODEL_FOLDER, WEIGHTS_NAME, load_model
 from odis_rig.pdaun.network import Pdaun
+from odis_rig.pdaun.stages import unrolled
+from odis_rig.pdaun.view import View
 from tests.optics.curves import patches, prism, render
 
 
@@ -24,9 +26,9 @@ def networks():
 @torch.no_grad()
 def test_the_archive_equals_the_eager_network(networks, rows, columns, scale):
     measurement, _ = render(patches(rows, columns), prism(scale))
-    start = warm_start(measurement).estimate.coarsened()
+    view = View.of(warm_start(measurement).estimate)
     with torch.jit.optimized_execution(False):  # as reconstruction runs it
-        eager, archived = (network(*start) for network in networks)
+        eager, archived = (unrolled(network, view) for network in networks)
     torch.testing.assert_close(archived, eager, rtol=1e-4, atol=1e-5)
     assert (eager[0][1] - eager[0][0]).abs().mean() > 1e-4  # the stages do something
 
