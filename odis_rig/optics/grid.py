@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 

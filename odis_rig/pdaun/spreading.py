@@ -18,7 +18,7 @@ from odis_rig.guided.system import (
     edge_weights,
 )
 from odis_rig.optics.conjugate_gradients import solve_with_gradient
-from odis_rig.optics.grid import Grid, operator
+from odis_rig.optics.grid import Grid, halved, operator
 
 _VOTED_MODES = 4
 _CONTROLS = (5, 1, 2, 1, _VOTED_MODES)
@@ -36,12 +36,12 @@ def spread(
     """The change of coefficients that fits the dispersed frames again, as the warm start did.
 
     `light` is PAN times the coefficients. It and the misfits are on the stages' grid. The rest,
-    and the change, are on `grid`, which is that one or is binned from it.
+    and the change, are on `grid`, which is that one or is binned by two.
     """
     binning, count, settings = light.shape[2] // grid.pan.shape[2], light.shape[1] - 1, Settings()
     pixel_px = _STAGES_PIXEL_PX * binning
     light, misfit, start_misfit = (
-        functional.avg_pool2d(image, binning) if binning > 1 else image
+        halved(image) if binning > 1 else image
         for image in (light, misfit, start_misfit)
     )
     chroma = light[:, :count].detach() / grid.pan
