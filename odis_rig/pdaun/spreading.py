@@ -21,12 +21,13 @@ from odis_rig.optics.conjugate_gradients import solve_with_gradient
 from odis_rig.optics.grid import Grid, halved, operator
 
 _VOTED_MODES = 4
-_CONTROLS = (5, 1, 2, 1, _VOTED_MODES)
+_CONTROLS = (5, 1, 2, 1, _VOTED_MODES, 1)
 """Factors of the edge weights down and right, of broad and narrow modes' anchors and of the data
 weight; the misfit to remove; the steps of colour to remove, down and right; the colour to remove;
-and the change that each pixel votes for."""
+the change that each pixel votes for; and a factor of all anchors."""
 CONTROL_COUNT = sum(_CONTROLS)
-_ITERATIONS = 24
+_ITERATIONS = 36
+_COARSE_ITERATIONS = 50
 _STAGES_PIXEL_PX = 4
 
 
@@ -45,11 +46,18 @@ def spread(
         for image in (light, misfit, start_misfit)
     )
     chroma = light[:, :count].detach() / grid.pan
-    logs, unwanted_misfit, unwanted_steps, unwanted_colour, votes = controls.split(_CONTROLS, 1)
-    to_lower, to_next, broad, narrow, trust = torch.exp(5 * torch.tanh(0.4 * logs)).split(1, 1)
+    logs, unwanted_misfit, unwanted_steps, unwanted_colour, votes, hold = controls.split(
+        _CONTROLS, 1
+    )
+    logs = 5 * torch.tanh(0.4 * logs)
+    # A factor common to all weights changes nothing, but the gradient of an unfinished solve says
+    # that it does, and would drive them all to their limit.
+    common = logs[:, [0, 1, 4]].mean((1, 2, 3), keepdim=True)
+    to_lower, to_next, broad, narrow, trust = (logs - common + common.detach()).exp().split(1, 1)
     down = edge_weights(grid, chroma, pixel_px, 2, settings) * to_lower[:, :, 1:]
     right = edge_weights(grid, chroma, pixel_px, 3, settings) * to_next[..., 1:]
     area = 30 * (pixel_px / 8) ** 2 * (grid.pan + settings.dark_level)
+    area = area * torch.exp(8 * torch.tanh(hold / 4))
     anchor = torch.cat([area * broad] * 2 + [area * narrow] * (count - 1), 1)
     to_sensor = operator(grid).projected(basis[:, :, count:])
     weight = data_weight(grid, pixel_px // 2, settings) * to_sensor.forward(trust).clamp(min=0)
@@ -67,7 +75,6 @@ def spread(
         misfit - (1 - to_sensor.forward(unwanted_misfit)) * start_misfit
     )
     right_side = right_side + functional.pad(pulls, (0, 0, 0, 0, 0, 1))
-    change = solve_with_gradient(
-        system.apply, lambda side: system.solve(side, _ITERATIONS), right_side
-    )
+    iterations = _ITERATIONS if binning == 1 else _COARSE_ITERATIONS
+    change = solve_with_gradient(system.apply, lambda one: system.solve(one, iterations), right_side)
     return change * (gain / grid.pan)
