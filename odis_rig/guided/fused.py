@@ -20,8 +20,10 @@ _AT_ONCE = 8
 
 def compiled(loop: _Loop) -> _Loop:
     """Compiled at its first use on a computer, and then read from a cache."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy"}
-    return cast(_Loop, numba.njit(loop, fastmath={"reassoc", "contract"}, **options))
+    reordered = {"reassoc", "contract"}
+    return cast(
+        _Loop, numba.njit(loop, cache=True, nogil=True, error_model="numpy", fastmath=reordered)
+    )
 
 
 class Taps(NamedTuple):

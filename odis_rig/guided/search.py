@@ -51,10 +51,10 @@ class Search:
         def curvature(new: Floats, kept: float) -> float:
             """Along `new` plus `kept` times the last direction, which that then replaces."""
             turn = (direction, new, np.float32(kept), it.gain, *self._forward, it.level_weight)
-            shared(lambda *span: turn_and_disperse(*span, *turn, frames, level_sums), rows)
+            shared(lambda top, end: turn_and_disperse(top, end, *turn, frames, level_sums), rows)
             data = (frames, it.weight, it.level_weight, level_sums.sum(1) / it.level_precision)
             terms = (*data, it.gain, *self._adjoint, it.down, it.right, it.anchor)
-            shared(lambda *span: gather(*span, direction, *terms, applied, curvatures), rows)
+            shared(lambda top, end: gather(top, end, direction, *terms, applied, curvatures), rows)
             return float(curvatures.sum(dtype=np.float64))
 
         def energy_after(length: float) -> float:

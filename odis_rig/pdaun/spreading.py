@@ -42,8 +42,7 @@ def spread(
     binning, count, settings = light.shape[2] // grid.pan.shape[2], light.shape[1] - 1, Settings()
     pixel_px = _STAGES_PIXEL_PX * binning
     light, misfit, start_misfit = (
-        halved(image) if binning > 1 else image
-        for image in (light, misfit, start_misfit)
+        halved(image) if binning > 1 else image for image in (light, misfit, start_misfit)
     )
     chroma = light[:, :count].detach() / grid.pan
     logs, unwanted_misfit, unwanted_steps, unwanted_colour, votes, hold = controls.split(
@@ -76,5 +75,7 @@ def spread(
     )
     right_side = right_side + functional.pad(pulls, (0, 0, 0, 0, 0, 1))
     iterations = _ITERATIONS if binning == 1 else _COARSE_ITERATIONS
-    change = solve_with_gradient(system.apply, lambda one: system.solve(one, iterations), right_side)
+    change = solve_with_gradient(
+        system.apply, lambda one: system.solve(one, iterations), right_side
+    )
     return change * (gain / grid.pan)

@@ -81,7 +81,7 @@ def _cube_loss(colour: Tensor, batch: Batch) -> Tensor:
     squared = squared_error(colour, batch)
     relative = (squared + 1e-6).sqrt() / (batch.grid.pan + 0.1)
     return (
-        0.5 * (scored_mean(squared, batch) + 5e-5).log() + 3 * scored_mean(relative, batch)
+        0.5 * (scored_mean(squared, batch) + 1.5e-4).log() + 3 * scored_mean(relative, batch)
     ).mean()
 
 
