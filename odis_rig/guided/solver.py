@@ -42,10 +42,15 @@ class Round(NamedTuple):
 PREVIEW = (Round(4, 45),) * 3 + (Round(2, 15),) * 2
 _PAIR_ROUNDS = (Round(4, 40),) * 3 + (Round(2, 35),) * 3
 _SWEEP_ROUNDS = (Round(4, 45),) * 4 + (Round(2, 22),) * 3
-_PAIR_START, _SWEEP_START = (Round(8, 50),) * 3, (Round(8, 100),) * 4
+# The finest grid tells a wide frame little that the next one does not, and costs it most.
+_WIDE_PAIR_ROUNDS = (Round(4, 30),) * 4 + (Round(2, 16),)
+_WIDE_SWEEP_ROUNDS = (Round(4, 28),) * 4 + (Round(2, 14),)
+_PAIR_START, _SWEEP_START = (Round(8, 50),) * 3, (Round(8, 70),) * 4
 
 
-def rounds_for(frames: int) -> tuple[Round, ...]:
+def rounds_for(frames: int, extended_columns: int) -> tuple[Round, ...]:
+    if extended_columns > _WIDE_FRAME_PX:
+        return _WIDE_PAIR_ROUNDS if frames == 1 else _WIDE_SWEEP_ROUNDS
     return _PAIR_ROUNDS if frames == 1 else _SWEEP_ROUNDS
 
 
@@ -108,7 +113,7 @@ def solve_guided(
     """`grid` has its rows binned by two, and the estimate its columns too. The lamp is fitted as
     well, unless it is known."""
     settings = settings or settings_for(grid.dispersed.shape[1])
-    rounds = rounds or rounds_for(grid.dispersed.shape[1])
+    rounds = rounds or rounds_for(grid.dispersed.shape[1], grid.pan.shape[3])
     modes = smooth_modes(settings.modes).to(grid.pan.device)
     strips = strips_of(grid)
     passed = torch.ones_like(modes.T[:1]) if knowledge.passed is None else knowledge.passed

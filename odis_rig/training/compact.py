@@ -1,5 +1,7 @@
 """How the compact network learns: first its PAN denoiser, then its stages from stored examples."""
 
+from contextlib import ExitStack
+
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -22,6 +24,7 @@ PAN_SCENE_SIZE = (256, 256)
 _PAN_CROP_PX = 80
 _PAN_BATCH = 8
 _EARLY_STAGE_WEIGHT = 0.25
+_MOST_OVER_MEDIAN = 1.7
 
 
 def pan_objective(
@@ -57,13 +60,27 @@ def stage_objective(network: Pdaun, examples: Examples, plan: TrainingPlan) -> O
     def loss(rng: Generator, device: torch.device) -> Tensor:
         """Less that of the warm start, so that it is negative where the network helps."""
         batch = examples.draw(plan.batch_size, rng).to(device)
-        (*early, last), log_error = unrolled(network, batch.view)
+        with ExitStack() as hooks:
+            for denoiser in network.denoisers:
+                hooks.enter_context(denoiser.register_forward_hook(_clip_each_example))
+            (*early, last), log_error = unrolled(network, batch.view)
         gain = _cube_loss(last, batch) - _cube_loss(batch.view.start.colour, batch)
         guidance = _EARLY_STAGE_WEIGHT * sum(_cube_loss(colour, batch) for colour in early)
         guidance = guidance + 0.1 * _error_loss(log_error, last.detach(), batch)
         return gain + (guidance - guidance.detach())
 
     return Objective(network, loss, annealed(plan.learning_rate), plan.steps, with_muon=True)
+
+
+def _clip_each_example(_: nn.Module, inputs: object, outputs: tuple[Tensor, ...]) -> None:
+    """In the backward pass. Under a lamp of lines, one example can outweigh its whole batch."""
+
+    def clipped(gradient: Tensor) -> Tensor:
+        norms = torch.linalg.vector_norm(gradient, dim=(1, 2, 3), keepdim=True)
+        return gradient * (_MOST_OVER_MEDIAN * norms.quantile(0.5) / (norms + 1e-20)).clamp(max=1)
+
+    for maps in outputs[:2]:
+        maps.register_hook(clipped)
 
 
 def squared_error(colour: Tensor, batch: Batch) -> Tensor:
