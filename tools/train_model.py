@@ -14,6 +14,7 @@ from numpy.random import Generator
 from safetensors.torch import load_file, save_file
 
 from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.heap import keep_freed_memory
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes.data_sets import read_scene
 from odis_rig.optics.processor import CPU, layer_dtype
@@ -51,6 +52,7 @@ app = typer.Typer(pretty_exceptions_enable=False)
 
 @app.callback()
 def set_up() -> None:
+    keep_freed_memory()
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
 
@@ -102,7 +104,7 @@ def mean_psnr_db(network: Pdaun, batches: Iterable[Batch]) -> list[float]:
 
 
 @app.command()
-def pan(work: Work, steps: int) -> None:
+def pan(work: Work, steps: int, learning_rate: float = 3e-3) -> None:
     """Train the PAN denoiser."""
 
     def report(step: int, loss: float) -> None:
@@ -114,7 +116,7 @@ def pan(work: Work, steps: int) -> None:
         np.random.default_rng(PAN_SEED),
     )
     frames = [scenes.draw(PAN_SCENE_SIZE, rng).sum(0) for _ in range(3 * PAN_SCENES)]
-    objective = pan_objective(denoiser, frames, ANY_OPTICS, steps)
+    objective = pan_objective(denoiser, frames, ANY_OPTICS, steps, learning_rate)
     fit(objective, work / "pan.checkpoint", PAN_SEED, Processes(), report)
     weights = {name: weight.contiguous() for name, weight in denoiser.state_dict().items()}
     save_file(weights, work / "pan.safetensors")

@@ -43,13 +43,17 @@ PREVIEW = (Round(4, 45),) * 3 + (Round(2, 15),) * 2
 _PAIR_ROUNDS = (Round(4, 40),) * 3 + (Round(2, 35),) * 3
 _SWEEP_ROUNDS = (Round(4, 45),) * 4 + (Round(2, 22),) * 3
 # The finest grid tells a wide frame little that the next one does not, and costs it most.
-_WIDE_PAIR_ROUNDS = (Round(4, 30),) * 4 + (Round(2, 16),)
-_WIDE_SWEEP_ROUNDS = (Round(4, 28),) * 4 + (Round(2, 14),)
+_WIDE_PAIR_ROUNDS = (Round(4, 30),) * 4 + (Round(2, 10),)
+_WIDE_SWEEP_ROUNDS = (Round(4, 28),) * 4 + (Round(2, 8),)
 _PAIR_START, _SWEEP_START = (Round(8, 50),) * 3, (Round(8, 70),) * 4
 
 
+def is_wide(extended_columns: int) -> bool:
+    return extended_columns > _WIDE_FRAME_PX
+
+
 def rounds_for(frames: int, extended_columns: int) -> tuple[Round, ...]:
-    if extended_columns > _WIDE_FRAME_PX:
+    if is_wide(extended_columns):
         return _WIDE_PAIR_ROUNDS if frames == 1 else _WIDE_SWEEP_ROUNDS
     return _PAIR_ROUNDS if frames == 1 else _SWEEP_ROUNDS
 
@@ -140,7 +144,7 @@ def solve_guided(
             old_basis, basis = gain[..., None] * basis, colour_basis(modes, lamp)
             unknowns = _carried_over(unknowns, old_basis, basis)
             half = unaliased(aliased, grid, lamp)
-        if index == 0 and grid.pan.shape[3] > _WIDE_FRAME_PX:
+        if index == 0 and is_wide(grid.pan.shape[3]):
             unknowns = _rough_start(binned(half, lamp), basis, knowledge, settings)
         on_grid, start = (
             (half, on_half(unknowns)) if this.pixel_px == 2 else (binned(half, lamp), unknowns)

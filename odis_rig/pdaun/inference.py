@@ -12,8 +12,10 @@ from odis_rig.core.measurement import Measurement, Variance
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import Floats
 from odis_rig.guided.confidence import Solution, solution_of
+from odis_rig.guided.polish import polished
 from odis_rig.guided.solver import Estimate
 from odis_rig.guided.start import warm_start
+from odis_rig.optics.basis import mix
 from odis_rig.optics.grid import doubled_colour
 from odis_rig.optics.layout import peak_level
 from odis_rig.optics.processor import CPU, layer_dtype
@@ -92,8 +94,13 @@ def refine(
     view = View.of(start)
     turned = [3] if spreads_px(view.start.grid.taps)[0, 0] < 0 else []
     (*_, colour), log_error = unrolled(network, view.flipped(turned))
-    change, error = (
+    change = (colour.flip(turned) - view.start.colour).mul_(share)
+    modes = mix(torch.linalg.pinv(start.basis, rtol=1e-4), change)
+    detail = change.sub_(mix(start.basis, modes))
+    modes, detail, error = (
         doubled_colour(image, view.start.grid.pan)
-        for image in (colour.flip(turned) - view.start.colour, log_error.exp().flip(turned))
+        for image in (modes, detail, log_error.exp().flip(turned))
     )
-    return start.colour.add_(change, alpha=share), error
+    return detail.add_(
+        polished(start._replace(coefficients=modes.add_(start.coefficients))).colour
+    ), error

@@ -28,7 +28,11 @@ _MOST_OVER_MEDIAN = 1.7
 
 
 def pan_objective(
-    denoiser: PanDenoiser, frames: list[Floats], optics: TrainedOptics, steps: int
+    denoiser: PanDenoiser,
+    frames: list[Floats],
+    optics: TrainedOptics,
+    steps: int,
+    learning_rate: float = 3e-3,
 ) -> Objective:
     """`frames` have no noise, and the size `PAN_SCENE_SIZE`."""
     frames = [frame / peak_level(frame) for frame in frames]
@@ -51,7 +55,7 @@ def pan_objective(
         return torch.sqrt((error.square() / variance).mean((1, 2, 3)) + 0.01).mean()
 
     network = nn.ModuleDict({"pan_denoiser": denoiser.requires_grad_(True)})
-    return Objective(network, loss, annealed(3e-3), steps, with_muon=True)
+    return Objective(network, loss, annealed(learning_rate), steps, with_muon=True)
 
 
 def stage_objective(network: Pdaun, examples: Examples, plan: TrainingPlan) -> Objective:
