@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 import torch
+from compositions import RealScenes, recoloured
 from model_files import export_model
 from train_model import mean_psnr_db
 
-from odis_rig.core.architecture import CompactArchitecture
+from odis_rig.core.architecture import CompactArchitecture, TrainedOptics
 from odis_rig.pdaun.archive import load_model
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.weights import Card
@@ -33,6 +34,37 @@ def test_rendered_pairs_are_sound(materials, seed):
     sigma = np.sqrt(measurement.pan.variance.slope * truth.sum(0) + measurement.pan.variance.floor)
     noise = ((measurement.pan.pixels - truth.sum(0)) / sigma)[measurement.pan.valid]
     assert noise.std() == pytest.approx(1, abs=0.15)
+
+
+def test_rendered_sweeps_keep_each_frames_light(materials):
+    rng, counts = np.random.default_rng(0), set()
+    scene = np.pad(synthetic_scene((16, 160), materials, rng), ((0, 0), (0, 0), (224, 224)))
+    for _ in range(20):
+        measurement, truth = measure(scene, rng, TrainedOptics(lux=1e5), sweeps=1)
+        counts.add(len(measurement.frames))
+        for frame in measurement.frames:
+            if frame.valid.all():
+                assert frame.pixels.sum() == pytest.approx(truth.sum(), rel=0.01)
+    assert counts >= {2, 4, 8}
+
+
+def test_recolouring_changes_colours_and_keeps_greys(materials):
+    scene = np.full((20, 60, 21), 0.5, np.float32)
+    scene[:, 30:, :12] = 0.05
+    changed = recoloured(scene, materials, np.random.default_rng(0))
+    np.testing.assert_allclose(changed[:, :30], scene[:, :30], atol=1e-3)
+    assert np.abs(changed - scene)[:, 30:].mean() > 0.05
+    assert changed.min() > 0
+
+
+def test_compositions_are_new_and_sound(materials):
+    rng = np.random.default_rng(0)
+    real = RealScenes([synthetic_scene((96, 96), materials, rng) for _ in range(3)])
+    scenes = np.stack([real.composed((32, 200), 1, materials, rng) for _ in range(10)])
+    assert scenes.shape == (10, 32, 200, 21)
+    assert np.isfinite(scenes).all()
+    assert scenes.min() >= 0
+    assert len({scene.tobytes() for scene in scenes}) == 10
 
 
 def test_training_fits_an_example_and_exports_what_it_learnt(materials, tmp_path):
