@@ -34,7 +34,7 @@ from odis_rig.training.examples import Batch, Examples, read_example, write_exam
 from odis_rig.training.loop import fit
 from odis_rig.training.materials import log_uniform
 from odis_rig.training.presets import PRESETS, Preset
-from odis_rig.training.processes import Processes
+from odis_rig.training.processes import Processes, in_processes
 from odis_rig.training.rigs import ANY_OPTICS
 from odis_rig.training.synthetic import synthetic_scene
 from odis_rig.training.textures import Size
@@ -95,7 +95,7 @@ def start_of(work: Path) -> Pdaun:
 def mean_psnr_db(network: Pdaun, batches: Iterable[Batch]) -> list[float]:
     """Of the warm start and of each stage, on the network's grid."""
     scores = []
-    for batch in batches:
+    for batch in (one.to(next(network.parameters()).device) for one in batches):
         colours = [batch.view.start.colour, *unrolled(network, batch.view)[0]]
         errors = [scored_mean(squared_error(c.clamp(min=0), batch), batch) for c in colours]
         peak = (batch.truth * batch.scored).max() * batch.truth.shape[1]
@@ -137,7 +137,7 @@ def examples(work: Work, first: int, count: int, validation: bool = False) -> No
 
 @app.command()
 def stages(work: Work, steps: int, learning_rate: float = 2e-3) -> None:
-    """Train the two stages. A run that was stopped goes on from its checkpoint."""
+    """Train the two stages. A stopped run goes on from its checkpoint. torchrun can share it."""
     changes = {"steps": steps, "learning_rate": learning_rate}
     network, plan = start_of(work), PRESETS[Preset.compact].model_copy(update=changes)
     validation = [read_example(path) for path in sorted(work.glob("validation/*.safetensors"))]
@@ -151,13 +151,14 @@ def stages(work: Work, steps: int, learning_rate: float = 2e-3) -> None:
             scores_db = np.round(mean_psnr_db(network, validation), 2)
             print("validation dB, start and stages:", scores_db, flush=True)
 
-    fit(
-        stage_objective(network, Examples(paths), plan),
-        work / "stages.checkpoint",
-        STAGES_SEED,
-        Processes(),
-        report,
-    )
+    def train(processes: Processes) -> bool:
+        objective = stage_objective(network, Examples(paths), plan)
+        watch = report if processes.is_first else lambda *_: None
+        fit(objective, work / "stages.checkpoint", STAGES_SEED, processes, watch)
+        return processes.is_first
+
+    if not in_processes("auto", train):
+        return
     training = {
         "steps": steps,
         "examples": len(paths),

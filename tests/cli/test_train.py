@@ -18,6 +18,7 @@ from odis_rig.cli import train
 from odis_rig.core.architecture import PaperArchitecture
 from odis_rig.files.cube_file import read_cube
 from odis_rig.files.tables.dispersion import write_dispersion
+from odis_rig.guided.confidence import WEIGHTS
 from odis_rig.optics import processor
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.weights import Card, build_network, load_weights, weights_file
@@ -87,6 +88,9 @@ def test_fine_tuned_weights_reconstruct(odis, cubes, frames, tmp_path):
 def test_a_spoilt_model_is_called_worse_and_widens_its_error(odis, cubes, frames, monkeypatch):
     """Of one cube, so that nothing is held out."""
     monkeypatch.setattr(checks, "PAIRS", 2)
+    # Without these terms the error does not grow by itself with a wild change of colour.
+    silent = WEIGHTS["network", "pair"]._replace(network=0, change=0)
+    monkeypatch.setitem(WEIGHTS, ("network", "pair"), silent)
     options = ("--calibration", "shifts.csv", "--steps", 6, "--learning-rate", 0.05)
     done = odis("train", cubes / "plain.npz", *options, *BRIEFLY)
     assert "none could be held out" in done.err
@@ -123,11 +127,6 @@ def test_synthetic_scenes_are_mixed_in_and_held_out_cubes_are_not(
     assert odis("train", "a.npz", "b.npz", "--crop", 16, "-o", "mine", *options).code == 130
     assert "b" not in seen
     assert seen.count("synthetic") / len(seen) == pytest.approx(share, rel=0.35)
-
-
-def test_weights_of_version_1_load_with_their_error_unscaled():
-    card = load_weights(SHIPPED).card
-    assert (card.version, card.error_scale) == (1, 1)
 
 
 def test_the_papers_network_learns_and_serves_only_its_own_curve(

@@ -47,7 +47,9 @@ def released_weights():
 @pytest.mark.parametrize("version", [1, 2])
 def test_released_weights_open_whole_and_gain_only_zeros(released_weights, version, tmp_path):
     path = saved_as(version, released_weights, tmp_path / "old")
-    for name, weight in load_weights(path).network.state_dict().items():
+    network, _, card = load_weights(path)
+    assert (card.version, card.error_scale, card.knows_sweeps) == (version, 1, False)
+    for name, weight in network.state_dict().items():
         if name in released_weights:
             part = RELEASED_PARTS.get(name, ...)
             assert torch.equal(weight[part], released_weights[name].float())
