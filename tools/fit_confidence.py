@@ -20,9 +20,11 @@ from odis_rig.core.measurement import DispersedFrame, Frame, Measurement
 from odis_rig.guided import confidence
 from odis_rig.guided.blindness import blindness
 from odis_rig.guided.start import warm_start
+from odis_rig.optics.processor import CPU, layer_dtype
 from odis_rig.optics.render import brightest, rig_light
 from odis_rig.pdaun.archive import load_model
 from odis_rig.pdaun.inference import denoise_pan, refine
+from odis_rig.pdaun.weights import placed
 from odis_rig.store.calibrations import nominal_dispersion
 
 WAVELENGTHS_NM = np.arange(440, 661, 10)
@@ -40,7 +42,7 @@ LEAST_MISFIT_WEIGHT = 2
 
 def main(folder: Path) -> None:
     torch.set_grad_enabled(False)
-    network, samples = load_model().network, defaultdict(list)
+    network, samples = placed(load_model().network, CPU, layer_dtype(CPU)), defaultdict(list)
     for number, scene in enumerate(scenes(folder)):
         for kind, cases in CASES.items():
             # Each real scene takes one case of each kind. The fewer, harder others take all.

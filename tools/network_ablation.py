@@ -19,7 +19,11 @@ from odis_rig.store.calibrations import nominal_dispersion
 EAGER = Solver(model=MODEL_FOLDER / WEIGHTS_NAME)
 VARIANTS = {
     "guided": (Solver("guided"), nullcontext()),
-    "no stages": (EAGER, patch.object(inference, "SHARE_OF_CHANGE", 0)),
+    "no stages": (
+        EAGER,
+        patch.object(inference, "refine", lambda _, start, share: (start.colour, None)),
+    ),
+    "no last solve": (EAGER, patch.object(inference, "polished", lambda start: start)),
     "no Attn-PH": (EAGER, patch.object(AttnPH, "forward", lambda *_: 0)),
     "no DADC": (EAGER, patch.object(Dadc, "forward", lambda _, features, guide: features)),
     "no closing solves": (EAGER, patch.object(stages, "spread", lambda grid, *_: 0 * grid.pan)),

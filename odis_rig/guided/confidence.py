@@ -50,10 +50,10 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = {
-    ("network", "pair"): Weights(0.59, 1.29, 0.2, 2, 0.83, 0.45, 0.2, 0.06, 0.11),
-    ("network", "sweep"): Weights(0.25, 1.4, 0.34, 5.91, 0.59, 0.98, 0.2, 0.11, 0),
-    ("untrained", "pair"): Weights(0, 0, 0.25, 2.36, 1.6, 2.57, 0, 1.66, 0),
-    ("untrained", "sweep"): Weights(0, 0, 0.14, 11.44, 0.61, 2.16, 0.19, 0.21, 0),
+    ("network", "pair"): Weights(0.79, 0.52, 0.03, 2, 0.54, 0.24, 0.19, 0, 0.07),
+    ("network", "sweep"): Weights(0.49, 0.59, 0.15, 2, 0.38, 0.56, 0.21, 0, 0),
+    ("untrained", "pair"): Weights(0, 0, 0.18, 2.59, 1.65, 2.33, 0, 1.55, 0),
+    ("untrained", "sweep"): Weights(0, 0, 0.12, 11.25, 0.64, 2.1, 0.2, 0.18, 0),
 }
 
 

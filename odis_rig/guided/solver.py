@@ -40,8 +40,8 @@ class Round(NamedTuple):
 
 
 PREVIEW = (Round(4, 45),) * 3 + (Round(2, 15),) * 2
-_PAIR_ROUNDS = (Round(4, 40),) * 3 + (Round(2, 35),) * 3
-_SWEEP_ROUNDS = (Round(4, 45),) * 4 + (Round(2, 22),) * 3
+_PAIR_ROUNDS = (Round(4, 20),) * 2 + (Round(2, 40),) * 4
+_SWEEP_ROUNDS = (Round(4, 40),) * 3 + (Round(2, 25),) * 4
 # The finest grid tells a wide frame little that the next one does not, and costs it most.
 _WIDE_PAIR_ROUNDS = (Round(4, 30),) * 4 + (Round(2, 10),)
 _WIDE_SWEEP_ROUNDS = (Round(4, 28),) * 4 + (Round(2, 8),)

@@ -31,10 +31,9 @@ from odis_rig.pdaun.weights import Model, load_weights, placed
 PanDenoiser = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 PAN_TILE_PX = 1100
-SHARE_OF_CHANGE = 0.85
-"""On synthetic scenes this costs nothing in the mean, and halves the worst loss to the start."""
-_SWEEP_EXPONENT = 0.25
-"""The more frames the start has seen, the less can stages tell it that learnt from pairs alone."""
+_OLDER_SHARE, _SWEEP_EXPONENT = 0.85, 0.25
+"""Of the change, for stages that learnt from pairs alone. It halves their worst loss to the start,
+and is less the more frames that has seen."""
 
 
 @torch.no_grad()
@@ -52,8 +51,9 @@ def solve_pdaun(
     # The network is run once, which would never repay TorchScript's profiling runs.
     with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
         start = warm_start(measurement, part_of(advance, 0.8), device, denoise=denoise)
-        unfamiliar = 1 if model.card.knows_sweeps else len(measurement.frames) ** _SWEEP_EXPONENT
-        colour, error = refine(model.network, start.estimate, SHARE_OF_CHANGE / unfamiliar)
+        older_share = _OLDER_SHARE / len(measurement.frames) ** _SWEEP_EXPONENT
+        share = 1 if model.card.knows_sweeps else older_share
+        colour, error = refine(model.network, start.estimate, share)
         advance(0.2)
     solution = solution_of(start, colour, error)
     widened = solution.relative_error * model.card.error_scale
@@ -84,9 +84,7 @@ def denoise_pan(
     return np.asarray(denoised[0, 0].cpu().numpy() * peak)
 
 
-def refine(
-    network: Pdaun, start: Estimate, share: float = SHARE_OF_CHANGE
-) -> tuple[Tensor, Tensor]:
+def refine(network: Pdaun, start: Estimate, share: float = 1) -> tuple[Tensor, Tensor]:
     """The colour on the start's grid, and its expected error as a share of the mean band.
 
     The stages see the whole frame: in tiles, large plain areas lose their far edges, and 1 dB.
