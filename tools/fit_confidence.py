@@ -125,6 +125,7 @@ def sampled(network, scene, lux, travels, zoom):
     start = warm_start(
         Measurement(Frame(pan, valid), tuple(dispersed)),
         denoise=partial(denoise_pan, network.pan_denoiser),
+        for_network=True,
     )
     blind = blindness(start.whole, start.knowledge)
     lit = np.flatnonzero(light.pan > 0.05 * brightest(light.pan))

@@ -21,9 +21,9 @@ VARIANTS = {
     "guided": (Solver("guided"), nullcontext()),
     "no stages": (
         EAGER,
-        patch.object(inference, "refine", lambda _, start, share: (start.colour, None)),
+        patch.object(inference, "refine", lambda _, start, *more: (start.colour, None)),
     ),
-    "no last solve": (EAGER, patch.object(inference, "polished", lambda start: start)),
+    "no last solve": (EAGER, patch.object(inference, "polished", lambda start, _: start)),
     "no Attn-PH": (EAGER, patch.object(AttnPH, "forward", lambda *_: 0)),
     "no DADC": (EAGER, patch.object(Dadc, "forward", lambda _, features, guide: features)),
     "no closing solves": (EAGER, patch.object(stages, "spread", lambda grid, *_: 0 * grid.pan)),

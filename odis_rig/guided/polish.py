@@ -6,7 +6,7 @@ It gives their changes PAN's fine edges, and fits them to the detail of the fram
 import torch
 
 from odis_rig.guided.settings import settings_for
-from odis_rig.guided.solver import Estimate, is_wide
+from odis_rig.guided.solver import NOTHING, Estimate, Knowledge, is_wide
 from odis_rig.guided.system import (
     ColourSystem,
     add_laplacian,
@@ -23,23 +23,27 @@ _KEPT_STEPS = 0.5
 _ITERATIONS, _WIDE_ITERATIONS = 50, 12
 
 
-def polished(estimate: Estimate) -> Estimate:
+def polished(estimate: Estimate, knowledge: Knowledge = NOTHING) -> Estimate:
     """`estimate` is on the grid binned by two."""
     grid, coefficients, basis = estimate
     settings = settings_for(grid.dispersed.shape[1])
     settings = settings._replace(model_error=0.03, noise_weight=1.3, pan_contrast=0.05)
     chroma, of_lamp = coefficients[:, :-1], lamp_frames(grid, basis[..., -1])
+    area, (held, held_at) = grid.pan + settings.dark_level, knowledge.held(grid.pan, basis)
+    known = 4 * settings.known_weight * area
     system = ColourSystem(
         operator(grid).projected(basis),
         colour_gain(grid, settings),
         data_weight(grid, 2, settings),
         edge_weights(grid, chroma, 2, 2, settings),
         edge_weights(grid, chroma, 2, 3, settings),
-        _ANCHOR_WEIGHT * (grid.pan + settings.dark_level),
+        _ANCHOR_WEIGHT * area + known * held,
     )
     system.free_levels(of_lamp, settings.level_spread)
     fitted = system.disperser.forward(grid.pan * coefficients)
     right_side = system.back_project(grid.dispersed - of_lamp - fitted)
+    if knowledge.areas:
+        right_side.addcmul_(known, held_at - held * coefficients)
     down, right = ((_KEPT_STEPS - 1) * weights for weights in (system.down, system.right))
     add_laplacian(right_side[:, :-1], chroma, down, right)
     change = system.solve(

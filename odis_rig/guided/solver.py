@@ -40,7 +40,9 @@ class Round(NamedTuple):
 
 
 PREVIEW = (Round(4, 45),) * 3 + (Round(2, 15),) * 2
-_PAIR_ROUNDS = (Round(4, 20),) * 2 + (Round(2, 40),) * 4
+_PAIR_ROUNDS = (Round(4, 20),) * 2 + (Round(2, 25),) * 4
+# Further iterations gain fine colour, and let plain areas drift, which only the network mends.
+_NETWORK_PAIR_ROUNDS = (Round(4, 20),) * 2 + (Round(2, 40),) * 4
 _SWEEP_ROUNDS = (Round(4, 40),) * 3 + (Round(2, 25),) * 4
 # The finest grid tells a wide frame little that the next one does not, and costs it most.
 _WIDE_PAIR_ROUNDS = (Round(4, 30),) * 4 + (Round(2, 10),)
@@ -52,10 +54,12 @@ def is_wide(extended_columns: int) -> bool:
     return extended_columns > _WIDE_FRAME_PX
 
 
-def rounds_for(frames: int, extended_columns: int) -> tuple[Round, ...]:
+def rounds_for(frames: int, extended_columns: int, for_network: bool = False) -> tuple[Round, ...]:
     if is_wide(extended_columns):
         return _WIDE_PAIR_ROUNDS if frames == 1 else _WIDE_SWEEP_ROUNDS
-    return _PAIR_ROUNDS if frames == 1 else _SWEEP_ROUNDS
+    if frames == 1:
+        return _NETWORK_PAIR_ROUNDS if for_network else _PAIR_ROUNDS
+    return _SWEEP_ROUNDS
 
 
 class Knowledge(NamedTuple):

@@ -15,7 +15,7 @@ from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import Floats, Mask
 from odis_rig.guided.noise import non_local_means, with_variances
 from odis_rig.guided.objects import Resolved, resolve_objects
-from odis_rig.guided.solver import Estimate, Knowledge, Round, solve_guided
+from odis_rig.guided.solver import Estimate, Knowledge, Round, rounds_for, solve_guided
 from odis_rig.optics.layout import Layout
 from odis_rig.optics.processor import CPU
 
@@ -61,6 +61,7 @@ def warm_start(
     *,
     denoise: Callable[[Floats, Variance], Floats] = non_local_means,
     rounds: Sequence[Round] | None = None,
+    for_network: bool = False,
     resolves_objects: bool = True,
 ) -> WarmStart:
     measurement = with_variances(measurement)
@@ -70,6 +71,7 @@ def warm_start(
     layout = Layout(measurement, device)
     grid = layout.grid(pan, bins_rows=True)
     knowledge = _knowledge(measurement, pan, layout, device)
+    rounds = rounds or rounds_for(len(measurement.frames), grid.pan.shape[3], for_network)
     estimate = whole = solve_guided(grid, knowledge, part_of(advance, 0.8), rounds)
     halved = layout.model.half_band_taps().to(grid.taps)
     resolved = resolve_objects(grid, halved, whole) if resolves_objects else None

@@ -13,7 +13,7 @@ from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import Floats
 from odis_rig.guided.confidence import Solution, solution_of
 from odis_rig.guided.polish import polished
-from odis_rig.guided.solver import Estimate
+from odis_rig.guided.solver import NOTHING, Estimate, Knowledge
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.basis import mix
 from odis_rig.optics.grid import doubled_colour
@@ -50,10 +50,12 @@ def solve_pdaun(
     denoise = partial(denoise_pan, model.network.pan_denoiser, device=device)
     # The network is run once, which would never repay TorchScript's profiling runs.
     with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
-        start = warm_start(measurement, part_of(advance, 0.8), device, denoise=denoise)
+        start = warm_start(
+            measurement, part_of(advance, 0.8), device, denoise=denoise, for_network=True
+        )
         older_share = _OLDER_SHARE / len(measurement.frames) ** _SWEEP_EXPONENT
         share = 1 if model.card.knows_sweeps else older_share
-        colour, error = refine(model.network, start.estimate, share)
+        colour, error = refine(model.network, start.estimate, share, start.knowledge)
         advance(0.2)
     solution = solution_of(start, colour, error)
     widened = solution.relative_error * model.card.error_scale
@@ -84,7 +86,9 @@ def denoise_pan(
     return np.asarray(denoised[0, 0].cpu().numpy() * peak)
 
 
-def refine(network: Pdaun, start: Estimate, share: float = 1) -> tuple[Tensor, Tensor]:
+def refine(
+    network: Pdaun, start: Estimate, share: float = 1, knowledge: Knowledge = NOTHING
+) -> tuple[Tensor, Tensor]:
     """The colour on the start's grid, and its expected error as a share of the mean band.
 
     The stages see the whole frame: in tiles, large plain areas lose their far edges, and 1 dB.
@@ -99,6 +103,5 @@ def refine(network: Pdaun, start: Estimate, share: float = 1) -> tuple[Tensor, T
         doubled_colour(image, view.start.grid.pan)
         for image in (modes, detail, log_error.exp().flip(turned))
     )
-    return detail.add_(
-        polished(start._replace(coefficients=modes.add_(start.coefficients))).colour
-    ), error
+    corrected = start._replace(coefficients=modes.add_(start.coefficients))
+    return detail.add_(polished(corrected, knowledge).colour), error

@@ -65,7 +65,7 @@ def write_example(
     effort = rng.uniform(*_EFFORTS)
     rounds = [
         one._replace(iterations=round(one.iterations * effort))
-        for one in rounds_for(len(measurement.frames), scene.shape[2])
+        for one in rounds_for(len(measurement.frames), scene.shape[2], for_network=True)
     ]
     start = warm_start(
         measurement,

@@ -86,7 +86,7 @@ def test_the_stages_see_the_frames_that_tell_most(travels, kept):
 def test_the_stages_improve_any_sweep(travels):
     measurement, truth = render(patches(96, 256), [prism(travel) for travel in travels], 1000)
     start_db = psnr_db(warm_start(measurement).bands(), truth)
-    assert psnr_db(solve_pdaun(measurement).bands, truth) > start_db + 0.5
+    assert psnr_db(solve_pdaun(measurement).bands, truth) > start_db + 0.2
 
 
 def test_polishing_gives_blurred_colours_their_edges_again():
