@@ -80,7 +80,7 @@ def _clip_each_example(_: nn.Module, inputs: object, outputs: tuple[Tensor, ...]
     """In the backward pass. Under a lamp of lines, one example can outweigh its whole batch."""
 
     def clipped(gradient: Tensor) -> Tensor:
-        norms = torch.linalg.vector_norm(gradient, dim=(1, 2, 3), keepdim=True)
+        norms: Tensor = torch.linalg.vector_norm(gradient, dim=(1, 2, 3), keepdim=True)
         return gradient * (_MOST_OVER_MEDIAN * norms.quantile(0.5) / (norms + 1e-20)).clamp(max=1)
 
     for maps in outputs[:2]:

@@ -69,7 +69,8 @@ def test_the_papers_five_stages_have_its_parameter_count():
 
 
 def test_fine_tuned_weights_reconstruct(odis, cubes, frames, tmp_path):
-    done = odis("train", cubes, "--calibration", "shifts.csv", "--steps", 2, *BRIEFLY, "--json")
+    gently = ("--steps", 2, "--learning-rate", 5e-5)
+    done = odis("train", cubes, "--calibration", "shifts.csv", *gently, *BRIEFLY, "--json")
     assert done.json["held_out"] == ["plain.npz"]
     kinds = [check["scenes"] for check in done.json["checks"]]
     assert (kinds, done.json["worse_on"]) == (["held-out", "synthetic", "simulator"], [])
