@@ -34,6 +34,8 @@ PAN_TILE_PX = 1100
 _OLDER_SHARE, _SWEEP_EXPONENT = 0.85, 0.25
 """Of the change, for stages that learnt from pairs alone. It halves their worst loss to the start,
 and is less the more frames that has seen."""
+_SHARE_WITH_KNOWN_AREAS = 0.5
+"""The stages never met such an area, and would pull the rows that it settles to their prior."""
 
 
 @torch.no_grad()
@@ -55,6 +57,7 @@ def solve_pdaun(
         )
         older_share = _OLDER_SHARE / len(measurement.frames) ** _SWEEP_EXPONENT
         share = 1 if model.card.knows_sweeps else older_share
+        share *= _SHARE_WITH_KNOWN_AREAS if measurement.known else 1
         colour, error = refine(model.network, start.estimate, share, start.knowledge)
         advance(0.2)
     solution = solution_of(start, colour, error)
