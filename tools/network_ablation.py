@@ -21,12 +21,13 @@ VARIANTS = {
     "guided": (Solver("guided"), nullcontext()),
     "no stages": (
         EAGER,
-        patch.object(inference, "refine", lambda _, start, *more: (start.colour, None)),
+        patch.object(inference, "refine", lambda _, start, *more: (start, None, None)),
     ),
-    "no last solve": (EAGER, patch.object(inference, "polished", lambda start, _: start)),
+    "no solve at bin 2": (EAGER, patch.object(inference, "refitted", lambda start, _: start)),
+    "no polish": (EAGER, patch.object(inference, "is_wide", lambda _: True)),
     "no Attn-PH": (EAGER, patch.object(AttnPH, "forward", lambda *_: 0)),
     "no DADC": (EAGER, patch.object(Dadc, "forward", lambda _, features, guide: features)),
-    "no closing solves": (EAGER, patch.object(stages, "spread", lambda grid, *_: 0 * grid.pan)),
+    "no closing solves": (EAGER, patch.object(stages, "spread", lambda one, *_: 0 * one.grid.pan)),
     "whole": (EAGER, nullcontext()),
 }
 

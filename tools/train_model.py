@@ -11,6 +11,7 @@ import typer
 from compositions import RealScenes
 from model_files import export_model, load_materials
 from numpy.random import Generator
+from polisher_training import polisher_objective, write_piece
 from safetensors.torch import load_file, save_file
 
 from odis_rig.core.bands import BAND_CENTRES_NM
@@ -21,7 +22,7 @@ from odis_rig.optics.processor import CPU, layer_dtype
 from odis_rig.pdaun.archive import MODEL_FOLDER
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.stages import unrolled
-from odis_rig.pdaun.weights import Card, load_weights, weights_file
+from odis_rig.pdaun.weights import Card, load_weights, placed, weights_file
 from odis_rig.training.compact import (
     PAN_SCENE_SIZE,
     PAN_SCENES,
@@ -30,7 +31,7 @@ from odis_rig.training.compact import (
     squared_error,
     stage_objective,
 )
-from odis_rig.training.examples import Batch, Examples, read_example, write_example
+from odis_rig.training.examples import Batch, Examples, read_example, solved, write_solved
 from odis_rig.training.loop import fit
 from odis_rig.training.materials import log_uniform
 from odis_rig.training.presets import PRESETS, Preset
@@ -44,7 +45,7 @@ WIDE_SHARE, ENLARGED_SHARE, REAL_SHARE = 0.1, 0.1, 0.45
 REAL_SPECTRA = 1500
 REFLECTANCES = ("munsell_matt_1269.npz", "tm30_reflectances_4880.npz", "iset_vrhel_354.npz")
 LAMPS = "tm30_lamps_318.npz"
-PAN_SEED, TRAINING_SEED, VALIDATION_SEED, STAGES_SEED = range(10, 14)
+PAN_SEED, TRAINING_SEED, VALIDATION_SEED, STAGES_SEED, POLISHER_SEED = range(10, 15)
 
 Work = Annotated[Path, typer.Argument(help="Holds the inputs, and takes the results.")]
 app = typer.Typer(pretty_exceptions_enable=False)
@@ -84,10 +85,11 @@ class Scenes:
 
 def start_of(work: Path) -> Pdaun:
     """From nothing, unless the work has weights to go on from."""
-    start, denoiser = work / "start.safetensors", work / "pan.safetensors"
+    start = work / "start.safetensors"
     network = load_weights(start).network if start.exists() else Pdaun()
-    if denoiser.exists():
-        network.pan_denoiser.load_state_dict(load_file(denoiser))
+    for name, layers in (("pan", network.pan_denoiser), ("polisher", network.polisher)):
+        if (trained := work / f"{name}.safetensors").exists():
+            layers.load_state_dict(load_file(trained))
     return network
 
 
@@ -123,16 +125,38 @@ def pan(work: Work, steps: int, learning_rate: float = 3e-3) -> None:
 
 
 @app.command()
-def examples(work: Work, first: int, count: int, validation: bool = False) -> None:
+def examples(
+    work: Work, first: int, count: int, validation: bool = False, pieces: bool = False
+) -> None:
     """Draw scenes, and for each a capture with its warm start. Validation has cubes of its own."""
     scenes = Scenes(work, "held-out" if validation else "cubes")
-    denoiser = start_of(work).pan_denoiser.to(layer_dtype(CPU), memory_format=torch.channels_last)
+    network = placed(start_of(work), CPU, layer_dtype(CPU))
     folder = work / ("validation" if validation else "examples")
-    folder.mkdir(exist_ok=True)
+    (folder / "pieces").mkdir(parents=True, exist_ok=True)
     for number in range(first, first + count):
         rng = np.random.default_rng([VALIDATION_SEED if validation else TRAINING_SEED, number])
         scene = scenes.draw(WIDE_SCENE_SIZE if rng.random() < WIDE_SHARE else SCENE_SIZE, rng)
-        write_example(scene, denoiser, rng, folder / f"{number:05d}.safetensors")
+        (start, truth), name = solved(scene, network.pan_denoiser, rng), f"{number:05d}.safetensors"
+        write_solved(start, truth, folder / name)
+        if pieces:
+            write_piece(network, start, truth, rng, folder / "pieces" / name)
+
+
+@app.command()
+def polisher(work: Work, steps: int, learning_rate: float = 2e-3) -> None:
+    """Train the polisher, on the pieces."""
+    network, losses = start_of(work), []
+    paths = sorted(work.glob("examples/pieces/*.safetensors"))
+
+    def report(step: int, loss: float) -> None:
+        losses.append(loss)
+        if step % 100 == 0:
+            print(f"step {step}: loss {np.mean(losses[-100:]):.3f} from the draft's", flush=True)
+
+    objective = polisher_objective(network.polisher, paths, steps, learning_rate)
+    fit(objective, work / "polisher.checkpoint", POLISHER_SEED, Processes(), report)
+    weights = {name: weight.contiguous() for name, weight in network.polisher.state_dict().items()}
+    save_file(weights, work / "polisher.safetensors")
 
 
 @app.command()

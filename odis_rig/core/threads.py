@@ -11,10 +11,12 @@ _MOST_THREADS = 4
 """Each holds frames of its own, and memory limits such work sooner than cores do."""
 
 
-def side_by_side(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+def side_by_side(
+    work: Callable[[_Item], _Result], items: Iterable[_Item], most_threads: int = _MOST_THREADS
+) -> list[_Result]:
     """The results, in order. Not for torch, which has threads of its own."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = ThreadPoolExecutor(min(cores or 1, _MOST_THREADS))
+    pool = ThreadPoolExecutor(min(cores or 1, most_threads))
     try:
         return list(pool.map(work, items))
     finally:

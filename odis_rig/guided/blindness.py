@@ -14,9 +14,9 @@ from torch.nn import functional
 
 from odis_rig.guided.settings import Settings
 from odis_rig.guided.solver import Estimate, Knowledge
-from odis_rig.guided.system import ColourSystem, colour_gain, data_weight, edge_weights
+from odis_rig.guided.system import colour_system
 from odis_rig.optics.basis import colour_basis, smooth_modes
-from odis_rig.optics.grid import binned, doubled_colour, halved, lamp_frames, operator
+from odis_rig.optics.grid import binned, doubled_colour, halved, lamp_frames
 
 SATURATION = 0.7
 """How far a drawn colour is from grey, over its mean band: 35°, as a strong paint is."""
@@ -47,14 +47,7 @@ def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
     to_grey = settings.grey_weight * settings.grey_spread / SATURATION * area
     to_grey *= min(_TUNED_WIDTH_PX / (_PIXEL_PX * grid.dispersed.shape[3]), 1) ** 2
     known = settings.known_weight * area * knowledge.held(grid.pan, estimate.basis)[0]
-    system = ColourSystem(
-        operator(grid).projected(basis),
-        colour_gain(grid, settings),
-        data_weight(grid, _PIXEL_PX, settings),
-        edge_weights(grid, chroma, _PIXEL_PX, 2, settings),
-        edge_weights(grid, chroma, _PIXEL_PX, 3, settings),
-        to_grey + known,
-    )
+    system = colour_system(grid, basis, chroma, to_grey + known, _PIXEL_PX, settings)
     system.free_levels(lamp_frames(grid, grey), settings.level_spread)
 
     generator = torch.Generator().manual_seed(0)

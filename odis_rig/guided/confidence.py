@@ -72,7 +72,8 @@ def solution_of(
     start: WarmStart, colour: Tensor | None = None, network_error: Tensor | None = None
 ) -> Solution:
     """The guided solver's, or that of a method which has found a better `colour` from it."""
-    colour = start.estimate.colour if colour is None else colour
+    finest = start.estimate.colour if colour is None else colour
+    colour = start.binned(finest)
     method = "untrained" if network_error is None else "network"
     weights = WEIGHTS[method, "pair" if len(start.measurement.frames) == 1 else "sweep"]._asdict()
     blind = blindness(start.whole, start.knowledge)
@@ -88,7 +89,7 @@ def solution_of(
         total += np.float32(weights[name] ** 2) * pan_term
     total[~valid] += _IN_INVALID_PIXELS**2
     measured = valid & (start.layout.on_pan_pixels(blind) < MOST_MEASURED)
-    return Solution(start.bands(colour), np.sqrt(total), measured, _resolution(start))
+    return Solution(start.bands(finest), np.sqrt(total), measured, _resolution(start))
 
 
 def blind_term(blind: Tensor, colour: Tensor, lamp: Tensor) -> Tensor:
@@ -104,14 +105,7 @@ def grid_terms(
 ) -> dict[str, Tensor]:
     """Squares, on the start's grid."""
     grid, coefficients, basis = start.estimate
-    lamp, disperser = basis[..., -1], operator(grid).projected(basis)
-
-    def beyond_noise(own: Tensor, pan: Tensor, frames: Tensor, variance: Tensor) -> Tensor:
-        light = pan * own
-        light[:, -1:] += pan
-        return (frames - disperser.forward(light)).square_().sub_(variance)
-
-    unexplained = by_blocks(beyond_noise, coefficients, grid.pan, grid.dispersed, grid.variance)
+    lamp, unexplained = basis[..., -1], start.estimate.misfit().square_().sub_(grid.variance)
     for frame in unexplained.mul_(grid.valid).split(1, 1):
         torch.clamp(_blurred(frame, 2), min=0, out=frame)
     to_scene = operator(grid).projected(lamp[..., None])

@@ -1,6 +1,5 @@
 """The solver that needs no training: PAN gives the detail, and a smooth colour is fitted."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,8 +9,9 @@ from torch.nn import functional
 
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.guided.lamp import refit_lamp, strips_of
+from odis_rig.guided.schedule import GUIDED, Round, Schedule, is_wide, rough_rounds
 from odis_rig.guided.settings import Settings, settings_for
-from odis_rig.guided.system import ColourSystem, colour_gain, data_weight, edge_weights
+from odis_rig.guided.system import colour_system
 from odis_rig.optics.basis import colour_basis, colour_of, mix, smooth_modes
 from odis_rig.optics.grid import (
     Grid,
@@ -28,38 +28,7 @@ from odis_rig.optics.grid import (
 )
 
 _LAMP_ROUNDS = 4
-_WIDE_FRAME_PX = 1100
 _WHITE_COSINE = 0.85
-
-
-class Round(NamedTuple):
-    """One reweighted least-squares solve, on pixels binned by 8, 4 or 2."""
-
-    pixel_px: int
-    iterations: int
-
-
-PREVIEW = (Round(4, 45),) * 3 + (Round(2, 15),) * 2
-_PAIR_ROUNDS = (Round(4, 20),) * 2 + (Round(2, 25),) * 4
-# Further iterations gain fine colour, and let plain areas drift, which only the network mends.
-_NETWORK_PAIR_ROUNDS = (Round(4, 20),) * 2 + (Round(2, 40),) * 4
-_SWEEP_ROUNDS = (Round(4, 40),) * 3 + (Round(2, 25),) * 4
-# The finest grid tells a wide frame little that the next one does not, and costs it most.
-_WIDE_PAIR_ROUNDS = (Round(4, 30),) * 4 + (Round(2, 10),)
-_WIDE_SWEEP_ROUNDS = (Round(4, 28),) * 4 + (Round(2, 8),)
-_PAIR_START, _SWEEP_START = (Round(8, 50),) * 3, (Round(8, 70),) * 4
-
-
-def is_wide(extended_columns: int) -> bool:
-    return extended_columns > _WIDE_FRAME_PX
-
-
-def rounds_for(frames: int, extended_columns: int, for_network: bool = False) -> tuple[Round, ...]:
-    if is_wide(extended_columns):
-        return _WIDE_PAIR_ROUNDS if frames == 1 else _WIDE_SWEEP_ROUNDS
-    if frames == 1:
-        return _NETWORK_PAIR_ROUNDS if for_network else _PAIR_ROUNDS
-    return _SWEEP_ROUNDS
 
 
 class Knowledge(NamedTuple):
@@ -76,6 +45,9 @@ class Knowledge(NamedTuple):
         colours = (colour.clamp(min=1e-5) for _, colour in self.areas)
         alike = (one for one in colours if functional.cosine_similarity(one, lamp) > _WHITE_COSINE)
         return next(alike, lamp)
+
+    def flipped(self, axes: list[int]) -> "Knowledge":
+        return self._replace(areas=tuple((area.flip(axes), one) for area, one in self.areas))
 
     def held(self, like: Tensor, basis: Tensor) -> tuple[Tensor, Tensor]:
         """On the grid of `like`: how far each pixel is known, and that times its coefficients."""
@@ -102,6 +74,17 @@ class Estimate(NamedTuple):
     def colour(self) -> Tensor:
         return colour_of(self.coefficients, self.basis)
 
+    def misfit(self) -> Tensor:
+        """What the dispersed frames hold beyond this estimate's."""
+        grid, disperser = self.grid, operator(self.grid).projected(self.basis)
+
+        def of_rows(coefficients: Tensor, pan: Tensor, frames: Tensor) -> Tensor:
+            light = pan * coefficients
+            light[:, -1:] += pan
+            return frames - disperser.forward(light)
+
+        return by_blocks(of_rows, self.coefficients, grid.pan, grid.dispersed)
+
     def coarsened(self) -> "Estimate":
         """Binned by two more, with the same misfit of the dispersed frames."""
         grid, coefficients, basis = self
@@ -115,13 +98,13 @@ def solve_guided(
     grid: Grid,
     knowledge: Knowledge = NOTHING,
     advance: Advance = ignore,
-    rounds: Sequence[Round] | None = None,
+    schedule: Schedule = GUIDED,
     settings: Settings | None = None,
 ) -> Estimate:
     """`grid` has its rows binned by two, and the estimate its columns too. The lamp is fitted as
     well, unless it is known."""
     settings = settings or settings_for(grid.dispersed.shape[1])
-    rounds = rounds or rounds_for(grid.dispersed.shape[1], grid.pan.shape[3])
+    rounds = schedule.rounds(grid.dispersed.shape[1], grid.pan.shape[3])
     modes = smooth_modes(settings.modes).to(grid.pan.device)
     strips = strips_of(grid)
     passed = torch.ones_like(modes.T[:1]) if knowledge.passed is None else knowledge.passed
@@ -162,10 +145,9 @@ def solve_guided(
 
 
 def _rough_start(grid: Grid, basis: Tensor, knowledge: Knowledge, settings: Settings) -> Tensor:
-    """Colours that span a wide frame converge slowly, and cheapest on pixels binned by eight."""
     rough = binned(grid, basis[..., -1])
     unknowns = rough.pan.new_zeros(1, basis.shape[2], *rough.pan.shape[2:])
-    for this in _PAIR_START if grid.dispersed.shape[1] == 1 else _SWEEP_START:
+    for this in rough_rounds(grid.dispersed.shape[1]):
         unknowns, _ = _reweighted_solve(rough, unknowns, basis, this, knowledge, settings)
     return doubled_colour(unknowns, rough.pan)
 
@@ -210,14 +192,8 @@ def _reweighted_solve(
         settings.positive_weight * area * (shortfall / settings.full_shortfall).clamp(0, 1)
     )
     held, held_at = knowledge.held(grid.pan, basis)
-    system = ColourSystem(
-        operator(grid).projected(basis),
-        colour_gain(grid, settings),
-        data_weight(grid, this.pixel_px, settings),
-        edge_weights(grid, chroma, this.pixel_px, 2, settings),
-        edge_weights(grid, chroma, this.pixel_px, 3, settings),
-        to_grey + to_positive + settings.known_weight * area * held,
-    )
+    anchor = to_grey + to_positive + settings.known_weight * area * held
+    system = colour_system(grid, basis, chroma, anchor, this.pixel_px, settings)
     of_lamp = lamp_frames(grid, lamp)
     system.free_levels(of_lamp, settings.level_spread)
     target = grid.dispersed - of_lamp

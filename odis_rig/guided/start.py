@@ -15,7 +15,9 @@ from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import Floats, Mask
 from odis_rig.guided.noise import non_local_means, with_variances
 from odis_rig.guided.objects import Resolved, resolve_objects
-from odis_rig.guided.solver import Estimate, Knowledge, Round, rounds_for, solve_guided
+from odis_rig.guided.schedule import GUIDED, Schedule
+from odis_rig.guided.solver import Estimate, Knowledge, solve_guided
+from odis_rig.optics.grid import Grid, doubled, halved
 from odis_rig.optics.layout import Layout
 from odis_rig.optics.processor import CPU
 
@@ -24,6 +26,7 @@ _SURFACE_SHARE = 0.07
 hold its colour drifts along the rows, which the frames cannot tell from a change of level."""
 _SURFACE_RATIO = 1.3
 _SURFACE_STEP = 0.04
+_MOST_LEVEL = 1.2
 
 
 class WarmStart(NamedTuple):
@@ -41,16 +44,28 @@ class WarmStart(NamedTuple):
     estimate: Estimate
     """Smooth spectra for the scene less its resolved objects: what other methods improve."""
 
+    def unbinned_grid(self) -> Grid:
+        """With the level that the solver found for each dispersed frame."""
+        grid, solved_on = self.layout.grid(self.pan), self.whole.grid
+        found, read = (one.dispersed.mean((2, 3), keepdim=True) for one in (solved_on, grid))
+        grid.dispersed.mul_((found / read).nan_to_num(1).clamp(1 / _MOST_LEVEL, _MOST_LEVEL))
+        return grid
+
+    def binned(self, colour: Tensor) -> Tensor:
+        """On the estimate's grid, from that one or from the unbinned one."""
+        return colour if colour.shape[2] == self.whole.grid.pan.shape[2] else halved(colour)
+
     def bands(self, colour: Tensor | None = None) -> Floats:
-        """On the camera's pixels, from the estimate's colour or from a better one."""
-        colour = self.estimate.colour if colour is None else colour
+        """On the camera's pixels, from the estimate's colour or from a better one. That may be on
+        the unbinned grid, unless there are resolved objects."""
+        colour, pan = self.estimate.colour if colour is None else colour, self.whole.grid.pan
         if self.resolved:
             colour = self.resolved.over(colour, self.resolved.colours)
         for area, known in self.knowledge.areas:
-            colour = torch.where(
-                functional.avg_pool2d(area, 2) == 1, known[..., None, None], colour
-            )
-        return self.layout.bands(colour, self.whole.grid.pan, self.pan)
+            inside = functional.avg_pool2d(area, area.shape[2] // colour.shape[2]) == 1
+            colour = torch.where(inside, known[..., None, None], colour)
+        weight = pan if colour.shape[2] == pan.shape[2] else doubled(pan)
+        return self.layout.bands(colour, weight, self.pan)
 
 
 @torch.no_grad()
@@ -60,8 +75,7 @@ def warm_start(
     device: torch.device = CPU,
     *,
     denoise: Callable[[Floats, Variance], Floats] = non_local_means,
-    rounds: Sequence[Round] | None = None,
-    for_network: bool = False,
+    schedule: Schedule = GUIDED,
     resolves_objects: bool = True,
 ) -> WarmStart:
     measurement = with_variances(measurement)
@@ -71,12 +85,11 @@ def warm_start(
     layout = Layout(measurement, device)
     grid = layout.grid(pan, bins_rows=True)
     knowledge = _knowledge(measurement, pan, layout, device)
-    rounds = rounds or rounds_for(len(measurement.frames), grid.pan.shape[3], for_network)
-    estimate = whole = solve_guided(grid, knowledge, part_of(advance, 0.8), rounds)
-    halved = layout.model.half_band_taps().to(grid.taps)
-    resolved = resolve_objects(grid, halved, whole) if resolves_objects else None
+    estimate = whole = solve_guided(grid, knowledge, part_of(advance, 0.8), schedule)
+    fine_taps = layout.model.half_band_taps().to(grid.taps)
+    resolved = resolve_objects(grid, fine_taps, whole) if resolves_objects else None
     if resolved:  # Their lines have misled the fit of the lamp, and so every other spectrum.
-        estimate = solve_guided(resolved.removed_from(grid, halved), knowledge, ignore, rounds)
+        estimate = solve_guided(resolved.removed_from(grid, fine_taps), knowledge, ignore, schedule)
     advance(0.1)
     return WarmStart(measurement, layout, pan, knowledge, whole, resolved, estimate)
 

@@ -1,6 +1,5 @@
 """The least-squares problem in which PAN gives the detail and only the colour is unknown."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -8,11 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats
 from odis_rig.guided.search import Equations, Search
 from odis_rig.guided.settings import Settings
 from odis_rig.optics.forward import Disperser
-from odis_rig.optics.grid import Grid
+from odis_rig.optics.grid import Grid, operator
 
 
 def colour_gain(grid: Grid, settings: Settings) -> Tensor:
@@ -84,6 +84,7 @@ class ColourSystem:
         self.down = down
         self.right = right
         self.anchor = anchor
+        self._has_free_levels = False
         self.level_weight = weight.new_zeros(()).expand_as(weight)
         self.level_precision = torch.ones_like(weight[:, :, :1, :1])
 
@@ -93,7 +94,7 @@ class ColourSystem:
         Colour can pass for such a change by drifting along the rows: 0.3% over 2000 px looks like
         a drift of 6 px of dispersion, which is 20 nm.
         """
-        self.level_weight = self.weight * frames
+        self._has_free_levels, self.level_weight = True, self.weight * frames
         self.level_precision = (self.level_weight * frames).sum((2, 3), True) + spread**-2
 
     def excess(self, misfit: Tensor) -> Tensor:
@@ -101,7 +102,9 @@ class ColourSystem:
         return (self.level_weight * misfit).sum((2, 3), True) / self.level_precision
 
     def back_project(self, target: Tensor) -> Tensor:
-        weighted = torch.addcmul(self.weight * target, self.level_weight, -self.excess(target))
+        weighted = self.weight * target
+        if self._has_free_levels:
+            weighted.addcmul_(self.level_weight, -self.excess(target))
         return self.disperser.adjoint(weighted) * self.gain
 
     def apply(self, field: Tensor) -> Tensor:
@@ -121,8 +124,8 @@ class ColourSystem:
 
         if len(sides) == 1:
             return torch.from_numpy(one(0))[None].to(right_side)
-        with ThreadPoolExecutor(threads) as pool:
-            return torch.from_numpy(np.stack([*pool.map(one, range(len(sides)))])).to(right_side)
+        solved = side_by_side(one, range(len(sides)), threads)
+        return torch.from_numpy(np.stack(solved)).to(right_side)
 
     @cached_property
     @torch.no_grad()
@@ -138,6 +141,20 @@ class ColourSystem:
             *(self.anchor, gain.square() * reached),
         )
         return [Search(Equations(*one)) for one in zip(*map(_array, parts), strict=True)]
+
+
+def colour_system(
+    grid: Grid, basis: Tensor, chroma: Tensor, anchor: Tensor, pixel_px: int, settings: Settings
+) -> ColourSystem:
+    """`chroma` is an earlier estimate of the modes' coefficients, whose edges the prior spares."""
+    return ColourSystem(
+        operator(grid).projected(basis),
+        colour_gain(grid, settings),
+        data_weight(grid, pixel_px, settings),
+        edge_weights(grid, chroma, pixel_px, 2, settings),
+        edge_weights(grid, chroma, pixel_px, 3, settings),
+        anchor,
+    )
 
 
 def _array(tensor: Tensor) -> Floats:

@@ -104,30 +104,41 @@ class Layout:
         _, placed = self._placed(Frame(self._measurement.pan.pixels, mask), 1)
         return functional.pad(placed, (self.left_px, self.model.right_px))
 
-    def bands(self, colour: Tensor, binned_pan: Tensor, denoised_pan: Floats) -> Floats:
+    def pan_noise(self, denoised_pan: Floats) -> Tensor:
+        """On the extended grid: PAN's standard deviation, and what the denoiser took from it."""
+        frame, peak = self._measurement.pan, peak_level(denoised_pan)
+        assert frame.variance
+        sigma = np.sqrt(frame.variance.slope * denoised_pan.clip(0) + frame.variance.floor)
+        images = (Frame(image, frame.valid) for image in (sigma, frame.pixels - denoised_pan))
+        placed = [torch.mul(*self._placed(image, peak)) for image in images]
+        return functional.pad(torch.cat(placed, 1), (self.left_px, self.model.right_px))
+
+    def bands(self, colour: Tensor, weight_pan: Tensor, denoised_pan: Floats) -> Floats:
         """Share out each pixel of PAN by the colour around it, where bright pixels count most."""
         bands = np.empty((colour.shape[1], *denoised_pan.shape), np.float32)
         total = by_blocks(lambda part: part.clamp(min=1e-6).sum(1, keepdim=True), colour)
-        per_light = denoised_pan.clip(0) / self.on_pan_pixels(total * binned_pan)
-        shares, weight = colour[0].cpu().numpy(), binned_pan[0, 0].cpu().numpy()
+        per_light = denoised_pan.clip(0) / self.on_pan_pixels(total * weight_pan)
+        shares, weight = colour[0].cpu().numpy(), weight_pan[0, 0].cpu().numpy()
 
         def fill(index: int) -> None:
             light = np.maximum(shares[index], np.float32(1e-6)) * weight
-            np.multiply(self._from_binned(light), per_light, out=bands[index])
+            np.multiply(self._from_grid(light), per_light, out=bands[index])
 
         side_by_side(fill, range(len(bands)))
         return bands
 
-    def on_pan_pixels(self, binned_field: Tensor) -> Floats:
-        """Bring one (1, 1, rows, columns) field of the grid binned by two back to the frames."""
-        return self._from_binned(binned_field[0, 0].cpu().numpy())
+    def on_pan_pixels(self, field: Tensor) -> Floats:
+        """Bring a (1, 1, rows, columns) field, binned by two or not, back to the frames."""
+        return self._from_grid(field[0, 0].cpu().numpy())
 
     def unplaced(self, image: Tensor) -> Floats:
         """Bring one (rows, columns) image of the grid back to the frames."""
         return self._unplaced(image.cpu().numpy())
 
-    def _from_binned(self, image: Floats) -> Floats:
-        return self._unplaced(cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR))
+    def _from_grid(self, image: Floats) -> Floats:
+        if len(image) < self._shape[0] + -self._shape[0] % BLOCK_PX:
+            image = np.asarray(cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR))
+        return self._unplaced(image)
 
     def _unplaced(self, image: Pixels) -> Floats:
         field = image[: self._shape[0], self.left_px :][:, : self._shape[1]]

@@ -3,22 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from odis_rig.pdaun.layers import Residual, conv, stacked, zeroed
+from odis_rig.pdaun.layers import Doubling, Residual, conv, halving, stacked, zeroed
 from odis_rig.pdaun.transformer import Block
-
-
-def _halving(inputs: int, outputs: int) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, 3, 2, 1)
-
-
-class Doubling(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__()
-        self.spread = nn.ConvTranspose2d(inputs, outputs, 2, 2)
-
-    def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
-        doubled: Tensor = self.spread(coarse)
-        return skip + doubled[:, :, : skip.shape[2], : skip.shape[3]]
 
 
 class PanPyramid(nn.Module):
@@ -28,7 +14,7 @@ class PanPyramid(nn.Module):
         super().__init__()
         self.enter = conv(inputs, width // 2)
         self.levels = nn.ModuleList(
-            nn.Sequential(nn.SiLU(), _halving(finer, width), Residual(width))
+            nn.Sequential(nn.SiLU(), halving(finer, width), Residual(width))
             for finer in (width // 2, width, width)
         )
 
@@ -56,9 +42,9 @@ class Denoiser(nn.Module):
         self.from_pan = nn.Conv2d(width, first, 1)
         self.from_memory = zeroed(nn.Conv2d(first, first, 1))
         self.encode_first = Residual(first)
-        self.down_second = _halving(first, second)
+        self.down_second = halving(first, second)
         self.encode_second = Block(second, width, "rows")
-        self.down_third = _halving(second, third)
+        self.down_third = halving(second, third)
         self.bottom = nn.ModuleList(Block(third, width, span) for span in ("frame", "rows"))
         self.up_second = Doubling(third, second)
         self.decode_second = Block(second, width, "columns")

@@ -12,9 +12,9 @@ from odis_rig.core.measurement import Measurement, Variance
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import Floats
 from odis_rig.guided.confidence import Solution, solution_of
-from odis_rig.guided.polish import polished
+from odis_rig.guided.schedule import FOR_NETWORK, is_wide
 from odis_rig.guided.solver import NOTHING, Estimate, Knowledge
-from odis_rig.guided.start import warm_start
+from odis_rig.guided.start import WarmStart, warm_start
 from odis_rig.optics.basis import mix
 from odis_rig.optics.grid import doubled_colour
 from odis_rig.optics.layout import peak_level
@@ -23,6 +23,7 @@ from odis_rig.pdaun.archive import load_model
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.paper import PaperPdaun
 from odis_rig.pdaun.paper_inference import solve_unrolled
+from odis_rig.pdaun.polish import BROAD_MODES, Draft, polish, refitted
 from odis_rig.pdaun.stages import unrolled
 from odis_rig.pdaun.tiles import blended, spans
 from odis_rig.pdaun.view import View, spreads_px
@@ -34,8 +35,9 @@ PAN_TILE_PX = 1100
 _OLDER_SHARE, _SWEEP_EXPONENT = 0.85, 0.25
 """Of the change, for stages that learnt from pairs alone. It halves their worst loss to the start,
 and is less the more frames that has seen."""
+
 _SHARE_WITH_KNOWN_AREAS = 0.5
-"""The stages never met such an area, and would pull the rows that it settles to their prior."""
+"""Such an area makes the start better than any that the stages have met."""
 
 
 @torch.no_grad()
@@ -53,14 +55,14 @@ def solve_pdaun(
     # The network is run once, which would never repay TorchScript's profiling runs.
     with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
         start = warm_start(
-            measurement, part_of(advance, 0.8), device, denoise=denoise, for_network=True
+            measurement, part_of(advance, 0.8), device, denoise=denoise, schedule=FOR_NETWORK
         )
         older_share = _OLDER_SHARE / len(measurement.frames) ** _SWEEP_EXPONENT
         share = 1 if model.card.knows_sweeps else older_share
         share *= _SHARE_WITH_KNOWN_AREAS if measurement.known else 1
-        colour, error = refine(model.network, start.estimate, share, start.knowledge)
+        refined = refine(model.network, start, share)
         advance(0.2)
-    solution = solution_of(start, colour, error)
+    solution = solution_of(*refined)
     widened = solution.relative_error * model.card.error_scale
     return solution._replace(relative_error=widened, model=model.name)
 
@@ -89,16 +91,34 @@ def denoise_pan(
     return np.asarray(denoised[0, 0].cpu().numpy() * peak)
 
 
-def refine(
-    network: Pdaun, start: Estimate, share: float = 1, knowledge: Knowledge = NOTHING
-) -> tuple[Tensor, Tensor]:
-    """The colour on the start's grid, and its expected error as a share of the mean band.
+def refine(network: Pdaun, start: WarmStart, share: float = 1) -> tuple[WarmStart, Tensor, Tensor]:
+    """The start with a cleaner PAN frame, the colour, and its error as a share of the mean band.
 
-    The stages see the whole frame: in tiles, large plain areas lose their far edges, and 1 dB.
+    The colour is on the camera's pixels, or for a wide frame on the start's grid. Resolved objects
+    keep it there too, since their light is taken out of that grid's frames alone.
+    """
+    draft, detail = drafted(network, start.estimate, share, start.knowledge)
+    pan, layout = draft.estimate.grid.pan, start.layout
+    colour = detail.add_(draft.estimate.colour)
+    if is_wide(2 * pan.shape[3]) or start.resolved:
+        return start, colour, draft.error
+    unbinned, pan_noise = draft.doubled(start.unbinned_grid()), layout.pan_noise(start.pan)
+    change, pan_change = polish(network.polisher, unbinned, pan_noise, start.knowledge)
+    cleaner = start.pan + np.float32(peak_level(start.pan)) * layout.on_pan_pixels(pan_change)
+    colour = doubled_colour(colour, pan).add_(mix(draft.estimate.basis, change))
+    return start._replace(pan=cleaner), colour, draft.error
+
+
+def drafted(
+    network: Pdaun, start: Estimate, share: float = 1, knowledge: Knowledge = NOTHING
+) -> tuple[Draft, Tensor]:
+    """The stages' answer on the start's grid, and the band detail that they add to its modes.
+
+    They see the whole frame: in tiles, large plain areas lose their far edges, and 1 dB.
     """
     view = View.of(start)
     turned = [3] if spreads_px(view.start.grid.taps)[0, 0] < 0 else []
-    (*_, colour), log_error = unrolled(network, view.flipped(turned))
+    (*_, colour), log_error = unrolled(network, view.flipped(turned), knowledge.flipped(turned))
     change = (colour.flip(turned) - view.start.colour).mul_(share)
     modes = mix(torch.linalg.pinv(start.basis, rtol=1e-4), change)
     detail = change.sub_(mix(start.basis, modes))
@@ -107,4 +127,6 @@ def refine(
         for image in (modes, detail, log_error.exp().flip(turned))
     )
     corrected = start._replace(coefficients=modes.add_(start.coefficients))
-    return detail.add_(polished(corrected, knowledge).colour), error
+    corrected = refitted(corrected, knowledge)
+    broad = corrected.coefficients[:, :BROAD_MODES] - start.coefficients[:, :BROAD_MODES]
+    return Draft(corrected, broad, error), detail

@@ -9,6 +9,10 @@ def conv(inputs: int, outputs: int) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, 3, padding=1)
 
 
+def halving(inputs: int, outputs: int) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, 3, 2, 1)
+
+
 def zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Module:
     """Start a branch from no effect, so that training begins at the physics' answer."""
     for parameter in layer.parameters():
@@ -41,3 +45,13 @@ class Residual(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         changed: Tensor = features + self.branch(features)
         return changed
+
+
+class Doubling(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.spread = nn.ConvTranspose2d(inputs, outputs, 2, 2)
+
+    def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
+        doubled: Tensor = self.spread(coarse)
+        return skip + doubled[:, :, : skip.shape[2], : skip.shape[3]]

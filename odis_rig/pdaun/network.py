@@ -7,6 +7,7 @@ from odis_rig.guided.settings import Settings
 from odis_rig.pdaun.denoiser import Denoiser, PanPyramid
 from odis_rig.pdaun.layers import zeroed
 from odis_rig.pdaun.pan_denoiser import PanDenoiser
+from odis_rig.pdaun.polish import Polisher
 from odis_rig.pdaun.spreading import CONTROL_COUNT
 from odis_rig.pdaun.view import DETAIL_MAPS
 
@@ -40,3 +41,4 @@ class Pdaun(nn.Module):
         self.denoisers = nn.ModuleList(
             Denoiser(inputs, count, CONTROL_COUNT, width, _CONDITIONS + 1) for count in outputs
         )
+        self.polisher = Polisher()

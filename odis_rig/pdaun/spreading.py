@@ -5,20 +5,17 @@ Convolutions learn that slowly. Here the network only says where colours are ali
 is of each, and least squares carries the consequences as far as they reach.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.guided.settings import Settings
-from odis_rig.guided.system import (
-    ColourSystem,
-    add_laplacian,
-    colour_gain,
-    data_weight,
-    edge_weights,
-)
+from odis_rig.guided.solver import Estimate, Knowledge
+from odis_rig.guided.system import ColourSystem, add_laplacian, colour_system
 from odis_rig.optics.conjugate_gradients import solve_with_gradient
-from odis_rig.optics.grid import Grid, halved, operator
+from odis_rig.optics.grid import operator
 
 _VOTED_MODES = 4
 _CONTROLS = (5, 1, 2, 1, _VOTED_MODES, 1)
@@ -26,25 +23,33 @@ _CONTROLS = (5, 1, 2, 1, _VOTED_MODES, 1)
 weight; the misfit to remove; the steps of colour to remove, down and right; the colour to remove;
 the change that each pixel votes for; and a factor of all anchors."""
 CONTROL_COUNT = sum(_CONTROLS)
-_ITERATIONS = 36
-_COARSE_ITERATIONS = 50
-_STAGES_PIXEL_PX = 4
+
+
+class Spreading(NamedTuple):
+    """One solve, as it is while all controls are zero."""
+
+    pixel_px: int
+    iterations: int
+    anchor_weight: float
+    """The pull towards the colours as they came, for each of the grid's pixels."""
+    settings: Settings
+    unwanted_misfit: float = 0
+    """The share of the start's misfit that is removed."""
+    unwanted_steps: float = 0
+    """The share of each step between the colours as they came that the prior resists."""
 
 
 def spread(
-    grid: Grid, basis: Tensor, light: Tensor, misfit: Tensor, start_misfit: Tensor, controls: Tensor
+    estimate: Estimate,
+    misfit: Tensor,
+    start_misfit: Tensor,
+    controls: Tensor,
+    how: Spreading,
+    knowledge: Knowledge,
 ) -> Tensor:
-    """The change of coefficients that fits the dispersed frames again, as the warm start did.
-
-    `light` is PAN times the coefficients. It and the misfits are on the stages' grid. The rest,
-    and the change, are on `grid`, which is that one or is binned by two.
-    """
-    binning, count, settings = light.shape[2] // grid.pan.shape[2], light.shape[1] - 1, Settings()
-    pixel_px = _STAGES_PIXEL_PX * binning
-    light, misfit, start_misfit = (
-        halved(image) if binning > 1 else image for image in (light, misfit, start_misfit)
-    )
-    chroma = light[:, :count].detach() / grid.pan
+    """The change of coefficients that takes the estimate's `misfit` back to that of its start."""
+    grid, coefficients, basis = estimate
+    chroma, count = coefficients[:, :-1].detach(), coefficients.shape[1] - 1
     logs, unwanted_misfit, unwanted_steps, unwanted_colour, votes, hold = controls.split(
         _CONTROLS, 1
     )
@@ -53,29 +58,45 @@ def spread(
     # that it does, and would drive them all to their limit.
     common = logs[:, [0, 1, 4]].mean((1, 2, 3), keepdim=True)
     to_lower, to_next, broad, narrow, trust = (logs - common + common.detach()).exp().split(1, 1)
-    down = edge_weights(grid, chroma, pixel_px, 2, settings) * to_lower[:, :, 1:]
-    right = edge_weights(grid, chroma, pixel_px, 3, settings) * to_next[..., 1:]
-    area = 30 * (pixel_px / 8) ** 2 * (grid.pan + settings.dark_level)
-    area = area * torch.exp(8 * torch.tanh(hold / 4))
-    anchor = torch.cat([area * broad] * 2 + [area * narrow] * (count - 1), 1)
+    area = grid.pan + how.settings.dark_level
+    held = how.anchor_weight * area * torch.exp(8 * torch.tanh(hold / 4))
+    anchor = torch.cat([held * broad] * 2 + [held * narrow] * (count - 1), 1)
+    system = colour_system(grid, basis, chroma, anchor, how.pixel_px, how.settings)
     to_sensor = operator(grid).projected(basis[:, :, count:])
-    weight = data_weight(grid, pixel_px // 2, settings) * to_sensor.forward(trust).clamp(min=0)
-    gain = colour_gain(grid, settings)
-    system = ColourSystem(operator(grid).projected(basis), gain, weight, down, right, anchor)
+    system.weight = system.weight * to_sensor.forward(trust).clamp(min=0)
+    system.down, system.right = system.down * to_lower[:, :, 1:], system.right * to_next[..., 1:]
 
     wanted = functional.pad(0.3 * votes, (0, 0, 0, 0, 0, count - _VOTED_MODES))
+    resisted = -how.unwanted_steps - 0.2 * unwanted_steps
     pulls = add_laplacian(
         anchor[:, :count] * (wanted - 0.2 * unwanted_colour * chroma),
         chroma,
-        -0.2 * down * unwanted_steps[:, :1, 1:],
-        -0.2 * right * unwanted_steps[:, 1:, :, 1:],
+        system.down * resisted[:, :1, 1:],
+        system.right * resisted[:, 1:, :, 1:],
     )
-    right_side = system.back_project(
-        misfit - (1 - to_sensor.forward(unwanted_misfit)) * start_misfit
-    )
+    kept = 1 - how.unwanted_misfit - to_sensor.forward(unwanted_misfit)
+    right_side = system.back_project(misfit - kept * start_misfit)
     right_side = right_side + functional.pad(pulls, (0, 0, 0, 0, 0, 1))
-    iterations = _ITERATIONS if binning == 1 else _COARSE_ITERATIONS
+    return solved_change(estimate, system, right_side, how, knowledge)
+
+
+def solved_change(
+    estimate: Estimate,
+    system: ColourSystem,
+    right_side: Tensor,
+    how: Spreading,
+    knowledge: Knowledge,
+) -> Tensor:
+    """Of the estimate's coefficients, with each known area held to its spectrum."""
+    grid, coefficients, basis = estimate
+    if knowledge.areas:
+        known, known_at = knowledge.held(grid.pan, basis)
+        firmness = (
+            how.settings.known_weight * how.pixel_px**2 * (grid.pan + how.settings.dark_level)
+        )
+        system.anchor = system.anchor + firmness * known
+        right_side = right_side + firmness * (known_at - known * coefficients)
     change = solve_with_gradient(
-        system.apply, lambda one: system.solve(one, iterations), right_side
+        system.apply, lambda one: system.solve(one, how.iterations), right_side
     )
-    return change * (gain / grid.pan)
+    return change * (system.gain / grid.pan)

@@ -10,20 +10,24 @@ from torch.nn import functional
 
 from odis_rig.core.bands import BAND_COUNT
 from odis_rig.guided.settings import Settings
-from odis_rig.guided.solver import Estimate
+from odis_rig.guided.solver import NOTHING, Estimate, Knowledge
 from odis_rig.guided.system import colour_gain
 from odis_rig.optics.basis import colour_of, mix
-from odis_rig.optics.grid import Grid, binned, doubled, doubled_colour, operator
+from odis_rig.optics.grid import Grid, binned, doubled, doubled_colour, halved, operator
 from odis_rig.pdaun.data_term import DataTerm
 from odis_rig.pdaun.layers import local_mean
 from odis_rig.pdaun.network import CHANNELS, FURTHER_MODES, Pdaun
-from odis_rig.pdaun.spreading import CONTROL_COUNT, spread
+from odis_rig.pdaun.spreading import CONTROL_COUNT, Spreading, spread
 from odis_rig.pdaun.view import View, spreads_px
 
 _FINE_SHARES = (CHANNELS, 1, BAND_COUNT, 1, CONTROL_COUNT)
+_EARLY = Spreading(8, 50, 30, Settings(model_error=0.12))
+_LAST = _EARLY._replace(pixel_px=4, iterations=36, anchor_weight=7.5)
 
 
-def unrolled(network: Pdaun, view: View) -> tuple[list[Tensor], Tensor]:
+def unrolled(
+    network: Pdaun, view: View, knowledge: Knowledge = NOTHING
+) -> tuple[list[Tensor], Tensor]:
     """Each stage's colour, and the log of the last one's expected error.
 
     The view's first frame must have blue to the left. The error is the root mean
@@ -66,10 +70,16 @@ def unrolled(network: Pdaun, view: View) -> tuple[list[Tensor], Tensor]:
         step, trust, *last = fine.split(_FINE_SHARES[: 5 if denoiser is denoisers[-1] else 2], 1)
         coefficients = coefficients + free * (0.15 * step + scale * trust * per_light * increment)
 
-        light, solved_on = pan * coefficients, grid if last else binned(grid, lamp)
-        controls = doubled(controls) + last[2] if last else controls
-        change = spread(solved_on, basis, light, data.misfit(light), start_misfit, controls)
-        coefficients = coefficients + (change if last else doubled_colour(change, solved_on.pan))
+        light = pan * coefficients
+        misfits = (data.misfit(light), start_misfit)
+        if last:
+            stepped, controls = Estimate(grid, coefficients, basis), doubled(controls) + last[2]
+            coefficients = coefficients + spread(stepped, *misfits, controls, _LAST, knowledge)
+        else:
+            coarse = binned(grid, lamp)
+            stepped = Estimate(coarse, halved(light) / coarse.pan, basis)
+            change = spread(stepped, *(halved(one) for one in misfits), controls, _EARLY, knowledge)
+            coefficients = coefficients + doubled_colour(change, coarse.pan)
 
         dual = dual + fitted - pan * coefficients.detach()
         colours.append(colour_of(coefficients, basis) + further_colour)

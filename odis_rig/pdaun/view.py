@@ -9,7 +9,7 @@ from torch.nn import functional
 from odis_rig.guided.settings import Settings
 from odis_rig.guided.solver import Estimate
 from odis_rig.guided.system import data_weight
-from odis_rig.optics.grid import Grid, halved, lamp_frames, operator
+from odis_rig.optics.grid import Grid, halved, operator
 
 DETAIL_MAPS = 4
 _SHARES_OF_TRAVEL = (1, -1, 0.5, -0.5)
@@ -50,8 +50,7 @@ def _detail(start: Estimate) -> Tensor:
     """PAN's texture along and across the rows, the colour's, and the misfit in sigmas."""
     grid, coefficients, basis = start
     log_pan, broad, lamp = (grid.pan + 0.01).log(), coefficients[:, :2], basis[..., -1]
-    fitted = operator(grid).projected(basis).forward(grid.pan * coefficients)
-    misfit = (grid.dispersed - lamp_frames(grid, lamp) - fitted).square_()
+    misfit = start.misfit().square_()
     misfit = halved(misfit.mul_(data_weight(grid, 2, Settings())))
     to_scene = operator(grid).projected(lamp[..., None] / misfit.shape[1]).binned()
     powers = [

@@ -22,7 +22,7 @@ from odis_rig.pdaun.paper import PaperPdaun
 
 _MOST_BYTES = 2**30
 _CARD_KEY = "odis"
-_LAYERS = ("pan_denoiser", "enter", "pyramid", "denoisers")
+_LAYERS = ("pan_denoiser", "enter", "pyramid", "denoisers", "polisher")
 _GROWN_LAYERS = re.compile(
     r"^(estimator\.0|pyramid\.enter|denoisers\.\d+\.(enter|from_memory|\w+_head))\."
 )
@@ -32,7 +32,7 @@ ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
 class Card(Record):
-    version: Literal[1, 2, 3] = 3
+    version: Literal[1, 2, 3, 4] = 4
     architecture: Architecture
     optics: TrainedOptics = TrainedOptics()
     error_scale: Annotated[float, Field(ge=1, allow_inf_nan=False)] = 1
@@ -96,6 +96,8 @@ def load_weights(path: Path) -> Model:
     network = build_network(card.architecture)
     if not card.knows_sweeps and isinstance(network, Pdaun):
         weights = _grown(weights, network)
+    if card.version < 4 and isinstance(network, Pdaun):
+        weights |= network.polisher.state_dict(prefix="polisher.")
     if _shapes(weights) != _shapes(network.state_dict()):
         raise _refusal(path, "its weights are for another network than the one that it names")
     if not all(weight.isfinite().all() for weight in weights.values()):

@@ -1,6 +1,7 @@
 """How the compact network learns: first its PAN denoiser, then its stages from stored examples."""
 
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import torch
@@ -60,13 +61,12 @@ def pan_objective(
 
 def stage_objective(network: Pdaun, examples: Examples, plan: TrainingPlan) -> Objective:
     network.pan_denoiser.requires_grad_(False)
+    network.polisher.requires_grad_(False)
 
     def loss(rng: Generator, device: torch.device) -> Tensor:
         """Less that of the warm start, so that it is negative where the network helps."""
         batch = examples.draw(plan.batch_size, rng).to(device)
-        with ExitStack() as hooks:
-            for denoiser in network.denoisers:
-                hooks.enter_context(denoiser.register_forward_hook(_clip_each_example))
+        with clipping_each_example(network.denoisers):
             (*early, last), log_error = unrolled(network, batch.view)
         gain = _cube_loss(last, batch) - _cube_loss(batch.view.start.colour, batch)
         guidance = _EARLY_STAGE_WEIGHT * sum(_cube_loss(colour, batch) for colour in early)
@@ -76,15 +76,23 @@ def stage_objective(network: Pdaun, examples: Examples, plan: TrainingPlan) -> O
     return Objective(network, loss, annealed(plan.learning_rate), plan.steps, with_muon=True)
 
 
-def _clip_each_example(_: nn.Module, inputs: object, outputs: tuple[Tensor, ...]) -> None:
-    """In the backward pass. Under a lamp of lines, one example can outweigh its whole batch."""
+@contextmanager
+def clipping_each_example(layers: Iterable[nn.Module]) -> Iterator[None]:
+    """Clips the gradients of the maps that these layers give meanwhile. Under a lamp of lines, one
+    example can outweigh its whole batch."""
 
     def clipped(gradient: Tensor) -> Tensor:
         norms: Tensor = torch.linalg.vector_norm(gradient, dim=(1, 2, 3), keepdim=True)
         return gradient * (_MOST_OVER_MEDIAN * norms.quantile(0.5) / (norms + 1e-20)).clamp(max=1)
 
-    for maps in outputs[:2]:
-        maps.register_hook(clipped)
+    def watch(_: nn.Module, inputs: object, outputs: Tensor | tuple[Tensor, ...]) -> None:
+        for maps in outputs[:-1] if isinstance(outputs, tuple) else [outputs]:  # not the memory
+            maps.register_hook(clipped)
+
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_hook(watch))
+        yield
 
 
 def squared_error(colour: Tensor, batch: Batch) -> Tensor:

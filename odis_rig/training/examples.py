@@ -17,8 +17,9 @@ from torch.nn import functional
 from odis_rig.core.architecture import TrainedOptics
 from odis_rig.core.values import Floats
 from odis_rig.files.atomic import atomic_output
-from odis_rig.guided.solver import Estimate, rounds_for
-from odis_rig.guided.start import warm_start
+from odis_rig.guided.schedule import FOR_NETWORK
+from odis_rig.guided.solver import Estimate
+from odis_rig.guided.start import WarmStart, warm_start
 from odis_rig.optics.grid import Grid
 from odis_rig.optics.layout import peak_level
 from odis_rig.pdaun.inference import denoise_pan
@@ -28,7 +29,7 @@ from odis_rig.training.rigs import ANY_OPTICS, measure
 
 _CUTS_PX = (0, 8, 16)
 _SWEEP_SHARE = 0.18
-_EFFORTS = (0.4, 0.9)
+_EFFORTS = (0.55, 1.0)
 """Shares of the solver's iterations: more examples teach more than better solved ones."""
 
 
@@ -61,22 +62,30 @@ def write_example(
     path: Path,
     optics: TrainedOptics = ANY_OPTICS,
 ) -> None:
+    write_solved(*solved(scene, denoiser, rng, optics), path)
+
+
+@torch.no_grad()
+def solved(
+    scene: Floats, denoiser: PanDenoiser, rng: Generator, optics: TrainedOptics = ANY_OPTICS
+) -> tuple[WarmStart, Floats]:
+    """The warm start of a random capture of the scene, and its true cube."""
     measurement, truth = measure(scene, rng, optics, _SWEEP_SHARE)
-    effort = rng.uniform(*_EFFORTS)
-    rounds = [
-        one._replace(iterations=round(one.iterations * effort))
-        for one in rounds_for(len(measurement.frames), scene.shape[2], for_network=True)
-    ]
     start = warm_start(
         measurement,
         device=(device := next(denoiser.parameters()).device),
         denoise=partial(denoise_pan, denoiser, device=device),
-        rounds=rounds,
+        schedule=FOR_NETWORK.scaled(rng.uniform(*_EFFORTS)),
         resolves_objects=False,
     )
+    return start, truth
+
+
+@torch.no_grad()
+def write_solved(start: WarmStart, truth: Floats, path: Path) -> None:
     layout, pan, peak = start.layout, start.pan, peak_level(start.pan)
     error = (start.bands() - truth) / peak
-    margins = (layout.left_px, scene.shape[2] - layout.left_px - pan.shape[1])
+    margins = (layout.left_px, 2 * start.estimate.grid.pan.shape[3] - layout.left_px - pan.shape[1])
 
     def on_grid(image: Floats) -> Tensor:
         return functional.avg_pool2d(functional.pad(torch.from_numpy(image), margins), 4)[None]
@@ -89,7 +98,7 @@ def write_example(
         "detail": detail.half(),
         "truth": on_grid(truth / peak).half(),
         "fine_error": fine_error.clamp(min=0),
-        "scored": on_grid(measurement.pan.valid[None].astype(np.float32)).floor(),
+        "scored": on_grid(start.measurement.pan.valid[None].astype(np.float32)).floor(),
     }
     with atomic_output(path, overwrite=True) as stream:
         stream.write(save({name: tensor.contiguous() for name, tensor in tensors.items()}))

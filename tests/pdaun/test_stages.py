@@ -7,11 +7,11 @@ from safetensors.torch import load_file, save_file
 
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.errors import InputError
-from odis_rig.guided.polish import polished
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.grid import doubled_colour, halved
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.inference import solve_pdaun
+from odis_rig.pdaun.polish import refitted
 from odis_rig.pdaun.view import View, spreads_px
 from odis_rig.pdaun.weights import load_weights
 from tests.optics.curves import patches, prism, render
@@ -38,7 +38,7 @@ def released_weights():
     weights = {
         name: weight[RELEASED_PARTS.get(name, ...)].contiguous()
         for name, weight in load_file(MODEL_FOLDER / WEIGHTS_NAME).items()
-        if "from_memory" not in name
+        if "from_memory" not in name and "polisher" not in name
     }
     assert sum(weight.numel() for weight in weights.values()) == RELEASED_PARAMETERS
     return weights
@@ -54,7 +54,7 @@ def test_released_weights_open_whole_and_gain_only_zeros(released_weights, versi
             part = RELEASED_PARTS.get(name, ...)
             assert torch.equal(weight[part], released_weights[name].float())
             weight[part] = 0
-        assert not weight.any(), name
+        assert not weight.any() or (name.startswith("polisher") and ".head." not in name), name
     measurement, truth = render(patches(48, 160), [prism(), prism(-1)])
     assert psnr_db(solve_pdaun(measurement, weights=path).bands, truth) > 20
 
@@ -89,7 +89,7 @@ def test_the_stages_improve_any_sweep(travels):
     assert psnr_db(solve_pdaun(measurement).bands, truth) > start_db + 0.2
 
 
-def test_polishing_gives_blurred_colours_their_edges_again():
+def test_refitting_gives_blurred_colours_their_edges_again():
     measurement, truth = render(patches(96, 256), prism())
     start = warm_start(measurement)
     pan = start.estimate.grid.pan
@@ -98,6 +98,6 @@ def test_polishing_gives_blurred_colours_their_edges_again():
         coefficients=doubled_colour(doubled_colour(coarse, halved(halved(pan))), halved(pan))
     )
     before_db, after_db = (
-        psnr_db(start.bands(one.colour), truth) for one in (blurred, polished(blurred))
+        psnr_db(start.bands(one.colour), truth) for one in (blurred, refitted(blurred))
     )
     assert after_db > before_db + 0.5
