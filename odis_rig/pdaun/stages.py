@@ -71,14 +71,17 @@ def unrolled(
         coefficients = coefficients + free * (0.15 * step + scale * trust * per_light * increment)
 
         light = pan * coefficients
-        misfits = (data.misfit(light), start_misfit)
+        misfit = data.misfit(light)
         if last:
             stepped, controls = Estimate(grid, coefficients, basis), doubled(controls) + last[2]
-            coefficients = coefficients + spread(stepped, *misfits, controls, _LAST, knowledge)
+            coefficients = coefficients + spread(
+                stepped, misfit, start_misfit, controls, _LAST, knowledge
+            )
         else:
             coarse = binned(grid, lamp)
             stepped = Estimate(coarse, halved(light) / coarse.pan, basis)
-            change = spread(stepped, *(halved(one) for one in misfits), controls, _EARLY, knowledge)
+            misfits = halved(misfit), halved(start_misfit)
+            change = spread(stepped, *misfits, controls, _EARLY, knowledge)
             coefficients = coefficients + doubled_colour(change, coarse.pan)
 
         dual = dual + fitted - pan * coefficients.detach()

@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from odis_rig.core.errors import OdisError
 from odis_rig.guided.start import warm_start
 from odis_rig.pdaun.archive import ARCHIVE_NAME, CARD_NAME, MODEL_FOLDER, WEIGHTS_NAME, load_model
+from odis_rig.pdaun.inference import refine
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.stages import unrolled
 from odis_rig.pdaun.view import View
@@ -35,6 +36,10 @@ def test_the_archive_equals_the_eager_network(networks, rows, columns, scale):
     noisy = torch.from_numpy(measurement.pan.pixels)[None, None] / 1e4
     noise = torch.tensor([1e-4, 1e-6])
     torch.testing.assert_close(*(network.pan_denoiser(noisy, *noise) for network in networks))
+
+    with torch.jit.optimized_execution(False):
+        eager, archived = (refine(network, warm_start(measurement))[1] for network in networks)
+    torch.testing.assert_close(archived, eager, rtol=1e-3, atol=1e-4)
 
 
 def test_the_card_describes_the_files():

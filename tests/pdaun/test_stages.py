@@ -8,10 +8,8 @@ from safetensors.torch import load_file, save_file
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.errors import InputError
 from odis_rig.guided.start import warm_start
-from odis_rig.optics.grid import doubled_colour, halved
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.inference import solve_pdaun
-from odis_rig.pdaun.polish import refitted
 from odis_rig.pdaun.view import View, spreads_px
 from odis_rig.pdaun.weights import load_weights
 from tests.optics.curves import patches, prism, render
@@ -59,6 +57,23 @@ def test_released_weights_open_whole_and_gain_only_zeros(released_weights, versi
     assert psnr_db(solve_pdaun(measurement, weights=path).bands, truth) > 20
 
 
+def test_weights_from_before_the_polisher_open_whole(tmp_path):
+    shipped = load_file(MODEL_FOLDER / WEIGHTS_NAME)
+    weights = {name: one for name, one in shipped.items() if not name.startswith("polisher")}
+    assert sum(weight.numel() for weight in weights.values()) == 1_750_428
+    path = saved_as(3, weights, tmp_path / "old")
+    network, _, card = load_weights(path)
+    assert card.knows_sweeps
+    assert all(
+        torch.equal(network.get_parameter(name), one.float()) for name, one in weights.items()
+    )
+    measurement, _ = render(patches(48, 160), prism())
+    first, second = (solve_pdaun(measurement, weights=path).bands for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+    with pytest.raises(InputError, match="another network"):
+        load_weights(saved_as(4, weights, tmp_path / "lacking"))
+
+
 def test_weights_that_lack_a_layer_are_not_filled_up(released_weights, tmp_path):
     lacking = {name: one for name, one in released_weights.items() if "1.enter" not in name}
     for version, weights in ((2, lacking), (3, released_weights)):
@@ -87,17 +102,3 @@ def test_the_stages_improve_any_sweep(travels):
     measurement, truth = render(patches(96, 256), [prism(travel) for travel in travels], 1000)
     start_db = psnr_db(warm_start(measurement).bands(), truth)
     assert psnr_db(solve_pdaun(measurement).bands, truth) > start_db + 0.2
-
-
-def test_refitting_gives_blurred_colours_their_edges_again():
-    measurement, truth = render(patches(96, 256), prism())
-    start = warm_start(measurement)
-    pan = start.estimate.grid.pan
-    coarse = halved(halved(pan * start.estimate.coefficients)) / halved(halved(pan))
-    blurred = start.estimate._replace(
-        coefficients=doubled_colour(doubled_colour(coarse, halved(halved(pan))), halved(pan))
-    )
-    before_db, after_db = (
-        psnr_db(start.bands(one.colour), truth) for one in (blurred, refitted(blurred))
-    )
-    assert after_db > before_db + 0.5

@@ -3,14 +3,16 @@ import pytest
 import torch
 from compositions import RealScenes, recoloured
 from model_files import export_model
+from polisher_training import polisher_objective, write_piece
 from train_model import mean_psnr_db
 
 from odis_rig.core.architecture import CompactArchitecture, TrainedOptics
+from odis_rig.optics.processor import CPU
 from odis_rig.pdaun.archive import load_model
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.weights import Card
 from odis_rig.training.compact import stage_objective
-from odis_rig.training.examples import Examples, read_example, write_example
+from odis_rig.training.examples import Examples, read_example, solved, write_example
 from odis_rig.training.loop import fit
 from odis_rig.training.materials import generated_materials
 from odis_rig.training.presets import TrainingPlan
@@ -82,3 +84,19 @@ def test_training_fits_an_example_and_exports_what_it_learnt(materials, tmp_path
     archived = load_model(tmp_path / "model").network
     start_db, _, last_db = mean_psnr_db(archived, [read_example(path)])
     assert last_db > start_db + 0.3
+
+
+def test_the_polisher_learns_a_piece(materials, tmp_path):
+    torch.manual_seed(0)
+    rng, network, path = np.random.default_rng(3), Pdaun(width=16), tmp_path / "one.safetensors"
+    scene = synthetic_scene((128, 384), materials, rng)
+    start, truth = solved(scene, network.pan_denoiser, rng, TrainedOptics(lux=774))
+    write_piece(network, start, truth, rng, path)
+    objective = polisher_objective(network.polisher, [path], 20, 3e-3)
+
+    def loss():
+        return objective.loss(np.random.default_rng(0), CPU).item()
+
+    before = loss()
+    fit(objective, tmp_path / "checkpoint", 0, Processes(), lambda *_: None)
+    assert loss() < before - 0.005

@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from odis_rig.analysis.metrics import psnr_db
+from odis_rig.core.measurement import KnownArea
+from odis_rig.guided.start import warm_start
+from odis_rig.optics.grid import doubled_colour, halved
+from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
+from odis_rig.pdaun.inference import drafted, refine
+from odis_rig.pdaun.polish import Polisher, refitted
+from odis_rig.pdaun.stages import unrolled
+from odis_rig.pdaun.view import View
+from odis_rig.pdaun.weights import load_weights
+from tests.optics.curves import MARGIN_PX, patches, prism, render, with_frame
+
+
+@pytest.fixture
+def network():
+    return load_weights(MODEL_FOLDER / WEIGHTS_NAME).network.requires_grad_(False)
+
+
+def refined_db(network, start, truth):
+    start, colour, _ = refine(network, start)
+    return psnr_db(start.bands(colour), truth)
+
+
+def test_refitting_gives_blurred_colours_their_edges_again():
+    measurement, truth = render(patches(96, 256), prism())
+    start = warm_start(measurement)
+    pan = start.estimate.grid.pan
+    coarse = halved(halved(pan * start.estimate.coefficients)) / halved(halved(pan))
+    blurred = start.estimate._replace(
+        coefficients=doubled_colour(doubled_colour(coarse, halved(halved(pan))), halved(pan))
+    )
+    before_db, after_db = (
+        psnr_db(start.bands(one.colour), truth) for one in (blurred, refitted(blurred))
+    )
+    assert after_db > before_db + 0.5
+
+
+@pytest.mark.parametrize("travels", [(1,), (-1,), (1, -1)])
+def test_the_polish_helps_untrained_and_more_so_trained(network, travels):
+    blurs_px = np.linspace(0, 1.2, 21)
+    scene = np.stack(list(map(ndimage.gaussian_filter, patches(96, 256), blurs_px)))
+    measurement, truth = render(scene, [prism(travel) for travel in travels])
+    start = warm_start(measurement)
+    draft, detail = drafted(network, start.estimate)
+    draft_db = psnr_db(start.bands(draft.estimate.colour + detail), truth)
+    trained_db = refined_db(network, start, truth)
+    network.polisher = Polisher().requires_grad_(False)
+    assert draft_db + 0.02 < refined_db(network, start, truth) < trained_db - 0.02
+
+
+def test_the_unbinned_frames_have_the_level_that_the_solver_found():
+    measurement, _ = render(patches(64, 256), prism())
+    brighter = with_frame(measurement, pixels=1.02 * measurement.frames[0].pixels)
+    plain, changed = (warm_start(one).unbinned_grid().dispersed for one in (measurement, brighter))
+    assert float(changed.mean() / plain.mean()) == pytest.approx(1, abs=0.004)
+
+
+@pytest.mark.parametrize(("columns", "binning"), [(1000, 1), (1100, 2)])
+def test_a_wide_frame_is_not_polished(network, columns, binning):
+    start = warm_start(render(patches(16, columns), prism())[0])
+    assert refine(network, start)[1].shape[2] == 16 // binning
+
+
+def test_the_stages_hold_a_known_area(network):
+    scene, strip = patches(48, 256), np.zeros((48, 256), bool)
+    paper = np.linspace(0.3, 0.9, 21)
+    scene[:, :, MARGIN_PX + 40 : MARGIN_PX + 200], strip[:, 96:144] = paper[:, None, None], True
+    measurement, _ = render(scene, prism())
+    start = warm_start(replace(measurement, known=(KnownArea(strip, tuple(paper)),)))
+    view, inside = View.of(start.estimate), (start.layout.left_px + 120) // 4
+    held, free = (
+        np.abs(
+            unrolled(network, view, *given)[0][0][0, :, :, inside].T.numpy() - paper / paper.sum()
+        )
+        for given in ([start.knowledge], [])
+    )
+    assert held.mean() < 0.5 * free.mean()
