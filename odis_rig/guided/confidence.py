@@ -16,7 +16,7 @@ from odis_rig.core.values import Floats, Mask
 from odis_rig.guided.blindness import MOST_MEASURED, SATURATION, blindness
 from odis_rig.guided.start import WarmStart
 from odis_rig.optics.basis import colour_of
-from odis_rig.optics.grid import by_blocks, operator
+from odis_rig.optics.grid import blurred, by_blocks, operator
 from odis_rig.optics.layout import peak_level
 
 _DARK_LEVEL = 0.02
@@ -107,16 +107,16 @@ def grid_terms(
     grid, coefficients, basis = start.estimate
     lamp, unexplained = basis[..., -1], start.estimate.misfit().square_().sub_(grid.variance)
     for frame in unexplained.mul_(grid.valid).split(1, 1):
-        torch.clamp(_blurred(frame, 2), min=0, out=frame)
+        torch.clamp(blurred(frame, 2), min=0, out=frame)
     to_scene = operator(grid).projected(lamp[..., None])
-    per_light = (_blurred(grid.pan, 1) + _DARK_LEVEL) ** -2 / unexplained.shape[1]
+    per_light = (blurred(grid.pan, 1) + _DARK_LEVEL) ** -2 / unexplained.shape[1]
     broad = (
         coefficients[:, :3] * BAND_COUNT * basis[..., :3].square().mean(1).sqrt()[..., None, None]
     )
-    around = _blurred(grid.pan, 2)
+    around = blurred(grid.pan, 2)
 
     def nearby(image: Tensor) -> Tensor:
-        return _blurred(image * grid.pan, 2) / around
+        return blurred(image * grid.pan, 2) / around
 
     saturation = broad.square().sum(1, keepdim=True)
     variation = nearby(saturation) - sum(nearby(part).square() for part in broad.split(1, 1))
@@ -150,11 +150,6 @@ def pan_terms(start: WarmStart) -> dict[str, Floats]:
 
 def _squared_distance(colour: Tensor, other: Tensor) -> Tensor:
     return (colour - other).square_().sum(1, keepdim=True) * BAND_COUNT
-
-
-def _blurred(image: Tensor, sigma_px: float) -> Tensor:
-    blurred = cv2.GaussianBlur(image[0, 0].cpu().numpy(), (0, 0), sigma_px)
-    return torch.from_numpy(blurred)[None, None].to(image)
 
 
 def _resolution(start: WarmStart) -> Resolution:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
+import cv2
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -111,6 +112,12 @@ def by_blocks(work: Callable[..., Tensor], *images: Tensor) -> Tensor:
     for place, block in zip(whole.split(step, 2), chain([first], blocks), strict=True):
         place.copy_(block)
     return whole
+
+
+def blurred(image: Tensor, sigma_px: float) -> Tensor:
+    """Of one (1, 1, rows, columns) image."""
+    smooth = cv2.GaussianBlur(image[0, 0].cpu().numpy(), (0, 0), sigma_px)
+    return torch.from_numpy(smooth)[None, None].to(image)
 
 
 def doubled(field: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from odis_rig.core.measurement import Measurement, Variance
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import Floats
 from odis_rig.guided.confidence import Solution, solution_of
+from odis_rig.guided.fringes import with_fringes
 from odis_rig.guided.schedule import FOR_NETWORK, is_wide
 from odis_rig.guided.solver import NOTHING, Estimate, Knowledge
 from odis_rig.guided.start import WarmStart, warm_start
@@ -106,7 +107,7 @@ def refine(network: Pdaun, start: WarmStart, share: float = 1) -> tuple[WarmStar
     change, pan_change = polish(network.polisher, unbinned, pan_noise, start.knowledge)
     cleaner = start.pan + np.float32(peak_level(start.pan)) * layout.on_pan_pixels(pan_change)
     colour = doubled_colour(colour, pan).add_(mix(draft.estimate.basis, change))
-    return start._replace(pan=cleaner), colour, draft.error
+    return start._replace(pan=cleaner), with_fringes(unbinned.estimate.grid, colour), draft.error
 
 
 def drafted(
