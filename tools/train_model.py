@@ -43,6 +43,8 @@ from odis_rig.training.textures import Size
 SCENE_SIZE, WIDE_SCENE_SIZE = (224, 512), (160, 1280)
 WIDE_SHARE, ENLARGED_SHARE, REAL_SHARE = 0.1, 0.1, 0.45
 REAL_SPECTRA = 1500
+LENSLESS_SHARE = 0.25
+"""Of the synthetic scenes. Without them the polisher would blur and fringe every sharp edge."""
 REFLECTANCES = ("munsell_matt_1269.npz", "tm30_reflectances_4880.npz", "iset_vrhel_354.npz")
 LAMPS = "tm30_lamps_318.npz"
 PAN_SEED, TRAINING_SEED, VALIDATION_SEED, STAGES_SEED, POLISHER_SEED = range(10, 15)
@@ -79,7 +81,7 @@ class Scenes:
         if rng.random() < REAL_SHARE:
             scene = self.real.composed(size, zoom, self.materials, rng).transpose(2, 0, 1)
         else:
-            scene = synthetic_scene(size, self.materials, rng, zoom)
+            scene = synthetic_scene(size, self.materials, rng, zoom, rng.random() >= LENSLESS_SHARE)
         return np.multiply(scene, self.materials.lamp(rng)[:, None, None], order="C") + 1e-6
 
 

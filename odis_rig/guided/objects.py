@@ -62,13 +62,13 @@ class Resolved(NamedTuple):
 
     def over(self, field: Tensor, values: Tensor) -> Tensor:
         """`field`, with each object's row of `values` on its pixels."""
-        inside = self.labels > 0
-        field[0, :, inside] = values[self.labels[inside]].T
+        labels = self._labels_of(field)
+        field[0, :, labels > 0] = values[labels[labels > 0]].T
         return field
 
     def removed_from(self, grid: Grid, half_taps: Tensor) -> Grid:
         """The frames that the rest of the scene would give alone."""
-        labels = self.labels.repeat_interleave(2, 1)[None, None]
+        labels = self._labels_of(grid.pan)[None, None]
         light, disperser = grid.pan * (labels > 0), operator(grid._replace(taps=half_taps))
 
         def rest(dispersed: Tensor, light: Tensor, labels: Tensor) -> Tensor:
@@ -76,6 +76,10 @@ class Resolved(NamedTuple):
 
         dispersed = by_blocks(rest, grid.dispersed, light, labels)
         return grid._replace(pan=(grid.pan - light).clamp(min=1e-3), dispersed=dispersed)
+
+    def _labels_of(self, image: Tensor) -> Tensor:
+        down, right = (image.shape[2 + dim] // self.labels.shape[dim] for dim in (0, 1))
+        return self.labels.repeat_interleave(down, 0).repeat_interleave(right, 1)
 
 
 def resolve_objects(grid: Grid, half_taps: Tensor, smooth: Estimate) -> Resolved | None:

@@ -45,8 +45,12 @@ class WarmStart(NamedTuple):
     """Smooth spectra for the scene less its resolved objects: what other methods improve."""
 
     def unbinned_grid(self) -> Grid:
-        """With the level that the solver found for each dispersed frame."""
-        grid, solved_on = self.layout.grid(self.pan), self.whole.grid
+        """The estimate's, with the level that the solver found for each dispersed frame."""
+        grid, solved_on = self.layout.grid(self.pan), self.estimate.grid
+        if self.resolved:
+            grid = self.resolved.removed_from(
+                grid, self.layout.model.half_band_taps().to(grid.taps)
+            )
         found, read = (one.dispersed.mean((2, 3), keepdim=True) for one in (solved_on, grid))
         grid.dispersed.mul_((found / read).nan_to_num(1).clamp(1 / _MOST_LEVEL, _MOST_LEVEL))
         return grid
@@ -56,8 +60,7 @@ class WarmStart(NamedTuple):
         return colour if colour.shape[2] == self.whole.grid.pan.shape[2] else halved(colour)
 
     def bands(self, colour: Tensor | None = None) -> Floats:
-        """On the camera's pixels, from the estimate's colour or from a better one. That may be on
-        the unbinned grid, unless there are resolved objects."""
+        """On the camera's pixels, from the estimate's colour or a better one, binned or not."""
         colour, pan = self.estimate.colour if colour is None else colour, self.whole.grid.pan
         if self.resolved:
             colour = self.resolved.over(colour, self.resolved.colours)

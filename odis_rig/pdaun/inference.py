@@ -33,6 +33,8 @@ from odis_rig.pdaun.weights import Model, load_weights, placed
 PanDenoiser = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 PAN_TILE_PX = 1100
+_MOST_POLISHED_PX = 1_100_000
+"""The polish takes about four times the memory of all else."""
 _OLDER_SHARE, _SWEEP_EXPONENT = 0.85, 0.25
 """Of the change, for stages that learnt from pairs alone. It halves their worst loss to the start,
 and is less the more frames that has seen."""
@@ -95,16 +97,17 @@ def denoise_pan(
 def refine(network: Pdaun, start: WarmStart, share: float = 1) -> tuple[WarmStart, Tensor, Tensor]:
     """The start with a cleaner PAN frame, the colour, and its error as a share of the mean band.
 
-    The colour is on the camera's pixels, or for a wide frame on the start's grid. Resolved objects
-    keep it there too, since their light is taken out of that grid's frames alone.
+    The colour is on the camera's pixels, or for a large frame on the start's grid.
     """
     draft, detail = drafted(network, start.estimate, share, start.knowledge)
     pan, layout = draft.estimate.grid.pan, start.layout
     colour = detail.add_(draft.estimate.colour)
-    if is_wide(2 * pan.shape[3]) or start.resolved:
+    if is_wide(2 * pan.shape[3]) or start.pan.size > _MOST_POLISHED_PX:
         return start, colour, draft.error
     unbinned, pan_noise = draft.doubled(start.unbinned_grid()), layout.pan_noise(start.pan)
     change, pan_change = polish(network.polisher, unbinned, pan_noise, start.knowledge)
+    if start.resolved:  # the polisher did not see them
+        start.resolved.over(pan_change, 0 * start.resolved.errors)
     cleaner = start.pan + np.float32(peak_level(start.pan)) * layout.on_pan_pixels(pan_change)
     colour = doubled_colour(colour, pan).add_(mix(draft.estimate.basis, change))
     return start._replace(pan=cleaner), with_fringes(unbinned.estimate.grid, colour), draft.error

@@ -20,12 +20,13 @@ from odis_rig.training.textures import (
 )
 
 
-def synthetic_scene(size: Size, materials: Materials, rng: Generator, zoom: float = 1) -> Floats:
+def synthetic_scene(
+    size: Size, materials: Materials, rng: Generator, zoom: float = 1, has_lens: bool = True
+) -> Floats:
     """Light per band under a flat lamp, (bands, rows, columns). `zoom` enlarges its blur too."""
     drawn = (max(round(size[0] / zoom), 16), max(round(size[1] / zoom), 16))
-    bands = _through_lens(
-        np.ascontiguousarray(_canvas(drawn, materials, rng).transpose(2, 0, 1)), rng
-    )
+    bands = np.ascontiguousarray(_canvas(drawn, materials, rng).transpose(2, 0, 1))
+    bands = _through_lens(bands, rng) if has_lens else bands
     return bands if drawn == size else np.stack([cv2.resize(band, size[::-1]) for band in bands])
 
 

@@ -8,6 +8,7 @@ from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.measurement import KnownArea
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.grid import doubled_colour, halved
+from odis_rig.pdaun import inference
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.inference import drafted, refine
 from odis_rig.pdaun.polish import Polisher, refitted
@@ -65,6 +66,12 @@ def test_the_unbinned_frames_have_the_level_that_the_solver_found():
 def test_a_wide_frame_is_not_polished(network, columns, binning):
     start = warm_start(render(patches(16, columns), prism())[0])
     assert refine(network, start)[1].shape[2] == 16 // binning
+
+
+def test_a_frame_of_many_pixels_is_not_polished(network, monkeypatch):
+    monkeypatch.setattr(inference, "_MOST_POLISHED_PX", 16 * 160 - 1)
+    start = warm_start(render(patches(16, 160), prism())[0])
+    assert refine(network, start)[1].shape[2] == 8
 
 
 def test_the_stages_hold_a_known_area(network):
