@@ -79,11 +79,11 @@ def write_piece(
     beyond = (lacking - mix(orthonormal, wanted)).square().sum(1, keepdim=True).sqrt()
     estimate, *maps = draft.doubled(grid)
     inputs = map(cut, (estimate.coefficients, *maps, layout.pan_noise(start.pan)))
-    piece = Piece(*inputs, spared(wanted, cut(grid.pan), cut(scored)), beyond, cut(scored), basis)
-    save_piece(Grid(*map(cut, grid[:-1]), taps=grid.taps), piece, path)
+    piece = Piece(*inputs, _spared(wanted, cut(grid.pan), cut(scored)), beyond, cut(scored), basis)
+    _save_piece(Grid(*map(cut, grid[:-1]), taps=grid.taps), piece, path)
 
 
-def spared(wanted: Tensor, pan: Tensor, scored: Tensor) -> Tensor:
+def _spared(wanted: Tensor, pan: Tensor, scored: Tensor) -> Tensor:
     def blurred(image: Tensor) -> Tensor:
         coarse = local_mean(functional.avg_pool2d(scored * pan * image, 8), 3)
         return functional.interpolate(coarse, scale_factor=8, mode="bilinear")
@@ -91,7 +91,7 @@ def spared(wanted: Tensor, pan: Tensor, scored: Tensor) -> Tensor:
     return wanted - _SPARED * pan * blurred(wanted) / (blurred(pan) + 1e-6)
 
 
-def save_piece(grid: Grid, piece: Piece, path: Path) -> None:
+def _save_piece(grid: Grid, piece: Piece, path: Path) -> None:
     tensors = Piece(*(image.half() for image in piece[:-1]), piece.basis)._asdict() | grid._asdict()
     with atomic_output(path, overwrite=True) as stream:
         stream.write(save({name: tensor.contiguous() for name, tensor in tensors.items()}))
@@ -130,11 +130,9 @@ def polisher_objective(
         draft = Draft(Estimate(grid, piece.coefficients, piece.basis), piece.change, piece.error)
         with clipping_each_example(polisher.children()):
             change, pan_change = polish(polisher, draft, piece.pan_noise)
-        light = grid.pan * change
-        colour = (
-            piece.coefficients + functional.one_hot(torch.tensor(light.shape[1] - 1))[:, None, None]
-        )
-        light = mix(torch.linalg.qr(piece.basis).R, light + pan_change * colour)
+        light = grid.pan * change + pan_change * piece.coefficients
+        light[:, -1:] += pan_change
+        light = mix(torch.linalg.qr(piece.basis).R, light)
         return _log_error(piece.wanted - light, piece) - _log_error(piece.wanted, piece)
 
     trained = nn.ModuleDict({"polisher": polisher.requires_grad_(True)})

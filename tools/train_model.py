@@ -187,7 +187,7 @@ def stages(work: Work, steps: int, learning_rate: float = 2e-3) -> None:
         return
     training = {
         "steps": steps,
-        "examples": len(paths),
+        "examples": len({path.resolve() for path in paths}),
         "data": "synthetic scenes, and new compositions of the real cubes",
         "cubes": sorted(path.name for path in (work / "cubes").iterdir()),
         "spectra": [*REFLECTANCES, LAMPS],

@@ -1,4 +1,4 @@
-"""The denoiser's last layer: one guided solve, whose weights the network sets.
+"""One guided solve whose weights the network sets: each denoiser's last layer, and the polish.
 
 Spectra show only at edges, so a change of colour in one place implies changes all along its row.
 Convolutions learn that slowly. Here the network only says where colours are alike and how sure it
