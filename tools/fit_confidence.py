@@ -35,8 +35,9 @@ CASES = {
     "sweep": [(520, [1, -1], 1), (170, [1, 0.75, 0.5, 0.25, -0.25, -0.5, -0.75, -1], 1)],
 }
 """Each frame's lux, the travels, and the enlargement."""
-COVERAGE = 0.92
-"""Above the 90% that is claimed, since a user's scenes will be less familiar than these."""
+COVERAGE = {"untrained": 0.92, "network": 0.93}
+"""Above the 90% that is claimed, since a user's scenes will be less familiar than these. The
+network has even seen pieces of most."""
 LEAST_MISFIT_WEIGHT = 2
 """On familiar scenes the network's estimate holds the misfit, but not on all others."""
 
@@ -53,7 +54,7 @@ def main(folder: Path) -> None:
                         samples[method, kind].append(sample)
     table = Table("Method", "Frames", *confidence.Weights._fields, "Lowest coverage")
     for key, found in sorted(samples.items()):
-        table.row(*key, *fitted(found))
+        table.row(*key, *fitted(found, COVERAGE[key[0]]))
 
 
 def scenes(folder: Path) -> Iterator[np.ndarray]:
@@ -149,7 +150,7 @@ def sampled(network, scene, lux, travels, zoom):
         )
 
 
-def fitted(samples) -> list[float]:
+def fitted(samples, coverage: float) -> list[float]:
     """The likeliest weights for errors of an exponential distribution, scaled to the coverage."""
     terms, errors = (np.concatenate(parts, 1).astype(float) for parts in zip(*samples, strict=True))
     terms, fixed = terms[:-1], terms[-1]
@@ -169,7 +170,7 @@ def fitted(samples) -> list[float]:
     def covered(scale: float) -> np.ndarray:
         return abs(errors) <= 1.645 * np.sqrt(weights(scale) ** 2 @ terms + fixed)
 
-    scale = optimize.bisect(lambda scale: covered(scale).mean() - COVERAGE, 0.3, 3, xtol=1e-3)
+    scale = optimize.bisect(lambda scale: covered(scale).mean() - coverage, 0.3, 3, xtol=1e-3)
     return [*weights(scale), min(map(np.mean, np.split(covered(scale), len(samples), 1)))]
 
 

@@ -50,8 +50,8 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = {
-    ("network", "pair"): Weights(0.79, 0.52, 0.03, 2, 0.54, 0.24, 0.19, 0, 0.07),
-    ("network", "sweep"): Weights(0.49, 0.59, 0.15, 2, 0.38, 0.56, 0.21, 0, 0),
+    ("network", "pair"): Weights(0.94, 0.4, 0.02, 2, 0.26, 0.19, 0.11, 0.14, 0.06),
+    ("network", "sweep"): Weights(0.61, 0.46, 0.1, 2, 0.23, 0.45, 0.14, 0, 0),
     ("untrained", "pair"): Weights(0, 0, 0.18, 2.59, 1.65, 2.33, 0, 1.55, 0),
     ("untrained", "sweep"): Weights(0, 0, 0.12, 11.25, 0.64, 2.1, 0.2, 0.18, 0),
 }

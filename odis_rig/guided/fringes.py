@@ -53,8 +53,8 @@ def _amounts(grid: Grid, colour: Tensor, patterns: Tensor, modes: Tensor) -> Ten
     """
     strips = torch.arange(grid.pan.shape[2]).view(-1, _STRIP_ROWS)
     rows = strips[:: -(-grid.dispersed.numel() // _MOST_SAMPLES)].flatten()
-    colour, patterns, *images = (image[:, :, rows] for image in (colour, patterns, *grid[:-1]))
-    grid = Grid(*images, taps=grid.taps)
+    colour, patterns = colour[:, :, rows], patterns[:, :, rows]
+    grid = Grid._make([*(image[:, :, rows] for image in grid[:-1]), grid.taps])
     disperser, grey = operator(grid), torch.full_like(modes.T[:1], 1 / len(modes))
     misfit = _detail(grid.dispersed - disperser.forward(grid.pan * colour))
     is_known = lamp_frames(grid._replace(pan=grid.unknown), grey) < 0.01
@@ -79,7 +79,7 @@ def _amounts(grid: Grid, colour: Tensor, patterns: Tensor, modes: Tensor) -> Ten
 
 
 def _strips(image: Tensor) -> Tensor:
-    return image.unflatten(2, (-1, _STRIP_ROWS))
+    return image.reshape(*image.shape[:2], -1, _STRIP_ROWS, image.shape[3])
 
 
 def _detail(frames: Tensor) -> Tensor:

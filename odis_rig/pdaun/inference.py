@@ -33,8 +33,10 @@ from odis_rig.pdaun.weights import Model, load_weights, placed
 PanDenoiser = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 PAN_TILE_PX = 1100
-_MOST_POLISHED_PX = 1_100_000
-"""The polish takes about four times the memory of all else."""
+_SMALL_FRAME_PX = 1_100_000
+"""A larger frame has neither the time nor the memory for the polish."""
+_DIM_VARIANCE = 1e-3
+"""Of the brightest pixels, which then hold about 1000 electrons."""
 _OLDER_SHARE, _SWEEP_EXPONENT = 0.85, 0.25
 """Of the change, for stages that learnt from pairs alone. It halves their worst loss to the start,
 and is less the more frames that has seen."""
@@ -85,13 +87,28 @@ def denoise_pan(
     peak = peak_level(pan)
     slope, floor = torch.tensor([variance.slope / peak, variance.floor / peak**2], device=device)
     noisy = torch.from_numpy(pan / peak)[None, None].to(device)
-    denoised = blended(
-        lambda rows, columns: denoiser(noisy[..., rows, columns], slope, floor),
-        noisy,
-        spans(pan.shape[0], PAN_TILE_PX),
-        spans(pan.shape[1], PAN_TILE_PX),
-    )
+
+    def tiled(image: Tensor) -> Tensor:
+        return blended(
+            lambda rows, columns: denoiser(image[..., rows, columns], slope, floor),
+            image,
+            spans(image.shape[2], PAN_TILE_PX),
+            spans(image.shape[3], PAN_TILE_PX),
+        )
+
+    is_worth_turning = slope + floor > _DIM_VARIANCE and pan.size <= _SMALL_FRAME_PX
+    denoised = _mean_of_turns(tiled, noisy) if is_worth_turning else tiled(noisy)
     return np.asarray(denoised[0, 0].cpu().numpy() * peak)
+
+
+def _mean_of_turns(work: Callable[[Tensor], Tensor], image: Tensor) -> Tensor:
+    """Over the image's eight turns and mirrorings, in each of which a network errs a little
+    differently."""
+    total = torch.zeros_like(image)
+    for axes in ([], [2], [3], [2, 3]):
+        flipped = image.flip(axes)
+        total += (work(flipped) + work(flipped.mT).mT).flip(axes)
+    return total / 8
 
 
 def refine(network: Pdaun, start: WarmStart, share: float = 1) -> tuple[WarmStart, Tensor, Tensor]:
@@ -102,7 +119,7 @@ def refine(network: Pdaun, start: WarmStart, share: float = 1) -> tuple[WarmStar
     draft, detail = drafted(network, start.estimate, share, start.knowledge)
     pan, layout = draft.estimate.grid.pan, start.layout
     colour = detail.add_(draft.estimate.colour)
-    if is_wide(2 * pan.shape[3]) or start.pan.size > _MOST_POLISHED_PX:
+    if is_wide(2 * pan.shape[3]) or start.pan.size > _SMALL_FRAME_PX:
         return start, colour, draft.error
     unbinned, pan_noise = draft.doubled(start.unbinned_grid()), layout.pan_noise(start.pan)
     change, pan_change = polish(network.polisher, unbinned, pan_noise, start.knowledge)

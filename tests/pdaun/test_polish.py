@@ -69,7 +69,7 @@ def test_a_wide_frame_is_not_polished(network, columns, binning):
 
 
 def test_a_frame_of_many_pixels_is_not_polished(network, monkeypatch):
-    monkeypatch.setattr(inference, "_MOST_POLISHED_PX", 16 * 160 - 1)
+    monkeypatch.setattr(inference, "_SMALL_FRAME_PX", 16 * 160 - 1)
     start = warm_start(render(patches(16, 160), prism())[0])
     assert refine(network, start)[1].shape[2] == 8
 

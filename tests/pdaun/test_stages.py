@@ -7,9 +7,10 @@ from safetensors.torch import load_file, save_file
 
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.errors import InputError
+from odis_rig.core.measurement import Variance
 from odis_rig.guided.start import warm_start
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
-from odis_rig.pdaun.inference import solve_pdaun
+from odis_rig.pdaun.inference import denoise_pan, solve_pdaun
 from odis_rig.pdaun.view import View, spreads_px
 from odis_rig.pdaun.weights import load_weights
 from tests.optics.curves import patches, prism, render
@@ -102,3 +103,14 @@ def test_the_stages_improve_any_sweep(travels):
     measurement, truth = render(patches(96, 256), [prism(travel) for travel in travels], 1000)
     start_db = psnr_db(warm_start(measurement).bands(), truth)
     assert psnr_db(solve_pdaun(measurement).bands, truth) > start_db + 0.2
+
+
+@pytest.mark.parametrize(("peak_e", "is_turned"), [(100, True), (10_000, False)])
+@torch.no_grad()
+def test_a_dim_pan_frame_is_denoised_alike_in_every_turn(peak_e, is_turned):
+    denoiser = load_weights(MODEL_FOLDER / WEIGHTS_NAME).network.pan_denoiser
+    pan = render(patches(37, 50), prism(), peak_e)[0].pan.pixels
+    upright, turned = (
+        denoise_pan(denoiser, np.rot90(pan, turns).copy(), Variance(1, 81)) for turns in (0, 1)
+    )
+    assert np.allclose(np.rot90(upright), turned, atol=1e-5 * peak_e) == is_turned
