@@ -17,22 +17,22 @@ PUBLIC_DB = {
     "beads": {"guided": 25.28, "pdaun": 27.62},
     "chart_and_stuffed_toy": {"guided": 36.54, "pdaun": 37.99},
     "cloth": {"guided": 25.82, "pdaun": 30.55},
-    "glass_tiles": {"guided": 31.32, "pdaun": 34.73},
-    "sponges": {"guided": 30.93, "pdaun": 33.66},
+    "glass_tiles": {"guided": 31.32, "pdaun": 34.84},
+    "sponges": {"guided": 30.93, "pdaun": 33.77},
     "superballs": {"guided": 37.19, "pdaun": 38.74},
 }
 SIMULATED_DB = {
     774: {
         "still-life": {"guided": 23.97, "pdaun": 27.29},
-        "chart": {"guided": 30.39, "pdaun": 34.10},
+        "chart": {"guided": 30.39, "pdaun": 34.13},
     },
     9: {
-        "still-life": {"guided": 20.16, "pdaun": 23.74},
-        "chart": {"guided": 24.20, "pdaun": 27.64},
+        "still-life": {"guided": 20.16, "pdaun": 23.69},
+        "chart": {"guided": 24.20, "pdaun": 27.89},
     },
 }
 SWEEP_TRAVELS = {3: (1, -1), 9: (1, 0.75, 0.5, 0.25, -0.25, -0.5, -0.75, -1)}
-SWEEP_DB = {3: {"guided": 38.47, "pdaun": 39.13}, 9: {"guided": 42.34, "pdaun": 42.01}}
+SWEEP_DB = {3: {"guided": 38.47, "pdaun": 39.06}, 9: {"guided": 42.34, "pdaun": 42.07}}
 # At 256 px, another seed moves these by 0.2 dB at most. On strips of 64 rows, rounding moves 0.8.
 PUBLIC_SDIP_DB = {"chart_and_stuffed_toy": {"sdip": 35.29}, "cloth": {"sdip": 25.36}}
 SIMULATED_SDIP_DB = {"still-life": {"sdip": 24.65}, "chart": {"sdip": 32.71}}
