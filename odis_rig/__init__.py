@@ -4,7 +4,7 @@ from importlib import import_module
 
 from odis_rig.core.shown import Shown as _Shown
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Each name is imported on first use, so that only reconstruction loads torch.
 # __init__.pyi gives type checkers and editors the same names.
