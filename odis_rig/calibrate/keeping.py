@@ -51,7 +51,7 @@ class Calibrated:
 
 
 class _FromFiles(Record):
-    version: Literal[2] = FORMAT_VERSION
+    version: Literal[3] = FORMAT_VERSION
     created: datetime
     files: tuple[str, ...]
     result: Result

@@ -12,7 +12,7 @@ from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.geometry import Travel, between
 from odis_rig.core.values import Record
 
-FORMAT_VERSION: Final = 2
+FORMAT_VERSION: Final = 3
 """Version 2 adds the field, the far side, the backlash and the filter's edges to a dispersion."""
 Kind = Literal["dark", "noise", "conjugate", "dispersion", "flat", "response"]
 KINDS: tuple[Kind, ...] = ("dark", "noise", "conjugate", "dispersion", "flat", "response")
@@ -133,7 +133,7 @@ Result = DarkResult | NoiseResult | ConjugateResult | DispersionResult | FlatRes
 
 
 class CalibrationRecord(Record):
-    version: Literal[1, 2] = FORMAT_VERSION
+    version: Literal[1, 2, 3] = FORMAT_VERSION
     created: AwareDatetime
     odis_version: str
     conditions: Conditions

@@ -34,7 +34,7 @@ class CubeRecord(CubeMetadata):
 
 CUBE_FORMAT = Format(
     kind="cube",
-    version=2,
+    version=3,
     record=CubeRecord,
     advice="Give a file that `odis reconstruct` wrote.",
 )

@@ -32,7 +32,7 @@ class PairRecord(Record):
 
 PAIR_FORMAT = Format(
     kind="pair",
-    version=2,
+    version=3,
     record=PairRecord,
     advice="Give a file that `odis capture` wrote. Frames from other software need `dispersion=` "
     "or `step_px=`, and come as a stack of two or with `pan=` and `dispersed=`.",

@@ -169,7 +169,7 @@ def test_each_wrong_file_gets_its_own_message(tmp_path, pair_path, cube_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 2', '"version": 99', "upgrade odis"),
+        ('"version": 3', '"version": 99', "upgrade odis"),
         ('SizeC="21"', 'SizeC="2000000000"', "pages are not those"),
         ("sensor signal", "lux", r"damaged \(unit"),
     ],
