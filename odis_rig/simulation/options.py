@@ -20,6 +20,7 @@ SCENE_NAMES = (
     "chips-on-paper",
     "beads",
     "changing",
+    "thin-film",
 )
 LAMP_NAMES = (
     "daylight",

@@ -99,3 +99,16 @@ def test_places_are_round_numbers_in_the_profiles_frame():
     assert samples.chip_places(shape)[6] == samples.Item(160, 190, 40, 40)
     assert samples.bead_places(shape)[5] == (samples.Item(190, 240, 20, 20), 570)
     assert samples.changing_places(shape)[2] == samples.Item(360, 220, 80, 80)
+
+
+def test_the_thin_film_has_the_fringes_of_its_thickness():
+    reflectance = small_bench(SHAPE, scene="thin-film").true_reflectance().bands
+    place = samples.film_place(SHAPE)
+    for share in (0.1, 0.5, 0.8):
+        thickness_nm = np.interp(share, (0, 1), samples.FILM_THICKNESS_NM)
+        fringes = 0.45 + 0.3 * np.cos(4 * np.pi * 1.46 * thickness_nm / np.array(BAND_CENTRES_NM))
+        found = reflectance[
+            :, place.y + int(share * place.height), place.x + int(share * place.width)
+        ]
+        assert found[1:-1] == pytest.approx(fringes[1:-1], abs=0.03)
+    assert reflectance[:, 5, 5] == pytest.approx(samples.BLACK_REFLECTANCE, abs=1e-3)

@@ -64,6 +64,7 @@ def _drawn(name: str, shape: tuple[int, int], axis: Axis) -> Surface:
         "chips-on-paper": lambda: samples.chips(shape, WHITE_REFLECTANCE),
         "beads": lambda: samples.beads(shape),
         "changing": lambda: samples.changing(shape, changed=False),
+        "thin-film": lambda: samples.thin_film(shape),
     }[name]()
 
 

@@ -1,4 +1,4 @@
-"""Samples such as people measure: a plain one, like parts, glowing beads, and one that changes.
+"""Samples such as people measure: plain, in like parts, glowing, changing, and a thin film.
 
 Their places are whole multiples of 1/512 of the frame's sides, so they are round numbers in the
 simulated profile's frame.
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from odis_rig.core.values import Floats
-from odis_rig.simulation.scenes.surface import Surface, coverage, pixel_offsets
+from odis_rig.simulation.scenes.surface import Surface, coverage, pixel_offsets, principal_spectra
 from odis_rig.simulation.spectra import WAVELENGTHS_NM, WHITE_REFLECTANCE, bell, edge
 
 BLACK_REFLECTANCE = 0.02
@@ -32,6 +32,11 @@ CHANGE_TIME_S = 60.0
 """The changing sample has 1/e of its first colour left after this time."""
 FIRST_REFLECTANCE: Floats = 0.06 + 0.65 * edge(515, 22)
 LAST_REFLECTANCE: Floats = 0.06 + 0.45 * edge(525, -30)
+FILM_THICKNESS_NM = (500.0, 1200.0)
+"""At the film's top left corner, and at its bottom right one."""
+_FILM_INDEX = 1.46
+_FILM_SPECTRA = 10
+"""Mixtures of this many give every thickness's reflectance to within about 0.001."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,16 @@ def changing_places(shape: tuple[int, int]) -> tuple[Item, Item, Item]:
     return sample, control, white
 
 
+def film_place(shape: tuple[int, int]) -> Item:
+    return _placed(shape, 80, 80, 352, 352)
+
+
+def film_reflectance(thickness_nm: Floats) -> Floats:
+    """(thickness, wavelength) of two beams that interfere."""
+    phases = 4 * np.pi * _FILM_INDEX * thickness_nm[:, None] / WAVELENGTHS_NM
+    return np.asarray(0.45 + 0.3 * np.cos(phases))
+
+
 def plain(shape: tuple[int, int]) -> Surface:
     return _on_ground(shape, PLAIN_REFLECTANCE, [], [])
 
@@ -103,6 +118,19 @@ def changing(shape: tuple[int, int], *, changed: bool) -> Surface:
     sample = LAST_REFLECTANCE if changed else FIRST_REFLECTANCE
     spectra = [sample, FIRST_REFLECTANCE, _grey(WHITE_REFLECTANCE)]
     return _on_ground(shape, _grey(BLACK_REFLECTANCE), covers, spectra)
+
+
+def thin_film(shape: tuple[int, int]) -> Surface:
+    """A wedge on black. Its colour changes gradually, while its brightness hardly does."""
+    place = film_place(shape)
+    down, right = _from_centre_px(shape, place)
+    rise = 0.5 + (down / max(place.height, 1) + right / max(place.width, 1)) / 2
+    palette = film_reflectance(np.linspace(*FILM_THICKNESS_NM, 256))
+    spectra = principal_spectra(palette, _FILM_SPECTRA)
+    steps, cover = np.linspace(0, 1, len(palette)), _box(shape, place)
+    maps = [cover * np.interp(rise, steps, amounts) for amounts in spectra @ palette.T]
+    ground = _on_ground(shape, _grey(BLACK_REFLECTANCE), [], [])
+    return ground.behind(cover, Surface(np.array(maps, np.float32), spectra))
 
 
 def changed_share(time_s: float) -> float:
