@@ -9,7 +9,14 @@ from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.pair import Pair, SeriesPlace
 from odis_rig.core.plan import Plan
 from odis_rig.devices.instrument import Instrument
-from odis_rig.files.atomic import delete, file_stem, make_folder, numbered_path, refuse_existing
+from odis_rig.files.atomic import (
+    all_or_nothing,
+    discard,
+    file_stem,
+    make_folder,
+    numbered_path,
+    refuse_existing,
+)
 from odis_rig.files.cube_file import remove_derived
 from odis_rig.files.names import OUR_SUFFIXES, TIFF_SUFFIX
 from odis_rig.files.pair_file import read_pair, write_pair
@@ -54,21 +61,26 @@ class Destination:
 
     def save(self, pair: Pair, number: int) -> "Destination":
         """Write a pair, and return where it went: elsewhere, if its name is no longer to be had."""
-        path, replaces = self.pair_path(number), False
+        path = self.pair_path(number)
         try:
-            # From the last on, so that an interruption leaves a series no gap.
-            for old in reversed(self.replaced):
-                if _version(old) == self.replaced[old]:
-                    remove_derived(old)  # which would pass for the new pair's
-                    if old != path:
-                        delete(old)
-                    replaces |= old == path and old.exists()
-            write_pair(pair, path, overwrite=replaces)
+            self._write_over_replaced(pair, path)
         except (OSError, OutputError):
             if not (self.replaced or os.path.lexists(path)):
                 raise
             return self._elsewhere().save(pair, number)
         return replace(self, replaced={})
+
+    @all_or_nothing
+    def _write_over_replaced(self, pair: Pair, path: Path) -> None:
+        replaces = False
+        # From the last on, so that a killed process leaves a series no gap.
+        for old in reversed(self.replaced):
+            if _version(old) == self.replaced[old]:
+                remove_derived(old)  # which would pass for the new pair's
+                if old != path:
+                    discard(old)
+                replaces |= old == path and old.exists()
+        write_pair(pair, path, overwrite=replaces)
 
     def _elsewhere(self) -> "Destination":
         if self.single:

@@ -3,9 +3,7 @@
 import codecs
 import csv
 import os
-import secrets
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
@@ -21,12 +19,12 @@ from odis_rig.core.cube import Cube
 from odis_rig.core.errors import OdisError, OutputError
 from odis_rig.core.values import check_kind
 from odis_rig.files.atomic import (
+    all_or_nothing,
     atomic_output,
-    delete_folder,
+    discard,
     file_stem,
     make_folder,
     refuse_existing,
-    replace,
     spare_sources,
     write_text,
 )
@@ -40,6 +38,7 @@ from odis_rig.files.cubes.band_folders import (
 )
 from odis_rig.files.cubes.envi import envi_files, old_envi_files, write_envi
 from odis_rig.files.cubes.hdf5 import write_hdf5, write_hdf5_series
+from odis_rig.files.export_list import discard_removed_cubes, write_export_list
 from odis_rig.files.names import TIFF_SUFFIX
 from odis_rig.files.picture import write_picture
 
@@ -73,6 +72,7 @@ _WRITERS = {
 }
 
 
+@all_or_nothing
 def export_cube(cube: Cube | AnyCube, path: Path | str, *, overwrite: bool = False) -> list[Path]:
     """Write the format that the suffix names, and return the files.
 
@@ -98,19 +98,19 @@ def export_cube(cube: Cube | AnyCube, path: Path | str, *, overwrite: bool = Fal
         files, old = band_files(cube, path) + map_files(cube, path), old_band_files(path)
     else:
         raise _unknown_format(path)
-    for one in (*files, *old):
-        if one == files[0] or os.path.lexists(one):
-            refuse_existing(one, overwrite, inputs=cube.read_from)
-    with _replacing(files, old) as staging:
-        if suffix == ".hdr":
-            write_envi(cube, staging / path.name)
-        else:
-            write_band_folder(cube, staging)
+    for one in filter(os.path.lexists, (*files, *old)):
+        refuse_existing(one, overwrite, inputs=cube.read_from)
+        discard(one)
+    (write_envi if suffix == ".hdr" else write_band_folder)(cube, path)
     return files
 
 
+@all_or_nothing
 def export_series(series: Series, path: Path | str, *, overwrite: bool = False) -> list[Path]:
-    """One HDF5 file with a time axis. In any other format, `lab.hdr` is a folder `lab` of cubes."""
+    """One HDF5 file with a time axis. In any other format, `lab.hdr` is a folder `lab` of cubes.
+
+    With `overwrite`, the folder's earlier series in that format is replaced as a whole.
+    """
     check_kind("series", series, Series)
     path = Path(path)
     if path.suffix.lower() in HDF5_SUFFIXES:
@@ -129,13 +129,12 @@ def export_series(series: Series, path: Path | str, *, overwrite: bool = False) 
     targets, inputs = [folder / f"{stem}{suffix}" for stem in stems], series.files
     for target in filter(os.path.lexists, targets):
         spare_sources(target, inputs)
-        if not overwrite:
-            raise OutputError(
-                f"{target} already exists. Choose another name, or pass `overwrite=True`."
-            )
+    discard_removed_cubes(targets, inputs, overwrite)
     make_folder(folder)
     written = (export_cube(*job, overwrite=overwrite) for job in zip(series, targets, strict=True))
-    return [file for files in written for file in files]
+    files = [file for files in written for file in files]
+    write_export_list(targets, files)
+    return files
 
 
 def save_spectra(
@@ -189,36 +188,6 @@ def check_outputs(
         if path.suffix.lower() not in suffixes:
             raise OutputError(f"Cannot write {path}. End the name in one of {', '.join(suffixes)}.")
         refuse_existing(path, overwrite)
-
-
-@contextmanager
-def _replacing(files: list[Path], old: list[Path]) -> Iterator[Path]:
-    """Give a folder to write `files` in. They replace `old` together, or nothing changes."""
-    folder = files[0].parent
-    hidden = folder / f".odis-{secrets.token_hex(8)}.partial"
-    staging, aside = hidden / "new" / folder.resolve().name, hidden / "old"
-    # A header leaves first and arrives last, so that it never describes other data.
-    moves = [(one, aside / one.name) for one in dict.fromkeys([*files, *old]) if one.exists()]
-    moves += [(staging / one.relative_to(folder), one) for one in reversed(files)]
-    begun = []
-    try:
-        make_folder(staging)
-        make_folder(aside)
-        yield staging
-        for source, target in moves:
-            make_folder(target.parent)
-            begun.append((source, target))
-            replace(source, target)
-    except BaseException as error:
-        for source, target in reversed(begun):
-            if not source.exists():
-                replace(target, source)
-        delete_folder(hidden)
-        if isinstance(error, OutputError):
-            raise OutputError(str(error).replace(str(staging), str(folder))) from error
-        raise
-    with suppress(OSError):
-        delete_folder(hidden)
 
 
 def _unknown_format(path: Path) -> OutputError:

@@ -17,11 +17,12 @@ from odis_rig.core.calibration_record import (
     Result,
 )
 from odis_rig.core.values import Record
+from odis_rig.files.atomic import all_or_nothing
 from odis_rig.files.pair_file import compact_planes
 from odis_rig.store.calibration_files import (
     FROM_THE_PLANE,
     Stored,
-    adding,
+    add_files,
     calibrations_folder,
     camera_folder,
     history_of,
@@ -58,6 +59,7 @@ class _FromFiles(Record):
     figures: tuple[Estimate, ...]
 
 
+@all_or_nothing
 def keep(
     findings: Findings, conditions: Conditions, created: datetime, export: Export | None = None
 ) -> Calibrated:
@@ -74,10 +76,11 @@ def keep(
     planes = findings.planes and compact_planes(findings.planes)
     plot = plot_png(stored.name + " (simulated)" * conditions.simulated, findings.panels)
     notes = _voided(conditions) if stored.kind == "conjugate" else []
-    with adding(stored.path, record, planes, plot):
-        return Calibrated.of(stored, *notes, *(export(findings) if export else ()))
+    add_files(stored.path, record, planes, plot)
+    return Calibrated.of(stored, *notes, *(export(findings) if export else ()))
 
 
+@all_or_nothing
 def keep_from_files(
     findings: Findings, paths: Sequence[Path], export: Export | None = None
 ) -> Calibrated:
@@ -91,9 +94,9 @@ def keep_from_files(
     )
     path = next_path(calibrations_folder() / "recorded", result.kind)
     plot = plot_png(f"{result.kind}, from recorded frames", findings.panels)
-    with adding(path, record, plot=plot):
-        notes = (*findings.notes, *(export(findings) if export else ()))
-        return Calibrated(result, figures, notes, path.with_suffix(".png"))
+    add_files(path, record, plot=plot)
+    notes = (*findings.notes, *(export(findings) if export else ()))
+    return Calibrated(result, figures, notes, path.with_suffix(".png"))
 
 
 def _voided(conditions: Conditions) -> list[str]:

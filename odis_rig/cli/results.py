@@ -94,6 +94,7 @@ def spectrum(
     )
     from odis_rig.analysis.tracks import track_series
     from odis_rig.core.errors import InputError
+    from odis_rig.files.atomic import all_or_nothing
 
     inquiry = Inquiry(
         points or (),
@@ -107,8 +108,7 @@ def spectrum(
     )
     outputs = list(dict.fromkeys(outputs or []))
     check_outputs(outputs, SPECTRA_SUFFIXES, overwrite=overwrite, inputs=[*cubes, *inquiry.files])
-    figures = [path for path in outputs if path.suffix.lower() != ".csv"]
-    if (width or panels) and not figures:
+    if (width or panels) and all(path.suffix.lower() == ".csv" for path in outputs):
         raise InputError("`width=` and `panels=` are for a figure. Add `output=figure.pdf`.")
     source = CubeSource(cubes[0], wavelengths, variable, option.quantity(unit), cubes[1:])
     width_mm = option.width_mm(width)
@@ -126,10 +126,15 @@ def spectrum(
         cube = source.open()
         spectra = measure_spectra(cube, inquiry.areas(cube), inferred=inferred, normalise=normalise)
         tables, values = spectra_tables(spectra), spectra_values(spectra)
-    for path in dict.fromkeys([*figures, *outputs]):  # a figure's options may still be refused
-        save_spectra(
-            spectra, path, overwrite=overwrite, width_mm=width_mm, panels=panels, track=track
-        )
+
+    @all_or_nothing
+    def save() -> None:
+        for path in outputs:
+            save_spectra(
+                spectra, path, overwrite=overwrite, width_mm=width_mm, panels=panels, track=track
+            )
+
+    save()
     text = "\n\n".join(f"{aligned([[name]])}\n{aligned(rows)}" for name, rows in tables.items())
     show_result(text, {**values, "files": outputs}, as_json=as_json)
     _note_all([*spectra.notes, *(f"Wrote {path}" for path in outputs)])

@@ -11,7 +11,7 @@ from odis_rig.core.errors import OutputError
 from odis_rig.evaluation.cameras import ODIS, ODIS_IN_EQUAL_TIME
 from odis_rig.evaluation.chart import chart
 from odis_rig.evaluation.results import Candidate, Evaluation, Trial
-from odis_rig.files.atomic import numbered_path, refuse_existing, write_text
+from odis_rig.files.atomic import all_or_nothing, numbered_path, refuse_existing, write_text
 
 _LEVEL_DB = 0.2
 """Another seed moves the gap between two cameras by up to about this much."""
@@ -121,6 +121,7 @@ def evaluation_values(evaluation: Evaluation) -> dict[str, object]:
     return {**evaluation.model_dump(mode="json"), "verdicts": verdicts(evaluation)}
 
 
+@all_or_nothing
 def save_evaluation(
     evaluation: Evaluation, output: Path | str | None = None, *, overwrite: bool = False
 ) -> tuple[Path, Path]:

@@ -1,4 +1,4 @@
-"""Output that is never half-written, and never replaces a file unasked."""
+"""Output files, alone or in sets, that are written whole or not at all."""
 
 import errno
 import os
@@ -9,8 +9,11 @@ import time
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
+from functools import wraps
+from itertools import filterfalse
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple, ParamSpec, TypeVar
 
 from odis_rig.core.errors import OutputError
 
@@ -20,27 +23,142 @@ _WINDOWS_IN_USE = (5, 32, 33, 145)
 """Access denied, sharing violation, lock violation, and a folder not yet empty."""
 _PAUSES_S = (0.01, 0.04, 0.1, 0.2, 0.4, 0.75, 1.5)
 
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+class _Staged(NamedTuple):
+    partial: Path
+    path: Path
+    overwrite: bool
+
+
+class _FileSet:
+    """New files wait under hidden names until all of them are on disk.
+
+    All old files then move aside before any new one gets its name, so that even a killed process
+    cannot leave old files beside new ones.
+    """
+
+    def __init__(self) -> None:
+        self.staged: list[_Staged] = []
+        self.outdated: dict[Path, None] = {}  # an ordered set
+        self.hidden: list[Path] = []
+        self.folders_to_prune: list[Path] = []
+        self._moved_aside: list[tuple[Path, Path]] = []
+        self._moved_in: list[_Staged] = []
+        self._is_committed = False
+
+    def commit(self) -> None:
+        leaving = [path for path in self.outdated if os.path.lexists(path)]
+        replaced = {one.path for one in self.staged if one.overwrite}
+        if len(self.staged) == 1 and replaced.issuperset(leaving):
+            _move_in(self.staged[0])  # One rename is atomic by itself.
+            return
+        for path in leaving:
+            aside = _hidden_beside(path, ".old")
+            self._moved_aside.append((aside, path))
+            with _explaining(path):
+                _replace(path, aside)
+        for one in reversed(self.staged):
+            self._moved_in.append(one)
+            _move_in(one)
+        self.hidden += [aside for aside, _ in self._moved_aside]
+        self._is_committed = True
+
+    def close(self) -> None:
+        """Undo a commit that did not end, and remove the hidden files. Ctrl-C has to wait."""
+        try:
+            if not self._is_committed:
+                self._undo()
+            for path in self.hidden:
+                with suppress(OSError):
+                    delete(path)
+            for folder in sorted(self.folders_to_prune, reverse=True):
+                with suppress(OSError):
+                    folder.rmdir()
+        except KeyboardInterrupt:
+            self.close()
+            raise
+
+    def _undo(self) -> None:
+        """The last move may not have happened, so the disk is asked about each one."""
+        while self._moved_in:
+            partial, path, _ = self._moved_in[-1]
+            if not partial.exists() or (path.exists() and path.samefile(partial)):
+                delete(path)
+            self._moved_in.pop()
+        while self._moved_aside:
+            aside, path = self._moved_aside[-1]
+            if os.path.lexists(aside):
+                _replace(aside, path)
+            self._moved_aside.pop()
+
+
+_open_set: ContextVar[_FileSet | None] = ContextVar("open_set", default=None)
+
+
+def all_or_nothing(write: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Decorate a function whose files take effect together when it returns, or not at all.
+
+    The set holds all that its thread writes or discards through this module, including the sets
+    of functions that it calls. The file that is written first gets its name last, so write the
+    main file first.
+    """
+
+    @wraps(write)
+    def write_set(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        with _file_set() as files:
+            # In a copy of the context, Ctrl-C cannot leave the set open for later writes.
+            context = copy_context()
+            context.run(_open_set.set, files)
+            return context.run(write, *arguments, **options)
+
+    return write_set
+
+
+@contextmanager
+def _file_set() -> Iterator[_FileSet]:
+    """The set that is open, or else a new one that is committed at the end of the block."""
+    if files := _open_set.get():
+        yield files
+        return
+    files = _FileSet()
+    try:
+        yield files
+        files.commit()
+    finally:
+        files.close()
+
+
+@contextmanager
+def atomic_path(path: Path, *, overwrite: bool, raw: bool = False) -> Iterator[Path]:
+    """Give a hidden name to write to. The file becomes `path` once it is whole and on disk."""
+    refuse_existing(path, overwrite, raw=raw)
+    with _file_set() as files, _explaining(path):
+        files.hidden.append(partial := _hidden_beside(path, ".partial"))
+        yield partial
+        with partial.open("r+b") as stream:
+            os.fsync(stream.fileno())
+        files.staged.append(_Staged(partial, path, overwrite))
+        if overwrite:
+            files.outdated[path] = None
+
 
 @contextmanager
 def atomic_output(path: Path, *, overwrite: bool, raw: bool = False) -> Iterator[BinaryIO]:
-    """Give a stream whose content gets the name `path` only once it is whole and on disk."""
-    refuse_existing(path, overwrite, raw=raw)
-    partial = path.with_name(f".odis-{secrets.token_hex(8)}.partial")
-    try:
-        with partial.open("x+b") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        if overwrite:
-            replace(partial, path)
+    """The same as `atomic_path`, with a stream to write to."""
+    with atomic_path(path, overwrite=overwrite, raw=raw) as partial, partial.open("x+b") as stream:
+        yield stream
+
+
+def discard(path: Path) -> None:
+    """Remove an outdated file when its set is committed. A folder is removed only if empty."""
+    with _file_set() as files:
+        if path.is_dir():
+            files.folders_to_prune.append(path)
         else:
-            _rename_unless_taken(partial, path)
-        _sync_folder(path.parent)
-    except OSError as error:
-        raise _explain(path, error) from error
-    finally:
-        with suppress(OSError):
-            delete(partial)
+            files.outdated[path] = None
 
 
 def write_text(text: str, path: Path, *, overwrite: bool) -> None:
@@ -48,13 +166,8 @@ def write_text(text: str, path: Path, *, overwrite: bool) -> None:
         stream.write(text.encode())
 
 
-def replace(source: Path, target: Path) -> None:
-    """Rename over whatever file is there. Like the two below, it waits out a brief lock."""
-    _once_unlocked(lambda: source.replace(target))
-
-
 def delete(path: Path) -> None:
-    """A file that is absent is no fault."""
+    """Delete at once, even inside a set. A file that is absent is no fault."""
     _once_unlocked(lambda: path.unlink(missing_ok=True))
 
 
@@ -71,12 +184,13 @@ def refuse_existing(
 
     Only a capture, which is `raw`, may replace raw frames.
     """
-    try:
+    is_leaving = (files := _open_set.get()) is not None and path in files.outdated
+    with _explaining(path):
         if not raw:
             spare_sources(path, inputs)
         if path.is_dir():
             raise OutputError(f"{path} is a folder. Give a file's name with `output=`.")
-        if not overwrite and os.path.lexists(path):
+        if not (overwrite or is_leaving) and os.path.lexists(path):
             raise FileExistsError
         if path.exists() and not path.is_file():
             raise OutputError(f"{path} is not an ordinary file. Give another name with `output=`.")
@@ -84,15 +198,13 @@ def refuse_existing(
             raise FileNotFoundError
         if not os.access(path.parent, os.W_OK):
             raise PermissionError
-    except OSError as error:
-        raise _explain(path, error) from error
 
 
 def spare_sources(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Nothing computed replaces raw frames or one of its own `inputs`, whatever is asked."""
     if not os.path.exists(path):  # noqa: PTH110  (Path's raises for a name that is too long)
         return
-    from odis_rig.files.ome import holds_raw_frames  # which writes through this module
+    from odis_rig.files.ome import holds_raw_frames  # slow to import
 
     if any(map(path.samefile, filter(os.path.exists, inputs))):
         raise OutputError(f"Writing {path} would replace an input. Choose another name.")
@@ -103,6 +215,9 @@ def spare_sources(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 def make_folder(folder: Path, advice: str = "Choose another name.") -> None:
+    """Inside a set, a new folder is removed again if no file ends up in it."""
+    if files := _open_set.get():
+        files.folders_to_prune += filterfalse(os.path.lexists, (folder, *folder.parents))
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -126,6 +241,20 @@ def file_stem(label: str) -> str:
     stem = "_".join(kept.split()).encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
     stem = stem.strip("-_") or "scene"
     return f"{stem}_" if _WINDOWS_DEVICE.fullmatch(stem) else stem
+
+
+def _hidden_beside(path: Path, suffix: str) -> Path:
+    return path.with_name(f".odis-{secrets.token_hex(8)}{suffix}")
+
+
+def _move_in(one: _Staged) -> None:
+    with _explaining(one.path):
+        (_replace if one.overwrite else _rename_unless_taken)(one.partial, one.path)
+    _sync_folder(one.path.parent)
+
+
+def _replace(source: Path, target: Path) -> None:
+    _once_unlocked(lambda: source.replace(target))
 
 
 def _once_unlocked(change: Callable[[], object]) -> None:
@@ -153,9 +282,9 @@ def _rename_unless_taken(partial: Path, path: Path) -> None:
         path.touch(exist_ok=False)
         try:
             partial.replace(path)
-        except OSError:
-            path.unlink()
-            raise
+        finally:
+            if partial.exists():
+                path.unlink()
 
 
 def _sync_folder(folder: Path) -> None:
@@ -166,6 +295,14 @@ def _sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _explain(path, error) from error
 
 
 def _explain(path: Path, error: OSError) -> OutputError:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from odis_rig.core.cube import Cube, CubeMetadata
 from odis_rig.core.errors import InputError, OutputError
-from odis_rig.files.atomic import delete
+from odis_rig.files.atomic import all_or_nothing, atomic_output, discard
 from odis_rig.files.inputs import damaged
 from odis_rig.files.names import derived_paths, picture_path
 from odis_rig.files.ome import Format, Series, holds_raw_frames, read_ome, read_record, write_ome
@@ -40,8 +40,9 @@ CUBE_FORMAT = Format(
 )
 
 
+@all_or_nothing
 def write_cube(cube: Cube, path: Path, *, overwrite: bool) -> None:
-    """Write band by band, with no copy of the cube. The picture of a replaced one goes."""
+    """Write band by band, with no copy of the cube. A replaced cube's picture is removed."""
     if fault := _breach_of_contract(cube):
         raise OutputError(f"The cube was not written to {path}: {fault}.")
     wavelengths_nm = cube.metadata.wavelengths_nm
@@ -56,9 +57,10 @@ def write_cube(cube: Cube, path: Path, *, overwrite: bool) -> None:
     if cube.measured is not None:
         series[_MEASURED] = Series([cube.measured.astype(np.uint8)])
     record = CubeRecord(**dict(cube.metadata), measured_share=cube.measured_share)
-    write_ome(CUBE_FORMAT, record, series, path, overwrite=overwrite)
+    with atomic_output(path, overwrite=overwrite) as stream:
+        write_ome(CUBE_FORMAT, record, series, stream)
     if overwrite and is_cube_picture(picture_path(path)):
-        _remove(picture_path(path))
+        discard(picture_path(path))
 
 
 def read_cube(path: Path) -> Cube:
@@ -103,16 +105,7 @@ def remove_derived(pair_path: Path) -> None:
     """When a pair is replaced, its cubes and pictures would pass for those of the new one."""
     for path in derived_paths(pair_path):
         if path.is_file() and not holds_raw_frames(path):
-            _remove(path)
-
-
-def _remove(path: Path) -> None:
-    try:
-        delete(path)
-    except OSError as error:
-        raise OutputError(
-            f"Cannot remove the outdated {path}: {error.strerror}. Close it, and delete it."
-        ) from None
+            discard(path)
 
 
 def _picture_text(path: Path) -> dict[object, str] | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, BinaryIO, Generic, TypeVar
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,7 +14,6 @@ from pydantic import ValidationError
 
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Pixels, Record
-from odis_rig.files.atomic import atomic_output
 from odis_rig.files.inputs import check_memory, check_size, damaged
 from odis_rig.files.names import OUR_SUFFIXES
 from odis_rig.files.stored_array import StoredArray
@@ -51,12 +50,7 @@ class Series:
 
 
 def write_ome(
-    file_format: Format[RecordT],
-    record: RecordT,
-    series: Mapping[str, Series],
-    path: Path,
-    *,
-    overwrite: bool,
+    file_format: Format[RecordT], record: RecordT, series: Mapping[str, Series], stream: BinaryIO
 ) -> None:
     document = {
         "format": file_format.kind,
@@ -67,10 +61,7 @@ def write_ome(
     text = json.dumps(document).replace("&", r"\u0026")
     annotation = {"MapAnnotation": {"Namespace": NAMESPACE, SOFTWARE: text}}
     size_bytes = sum(plane.nbytes for one in series.values() for plane in one.planes)
-    with (
-        atomic_output(path, overwrite=overwrite, raw=file_format.kind == _RAW_KIND) as stream,
-        tifffile.TiffWriter(stream, ome=True, bigtiff=size_bytes > _CLASSIC_TIFF_BYTES) as tiff,
-    ):
+    with tifffile.TiffWriter(stream, ome=True, bigtiff=size_bytes > _CLASSIC_TIFF_BYTES) as tiff:
         for index, (name, one) in enumerate(series.items()):
             _write_series(tiff, one, {"Name": name, **(annotation if index == 0 else {})})
 

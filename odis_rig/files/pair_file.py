@@ -12,6 +12,7 @@ from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.pair import Acquisition, Pair
 from odis_rig.core.values import Floats, Pixels, Record
 from odis_rig.core.verdict import Verdict
+from odis_rig.files.atomic import atomic_output
 from odis_rig.files.inputs import damaged
 from odis_rig.files.ome import Format, Series, holds_raw_frames, read_ome, read_record, write_ome
 
@@ -64,7 +65,8 @@ def write_pair(pair: Pair, path: Path, *, overwrite: bool) -> None:
     record = PairRecord(
         calibration=pair.calibration.values, acquisition=pair.acquisition, verdict=pair.verdict
     )
-    write_ome(PAIR_FORMAT, record, series, path, overwrite=overwrite)
+    with atomic_output(path, overwrite=overwrite, raw=True) as stream:
+        write_ome(PAIR_FORMAT, record, series, stream)
 
 
 def spare_measured(path: Path) -> None:

@@ -15,7 +15,7 @@ from odis_rig.core.errors import CalibrationError, InputError, OutputError, Unso
 from odis_rig.core.method import Method, Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.progress import Advance, ignore
-from odis_rig.files.atomic import atomic_output, refuse_existing, spare_sources
+from odis_rig.files.atomic import all_or_nothing, atomic_output, refuse_existing, spare_sources
 from odis_rig.files.cube_file import (
     cube_picture_png,
     has_picture,
@@ -311,6 +311,7 @@ def _naming(names: Sequence[str]) -> Iterator[None]:
         raise type(error)(f"No cube from {named}. {error}") from error
 
 
+@all_or_nothing
 def _written(
     cube: Cube,
     path: Path,

@@ -16,7 +16,7 @@ from odis_rig.core.method import Method, Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.plan import Plan
 from odis_rig.core.progress import Advance, ignore, part_of
-from odis_rig.files.atomic import make_folder, numbered_path, refuse_existing
+from odis_rig.files.atomic import all_or_nothing, make_folder, numbered_path, refuse_existing
 from odis_rig.files.cube_file import remove_derived, write_cube
 from odis_rig.files.cubes import labelled
 from odis_rig.files.names import CUBE_SUFFIX
@@ -98,12 +98,17 @@ def run_demo(
         band_columns=BAND_COUNT,
         plot_title=f"Mean SAM: {mean_angles(measured_sam_deg, sam_deg)}",
     )
-    make_folder(folder)
-    write_pair(pair, paths[0], overwrite=overwrite)
-    if overwrite:
-        remove_derived(paths[0])
-    write_cube(cube, paths[1], overwrite=overwrite)
-    write_figure(figure, paths[2], overwrite=overwrite, dpi=_PICTURE_DPI)
+
+    @all_or_nothing
+    def save() -> None:
+        make_folder(folder)
+        write_pair(pair, paths[0], overwrite=overwrite)
+        if overwrite:
+            remove_derived(paths[0])
+        write_cube(cube, paths[1], overwrite=overwrite)
+        write_figure(figure, paths[2], overwrite=overwrite, dpi=_PICTURE_DPI)
+
+    save()
     advance(0.1)
     planes_lie = layout if pair.further else None
     return Demo(

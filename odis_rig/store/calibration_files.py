@@ -1,12 +1,8 @@
 """Stored calibrations: a folder for each camera, whose files are only ever added to."""
 
 import json
-import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +16,9 @@ from odis_rig.core.calibration_record import (
     Conditions,
     Kind,
 )
-from odis_rig.core.errors import InputError, OutputError
+from odis_rig.core.errors import InputError
 from odis_rig.core.values import Record
-from odis_rig.files.atomic import atomic_output, delete, file_stem
+from odis_rig.files.atomic import all_or_nothing, atomic_output, file_stem
 from odis_rig.files.inputs import damaged, open_input
 from odis_rig.files.ome import Format, Series, read_ome, write_ome
 from odis_rig.store.home import make_home_folder, odis_home
@@ -137,8 +133,8 @@ def restore(one: Stored) -> Stored:
     origin = one.record.restored_from or one.name
     record = one.record.model_copy(update={"restored_from": origin, "version": FORMAT_VERSION})
     path = next_path(camera_folder(record.conditions), one.kind)
-    with adding(path, record):
-        return Stored(path, record)
+    add_files(path, record)
+    return Stored(path, record)
 
 
 def next_path(folder: Path, kind: Kind) -> Path:
@@ -148,39 +144,17 @@ def next_path(folder: Path, kind: Kind) -> Path:
     return folder / f"{kind}_{highest + 1:03d}.json"
 
 
-@contextmanager
-def adding(
+@all_or_nothing
+def add_files(
     path: Path, record: Record, planes: CalibrationPlanes | None = None, plot: bytes | None = None
-) -> Iterator[None]:
-    """Add a calibration's files, and take them back if that, or the `with` block, does not end.
-
-    The record comes last, so that not even a power cut leaves half a calibration in force.
-    """
-    files: dict[Path, Callable[[Path], None]] = {}
+) -> None:
+    """The record gets its name last, so that a power cut cannot put half a calibration in force."""
+    make_home_folder(path.parent)
+    _write_bytes(record.model_dump_json(indent=1).encode(), path)
     if planes:
-        files[path.with_suffix(".ome.tif")] = partial(_write_planes, planes)
+        _write_planes(planes, path.with_suffix(".ome.tif"))
     if plot:
-        files[path.with_suffix(".png")] = partial(_write_bytes, plot)
-    files[path] = partial(_write_bytes, record.model_dump_json(indent=1).encode())
-    new_folders = [folder for folder in path.parents if not os.path.lexists(folder)]
-    ours: list[Path] = []
-    try:
-        make_home_folder(path.parent)
-        for target, write in files.items():
-            ours.append(target)  # Beforehand, as an interrupt may come just after the write.
-            try:
-                write(target)
-            except OutputError:  # It wrote nothing: a file of that name is another process's.
-                ours.pop()
-                raise
-        yield
-    except BaseException:
-        with suppress(OSError):  # A record that cannot be removed keeps its planes and its plot.
-            for target in reversed(ours):
-                delete(target)
-            for folder in new_folders:
-                folder.rmdir()
-        raise
+        _write_bytes(plot, path.with_suffix(".png"))
 
 
 def _read_folder(folder: Path) -> History:
@@ -200,7 +174,8 @@ def _write_planes(planes: CalibrationPlanes, path: Path) -> None:
         for name, one in vars(planes).items()
         if one is not None
     }
-    write_ome(_PLANES_FORMAT, Record(), series, path, overwrite=False)
+    with atomic_output(path, overwrite=False) as stream:
+        write_ome(_PLANES_FORMAT, Record(), series, stream)
 
 
 def _write_bytes(content: bytes, path: Path) -> None:

@@ -15,7 +15,7 @@ from odis_rig.calibrate.keeping import keep
 from odis_rig.calibrate.sensor.dark import dark_from_files, measure_dark
 from odis_rig.core.calibration_record import DispersionResult
 from odis_rig.core.errors import OutputError
-from odis_rig.store.calibration_files import adding, histories, restore
+from odis_rig.store.calibration_files import add_files, histories, restore
 from tests.calibrate.rigs import calibrator_of, recorder_of
 from tests.simulation.benches import small_bench
 
@@ -76,12 +76,11 @@ def test_recorded_frames_and_a_restoration(fault, raised, odis_home, tmp_path):
 
 
 def test_an_interrupt_just_after_the_record_is_written(odis_home, monkeypatch):
-    def write_then_interrupt(content, path):
-        path.write_bytes(content)
-        if path.suffix == ".json":
+    def interrupt_once_named(folder):
+        if any(folder.glob("*.json")):
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("odis_rig.store.calibration_files._write_bytes", write_then_interrupt)
+    monkeypatch.setattr("odis_rig.files.atomic._sync_folder", interrupt_once_named)
     with pytest.raises(KeyboardInterrupt):
         calibrator_of(small_bench((32, 32))).dark()
     assert contents(odis_home) == {}
@@ -90,6 +89,6 @@ def test_an_interrupt_just_after_the_record_is_written(odis_home, monkeypatch):
 def test_a_name_that_another_process_took_keeps_its_files(odis_home):
     calibrator_of(small_bench((32, 32))).dark()
     (one,), before = histories()[0].stored, contents(odis_home)
-    with pytest.raises(OutputError), adding(one.path, one.record, one.planes(), b"plot"):
-        pass
+    with pytest.raises(OutputError):
+        add_files(one.path, one.record, one.planes(), b"plot")
     assert contents(odis_home) == before

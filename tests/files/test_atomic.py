@@ -1,5 +1,8 @@
 import errno
+import gc
+import itertools
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -10,11 +13,15 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from odis_rig.core.errors import OutputError
+from odis_rig.files import atomic
 from odis_rig.files.atomic import (
+    all_or_nothing,
     atomic_output,
     delete,
     delete_folder,
+    discard,
     file_stem,
+    make_folder,
     numbered_path,
     write_text,
 )
@@ -124,6 +131,137 @@ def test_ctrl_c_leaves_nothing(tmp_path):
     with pytest.raises(KeyboardInterrupt), atomic_output(tmp_path / "a", overwrite=False):
         raise KeyboardInterrupt
     assert contents(tmp_path) == {}
+
+
+OLD = {"main": "old", "side": "old", "gone": "old"}
+NEW = {"main": "new", "side": "new", "added": "new"}
+
+
+@all_or_nothing
+def write_set(folder):
+    write_text("new", folder / "main", overwrite=True)
+    discard(folder / "side")
+    write_text("new", folder / "side", overwrite=False)
+    write_text("new", folder / "added", overwrite=False)
+    discard(folder / "gone")
+
+
+def with_old_set(folder):
+    folder.mkdir()
+    for name, text in OLD.items():
+        (folder / name).write_text(text)
+    return folder
+
+
+def visible(folder):
+    return {name: text for name, text in contents(folder).items() if name[0] != "."}
+
+
+def at_each_line(job, visit):
+    """Run the job, and call `visit` before each line of the module that it passes through."""
+
+    def trace(frame, event, _):
+        if frame.f_code.co_filename != atomic.__file__:
+            return None
+        if event == "line":
+            visit()
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        job()
+    finally:
+        sys.settrace(before)
+
+
+def test_a_process_killed_at_any_moment_leaves_no_old_file_beside_a_new_one(tmp_path):
+    folder, seen = with_old_set(tmp_path / "set"), []
+    at_each_line(lambda: write_set(folder), lambda: seen.append(visible(folder)))
+    assert (seen[0], contents(folder)) == (OLD, NEW)
+    assert all(files.items() <= OLD.items() or files.items() <= NEW.items() for files in seen)
+    assert all(files in (OLD, NEW) for files in seen if "main" in files)
+
+
+def test_a_single_file_is_never_absent(tmp_path):
+    (path := tmp_path / "a").write_text("old")
+    seen = set()
+    at_each_line(
+        lambda: write_text("new", path, overwrite=True), lambda: seen.add(path.read_text())
+    )
+    assert seen == {"old", "new"}
+
+
+# An interrupt between a `with` block and its end leaves the stream to the garbage collector.
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_ctrl_c_at_any_moment_leaves_the_old_set_or_the_new_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    monkeypatch.setattr(atomic, "_sync_folder", lambda _: None)
+    monkeypatch.setattr(atomic, "spare_sources", lambda *_: None)
+    outcomes = []
+    for moment in itertools.count():
+        folder, lines = with_old_set(tmp_path / str(moment)), itertools.count()
+
+        def press(moment=moment, lines=lines):
+            if next(lines) == moment:
+                raise KeyboardInterrupt
+
+        try:
+            at_each_line(lambda folder=folder: write_set(folder), press)
+        except KeyboardInterrupt:
+            outcomes.append(visible(folder))
+        else:
+            break
+    gc.collect()
+    assert [files for files, _ in itertools.groupby(outcomes)] == [OLD, NEW]
+
+
+@pytest.mark.parametrize("hard_links", [True, False])
+@pytest.mark.parametrize("failing_move", range(6))
+def test_a_failed_move_is_undone_however_often_ctrl_c_is_pressed(
+    tmp_path, monkeypatch, hard_links, failing_move
+):
+    folder, moves = with_old_set(tmp_path / "set"), itertools.count()
+
+    def faulty(move):
+        def call(source, target):
+            number = next(moves)
+            if number == failing_move:
+                raise KeyboardInterrupt
+            move(source, target)
+            if number > failing_move:
+                raise KeyboardInterrupt
+
+        return call
+
+    monkeypatch.setattr(Path, "replace", faulty(Path.replace))
+    monkeypatch.setattr(Path, "rename", faulty(Path.rename))
+    monkeypatch.setattr(os, "link", faulty(os.link) if hard_links else failing(errno.EPERM))
+    with pytest.raises(KeyboardInterrupt):
+        write_set(folder)
+    assert contents(folder) == OLD
+
+
+def test_a_file_that_is_open_elsewhere_keeps_the_whole_old_set(tmp_path, monkeypatch):
+    folder, move = with_old_set(tmp_path / "set"), Path.replace
+    locked = failing(errno.EACCES, "from", None, "to")
+    monkeypatch.setattr(Path, "replace", lambda a, b: (locked if a.name == "gone" else move)(a, b))
+    with pytest.raises(OutputError, match="gone: it is open in another program"):
+        write_set(folder)
+    assert contents(folder) == OLD
+
+
+def test_a_failed_set_removes_its_folders_and_holds_back_no_later_file(tmp_path):
+    @all_or_nothing
+    def write_then_fail():
+        make_folder(tmp_path / "a" / "b")
+        write_set(tmp_path / "a" / "b")
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        write_then_fail()
+    write_text("later", tmp_path / "c", overwrite=False)
+    assert contents(tmp_path) == {"c": "later"}
 
 
 @pytest.mark.parametrize(

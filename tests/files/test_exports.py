@@ -159,4 +159,4 @@ def test_part_of_a_band_folder_is_neither_left_nor_read(tmp_path, monkeypatch):
     monkeypatch.setattr(tifffile, "imwrite", fill_disk)
     with pytest.raises(OutputError, match="disk is full"):
         export_cube(CUBE, tmp_path / "bands")
-    assert not list((tmp_path / "bands").iterdir())
+    assert not (tmp_path / "bands").exists()

@@ -8,7 +8,7 @@ from odis_rig.core.calibration_record import (
     FlatResult,
     NoiseResult,
 )
-from odis_rig.store.calibration_files import Stored, adding, camera_folder, next_path
+from odis_rig.store.calibration_files import Stored, add_files, camera_folder, next_path
 from odis_rig.store.calibrations import conditions_of
 
 
@@ -20,8 +20,8 @@ def store(bench, result, planes=None):
         created=bench.clock.now(), odis_version="0", conditions=conditions, result=result
     )
     path = next_path(camera_folder(conditions), result.kind)
-    with adding(path, record, planes):
-        return Stored(path, record)
+    add_files(path, record, planes)
+    return Stored(path, record)
 
 
 def store_noise(bench):

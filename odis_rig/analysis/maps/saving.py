@@ -13,7 +13,7 @@ from odis_rig.analysis.tables import printable
 from odis_rig.core.areas import Area
 from odis_rig.core.errors import OutputError
 from odis_rig.core.values import Record
-from odis_rig.files.atomic import write_text
+from odis_rig.files.atomic import all_or_nothing, atomic_output, write_text
 from odis_rig.files.names import OUR_SUFFIXES, TIFF_SUFFIX, renamed
 from odis_rig.files.ome import MAP_KIND, Format, Series, write_ome
 
@@ -78,6 +78,7 @@ def map_paths(
     return [path, picture, table]
 
 
+@all_or_nothing
 def write_map(
     made: Map,
     areas: Sequence[Area],
@@ -117,7 +118,8 @@ def write_values(made: Map, path: Path, *, overwrite: bool) -> None:
         cube=dict(made.cube.labels),
         odis_version=__version__,
     )
-    write_ome(MAP_FORMAT, record, series, path, overwrite=overwrite)
+    with atomic_output(path, overwrite=overwrite) as stream:
+        write_ome(MAP_FORMAT, record, series, stream)
 
 
 def _series(name: str, error_name: str, layers: Sequence[Layer]) -> dict[str, Series]:
