@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from odis_rig.acquire.placement import where_planes_lie
+from odis_rig.acquire.placement import planes_needed, where_planes_lie
 from odis_rig.acquire.planes import Planes, Stop
 from odis_rig.core.bands import CUBE_BYTES_PER_PIXEL
 from odis_rig.core.calibration import Calibration
@@ -87,7 +87,7 @@ def forecast(
     frames = len(stops) * plan.brackets + following
     frame_bytes = pixels * (2 if plan.average == 1 else 4)
     pair_bytes = frames * (frame_bytes + plan.average * _BYTES_PER_EXPOSURE_RECORD)
-    pair_bytes += stored_planes_bytes(calibration.planes) + _METADATA_BYTES
+    pair_bytes += stored_planes_bytes(planes_needed(calibration.planes, plan)) + _METADATA_BYTES
     curves = calibration.values.further_dispersions
     pair_bytes += sum(int(_ESCAPED_JSON * len(curve.model_dump_json())) for curve in curves)
     pair_bytes += with_cubes * pixels * CUBE_BYTES_PER_PIXEL

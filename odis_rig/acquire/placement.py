@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from odis_rig.acquire.planes import Planes, Positioner
-from odis_rig.core.calibration import Part
+from odis_rig.core.calibration import CalibrationPlanes, Part
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.plan import PAIR_PLANES, Plan
 from odis_rig.devices.instrument import Instrument
@@ -57,6 +57,11 @@ def calibration_for(
         headings=[stop.heading for stop in planes.stops],
         temperature_c=temperature_c,
     )
+
+
+def planes_needed(planes: CalibrationPlanes, plan: Plan) -> CalibrationPlanes:
+    """Only brackets need the dark currents, which would otherwise enlarge every pair file."""
+    return planes if plan.brackets > 1 else replace(planes, dark_dn_per_s=None)
 
 
 def where_planes_lie(planes: Planes, plan: Plan, instrument: Instrument) -> str:

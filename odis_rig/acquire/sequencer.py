@@ -7,7 +7,7 @@ from typing import TypeVar
 from odis_rig import __version__
 from odis_rig.acquire.events import Notice
 from odis_rig.acquire.exposure import FIRST_TRIAL_S, exposure_times_s, meter_s
-from odis_rig.acquire.placement import calibration_for
+from odis_rig.acquire.placement import calibration_for, planes_needed
 from odis_rig.acquire.station import Shot, Station
 from odis_rig.core.calibration import Calibration
 from odis_rig.core.errors import DeviceError, TravelError
@@ -127,7 +127,7 @@ class Sequencer:
                 self._noted.add(note)
                 station.report(Notice(note))
         values = in_force.calibration.values.model_copy(update={"band_nm": self._plan.band_nm})
-        return replace(in_force.calibration, values=values)
+        return Calibration(values, planes_needed(in_force.calibration.planes, self._plan))
 
     def _pair(self, planes: list[list[Shot]], following: Shot | None, place: SeriesPlace) -> Pair:
         instrument = self._station.instrument

@@ -47,7 +47,10 @@ Exposure = Annotated[
     typer.Option("--exposure", metavar="TIME", help="Such as 200ms. Found by trial unless given."),
 ]
 DarkExposure = Annotated[
-    str, typer.Option("--exposure", metavar="TIME", help="The exposure of your captures.")
+    str,
+    typer.Option(
+        "--exposure", metavar="TIME", help="Your usual exposure. The dark serves all others too."
+    ),
 ]
 Tile = Annotated[
     str | None,
@@ -137,9 +140,9 @@ def dark(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """The black level, each pixel's dark signal, and hot and dead pixels.
+    """The black level, each pixel's offset and dark current, and hot and dead pixels.
 
-    odis calibrate dark --exposure 500ms
+    odis calibrate dark
 
     odis calibrate dark --frames darks.tif --export dark.tif
     """

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import TYPE_CHECKING, Literal, TypedDict
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from odis_rig.core.dispersion import Dispersion
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _SURE_SHARE_OF_CONVERTER = 0.6
+_USUAL_CURRENT_SPREAD = 0.3
+"""The standard deviation of the pixels' dark currents over their mean, where it is not known."""
 ResponseUnit = Literal["relative radiance (energy)", "relative radiance (photons)", "reflectance"]
 NOMINAL = "nominal"
 """The source of a part that was computed, not measured."""
@@ -132,6 +135,28 @@ class CalibrationPlanes:
     """Acts after the prism, so it is divided out of the frames."""
     shading: Floats | None = None
     """Acts before the prism, so it is divided out of the cube."""
+    dark_dn_per_s: Floats | None = None
+    """Each pixel's dark current, which carries `dark_dn` to other exposures."""
+
+    def dark_dn_at(self, exposure_s: float | None, stated_s: float | None) -> Floats | None:
+        """The dark signal at `exposure_s`, where `dark_dn` is the one at `stated_s`."""
+        if self.dark_dn is None or not exposure_s or not stated_s or exposure_s == stated_s:
+            return self.dark_dn
+        current = self.dark_dn_per_s
+        if current is None:
+            current = _likely_current_dn(self.dark_dn, self.bad_pixels) / np.float32(stated_s)
+        return self.dark_dn + current * np.float32(exposure_s - stated_s)
+
+
+def _likely_current_dn(dark_dn: Floats, bad: Mask | None) -> Floats:
+    """The part of a dark of one exposure that is current, and not a fixed offset.
+
+    The mean is all current. It accounts for a pattern in proportion, and the rest is offset.
+    """
+    good_dn = dark_dn if bad is None or bad.all() else dark_dn[~bad]
+    mean_dn, variance = float(good_dn.mean(dtype=np.float64)), float(good_dn.var(dtype=np.float64))
+    share = min((_USUAL_CURRENT_SPREAD * mean_dn) ** 2 / variance, 1) if variance else 1
+    return np.asarray(mean_dn + share * (dark_dn - mean_dn), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +178,7 @@ class Calibration:
         replaced = {part}
         if part in (Part.DARK, Part.BLACK_LEVEL):  # A dark plane is counted from its own level.
             replaced = {Part.DARK, Part.BLACK_LEVEL}
-            new.setdefault("dark_dn", None)
+            new = {"dark_dn": None, "dark_dn_per_s": None} | new
         if part is Part.DISPERSION:  # These were measured with the curve that goes.
             values.setdefault("further_dispersions", ())
             values.setdefault("filter_edges_nm", None)

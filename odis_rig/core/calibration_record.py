@@ -13,7 +13,8 @@ from odis_rig.core.geometry import Travel, between
 from odis_rig.core.values import Record
 
 FORMAT_VERSION: Final = 3
-"""Version 2 adds the field, the far side, the backlash and the filter's edges to a dispersion."""
+"""Version 2 adds the field, the far side, the backlash and the filter's edges to a dispersion.
+Version 3 adds each pixel's current to a dark."""
 Kind = Literal["dark", "noise", "conjugate", "dispersion", "flat", "response"]
 KINDS: tuple[Kind, ...] = ("dark", "noise", "conjugate", "dispersion", "flat", "response")
 """In the order in which a new rig is calibrated."""
@@ -51,6 +52,8 @@ class DarkResult(Record):
     kind: Literal["dark"] = "dark"
     black_level_dn: float
     dark_dn_per_s: float
+    has_pixel_currents: bool = False
+    """False for a dark of one exposure, which cannot tell a pixel's current from its offset."""
 
 
 class NoiseResult(Record):

@@ -21,6 +21,7 @@ _FOLLOWING_PAN = "following_pan"
 _PLANE_NAMES = tuple(plane.name for plane in fields(CalibrationPlanes))
 _MASK_TYPE = np.uint8
 _DARK_STEP_DN = 2.0**-3
+_DARK_STEP_DN_PER_S = 2.0**-5
 _FLAT_STEP = 2.0**-12
 _SAMPLED_ROWS = 16
 
@@ -117,6 +118,7 @@ def compact_planes(planes: CalibrationPlanes) -> CalibrationPlanes:
     return replace(
         planes,
         dark_dn=_rounded(planes.dark_dn, _DARK_STEP_DN),
+        dark_dn_per_s=_rounded(planes.dark_dn_per_s, _DARK_STEP_DN_PER_S),
         pixel_gain=_rounded(planes.pixel_gain, _FLAT_STEP),
         shading=_rounded(planes.shading, _FLAT_STEP),
     )

@@ -97,12 +97,8 @@ def correct_frame(
     """
     values, planes = calibration.values, calibration.planes
     signal = np.subtract(pixels, values.black_level_dn, dtype=np.float32)
-    if planes.dark_dn is not None:
-        ratio = exposure_s / values.exposure_s if exposure_s and values.exposure_s else 1.0
-        # Part of the pattern is offset and not current, so it is never scaled up.
-        signal -= planes.dark_dn * np.float32(min(ratio, 1))
-        if ratio > 1:
-            signal -= np.float32((ratio - 1) * planes.dark_dn.mean())
+    if (dark_dn := planes.dark_dn_at(exposure_s, values.exposure_s)) is not None:
+        signal -= dark_dn
     if planes.pixel_gain is not None:
         signal /= planes.pixel_gain
     valid = np.ones(pixels.shape, bool)

@@ -183,8 +183,6 @@ class _Doctor:
                 instrument, exposure_s=_USUAL_EXPOSURE_S, travel_mm=travel_mm
             )
             sources = in_force.calibration.values.sources
-            # A dark fits one exposure only, but then still gives the black level.
-            sources = {Part.DARK: sources.get(Part.BAD_PIXELS, "nominal"), **sources}
             lacking = [k for k in _NEEDED_CALIBRATIONS if sources.get(k, "nominal") == "nominal"]
             if lacking:
                 detail = f"Not measured for these settings: {', '.join(lacking)}."

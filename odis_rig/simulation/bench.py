@@ -140,8 +140,9 @@ class SimulatedBench:
             moment = showing.moment(start_s, exposure_s)
             image = showing.view.image(settings.region, travels_mm, moment)
             mean_e += image * pattern.gain * lux_s
+        charge_e = sensor.collect(mean_e, self.truth, self._noise) + pattern.offset_e
         return sensor.digitise(
-            sensor.binned(sensor.collect(mean_e, self.truth, self._noise), settings.binning),
+            sensor.binned(charge_e, settings.binning),
             self.truth,
             self._noise,
             gain_db=settings.gain_db,
@@ -209,8 +210,9 @@ class SimulatedBench:
         )
         pattern = sensor.pixel_pattern(truth, region)
         shading = imaging.shading(truth, region.top, region.left, (region.rows, region.columns))
+        dark_e = pattern.offset_e + pattern.dark_e_per_s * exposure_s
         planes = CalibrationPlanes(
-            dark_dn=sensor.binned(pattern.dark_e_per_s, binning) * gain * exposure_s,
+            dark_dn=gain * sensor.binned(dark_e, binning),
             bad_pixels=sensor.binned((pattern.hot | pattern.dead).astype(np.float32), binning) > 0,
             pixel_gain=sensor.binned(np.where(pattern.dead, 1, pattern.gain), binning) / binning**2,
             shading=sensor.binned(shading, binning) / binning**2,

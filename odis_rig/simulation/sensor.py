@@ -25,6 +25,7 @@ _GAUSSIAN_FROM_E = 400
 @dataclass(frozen=True, eq=False)
 class PixelPattern:
     gain: Floats
+    offset_e: Floats
     dark_e_per_s: Floats
     hot: Mask
     dead: Mask
@@ -53,16 +54,18 @@ def pixel_pattern(truth: RigTruth, region: Region) -> PixelPattern:
     tiles = [
         [
             np.random.default_rng([truth.pattern_seed, row, column]).random(
-                (3, _TILE_PX, _TILE_PX), dtype=np.float32
+                (4, _TILE_PX, _TILE_PX), dtype=np.float32
             )
             for column in range(first_column, (region.left + region.columns - 1) // _TILE_PX + 1)
         ]
         for row in range(first_row, (region.top + region.rows - 1) // _TILE_PX + 1)
     ]
-    gain, dark, lot = np.block(tiles)[:, top : top + region.rows, left : left + region.columns]
+    window = np.s_[:, top : top + region.rows, left : left + region.columns]
+    gain, dark, lot, offset = np.block(tiles)[window]
     hot, dead = lot < truth.hot_fraction, lot > 1 - truth.dead_fraction
     return PixelPattern(
         gain=np.where(dead, 0, 1 + truth.pixel_gain_spread * 12**0.5 * (gain - 0.5)),
+        offset_e=truth.offset_spread_e * 12**0.5 * (offset - 0.5),
         dark_e_per_s=np.where(hot, 300 * 10**dark, truth.dark_current_e_per_s * (0.7 + 0.6 * dark)),
         hot=hot,
         dead=dead,

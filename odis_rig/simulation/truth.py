@@ -67,6 +67,8 @@ class RigTruth(Record):
     full_well_e: PositiveFloat = 19_000.0
     offset_error_dn: float = 0.0
     """The black level, less the camera's setting."""
+    offset_spread_e: NonNegativeFloat = 0.0
+    """The standard deviation of the pixels' offsets, which do not grow with the exposure."""
     dark_current_e_per_s: NonNegativeFloat = 1.0
     pixel_gain_spread: NonNegativeFloat = 0.003
     hot_fraction: NonNegativeFloat = 5e-5

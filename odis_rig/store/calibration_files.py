@@ -27,7 +27,7 @@ FROM_THE_PLANE: tuple[Kind, ...] = ("dispersion", "flat")
 """The kinds that a new conjugate plane voids."""
 _NAME = re.compile(rf"({'|'.join(KINDS)})_([0-9]{{1,9}})")
 _PLANES_FORMAT = Format(
-    kind="calibration", version=1, record=Record, advice="Measure this calibration again."
+    kind="calibration", version=2, record=Record, advice="Measure this calibration again."
 )
 
 

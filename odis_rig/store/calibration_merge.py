@@ -1,7 +1,9 @@
 """The one merge: stored calibrations laid over a capture's own, in that capture's pixels."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -18,6 +20,7 @@ from odis_rig.core.calibration_record import (
 )
 from odis_rig.core.errors import InputError
 from odis_rig.core.geometry import Travel, reframed, travels_of
+from odis_rig.files.pair_file import compact_planes
 from odis_rig.store.calibration_files import Stored
 from odis_rig.store.calibration_rules import (
     OTHER_SIDE,
@@ -102,7 +105,10 @@ class Merge:
             self.calibration = replace(self.calibration, values=values)
 
     def _dark(self) -> None:
-        if (found := self._fitting(DarkResult)) and (planes := self._planes(found[0])):
+        if (found := self._best_dark()) and (planes := self._planes(found[0])):
+            dark_dn = planes.dark_dn_at(self._now.exposure_s, found[0].record.conditions.exposure_s)
+            if dark_dn is not planes.dark_dn:
+                planes = compact_planes(replace(planes, dark_dn=dark_dn))
             self._apply(found[0], Part.DARK, planes, black_level_dn=found[1].black_level_dn)
             return
         for one, _ in self._holding(DarkResult, (covers_region,), self._now)[:1]:
@@ -112,8 +118,22 @@ class Merge:
         levels = self._holding((DarkResult, NoiseResult), SAME_LEVELS, self._now)
         if levels and Part.DARK not in self.calibration.values.sources:  # A dark says more.
             one, result = levels[0]
-            dark_dn = result.dark_dn_per_s * (self._now.exposure_s or 0.0)
-            self._apply(one, Part.BLACK_LEVEL, black_level_dn=result.black_level_dn + dark_dn)
+            rise_dn = result.dark_dn_per_s * (self._now.exposure_s or 0.0)
+            self._apply(one, Part.BLACK_LEVEL, black_level_dn=result.black_level_dn + rise_dn)
+
+    def _best_dark(self) -> tuple[Stored, DarkResult] | None:
+        """The newest that fits. Among darks of one exposure each, the nearest in exposure."""
+
+        def doublings_away(dark: tuple[Stored, DarkResult]) -> int:
+            then_s, now_s = dark[0].record.conditions.exposure_s, self._now.exposure_s
+            return round(abs(math.log2(then_s / now_s))) if then_s and now_s else 0
+
+        newest = self._fitting(DarkResult)
+        fitting = self._holding(DarkResult, self._rules["dark"], self._now)
+        single = takewhile(
+            lambda dark: dark[0] in self._chosen and not dark[1].has_pixel_currents, fitting
+        )
+        return min(single, key=doublings_away, default=newest)
 
     def _noise(self) -> None:
         if found := self._fitting(NoiseResult):

@@ -1,6 +1,5 @@
 """What each calibration depends on, and how its planes carry over to another region."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,10 +8,8 @@ import numpy as np
 from odis_rig.core.calibration import CalibrationPlanes
 from odis_rig.core.calibration_record import Conditions, Kind
 from odis_rig.core.camera import CameraSettings, Region
-from odis_rig.core.units import format_duration
 from odis_rig.core.values import Pixels
 
-_EXPOSURE_TOLERANCE = 0.05
 _TEMPERATURE_TOLERANCE_C = 3.0
 """Dark current doubles about every 7 °C."""
 OTHER_SIDE = "with the defocused plane on the other side of the conjugate one"
@@ -76,13 +73,6 @@ def _other_region(then: Conditions) -> str:
     )
 
 
-def _same_exposure(then: Conditions, now: Conditions) -> str | None:
-    old_s, new_s = then.exposure_s, now.exposure_s
-    if old_s is None or new_s is None or math.isclose(old_s, new_s, rel_tol=_EXPOSURE_TOLERANCE):
-        return None
-    return f"at {format_duration(old_s)}, not {format_duration(new_s)}"
-
-
 def _same_temperature(then: Conditions, now: Conditions) -> str | None:
     old_c, new_c = then.temperature_c, now.temperature_c
     if old_c is None or new_c is None or abs(old_c - new_c) <= _TEMPERATURE_TOLERANCE_C:
@@ -100,7 +90,7 @@ SAME_SCALE = (
 )
 SAME_LEVELS = (*SAME_SCALE, _same_setting("black_level_percent", "at a black level of {:g}%"))
 RULES: Rules = {
-    "dark": (*SAME_LEVELS, covers_region, _same_exposure, _same_temperature),
+    "dark": (*SAME_LEVELS, covers_region, _same_temperature),
     "noise": SAME_SCALE,
     "conjugate": (_same_stage, _same_side),
     "dispersion": (_same_stage, same_plane),

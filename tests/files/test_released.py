@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from odis_rig.core.calibration import CalibrationPlanes
+from odis_rig.core.calibration import Calibration, CalibrationPlanes
 from odis_rig.core.calibration_record import KINDS
 from odis_rig.files.results import load_cube, load_pair
 from odis_rig.reconstruct.corrections import merged
@@ -15,6 +15,7 @@ from odis_rig.store.calibration_files import histories
 from odis_rig.store.profiles import load_profile
 
 FIRST = Path(__file__).parent / "released" / "1"
+SECOND = FIRST.with_name("2")
 
 
 def means(*planes):
@@ -80,6 +81,61 @@ def test_stored_calibrations_give_what_they_gave_the_pair(monkeypatch):
     assert found.values.dispersion.shifts_px == pytest.approx(shifts_px, abs=0.01)
     for name, plane in vars(own.planes).items():
         assert np.array_equal(getattr(found.planes, name), plane)
+
+
+def test_a_sweep():
+    sweep = load_pair(SECOND / "sweep.tiff")
+    assert means(sweep.pan, *sweep.frames) == [8637.8833, 7707.7167, 7697.425]
+    assert means(*sweep.brackets[0]) == [2823.9375, 2638.2, 2631.1292]
+    assert means(sweep.calibration.planes.dark_dn) == [12.2691]
+    assert sweep.calibration.values.filter_edges_nm == pytest.approx((451.9016, 644.1915))
+    assert (sweep.acquisition.scene, sweep.verdict.outcome) == ("sweep µ", "warning")
+    measurement = merged(sweep)
+    assert means(*(one.pixels for one in measurement.planes)) == [7255.4193, 6542.7577, 6534.4825]
+    assert [frame.travel_mm for frame in measurement.frames] == [7, -7]
+    far = measurement.frames[1].dispersion
+    assert far.shift_px([450, 650]) == pytest.approx([-30.528829, 14.311649])
+
+
+def test_a_sweeps_cube():
+    cube, sweep = load_cube(SECOND / "cube.tiff"), load_pair(SECOND / "sweep.tiff")
+    assert cube.bands[::10, 20, 12] == pytest.approx([0.6201637, 0.8975497, 0.7439298])
+    assert cube.expected_error[20, 12] == pytest.approx(0.0178086)
+    assert cube.measured.sum() == 614
+    about = cube.metadata
+    assert (about.unit, about.method, about.acquisition) == (
+        "reflectance",
+        "guided",
+        sweep.acquisition,
+    )
+
+
+def test_stored_calibrations_give_what_they_gave_the_sweep(monkeypatch):
+    monkeypatch.setenv("ODIS_HOME", str(SECOND))
+    (history,) = histories()
+    assert ({one.kind for one in history.stored}, history.faults) == (set(KINDS), [])
+    sweep = load_pair(SECOND / "sweep.tiff")
+    own = sweep.calibration
+    forgotten = {"noise": None, "response": None, "black_level_dn": 0, "filter_edges_nm": None}
+    bare = Calibration(own.values.model_copy(update=forgotten))
+    found = with_later_calibration(replace(sweep, calibration=bare), "latest").pair.calibration
+    for name in ("noise", "black_level_dn", "filter_edges_nm"):
+        assert getattr(found.values, name) == getattr(own.values, name)
+    assert found.values.response.factors == pytest.approx(own.values.response.factors)
+    for name, plane in vars(own.planes).items():
+        assert np.array_equal(getattr(found.planes, name), plane)
+
+
+@pytest.mark.parametrize("home", [FIRST, SECOND])
+def test_a_stored_dark_serves_another_exposure(monkeypatch, home):
+    monkeypatch.setenv("ODIS_HOME", str(home))
+    pair = load_pair(home / ("pair.tiff" if home is FIRST else "sweep.tiff"))
+    own = pair.calibration
+    longer = Calibration(own.values.model_copy(update={"exposure_s": 4 * own.values.exposure_s}))
+    found, notes = with_later_calibration(replace(pair, calibration=longer), "dark_001")
+    assert notes == ()
+    level_dn = found.calibration.planes.dark_dn.mean()
+    assert level_dn == pytest.approx(4 * own.planes.dark_dn.mean(), rel=0.01)
 
 
 def test_a_profile():

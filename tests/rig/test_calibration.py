@@ -78,9 +78,9 @@ def test_a_real_rigs_first_pair_is_kept_and_completed_later():
 def test_a_later_calibration_that_does_not_fit_is_refused():
     bench = small_bench()
     pair = capture_pair(rig_of(bench), PLAN)
-    calibrator_of(bench).dark(2.0)
+    calibrator_of(small_bench(camera={"gain_db": 6})).dark()
     other = calibrator_of(small_bench(rig_seed=1)).dark()
-    with pytest.raises(CalibrationError, match="at 2 s, not 500 ms"):
+    with pytest.raises(CalibrationError, match="at a gain of 6 dB, not 0"):
         with_later_calibration(pair, "dark_001")
     with pytest.raises(CalibrationError, match="another camera"):
         with_later_calibration(pair, str(other.plot.with_suffix(".json")))

@@ -12,9 +12,9 @@ from odis_rig.store.calibration_files import Stored, add_files, camera_folder, n
 from odis_rig.store.calibrations import conditions_of
 
 
-def store(bench, result, planes=None):
+def store(bench, result, planes=None, exposure_s=0.5):
     conditions = conditions_of(bench.instrument()).model_copy(
-        update={"exposure_s": 0.5, "temperature_c": 38.0}
+        update={"exposure_s": exposure_s, "temperature_c": 38.0}
     )
     record = CalibrationRecord(
         created=bench.clock.now(), odis_version="0", conditions=conditions, result=result

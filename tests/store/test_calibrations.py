@@ -59,7 +59,6 @@ def test_a_region_a_binning_and_a_travel_are_converted_exactly(binning):
         ({"black_level_percent": 4}, {}, {"dark"}, "at a black level of 2%, not 4"),
         ({"binning": 2}, {}, {"dark", "noise"}, "with a binning of 1, not 2"),
         ({"region": {"rows": 64, "columns": 64}}, {}, {"dark", "flat"}, "do not hold this frame"),
-        ({}, {"exposure_s": 2}, {"dark"}, "at 500 ms, not 2 s"),
         ({}, {"temperature_c": 45}, {"dark"}, "at 38.0 °C, not 45.0 °C"),
         ({}, {"travel_mm": -7}, {"dispersion"}, "on the other side"),
     ],
@@ -76,10 +75,10 @@ def test_what_does_not_fit_is_left_out_with_its_reason(camera, changes, left_out
     assert sum(reason in note for note in found.notes) == len(left_out)
 
 
-def test_another_exposure_keeps_the_black_level_and_the_bad_pixels():
+def test_another_temperature_keeps_the_black_level_and_the_bad_pixels():
     bench = small_bench(rig_seed=1)
     store_truth(bench)
-    found = in_force(bench, exposure_s=2).calibration
+    found = in_force(bench, exposure_s=2, temperature_c=45).calibration
     assert found.planes.dark_dn is None
     assert found.values.black_level_dn == bench.true_calibration(2).values.black_level_dn + 40
     assert found.values.sources["bad pixels"] == "dark_001"

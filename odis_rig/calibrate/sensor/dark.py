@@ -1,6 +1,8 @@
-"""The black level, each pixel's dark signal, and the pixels that are hot or dead."""
+"""The black level, each pixel's offset and dark current, and the pixels that are hot or dead."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -21,14 +23,40 @@ from odis_rig.files.frames import read_frames
 _MAX_BAD_SHARE = 0.02
 _MAX_RISE_PER_S = 6.0
 """In read noises: about 55 e⁻/s, several times the dark current of a warm CCD."""
+_LONG_EXPOSURE_S = 4.0
+"""Long enough for each pixel's current to show, so that the dark serves exposures of 10 s."""
+
+
+@dataclass(frozen=True, eq=False)
+class DarkStack:
+    """Dark frames of one exposure, which recorded frames do not state."""
+
+    frames: Sequence[Pixels]
+    exposure_s: float = 0.0
+
+    @cached_property
+    def mean_dn(self) -> Floats:
+        return mean_of(self.frames)
+
+    @cached_property
+    def levels_dn(self) -> Floats:
+        return np.array([frame.mean(dtype=np.float64) for frame in self.frames])
 
 
 def measure_dark(recorder: Recorder, exposure_s: float) -> Findings:
+    def take(wanted_s: float, count: int) -> DarkStack:
+        frames = recorder.frames(wanted_s, count)
+        return DarkStack(frames, recorder.conditions.exposure_s or wanted_s)
+
     recorder.attend(CAP)
-    shortest = recorder.frames(recorder.instrument.camera.exposure_range_s()[0], 4)
-    frames = recorder.frames(exposure_s, AVERAGED)
+    shortest_s, longest_s = recorder.instrument.camera.exposure_range_s()
+    others = [take(shortest_s, AVERAGED)]
+    usual = take(exposure_s, AVERAGED)
     conditions = recorder.conditions
-    return fit_dark(frames, shortest, conditions.exposure_s, conditions.settings.binning)
+    if (long_s := min(_LONG_EXPOSURE_S, longest_s)) > exposure_s:
+        others.append(take(long_s, AVERAGED // 2))
+    recorder.conditions = conditions  # The stored dark plane is that of the usual exposure.
+    return fit_dark(usual.frames, others, usual.exposure_s, conditions.settings.binning)
 
 
 def dark_from_files(
@@ -74,61 +102,88 @@ def check_above_zero(frame: Pixels) -> None:
 
 def fit_dark(
     frames: Sequence[Pixels],
-    shortest: Sequence[Pixels] = (),
-    exposure_s: float | None = None,
+    others: Sequence[DarkStack] = (),
+    exposure_s: float = 0.0,
     binning: int = 1,
 ) -> Findings:
-    """With frames at the `shortest` exposure, the dark current is told from the black level."""
+    """With `others`, of other exposures, each pixel's current is told from its offset."""
     if len(frames) < 4:
         raise InputError(f"A dark calibration needs 4 frames or more, not {len(frames)}.")
-    check_above_zero(frames[0])
-    mean_dn = mean_of(frames)
-    median_dn, spread_dn = median_and_spread(mean_dn)
-    noise_dn = temporal_noise(*(shortest or frames)[:2])
-    levels_dn = [frame.mean(dtype=np.float64) for frame in frames]
-    black_levels_dn = [frame.mean(dtype=np.float64) for frame in shortest] or levels_dn
-    black_dn = float(np.mean(black_levels_dn))
-    rise_dn = float(np.mean(levels_dn)) - black_dn
-    if exposure_s:
-        check_capped(rise_dn, noise_dn, exposure_s, binning)
-    _check_featureless(mean_dn, levels_dn, noise_dn, exposure_s or 1.0)
+    usual = DarkStack(frames, exposure_s)
+    stacks = sorted([usual, *others], key=lambda stack: stack.exposure_s)
+    shortest, longest = stacks[0], stacks[-1]
+    check_above_zero(shortest.frames[0])
+    noise_dn = temporal_noise(*shortest.frames[:2])
+    black_dn = float(shortest.levels_dn.mean())
+    for stack in stacks[1:]:
+        check_capped(stack.levels_dn.mean() - black_dn, noise_dn, stack.exposure_s, binning)
+        _check_featureless(stack, noise_dn, shortest.mean_dn)
+    if not others:
+        _check_featureless(usual, noise_dn)
 
-    limit_dn = max(6 * spread_dn, 3 * noise_dn, 1.0)
-    hot = mean_dn > median_dn + limit_dn
-    dead = ~hot & (_stuck(frames) | (mean_dn < median_dn - limit_dn))
+    hot, dead = _hot_and_dead(usual, longest, noise_dn)
     if (bad := hot | dead).mean() > _MAX_BAD_SHARE:
         raise CalibrationError(
             f"{bad.mean():.0%} of the pixels stand out from the dark. Check that the cap is on."
         )
-    plane_dn = _denoised(mean_dn, bad, temporal_noise(*frames[:2]) ** 2 / len(frames)) - black_dn
-    rate = rise_dn / exposure_s if exposure_s else 0.0
+    # A warm pixel's own values are far above the noise, and must not be drawn to the mean.
+    means_dn = _denoised(stacks, bad | (_outliers(longest.mean_dn, 3 * noise_dn) != 0))
+    means_dn -= np.float32(black_dn)
+    black_error_dn = standard_error(shortest.levels_dn)
     figures = [
-        Estimate("black_level_dn", "Black level", black_dn, standard_error(black_levels_dn), "DN"),
+        Estimate("black_level_dn", "Black level", black_dn, black_error_dn, "DN"),
         Estimate(
             "temporal_noise_dn", "Temporal noise", noise_dn, noise_dn / (2 * bad.size) ** 0.5, "DN"
         ),
         Estimate("hot_pixels", "Hot pixels", int(hot.sum())),
         Estimate("dead_pixels", "Dead pixels (stuck or low)", int(dead.sum())),
     ]
-    if exposure_s:
-        error = np.hypot(standard_error(levels_dn), standard_error(black_levels_dn)) / exposure_s
+    dark_dn, currents, rate = means_dn[0], None, 0.0
+    if span_s := longest.exposure_s - shortest.exposure_s:
+        dark_dn, currents = _line_through(means_dn, stacks, exposure_s)
+        rate = (float(longest.levels_dn.mean()) - black_dn) / span_s
+        error = np.hypot(standard_error(longest.levels_dn), black_error_dn) / span_s
         figures.insert(1, Estimate("dark_dn_per_s", "Dark signal", rate, error, "DN/s"))
     return Findings(
-        DarkResult(black_level_dn=black_dn, dark_dn_per_s=rate),
+        DarkResult(black_level_dn=black_dn, dark_dn_per_s=rate, has_pixel_currents=bool(span_s)),
         tuple(figures),
-        _panels(mean_dn - black_dn, bad),
-        planes=CalibrationPlanes(dark_dn=plane_dn, bad_pixels=bad),
+        _panels(usual.mean_dn - black_dn, bad),
+        planes=CalibrationPlanes(dark_dn=dark_dn, bad_pixels=bad, dark_dn_per_s=currents),
     )
 
 
-def _check_featureless(
-    mean_dn: Floats, levels_dn: Sequence[float], noise_dn: float, exposure_s: float
-) -> None:
+def _hot_and_dead(usual: DarkStack, longest: DarkStack, noise_dn: float) -> tuple[Mask, Mask]:
+    """A pixel is also hot if its current alone would make it so at a longer exposure."""
+    signs = _outliers(usual.mean_dn, 3 * noise_dn)
+    hot_rise_dn = noise_dn * max(_MAX_RISE_PER_S * longest.exposure_s, 3)
+    hot = (signs > 0) | (_outliers(longest.mean_dn, hot_rise_dn) > 0)
+    return hot, ~hot & (_stuck(usual.frames) | (signs < 0))
+
+
+def _outliers(mean_dn: Floats, least_dn: float) -> Floats:
+    """1 for the pixels far above the others, −1 for those far below, and 0 for the rest."""
+    median_dn, spread_dn = median_and_spread(mean_dn)
+    excess_dn = mean_dn - np.float32(median_dn)
+    return np.asarray(np.sign(excess_dn) * (abs(excess_dn) > max(6 * spread_dn, least_dn, 1.0)))
+
+
+def _line_through(
+    means_dn: Floats, stacks: Sequence[DarkStack], exposure_s: float
+) -> tuple[Floats, Floats]:
+    """Each pixel's least-squares line against the exposure: its value there, and its slope."""
+    weights = np.sqrt([len(stack.frames) for stack in stacks])
+    design = np.array([(1, stack.exposure_s - exposure_s) for stack in stacks])
+    inverse = np.linalg.pinv(design * weights[:, None]) * weights
+    dark_dn, dark_dn_per_s = np.tensordot(inverse.astype(np.float32), means_dn, 1)
+    return dark_dn, dark_dn_per_s
+
+
+def _check_featureless(stack: DarkStack, noise_dn: float, offsets_dn: Floats | float = 0) -> None:
     noise_dn = max(noise_dn, 0.5)
-    low_dn, high_dn = np.percentile(mean_dn[::2, ::2], [1, 99])
-    if high_dn - low_dn > noise_dn * (5 + _MAX_RISE_PER_S * exposure_s):
+    low_dn, high_dn = np.percentile((stack.mean_dn - offsets_dn)[::2, ::2], [1, 99])
+    if high_dn - low_dn > noise_dn * (5 + _MAX_RISE_PER_S * (stack.exposure_s or 1.0)):
         raise CalibrationError("The dark frames show a picture. Put the cap on, and try again.")
-    if (change_dn := float(np.ptp(levels_dn))) > noise_dn:
+    if (change_dn := float(np.ptp(stack.levels_dn))) > noise_dn:
         raise CalibrationError(
             f"The dark level changed by {change_dn:.0f} DN between frames. Check the cap, and let "
             "the camera warm up."
@@ -142,12 +197,29 @@ def _stuck(frames: Sequence[Pixels]) -> Mask:
     return np.asarray(alike & (chance * alike.size < 0.1))
 
 
-def _denoised(mean_dn: Floats, bad: Mask, noise_variance: float) -> Floats:
-    """Keep only as much of the pattern as stands out from the mean's own noise, which would
-    otherwise be printed into every frame."""
-    level_dn, variance = mean_dn[~bad].mean(dtype=np.float64), mean_dn[~bad].var(dtype=np.float64)
-    kept = max(1 - noise_variance / variance, 0) if variance else 0
-    return np.where(bad, mean_dn, level_dn + kept * (mean_dn - level_dn)).astype(np.float32)
+def _denoised(stacks: Sequence[DarkStack], spared: Mask) -> Floats:
+    """The stacks' means, with only as much of their pattern as stands out from their own noise.
+
+    That noise would otherwise be printed into every frame. This is a Wiener filter across the
+    exposures, so a pattern that shows in one stack is also kept in the others.
+    """
+    means_dn = np.stack([stack.mean_dn for stack in stacks])
+    pattern_dn = means_dn[:, ~spared]
+    levels_dn = pattern_dn.mean(axis=1, dtype=np.float64, keepdims=True).astype(np.float32)
+    pattern_dn -= levels_dn
+    noises_dn = np.array([_noise_of_mean_dn(stack, ~spared) for stack in stacks])
+    variances, modes = np.linalg.eigh(np.cov(pattern_dn) / np.outer(noises_dn, noises_dn))
+    kept = (modes * (1 - 1 / np.maximum(variances, 1))) @ modes.T
+    wiener = (kept * np.outer(noises_dn, 1 / noises_dn)).astype(np.float32)
+    means_dn[:, ~spared] = levels_dn + wiener @ pattern_dn
+    return means_dn
+
+
+def _noise_of_mean_dn(stack: DarkStack, where: Mask) -> float:
+    """Never zero, which frames without noise would give."""
+    pairs = zip(stack.frames[::2], stack.frames[1::2], strict=False)
+    variance = np.mean([temporal_noise(one[where], other[where]) ** 2 for one, other in pairs])
+    return max(float(np.sqrt(variance / len(stack.frames))), 1e-6)
 
 
 def _panels(dark_dn: Floats, bad: Mask) -> tuple[Panel, ...]:
