@@ -10,11 +10,10 @@ from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import InputError
 from odis_rig.files.atomic import write_text
-from odis_rig.files.inputs import damaged, open_input
+from odis_rig.files.inputs import damaged, decode_text, open_input, read_limited
 from odis_rig.files.tables.dispersion import checked_curve
 
 FORMAT, VERSION = "odis geometry", 1
-_MAX_BYTES = 2**20
 _MAX_STRETCH = 0.2
 _MAX_SPREAD = 0.5
 _MAX_SHIFT_PX = 500
@@ -34,10 +33,8 @@ def write_geometry(dispersion: Dispersion, path: Path, *, overwrite: bool) -> No
 
 def read_geometry(path: Path, shape: tuple[int, ...]) -> Dispersion:
     """For frames of `shape`."""
-    with open_input(path) as stream:
-        content = stream.read(_MAX_BYTES + 1)
     try:
-        document = json.loads(content) if len(content) <= _MAX_BYTES else None
+        document = json.loads(decode_text(read_limited(path)))
     except (ValueError, RecursionError) as error:
         raise damaged(path, error) from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:

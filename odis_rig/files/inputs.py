@@ -1,4 +1,4 @@
-"""What every reader shares: opening a file, telling its format, and the limits on its size."""
+"""What every reader shares: opening a file, its format, its text, and the limits on its size."""
 
 import math
 import re
@@ -18,6 +18,9 @@ MAX_SOLVED_MEGAPIXELS = 32
 MAX_DISPERSED_FRAMES = MAX_PLANES - 1
 MAX_BANDS = 4096
 MAX_STACK_BYTES = 4 * 2**30
+MAX_TEXT_BYTES = 4 * 2**20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+"""Latin-1 accepts any byte, so numbers under a heading in another code page are still read."""
 _SIGNATURES = {
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "PNG": rb"\x89PNG",
@@ -47,6 +50,22 @@ def open_input(path: Path) -> Iterator[BinaryIO]:
         raise InputError(f"{path} does not exist. Check the name and the folder.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def read_limited(path: Path) -> bytes:
+    with open_input(path) as stream:
+        if len(content := stream.read(MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
+            raise InputError(f"{path} is over 4 MiB, the limit. Check that it is the right file.")
+    return content
+
+
+def decode_text(content: bytes) -> str:
+    """The text of any file that a user saved, without the NULs that Avantes pads names with."""
+    from charset_normalizer import from_bytes  # slow to import
+
+    # Symbols and numbers fail the library's test for natural language, so that is switched off.
+    found = from_bytes(content, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS)
+    return str(found.best()).replace("\0", "")
 
 
 def format_of(path: Path) -> str | None:

@@ -13,6 +13,7 @@ from odis_rig.core.errors import ProfileError
 from odis_rig.core.profile import PROFILE_VERSION, SIMULATED, Profile
 from odis_rig.files.atomic import file_stem
 from odis_rig.files.bundled import bundled_folder
+from odis_rig.files.inputs import decode_text
 from odis_rig.store.home import odis_home
 
 _LARGEST_BYTES = 100_000
@@ -75,9 +76,7 @@ def load_profile(name_or_file: str | Path | None = None) -> Profile:
     try:
         if path.stat().st_size > _LARGEST_BYTES:
             raise ProfileError(f"{path} is over {_LARGEST_BYTES // 1000} kB, so it is no profile.")
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ProfileError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        text = decode_text(path.read_bytes())
     except OSError as error:
         raise ProfileError(f"Cannot read {path}: {error.strerror}.") from None
     return parse_profile(text, path)

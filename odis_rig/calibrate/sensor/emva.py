@@ -12,9 +12,8 @@ from odis_rig.calibrate.keeping import Calibrated, keep_from_files
 from odis_rig.calibrate.sensor.noise import TransferStep, fit_photon_transfer
 from odis_rig.core.errors import InputError
 from odis_rig.files.frames import read_frame
-from odis_rig.files.inputs import open_input
+from odis_rig.files.inputs import decode_text, read_limited
 
-_MAX_BYTES = 2**20
 _NUMBERS = {"b": 2, "d": 1, "dc": 1}
 
 
@@ -52,12 +51,8 @@ def read_emva(path: Path) -> tuple[list[TransferStep], list[TransferStep]]:
 
 
 def _read_groups(path: Path) -> list[_Group]:
-    with open_input(path) as stream:
-        data = stream.read(_MAX_BYTES + 1)
-    if len(data) > _MAX_BYTES:
-        raise InputError(f"{path} is over 1 MiB. Give the descriptor, which is a short text file.")
     groups: list[_Group] = []
-    for number, line in enumerate(data.decode("utf-8-sig", "replace").splitlines(), start=1):
+    for number, line in enumerate(decode_text(read_limited(path)).splitlines(), start=1):
         letter, *rest = line.split(maxsplit=1) or ["#"]
         letter, text = letter.lower(), "".join(rest).strip()
         if letter == "i" and groups and text.isprintable():

@@ -14,10 +14,9 @@ from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.files.atomic import atomic_output, write_text
 from odis_rig.files.cubes import LABELS, LabelledCube, StoredCube, export_labels
-from odis_rig.files.inputs import check_cube_size, decoding, format_of, open_input
+from odis_rig.files.inputs import check_cube_size, decode_text, decoding, format_of, read_limited
 from odis_rig.files.stored_array import StoredArray, Window, read_raw
 from odis_rig.files.tables.columns import nm_per_unit
-from odis_rig.files.tables.sources import MAX_TEXT_BYTES
 
 _DATA_SUFFIXES = (".img", "", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".hyspex", ".cube")
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
@@ -37,11 +36,7 @@ class _Header:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.fields: dict[str, str] = {}
-        with open_input(path) as stream:
-            if path.stat().st_size > MAX_TEXT_BYTES:
-                raise InputError(f"{path} is over {MAX_TEXT_BYTES >> 20} MiB, a header's limit.")
-            content = stream.read(path.stat().st_size)
-        lines = (line.strip() for line in content.decode("utf-8-sig", "replace").splitlines())
+        lines = (line.strip() for line in decode_text(read_limited(path)).splitlines())
         lines = (line for line in lines if line and not line.startswith(";"))
         if not next(lines, "").upper().startswith("ENVI"):
             raise InputError(f"{path} is not an ENVI header: its first line is not ENVI.")

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 from odis_rig.core.areas import Ellipse, Outline, Point, Polygon, Rectangle, Shape
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Record
+from odis_rig.files.inputs import decode_text
 
 FORMAT, VERSION = "odis-regions", 1
 
@@ -55,7 +56,7 @@ class _File(Record):
 
 def decode(content: bytes, path: Path) -> list[Shape]:
     try:
-        stored = json.loads(content)
+        stored = json.loads(decode_text(content))
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path} is not a region file ({error}). Give one that `odis regions` wrote, or "

@@ -12,14 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from odis_rig.core.errors import InputError
-from odis_rig.files.inputs import decoding, format_of, open_input
+from odis_rig.files.inputs import MAX_TEXT_BYTES, decode_text, decoding, format_of, read_limited
 from odis_rig.files.named_arrays import holds_arrays, named_arrays
 
-MAX_TEXT_BYTES = 4 * 2**20
 MAX_LINES = 100_000
 MAX_LINE_LENGTH = 100_000
 _MAX_UNPACKED_BYTES = 32 * 2**20
-_SPELLINGS = str.maketrans({"\0": "", "−": "-", "\u2019": "'"})
+_SPELLINGS = str.maketrans({"−": "-", "\u2019": "'"})
 _CONTROL_CODE = re.compile(rb"[\x01-\x08\x0e-\x19]")
 
 
@@ -28,10 +27,7 @@ def read_sheets(path: Path) -> dict[str, list[str]]:
     found = format_of(path)
     if holds_arrays(path):
         return {"": _tabbed(path, _array_rows(path))}
-    with open_input(path) as stream:
-        data = stream.read(MAX_TEXT_BYTES + 1)
-    if len(data) > MAX_TEXT_BYTES:
-        raise InputError(f"{path} is over {MAX_TEXT_BYTES // 2**20} MiB, the limit for a table.")
+    data = read_limited(path)
     if found == "ZIP" and b"xl/workbook.xml" in data:
         return _workbook(path, data)
     if found or len(_CONTROL_CODE.findall(data)) > 0.02 * len(data) + 4:
@@ -39,8 +35,7 @@ def read_sheets(path: Path) -> dict[str, list[str]]:
             f"{path} is a binary file{f' ({found})' if found else ''}, not text or an .xlsx "
             "workbook. Export it as text from the program that made it."
         )
-    # Headings come in any encoding, and Avantes pads them with NUL. The numbers are ASCII.
-    return {"": _lines(path, data.decode("utf-8-sig", errors="replace").lstrip("\ufffd"))}
+    return {"": _lines(path, decode_text(data))}
 
 
 def _workbook(path: Path, data: bytes) -> dict[str, list[str]]:
