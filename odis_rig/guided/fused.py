@@ -5,25 +5,15 @@ and frees the interpreter, so threads can share a frame. Sums are kept for each 
 depend on how the rows were shared.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from odis_rig.core.values import Floats
+from odis_rig.guided.compilation import compiled
 
-_Loop = TypeVar("_Loop", bound=Callable[..., object])
 _AT_ONCE = 8
-
-
-def compiled(loop: _Loop) -> _Loop:
-    """Compiled at its first use on a computer, and then read from a cache."""
-    reordered = {"reassoc", "contract"}
-    return cast(
-        _Loop, numba.njit(loop, cache=True, nogil=True, error_model="numpy", fastmath=reordered)
-    )
 
 
 class Taps(NamedTuple):

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from odis_rig.core.values import Floats
-from odis_rig.guided.fused import compiled, dot
+from odis_rig.guided.compilation import compiled
+from odis_rig.guided.fused import dot
 
 _COARSEST_PIXELS = 16
 
