@@ -33,19 +33,19 @@ def main() -> None:
 def _run() -> None:
     # Imported here, so that Ctrl-C during start-up is caught too.
     from odis_rig.cli.output import show_error
-    from odis_rig.cli.tree import app
+    from odis_rig.cli.tree import UnexpectedError, app
 
     try:
         app(prog_name="odis")
     except Exception as error:
-        message = _message(error)
+        message = _message(error.__cause__ if isinstance(error, UnexpectedError) else error)
         if message is None:
             raise
         show_error(message)
         sys.exit(1)
 
 
-def _message(error: Exception) -> str | None:
+def _message(error: BaseException | None) -> str | None:
     """None for a fault in odis itself, whose traceback the maintainers need."""
     match error:
         case OdisError():

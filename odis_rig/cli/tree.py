@@ -1,8 +1,9 @@
 """The command tree."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from odis_rig import __version__
 from odis_rig.cli import (
@@ -21,7 +22,22 @@ from odis_rig.cli import (
 from odis_rig.cli import map as maps
 from odis_rig.cli.output import stdout
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+
+class UnexpectedError(Exception):
+    """Carries its cause past Typer, which would hide it."""
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        # Typer takes any of these for the end of the terminal's input or output. It would print
+        # only "Aborted." for a truncated file, and nothing for a lost connection.
+        except (EOFError, BrokenPipeError) as error:
+            raise UnexpectedError from error
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, pretty_exceptions_enable=False)
 for module in (demo, init, doctor, capture, reconstruct, results, live, calibrate, train, evaluate):
     app.add_typer(module.commands)
 app.add_typer(maps.commands)

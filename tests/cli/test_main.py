@@ -1,3 +1,4 @@
+import errno
 import os
 import shlex
 import subprocess
@@ -71,12 +72,17 @@ def lose_the_disk():
     raise OSError(5, "Input/output error", "a.tif")
 
 
+def lose_a_connection():
+    raise OSError(errno.EPIPE, "Broken pipe")
+
+
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
         (lambda: np.empty(2**60, np.uint8), "out of memory"),
         (allocate_with_torch, "out of memory"),
         (lose_the_disk, "a.tif: Input/output error"),
+        (lose_a_connection, "Broken pipe"),
     ],
 )
 def test_a_failure_of_the_computer_is_one_message(odis, monkeypatch, fault, cause):
@@ -84,6 +90,13 @@ def test_a_failure_of_the_computer_is_one_message(odis, monkeypatch, fault, caus
     done = odis("info", "a.tif")
     assert (done.code, len(done.err.splitlines())) == (1, 1)
     assert cause in done.err
+
+
+def test_an_unexpected_end_of_a_file_shows_its_traceback():
+    truncated = "import pickle, odis_rig.analysis.facts as f\n"
+    truncated += "f.describe_file = lambda *_: pickle.loads(b'')"
+    done = run(truncated, "info", "a.tif")
+    assert (done.returncode, b"EOFError: Ran out of input" in done.stderr) == (1, True)
 
 
 def test_a_fault_in_odis_is_not_hidden(odis, monkeypatch):
