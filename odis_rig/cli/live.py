@@ -1,7 +1,6 @@
 """`odis live`."""
 
 import time
-import webbrowser
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -54,6 +53,7 @@ def live(
 
     odis live today
     """
+    from odis_rig.live.browser import opened_in_browser
     from odis_rig.live.serving import serve_cube, serve_rig
 
     exposure_s = parse_duration_s(exposure)
@@ -66,9 +66,12 @@ def live(
         url = running.enter_context(serving).url
         with suppress(KeyboardInterrupt):
             show_result(url, {"url": url}, as_json=as_json)
-            note("The page is at this address, on this computer only. Press Ctrl-C to end.")
+            note(
+                "The page is at this address, on this computer only. If it does not open, paste "
+                "the address into your browser. Press Ctrl-C to end."
+            )
             if browser:
-                webbrowser.open(url)
+                running.enter_context(opened_in_browser(url))
             while True:
                 time.sleep(3600)  # unlike a wait on a lock, Ctrl-C ends this on Windows too
 

@@ -9,6 +9,7 @@ from odis_rig import Solver, load_pair, reconstruct_pair, save
 from odis_rig.core.calibration import Response
 from odis_rig.core.cube import Fit
 from odis_rig.files.cube_file import write_cube
+from odis_rig.live.browser import opened_in_browser
 from odis_rig.live.serving import serve_cube, serve_rig
 from odis_rig.reconstruct.from_files import reconstruct_file
 from tests.live.browser import CHROMIUM, chromium_page, needs_chromium, select
@@ -199,3 +200,15 @@ def test_an_old_frame_is_not_called_live(tmp_path, page, expect):
         page.fill("#exposure", "50ms")
         page.keyboard.press("Enter")
         expect(title).to_have_text("Live")
+
+
+def test_the_private_file_leads_the_browser_to_the_cube(tmp_path, monkeypatch):
+    from playwright.sync_api import expect
+
+    write_cube(small_bench((16, 16)).true_cube(0.5), tmp_path / "a.ome.tiff", overwrite=False)
+    with serve_cube(tmp_path / "a.ome.tiff") as server, chromium_page() as page:
+        monkeypatch.setenv("HOME", str(tmp_path))
+        monkeypatch.setattr("webbrowser.open", lambda file: page.goto(file, wait_until="commit"))
+        with opened_in_browser(server.url):
+            expect(page.locator("#cube-view canvas")).to_be_visible()
+        assert page.url == server.url
