@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from odis_rig.cli.calibrate_show import describe, show, show_calibrated, values_of
-from odis_rig.cli.options import Json, Overwrite
+from odis_rig.cli.options import Axis, Json, Overwrite
 from odis_rig.cli.output import note, show_result, stderr, stdout
 from odis_rig.cli.simulation import RigChoice, with_rig_options
 from odis_rig.core.calibration_record import KINDS
@@ -321,7 +321,9 @@ def response(
     table: Annotated[
         Path | None, _recorded("--dispersion", "FILE", "Their curve or geometry.")
     ] = None,
-    axis: Annotated[str, _recorded("--axis", "columns|rows", "The curve's axis.")] = "columns",
+    axis: Annotated[
+        Axis | None, _recorded("--axis", "columns|rows", "A table's axis. Default: columns.")
+    ] = None,
     black_level: BlackLevel = None,
     as_json: Json = False,
 ) -> None:
@@ -335,19 +337,18 @@ def response(
 
     check_lux(lux)
     exposure_s = _duration_s(exposure)
-    if pan and dispersed and table and exposure_s and axis in ("columns", "rows"):
+    if pan and dispersed and table and exposure_s:
         calibrated = response_from_files(
             read_white_reference(tile or "paper", lamp_spectrum),
             *(pan, dispersed, table),
-            axis="rows" if axis == "rows" else "columns",
+            axis=axis.value if axis else None,
             black_level_dn=black_level,
             exposure_s=exposure_s,
             lux=lux,
         )
     elif pan or dispersed or table or black_level is not None:
         raise InputError(
-            "For recorded frames, give --pan, --dispersed, --dispersion and their --exposure, "
-            "with --axis columns or rows."
+            "For recorded frames, give --pan, --dispersed, --dispersion and their --exposure."
         )
     else:
         with _calibrator(choice) as calibrator:

@@ -67,7 +67,7 @@ ProtocolName = Annotated[
     _for_methods("--protocol", None, "A rig's optics, or table 3's (for KAIST's test scenes)."),
 ]
 Curve = Annotated[
-    Path | None, _for_methods("--dispersion", "FILE", "Your rig's curve, not the nominal one.")
+    Path | None, _for_methods("--dispersion", "FILE", "Your rig's table or geometry.")
 ]
 Processor = Annotated[
     str | None, _for_methods("--device", "auto|cpu|cuda[:N]", "Where to compute.")

@@ -1,9 +1,16 @@
 """Options that several commands share."""
 
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+
+class Axis(str, Enum):
+    columns = "columns"
+    rows = "rows"
+
 
 Simulate = Annotated[
     bool, typer.Option("--simulate", envvar="ODIS_SIMULATE", help="Use the simulated rig.")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from enum import Enum
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +11,7 @@ import typer
 from rich.progress import Progress
 
 from odis_rig.cli.flags import with_flags
-from odis_rig.cli.options import Device, Json, Overwrite
+from odis_rig.cli.options import Axis, Device, Json, Overwrite
 from odis_rig.cli.output import note, show_error, show_result, stderr
 from odis_rig.cli.reconstruct_show import describe, show_caveats, values_of
 from odis_rig.core.errors import InputError, OdisError
@@ -27,11 +26,6 @@ if TYPE_CHECKING:
     from odis_rig.reconstruct.from_files import Reconstruction, Source
 
 commands = typer.Typer()
-
-
-class Axis(str, Enum):
-    columns = "columns"
-    rows = "rows"
 
 
 def _foreign(metavar: str | None, text: str) -> Any:
@@ -135,7 +129,9 @@ def reconstruct(
         _foreign("FILE", "A wavelength_nm,shift_px table or a geometry for each frame, in order."),
     ] = None,
     step: Annotated[list[float] | None, _foreign("PX", "A uniform shift per band instead.")] = None,
-    axis: Annotated[Axis, _foreign(None, "What the shifts count.")] = Axis.columns,
+    axis: Annotated[
+        Axis | None, _foreign(None, "What the shifts count: a capture's own axis, or columns.")
+    ] = None,
     black_level: Annotated[float | None, _foreign("DN", "The value of no light.")] = None,
     dark: Annotated[Path | None, _foreign("FILE", "A frame with the lens capped instead.")] = None,
     gamma: Annotated[float | None, _foreign("N", "The exponent that makes them linear.")] = None,
@@ -177,7 +173,7 @@ def reconstruct(
         dispersed=dispersed or None,
         dispersion=dispersion or None,
         step_px=step or None,
-        axis=axis.value,
+        axis=axis.value if axis else None,
         black_level_dn=black_level,
         dark=dark,
         gamma=gamma,

@@ -85,7 +85,7 @@ def train(
     overwrite: Overwrite = False,
     as_json: Json = False,
     calibration: Annotated[
-        Path | None, _optics("--calibration", "PAIR|CSV", "A pair from your rig, or its curve.")
+        Path | None, _optics("--calibration", "FILE", "Your rig's pair, table or geometry.")
     ] = None,
     step: Annotated[int | None, _optics("--step", "PX", "The paper's layout instead.")] = None,
     lux: Annotated[float | None, _optics("--lux", "LUX", "One light level, not all.")] = None,

@@ -8,7 +8,7 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.method import Method, Solver
 from odis_rig.evaluation.results import Evaluation, SceneFacts, TrialListener
 from odis_rig.evaluation.scenes import SceneChoice, light_levels
-from odis_rig.files.tables.dispersion import read_dispersion
+from odis_rig.files.geometry_file import read_optics
 
 USUAL_METHODS = (Method.pdaun, Method.guided)
 _BENCHMARK_NOTE = (
@@ -30,13 +30,13 @@ def evaluate_methods(
     """Score each solver on rendered pairs, by default at the paper's six light levels.
 
     Scenes of the KAIST test form get the "paper" protocol, which has no noise unless `lux` is
-    given. Others get the "rig" protocol, through the nominal curve or the table `dispersion`.
-    All the input is checked before the first trial.
+    given. Others get the "rig" protocol, through the nominal curve or that of `dispersion`, a
+    table or a geometry. All the input is checked before the first trial.
     """
     if protocol not in (None, "rig", "paper"):
         raise InputError(f"There is no protocol {protocol!r}. Choose rig or paper.")
     scenes, lux = scenes or SceneChoice(), light_levels(lux, seed)
-    curve = None if dispersion is None else read_dispersion(Path(dispersion))
+    curve = None if dispersion is None else read_optics(Path(dispersion))
     facts, benchmarks = [], []
     for scene in scenes.read():
         facts.append(SceneFacts.of(scene))

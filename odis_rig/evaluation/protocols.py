@@ -133,7 +133,8 @@ class RigProtocol:
 
     def notes(self, solvers: Sequence[LoadedSolver]) -> list[str]:
         return [
-            f"Frames are rendered every 2 nm through {self.curve_name}, with no blur. "
+            f"Frames are rendered every 2 nm through {self.curve_name}, with no blur, tilt or "
+            "variation over the field. "
             f"{self.unseen_columns} columns of each scene lie outside the sensor, and light it. "
             "The methods are given the curve, but not the noise.",
             "PSNR and SSIM are means over the bands, with the true cube's peak at 1. SAM is over "

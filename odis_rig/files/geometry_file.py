@@ -7,17 +7,36 @@ import numpy as np
 from pydantic import ValidationError
 
 from odis_rig.core.bands import BAND_CENTRES_NM
-from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import InputError
 from odis_rig.files.atomic import write_text
 from odis_rig.files.inputs import damaged, decode_text, open_input, read_limited
-from odis_rig.files.tables.dispersion import checked_curve
+from odis_rig.files.tables.dispersion import checked_curve, read_dispersion
 
 FORMAT, VERSION = "odis geometry", 1
+_ANY_SHAPE = (256, 256)
 _MAX_STRETCH = 0.2
 _MAX_SPREAD = 0.5
 _MAX_SHIFT_PX = 500
 _MAX_BLUR_PX = 10
+
+
+def read_optics(
+    path: Path, axis: Axis | None = None, shape: tuple[int, ...] | None = None
+) -> Dispersion:
+    """Read a dispersion table or a geometry, whichever the file holds.
+
+    `axis` is the one that the user states, and `shape` is that of the frames, if there are any.
+    """
+    if not is_geometry_file(path):
+        return read_dispersion(path, axis or "columns")
+    geometry = read_geometry(path, shape)
+    if axis not in (None, geometry.axis):
+        raise InputError(
+            f"{path} is a geometry whose shifts count {geometry.axis}, not {axis}. Leave out "
+            "`axis=`, because a geometry names its own."
+        )
+    return geometry
 
 
 def is_geometry_file(path: Path) -> bool:
@@ -31,8 +50,8 @@ def write_geometry(dispersion: Dispersion, path: Path, *, overwrite: bool) -> No
     write_text(json.dumps(document, indent=1) + "\n", path, overwrite=overwrite)
 
 
-def read_geometry(path: Path, shape: tuple[int, ...]) -> Dispersion:
-    """For frames of `shape`."""
+def read_geometry(path: Path, shape: tuple[int, ...] | None) -> Dispersion:
+    """Refuses a geometry that was measured for frames of another `shape`."""
     try:
         document = json.loads(decode_text(read_limited(path)))
     except (ValueError, RecursionError) as error:
@@ -53,6 +72,7 @@ def read_geometry(path: Path, shape: tuple[int, ...]) -> Dispersion:
         place = ".".join(map(str, ("dispersion", *fault["loc"])))
         raise damaged(path, f"{place}: {fault['msg']}") from error
     checked_curve(path, dispersion.wavelengths_nm, dispersion.shifts_px)
+    shape = shape or (dispersion.field.shape if dispersion.field else _ANY_SHAPE)
     if dispersion.field and dispersion.field.shape != tuple(shape):
         rows, columns = dispersion.field.shape
         raise InputError(

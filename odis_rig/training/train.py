@@ -14,9 +14,9 @@ from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats, check_fields
 from odis_rig.files.cubes.any_format import parse_wavelengths_nm
 from odis_rig.files.cubes.data_sets import cube_paths, read_scene
+from odis_rig.files.geometry_file import read_optics
 from odis_rig.files.ome import read_record
 from odis_rig.files.pair_file import PAIR_FORMAT
-from odis_rig.files.tables.dispersion import read_dispersion
 from odis_rig.files.tiff_pages import is_tiff
 from odis_rig.training.presets import FINE_TUNING_SHARE, PRESETS, Preset, TrainingPlan
 
@@ -33,7 +33,7 @@ class Training:
     start: Path | str | None = None
     """A file of weights, "shipped" or "scratch"."""
     calibration: Path | str | None = None
-    """A pair from the rig, for its curve and read noise; or a dispersion table."""
+    """A pair from the rig, for its curve and read noise; or a dispersion table or geometry."""
     step_px: int | None = None
     lux: float | None = None
     steps: int | None = None
@@ -160,7 +160,7 @@ def _optics(training: Training, preset: TrainingPlan) -> dict[str, object]:
 
 def _read_calibration(path: Path) -> tuple[Dispersion, float | None]:
     if not is_tiff(path):
-        return read_dispersion(path), None
+        return read_optics(path), None
     values = read_record(PAIR_FORMAT, path).calibration
     if "dispersion" in values.unknown:
         raise CalibrationError(

@@ -9,13 +9,16 @@ import tifffile
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.architecture import PaperArchitecture, TrainedOptics
 from odis_rig.core.bands import BENCHMARK_BANDS_NM
+from odis_rig.core.dispersion import FieldVariation
 from odis_rig.evaluation import protocols
 from odis_rig.evaluation.scenes import SceneChoice
+from odis_rig.files.geometry_file import write_geometry
 from odis_rig.files.tables.dispersion import write_dispersion
 from odis_rig.optics.render import rig_light
 from odis_rig.pdaun.weights import Card, build_network, weights_file
 from odis_rig.store.calibrations import nominal_dispersion
 from tests.evaluation.cubes import save_kaist_form, save_scene
+from tests.optics.curves import prism
 
 GUIDED = ("--method", "guided")
 
@@ -33,6 +36,21 @@ def paper_model(odis, monkeypatch):
     weights = build_network(architecture).state_dict()
     Path("paper.safetensors").write_bytes(weights_file(weights, card))
     return sum(weight.numel() for weight in weights.values())
+
+
+def test_a_geometry_scores_as_its_table_does(odis, scene):
+    field = FieldVariation(shape=(360, 488), along_px=((0.0,), (0.7,)))
+    curve = prism(0.8, axis="rows", tilt_deg=0.3, field=field)
+    write_dispersion(curve, Path("curve.csv"), overwrite=False)
+    write_geometry(curve, Path("optics.json"), overwrite=False)
+    of_table, of_geometry = (
+        odis("evaluate", "a.npz", *GUIDED, "--lux", 35, "--dispersion", name, "--json").json
+        for name in ("curve.csv", "optics.json")
+    )
+    assert "the given curve" in of_geometry["notes"][0]
+    assert of_geometry["means"][0]["scores"] == pytest.approx(
+        of_table["means"][0]["scores"], rel=0.002
+    )
 
 
 def test_scores_are_those_of_odis_reconstruct(odis, scene):

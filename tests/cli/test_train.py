@@ -17,6 +17,7 @@ from odis_rig import Training, train_model
 from odis_rig.cli import train
 from odis_rig.core.architecture import PaperArchitecture
 from odis_rig.files.cube_file import read_cube
+from odis_rig.files.geometry_file import write_geometry
 from odis_rig.files.tables.dispersion import write_dispersion
 from odis_rig.guided.confidence import WEIGHTS
 from odis_rig.optics import processor
@@ -24,6 +25,7 @@ from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.weights import Card, build_network, load_weights, weights_file
 from odis_rig.training import checks, loop, run, sources
 from odis_rig.training.presets import PRESETS, Preset
+from odis_rig.training.train import _plan
 from tests.optics.curves import BANDS_NM, patches, prism, render
 
 SHIPPED = MODEL_FOLDER / WEIGHTS_NAME
@@ -61,6 +63,12 @@ def frames(tmp_path):
     tifffile.imwrite(tmp_path / "dispersed.tif", measurement.frames[0].pixels)
     write_dispersion(prism(), tmp_path / "shifts.csv", overwrite=False)
     return truth
+
+
+def test_a_geometry_gives_the_training_its_curve(tmp_path):
+    write_geometry(prism(0.8, axis="rows", tilt_deg=0.3), tmp_path / "a.json", overwrite=False)
+    plan = _plan(Training(calibration=tmp_path / "a.json"), is_fine_tuning=False)
+    assert plan.optics.dispersion == prism(0.8)
 
 
 def test_the_papers_five_stages_have_its_parameter_count():

@@ -1,13 +1,19 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 
+from odis_rig.core.calibration import Part
+from odis_rig.core.dispersion import FieldVariation
 from odis_rig.core.errors import InputError
 from odis_rig.files.bundled import bundled_folder
 from odis_rig.files.frames.foreign import ForeignFrames, infer_clip_level_dn, read_foreign_pair
-from odis_rig.files.pair_file import read_pair
+from odis_rig.files.geometry_file import write_geometry
+from odis_rig.files.pair_file import read_pair, write_pair
+from odis_rig.files.tables.dispersion import write_dispersion
+from tests.optics.curves import prism
 
 TABLE = bundled_folder("calibration") / "nominal_dispersion.csv"
 FLOATS = np.random.default_rng(0).normal(1, 1, (9, 12)).astype("f4")
@@ -107,6 +113,31 @@ def test_clip_level_needs_a_pile_at_a_converters_top(top, step):
 def test_bad_input_names_its_cause(read, options, message):
     with pytest.raises(InputError, match=message):
         read(**options)
+
+
+@pytest.mark.parametrize("stated", [{"dispersion": "shifts.csv"}, {"step_px": 3}])
+def test_a_curve_keeps_the_rest_of_a_captures_optics(tmp_path, monkeypatch, stated):
+    monkeypatch.chdir(tmp_path)
+    own = read_pair(Path(__file__).parent / "released" / "1" / "pair.tiff")
+    field = FieldVariation(shape=own.pan.shape, along_px=((0.0,), (0.7,)))
+    rest = {"axis": "rows", "tilt_deg": 0.4, "cross_shift_px": 0.3, "field": field}
+    calibration = own.calibration.with_part(Part.DISPERSION, "rig", dispersion=prism(0.5, **rest))
+    write_pair(replace(own, calibration=calibration), Path("pair.tiff"), overwrite=False)
+    write_dispersion(prism(), Path("shifts.csv"), overwrite=False)
+    write_geometry(prism(), Path("optics.json"), overwrite=False)
+
+    def optics(**options):
+        pair = read_foreign_pair(ForeignFrames(stack="pair.tiff", **options))
+        return pair.calibration.values.dispersion
+
+    for kept in (optics(**stated), optics(**stated, axis="rows")):
+        assert kept.mean_step_px == pytest.approx(3, abs=0.1)
+        assert {name: getattr(kept, name) for name in rest} == rest
+    turned = optics(**stated, axis="columns")
+    assert (turned.axis, turned.tilt_deg, turned.field) == ("columns", 0, None)
+    assert (optics(dispersion="optics.json"), optics(axis="rows")) == (prism(), prism(0.5, **rest))
+    with pytest.raises(InputError, match="names its own"):
+        optics(dispersion="optics.json", axis="rows")
 
 
 def test_options_on_a_pair_of_ours_replace_only_what_they_state():

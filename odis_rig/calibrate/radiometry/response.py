@@ -24,8 +24,7 @@ from odis_rig.core.calibration_record import Estimate, ResponseResult
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
-from odis_rig.files.geometry_file import is_geometry_file, read_geometry
-from odis_rig.files.tables.dispersion import read_dispersion
+from odis_rig.files.geometry_file import read_optics
 from odis_rig.files.tables.spectra import read_covering_spectrum
 from odis_rig.files.tables.tile import read_tile
 
@@ -105,14 +104,13 @@ def response_from_files(
     dispersed: Path,
     table: Path,
     *,
-    axis: Axis,
+    axis: Axis | None,
     black_level_dn: float | None,
     exposure_s: float,
     lux: float | None = None,
 ) -> Calibrated:
     frames = read_above_black(pan, dispersed, black_level_dn)
-    is_whole = is_geometry_file(table)
-    curve = read_geometry(table, frames[0].shape) if is_whole else read_dispersion(table, axis)
+    curve = read_optics(table, axis, frames[0].shape)
     findings = fit_response(*frames, curve, exposure_s, reference, lux=lux)
     return keep_from_files(findings, [pan, dispersed, table])
 

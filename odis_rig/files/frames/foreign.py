@@ -46,7 +46,8 @@ class ForeignFrames:
     dispersion: Path | Sequence[Path] | None = None
     """A table, or a geometry that `odis calibrate dispersion` exported."""
     step_px: float | Sequence[float] | None = None
-    axis: Axis = "columns"
+    axis: Axis | None = None
+    """By default that of the geometry or of the capture, and otherwise "columns"."""
     black_level_dn: float | None = None
     dark: Path | None = None
     """One dark frame, or a stack of them to average."""
@@ -141,9 +142,10 @@ def _overridden(pair: Pair, given: ForeignFrames) -> Pair:
     merged = pair.calibration
     if noise := _noise(given):
         merged = merged.with_part(Part.NOISE, "given", noise=noise)
-    if given.dispersion_files or given.steps_px or given.axis == "rows":
+    recorded = merged.values.dispersions
+    if given.dispersion_files or given.steps_px or given.axis not in (None, recorded[0].axis):
         first, *further = stated_optics(
-            given.dispersion_files, given.steps_px, given.axis, pair.pan, pair.frames
+            given.dispersion_files, given.steps_px, given.axis, pair.pan, pair.frames, recorded
         )
         merged = merged.with_part(
             Part.DISPERSION,

@@ -9,10 +9,11 @@ from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Pixels
-from odis_rig.files.geometry_file import is_geometry_file, read_geometry
-from odis_rig.files.tables.dispersion import stated_dispersion
+from odis_rig.files.geometry_file import is_geometry_file, read_optics
+from odis_rig.files.tables.dispersion import size_refusal, uniform_dispersion
 
 _SAME_TRAVEL_PX = 0.5
+_BEYOND_THE_CURVE = ("axis", "tilt_deg", "cross_shift_px", "field")
 
 
 def check_one_each(frames: int, files: Sequence[Path], steps_px: Sequence[float]) -> None:
@@ -33,29 +34,31 @@ def check_one_each(frames: int, files: Sequence[Path], steps_px: Sequence[float]
 def stated_optics(
     files: Sequence[Path],
     steps_px: Sequence[float],
-    axis: Axis,
+    axis: Axis | None,
     pan: Pixels,
     frames: Sequence[Pixels],
+    recorded: Sequence[Dispersion] = (),
 ) -> list[Dispersion]:
+    """A table or a step states only a curve, so the rest of a capture's `recorded` optics stays."""
     check_one_each(len(frames), files, steps_px)
     shapes = pan.shape, frames[0].shape
-    curves = [stated_dispersion(None, step_px, axis, *shapes) for step_px in steps_px]
+    curves = [uniform_dispersion(step_px, axis or "columns", *shapes) for step_px in steps_px]
     curves += [_from_file(path, axis, *shapes) for path in files]
+    for index, old in enumerate(recorded):
+        if axis in (None, old.axis) and not (files and is_geometry_file(files[index])):
+            kept = {name: getattr(old, name) for name in _BEYOND_THE_CURVE}
+            curves[index] = curves[index].model_copy(update=kept)
     if len(curves) > 1:
         _check_sweep(curves)
     return curves
 
 
-def _from_file(path: Path, axis: Axis, pan: tuple[int, ...], frame: tuple[int, ...]) -> Dispersion:
-    if pan != frame or not is_geometry_file(path):  # the table's reader refuses unlike sizes
-        return stated_dispersion(path, None, axis, pan, frame)
-    geometry = read_geometry(path, pan)
-    if axis == "rows" != geometry.axis:
-        raise InputError(
-            f"{path} holds a dispersion along the rows of the frame. Leave out `axis=`: a "
-            "geometry names its own."
-        )
-    return geometry
+def _from_file(
+    path: Path, axis: Axis | None, pan: tuple[int, ...], frame: tuple[int, ...]
+) -> Dispersion:
+    if pan != frame:
+        raise size_refusal(pan, frame, "With `dispersion=` they must have one size.")
+    return read_optics(path, axis, pan)
 
 
 def _check_sweep(curves: Sequence[Dispersion]) -> None:

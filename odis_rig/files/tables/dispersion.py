@@ -55,23 +55,10 @@ def write_dispersion(dispersion: Dispersion, path: Path, *, overwrite: bool) -> 
     write_text(f"wavelength_nm,shift_px\n{text}", path, overwrite=overwrite)
 
 
-def stated_dispersion(
-    table: Path | None,
-    step_px: float | None,
-    axis: Axis,
-    pan: tuple[int, ...],
-    dispersed: tuple[int, ...],
+def uniform_dispersion(
+    step_px: float, axis: Axis, pan: tuple[int, ...], dispersed: tuple[int, ...]
 ) -> Dispersion:
     """`pan` and `dispersed` are the frames' shapes."""
-    if table and step_px is None:
-        if pan != dispersed:
-            raise _size_refusal(pan, dispersed, "With `dispersion=` they must have one size.")
-        return read_dispersion(table, axis)
-    if table or step_px is None:
-        raise InputError(
-            "The frames need one dispersion: either `dispersion=FILE`, a table of "
-            "wavelength_nm,shift_px, or `step_px=N`, a uniform N px per band."
-        )
     check_step(step_px, "`step_px=`")
     if pan == dispersed:
         middle_nm = BAND_CENTRES_NM[BAND_COUNT // 2]
@@ -82,9 +69,9 @@ def stated_dispersion(
         pan[1 - along] != dispersed[1 - along]
         or abs(dispersed[along] - pan[along] - spread_px) >= 1
     ):
-        raise _size_refusal(pan, dispersed, "They must have one size, or the paper's layout.")
+        raise size_refusal(pan, dispersed, "They must have one size, or the paper's layout.")
     if spread_px < 0:
-        raise _size_refusal(pan, dispersed, "With a negative `step_px=` they must have one size.")
+        raise size_refusal(pan, dispersed, "With a negative `step_px=` they must have one size.")
     return Dispersion.uniform(step_px, unshifted_nm=BAND_CENTRES_NM[0], axis=axis)
 
 
@@ -122,7 +109,7 @@ def _check_curve(path: Path, wavelengths_nm: Floats, shifts_px: Floats) -> None:
         )
 
 
-def _size_refusal(pan: tuple[int, ...], dispersed: tuple[int, ...], rule: str) -> InputError:
+def size_refusal(pan: tuple[int, ...], dispersed: tuple[int, ...], rule: str) -> InputError:
     extra_rows, extra_columns = dispersed[0] - pan[0], dispersed[1] - pan[1]
     if extra_rows and extra_columns:
         hint = "Record both with the same region and binning."
