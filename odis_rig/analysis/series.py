@@ -1,6 +1,5 @@
 """Cubes of one scene in the order of their times. Only one is open at once."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from odis_rig.analysis.name_order import sorted_by_numbers
 from odis_rig.analysis.notes import cube_cautions, cube_notes, listed
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
@@ -184,8 +184,7 @@ def _unlike(cube: AnyCube, first: AnyCube) -> tuple[str, str] | None:
 
 def _cubes_in(folder: Path, notes: list[str]) -> list[Path]:
     """Where `odis reconstruct` has written cubes, exports and previews beside them do not count."""
-    paths = [path for path in folder.glob("*") if not path.name.startswith(".")]
-    paths.sort(key=lambda path: re.sub("[0-9]+", lambda n: n[0].zfill(20), path.name.casefold()))
+    paths = sorted(path for path in folder.glob("*") if not path.name.startswith("."))
     others = [path for path in paths if not path.name.endswith(OUR_SUFFIXES)]
     cubes = [path for path in paths if path.name.endswith(CUBE_SUFFIX)] or [
         path for path in others if (holds_bands if path.is_dir() else is_cube_file)(path)
@@ -202,7 +201,7 @@ def _cubes_in(folder: Path, notes: list[str]) -> list[Path]:
         )
     if waiting:
         notes.append(f"Left out, as they have no cube yet: {listed(waiting)}.")
-    return cubes
+    return sorted_by_numbers(cubes)
 
 
 def _is_pair(path: Path) -> bool:

@@ -11,7 +11,14 @@ from odis_rig.core.cube import CubeUnit
 from odis_rig.core.errors import CalibrationError, InputError, MissingOptionError
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube
-from odis_rig.files.tables.spectra import ABSORBANCE, UNIT_OF, Quantity, Spectrum, read_spectrum
+from odis_rig.files.tables.spectra import (
+    ABSORBANCE,
+    FILL_GAPS,
+    UNIT_OF,
+    Quantity,
+    Spectrum,
+    read_spectrum,
+)
 
 ReferenceUnit = Quantity | Literal["percent", "fraction"]
 """The last two are of reflectance, unless the file says transmittance."""
@@ -64,9 +71,12 @@ def read_reference(
     `column` chooses one of several spectra: by heading or number, or its sample's or sheet's name.
     """
     try:
-        spectrum = read_spectrum(Path(path), column)
+        return as_reference(read_spectrum(Path(path), column), Path(path), quantity)
     except MissingOptionError as error:
         raise MissingOptionError(f"{error} Or choose with `column=`.") from None
+
+
+def as_reference(spectrum: Spectrum, path: Path, quantity: ReferenceUnit | None) -> Reference:
     stated, values = spectrum.quantity, spectrum.values
     scale = quantity if quantity in ("percent", "fraction") else None
     if quantity == "percent" or quantity == "fraction":
@@ -89,9 +99,7 @@ def read_reference(
     if is_percent and not spectrum.was_percent:
         values = values / 100
     is_fraction = bool(scale) or is_percent or spectrum.was_percent
-    return Reference(
-        Path(path).name, replace(spectrum, quantity=quantity, values=values), is_fraction
-    )
+    return Reference(path.name, replace(spectrum, quantity=quantity, values=values), is_fraction)
 
 
 def in_bands(reference: Reference, cube: AnyCube) -> BandedReference:
@@ -147,7 +155,8 @@ def _band_means(spectrum: Spectrum, name: str, cube: AnyCube) -> Floats:
     if reached.sum() < _LEAST_BANDS:
         raise InputError(
             f"{name} covers {first_nm:g} to {last_nm:g} nm and the cube {centres_nm[0]:g} to "
-            f"{centres_nm[-1]:g} nm, so they share under {_LEAST_BANDS} bands, too few to compare."
+            f"{centres_nm[-1]:g} nm, so they share under {_LEAST_BANDS} bands, too few to compare. "
+            + FILL_GAPS
         )
     low_nm, high_nm = (
         (centres_nm + side * halves_nm)[reached].clip(first_nm, last_nm) for side in (-1, 1)

@@ -9,15 +9,17 @@ import numpy as np
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube
-from odis_rig.files.references import BandedReference, Reference, ReferenceUnit, read_reference
+from odis_rig.files.references import BandedReference, Reference, ReferenceUnit, as_reference
 from odis_rig.files.tables import Table, read_tables
 from odis_rig.files.tables.choice import spectra_in
 from odis_rig.files.tables.columns import wavelength_column
+from odis_rig.files.tables.spectra import spectrum_of
 
 MAX_SPECTRA = 64
-_SAVED_HEADING = (
+_SAVED_HEADING = re.compile(
     r"'?(?P<name>.+) mean \[(?P<unit>.+?)(?P<normalised> over its (peak|mean|value at [^,]+))?"
-    r"(?P<simulated>, simulated)?(?P<inferred>, inferred)?\]"
+    r"(?P<simulated>, simulated)?(?P<inferred>, inferred)?\]",
+    re.IGNORECASE,
 )
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 _SAME_BAND_NM = 0.01
@@ -84,17 +86,21 @@ def _spectra(path: Path, quantity: ReferenceUnit | None) -> list[Reference | Sav
     tables = read_tables(path)
     if saved := [one for table in tables.values() for one in _saved(table)]:
         return [*saved]
-    if len(choices := spectra_in(tables)) < 2:
-        return [replace(read_reference(path, quantity), name=path.stem)]
-    _check_count(len(choices), path)
-    return [replace(read_reference(path, quantity, column), name=name) for name, column in choices]
+    _check_count(len(found := list(spectra_in(tables))), path)
+    return [
+        replace(
+            as_reference(spectrum_of(table, index), path, quantity),
+            name=name if len(found) > 1 else path.stem,
+        )
+        for name, table, index in found
+    ]
 
 
 def _saved(table: Table) -> list[SavedSpectrum]:
-    headings = {index: re.fullmatch(_SAVED_HEADING, name) for index, name in enumerate(table.names)}
+    headings = dict(enumerate(map(_SAVED_HEADING.fullmatch, table.headings)))
     return [
         SavedSpectrum(
-            table.as_written(heading["name"]),
+            heading["name"],
             wavelength_column(table)[1],
             table.column(index, gaps=True),
             heading["unit"],
@@ -111,9 +117,9 @@ def _saved(table: Table) -> list[SavedSpectrum]:
 def _saved_error(table: Table, heading: re.Match[str]) -> float:
     end = heading.end("name")
     name = heading[0][:end] + heading[0][end:].replace("mean", "expected error", 1)
-    if name not in table.names:
+    if name not in table.headings:
         return 0
-    return float(np.nan_to_num(table.column(table.names.index(name), gaps=True)).max())
+    return float(np.nan_to_num(table.column(table.headings.index(name), gaps=True)).max())
 
 
 def _check_count(count: int, path: Path) -> None:

@@ -15,6 +15,7 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.shown import percent
 from odis_rig.core.values import Floats
 from odis_rig.files.references import Reference, in_bands
+from odis_rig.files.tables.spectra import FILL_GAPS
 
 Source = Area | Reference | SavedSpectrum
 Sources = Source | Sequence[Source]
@@ -50,7 +51,8 @@ def materials_of(pixels: PixelSpectra, sources: Sources) -> tuple[PixelSpectra, 
                 first_nm, last_nm = pixels.cube.wavelengths_nm[[0, -1]]
                 raise InputError(
                     f"{source.name} misses the cube's wavelengths: it leaves {pixels.used.sum()} "
-                    f"of {wanted} bands. Give spectra that cover {first_nm:g} to {last_nm:g} nm."
+                    f"of {wanted} bands. Give spectra that cover {first_nm:g} to {last_nm:g} nm. "
+                    + FILL_GAPS
                 )
             listed[source.name] = banded
     materials = []

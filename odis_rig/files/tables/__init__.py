@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,12 +42,17 @@ class Table:
     path: Path
     preamble: str
     """All the text above the numbers."""
-    names: tuple[str, ...]
-    """Each column's heading and unit in lower case, or "" where it has none."""
+    headings: tuple[str, ...]
+    """Each column's heading and unit as they are written, or "" where it has none."""
     numeric_columns: tuple[int, ...]
     rows: dict[int, list[str]]
     """Cells by line number."""
     separator: str
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The headings in plain lower case, for patterns to search."""
+        return tuple(unicodedata.normalize("NFKC", one).casefold() for one in self.headings)
 
     def find(self, pattern: str) -> list[int]:
         """The columns of numbers whose heading holds this regular expression."""
@@ -57,12 +63,20 @@ class Table:
         line = rf"(?m)^[^\n:=,;\t]{{0,40}}?(?:{key})\"? *[:=,;\t]+ *(?P<value>.+)"
         return [match["value"] for match in re.finditer(line, self.preamble.casefold())]
 
-    def as_written(self, heading: str) -> str:
-        """A heading, or a part of one, in the letter case that the file has."""
-        found = re.findall(rf"(?i)(?<!\w){re.escape(heading)}(?!\w)", self.preamble)
-        if not found and " " in heading:  # joined from several rows, such as a name's and a unit's
-            return " ".join(self.as_written(word) for word in heading.split() if word != "-")
-        return str(found[-1]) if found else heading
+    def listed(self, columns: list[int]) -> str:
+        words = (f"{index + 1} {self.headings[index]!r}" for index in columns[:20])
+        return ", ".join(word.removesuffix(" ''") for word in words)
+
+    def has_percent_cells(self, index: int) -> bool:
+        """Whether the cells themselves end in %. Then all must, or their scale is in doubt."""
+        found = any(cell.endswith("%") for cell in self.cells(index))
+        for line, cell in zip(self.rows, self.cells(index), strict=True):
+            if found and re.search("[1-9]", cell) and not cell.endswith("%"):
+                raise InputError(
+                    f"{self.path}, line {line}: {cell} has no percent sign, though other cells of "
+                    f"column {index + 1} have one. Give the whole column one format."
+                )
+        return found
 
     def cells(self, index: int) -> list[str]:
         return [cells[index] if index < len(cells) else "" for cells in self.rows.values()]
@@ -143,9 +157,6 @@ def _parse(path: Path, lines: list[str], separator: str) -> Table:
     if not layouts:
         raise InputError(f"{path} holds no table of numbers. Save it as CSV or tab-separated text.")
     columns = max(layouts, key=lambda layout: layouts[layout] * len(layout))
-    # A column with many gaps is still a column.
-    wider = (one for one, count in layouts.items() if count >= 10 and set(one) > set(columns))
-    columns = max(wider, key=len, default=columns)
     first, last = _data_span(cells, numeric, columns)
     above = [cells[number] for number in range(1, first) if cells[number]]
     ignored = {(), *map(tuple, above)}  # empty lines, and repeats of the heading
@@ -154,12 +165,16 @@ def _parse(path: Path, lines: list[str], separator: str) -> Table:
         for number in range(first, last + 1)
         if number in numeric and (numeric[number] or tuple(cells[number]) not in ignored)
     }
+    # A column with many empty cells is still a column.
+    numbers = Counter(index for line in rows for index in numeric[line])
+    filled = Counter(
+        at for row in rows.values() for at, cell in enumerate(row) if not _GAP.fullmatch(cell)
+    )
+    sparse = (index for index, count in numbers.items() if count > max(2, filled[index] / 2))
+    columns = tuple(sorted({*columns, *sparse}))
     names = _headings(above, rows[first], columns, separator)
     _check_widths(path, rows, numeric, len(names))
     names += [""] * (columns[-1] + 1 - len(names))
-    for index, cell in enumerate(rows[first][: len(names)]):
-        if cell.endswith("%"):
-            names[index] += " %"
     preamble = "\n".join(separator.join(row) for row in above)
     return Table(path, preamble, tuple(names), columns, rows, separator)
 
@@ -191,6 +206,7 @@ def _upright(cells: dict[int, list[str]]) -> dict[int, list[str]] | None:
 
 
 def _choose_separator(lines: list[str]) -> str:
+    """csv.Sniffer would split `450,5 0,82` at its commas, and finds nothing under a preamble."""
     sample = lines[:: len(lines) // _SAMPLED_LINES + 1]
 
     def fit(separator: str) -> float:
@@ -242,7 +258,8 @@ def _data_span(
         mistyped = len(row) == 1 and re.fullmatch(r"\d\S*", row[0])
         return bool(mistyped or set(numeric[line]) & set(columns))
 
-    whole = [number for number, found in numeric.items() if set(found) >= set(columns)]
+    counts = Counter(found for found in numeric.values() if found[1:] and found[0] == columns[0])
+    whole = [n for n, found in numeric.items() if set(found) >= set(columns) or counts[found] >= 10]
     first, last = whole[0], whole[-1]
     while is_data(first - 1):
         first -= 1
@@ -271,8 +288,8 @@ def _headings(
     if not has_units and names_wavelength != [True, False]:
         lines = lines[-1:]
     lines = [row for row in lines if len(row) > columns[-1] or len(columns) > 2 <= len(row)]
-    names = [" ".join(parts) for parts in zip_longest(*lines, fillvalue="")]
-    return [name.lstrip("# ").casefold() for name in names]
+    names = (" ".join(parts).removesuffix(" -") for parts in zip_longest(*lines, fillvalue=""))
+    return [name.lstrip("# ").rstrip() for name in names]
 
 
 def _check_widths(

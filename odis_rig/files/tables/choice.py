@@ -1,7 +1,8 @@
 """One spectrum out of several: on sheets, in blocks, in a long table, or side by side."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -13,105 +14,104 @@ from odis_rig.core.values import Floats
 from odis_rig.files.tables import Table, read_tables
 from odis_rig.files.tables.columns import likely_columns, value_columns, wavelength_column
 
+DARK_HEADING = r"^dark(?![ _]?(?!spec|count|signal|ref|current)[a-z])"  # not "dark skin"
 _VISIBLE_NM = (400, 700)
 _SAMPLE_HEADING = r"^(sample|specimen|name|label|id|material|patch)([ _]?(name|id))?$"
 _NAMING_COLUMNS = 16
 _SPLICE_NM = 60
 
 
-def choose_sheet(path: Path, column: str | None) -> tuple[Table, str | None]:
-    """The table, and what is left to choose. `sheet/heading` chooses both."""
-    tables = read_tables(path)
-    for name, table in tables.items():
-        if name and column and f"{column}/".casefold().startswith(f"{name}/".casefold()):
-            return table, column[len(name) + 1 :] or None
-    long = {name: table for name, table in tables.items() if _has_wavelengths(table)}
-    if len(long) > 1:
-        names = ", ".join(map(repr, long))
+def choose_spectrum(path: Path, asked: str) -> tuple[Table, int | None]:
+    """The rows that `asked` names, and their column if it names one, as in `sheet/heading`."""
+    tables, (sheet, _, rest) = read_tables(path), asked.partition("/")
+    if sheet and (named := _matching(tables, sheet)):
+        tables, asked = {named[0]: tables[named[0]]}, rest
+    table, *others = (sheets := _sheets_of_spectra(tables)).values()
+    if others:
+        names = ", ".join(map(repr, sheets))
         raise MissingOptionError(f"{path} holds several spectra, on the sheets {names}. Keep one.")
-    return next(iter((long or tables).values())), column
+    if not (samples := _samples(table, asked)):
+        return table, _named_column(table, asked.strip()) if asked else None
+    if len(named := _matching(samples, asked)) != 1:
+        names = ", ".join(map(repr, list(samples)[:20]))
+        raise MissingOptionError(f"{path} holds several spectra: {names}. Keep one.")
+    return samples[named[0]], None
 
 
-def spectra_in(tables: dict[str, Table]) -> list[tuple[str, str]]:
-    """Each spectrum's name, and the `column` that chooses it."""
-    found = []
-    sheets = {name: one for name, one in tables.items() if not name or _has_wavelengths(one)}
+def spectra_in(tables: dict[str, Table]) -> Iterator[tuple[str, Table, int | None]]:
+    """Each spectrum's name as it is written, its rows, and its column if there are several."""
+    sheets = _sheets_of_spectra(tables)
     for sheet, table in sheets.items():
-        own = _samples_in(table)
-        if not own and not table.find("^d(ark|$)"):  # beside a dark, the columns are one spectrum's
-            own = [
-                (table.as_written(table.names[index] or f"column {index + 1}"), str(index + 1))
-                for index in likely_columns(table, wavelength_column(table)[0])
-            ]
-        if len(own) < 2:
-            found.append((sheet, sheet))
+        prefix = f"{sheet} " * (len(sheets) > 1)
+        is_raw = table.find(DARK_HEADING) or table.names[:2] == ("w", "d")  # all of one spectrum
+        if samples := _samples(table):
+            yield from ((prefix + name, rows, None) for name, rows in samples.items())
+        elif is_raw or len(columns := likely_columns(table)) < 2:
+            yield sheet, table, None
         else:
-            named, chosen = f"{sheet} " * (len(sheets) > 1), f"{sheet}/" * bool(sheet)
-            found += [(named + name, chosen + column) for name, column in own]
-    return found
+            for index in columns:
+                yield prefix + (table.headings[index] or f"column {index + 1}"), table, index
 
 
-def _samples_in(table: Table) -> list[tuple[str, str]]:
-    try:
-        choose_sample(table, None)
-    except MissingOptionError:
-        index = next(at for at, name in enumerate(table.names) if re.search(_SAMPLE_HEADING, name))
-        spelt: dict[str, str] = {}
-        for name in table.cells(index):
-            spelt.setdefault(name.casefold(), name)
-        return [(name, name) for name in spelt.values()]
-    return []
+def _matching(names: Iterable[str], asked: str) -> list[str]:
+    """Letter case counts only where it tells two names apart, as with CO and Co."""
+    alike = [name for name in names if name.casefold() == asked.casefold()]
+    return [name for name in alike if name == asked] or alike
 
 
-def _has_wavelengths(table: Table) -> bool:
-    try:
-        return len(wavelength_column(table)[1]) > 2 and len(table.numeric_columns) > 1
-    except InputError:
-        return bool(table.find("wave"))
+def _sheets_of_spectra(tables: dict[str, Table]) -> dict[str, Table]:
+    def holds_spectra(table: Table) -> bool:
+        try:
+            return len(wavelength_column(table)[1]) > 2 and len(table.numeric_columns) > 1
+        except InputError:
+            return bool(table.find("wave"))
+
+    found = {name: table for name, table in tables.items() if not name or holds_spectra(table)}
+    return found or dict([*tables.items()][:1])
 
 
-def choose_sample(table: Table, column: str | None) -> tuple[Table, str | None]:
-    """In a long table, a column names each row's sample."""
+def _samples(table: Table, asked: str = "") -> dict[str, Table]:
+    """The rows of each sample in a long table, where a column names each row's sample."""
     for index, heading in enumerate(table.names[:_NAMING_COLUMNS]):
-        cells = [cell.casefold() for cell in table.cells(index)]
-        names = list(dict.fromkeys(cells))
-        if not 1 < len(names) <= len(cells) / 3:
-            continue
+        names = set(table.cells(index))
         is_text = index not in table.numeric_columns
         # Beside a dark column, or as the only values, "sample" heads counts.
         is_id = "".join(names).isdigit() and len(table.numeric_columns) > 2
-        names_samples = re.search(_SAMPLE_HEADING, heading) and (
-            is_text or (is_id and not table.find("^dark"))
-        )
-        if column and column.casefold() in names and (is_text or names_samples):
-            rows = zip(table.rows.items(), cells, strict=True)
-            own = dict(row for row, cell in rows if cell == column.casefold())
-            if len(own) == 1:
-                raise InputError(
-                    f"{table.path}, line {next(iter(own))}: no other line is of the sample "
-                    f"{column[:60]!r}. Correct its name, or delete the line."
-                )
+        is_name = is_text or (is_id and not table.find(DARK_HEADING))
+        is_headed = is_name and re.search(_SAMPLE_HEADING, heading) and all(names)
+        is_asked = is_text and asked and _matching(names, asked)
+        if (is_headed or is_asked) and 1 < len(names) <= len(table.rows) / 3:
             others = tuple(other for other in table.numeric_columns if other != index)
-            return replace(table, rows=own, numeric_columns=others), None
-        if names_samples and all(names):
-            listed = ", ".join(map(repr, names[:20]))
-            raise MissingOptionError(f"{table.path} holds several spectra: {listed}. Keep one.")
+            samples = _grouped(replace(table, numeric_columns=others), table.cells(index))
+            return samples if len(samples) > 1 or is_asked else {}
     _refuse_blocks(table)
-    return table, column
+    return {}
 
 
-def named_column(table: Table, wavelength_index: int, column: str) -> int:
-    asked, others = column.strip().casefold(), value_columns(table, wavelength_index)
+def _grouped(table: Table, names: list[str]) -> dict[str, Table]:
+    """Names that differ only in case are one sample if their rows make one run of wavelengths."""
+    wavelengths_nm, folded = wavelength_column(table)[1], np.array([n.casefold() for n in names])
+    steps_nm = {name: np.diff(wavelengths_nm[folded == name]) for name in set(folded)}
+    is_one = {name: all(steps > 0) or all(steps < 0) for name, steps in steps_nm.items()}
+    spellings: dict[str, str] = {}
+    samples: defaultdict[str, dict[int, list[str]]] = defaultdict(dict)
+    for (line, cells), name, key in zip(table.rows.items(), names, folded, strict=True):
+        samples[spellings.setdefault(key, name) if is_one[key] else name][line] = cells
+    return {name: replace(table, rows=rows) for name, rows in samples.items()}
+
+
+def _named_column(table: Table, asked: str) -> int:
+    headings = {index: table.headings[index] for index in value_columns(table)}
+    named = _matching(headings.values(), asked)
     found = (
-        [index for index in others if table.names[index] == asked]
-        or [index for index in others if str(index + 1) == asked]
-        or [index for index in others if asked in table.names[index] and not asked.isdigit()]
+        [index for index, name in headings.items() if name in named]
+        or [index for index in headings if str(index + 1) == asked]
+        or [at for at in headings if asked.casefold() in table.names[at] and not asked.isdigit()]
     )
     if len(found) != 1:
-        listed = ", ".join(f"{index + 1} {table.names[index]!r}" for index in others[:20])
         raise InputError(
             f"{table.path} has {'several columns' if found else 'no column'} of values named "
-            f"{column!r}. Give the heading or the number of one of: {listed}."
+            f"{asked!r}. Give the heading or the number of one of: {table.listed([*headings])}."
         )
     return found[0]
 

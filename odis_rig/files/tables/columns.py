@@ -39,7 +39,7 @@ def wavelength_column(table: Table, before: int | None = None) -> tuple[int, Flo
 
     Where several spectra stand side by side, `before` is the column of the one that is wanted.
     """
-    named = table.find(_HEADING) or table.find(_UNIT)
+    named = _headed_as_wavelengths(table) or table.find(_UNIT)
     counters = table.find(_COUNTER_HEADING)
     columns = named or [index for index in table.numeric_columns if index not in counters]
     if not named and len(table.numeric_columns) == 2:
@@ -61,40 +61,45 @@ def wavelength_column(table: Table, before: int | None = None) -> tuple[int, Flo
     raise _no_wavelengths(table, columns[0], axis)
 
 
-def value_columns(table: Table, wavelength_index: int) -> list[int]:
+def value_columns(table: Table) -> list[int]:
     """All that could hold a spectrum or a curve."""
-    passed = {wavelength_index, *table.find(_HEADING)}
+    if len(table.numeric_columns) == 1:
+        raise InputError(
+            f"{table.path} has one column of numbers. It needs two columns, the wavelengths and "
+            "their values, separated by commas, semicolons or tabs."
+        )
+    passed = {wavelength_column(table)[0], *_headed_as_wavelengths(table)}
     return [index for index in table.numeric_columns if index not in passed]
 
 
-def likely_columns(table: Table, wavelength_index: int) -> list[int]:
-    """The same, less counters and error bars."""
-    others = value_columns(table, wavelength_index)
-    unlikely = table.find(f"{_COUNTER_HEADING}|{_SCATTER_HEADING}")
+def likely_columns(table: Table) -> list[int]:
+    """The same, without counters and error bars. The materials NO and Se are neither."""
+    others, wavelength_index = value_columns(table), wavelength_column(table)[0]
+    unlikely = [at for at in table.find(_COUNTER_HEADING) if "".join(table.cells(at)).isdigit()]
+    unlikely += [at for at in table.find(_SCATTER_HEADING) if table.headings[at] != "Se"]
     unlikely += [index for index in table.find("^$") if index < wavelength_index]
     return [index for index in others if index not in unlikely] or others
 
 
-def value_column(table: Table, wavelength_index: int, headings: tuple[str, ...]) -> int:
+def value_column(table: Table, headings: tuple[str, ...]) -> int:
     """The column that fits the first of `headings` to fit any, or else the only other one."""
-    others = likely_columns(table, wavelength_index)
+    others = likely_columns(table)
     matches = ([index for index in table.find(heading) if index in others] for heading in headings)
-    chosen = next(filter(None, matches), others)
-    if len(chosen) == 1:
+    if len(chosen := next(filter(None, matches), others)) == 1:
         return chosen[0]
     if not chosen:
-        raise InputError(
-            f"{table.path} has one column of numbers. It needs wavelengths and their values, "
-            "separated by commas, semicolons or tabs."
-        )
-    listed = ", ".join(
-        f"{index + 1} {table.names[index]!r}".removesuffix(" ''") for index in chosen[:20]
-    )
+        raise InputError(f"{table.path} has only columns of wavelengths. Export their values too.")
     commas = "; with decimal commas, separate them by semicolons" * (table.separator == ",")
     raise MissingOptionError(
         f"{table.path}, line {next(iter(table.rows))}: several columns could hold the values: "
-        f"{listed}. Keep the wavelengths and one other column{commas}."
+        f"{table.listed(chosen)}. Keep the wavelengths and one other column{commas}."
     )
+
+
+def _headed_as_wavelengths(table: Table) -> list[int]:
+    """Ocean's Jaz heads them W. Beside another such heading, W is a material."""
+    found = table.find(_HEADING)
+    return [at for at in found if table.names[at] != "w" or table.names[found[0]] == "w"]
 
 
 def _are_wavelengths(values_nm: Floats, *, is_stated: bool) -> bool:

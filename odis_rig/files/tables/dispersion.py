@@ -19,13 +19,12 @@ _MAX_COMMON_SHIFT_PX = 100
 _MAX_EXTRAPOLATION_NM = 5
 _WRITTEN_NM = range(BAND_CENTRES_NM[0] - BAND_WIDTH_NM, BAND_CENTRES_NM[-1] + BAND_WIDTH_NM + 1, 5)
 _SHIFT_HEADINGS = (r"^shift[ _(\[]*(px|pixels?)?[)\]]?$", "shift|offset|displacement", "px|pixel")
-_LENGTH_UNIT = re.compile(r"(?<![a-z])([numμ\ufffd]m|microns?)[)\]]?$")
+_LENGTH_UNIT = re.compile(r"(?<![a-z])([numμ]m|microns?)[)\]]?$")
 
 
 def read_dispersion(path: Path, axis: Axis = "columns") -> Dispersion:
     table = read_table(path)
-    wavelength_index, wavelengths_nm = wavelength_column(table)
-    shift_index = value_column(table, wavelength_index, _SHIFT_HEADINGS)
+    shift_index, wavelengths_nm = value_column(table, _SHIFT_HEADINGS), wavelength_column(table)[1]
     heading = table.names[shift_index]
     if _LENGTH_UNIT.search(heading) and not re.search("px|pixel", heading):
         raise InputError(

@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,10 @@ from odis_rig.files.named_arrays import holds_arrays, named_arrays
 MAX_LINES = 100_000
 MAX_LINE_LENGTH = 100_000
 _MAX_UNPACKED_BYTES = 32 * 2**20
-_SPELLINGS = str.maketrans({"−": "-", "\u2019": "'"})
+_SPELLINGS = {
+    **str.maketrans("−\u2019\xa0\u2007\u2009\u202f\u3000", "-'     "),
+    **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},  # full-width digits and signs
+}
 _CONTROL_CODE = re.compile(rb"[\x01-\x08\x0e-\x19]")
 
 
@@ -49,8 +53,16 @@ def _workbook(path: Path, data: bytes) -> dict[str, list[str]]:
         sheets = {}
         for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True):
             sheet.reset_dimensions()  # some programs state them wrongly
-            sheets[sheet.title] = _tabbed(path, sheet.iter_rows(values_only=True))
+            sheets[sheet.title] = _tabbed(path, (map(_as_shown, row) for row in sheet.iter_rows()))
         return sheets
+
+
+def _as_shown(cell: Any) -> object:
+    """A cell that shows 20% stores 0.2, unless its format has the sign as quoted text."""
+    if isinstance(cell.value, int | float) and "%" in cell.number_format:
+        is_fraction = "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format)
+        return f"{cell.value * (100 if is_fraction else 1):.15g}%"
+    return cell.value
 
 
 def _array_rows(path: Path) -> list[list[object]]:
@@ -77,7 +89,7 @@ def _tabbed(path: Path, rows: Iterable[Iterable[object]]) -> list[str]:
 
 
 def _lines(path: Path, text: str) -> list[str]:
-    lines = re.split(r"\r\n|\n\r?|\r", unicodedata.normalize("NFKC", text.translate(_SPELLINGS)))
+    lines = re.split(r"\r\n|\n\r?|\r", unicodedata.normalize("NFC", text.translate(_SPELLINGS)))
     if len(lines) > MAX_LINES:
         raise InputError(f"{path} has over {MAX_LINES} lines, the limit for a table.")
     if max(map(len, lines)) > MAX_LINE_LENGTH:

@@ -12,7 +12,7 @@ from odis_rig.core.cube import CubeUnit
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
 from odis_rig.files.tables import Table, read_table
-from odis_rig.files.tables.choice import choose_sample, choose_sheet, named_column, refuse_several
+from odis_rig.files.tables.choice import DARK_HEADING, choose_spectrum, refuse_several
 from odis_rig.files.tables.columns import value_column, wavelength_column
 
 Quantity = Literal[
@@ -28,6 +28,7 @@ UNIT_OF: dict[Quantity, CubeUnit] = {
     "absorbance": "reflectance",
 }
 """The unit of the cube that each quantity is like."""
+FILL_GAPS = "If empty cells mean that there is no light, fill them with 0."
 ABSORBANCE = r"absorban|absorbenz|optical density|log(10)? ?\(? ?1 ?/ ?[rt]"
 _QUANTITY_HEADINGS: dict[Quantity, str] = {
     "absorbance": rf"{ABSORBANCE}|^\W*(abs|od)\W*(m?au\W*)?$",
@@ -42,6 +43,7 @@ _MODE_KEYS = (
     r"|(data|measurement|spectrum).?type|measurement"
 )
 _PERCENT = "%|per.?cent"
+_GRADE = r"(?<![\w.–-])\d+(\.\d+)?%(?![a-z])"  # part of a name, as in "grey 18%"
 _NOT_LINEAR = r"kubelka|(?<![a-z])(k/s|f\(r\)|dbm?|mau)(?![a-z])|derivative"
 _NOT_MEASURED = r", inferred\]$| measured share( \[.*\])?$"
 """Headings in our own tables. An area with no values has nothing but its share."""
@@ -85,15 +87,13 @@ def read_spectrum(path: Path, column: str | None = None) -> Spectrum:
 
     Raises MissingOptionError where a choice is needed.
     """
-    table, column = choose_sheet(path, column)
+    return spectrum_of(*choose_spectrum(path, column or ""))
+
+
+def spectrum_of(table: Table, index: int | None) -> Spectrum:
+    """From the column `index`, or else from the column that holds the instrument's result."""
     _refuse_packed(table)
-    table, column = choose_sample(table, column)
-    wavelength_index, _ = wavelength_column(table)
-    index = (
-        named_column(table, wavelength_index, column)
-        if column
-        else value_column(table, wavelength_index, _RESULT_HEADINGS)
-    )
+    path, index = table.path, value_column(table, _RESULT_HEADINGS) if index is None else index
     _, wavelengths_nm = wavelength_column(table, before=index)
     heading, values = table.names[index], table.column(index, gaps=True)
     if re.search(_NOT_MEASURED, heading):
@@ -102,17 +102,22 @@ def read_spectrum(path: Path, column: str | None = None) -> Spectrum:
             "spectrum. Give the mean of an area that was measured."
         )
     refuse_several(path, wavelengths_nm, values)
-    if heading.startswith("sample") and (darks := table.find("^dark")):
+    if heading.startswith("sample") and (darks := table.find(DARK_HEADING)):
         values = values - table.column(darks[0], gaps=True)
     quantity, words = _quantity(table, heading)
     if unusable := re.search(_NOT_LINEAR, words):
         raise InputError(f"{path} holds {unusable[0]!r} values. Export the plain spectrum.")
     wavelengths_nm, values = _without_gaps(table, wavelengths_nm, values)
-    is_percent = bool(re.search(_PERCENT, words))
+    is_percent = table.has_percent_cells(index) or bool(
+        re.search(_PERCENT, re.sub(_GRADE, "", words))
+    )
     # Spliced spectra overlap where two spectrometers meet.
     unique_nm, groups, counts = np.unique(wavelengths_nm, return_inverse=True, return_counts=True)
     if len(unique_nm) < 2:
-        raise InputError(f"{path} holds one wavelength. A spectrum needs a line for each of many.")
+        raise InputError(
+            f"{path}, line {next(iter(table.rows))}: no other line is of this spectrum, which "
+            "needs many wavelengths. Correct the name of its sample, or delete the line."
+        )
     values = np.bincount(groups, values) / counts / (100 if is_percent else 1)
     remarks = table.preamble.casefold() if quantity == "unknown" else ""
     return Spectrum(unique_nm, values, quantity, is_percent, remarks)
@@ -141,7 +146,7 @@ class LineList:
 def read_lines(path: Path) -> LineList:
     """Wavelengths in one column, or on one line; then, optionally, strengths and widths."""
     table = read_table(path)
-    index, wavelengths_nm = wavelength_column(table)
+    _, wavelengths_nm = wavelength_column(table)
     strengths, widths = table.find(_STRENGTH_HEADING), table.find(_WIDTH_HEADING)
     if len(table.numeric_columns) > 1 and not any(table.names):
         _refuse_doubtful_second_column(table)
@@ -151,7 +156,7 @@ def read_lines(path: Path) -> LineList:
             and _VISIBLE_NM[0] <= values.min() <= values.max() <= _VISIBLE_NM[1]
         ):
             return LineList(np.sort(values))
-        strengths = [value_column(table, index, ())]
+        strengths = [value_column(table, ())]
     order = np.argsort(wavelengths_nm)
     extras = [table.column(found[0])[order] if found else None for found in (strengths, widths)]
     if any(extra is not None and (extra.min() < 0 or not extra.any()) for extra in extras):
@@ -187,7 +192,7 @@ def _without_gaps(table: Table, wavelengths_nm: Floats, values: Floats) -> tuple
     if (inside := np.flatnonzero(is_gap & ~is_blue & ~is_red)).size:
         raise InputError(
             f"{table.path}, line {list(table.rows)[inside[0]]}: there is no value at "
-            f"{wavelengths_nm[inside[0]]:g} nm. Fill it in, or delete the line."
+            f"{wavelengths_nm[inside[0]]:g} nm. {FILL_GAPS} Otherwise delete the line."
         )
     low_nm = wavelengths_nm[is_gap & is_blue].max(initial=0)
     high_nm = wavelengths_nm[is_gap & is_red].min(initial=np.inf)
