@@ -7,6 +7,7 @@ import pytest
 
 import odis_rig as odis
 from tests.acquire.rigs import small_rig
+from tests.analysis.cubes import small_cube, write_spectrum
 
 AREA = odis.Rectangle(0, 0, 20, 20)
 CODED = {"frame": np.ones((16, 18)), "mask": np.eye(16), "step_px": 2, "wavelengths_nm": (450, 460)}
@@ -22,6 +23,8 @@ CODED = {"frame": np.ones((16, 18)), "mask": np.eye(16), "step_px": 2, "waveleng
         ("ForeignFrames", {"gamma": 0.45}, "`gamma=`"),
         ("ForeignFrames", {"black_level_dn": float("nan")}, "`black_level_dn=`"),
         ("Training", {"steps": -1}, "`steps=-1`"),
+        ("Training", {"lux": 1e30}, "`lux=`"),
+        ("Training", {"lux": 1e-60}, "`lux=`"),
         ("Training", {"steps": "many"}, "`steps=`"),
         ("Training", {"preset": "huge"}, "no preset 'huge'"),
         ("Training", {"calibration": 3}, "`calibration=`"),
@@ -42,11 +45,33 @@ CODED = {"frame": np.ones((16, 18)), "mask": np.eye(16), "step_px": 2, "waveleng
         ("CodedCapture", CODED | {"mask": np.ones((2, 16, 16))}, "rows and columns"),
         ("CodedCapture", CODED | {"frame": "frame.tif"}, "`frame=`"),
         ("CodedCapture", CODED | {"step_px": 1.5}, "`step_px=`"),
+        ("CodedCapture", CODED | {"wavelengths_nm": (450, np.inf)}, "`wavelengths_nm=`"),
     ],
 )
 def test_a_bad_value_is_refused_by_name(name, options, named):
     with pytest.raises(odis.OdisError, match=named):
         getattr(odis, name)(**options)
+
+
+@pytest.mark.parametrize("number", [-1, 2.5, 1e300, np.inf, np.nan])
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        (lambda count: odis.component_map(small_cube(), count), "components"),
+        (lambda count: odis.cluster_map(small_cube(), count), "clusters"),
+        (lambda seed: odis.evaluate_methods(seed=seed), "`seed=`"),
+        (lambda seed: odis.compare_cameras(seed=seed), "`seed=`"),
+    ],
+)
+def test_a_count_or_a_seed_must_be_a_whole_number_in_range(call, named, number):
+    with pytest.raises(odis.OdisError, match=named):
+        call(number)
+
+
+def test_a_column_may_be_given_as_an_integer(tmp_path):
+    write_spectrum(path := tmp_path / "two.csv", "up %R,down %R", [400, 700], [[10, 90], [90, 10]])
+    by_number, by_text = (odis.read_reference(path, column=one) for one in (2, "2"))
+    np.testing.assert_array_equal(by_number.spectrum.values, by_text.spectrum.values)
 
 
 def test_values_serve_as_scripts_give_them():

@@ -28,6 +28,8 @@ class CodedCapture:
         if not self.frame.ndim == self.mask.ndim == 2:
             raise InputError("Give the coded frame and its mask as arrays of rows and columns.")
         self._check_sizes()
+        if not np.isfinite(self.wavelengths_nm).all():
+            raise InputError("`wavelengths_nm=` holds NaN or infinity. Give each band's centre.")
         changes_nm = np.diff(self.wavelengths_nm)
         if not (all(changes_nm > 0) or all(changes_nm < 0)):
             raise InputError("The wavelengths must rise or fall throughout. List each band once.")

@@ -1,6 +1,5 @@
 """Durations, lengths and ranges of wavelength as people type them."""
 
-import math
 import re
 from decimal import Decimal
 
@@ -21,6 +20,7 @@ def _spellings(factors: dict[str, str]) -> dict[str, Decimal]:
     }
 
 
+_LUX_RANGE = (0.001, 1e6)
 _SECONDS = _spellings(
     {
         "us µs usec µsec": "1e-6",
@@ -69,8 +69,11 @@ def checked_band_nm(band_nm: tuple[float, float]) -> tuple[float, float]:
 
 
 def check_lux(lux: float | None) -> None:
-    if lux is not None and not 0 < lux < math.inf:
-        raise BadOptionError(f"`lux=` must be a number above 0, not {lux:g}.")
+    least, most = _LUX_RANGE
+    if lux is not None and not least <= lux <= most:
+        raise BadOptionError(
+            f"`lux=` must be a number above 0, from {least:g} to {most:,.0f}, not {lux}."
+        )
 
 
 def format_duration(seconds: float) -> str:

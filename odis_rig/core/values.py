@@ -1,5 +1,6 @@
 """What every stored value has in common."""
 
+import math
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, get_type_hints
@@ -48,6 +49,10 @@ def check_kind(name: str, given: object, kind: type) -> None:
         raise BadOptionError(
             f"`{name}=` should be a {kind.__name__}, and is a {type(given).__name__}."
         )
+
+
+def is_whole(given: object, least: int, most: float = math.inf) -> bool:
+    return isinstance(given, int | np.integer) and least <= int(given) <= most
 
 
 @cache

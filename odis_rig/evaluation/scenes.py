@@ -8,7 +8,7 @@ from pathlib import Path
 
 from odis_rig.core.areas import Rectangle
 from odis_rig.core.errors import InputError
-from odis_rig.core.values import check_fields
+from odis_rig.core.values import check_fields, is_whole
 from odis_rig.files.cubes.any_format import parse_wavelengths_nm
 from odis_rig.files.cubes.data_sets import Scene, cube_paths, read_scene, refuse_black
 from odis_rig.files.inputs import MAX_SOLVED_MEGAPIXELS
@@ -87,9 +87,9 @@ def light_levels(lux: Sequence[float], seed: int) -> list[float]:
     low, high = _LUX_RANGE
     for level in lux:
         if not low <= level <= high:
-            raise InputError(f"`lux=` must be from {low:g} to {high:g}, not {level:g}.")
-    if seed < 0:
-        raise InputError(f"`seed=` must be 0 or more, not {seed}.")
+            raise InputError(f"`lux=` must be from {low:g} to {high:g}, not {level}.")
+    if not is_whole(seed, 0):
+        raise InputError(f"`seed=` must be a whole number, 0 or more, not {seed}.")
     return sorted(set(lux), reverse=True)
 
 

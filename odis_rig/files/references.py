@@ -64,14 +64,15 @@ class BandedReference:
 
 
 def read_reference(
-    path: Path | str, quantity: ReferenceUnit | None = None, column: str | None = None
+    path: Path | str, quantity: ReferenceUnit | None = None, column: str | int | None = None
 ) -> Reference:
     """A spectrometer's export. `quantity` is for a file that does not name its own.
 
     `column` chooses one of several spectra: by heading or number, or its sample's or sheet's name.
     """
     try:
-        return as_reference(read_spectrum(Path(path), column), Path(path), quantity)
+        spectrum = read_spectrum(Path(path), None if column is None else str(column))
+        return as_reference(spectrum, Path(path), quantity)
     except MissingOptionError as error:
         raise MissingOptionError(f"{error} Or choose with `column=`.") from None
 

@@ -62,6 +62,10 @@ def fit(
     saved_s, failed_steps = time.monotonic(), 0
     for step in range(done + 1, objective.steps + 1):
         loss = objective.loss(np.random.default_rng([seed, processes.rank, step]), device)
+        if not math.isfinite(loss.item()):
+            # The backward pass of grid_sample crashes the process on NaN. This stand-in also
+            # gives a gradient of NaN, which makes every process skip the step.
+            loss = math.nan * next(one for one in network.parameters() if one.requires_grad).sum()
         loss.backward()
         optimiser.step(objective.rate((step - 1) / objective.steps))
         failed_steps = 0 if math.isfinite(loss.item()) else failed_steps + 1

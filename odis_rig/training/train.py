@@ -11,6 +11,7 @@ from odis_rig.core.architecture import PaperArchitecture
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
+from odis_rig.core.units import check_lux
 from odis_rig.core.values import Floats, check_fields
 from odis_rig.files.cubes.any_format import parse_wavelengths_nm
 from odis_rig.files.cubes.data_sets import cube_paths, read_scene
@@ -54,6 +55,7 @@ class Training:
 
     def __post_init__(self) -> None:
         check_fields(self)
+        check_lux(self.lux)
         _plan(replace(self, calibration=None) if self.calibration else self, is_fine_tuning=False)
 
 

@@ -98,6 +98,8 @@ def test_names_stay_text(odis):
     ("options", "message"),
     [
         ("", "Choose one map: --angle-to, --classes"),
+        ("--components 0", "from 1 to 21 components"),
+        ("--components -1", "from 1 to 21 components"),
         ("--lab --clusters 0", "Choose one map"),
         ("--lab --max-angle 3", "--max-angle is for --classes"),
         ("--angle-to 6,0,3,3", "only 33% of its pixels"),

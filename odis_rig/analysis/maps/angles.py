@@ -51,7 +51,7 @@ def class_map(
     A pixel under a tenth of that reference's brightness has class 0 too.
     """
     if not 0 < max_angle_deg <= 180:
-        raise BadOptionError(f"`max_angle_deg=` is {max_angle_deg:g}. Give above 0, up to 180.")
+        raise BadOptionError(f"`max_angle_deg=` is {max_angle_deg}. Give above 0, up to 180.")
     pixels, materials = materials_of(pixel_spectra(cube, inferred=inferred), references)
     return classified(pixels, "Classes by nearest reference", materials, max_angle_deg)
 

@@ -9,7 +9,7 @@ from odis_rig.analysis.maps.materials import Material
 from odis_rig.analysis.maps.pixels import pixel_spectra
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import BadOptionError, InputError
-from odis_rig.core.values import Floats
+from odis_rig.core.values import Floats, is_whole
 from odis_rig.files.cubes import AnyCube
 
 MAX_CLUSTERS = 20
@@ -22,7 +22,7 @@ _DISTINCT_DECIMALS = 4
 
 def cluster_map(cube: Cube | AnyCube, count: int, *, inferred: bool = False) -> Map:
     """`count` classes, numbered from the bluest to the reddest. Dark pixels have class 0."""
-    if not 2 <= count <= MAX_CLUSTERS:
+    if not is_whole(count, 2, MAX_CLUSTERS):
         raise BadOptionError(f"Ask for 2 to {MAX_CLUSTERS} clusters, not {count}.")
     pixels = pixel_spectra(cube, inferred=inferred)
     (length,) = pixels.planes(1, lengths, np.float32)

@@ -6,6 +6,7 @@ from odis_rig.analysis.maps import Layer, Map
 from odis_rig.analysis.maps.pixels import pixel_spectra
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
+from odis_rig.core.values import is_whole
 from odis_rig.files.cubes import AnyCube
 
 MAX_COMPONENTS = 64
@@ -17,7 +18,8 @@ def component_map(cube: Cube | AnyCube, count: int = 3, *, inferred: bool = Fals
     """Each pixel's scores about the mean spectrum, in the cube's unit. No band is rescaled."""
     pixels = pixel_spectra(cube, inferred=inferred)
     bands, kept = int(pixels.used.sum()), int(pixels.kept.sum())
-    if not 1 <= count <= (most := min(bands, MAX_COMPONENTS)):
+    most = min(bands, MAX_COMPONENTS)
+    if not is_whole(count, 1, most):
         raise InputError(f"{bands} bands give from 1 to {most} components, not {count}.")
     if kept < 2:
         raise pixels.nothing_to_study()

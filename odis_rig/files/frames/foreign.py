@@ -28,6 +28,8 @@ from odis_rig.files.ome import stored_kind
 from odis_rig.files.pair_file import read_pair
 
 _MAX_GAMMA = 4
+_MAX_NOISE_FIGURE = 1e9
+"""Above it, the noise variance can overflow float32."""
 _CONVERTER_BITS = (8, 10, 12, 14, 16)
 T = TypeVar("T")
 
@@ -105,9 +107,16 @@ def read_foreign_pair(given: ForeignFrames) -> Pair:
     def linear(stored: Pixels | float) -> Pixels:
         if given.gamma in (None, 1):
             return np.asarray(stored)
-        fraction = np.asarray(stored, np.float32) / np.float32(full_scale_dn)
-        magnitude = abs(fraction.astype(np.float64)) ** given.gamma * full_scale_dn
-        return np.asarray(np.copysign(magnitude, fraction), np.float32)
+        try:
+            with np.errstate(all="raise", under="ignore"):
+                fraction = np.asarray(stored, np.float32) / np.float32(full_scale_dn)
+                magnitude = abs(fraction.astype(np.float64)) ** given.gamma * full_scale_dn
+                return np.asarray(np.copysign(magnitude, fraction), np.float32)
+        except FloatingPointError:
+            raise InputError(
+                f"Cannot undo the gamma: the values do not fit a full scale of {full_scale_dn:g}. "
+                "Check `black_level_dn=` and `clip_level_dn=`."
+            ) from None
 
     darks = _read_darks(given, pan, frames[0])
     dark_dn: Floats | None = None
@@ -206,6 +215,11 @@ def _noise(given: ForeignFrames) -> NoiseModel | None:
         raise InputError(
             "Give both `gain_dn_per_e=` (DN per electron) and `read_noise_e=` (electrons), or "
             "neither: the noise is then estimated from the frames."
+        )
+    if max(given.gain_dn_per_e, given.read_noise_e) > _MAX_NOISE_FIGURE:
+        raise InputError(
+            f"`gain_dn_per_e=` and `read_noise_e=` must be at most {_MAX_NOISE_FIGURE:g}. Give "
+            "them in DN per electron and in electrons."
         )
     return NoiseModel(gain_dn_per_e=given.gain_dn_per_e, read_noise_e=given.read_noise_e)
 
