@@ -20,8 +20,8 @@ _OF_AREAS = ("expected_error", "measured_share", "pixels", "inferred")
 
 def cube_array(cube: LabelledCube) -> xarray.DataArray:
     maps = {name: (_AXES[1:], plane) for name, plane in cube.maps.items()}
-    coords = _bands(cube) | _pixels(cube) | maps
-    return xarray.DataArray(cube.bands, coords, _AXES, cube.unit, dict(cube.labels))
+    coords, about = _bands(cube) | _pixels(cube) | maps, export_labels(cube) | dict(cube.labels)
+    return xarray.DataArray(cube.bands, coords, _AXES, cube.unit, about)
 
 
 def series_array(series: Series) -> xarray.DataArray:

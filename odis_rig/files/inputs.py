@@ -32,7 +32,7 @@ _SIGNATURES = {
     "gzip": rb"\x1f\x8b\x08[\0\x08]",
     "PDF": rb"%PDF-",
     "FITS": rb"SIMPLE  =",
-    "netCDF 3": rb"CDF[\x01\x02\x05]",
+    "netCDF": rb"CDF[\x01\x02\x05]",
     "Microsoft Office 97": rb"\xd0\xcf\x11\xe0",
 }
 
@@ -54,9 +54,9 @@ def open_input(path: Path) -> Iterator[BinaryIO]:
 
 def read_limited(path: Path) -> bytes:
     with open_input(path) as stream:
-        if len(content := stream.read(MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
+        if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path} is over 4 MiB, the limit. Check that it is the right file.")
-    return content
+        return stream.read(path.stat().st_size)
 
 
 def decode_text(content: bytes) -> str:

@@ -1,4 +1,4 @@
-"""The arrays of real numbers, and the texts, in MATLAB, NumPy and HDF5 files.
+"""The arrays of real numbers, and the texts, in MATLAB, NumPy, HDF5 and netCDF files.
 
 Cells, structures, pickles and links to other files are never loaded.
 """
@@ -16,14 +16,17 @@ from odis_rig.core.errors import InputError, MissingOptionError
 from odis_rig.core.values import Pixels
 from odis_rig.files.inputs import damaged, decoding, format_of
 from odis_rig.files.matlab5 import matlab_arrays
-from odis_rig.files.stored_array import StoredArray, Window, read_raw
+from odis_rig.files.netcdf import VALID_LIMITS, netcdf_arrays
+from odis_rig.files.stored_array import StoredArray, Window, attribute_arrays, read_raw
 
 ARRAY_SUFFIXES = (".mat", ".npz", ".npy", ".h5", ".hdf5", ".nc")
+_FORMATS = ("MATLAB", "NumPy", "HDF5", "netCDF")
+_NETCDF_MARKS = {"DIMENSION_LIST", "_Unsigned", *VALID_LIMITS}
 Arrays = dict[str, StoredArray]
 
 
 def holds_arrays(path: Path) -> bool:
-    return path.suffix.lower() in ARRAY_SUFFIXES or format_of(path) in ("MATLAB", "NumPy", "HDF5")
+    return path.suffix.lower() in ARRAY_SUFFIXES or format_of(path) in _FORMATS
 
 
 def named_arrays(path: Path) -> tuple[str, Arrays]:
@@ -42,12 +45,14 @@ def named_arrays(path: Path) -> tuple[str, Arrays]:
                     arrays |= _numpy_array(path, name[:-4], partial(_member, path, name))
             return "NumPy", arrays
         if found == "HDF5" or (found == "MATLAB" and stream.read(10) == b"MATLAB 7.3"):
-            return found, _hdf5_arrays(path, stream, is_matlab=found == "MATLAB")
+            return _hdf5_arrays(path, stream, found)
+        if found == "netCDF":
+            return found, netcdf_arrays(path)
         if found in ("MATLAB", None) and path.suffix.lower() not in ARRAY_SUFFIXES[1:]:
             return "MATLAB", dict(matlab_arrays(path, stream))
     if found:
         raise InputError(f"{path} is a {found} file, whatever its name says. Rename or convert it.")
-    raise damaged(path, "it does not start as a NumPy or HDF5 file does")
+    raise damaged(path, "it does not start as a NumPy, HDF5 or netCDF file does")
 
 
 def choose_array(
@@ -100,10 +105,11 @@ def _numpy_array(
     return {name: array.transposed(range(len(shape))[::-1]) if is_fortran else array}
 
 
-def _hdf5_arrays(path: Path, stream: IO[bytes], *, is_matlab: bool) -> Arrays:
+def _hdf5_arrays(path: Path, stream: IO[bytes], found: str) -> tuple[str, Arrays]:
     import h5py  # slow to import
 
     arrays: Arrays = {}
+    as_netcdf: list[bool] = []
 
     def read(name: str, window: Window) -> Pixels:
         with decoding(path) as again, h5py.File(again, "r") as file:
@@ -112,21 +118,22 @@ def _hdf5_arrays(path: Path, stream: IO[bytes], *, is_matlab: bool) -> Arrays:
     def add(name: str, item: Any) -> None:
         if name.startswith("#"):  # the insides of MATLAB's cells
             return
-        for key in item.attrs:
-            dtype = item.attrs.get_id(key).dtype
-            is_label = not name and h5py.check_string_dtype(dtype)
-            if dtype.kind in "uif" or (is_label and isinstance(item.attrs[key], str)):
-                values = np.ravel(item.attrs[key])
-                array = StoredArray(path, values.shape, values.dtype, values.__getitem__)
-                arrays[f"{name}/{key}"] = array
+        plain = (key for key in item.attrs if item.attrs.get_id(key).dtype.kind in "uifSO")
+        arrays.update(attribute_arrays(path, name, {key: item.attrs[key] for key in plain}))
         # External or virtual storage would read other files of this computer.
         is_own = isinstance(item, h5py.Dataset) and not (item.external or item.is_virtual)
         if is_own and item.shape and item.dtype.kind in "uif":
             array = StoredArray(path, item.shape, item.dtype.newbyteorder("="), partial(read, name))
-            is_reversed = is_matlab or "MATLAB_class" in item.attrs
+            if _NETCDF_MARKS & {*item.attrs}:
+                is_netcdf_type = item.compression != "lzf" and item.dtype.str[1:] != "f2"
+                as_netcdf.append(is_netcdf_type and len({len(one) for one in item.dims}) == 1)
+            is_reversed = found == "MATLAB" or "MATLAB_class" in item.attrs
             arrays[name] = array.transposed(range(item.ndim)[::-1]) if is_reversed else array
 
     with h5py.File(stream, "r") as file:
         add("", file)
         file.visititems(add)  # follows no link
-    return arrays
+    if as_netcdf and all(as_netcdf):  # That library follows links, so only the same names count.
+        listed = netcdf_arrays(path).items()
+        return "netCDF", {n: one for n, one in listed if n in arrays or one.dtype.kind == "U"}
+    return found, arrays

@@ -1,7 +1,7 @@
 """An array in a file. Its size is known at once, and only the part that is asked for is read."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from odis_rig.core.values import Pixels
-from odis_rig.files.inputs import check_memory
+from odis_rig.files.inputs import check_memory, decode_text
 
 Window = tuple[slice, ...]
 """A start and a stop for each axis."""
@@ -22,6 +22,8 @@ class StoredArray:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     read_window: Callable[[Window], Pixels]
+    is_band_first: bool = False
+    """Whether the file says that it is. If not, the sizes of the axes have to tell."""
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -43,6 +45,13 @@ class StoredArray:
             return self[tuple(window[at] for at in np.argsort(axes))].transpose(axes)
 
         return replace(self, shape=tuple(self.shape[axis] for axis in axes), read_window=read)
+
+    def upside_down(self) -> "StoredArray":
+        def read(window: Window) -> Pixels:
+            rows = slice(self.shape[-2] - window[-2].stop, self.shape[-2] - window[-2].start)
+            return self[(*window[:-2], rows, window[-1])][..., ::-1, :]
+
+        return replace(self, read_window=read)
 
     def reordered(self, order: Pixels) -> "StoredArray":
         """With these planes of the first axis, in this order."""
@@ -71,6 +80,16 @@ class StoredArray:
             return values
 
         return replace(self, dtype=np.dtype(np.float32), read_window=read)
+
+
+def attribute_arrays(path: Path, owner: str, about: Mapping[str, Any]) -> dict[str, StoredArray]:
+    """The numbers and texts among HDF5's or netCDF's attributes, named `owner/attribute`."""
+    return {
+        f"{owner}/{key}": StoredArray(path, values.shape, values.dtype, values.__getitem__)
+        for key, one in about.items()
+        if (values := np.ravel(decode_text(one) if isinstance(one, bytes) else one)).dtype.kind
+        in "uifU"
+    }
 
 
 def read_raw(

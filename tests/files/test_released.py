@@ -8,6 +8,7 @@ import pytest
 
 from odis_rig.core.calibration import Calibration, CalibrationPlanes
 from odis_rig.core.calibration_record import KINDS
+from odis_rig.files.cubes.any_format import read_any_cube
 from odis_rig.files.results import load_cube, load_pair
 from odis_rig.reconstruct.corrections import merged
 from odis_rig.reconstruct.recalibration import with_later_calibration
@@ -136,6 +137,16 @@ def test_a_stored_dark_serves_another_exposure(monkeypatch, home):
     assert notes == ()
     level_dn = found.calibration.planes.dark_dn.mean()
     assert level_dn == pytest.approx(4 * own.planes.dark_dn.mean(), rel=0.01)
+
+
+def test_a_netcdf_export():
+    cube = read_any_cube(SECOND / "export.nc")
+    assert cube.bands[::10, 0, 8] == pytest.approx([0.17526728, 0.29957098, 0.37837613])
+    assert cube.expected_error[5, 0] == pytest.approx(0.32305366)
+    np.testing.assert_array_equal(cube.measured, np.indices((6, 9))[1] < 4)
+    assert (cube.wavelengths_nm[0], cube.widths_nm[0], cube.bad_bands) == (452.5, 5, (3,))
+    assert (cube.unit, cube.simulated) == ("reflectance", True)
+    assert cube.labels["sources"].startswith("5 µm é 样")
 
 
 def test_a_profile():

@@ -45,11 +45,7 @@ def open_cube(
 ) -> StoredCube:
     """The same, with no band read yet."""
     given_nm = None if wavelengths_nm is None else np.asarray(wavelengths_nm, np.float64).ravel()
-    cube = open_as_stored(path, variable, None if given_nm is None else len(given_nm))
-    if given_nm is not None:
-        if cube.metadata:
-            raise InputError(f"{path} gives its own wavelengths. Leave out `wavelengths_nm=`.")
-        cube = _checked(replace(cube, wavelengths_nm=given_nm, stated_widths_nm=None), path)
+    cube = open_as_stored(path, variable, given_nm)
     if not len(cube.wavelengths_nm):
         cause = cube.labels.get("wavelengths", "not in the file")
         raise MissingOptionError(
@@ -74,11 +70,11 @@ def open_cube(
 
 
 def open_as_stored(
-    path: Path, variable: str | None = None, band_count: int | None = None
+    path: Path, variable: str | None = None, given_nm: Floats | None = None
 ) -> StoredCube:
     """The bands in the file's own order, with or without wavelengths."""
     if not path.is_dir() and holds_arrays(path):
-        cube = open_array_cube(path, variable, band_count)
+        cube = open_array_cube(path, variable, None if given_nm is None else len(given_nm))
     elif variable is not None:
         raise InputError(f"`variable=` is for a MATLAB, NumPy or HDF5 file, and {path} is none.")
     elif path.is_dir():
@@ -92,8 +88,12 @@ def open_as_stored(
     else:
         raise InputError(
             f"{path} is not a cube{f': it is a {found} file' if found else ''}. Give a TIFF, an "
-            "ENVI header (.hdr), a MATLAB, NumPy or HDF5 file, or a folder of bands."
+            "ENVI header (.hdr), a MATLAB, NumPy, HDF5 or netCDF file, or a folder of bands."
         )
+    if given_nm is not None:
+        if cube.metadata:
+            raise InputError(f"{path} gives its own wavelengths. Leave out `wavelengths_nm=`.")
+        cube = replace(cube, wavelengths_nm=given_nm, stated_widths_nm=None)
     return _checked(replace(cube, read_from=cube.read_from or (path,)), path)
 
 
@@ -120,6 +120,11 @@ def _checked(cube: StoredCube, path: Path) -> StoredCube:
         raise InputError(
             f"{path} has {len(cube.bands)} bands, but there are {len(wavelengths_nm)} wavelengths. "
             "Give one for each band."
+        )
+    if cube.measured is None and cube.labels.get("measured_share", "1.0") not in ("1", "1.0"):
+        raise InputError(
+            f"{path} has lost the map `measured`, which says what was measured and what the solver "
+            "guessed. Give the export that it was made from, or save that map with it."
         )
     if len(cube.bad_bands) == len(cube.bands):
         raise InputError(f"{path} marks all its bands as bad. Correct its bad band list (bbl).")

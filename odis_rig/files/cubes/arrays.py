@@ -1,7 +1,8 @@
-"""Cubes in MATLAB files, which put the band last, and in NumPy and HDF5 files."""
+"""Cubes in MATLAB files, which put the band last, and in NumPy, HDF5 and netCDF files."""
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +15,9 @@ from odis_rig.files.cubes import LABELS, LabelledCube, StoredCube, export_labels
 from odis_rig.files.inputs import MAX_BANDS, check_cube_size
 from odis_rig.files.named_arrays import Arrays, choose_array, named_arrays, numeric
 from odis_rig.files.stored_array import StoredArray
+from odis_rig.files.tables.columns import nm_per_unit
 
-_WAVELENGTH_NAMES = (
-    "wavelengths?_nm",
-    "wavelengths",
-    "wavelength",
-    "wave",
-    "wl",
-    "lambda",
-    "bands",
-)
+_WAVELENGTH_NAME = r"(band_|cent\w+_)?wavelengths?(_([nu]m|3d|cent\w+))?|wave|wv?l|lambda|bands?"
 _NO_DATA_NAMES = ("_fillvalue", "missing_value", "no_?data(_value)?", "data.ignore.value")
 _NANOMETRES = (200, 3000)
 """Numbers outside this range are band numbers, or in another unit."""
@@ -35,7 +29,7 @@ def open_array_cube(path: Path, variable: str | None, band_count: int | None) ->
     """`band_count`, or else the file's own wavelengths, tells which axis the bands are along."""
     file_format, arrays = named_arrays(path)
     cubes = numeric(arrays, 3)
-    if "/export_version" in arrays and "time" in arrays:
+    if numeric(arrays, 4) and any(name.endswith("/export_version") for name in arrays):
         raise InputError(
             f"{path} holds a series, for xarray and other software. Give the cubes that it was "
             "made from."
@@ -43,13 +37,15 @@ def open_array_cube(path: Path, variable: str | None, band_count: int | None) ->
     if variable is None:  # data sets often hold a colour picture as well
         cubes = [name for name in cubes if min(arrays[name].shape) > 3] or cubes
     name = choose_array(path, sorted(cubes), variable, "array of three dimensions")
-    wavelengths_nm, stored = _wavelengths_nm(arrays, name), arrays[name]
+    stored = arrays[name]
+    counts = [band_count] if band_count else stored.shape[: 1 if stored.is_band_first else 3]
+    wavelengths_nm = _wavelengths_nm(arrays, name, counts)
     labels = {
-        label: "".join(text[()].ravel())
+        label: "".join(map(str, text[()].ravel()))
         for key, text in arrays.items()
-        if (label := key.removeprefix("/")) in LABELS
-        and text.dtype.kind == "U"
+        if (label := key.removeprefix(name).removeprefix("/")) in LABELS
         and text.nbytes < _LONGEST_LABEL_BYTES
+        and (text.dtype.kind == "U" or (label != key and text.shape == (1,)))  # GDAL parses numbers
     }
     is_export = "export_version" in labels
     is_ours = name == "cube" and (is_export or "wavelengths_nm" in arrays)
@@ -58,6 +54,8 @@ def open_array_cube(path: Path, variable: str | None, band_count: int | None) ->
     bands = stored.transposed([axis, *(other for other in range(3) if other != axis)])
     check_cube_size(path, bands.shape, bands.dtype.itemsize)
     flags = _vector(arrays, name, "bbl")
+    if is_export and "bad" in arrays:  # as `to_xarray` has them
+        flags = 1.0 - arrays["bad"][()]
     # Another program's array of such a name may mean something else.
     maps = {
         key: arrays[key]
@@ -68,7 +66,7 @@ def open_array_cube(path: Path, variable: str | None, band_count: int | None) ->
         _scaled(bands, arrays, name),
         f"{file_format} array {name!r}",
         wavelengths_nm,
-        _vector(arrays, name, "fwhm_nm"),
+        _vector(arrays, name, "fwhm(_nm)?" if is_export else "fwhm_nm"),
         labels,
         bad_bands=() if flags is None else tuple(np.flatnonzero(flags == 0).tolist()),
     ).with_maps(maps)
@@ -104,6 +102,8 @@ def _companions(cube: LabelledCube) -> dict[str, Any]:
 
 
 def _band_axis(stored: StoredArray, count: int, usual: int | None) -> int:
+    if stored.is_band_first:
+        return 0
     fitting = [axis for axis in (0, 2) if stored.shape[axis] == count]
     if len(fitting) == 1 or (not fitting and stored.shape[1] == count):
         return fitting[0] if fitting else 1
@@ -118,7 +118,7 @@ def _band_axis(stored: StoredArray, count: int, usual: int | None) -> int:
 
 
 def _scaled(bands: StoredArray, arrays: Arrays, name: str) -> StoredArray:
-    """By the names of the CF conventions, which netCDF and xarray write."""
+    """By the CF conventions' names, where the netCDF library has not applied them already."""
     gains, offsets = (_vector(arrays, name, key) for key in ("scale.?factor", "add_offset"))
     if gains is not None and (gains != 1).any() and f"{name}/scale_factor" not in arrays:
         raise InputError(
@@ -135,18 +135,25 @@ def _scaled(bands: StoredArray, arrays: Arrays, name: str) -> StoredArray:
     )
 
 
-def _wavelengths_nm(arrays: Arrays, cube: str) -> Floats:
-    for name in _WAVELENGTH_NAMES:
-        values = _vector(arrays, cube, name)
-        if values is None:
-            continue
-        if name.endswith("_nm") or _NANOMETRES[0] <= values.min() <= values.max() <= _NANOMETRES[1]:
-            return values
+def _wavelengths_nm(arrays: Arrays, cube: str, counts: Sequence[int]) -> Floats:
+    """The nearest vector that has one of these lengths, and holds wavelengths."""
+    for name in _related(arrays, cube, _WAVELENGTH_NAME):
+        values, units = arrays[name][()].astype(np.float64).ravel(), arrays.get(f"{name}/units")
+        unit = name if units is None else "".join(map(str, units[()]))
+        factor = 1e9 if unit in ("m", "meters", "metres") else nm_per_unit(unit)
+        is_in_nm = _NANOMETRES[0] <= values.min() <= values.max() <= _NANOMETRES[1]
+        if len(values) in counts and (factor or (is_in_nm and not re.search("cm|Hz", unit))):
+            return values if factor in (None, 1) else (values * factor).round(4)
     return np.empty(0)
 
 
 def _vector(arrays: Arrays, cube: str, pattern: str) -> Floats | None:
-    """The cube's own attribute, or the nearest in its groups. Another array's is not taken."""
+    names = _related(arrays, cube, pattern)
+    return arrays[names[0]][()].astype(np.float64).ravel() if names else None
+
+
+def _related(arrays: Arrays, cube: str, pattern: str) -> list[str]:
+    """The cube's own attributes, then the vectors of its groups, but no other array's."""
     group = cube.rpartition("/")[0]
     found = []
     for name, array in arrays.items():
@@ -156,5 +163,5 @@ def _vector(arrays: Arrays, cube: str, pattern: str) -> Floats | None:
         )
         is_vector = array.dtype.kind != "U" and 0 < math.prod(array.shape) <= MAX_BANDS
         if is_related and is_vector and re.fullmatch(pattern, last, re.IGNORECASE):
-            found.append((owner == cube, owner == group, name))
-    return arrays[max(found)[2]][()].astype(np.float64).ravel() if found else None
+            found.append((owner != cube, owner != group, "band" in last, len(last), name))
+    return [name for *_, name in sorted(found)]

@@ -10,7 +10,7 @@ import tifffile
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.files.cube_file import CUBE_FORMAT
-from odis_rig.files.cubes import StoredCube, band_labels, share_label
+from odis_rig.files.cubes import LABELS, StoredCube, band_labels, share_label
 from odis_rig.files.inputs import check_cube_size, damaged, decoding
 from odis_rig.files.ome import NAMESPACE, SOFTWARE, stored_ome
 from odis_rig.files.stored_array import StoredArray, Window
@@ -60,6 +60,7 @@ def open_tiff_cube(path: Path) -> StoredCube:
             _masked(bands, stored_planes(masks[:1], path)) if masks else bands,
             "TIFF" if ome is None else "OME-TIFF",
             _wavelengths_nm(ome, items, planes),
+            labels={name: items[key] for name in LABELS if (key := (name, 0)) in items},
             bad_bands=tuple(at for at in planes if not float(items.get(("bbl", at), 1))),
         )
 
