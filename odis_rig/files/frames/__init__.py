@@ -6,10 +6,12 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 import tifffile
+from PIL import Image
 from tifffile import COMPRESSION, PHOTOMETRIC
 
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Mask, Pixels
+from odis_rig.files.frames.palettes import mask_levels
 from odis_rig.files.inputs import (
     MAX_SOLVED_MEGAPIXELS,
     check_memory,
@@ -28,6 +30,7 @@ from odis_rig.files.tiff_pages import (
 
 _PNG_SAMPLES = {0: 1, 4: 2}
 """Of grey, without and with alpha. The other colour types decode to four at most."""
+_PNG_PALETTE = 3
 _IMAGEJ_SIGNED_OFFSET = -32768
 _SOLVER_BYTES_PER_PIXEL, _PREVIEW_BYTES_PER_PIXEL = 250, 180
 """The least that they were measured to take, beyond the program itself."""
@@ -51,7 +54,7 @@ def read_frames(path: Path, *, count: int | None = None) -> list[Pixels]:
 
 
 def read_mask(path: Path) -> Mask:
-    """True at the higher of a picture's two values."""
+    """True at the higher of a picture's two values. Transparent and no-data pixels are outside."""
     (frame,) = _decode(path, count=1, is_mask=True)
     inside: Mask = frame == frame.max()
     if not (inside | (frame == frame.min())).all():
@@ -90,13 +93,12 @@ def _decode(path: Path, count: int | None, *, is_mask: bool = False) -> list[Pix
             _check_count(path, len(pages), count)
             check_size(path, (1, 1), size_bytes := sum(page.nbytes for page in pages))
             check_memory(path, size_bytes + pages[0].nbytes)
-            if is_mask:  # a pixel with no data is outside it
-                frame = _read_page(pages[0], path)
-                return [np.where(np.isin(frame, stated_scale(pages).no_data), 0, frame)]
+            if is_mask:
+                return [_read_mask_page(pages[0], path)]
             return [_as_measured(_read_page(page, path), page, path) for page in pages]
     if found == "PNG":
         _check_count(path, 1, count)
-        return [_read_png(path)]
+        return [_read_png(path, is_mask=is_mask)]
     if found == "JPEG":
         raise _jpeg_refusal(path)
     named = f"a {found} file, and " if found else ""
@@ -115,6 +117,17 @@ def _read_page(page: tifffile.TiffPage, path: Path) -> Pixels:
     return _grey(planes, path)
 
 
+def _read_mask_page(page: tifffile.TiffPage, path: Path) -> Pixels:
+    planes = read_planes(page)
+    if page.colormap is not None and not page.parent.is_imagej:
+        palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+        frame = mask_levels(planes[0].astype(int), palette, path)
+    else:
+        frame = _read_page(page, path)
+    is_shown = ~np.isin(planes[0], stated_scale([page]).no_data)
+    return np.where(is_shown & (planes[-1] > 0 if any(page.extrasamples) else True), frame, 0)
+
+
 def _as_measured(frame: Pixels, page: tifffile.TiffPage, path: Path) -> Pixels:
     gains, offsets, no_data = stated_scale([page])
     if blanks := sum(int((frame == blank).sum()) for blank in no_data):
@@ -131,7 +144,7 @@ def _as_measured(frame: Pixels, page: tifffile.TiffPage, path: Path) -> Pixels:
     return frame
 
 
-def _read_png(path: Path) -> Pixels:
+def _read_png(path: Path, *, is_mask: bool) -> Pixels:
     with decoding(path) as stream:
         columns, rows, bits, colour_type = struct.unpack_from(">IIBB", stream.read(26), 16)
         pixel_bytes = _PNG_SAMPLES.get(colour_type, 4) * -(-bits // 8)
@@ -141,8 +154,14 @@ def _read_png(path: Path) -> Pixels:
         if b"IEND" not in (data := stream.read()):
             raise damaged(path, "its end is missing")
         planes = np.moveaxis(np.atleast_3d(imagecodecs.png_decode(data)), -1, 0)
-    has_alpha = len(planes) in (2, 4)
-    return _grey(planes[:-1] if has_alpha else planes, path)
+        has_alpha = len(planes) in (2, 4)
+        if is_mask and colour_type == _PNG_PALETTE:
+            with Image.open(stream) as picture:
+                palette = np.reshape(picture.getpalette() or [], (-1, 3))
+                frame = mask_levels(np.asarray(picture), palette, path)
+        else:
+            frame = _grey(planes[:-1] if has_alpha else planes, path)
+    return np.where(planes[-1] > 0, frame, 0) if is_mask and has_alpha else frame
 
 
 def _grey(planes: Pixels, path: Path) -> Pixels:
