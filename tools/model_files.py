@@ -12,7 +12,7 @@ from scipy.interpolate import interp1d
 
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.values import Floats
-from odis_rig.files.atomic import atomic_output, write_text
+from odis_rig.files.atomic import all_or_nothing, atomic_output, write_text
 from odis_rig.pdaun.archive import ARCHIVE_NAME, CARD_NAME, WEIGHTS_NAME, scripted
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.weights import Card, weights_file
@@ -47,6 +47,7 @@ def _linear_rgb(path: Path) -> Floats:
         return (np.asarray(picture.convert("RGB"), np.float32) / 255) ** 2.2
 
 
+@all_or_nothing
 def export_model(network: Pdaun, card: Card, folder: Path) -> None:
     network.eval().requires_grad_(False).half()
     files = {

@@ -22,6 +22,7 @@ from odis_rig.files.cubes.any_format import open_cube
 from odis_rig.files.cubes.band_folders import holds_bands
 from odis_rig.files.cubes.data_sets import is_cube_file
 from odis_rig.files.cubes.hdf5 import Coordinate
+from odis_rig.files.export_list import refuse_unfinished_export
 from odis_rig.files.names import CUBE_SUFFIX, OUR_SUFFIXES, TIFF_SUFFIX, renamed
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.tables.spectra import Quantity
@@ -184,6 +185,7 @@ def _unlike(cube: AnyCube, first: AnyCube) -> tuple[str, str] | None:
 
 def _cubes_in(folder: Path, notes: list[str]) -> list[Path]:
     """Where `odis reconstruct` has written cubes, exports and previews beside them do not count."""
+    refuse_unfinished_export(folder)
     paths = sorted(path for path in folder.glob("*") if not path.name.startswith("."))
     others = [path for path in paths if not path.name.endswith(OUR_SUFFIXES)]
     cubes = [path for path in paths if path.name.endswith(CUBE_SUFFIX)] or [

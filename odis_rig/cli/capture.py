@@ -132,7 +132,7 @@ def _record(
 ) -> None:
     from odis_rig.acquire.placement import planes_of
     from odis_rig.core.profile import SIMULATED
-    from odis_rig.files.atomic import refuse_existing
+    from odis_rig.files.atomic import discard, refuse_existing
     from odis_rig.files.cube_file import write_cube
     from odis_rig.files.pair_file import read_pair
     from odis_rig.rig.capture import record
@@ -157,7 +157,13 @@ def _record(
     ) as rig:
         if simulated := rig.instrument.simulated:
             note("Simulated rig: these frames are not measurements.")
-        with _shown_events(with_bar=plan.is_series) as report:
+        with _shown_events(with_bar=plan.is_series) as show:
+
+            def report(event: Event) -> None:
+                if truth and saving.overwrite and isinstance(event, PairSaved):
+                    discard(truth)  # If the capture is stopped, it would pass for the new pair's.
+                show(event)
+
             recording = record(rig, plan, saving, report=report)
         if truth and rig.bench and recording.pairs:
             true_cube = true_cube_of(read_pair(recording.pairs[-1]), rig.bench)

@@ -132,14 +132,11 @@ def _file_set() -> Iterator[_FileSet]:
 
 
 @contextmanager
-def atomic_path(path: Path, *, overwrite: bool, raw: bool = False) -> Iterator[Path]:
-    """Give a hidden name to write to. The file becomes `path` once it is whole and on disk."""
+def _staging(path: Path, overwrite: bool, raw: bool) -> Iterator[Path]:
     refuse_existing(path, overwrite, raw=raw)
     with _file_set() as files, _explaining(path):
         files.hidden.append(partial := _hidden_beside(path, ".partial"))
         yield partial
-        with partial.open("r+b") as stream:
-            os.fsync(stream.fileno())
         files.staged.append(_Staged(partial, path, overwrite))
         if overwrite:
             files.outdated[path] = None
@@ -147,9 +144,20 @@ def atomic_path(path: Path, *, overwrite: bool, raw: bool = False) -> Iterator[P
 
 @contextmanager
 def atomic_output(path: Path, *, overwrite: bool, raw: bool = False) -> Iterator[BinaryIO]:
-    """The same as `atomic_path`, with a stream to write to."""
-    with atomic_path(path, overwrite=overwrite, raw=raw) as partial, partial.open("x+b") as stream:
+    """Give a stream whose content gets the name `path` only once it is whole and on disk."""
+    with _staging(path, overwrite, raw) as partial, partial.open("x+b") as stream:
         yield stream
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+@contextmanager
+def atomic_path(path: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Give a hidden name to write to, for a library that cannot take a stream."""
+    with _staging(path, overwrite, raw=False) as partial:
+        yield partial
+        with partial.open("r+b") as stream:
+            os.fsync(stream.fileno())
 
 
 def discard(path: Path) -> None:
@@ -164,6 +172,11 @@ def discard(path: Path) -> None:
 def write_text(text: str, path: Path, *, overwrite: bool) -> None:
     with atomic_output(path, overwrite=overwrite) as stream:
         stream.write(text.encode())
+
+
+def has_unfinished_files(folder: Path) -> bool:
+    """Whether a process is writing into the folder, or was killed while it did."""
+    return any(folder.glob(".odis-*.partial"))
 
 
 def delete(path: Path) -> None:

@@ -6,9 +6,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from odis_rig.core.errors import OutputError
-from odis_rig.files.atomic import discard, refuse_existing, spare_sources, write_text
+from odis_rig.core.errors import InputError, OutputError
+from odis_rig.files.atomic import (
+    discard,
+    has_unfinished_files,
+    refuse_existing,
+    spare_sources,
+    write_text,
+)
 from odis_rig.files.cubes.band_folders import holds_bands
+
+_PREFIX = ".odis-export-"
 
 
 def write_export_list(targets: Sequence[Path], files: Sequence[Path]) -> None:
@@ -25,7 +33,7 @@ def discard_removed_cubes(targets: Sequence[Path], inputs: Sequence[Path], overw
             _refuse_unlisted_cubes(targets)
         return
     stems = {target.stem for target in targets}
-    for name in map(Path, list_path.read_text("utf-8", "replace").splitlines()):
+    for name in _listed(list_path):
         path = folder / name
         is_inside = path.is_file() and path.resolve().is_relative_to(folder.resolve())
         if not is_inside or _cube_stem(name.parts[0]) in stems:
@@ -40,6 +48,20 @@ def discard_removed_cubes(targets: Sequence[Path], inputs: Sequence[Path], overw
             discard(outdated)
 
 
+def refuse_unfinished_export(folder: Path) -> None:
+    """A process that was killed while it renamed the files leaves only some of the cubes."""
+    listed = (folder / name for path in folder.glob(f"{_PREFIX}*") for name in _listed(path))
+    if any(map(has_unfinished_files, {path.parent for path in listed if not path.exists()})):
+        raise InputError(
+            f"The export into {folder} was stopped before it ended, and some cubes are missing. "
+            "Export the series again with `overwrite=True`."
+        )
+
+
+def _listed(list_path: Path) -> list[Path]:
+    return [Path(line) for line in list_path.read_text("utf-8", "replace").splitlines()]
+
+
 def _refuse_unlisted_cubes(targets: Sequence[Path]) -> None:
     """Version 0.2 wrote no list, and a list may be lost when the files are copied."""
     suffix, stems = targets[0].suffix, {"", *(target.stem for target in targets)}
@@ -49,7 +71,7 @@ def _refuse_unlisted_cubes(targets: Sequence[Path]) -> None:
 
 
 def _list_path(targets: Sequence[Path]) -> Path:
-    return targets[0].with_name(f".odis-export-{targets[0].suffix[1:].lower() or 'bands'}.txt")
+    return targets[0].with_name(f"{_PREFIX}{targets[0].suffix[1:].lower() or 'bands'}.txt")
 
 
 def _cube_stem(name: str) -> str:

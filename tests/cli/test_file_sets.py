@@ -117,6 +117,33 @@ def test_an_export_leaves_that_of_another_format_in_its_folder(odis):
     assert sorted(path.name for path in Path("lab").glob("[bc].*")) == ["b.mat", "b.npz", "c.mat"]
 
 
+@pytest.mark.parametrize("suffix", ["npz", "tif"])
+def test_a_killed_export_is_not_read_as_a_shorter_series(odis, monkeypatch, suffix):
+    move_in = atomic._move_in
+
+    def copy_the_moment(staged):
+        if staged.path.name.startswith("b") and not Path("killed").exists():
+            shutil.copytree("lab", "killed")
+        move_in(staged)
+
+    monkeypatch.setattr(atomic, "_move_in", copy_the_moment)
+    assert odis(f"export run lab.{suffix}").code == 0
+    assert "was stopped" in odis("spectrum killed").err
+    assert odis(f"export run killed.{suffix} --overwrite").code == 0
+    assert len(odis_rig.open_series("killed")) == 3
+
+
+def test_an_old_true_cube_never_stays_beside_a_new_pair(odis, monkeypatch):
+    command = f"{CAPTURE} -o pair.tiff --sim-truth truth.tiff --overwrite"
+    assert odis(command).code == 0
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("odis_rig.rig.true_cube.true_cube_of", interrupt)
+    assert (odis(command).code, Path("truth.tiff").exists()) == (130, False)
+
+
 def lose_the_list():
     next(Path("lab").glob(".odis-export-*")).unlink()
 
