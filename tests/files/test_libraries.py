@@ -51,6 +51,13 @@ def test_names_are_kept_as_written(layout):
         odis_rig.read_reference(path, column="co")
 
 
+def test_a_row_of_totals_is_no_sample_though_a_sample_may_be_a_mean():
+    rows = LAYOUTS["long"]({"leaf": 0.1, "Mean": 0.2})
+    for ending in ([], [["Total", 34100, 9.3]]):
+        library = odis_rig.read_library(saved(rows + ending))
+        assert {one.name: len(one.spectrum.values) for one in library} == {"leaf": 31, "Mean": 31}
+
+
 def test_a_numbered_heading_is_not_taken_for_a_columns_number():
     levels = {"1": 0.1, "2": 0.2, "3": 0.3}
     library = odis_rig.read_library(saved(LAYOUTS["columns"](levels)))

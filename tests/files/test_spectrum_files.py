@@ -130,6 +130,7 @@ REFUSED = {
     "packed": ("##XYDATA=(X++(Y..Y))\n" + rows("{nm:g} 1 2 3"), "JCAMP"),
     "factor": ("##YFACTOR= 0.001\n" + rows(), "scale factor of 0.001"),
     "remark in a cell": ("nm,R\nabout " + rows(), "line 2: column 1 holds 'about 400'"),
+    "remark in micrometres": ("Wavelength (um),R\nabout " + rows("{um:g},{r}"), "'about 0.4'"),
     "kubelka": ("nm,K/S\n" + rows(), "'k/s'"),
     "binary": ("".join(map(chr, range(128))) * 20, "binary file"),
 }

@@ -28,8 +28,9 @@ _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _UNIT_CELL = re.compile(r"[\[(].*[\])]|nm|px|pixels?|counts|%", re.IGNORECASE)
 _COMMENT = re.compile(r"//|%|#(?!N/A$|[A-Z/0]+[!?]$)")  # not a spreadsheet's #DIV/0!
 _GAP = re.compile(r"|[+-]?(nan|inf(inity)?)|n/?a|null|none|-+|\?|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)
-_LABEL = re.compile(r".*[:=]|(?![oil]\d\d|\S+ \d{3}([.,]\d+)?$)[^\W\d].*", re.IGNORECASE)
+_LABEL = re.compile(r".*[:=]|(?![oil]\d\d|\S+ (\d{3}|0)([.,]\d+)?$)[^\W\d].*", re.IGNORECASE)
 """Neither a mistyped "l00" nor "about 450" is one."""
+_SUMMARY = re.compile("total|sum|mean|average", re.IGNORECASE)
 _WAVELENGTH_LABEL = re.compile(r"[^\d.,+-]*(\d{3,4}(?:[.,]\d+)?) ?(?:nm)?", re.IGNORECASE)
 _LEAST_IN_A_ROW = 8
 _MOST_COLUMNS = 4096
@@ -250,16 +251,17 @@ def _data_span(
         if (
             not row
             or row[0].endswith((":", "="))
+            or _SUMMARY.fullmatch(row[0])
             or (_LABEL.fullmatch(key) and not _GAP.fullmatch(key))
         ):
-            return False
-        if re.fullmatch("total|sum|mean|average", row[0], re.IGNORECASE):
             return False
         mistyped = len(row) == 1 and re.fullmatch(r"\d\S*", row[0])
         return bool(mistyped or set(numeric[line]) & set(columns))
 
     counts = Counter(found for found in numeric.values() if found[1:] and found[0] == columns[0])
     whole = [n for n, found in numeric.items() if set(found) >= set(columns) or counts[found] >= 10]
+    if whole[1:] and _SUMMARY.fullmatch(name := cells[whole[-1]][0]):  # unless a sample's name
+        whole = whole if sum(cells[line][0] == name for line in whole) > 1 else whole[:-1]
     first, last = whole[0], whole[-1]
     while is_data(first - 1):
         first -= 1
