@@ -3,6 +3,7 @@
 import shutil
 import tracemalloc
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,8 +16,8 @@ import scipy.io
 import tifffile
 
 from odis_rig import LabelledCube, Point, export_cube, measure_spectra, read_any_cube, save
-from odis_rig.analysis import export
 from odis_rig.core.errors import InputError, OutputError
+from odis_rig.files import atomic
 from odis_rig.files.cubes.any_format import open_cube
 from odis_rig.files.frames import read_frame, read_frames, read_mask
 from odis_rig.files.frames.coded import CodedFiles, read_coded
@@ -249,16 +250,18 @@ def test_no_old_companion_stays_beside_an_export():
 @pytest.mark.parametrize("name", ["a.hdr", "bands"])
 def test_export_interrupted_at_any_rename_leaves_the_old_one(monkeypatch, name):
     count = len(export_cube(LabelledCube(SMALL, "test", NM[:5]), name))
-    before, rename = contents(), export.replace
+    before = contents()
+    renames = {name: getattr(atomic, name) for name in ("_replace", "_rename_unless_taken")}
     for stop in range(2 * count):
         calls = iter(range(1000))
 
-        def interrupted(source, target, calls=calls, stop=stop):
+        def interrupted(rename, source, target, calls=calls, stop=stop):
             rename(source, target)
             if next(calls) == stop:
                 raise KeyboardInterrupt
 
-        monkeypatch.setattr(export, "replace", interrupted)
+        for function, rename in renames.items():
+            monkeypatch.setattr(atomic, function, partial(interrupted, rename))
         with pytest.raises(KeyboardInterrupt):
             export_cube(LabelledCube(2 * SMALL, "test", NM[:5]), name, overwrite=True)
         assert contents() == before
