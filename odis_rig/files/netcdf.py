@@ -25,6 +25,7 @@ _DIMENSIONS = (
     r"y|lat(itude)?|northing|rows?|lines?",
     r"x|lon(gitude)?|easting|col(umn)?s?|samples?",
 )
+_OWN_FILL = "no_?data|data.ignore"  # names that the library does not know
 _MAP_AXIS = r"latitude|projection_y|degrees?_?n"
 
 
@@ -68,11 +69,16 @@ def _listed(path: Path, group: Any, *, by_gdal: bool) -> Iterator[tuple[str, Sto
 
 def _follows_conventions(variable: Any) -> bool:
     """The library misreads an integer scale, a scale for each band, and unpacked limits."""
-    packing = [vars(variable)[key] for key in _PACKING if key in vars(variable)]
-    has_float_limits = any(one.kind == "f" for one in _limit_types(variable))
-    if packing and has_float_limits and variable.dtype.kind != "f":
+    about = vars(variable)
+    packing = [about[key] for key in _PACKING if key in about]
+    if _has_unpacked_limits(variable) or (packing and re.search(_OWN_FILL, str([*about]), re.I)):
         return False
-    return "_Unsigned" in vars(variable) or all(isinstance(one, np.floating) for one in packing)
+    return "_Unsigned" in about or all(isinstance(one, np.floating) for one in packing)
+
+
+def _has_unpacked_limits(variable: Any) -> bool:
+    is_packed = variable.dtype.kind != "f" and np.isscalar(vars(variable).get("scale_factor"))
+    return is_packed and any(one.kind == "f" for one in _limit_types(variable))
 
 
 def _limit_types(variable: Any) -> set[np.dtype[Any]]:
@@ -84,10 +90,14 @@ def _read(path: Path, name: str, is_usual: bool, window: Window) -> Pixels:
         variable, about = file[name], vars(file[name])
         variable.set_auto_maskandscale(is_usual)
         values = variable[window]
-        if _limit_types(variable) - {variable.dtype} and not about.keys() & {*_PACKING}:
+        is_unpacked = is_usual and about.keys() & {*_PACKING}
+        if _limit_types(variable) - {variable.dtype} and not is_unpacked:
+            # The library skips limits that it cannot convert to the stored type.
             ends = about.get("valid_min", -np.inf), about.get("valid_max", np.inf)
-            low, high = map(float, about.get("valid_range", ends))
-            values = np.ma.masked_outside(values, low, high)  # The library may have skipped them.
+            limits = np.array(about.get("valid_range", ends), float)
+            if _has_unpacked_limits(variable):
+                limits = np.rint((limits - about.get("add_offset", 0)) / about["scale_factor"])
+            values = np.ma.masked_outside(values, float(limits[0]), float(limits[1]))
         if np.ma.is_masked(values):
             values = values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
         return np.asarray(values, values.dtype.newbyteorder("="))

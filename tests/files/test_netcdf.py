@@ -58,6 +58,8 @@ CODINGS = {
     "valid minimum": ("f4", -5, {"valid_min": np.float32(0)}, 1),
     "valid maximum of another type": ("f4", 1e6, {"valid_max": 65000.1}, 1),
     "unpacked limits": ("i4", -1, {"fill": -1, "scale_factor": 1e-5, "valid_max": 1.0}, 1e-5),
+    "over an unpacked limit": ("i4", 200_000, {"scale_factor": 1e-5, "valid_max": 1.0}, 1e-5),
+    "no-data value": ("i4", 150, {"nodata": 150, "scale_factor": 0.5}, 0.5),
     "unsigned": ("i2", -1, {"fill": -1, "_Unsigned": "true", "scale_factor": 1e-5}, 1e-5),
     "unsigned with limits": ("i2", -9, {"_Unsigned": "true", "valid_max": np.int16(-99)}, 1),
     "integer scale": ("i4", -1, {"fill": -1, "scale_factor": np.int32(2**16)}, 2**16),
