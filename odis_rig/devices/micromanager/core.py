@@ -25,8 +25,8 @@ def load_pymmcore() -> Any:
         return importlib.import_module("pymmcore_plus")
     except ImportError:
         raise DeviceError(
-            'The micromanager driver needs an extra. Run `pip install "odis-rig[micromanager]"`, '
-            "then `mmcore install` for the device adapters."
+            "The micromanager driver needs an extra. In your clone of odis, run `python -m pip "
+            'install ".[micromanager]"`, then `mmcore install` for the device adapters.'
         ) from None
 
 

@@ -16,11 +16,22 @@ _PROCESSING = (
 )
 """Each as the Grasshopper3 spells it, then as newer models do."""
 _ADC_DEPTHS = ("Bit16", "Bit14", "Bit12", "Bit10")
+_BINNINGS = ("BinningVertical", "BinningHorizontal")
 _SUMMING = {
     "BinningControl": "Additive",
     "BinningVerticalMode": "Sum",
     "BinningHorizontalMode": "Sum",
 }
+_SELECTED = {
+    "BinningSelector": "All",
+    "DecimationSelector": "All",
+    "GainSelector": "All",
+    "BlackLevelSelector": "All",
+    "DeviceTemperatureSelector": "Sensor",
+}
+"""A selector decides what other nodes refer to. "All" is the total, and not one stage's part."""
+_TRIGGERS = ("AcquisitionStart", "FrameBurstStart", "ExposureActive", "FrameStart")
+_OTHER_MODES = ("SequencerMode", "SequencerConfigurationMode", "ImageCompressionMode")
 _ROUNDING = 0.1
 """How far a camera may round a gain in dB, or a black level in percent."""
 
@@ -32,7 +43,11 @@ def configure(nodes: Nodes, stream: Nodes, profile: CameraProfile) -> CameraSett
             "This FLIR camera has a colour sensor, whose filters would distort the spectra. "
             "Use a monochrome model."
         )
-    nodes.set("TriggerMode", "Off")
+    nodes.set_for_each("TriggerSelector", _TRIGGERS, "TriggerMode", "Off")
+    for name in filter(nodes.has, _OTHER_MODES):
+        nodes.set(name, "Off")
+    for selector, entry in _SELECTED.items():
+        nodes.select(selector, entry)
     nodes.set_if_present("VideoMode", "Mode0")
     nodes.set_if_possible(
         _spelling(nodes, "pgrDefectPixelCorrectionEnable", "DefectCorrectStaticEnable"), False
@@ -81,16 +96,22 @@ def _set_binning(nodes: Nodes, binning: int) -> None:
     for name in ("DecimationVertical", "DecimationHorizontal"):
         if nodes.has(name):
             nodes.set(name, 1)
-    if not nodes.has("BinningVertical"):
-        if binning > 1:
-            raise InputError("This FLIR camera cannot bin. Set binning = 1 in the profile.")
+    for name in filter(nodes.has, _BINNINGS):
+        nodes.set(name, 1)
+    if nodes.has("IspEnable"):  # It may do a part of the binning, so it cannot go off afterwards.
+        nodes.set_if_possible("IspEnable", False)
+    if binning == 1:
         return
-    if binning > 1 and nodes.has("VideoMode"):
+    if not nodes.has("BinningVertical"):
+        raise InputError("This FLIR camera cannot bin. Set binning = 1 in the profile.")
+    if nodes.has("VideoMode"):
         nodes.set("VideoMode", "Mode1")
-    nodes.set("BinningVertical", binning)
-    nodes.set("BinningHorizontal", binning)  # on a Grasshopper3 it has followed already
+    if nodes.has("IspEnable") and any(nodes.limits(one, int)[1] < binning for one in _BINNINGS):
+        nodes.set_if_possible("IspEnable", True)
+    for name in _BINNINGS:  # On a Grasshopper3, the second follows the first.
+        nodes.set(name, binning)
     for name, mode in _SUMMING.items():
-        if binning > 1 and nodes.has(name):
+        if nodes.has(name):
             nodes.set_if_possible(name, mode)
 
 
@@ -113,8 +134,10 @@ def _set_region(nodes: Nodes, profile: CameraProfile) -> Region:
 def _switch_off_processing(nodes: Nodes) -> None:
     for names in _PROCESSING:
         nodes.set_if_present(_spelling(nodes, *names), False)
-    nodes.set_if_possible(_spelling(nodes, "OnBoardColorProcessEnabled", "IspEnable"), False)
-    nodes.set_if_present("TestPattern", "Off")
+    if not nodes.has("IspEnable"):
+        nodes.set_if_possible("OnBoardColorProcessEnabled", False)
+    generators = "Sensor", "PipelineStart"
+    nodes.set_for_each("TestPatternGeneratorSelector", generators, "TestPattern", "Off")
     nodes.set("ExposureMode", "Timed")
     nodes.set("ExposureAuto", "Off")
     nodes.set("GainAuto", "Off")

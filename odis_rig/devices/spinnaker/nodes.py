@@ -1,6 +1,7 @@
 """A camera's node map, in which every write is read back."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from odis_rig.core.errors import DeviceError, InputError
@@ -76,6 +77,19 @@ class Nodes:
         elif not (self.has(name) and self.get(name, type(value)) == value):
             self.skipped.append(f"{name}={value}")
         return possible
+
+    def select(self, selector: str, entry: str) -> bool:
+        """A camera that lacks the selector, or this entry of it, is left as it is."""
+        if offered := self.offers(selector, entry):
+            self.set(selector, entry)
+        return offered
+
+    def set_for_each(self, selector: str, entries: Sequence[str], name: str, value: Value) -> None:
+        """For a node that holds one value for each entry of a selector, where there is one."""
+        self.set_if_present(name, value)
+        for entry in entries:
+            if self.select(selector, entry) and self.has(name):
+                self.set(name, value)
 
     def _node(self, name: str, kind: type[Value]) -> Any:
         pyspin = self._pyspin

@@ -49,7 +49,9 @@ def _why_unloadable(error: Exception) -> str:
     if any(word in str(error).lower() for word in ("numpy", "_array_api")):
         return (
             f"This PySpin was built for another NumPy than {np.__version__} ({error}). "
-            'Run `pip install "numpy<2"`, or install a newer Spinnaker SDK and its wheel.'
+            "Install a newer Spinnaker SDK and its wheel. To keep this one, go to your clone of "
+            'odis and run `python -m pip install . "numpy<2"`. With the dot, pip also chooses '
+            "versions of OpenCV and the other packages that work with NumPy 1."
         )
     return f"PySpin is installed, but cannot load the SDK's libraries ({error}). {_INSTALL}"
 

@@ -88,6 +88,43 @@ def test_a_blackfly_s_depth_and_binning_mode_are_set_and_recorded(shop):
     assert counters == [2, 3, 4]  # no trigger came too early
 
 
+def leave(device, **values):
+    """Write nodes in this order, as another program would."""
+    for name, value in values.items():
+        assert not device.nodes[name].locked()
+        device.nodes[name].value = value
+        device.nodes[name].written()
+
+
+@pytest.mark.parametrize("binning", [1, 2, 4])
+@pytest.mark.parametrize(
+    "left",
+    [
+        {"BinningSelector": "ISP"},
+        {"BinningSelector": "Sensor"},
+        {"BinningVertical": 2, "BinningHorizontal": 2, "BinningSelector": "Sensor"},
+        {"IspEnable": False},
+    ],
+)
+def test_the_total_binning_is_the_profiles_whichever_engine_was_selected(shop, left, binning):
+    device = shop.plug_in_camera(family="Blackfly S")
+    leave(device, **left)
+    frame = shop.open_camera(binning=binning).expose(0.01)
+    plain = shop.bench.camera.expose(0.01)
+    assert signal_dn(frame) / signal_dn(plain) == pytest.approx(binning**2, rel=0.03)
+    assert device.nodes["BinningHorizontal"].read_for("All") == binning
+    assert device.nodes["IspEnable"].value == (binning == 4)
+
+
+def test_a_decimation_that_was_left_on_is_undone(shop):
+    device = shop.plug_in_camera(family="Blackfly S")
+    leave(device, BinningSelector="All", BinningVertical=1, BinningHorizontal=1)
+    leave(device, DecimationSelector="All", DecimationVertical=2)
+    leave(device, DecimationSelector="Sensor")
+    assert shop.open_camera(binning=2).expose(0.01).pixels.shape == (24, 32)
+    assert device.nodes["DecimationVertical"].value == 1
+
+
 def test_the_serial_number_chooses_the_camera(shop):
     shop.plug_in_camera(other := Device(shop.bench, serial="17000002"))
     with pytest.raises(DeviceError, match=r"several.*17000001.*17000002"):
@@ -215,7 +252,7 @@ def test_a_small_usb_buffer_is_named_with_its_remedy(shop, monkeypatch, tmp_path
         (None, "not installed.*spinnaker_python"),
         ("def spin(): ...", "pip uninstall pyspin"),
         ("raise ImportError('numpy.core.multiarray failed to import')", "another NumPy"),
-        ("raise AttributeError('_ARRAY_API not found')", "numpy<2"),
+        ("raise AttributeError('_ARRAY_API not found')", r'clone.*pip install \. "numpy<2"'),
         ("raise ImportError('libSpinnaker.so.4: cannot open')", "libraries.*same version"),
     ],
 )

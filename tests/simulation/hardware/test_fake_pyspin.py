@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from odis_rig.simulation.hardware.pyspin.nodes import SpinnakerException
+from odis_rig.simulation.hardware.pyspin.node_tables import device_nodes
+from odis_rig.simulation.hardware.pyspin.nodes import NodeMap, SpinnakerException
 
 
 @pytest.fixture
@@ -36,6 +37,28 @@ def test_nodes_keep_their_names_types_locks_and_ranges(shop):
     assert spin.CFloatPtr(node("ExposureTime")).GetMax() < 60_000
     shop.camera.BeginAcquisition()
     assert error_code(spin.CIntegerPtr(node("Width")).SetValue, 32) == -2006
+
+
+def test_a_selector_decides_which_value_a_node_shows(shop):
+    nodes = NodeMap(device_nodes("Blackfly S", lambda: False), lambda call: None)
+    spin, node = shop.pyspin, nodes.GetNode
+    engine, binning = (
+        spin.CEnumerationPtr(node("BinningSelector")),
+        spin.CIntegerPtr(node("BinningVertical")),
+    )
+
+    def binning_of(entry):
+        engine.SetIntValue(engine.GetEntryByName(entry).GetValue())
+        return binning.GetValue()
+
+    assert [binning_of(entry) for entry in ("ISP", "Sensor", "All")] == [1, 2, 2]
+    binning.SetValue(4)
+    assert [binning_of(entry) for entry in ("ISP", "Sensor", "All")] == [2, 2, 4]
+    spin.CBooleanPtr(node("IspEnable")).SetValue(False)
+    assert binning_of("All") == 2
+    assert error_code(binning.SetValue, 4) == -2002
+    assert error_code(spin.CIntegerPtr(node("DecimationVertical")).SetValue, 2) == -2006
+    assert error_code(spin.CFloatPtr(node("BlackLevel")).SetValue, 2.0) == -2006
 
 
 def test_the_life_cycle_is_enforced_and_a_released_buffer_goes_bad(shop):

@@ -3,6 +3,7 @@
 # ruff: noqa: N802
 
 import math
+import zlib
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, Literal
@@ -26,6 +27,7 @@ from odis_rig.simulation.sensor import MAX_DN, STEP_DN
 FrameMishap = Literal["missing", "late", "incomplete"]
 _LATE_BY_S = 2.5
 _REARM_S = 0.01
+_SEQUENCED_EXPOSURE_US = 5000.0
 
 
 @dataclass(eq=False)
@@ -80,8 +82,6 @@ class Device:
         self.calls: list[str] = []
         self.nodes = device_nodes(family, lambda: self.streaming)
         self.nodes["TriggerSoftware"].written = self._trigger
-        self.nodes["ChunkEnable"].written = self._store_chunk
-        self.nodes["ChunkSelector"].written = self._recall_chunk
         if "AcquisitionStatusSelector" in self.nodes:
             self.nodes["AcquisitionStatus"] = Node(self._status)
         self.stream_nodes = stream_nodes(lambda: self.streaming)
@@ -91,7 +91,6 @@ class Device:
         }
         self._bench = bench
         self._clock = bench.clock
-        self._chunks: dict[str, bool] = {}
         self._queue: list[Image] = []
         self._lent: list[Image] = []
         self._frames = 0
@@ -140,16 +139,12 @@ class Device:
         waiting = self.streaming and self._clock.monotonic_s() >= self._ready_s
         return waiting == self._is("AcquisitionStatusSelector", "FrameTriggerWait")
 
-    def _store_chunk(self) -> None:
-        self._chunks[self.nodes["ChunkSelector"].value] = self.nodes["ChunkEnable"].value
-
-    def _recall_chunk(self) -> None:
-        self.nodes["ChunkEnable"].value = self._chunks.get(self.nodes["ChunkSelector"].value, False)
-
     def _trigger(self) -> None:
         now_s = self._clock.monotonic_s()
         if not self.streaming or now_s < self._ready_s:
             return  # an early trigger is dropped
+        if "On" in self.nodes["TriggerMode"].unselected.values():
+            return  # It still waits for another trigger.
         image = self._expose(arrival_s=now_s + self._loaded_exposure_us / 1e6 + READOUT_S)
         self._loaded_exposure_us = self.nodes["ExposureTime"].value  # one frame late
         self._ready_s = image.arrival_s + _REARM_S
@@ -162,7 +157,7 @@ class Device:
             self._queue.append(image)
 
     def _expose(self, arrival_s: float) -> Image:
-        value = {name: node.read() for name, node in self.nodes.items()}
+        value = {name: node.read_for("All") for name, node in self.nodes.items()}
         binning = value["BinningVertical"]
         sides = {"top": "OffsetY", "left": "OffsetX", "rows": "Height", "columns": "Width"}
         settings = CameraSettings(
@@ -173,25 +168,33 @@ class Device:
             max_dn=MAX_DN,
         )
         exposure_us = self._loaded_exposure_us
+        if self._is("SequencerMode", "On"):
+            exposure_us = _SEQUENCED_EXPOSURE_US
         pixels = self._bench.frame(self._clock.monotonic_s(), exposure_us / 1e6, settings)
         self._frames += 1
-        chunked = self._is("ChunkModeActive", True) and self._chunks.get("ExposureTime")
+        chunked = self._is("ChunkModeActive", True) and self.nodes["ChunkEnable"].read_for(
+            "ExposureTime"
+        )
         chunk_us = exposure_us * self.chunk_exposure_scale if chunked else None
         return Image(self._process(pixels), self._frames, arrival_s, chunk_us)
 
     def _process(self, pixels: Pixels) -> Pixels:
         modes = ("BinningControl", "BinningVerticalMode", "BinningHorizontalMode")
         if any(self._is(name, "Average") for name in modes):
-            pixels = pixels // self.nodes["BinningVertical"].read() ** 2
+            pixels = pixels // self.nodes["BinningVertical"].read_for("All") ** 2
         if depth := self.nodes.get("AdcBitDepth"):
             unused_bits = 16 - int(depth.value.removeprefix("Bit"))
             pixels = pixels >> unused_bits << unused_bits
         if self._is("GammaEnabled", True) or self._is("GammaEnable", True):
             pixels = ((pixels / MAX_DN) ** 0.8 * MAX_DN // STEP_DN * STEP_DN).astype(np.uint16)
-        if self._is("TestPattern", "TestImage1"):
+        if any(
+            self.nodes["TestPattern"].read_for(one) != "Off" for one in ("Sensor", "PipelineStart")
+        ):
             pixels = np.indices(pixels.shape, dtype=np.uint16)[1]
         if self._is("ReverseX", True):
             pixels = pixels[:, ::-1]
+        if self._is("ImageCompressionMode", "Lossless"):
+            return np.frombuffer(zlib.compress(pixels.tobytes()), np.uint8).copy()
         return pixels if self._is("PixelFormat", "Mono16") else (pixels >> 8).astype(np.uint8)
 
     def _is(self, name: str, value: object) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from odis_rig.simulation.devices import EXPOSURE_RANGE_S, READOUT_S, TEMPERATURE_C
-from odis_rig.simulation.hardware.pyspin.nodes import Node
+from odis_rig.simulation.hardware.pyspin.nodes import Node, selector
 from odis_rig.simulation.sensor import SENSOR_PX
 
 Family = Literal["Grasshopper3", "Blackfly S"]
@@ -43,7 +43,7 @@ def stream_nodes(streaming: Callable[[], bool]) -> dict[str, Node]:
 def _add_format(nodes: dict[str, Node], streaming: Callable[[], bool]) -> None:
     def add_side(size: str, offset: str, binning: str, step: int) -> None:
         def room(taken: str) -> int:
-            return int(SENSOR_PX // nodes[binning].read() - nodes[taken].value)
+            return int(SENSOR_PX // nodes[binning].read_for("All") - nodes[taken].value)
 
         nodes[size] = Node(
             640, limits=lambda: (step, room(offset) // step * step), step=step, locked=streaming
@@ -81,15 +81,15 @@ def _add_trigger(nodes: dict[str, Node], streaming: Callable[[], bool]) -> None:
 
     nodes["AcquisitionMode"] = Node("SingleFrame", ("Continuous", "SingleFrame"), locked=streaming)
     nodes["TriggerMode"] = Node("Off", ("Off", "On"))
-    nodes["TriggerSelector"] = Node("FrameStart", ("FrameStart", "ExposureActive"))
     nodes["TriggerSource"] = Node("Line0", ("Software", "Line0"), locked=triggered)
     nodes["TriggerOverlap"] = Node("ReadOut", ("Off", "ReadOut"), available=triggered)
     nodes["TriggerSoftware"] = Node(
         None, available=lambda: triggered() and nodes["TriggerSource"].value == "Software"
     )
     nodes["ChunkModeActive"] = Node(False, locked=streaming)
-    nodes["ChunkSelector"] = Node("Image", ("Image", "FrameCounter", "ExposureTime", "Timestamp"))
     nodes["ChunkEnable"] = Node(False, locked=streaming)
+    chunks = dict.fromkeys(("FrameCounter", "ExposureTime", "Timestamp"), False)
+    nodes["ChunkSelector"] = selector("Image", chunks, nodes["ChunkEnable"])
 
 
 def _add_grasshopper(nodes: dict[str, Node], streaming: Callable[[], bool]) -> None:
@@ -110,6 +110,7 @@ def _add_grasshopper(nodes: dict[str, Node], streaming: Callable[[], bool]) -> N
     nodes["BinningControl"] = Node(
         "Average", ("Additive", "Average"), available=lambda: not unbinned()
     )
+    nodes["TriggerSelector"] = Node("ExposureActive", ("FrameStart", "ExposureActive"))
     nodes["GammaEnabled"] = Node(True)
     nodes["SharpnessEnabled"] = Node(True)
     nodes["OnBoardColorProcessEnabled"] = Node(True, locked=streaming)
@@ -135,3 +136,61 @@ def _add_blackfly(nodes: dict[str, Node], streaming: Callable[[], bool]) -> None
     nodes["IspEnable"] = Node(True, locked=streaming)
     nodes["BlackLevelClampingEnable"] = Node(True)
     nodes["AcquisitionFrameRateEnable"] = Node(True)
+    nodes["SequencerMode"] = Node("On", ("Off", "On"), locked=streaming)
+    nodes["ImageCompressionMode"] = Node("Lossless", ("Off", "Lossless"), locked=streaming)
+    _add_blackfly_selectors(nodes)
+    _add_blackfly_binning(nodes, streaming)
+
+
+def _add_blackfly_selectors(nodes: dict[str, Node]) -> None:
+    """Each points away from the value that matters, and hides a harmful one."""
+    triggers = {"AcquisitionStart": "On", "FrameStart": "Off"}
+    nodes["TriggerSelector"] = selector("FrameBurstStart", triggers, nodes["TriggerMode"])
+    patterns = {"Sensor": "TestImage1"}
+    nodes["TestPatternGeneratorSelector"] = selector(
+        "PipelineStart", patterns, nodes["TestPattern"]
+    )
+    nodes["BlackLevelSelector"] = selector(
+        "Analog", {"All": 0.0, "Digital": 0.0}, nodes["BlackLevel"]
+    )
+    nodes["BlackLevel"].locked = lambda: nodes["BlackLevelSelector"].value != "All"
+    temperature = nodes["DeviceTemperatureSelector"] = Node("Mainboard", ("Sensor", "Mainboard"))
+    nodes["DeviceTemperature"] = Node(lambda: TEMPERATURE_C + 15 * (temperature.value != "Sensor"))
+
+
+def _add_blackfly_binning(nodes: dict[str, Node], streaming: Callable[[], bool]) -> None:
+    """The sensor bins by up to 2 and the image processor (ISP) does the rest. "All" is the total.
+
+    Binning and decimation exclude each other.
+    """
+    binnings = [nodes[f"Binning{side}"] for side in ("Vertical", "Horizontal")]
+    decimations = [Node(1, limits=lambda: (1, 2)) for _ in binnings]
+    nodes["DecimationVertical"], nodes["DecimationHorizontal"] = decimations
+    layer = nodes["DecimationSelector"] = Node("Sensor", ("All", "Sensor"))
+    engine = nodes["BinningSelector"] = selector("ISP", {"All": 2, "Sensor": 2}, *binnings)
+    isp = nodes["IspEnable"]
+
+    def limits() -> tuple[int, int]:
+        by_isp = 2 if isp.value else 1
+        return 1, {"Sensor": 2, "ISP": by_isp, "All": 2 * by_isp}[engine.value]
+
+    def share_out() -> None:
+        for node in binnings:
+            if engine.value == "All":
+                node.store_for("Sensor", 2 - node.value % 2)
+                node.store_for("ISP", node.value // node.read_for("Sensor"))
+            if not isp.value:
+                node.store_for("ISP", 1)
+            node.store_for("All", node.read_for("Sensor") * node.read_for("ISP"))
+        for name in ("OffsetX", "OffsetY", "Width", "Height"):  # The region shrinks to fit.
+            nodes[name].value = max(min(nodes[name].value, nodes[name].limits()[1]), 0)
+
+    def active(reductions: list[Node]) -> bool:
+        return any(node.read_for("All") > 1 for node in reductions)
+
+    isp.written = share_out
+    for node in binnings:
+        node.limits, node.written = limits, share_out
+        node.locked = lambda: streaming() or active(decimations)
+    for node in decimations:
+        node.locked = lambda: streaming() or active(binnings) or layer.value != "All"

@@ -3,7 +3,7 @@
 # ruff: noqa: N802
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 RESOURCE_IN_USE, IO_ERROR, TIMEOUT, OUT_OF_RANGE, ACCESS_DENIED = -1004, -1010, -1011, -2002, -2006
@@ -27,6 +27,17 @@ class Node:
     available: Callable[[], bool] = lambda: True
     locked: Callable[[], bool] = lambda: False
     written: Callable[[], None] = lambda: None
+    unselected: dict[str, Any] = field(default_factory=dict)
+    """Behind a selector: the values for the entries other than the selected one."""
+
+    def read_for(self, entry: str) -> Any:
+        return self.unselected[entry] if entry in self.unselected else self.read()
+
+    def store_for(self, entry: str, value: Any) -> None:
+        if entry in self.unselected:
+            self.unselected[entry] = value
+        else:
+            self.value = value
 
     def read(self) -> Any:
         return self.value() if callable(self.value) else self.value
@@ -37,6 +48,23 @@ class Node:
             return "Enumeration"
         kinds = {bool: "Boolean", int: "Integer", float: "Float", str: "String"}
         return kinds.get(type(self.read()), "Command")
+
+
+def selector(selected: str, others: dict[str, Any], *nodes: Node) -> Node:
+    """Gives `nodes` one value for each entry. `others` are those of the entries not selected."""
+    choice, before = Node(selected, (selected, *others)), selected
+
+    def switch() -> None:
+        nonlocal before
+        for node in nodes:
+            node.unselected[before] = node.value
+            node.value = node.unselected.pop(choice.value)
+        before = choice.value
+
+    for node in nodes:
+        node.unselected = dict(others)
+    choice.written = switch
+    return choice
 
 
 @dataclass
