@@ -242,6 +242,13 @@ def dispersion(
     dispersed: Annotated[
         list[Path] | None, _recorded("--dispersed", "FILE", "The dispersed frame; likewise.")
     ] = None,
+    white_pan: Annotated[
+        Path | None,
+        _recorded("--white-pan", "FILE", "The same grid in white light, to check the wavelengths."),
+    ] = None,
+    white_dispersed: Annotated[
+        Path | None, _recorded("--white-dispersed", "FILE", "Its dispersed frame.")
+    ] = None,
     export: Annotated[
         Path | None,
         typer.Option(
@@ -265,11 +272,20 @@ def dispersion(
         lamp=lamp, lines=lines, filters=filters, spectrum=spectrum, filter_width_nm=filter_width
     )
     exposure_s = _duration_s(exposure)
-    inputs = [path for path in (*(pan or []), *(dispersed or []), spectrum) if path]
-    inputs += [Path(listed) for listed in (lines, filters) if listed]
+    frames = [
+        path for path in (*(pan or []), *(dispersed or []), white_pan, white_dispersed) if path
+    ]
+    inputs = [*frames, *(Path(listed) for listed in (lines, filters, spectrum) if listed)]
     exporter = dispersion_export(export, overwrite=overwrite, inputs=inputs) if export else None
-    if pan or dispersed:
-        calibrated = dispersion_from_files(source, pan or [], dispersed or [], exporter)
+    if frames:
+        calibrated = dispersion_from_files(
+            source,
+            pan or [],
+            dispersed or [],
+            exporter,
+            white_pan=white_pan,
+            white_dispersed=white_dispersed,
+        )
     else:
         with _calibrator(choice) as calibrator:
             calibrated = calibrator.dispersion(source, exposure_s, exporter)

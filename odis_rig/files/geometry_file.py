@@ -1,10 +1,12 @@
 """One frame's geometry as JSON: the curve with its axis, tilt and field, which no table holds."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Axis, Dispersion
@@ -15,6 +17,10 @@ from odis_rig.files.tables.dispersion import checked_curve, read_dispersion
 
 FORMAT, VERSION = "odis geometry", 1
 _ANY_SHAPE = (256, 256)
+_EDGES = "filter_edges_nm"
+_EDGES_TYPE = TypeAdapter(
+    tuple[Annotated[float, Field(ge=430, le=470)], Annotated[float, Field(ge=630, le=670)]]
+)
 _MAX_STRETCH = 0.2
 _MAX_SPREAD = 0.5
 _MAX_SHIFT_PX = 500
@@ -45,13 +51,34 @@ def is_geometry_file(path: Path) -> bool:
         return stream.read(256).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
 
 
-def write_geometry(dispersion: Dispersion, path: Path, *, overwrite: bool) -> None:
+def write_geometry(
+    dispersion: Dispersion,
+    path: Path,
+    *,
+    overwrite: bool,
+    filter_edges_nm: tuple[float, float] | None = None,
+) -> None:
     document = {"format": FORMAT, "version": VERSION, "dispersion": dispersion.model_dump()}
-    write_text(json.dumps(document, indent=1) + "\n", path, overwrite=overwrite)
+    edges = {_EDGES: filter_edges_nm} if filter_edges_nm else {}
+    write_text(json.dumps(document | edges, indent=1) + "\n", path, overwrite=overwrite)
 
 
-def read_geometry(path: Path, shape: tuple[int, ...] | None) -> Dispersion:
-    """Refuses a geometry that was measured for frames of another `shape`."""
+def read_filter_edges_nm(paths: Sequence[Path]) -> tuple[float, float] | None:
+    """The mean over those of the files that are geometries and hold the filter's edges."""
+    found = []
+    for path in filter(is_geometry_file, paths):
+        if (edges_nm := _read_document(path).get(_EDGES)) is not None:
+            try:
+                found.append(_EDGES_TYPE.validate_python(edges_nm))
+            except ValidationError as error:
+                raise damaged(path, f"{_EDGES}: {error.errors()[0]['msg']}") from error
+    if not found:
+        return None
+    blue_nm, red_nm = np.mean(found, axis=0).tolist()
+    return blue_nm, red_nm
+
+
+def _read_document(path: Path) -> dict[str, object]:
     try:
         document = json.loads(decode_text(read_limited(path)))
     except (ValueError, RecursionError) as error:
@@ -65,8 +92,13 @@ def read_geometry(path: Path, shape: tuple[int, ...] | None) -> Dispersion:
         raise InputError(
             f"{path} has format version {version!r}, and this odis reads {VERSION}. Upgrade odis."
         )
+    return document
+
+
+def read_geometry(path: Path, shape: tuple[int, ...] | None) -> Dispersion:
+    """Refuses a geometry that was measured for frames of another `shape`."""
     try:
-        dispersion = Dispersion.model_validate(document.get("dispersion"))
+        dispersion = Dispersion.model_validate(_read_document(path).get("dispersion"))
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, ("dispersion", *fault["loc"])))

@@ -16,6 +16,7 @@ from odis_rig.calibrate.geometry.travel import (
     grid_request,
     record_scan,
 )
+from odis_rig.calibrate.geometry.uncertainty import Uncertainty
 from odis_rig.calibrate.keeping import Calibrated, keep_from_files
 from odis_rig.calibrate.recorded import read_lit
 from odis_rig.calibrate.recorder import Recorder
@@ -120,7 +121,10 @@ def fit_conjugate(source: Source, scan: Scan) -> Findings:
         figures.append(
             Estimate("backlash_um", "Backlash", backlash_mm * 1e3, backlash_error_mm * 1e3, "µm")
         )
-    figures += [*_repeatability(travel), travel.step_per_mm(grid)]
+    figures += [
+        *_repeatability(travel),
+        travel.step_per_mm(grid, Uncertainty.of(grid).step_error_px),
+    ]
     return Findings(
         ConjugateResult(
             position_mm=round(plane_mm, 4), backlash_mm=max(backlash_mm, 0) if both_ways else None

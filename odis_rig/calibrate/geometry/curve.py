@@ -36,8 +36,8 @@ class Curve:
         jacobian = np.array([[1, 0, 0], [0, 1 - bend, -step_px], [0, bend, step_px]])
         lines_nm = np.array(source.lines_nm)
         off_nm = lines_nm + (source.tolerance_nm if tolerance_nm is None else tolerance_nm)
-        errors_px = (_design(off_nm) - _design(lines_nm)) @ factors_px
-        moves = np.linalg.pinv(_design(lines_nm)) * errors_px
+        errors_px = (curve_design(off_nm) - curve_design(lines_nm)) @ factors_px
+        moves = np.linalg.pinv(curve_design(lines_nm)) * errors_px
         covariance = jacobian @ fit.covariance[:3, :3] @ jacobian.T + moves @ moves.T
         return cls(factors_px, covariance, lines_nm)
 
@@ -52,12 +52,12 @@ class Curve:
         return float(self.factors_px[2] / self.step_px[0]), float(np.sqrt(variance))
 
     def shifts_px(self, wavelengths_nm: Floats) -> Floats:
-        return np.asarray(_design(wavelengths_nm) @ self.factors_px)
+        return np.asarray(curve_design(wavelengths_nm) @ self.factors_px)
 
     def errors_px(self, wavelengths_nm: Floats) -> Floats:
         """With the error of the curve's form, which grows away from the lines."""
-        terms = _design(wavelengths_nm)
-        absorbed = terms @ np.linalg.pinv(_design(self.lines_nm)) @ flint_ripple(self.lines_nm)
+        terms = curve_design(wavelengths_nm)
+        absorbed = terms @ np.linalg.pinv(curve_design(self.lines_nm)) @ flint_ripple(self.lines_nm)
         form_px = (flint_ripple(wavelengths_nm) - absorbed) * self.step_px[0]
         return np.asarray(np.sqrt(((terms @ self.covariance) * terms).sum(axis=1) + form_px**2))
 
@@ -76,5 +76,6 @@ class Curve:
         return np.asarray(np.array([0, -fourth, squared]) / (squared + fourth) ** 2)
 
 
-def _design(wavelengths_nm: Floats) -> Floats:
+def curve_design(wavelengths_nm: Floats) -> Floats:
+    """(wavelength, factor): what turns a curve's factors into shifts."""
     return np.column_stack([np.ones(len(wavelengths_nm)), *curve_terms(wavelengths_nm)])

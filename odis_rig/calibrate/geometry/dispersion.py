@@ -1,14 +1,19 @@
 """The prism's geometry: its curve, how that varies over the field, and both sides of the plane."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from odis_rig.calibrate.findings import Findings
-from odis_rig.calibrate.geometry.filter_edges import with_filter_edges
+from odis_rig.calibrate.geometry.filter_edges import (
+    WhitePair,
+    measure_edges_nm,
+    record_white_pair,
+    shows_edges,
+)
 from odis_rig.calibrate.geometry.grid import GridFit, out_of_proportion
 from odis_rig.calibrate.geometry.mapping import FieldMap, map_field
 from odis_rig.calibrate.geometry.plausibility import check_lines
@@ -24,6 +29,7 @@ from odis_rig.calibrate.geometry.travel import (
     grid_request,
     record_scan,
 )
+from odis_rig.calibrate.geometry.uncertainty import Uncertainty
 from odis_rig.calibrate.keeping import Calibrated, Export, keep_from_files
 from odis_rig.calibrate.recorded import read_lit
 from odis_rig.calibrate.recorder import Recorder
@@ -40,10 +46,7 @@ _MAX_PAN_SPREAD_PX = 0.6
 _MAX_ASYMMETRY_PX = 1.5
 _NOTED_RESIDUAL_PX = 0.5
 _NOTED_BARE_PX = 300
-_UNCHECKED = (
-    "The uncertainties hold if the source's wavelengths are right. Recorded frames check the "
-    "curve's shape, but not its ends: a rig does that with the filter's edges."
-)
+_NOTED_DOUBT_PX = 0.25
 _SIDES = {"columns": ("left", "right"), "rows": ("up", "down")}
 
 
@@ -59,7 +62,7 @@ def measure_dispersion(
         by_light.append(frames)
     scan = Scan(plane_mm, stops, by_light)
     fitted = fit_scan(source, scan)
-    return with_filter_edges(recorder, fitted, _findings(scan, fitted))
+    return _findings(scan, fitted, partial(record_white_pair, recorder, fitted))
 
 
 def _far_stop(recorder: Recorder) -> list[tuple[float, bool]]:
@@ -72,25 +75,40 @@ def _far_stop(recorder: Recorder) -> list[tuple[float, bool]]:
 
 
 def dispersion_from_files(
-    source: Source, pans: Sequence[Path], dispersed: Sequence[Path], export: Export | None = None
+    source: Source,
+    pans: Sequence[Path],
+    dispersed: Sequence[Path],
+    export: Export | None = None,
+    *,
+    white_pan: Path | None = None,
+    white_dispersed: Path | None = None,
 ) -> Calibrated:
-    """One PAN and one dispersed file for each of the source's lights, from blue to red."""
+    """Measure the geometry from frames that other software recorded.
+
+    `pans` and `dispersed` hold one file for each of the source's lights, from blue to red.
+    `white_pan` and `white_dispersed` show the same grid at the same two planes in white light.
+    They give the filter's edges, which check the source's wavelengths.
+    """
     if not len(pans) == len(dispersed) == len(source.lights):
         count = "once" if len(source.lights) == 1 else "once for each filter, from blue to red"
         raise InputError(f"Give both `pan=` and `dispersed=`, each {count}.")
-    paths = [path for pair in zip(pans, dispersed, strict=True) for path in pair]
+    white_paths = [path for path in (white_pan, white_dispersed) if path]
+    if len(white_paths) == 1:
+        raise InputError("A white-light pair needs both `white_pan=` and `white_dispersed=`.")
+    paths = [path for pair in zip(pans, dispersed, strict=True) for path in pair] + white_paths
     frames = read_lit(paths)
-    scan = Scan(0.0, [Stop(1.0)], list(zip(frames[::2], frames[1::2], strict=True)))
-    findings = fit_dispersion(source, scan)
-    notes = (*findings.notes, _UNCHECKED)
-    return keep_from_files(replace(findings, notes=notes), paths, export)
+    pairs = list(zip(frames[::2], frames[1::2], strict=True))
+    white = pairs.pop() if white_paths else None
+    findings = fit_dispersion(source, Scan(0.0, [Stop(1.0)], pairs), white)
+    return keep_from_files(findings, paths, export)
 
 
-def fit_dispersion(source: Source, scan: Scan) -> Findings:
-    return _findings(scan, fit_scan(source, scan))
+def fit_dispersion(source: Source, scan: Scan, white: WhitePair | None = None) -> Findings:
+    return _findings(scan, fit_scan(source, scan), lambda: white)
 
 
-def _findings(scan: Scan, fitted: ScanFit) -> Findings:
+def _findings(scan: Scan, fitted: ScanFit, white_pair: Callable[[], WhitePair | None]) -> Findings:
+    """`white_pair` is called only once the lines have passed their own checks."""
     grid, travel, source = fitted.grid, fitted.travel, fitted.grid.source
     lit_nm = _BANDS_NM.clip(*source.span_nm)
     if (worst_px := grid.curve(0).errors_px(lit_nm).max()) > _MAX_FIT_ERROR_PX:
@@ -102,9 +120,7 @@ def _findings(scan: Scan, fitted: ScanFit) -> Findings:
     curve = field.dispersion
     check_lines(grid, curve)
     result = DispersionResult(dispersion=curve)
-    step, *figures = *_curve_figures(curve, grid), *_field_figures(field, grid)
-    panels = [profile_panel(grid), curve_panel(curve, grid), *field_panels(field)]
-    notes = _notes(field, source)
+    figures, panels, notes = _field_figures(field, grid), field_panels(field), _notes(field, source)
     if travel:
         _check_pan_plane(travel, scan)
         far_side = None
@@ -125,23 +141,74 @@ def _findings(scan: Scan, fitted: ScanFit) -> Findings:
             backlash_mm=travel.backlash_mm[0],
             far_side=far_side,
         )
-        figures.insert(0, travel.step_per_mm(grid))
         panels.append(travel.panel())
-    return Findings(result, (step, *figures), tuple(panels), tuple(notes))
+
+    white = white_pair() if shows_edges(curve) else None
+    if edges_nm := white and measure_edges_nm(grid, curve, white):
+        figures += [
+            Estimate("blue_edge_nm", "Filter's blue edge", edges_nm[0], unit="nm"),
+            Estimate("red_edge_nm", "Filter's red edge", edges_nm[1], unit="nm"),
+        ]
+    uncertainty = Uncertainty.of(grid, edges_nm)
+    step, *shifts = _curve_figures(curve, grid, uncertainty)
+    per_mm = [travel.step_per_mm(grid, uncertainty.step_error_px)] if travel else []
+    notes += _uncertainty_notes(uncertainty, source)
+    if edges_nm is None:
+        notes.append(_without_edges(curve, on_a_rig=travel is not None))
+    return Findings(
+        result.model_copy(update={"filter_edges_nm": edges_nm}),
+        (step, *per_mm, *shifts, *figures),
+        (profile_panel(grid), curve_panel(curve, source, uncertainty), *panels),
+        tuple(notes),
+    )
 
 
-def _curve_figures(curve: Dispersion, grid: GridFit) -> list[Estimate]:
+def _uncertainty_notes(uncertainty: Uncertainty, source: Source) -> list[str]:
+    """Where a mistake that would not show makes up much of the stated uncertainty."""
+    stated_px, own_px = (one.errors_px(_BANDS_NM) for one in (uncertainty, uncertainty.curve))
+    if (stated_px - own_px).max() <= _NOTED_DOUBT_PX:
+        return []
+    if source.typed:
+        mistake = "one wavelength that is a few nanometres wrong"
+        weakest_nm = _BANDS_NM[stated_px.argmax()]
+        nearest_nm = min(source.lines_nm, key=lambda line_nm: abs(line_nm - weakest_nm))
+        remedy = f" To reduce it, add a line 20 to 40 nm from the one at {nearest_nm:g} nm."
+    else:
+        mistake, remedy = "a lamp whose lines all lie a few nanometres from the listed ones", ""
+    return [
+        f"The stated uncertainty reaches {stated_px.max():.2f} px, because these frames cannot "
+        f"rule out {mistake}. If every wavelength is right within {source.tolerance_nm:g} nm, it "
+        f"is at most {own_px.max():.2f} px.{remedy}"
+    ]
+
+
+def _without_edges(curve: Dispersion, *, on_a_rig: bool) -> str:
+    if not shows_edges(curve):
+        cause, remedy = "do not show in so short a spectrum", "use a longer travel"
+    elif on_a_rig:
+        cause = "were not seen, because the light was not changed to white"
+        remedy = "run the routine in a terminal, where it waits for the change of lamp"
+    else:
+        cause = "were not measured"
+        remedy = "record the same grid in white light, and give `white_pan=` and `white_dispersed=`"
+    return (
+        f"The filter's edges {cause}. They have not checked the curve, and cannot correct later "
+        f"captures. To check the wavelengths and reduce the uncertainty, {remedy}."
+    )
+
+
+def _curve_figures(curve: Dispersion, grid: GridFit, uncertainty: Uncertainty) -> list[Estimate]:
     step_px, (first_nm, last_nm) = curve.mean_step_px, grid.source.span_nm
     blue_side, red_side = _SIDES[curve.axis][:: 1 if step_px > 0 else -1]
 
     def shift(key: str, label: str, at_nm: float) -> Estimate:
-        error_px = grid.curve().errors_px(np.array([at_nm]))[0]
+        error_px = uncertainty.errors_px(np.array([at_nm], np.float64))[0]
         label += " (extrapolated)" * (not first_nm <= at_nm <= last_nm)
         return Estimate(key, label, float(curve.shift_px(at_nm)), error_px, "px")
 
     return [
         Estimate(
-            "mean_step_px", "Mean step", abs(step_px), grid.curve().step_px[1], "px per 10 nm"
+            "mean_step_px", "Mean step", abs(step_px), uncertainty.step_error_px, "px per 10 nm"
         ),
         Estimate("axis", "Dispersed over the", curve.axis),
         Estimate("blue_towards", "Blue lands", blue_side),

@@ -23,10 +23,12 @@ def dispersion_export(path: Path, *, overwrite: bool, inputs: Sequence[Path] = (
 
     def export(findings: Findings) -> list[str]:
         assert isinstance(findings.result, DispersionResult)
+        curve, edges_nm = findings.result.dispersion, findings.result.filter_edges_nm
         if path.suffix.lower() == ".json":
-            write_geometry(findings.result.dispersion, path, overwrite=overwrite)
+            write_geometry(curve, path, overwrite=overwrite, filter_edges_nm=edges_nm)
             return []
-        return _export_table(findings.result.dispersion, path, overwrite)
+        notes = _export_table(curve, path, overwrite)
+        return notes + [f"A table leaves out the filter's edges. {_WHOLE}"] * bool(edges_nm)
 
     return export
 

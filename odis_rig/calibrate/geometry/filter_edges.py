@@ -1,20 +1,22 @@
 """The filter's edges under white light: a check of the curve, and every capture's reference."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from odis_rig.calibrate.findings import Findings
+from odis_rig.calibrate.geometry.grid import GridFit
 from odis_rig.calibrate.geometry.openings import cleaned, lit
-from odis_rig.calibrate.geometry.sources import Source
+from odis_rig.calibrate.geometry.plausibility import SIGMAS
 from odis_rig.calibrate.geometry.travel import ScanFit
+from odis_rig.calibrate.geometry.uncertainty import FILTER_TOLERANCE_NM, Uncertainty
 from odis_rig.calibrate.geometry.white_streak import white_ends_nm
 from odis_rig.calibrate.recorder import Recorder, Request
-from odis_rig.core.calibration_record import DispersionResult, Estimate
+from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.measurement import DispersedFrame
+from odis_rig.core.values import Floats
 from odis_rig.quality.edges import LEAST_SPREAD_PX, NAMED_EDGES_NM, find_edges
 
+WhitePair = tuple[Floats, Floats]
+"""The PAN frame and the dispersed frame of the same grid in white light."""
 _WHITE_LIGHT = Request(
     "Leave the grid in place. Light it with a white LED, daylight or halogen, and no filter.",
     "pinholes",
@@ -22,30 +24,39 @@ _WHITE_LIGHT = Request(
     white=True,
 )
 _SAME_LIGHT = 0.9
-_FILTER_TOLERANCE_NM = 5.0
 _CURVE_TOLERANCE_NM = (1.5, 3.0)
 """What a sound curve may be off by at each end, where a pixel is 1.6 and 7.6 nm."""
 
 
-def with_filter_edges(recorder: Recorder, fitted: ScanFit, findings: Findings) -> Findings:
-    """Refuses a curve that puts them where no filter of their names has them."""
-    source, result = fitted.grid.source, findings.result
-    assert isinstance(result, DispersionResult)
-    curve = result.dispersion
-    if abs(np.diff(curve.shift_px(NAMED_EDGES_NM))[0]) < LEAST_SPREAD_PX:
-        return _unchecked(findings, "The filter's edges do not show in so short a spectrum")
+def shows_edges(curve: Dispersion) -> bool:
+    return bool(abs(np.diff(curve.shift_px(NAMED_EDGES_NM))[0]) >= LEAST_SPREAD_PX)
+
+
+def record_white_pair(recorder: Recorder, fitted: ScanFit) -> WhitePair | None:
+    """None where the light was not changed, as with nobody at the rig."""
     pans, shifted, exposure_s = recorder.at_both_planes(_WHITE_LIGHT, None)
-    pan, dispersed = cleaned(
-        recorder.signal(pans, exposure_s), [recorder.signal(shifted, exposure_s)]
-    )
-    if np.corrcoef(lit(fitted.frames[0][-1]).ravel(), dispersed.ravel())[0, 1] > _SAME_LIGHT:
-        if source.is_lamp:  # Only the edges can vouch for a lamp's lines.
-            raise CalibrationError(
-                f"The grid is still lit by {source.name}, and the last step needs white light. "
-                "Run the routine in a terminal, where it waits for the change of lamp."
-            )
-        return _unchecked(findings, "With no white light, the filter's edges were not seen")
-    ends_nm = _checked(white_ends_nm(fitted.grid.landings, curve, pan, dispersed), source)
+    pair = recorder.signal(pans, exposure_s), recorder.signal(shifted, exposure_s)
+    dispersed = cleaned(pair[0], pair[1:])[1]
+    if np.corrcoef(lit(fitted.frames[0][-1]).ravel(), dispersed.ravel())[0, 1] <= _SAME_LIGHT:
+        return pair
+    if (source := fitted.grid.source).is_lamp:  # Only the edges can vouch for a lamp's lines.
+        raise CalibrationError(
+            f"The grid is still lit by {source.name}, and the last step needs white light. "
+            "Run the routine in a terminal, where it waits for the change of lamp."
+        )
+    return None
+
+
+def measure_edges_nm(grid: GridFit, curve: Dispersion, white: WhitePair) -> tuple[float, float]:
+    """Refuses a curve that puts them where no filter of their names has them."""
+    pan, dispersed = cleaned(white[0], white[1:])
+    ends_nm = white_ends_nm(grid.landings, curve, pan, dispersed)
+    if ends_nm is None:
+        raise CalibrationError(
+            "The white light's spectrum is not smooth between two edges. Use a white LED, "
+            "daylight or a halogen lamp, with no other light, and leave the grid as it was."
+        )
+    _check_wavelengths(grid, ends_nm)
 
     # Captures are judged by this estimator, so its values are kept wherever it has sound ones.
     edges = find_edges(pan, DispersedFrame(dispersed, np.ones(pan.shape, bool), dispersion=curve))
@@ -54,31 +65,25 @@ def with_filter_edges(recorder: Recorder, fitted: ScanFit, findings: Findings) -
         edge.wavelength_nm if edge and abs(edge.wavelength_nm - end_nm) <= off_nm else end_nm
         for edge, end_nm, off_nm in both
     )
-    figures = (
-        Estimate("blue_edge_nm", "Filter's blue edge", blue_nm, unit="nm"),
-        Estimate("red_edge_nm", "Filter's red edge", red_nm, unit="nm"),
-    )
-    result = result.model_copy(update={"filter_edges_nm": (blue_nm, red_nm)})
-    return replace(findings, result=result, figures=(*findings.figures, *figures))
+    return blue_nm, red_nm
 
 
-def _checked(ends_nm: tuple[float, float] | None, source: Source) -> tuple[float, float]:
-    if ends_nm is None:
-        raise CalibrationError(
-            "The white light's spectrum is not smooth between two edges. Use a white LED, "
-            "daylight or a halogen lamp, with no other light, and leave the grid as it was."
-        )
+def _check_wavelengths(grid: GridFit, ends_nm: tuple[float, float]) -> None:
+    """A wrong line can pass the edges and the curve's shape one by one, and fail both together."""
     off_nm = abs(np.subtract(ends_nm, NAMED_EDGES_NM)) - _CURVE_TOLERANCE_NM
-    if off_nm.max() > _FILTER_TOLERANCE_NM:
+    if off_nm.max() > FILTER_TOLERANCE_NM:
         raise CalibrationError(
             f"The curve puts the filter's edges at {ends_nm[0]:.0f} and {ends_nm[1]:.0f} nm, and "
-            f"they lie within {_FILTER_TOLERANCE_NM:g} nm of {NAMED_EDGES_NM[0]} and "
-            f"{NAMED_EDGES_NM[1]}. So the lines are not those of {source.name}, or a further "
-            "filter is in the light. Check the wavelengths, or use another lamp."
+            f"they lie within {FILTER_TOLERANCE_NM:g} nm of {NAMED_EDGES_NM[0]} and "
+            f"{NAMED_EDGES_NM[1]}. So the lines are not those of {grid.source.name}, or the white "
+            "light had a further filter or another travel. Check the wavelengths and the lamps."
         )
-    return ends_nm
-
-
-def _unchecked(findings: Findings, cause: str) -> Findings:
-    note = f"{cause}. They have not checked the curve, and cannot correct later captures."
-    return replace(findings, notes=(*findings.notes, note))
+    sizes = [(one.line_nm, *one.size_nm) for one in Uncertainty.of(grid, ends_nm).mistakes]
+    if wrong := [one for one in sizes if abs(one[1]) > SIGMAS * one[2]]:
+        line_nm, size_nm, _ = max(wrong, key=lambda one: abs(one[1]) / one[2])
+        raise CalibrationError(
+            f"The filter's edges, at {ends_nm[0]:.0f} and {ends_nm[1]:.0f} nm, and the curve's "
+            "shape together show that a wavelength is wrong. The frames fit best if the line "
+            f"given as {line_nm:g} nm lies about {abs(size_nm):.0f} nm "
+            f"{'higher' if size_nm > 0 else 'lower'}. Check each wavelength."
+        )

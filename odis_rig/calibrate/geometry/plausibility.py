@@ -1,5 +1,7 @@
 """Whether the lines that were fitted are the ones that the source was said to have."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import fft
 
@@ -10,8 +12,9 @@ from odis_rig.calibrate.geometry.streak import FREQUENCIES, shifts_px, transfers
 from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.dispersion import PIVOT_NM, Dispersion
 from odis_rig.core.errors import CalibrationError
+from odis_rig.core.values import Floats, Mask
 
-_SIGMAS = 2.5
+SIGMAS = 2.5
 _MAX_OFFSET_SHARE = 0.2
 """Of the spectrum's length. It allows a prism that leaves 589 nm undeviated."""
 _HALF_SENSOR_PX = 1024
@@ -27,12 +30,17 @@ def check_lines(grid: GridFit, curve: Dispersion) -> None:
             f"The lines of {source.name} do not lie on one curve: they miss the best by up to "
             f"{miss_px:.1f} px. Check each wavelength."
         )
-    if source.has_a_line_to_spare or (_bends_like_glass(grid) and _is_direct(curve)):
+    # A spare line vouches for other glass, or for a prism that deviates. A curve that needs both
+    # is a mirrored one, which can fit a wrong wavelength better than the true curve does.
+    spare, like_glass = source.has_a_line_to_spare, bends_like_glass(grid)
+    is_direct = _is_direct(curve, anywhere=like_glass)
+    if spare + like_glass + is_direct >= 2:
         return
     advice = (
         "Check that this is the lamp, or describe the source with `lines=` or `spectrum=`."
         if source.is_lamp
-        else "Check each wavelength. If they are right, add a fourth line between them."
+        else "Check each wavelength."
+        + " If they are right, add a fourth line between them." * (not spare)
     )
     raise CalibrationError(
         f"The spots' spectra do not show the lines of {source.name}: only a curve unlike any "
@@ -40,33 +48,55 @@ def check_lines(grid: GridFit, curve: Dispersion) -> None:
     )
 
 
-def _bends_like_glass(grid: GridFit) -> bool:
+def bends_like_glass(grid: GridFit) -> bool:
     bend, error = Curve.of(grid.fit, grid.source).bend
-    return bool(abs(bend - np.clip(bend, *GLASS_BENDS)) <= _SIGMAS * error)
+    return bool(abs(bend - np.clip(bend, *GLASS_BENDS)) <= SIGMAS * error)
 
 
-def _is_direct(curve: Dispersion) -> bool:
-    """Whether the middle of the band stays near its place on the axis, wherever that may be."""
+def _is_direct(curve: Dispersion, *, anywhere: bool) -> bool:
+    """Whether the middle of the band stays near its place on the optical axis.
+
+    That is taken to pass through the frame's centre, or else `anywhere` through the sensor.
+    """
     assert curve.field is not None
     rows, columns = curve.field.lattice
-    stretch_px = _HALF_SENSOR_PX * abs(np.mean(curve.magnification(columns, rows)) - 1)
+    stretch_px = anywhere * _HALF_SENSOR_PX * abs(np.mean(curve.magnification(columns, rows)) - 1)
     length_px = abs(curve.mean_step_px) * (BAND_COUNT - 1)
     return bool(abs(curve.shift_px(PIVOT_NM)) <= _MAX_OFFSET_SHARE * length_px + stretch_px)
 
 
 def _worst_miss_px(grid: GridFit) -> float:
     """How far a line lies from the curve, where that is more than its tolerance explains."""
-    fit, worst_px = grid.fit, 0.0
+    lines_nm, misses_px, errors_px, alone = line_misses(grid)
+    places_px, moved_px = (
+        shifts_px(grid.fit.parameters, lines_nm + off_nm)
+        for off_nm in (0, grid.source.tolerance_nm)
+    )
+    allowed_px = _MAX_LINE_MISS_PX + abs(moved_px - places_px) + SIGMAS * errors_px
+    return float(abs(misses_px[alone & (abs(misses_px) > allowed_px)]).max(initial=0))
+
+
+class LineMisses(NamedTuple):
+    lines_nm: Floats
+    misses_px: Floats
+    """Where each line's light lies, less the fitted curve's shift there."""
+    errors_px: Floats
+    alone: Mask
+    """Whether the line is resolved from the others that shine with it."""
+
+
+def line_misses(grid: GridFit) -> LineMisses:
+    """For a source that is described line by line."""
+    fit, by_light = grid.fit, []
     for streak, strengths, modelled in zip(grid.streaks, fit.strengths, fit.modelled, strict=True):
         light = streak.light
-        lines_nm = light.parts @ light.wavelengths_nm / light.parts.sum(axis=1)
-        spectra = strengths[:, None] * light.parts @ transfers(fit.parameters, light.wavelengths_nm)
+        parts = light.parts[: light.known]
+        lines_nm = parts @ light.wavelengths_nm / parts.sum(axis=1)
+        spectra = strengths[: light.known, None] * parts
+        spectra = spectra @ transfers(fit.parameters, light.wavelengths_nm)
         moved = fft.irfft(spectra * fft.rfft(streak.spot) * -2j * np.pi * FREQUENCIES)
         misses = regress(list(moved[:, fit.cell]), streak.observed[fit.cell] - modelled)
         places_px = shifts_px(fit.parameters, lines_nm)
         alone = (abs(places_px - places_px[:, None]) < _RESOLVED_PX).sum(axis=1) == 1
-        loose_px = abs(shifts_px(fit.parameters, lines_nm + grid.source.tolerance_nm) - places_px)
-        allowed_px = _MAX_LINE_MISS_PX + loose_px + _SIGMAS * misses.uncertainties
-        wrong = alone & (abs(misses.values) > allowed_px)
-        worst_px = abs(misses.values[wrong]).max(initial=worst_px)
-    return float(worst_px)
+        by_light.append((lines_nm, misses.values, misses.uncertainties, alone))
+    return LineMisses(*map(np.concatenate, zip(*by_light, strict=True)))

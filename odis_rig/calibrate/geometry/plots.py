@@ -6,6 +6,8 @@ from odis_rig.calibrate.findings import Panel, Trace
 from odis_rig.calibrate.geometry.grid import GridFit
 from odis_rig.calibrate.geometry.mapping import FieldMap
 from odis_rig.calibrate.geometry.openings import OFFSETS_PX
+from odis_rig.calibrate.geometry.sources import Source
+from odis_rig.calibrate.geometry.uncertainty import Uncertainty
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import PIVOT_NM, Dispersion
 from odis_rig.core.values import Floats
@@ -24,14 +26,14 @@ def profile_panel(grid: GridFit) -> Panel:
     return Panel("Mean dispersed spot", "Shift (px)", "Share of the spot's light", traces)
 
 
-def curve_panel(curve: Dispersion, grid: GridFit) -> Panel:
-    lines_nm, error_px = grid.source.lines_nm, grid.curve().errors_px(_BANDS_NM).max()
+def curve_panel(curve: Dispersion, source: Source, uncertainty: Uncertainty) -> Panel:
+    lines_nm, error_px = source.lines_nm, uncertainty.errors_px(_BANDS_NM).max()
     traces = (
         Trace("main lines", lines_nm, curve.shift_px(lines_nm), "points"),
         Trace(f"fit, uncertain by up to {error_px:.2f} px", _BANDS_NM, curve.shift_px(_BANDS_NM)),
     )
     labels = "Curve at the centre", "Wavelength (nm)", "Shift (px)"
-    return Panel(*labels, traces, marked=grid.source.unlit_nm, marked_label="extrapolated")
+    return Panel(*labels, traces, marked=source.unlit_nm, marked_label="extrapolated")
 
 
 def field_panels(field: FieldMap) -> list[Panel]:

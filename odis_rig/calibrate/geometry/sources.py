@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +58,8 @@ class Source:
     """The lines that a fit can rest on."""
     tolerance_nm: float
     """How well their wavelengths are known."""
+    typed: bool = False
+    """Whether the user gave the wavelengths one by one, so that any one of them may be wrong."""
 
     def __post_init__(self) -> None:
         distinct = self._distinct_nm
@@ -155,10 +157,13 @@ def _read_list(given: Wavelengths, option: str, most: int) -> LineList:
 def _lines(listed: LineList) -> Source:
     names = ",".join(f"{line_nm:g}" for line_nm in listed.wavelengths_nm.clip(450, 650))
     if listed.strengths is not None and len(listed.strengths):
-        return _lamp("the listed source", listed, simulated_lamp=f"lasers:{names}")
+        lamp = _lamp("the listed source", listed, simulated_lamp=f"lasers:{names}")
+        return replace(lamp, typed=True)
     wavelengths_nm, parts = _line_parts(listed)
     light = Light(wavelengths_nm, parts, len(parts), False, f"lasers:{names}")
-    return Source("the listed source", (light,), tuple(listed.wavelengths_nm), tolerance_nm=0.3)
+    return Source(
+        "the listed source", (light,), tuple(listed.wavelengths_nm), tolerance_nm=0.3, typed=True
+    )
 
 
 def _lamp(name: str, listed: LineList, *, simulated_lamp: str) -> Source:
@@ -180,7 +185,7 @@ def _filters(listed: LineList, width_nm: float) -> Source:
     centres_nm = listed.wavelengths_nm
     widths_nm = np.full_like(centres_nm, width_nm) if listed.widths_nm is None else listed.widths_nm
     lights = tuple(map(_filtered, centres_nm, widths_nm))
-    return Source("the band-pass filters", lights, tuple(centres_nm), tolerance_nm=1.0)
+    return Source("the band-pass filters", lights, tuple(centres_nm), tolerance_nm=1.0, typed=True)
 
 
 def _filtered(centre_nm: float, width_nm: float) -> Light:

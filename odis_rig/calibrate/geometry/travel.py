@@ -48,11 +48,11 @@ class TravelFit:
     returning_zero_mm: tuple[float, float]
     backlash_mm: tuple[float, float]
 
-    def step_per_mm(self, grid: GridFit) -> Estimate:
+    def step_per_mm(self, grid: GridFit, step_error_px: float) -> Estimate:
         """Every stop is measured with the grid's curve, so all of them share its uncertainty."""
-        step_px, error_px = grid.curve().step_px
+        step_px = grid.curve().step_px[0]
         slope, scatter = np.multiply(self.step_px_per_mm, step_px / grid.fit.parameters[STEP])
-        error = float(np.hypot(scatter, slope * error_px / step_px))
+        error = float(np.hypot(scatter, slope * step_error_px / step_px))
         label = "Step per mm of travel"
         return Estimate("step_px_per_mm", label, abs(slope), error, "px per 10 nm")
 

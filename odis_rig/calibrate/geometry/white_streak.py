@@ -39,6 +39,8 @@ def white_ends_nm(
     cell = (first_px - slack_px <= OFFSETS_PX) & (last_px + slack_px >= OFFSETS_PX)
     lines = fft.irfft((spots[:, None] * moves).sum(axis=0))[:, cell]
     observed = landed.profiles(dispersed).sums.sum(axis=0)[cell]
+    if not observed.any():
+        return None
     parts = BSpline.design_matrix(_GRID_NM, _KNOTS_NM, 2).toarray().T
     weights = 1 / np.sqrt(observed.clip(0) + 0.02 * abs(observed).max() + 1e-30)
     stray = np.ones_like(observed)
@@ -51,7 +53,7 @@ def white_ends_nm(
             observed * weights,
         )
         left = design @ optimize.nnls(design, target, maxiter=1000)[0] - target
-        return np.asarray(left / (np.linalg.norm(target) or 1))
+        return np.asarray(left / np.linalg.norm(target))
 
     tried_nm = np.reshape(np.meshgrid(*_TRIED_NM), (2, -1)).T
     start_nm = min(tried_nm, key=lambda ends_nm: float(np.linalg.norm(residuals(ends_nm))))

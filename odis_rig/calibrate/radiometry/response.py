@@ -24,7 +24,7 @@ from odis_rig.core.calibration_record import Estimate, ResponseResult
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
-from odis_rig.files.geometry_file import read_optics
+from odis_rig.files.geometry_file import read_filter_edges_nm, read_optics
 from odis_rig.files.tables.spectra import read_covering_spectrum
 from odis_rig.files.tables.tile import read_tile
 
@@ -111,7 +111,8 @@ def response_from_files(
 ) -> Calibrated:
     frames = read_above_black(pan, dispersed, black_level_dn)
     curve = read_optics(table, axis, frames[0].shape)
-    findings = fit_response(*frames, curve, exposure_s, reference, lux=lux)
+    edges_nm = read_filter_edges_nm([table])
+    findings = fit_response(*frames, curve, exposure_s, reference, edges_nm, lux=lux)
     return keep_from_files(findings, [pan, dispersed, table])
 
 

@@ -23,6 +23,7 @@ from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats, Pixels, check_fields
 from odis_rig.files.frames import read_frame, read_frames
 from odis_rig.files.frames.stated_optics import check_one_each, stated_optics
+from odis_rig.files.geometry_file import read_filter_edges_nm
 from odis_rig.files.inputs import check_frame_count
 from odis_rig.files.ome import stored_kind
 from odis_rig.files.pair_file import read_pair
@@ -129,6 +130,7 @@ def read_foreign_pair(given: ForeignFrames) -> Pair:
     values = CalibrationValues(
         dispersion=first,
         further_dispersions=tuple(further),
+        filter_edges_nm=read_filter_edges_nm(given.dispersion_files),
         black_level_dn=black_level_dn,
         clip_level_dn=float(linear(clip_level_dn)) if clip_level_dn else None,
         noise=noise,
@@ -161,6 +163,7 @@ def _overridden(pair: Pair, given: ForeignFrames) -> Pair:
             _optics_source(given),
             dispersion=first,
             further_dispersions=tuple(further),
+            filter_edges_nm=read_filter_edges_nm(given.dispersion_files),
         )
     if given.black_level_dn is not None:
         merged = merged.with_part(Part.BLACK_LEVEL, "given", black_level_dn=given.black_level_dn)

@@ -1,0 +1,124 @@
+"""The curve's uncertainty, with every mistake in the source's wavelengths that would not show.
+
+Three lines fix the curve's three factors, so a wrong wavelength fits as well as the right one.
+The curve is therefore fitted again for each possible mistake, with its size as a further unknown.
+Only the other lines, the shape that glasses give, and the filter's edges then limit that size.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from odis_rig.calibrate.geometry.curve import GLASS_BENDS, Curve, curve_design
+from odis_rig.calibrate.geometry.grid import GridFit
+from odis_rig.calibrate.geometry.plausibility import bends_like_glass, line_misses
+from odis_rig.calibrate.geometry.streak import flint_ripple
+from odis_rig.core.values import Floats
+from odis_rig.quality.edges import NAMED_EDGES_NM
+
+FILTER_TOLERANCE_NM = 5.0
+"""How far a filter's edge may lie from its name."""
+_EDGE_ERROR_NM = 0.8
+_MISTAKE_NM = 5.0
+"""The standard deviation of a mistake, before the frames are seen."""
+_STEP = np.array([0.0, 1, 1, 0, 0])
+_RIPPLE, _SIZE = 3, 4
+"""A refit's unknowns are the curve's three factors, the flint's ripple and the mistake's size."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mistake:
+    """The refit in which one wavelength is wrong, or all of a lamp's alike."""
+
+    line_nm: float | None
+    changes: Floats
+    """Of the unknowns, from those of the reported curve."""
+    covariance: Floats
+
+    @property
+    def size_nm(self) -> tuple[float, float]:
+        """The true wavelength less the given one, and its uncertainty."""
+        return float(self.changes[_SIZE]), float(np.sqrt(self.covariance[_SIZE, _SIZE]))
+
+    def rms_of(self, terms: Floats) -> Floats:
+        """The reported curve's RMS error in each row's sum of the unknowns."""
+        variances = ((terms @ self.covariance) * terms).sum(axis=-1)
+        return np.asarray(np.sqrt((terms @ self.changes) ** 2 + variances))
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """One standard deviation, under the mistake that matters most for each value."""
+
+    curve: Curve
+    mistakes: tuple[Mistake, ...]
+
+    @classmethod
+    def of(cls, grid: GridFit, edges_nm: tuple[float, float] | None = None) -> "Uncertainty":
+        """`edges_nm` are where the curve puts the filter's edges, if they were seen."""
+        source, curve = grid.source, grid.curve()
+        if edges_nm and not source.typed:  # Another lamp would have put them far out of place.
+            return cls(curve, ())
+        lines_nm = np.array(source.lines_nm)
+        lines, misses, errors = _line_equations(grid, curve)
+        others = _other_equations(grid, curve, edges_nm)
+        mistakes = []
+        for line_nm in source.lines_nm if source.typed else (None,):
+            wrong = lines_nm == line_nm if line_nm else True
+            lines[:, _SIZE] = wrong * _slopes_px_per_nm(curve, lines_nm)
+            system = np.vstack([np.c_[lines, misses] / errors[:, None], others])
+            inverse = np.linalg.pinv(system[:, :-1])
+            mistakes.append(Mistake(line_nm, inverse @ system[:, -1], inverse @ inverse.T))
+        return cls(curve, tuple(mistakes))
+
+    def errors_px(self, wavelengths_nm: Floats) -> Floats:
+        by_mistake = (one.rms_of(_terms(wavelengths_nm)) for one in self.mistakes)
+        return np.asarray(np.max([self.curve.errors_px(wavelengths_nm), *by_mistake], axis=0))
+
+    @property
+    def step_error_px(self) -> float:
+        return max([self.curve.step_px[1], *(float(one.rms_of(_STEP)) for one in self.mistakes)])
+
+
+def _terms(wavelengths_nm: Floats) -> Floats:
+    """(wavelength, unknown): what turns a refit's unknowns into shifts."""
+    ripple = flint_ripple(wavelengths_nm)
+    return np.column_stack([curve_design(wavelengths_nm), ripple, np.zeros_like(ripple)])
+
+
+def _slopes_px_per_nm(curve: Curve, wavelengths_nm: Floats) -> Floats:
+    return curve.shifts_px(wavelengths_nm + 0.5) - curve.shifts_px(wavelengths_nm - 0.5)
+
+
+def _line_equations(grid: GridFit, curve: Curve) -> tuple[Floats, Floats, Floats]:
+    """For each main line: its terms, how far it lies from `curve`, and the error of that."""
+    source, lines_nm = grid.source, np.array(grid.source.lines_nm)
+    fitted = Curve.of(grid.fit, source, tolerance_nm=0)
+    misses_px = fitted.shifts_px(lines_nm) - curve.shifts_px(lines_nm)
+    errors_px = fitted.errors_px(lines_nm)
+    if source.typed:
+        seen = line_misses(grid)
+        own = abs(seen.lines_nm - lines_nm[:, None]).argmin(axis=1)
+        misses_px, errors_px = misses_px + seen.misses_px[own], seen.errors_px[own]
+    loose_px = source.tolerance_nm * _slopes_px_per_nm(curve, lines_nm)
+    return _terms(lines_nm), misses_px, np.hypot(errors_px, loose_px)
+
+
+def _other_equations(grid: GridFit, curve: Curve, edges_nm: tuple[float, float] | None) -> Floats:
+    """Rows of the terms and then the observed value, each divided by its error.
+
+    A value that is only known to lie in a range enters with the range's standard deviation.
+    """
+    unknown, step_px = np.eye(_SIZE + 2), curve.step_px[0]
+    rows = [unknown[_RIPPLE] / step_px, unknown[_SIZE] / _MISTAKE_NM]
+    if bends_like_glass(grid):  # Otherwise a fourth line has shown that it is another glass.
+        bend, spread = np.mean(GLASS_BENDS), np.ptp(GLASS_BENDS) / 12**0.5
+        off_px = (bend - curve.bend[0]) * step_px
+        rows.append(np.array([0, -bend, 1 - bend, 0, 0, off_px]) / (spread * step_px))
+    if edges_nm:
+        named_nm = np.array(NAMED_EDGES_NM, np.float64)
+        edges_off_px = curve.shifts_px(np.array(edges_nm)) - curve.shifts_px(named_nm)
+        error_nm = np.hypot(FILTER_TOLERANCE_NM / 3**0.5, _EDGE_ERROR_NM)
+        errors_px = error_nm * _slopes_px_per_nm(curve, named_nm)
+        rows += list(np.c_[_terms(named_nm), edges_off_px] / errors_px[:, None])
+    return np.array(rows)
