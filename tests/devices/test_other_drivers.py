@@ -82,7 +82,7 @@ def test_micro_manager_without_its_extra_says_how_to_install_it(workshop, monkey
     monkeypatch.setitem(sys.modules, "pymmcore_plus", None)
     shop = workshop()
     shop.change("camera", driver="micromanager", config_file=__file__)
-    with pytest.raises(DeviceError, match=r"odis-rig\[micromanager\]"):
+    with pytest.raises(DeviceError, match=r'clone.*install "\.\[micromanager\]"'):
         open_camera(shop.profile.camera, shop.clock)
 
 

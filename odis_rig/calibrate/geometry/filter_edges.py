@@ -73,8 +73,8 @@ def _check_wavelengths(grid: GridFit, ends_nm: tuple[float, float]) -> None:
     off_nm = abs(np.subtract(ends_nm, NAMED_EDGES_NM)) - _CURVE_TOLERANCE_NM
     if off_nm.max() > FILTER_TOLERANCE_NM:
         raise CalibrationError(
-            f"The curve puts the filter's edges at {ends_nm[0]:.0f} and {ends_nm[1]:.0f} nm, and "
-            f"they lie within {FILTER_TOLERANCE_NM:g} nm of {NAMED_EDGES_NM[0]} and "
+            f"The curve puts the filter's edges at {ends_nm[0]:.0f} and {ends_nm[1]:.0f} nm, but "
+            f"they must lie within {FILTER_TOLERANCE_NM:g} nm of {NAMED_EDGES_NM[0]} and "
             f"{NAMED_EDGES_NM[1]}. So the lines are not those of {grid.source.name}, or the white "
             "light had a further filter or another travel. Check the wavelengths and the lamps."
         )
