@@ -1,6 +1,8 @@
-"""How often a stale white reference is refused, and a good one, on simulated rigs.
+"""What becomes of a capture whose light has changed since the white reference, on simulated rigs.
 
-`--cubes` names a folder of .npz cubes to show in place of the simulator's own scenes.
+Each capture is taken twice: with the white tile in the frame, and without it but with a reference
+that still counts. `--cubes` names a folder of .npz cubes to show in place of the
+simulator's own scenes.
 """
 
 from collections import Counter
@@ -14,15 +16,21 @@ from scipy import ndimage
 
 from odis_rig.acquire.planes import Planes, Positioner
 from odis_rig.calibrate.radiometry.response import fit_response, read_white_reference
+from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.calibration import Part, Response
 from odis_rig.core.errors import CalibrationError, UnsoundPairError
 from odis_rig.core.method import Solver
 from odis_rig.core.pair import Pair
+from odis_rig.reconstruct.admission import admit
 from odis_rig.reconstruct.corrections import correct
 from odis_rig.reconstruct.pipeline import reconstruct_pair
+from odis_rig.reconstruct.stated import Stated
 from odis_rig.simulation.bench import SimulatedBench
 from odis_rig.simulation.devices import EXPOSURE_RANGE_S
+from odis_rig.simulation.lamps import lamp_power
 from odis_rig.simulation.options import SimulationOptions
+from odis_rig.simulation.spectra import WAVELENGTHS_NM
+from odis_rig.store.home import odis_home
 
 LAMPS = ("daylight", "tungsten", "led", "fluorescent")
 SCENES = ("still-life", "chart", "chips", "chips-on-paper", "changing")
@@ -33,7 +41,16 @@ LEVELS = {
     "1/8 as bright": 1 / 8,
     "1/100 as bright": 0.01,
 }
-CHANGES = ("none", "a glint", "a fluorescent patch", *LEVELS, "lines for none", "another smooth")
+SWAPS = {
+    "a tube for another lamp, or the reverse": (["fluorescent"], LAMPS[:3]),
+    "an LED for a smooth lamp, or the reverse": (["led"], LAMPS[:2]),
+    "daylight for tungsten, or the reverse": (["daylight"], ["tungsten"]),
+}
+COOLING = "tungsten, 200 K cooler"
+NO_CHANGES = ("none", "a glint", "a fluorescent patch")
+CHANGES = (*NO_CHANGES, *LEVELS, COOLING, *SWAPS)
+_MOST_ERROR = 0.03
+"""Of the light in a capture that counts as corrected: the root mean square over the bands."""
 _FULL_LUX_S = 300.0
 
 
@@ -52,7 +69,7 @@ def take(bench: SimulatedBench, exposure_s: float, response: Response | None = N
 
 
 def measured_response(bench: SimulatedBench, exposure_s: float) -> Response:
-    bench.show(scene="white-tile")
+    bench.show(scene="edge-tile")
     pairs = [take(bench, exposure_s) for _ in range(3)]
     frames = np.mean([[one.pixels for one in correct(pair).planes] for pair in pairs], axis=0)
     values, reference = pairs[0].calibration.values, read_white_reference("0.9")
@@ -60,7 +77,10 @@ def measured_response(bench: SimulatedBench, exposure_s: float) -> Response:
         frames[0], frames[1], values.dispersion, exposure_s, reference, values.filter_edges_nm
     )
     assert found.result.kind == "response"
-    return found.result.response
+    shading = pairs[0].calibration.planes.shading
+    assert shading is not None
+    factors = np.multiply(found.result.response.factors, shading[found.result.tile_px])
+    return found.result.response.model_copy(update={"factors": tuple(factors)})
 
 
 def with_light(pair: Pair, image: np.ndarray, reflectance: np.ndarray) -> Pair:
@@ -80,60 +100,100 @@ def with_light(pair: Pair, image: np.ndarray, reflectance: np.ndarray) -> Pair:
     return replace(pair, pan=pan, dispersed=dispersed)
 
 
-def changed_pair(seed: int, side_px: int, scenes: Sequence[str] = SCENES) -> tuple[str, str, Pair]:
-    """The change, its setting, and the pair. The exposure follows the light, as a user's does."""
+def cooled_tungsten(folder: Path, kelvin: float) -> str:
+    """The file of a lamp that is this much cooler than the simulator's, by Wien's law."""
+    tint = np.exp(1.4388e7 / WAVELENGTHS_NM * (1 / 2856 - 1 / (2856 - kelvin)))
+    table = np.c_[WAVELENGTHS_NM, lamp_power("tungsten") * tint / tint.max()]
+    np.savetxt(path := folder / "cooled.csv", table, header="wavelength_nm irradiance")
+    return str(path)
+
+
+def changed_pairs(
+    seed: int, side_px: int, scenes: Sequence[str] = SCENES
+) -> tuple[str, str, list[Pair], np.ndarray]:
+    """The change, its setting, the pairs with and without the tile, and the light's true gains.
+
+    The exposure follows the light, as a user's does.
+    """
     rng, change = np.random.default_rng(seed), CHANGES[seed % len(CHANGES)]
     scene = scenes[seed // len(CHANGES) % len(scenes)]
     lamp = now = str(rng.choice(LAMPS))
-    if change == "lines for none":
-        lamp, now = rng.permutation(["fluorescent", rng.choice(LAMPS[:3])]).tolist()
-    elif change == "another smooth":
-        lamp, now = rng.permutation(LAMPS[:3])[:2].tolist()
+    if change in SWAPS:
+        lamp, now = rng.permutation([rng.choice(lamps) for lamps in SWAPS[change]]).tolist()
+    elif change == COOLING:
+        lamp, now = "tungsten", cooled_tungsten(odis_home(), 200)
     options = SimulationOptions(lamp=lamp, seed=seed, rig_seed=int(rng.integers(10_000)))
     bench = SimulatedBench(centred_profile((side_px, side_px)), options)
     response = measured_response(bench, _FULL_LUX_S / options.lux)
-    lux = options.lux * LEVELS.get(change, 1)
-    bench.show(scene=scene, lamp=now, lux=lux)
+    lux, before = options.lux * LEVELS.get(change, 1), bench.true_cube(1).bands.sum(axis=(1, 2))
+    bench.show(lamp=now, lux=lux)
+    gains = bench.true_cube(1).bands.sum(axis=(1, 2)) / before
     filled = 0.03 ** rng.random() * (0.4 if change == "a fluorescent patch" else 1)
-    pair = take(bench, min(filled * _FULL_LUX_S / lux, EXPOSURE_RANGE_S[1]), response)
+    pairs = []
+    for tile_field in (bench.camera.settings.region, None):
+        bench.show(scene=scene, tile_field=tile_field)
+        pairs.append(take(bench, min(filled * _FULL_LUX_S / lux, EXPOSURE_RANGE_S[1]), response))
     down, right = np.ogrid[:side_px, :side_px]
-    row, column = rng.uniform(0.3, 0.7, 2) * side_px
+    row, column = rng.uniform(0.3, 0.65, 2) * side_px
     distance_px = np.hypot(down - row, right - column)
     if change == "a glint":
-        glint = np.exp(-((distance_px / rng.uniform(2, 14)) ** 2))
-        pair = with_light(pair, glint, np.full(21, 30 ** rng.random()))
+        glint, level = np.exp(-((distance_px / rng.uniform(2, 14)) ** 2)), 30 ** rng.random()
+        pairs = [with_light(pair, glint, np.full(21, level)) for pair in pairs]
     if change == "a fluorescent patch":
         offsets = (np.arange(450, 651, 10) - rng.uniform(500, 620)) / rng.uniform(40, 80)
         patch = (rng.uniform(12, 50) - distance_px).clip(0, 1)
-        pair = with_light(pair, patch, rng.uniform(1, 2.2) * np.exp2(-4 * offsets**2))
-    return change, f"{scene}, {lamp} to {now}, {filled:.2f} of a full exposure", pair
+        emission = rng.uniform(1, 2.2) * np.exp2(-4 * offsets**2)
+        pairs = [with_light(pair, patch, emission) for pair in pairs]
+    return change, f"{scene}, {lamp} to {now}, {filled:.2f} of a full exposure", pairs, gains
 
 
-def outcome_of(pair: Pair, solver: Solver) -> str:
+def with_tile(pair: Pair, gains: np.ndarray) -> str:
+    """The pair has no date, so that only the tile can speak for the reference."""
     try:
-        verdict = reconstruct_pair(pair, solver).metadata.verdict
+        used = admit(pair, Stated()).pair.calibration.values.response
     except CalibrationError:
         return "refused"
-    except UnsoundPairError:
-        return "unsound"
-    assert verdict is not None
-    return next(one.outcome for one in verdict.findings if one.check == "white reference")
+    stored = pair.calibration.values.response
+    if not (used and stored):
+        return "sensor signal"
+    errors = (gains * used.factors / stored.factors - 1)[
+        ~np.isin(BAND_CENTRES_NM, stored.weak_bands_nm)
+    ]
+    return "corrected" if np.sqrt(np.mean(errors**2)) <= _MOST_ERROR else "wrong"
+
+
+def without_tile(pair: Pair) -> str:
+    try:
+        cube = reconstruct_pair(pair, Solver(preview=True), stated=Stated(same_light=True))
+    except CalibrationError:
+        return "refused"
+    assert cube.metadata.light_finding is not None
+    return cube.metadata.light_finding.outcome
 
 
 def main(
-    pairs: int = 200, first_seed: int = 0, side: Side = 256, cubes: Path | None = None
+    pairs: int = 240, first_seed: int = 0, side: Side = 512, cubes: Path | None = None
 ) -> None:
     scenes = sorted(map(str, cubes.glob("*.npz"))) if cubes else SCENES
     counts: Counter[tuple[str, str]] = Counter()
     for seed in range(first_seed, first_seed + pairs):
-        change, setting, pair = changed_pair(seed, side, scenes)
-        counts[change, outcome := outcome_of(pair, Solver(preview=True))] += 1
-        if (outcome == "refused") == (change in CHANGES[:3]):
-            print(f"seed {seed}, {change}: {setting}: {outcome}")
-    outcomes = ("refused", "warning", "cannot tell", "sound", "unsound")
-    table = Table("Change", *outcomes)
+        change, setting, (tiled, bare), gains = changed_pairs(seed, side, scenes)
+        try:
+            outcomes = f"tile: {with_tile(tiled, gains)}", f"no tile: {without_tile(bare)}"
+        except UnsoundPairError as error:
+            print(f"seed {seed}, {change}: {setting}: {error}")
+            continue
+        counts.update((change, outcome) for outcome in outcomes)
+        is_refused = outcomes[1].endswith("refused")
+        if outcomes[0].endswith(("wrong", "signal")) or is_refused == (change in NO_CHANGES):
+            print(f"seed {seed}, {change}: {setting}: {', '.join(outcomes)}")
+    columns = (
+        *(f"tile: {one}" for one in ("corrected", "refused", "sensor signal", "wrong")),
+        *(f"no tile: {one}" for one in ("refused", "warning", "cannot tell", "sound")),
+    )
+    table = Table("Change", *columns)
     for change in CHANGES:
-        table.row(change, *(counts[change, outcome] for outcome in outcomes))
+        table.row(change, *(counts[change, column] for column in columns))
 
 
 if __name__ == "__main__":

@@ -196,5 +196,6 @@ def resume_after(last_path: Path, plan: Plan, instrument: Instrument) -> Resumpt
     place = SeriesPlace(
         number=taken.series.number + 1,
         elapsed_s=round(taken.series.elapsed_s + max(plan.interval_s or 0.0, cycle_s), 6),
+        began=taken.series_began,
     )
     return Resumption(place, taken.pan.exposures[0].exposure_s)

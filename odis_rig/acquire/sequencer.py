@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import TypeVar
 
 from odis_rig import __version__
@@ -41,9 +42,11 @@ class Sequencer:
         self.exposures_s = exposure_times_s(plan, exposure_s, self._range_s)
         self._calibration = self._look_up(exposure_s, None)
         self._pan: list[Shot] | None = None
+        self._began: datetime | None = None
 
     def run(self, deliver: Callable[[Pair], None], place: SeriesPlace = FIRST_PLACE) -> None:
         """Hand each pair to `deliver`, which should return at once."""
+        self._began = place.began
         start, *_ = self._station.planes.stroke(place.number).values()
         self._surviving(lambda: self._station.arrive(start))
         clock, interval_s = self._station.instrument.clock, self._plan.interval_s or 0.0
@@ -132,6 +135,8 @@ class Sequencer:
     def _pair(self, planes: list[list[Shot]], following: Shot | None, place: SeriesPlace) -> Pair:
         instrument = self._station.instrument
         longest, *brackets = zip(*planes, strict=True)
+        self._began = self._began or longest[0].record.instant
+        place = place.model_copy(update={"began": self._began})
         acquisition = Acquisition(
             scene=self._plan.scene,
             profile=instrument.profile.name,

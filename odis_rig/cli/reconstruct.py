@@ -120,6 +120,9 @@ def reconstruct(
     sensor_signal: Annotated[
         bool, _scene("--sensor-signal", None, "Leave the stored response out.")
     ] = False,
+    same_light: Annotated[
+        bool, _scene("--same-light", None, "The light is that of the stored white reference.")
+    ] = False,
     pan: Annotated[Path | None, _foreign("FILE", "The sharp frame.")] = None,
     dispersed: Annotated[
         list[Path] | None, _foreign("FILE", "The dispersed frame. Repeat it for a sweep.")
@@ -196,7 +199,7 @@ def reconstruct(
                 "A coded frame needs all of --coded, --mask, --step and --wavelengths, once each."
             )
         has_others = replace(foreign, step_px=None, black_level_dn=None) != ForeignFrames()
-        of_scene = band, known, column, white, tile, regions, sensor_signal
+        of_scene = band, known, column, white, tile, regions, sensor_signal, same_light
         if has_others or pairs or scheduler or calibration or any(of_scene):
             raise InputError("--coded takes no pair, and none of a pair's options. Leave them out.")
         named = CodedFiles(coded, mask, step[0], wavelengths, variable, mask_variable, black_level)
@@ -216,6 +219,7 @@ def reconstruct(
         white=white,
         tile=tile,
         sensor_signal=sensor_signal,
+        same_light=same_light,
         region_files=regions or (),
     )
     sources: list[Source] = list(files)

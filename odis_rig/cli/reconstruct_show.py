@@ -21,6 +21,7 @@ _IN_JSON = {
     "resolution",
     "known",
     "white",
+    "light",
 }
 
 
@@ -28,6 +29,8 @@ def show_caveats(done: "Reconstruction", prefix: str = "") -> None:
     metadata = done.metadata
     for message in (*done.notes, *_known_notes(metadata)):
         note(prefix + message)
+    if (light := metadata.light_finding) and light.outcome == "cannot tell":
+        note(prefix + light.message)
     findings = metadata.verdict.findings if metadata.verdict else ()
     for found in findings:
         # The cube's own map supersedes the forecast of it.
@@ -40,7 +43,7 @@ def show_caveats(done: "Reconstruction", prefix: str = "") -> None:
 
 def describe(done: "Reconstruction") -> str:
     bands, rows, columns = done.shape
-    metadata, coverage = done.metadata, done.coverage
+    metadata, coverage, light = done.metadata, done.coverage, done.metadata.light_finding
     response = metadata.calibration.response if metadata.calibration else None
     relative = f" relative to {response.relative_to}" if response and response.relative_to else ""
     weak_nm = ", ".join(f"{band_nm:g}" for band_nm in metadata.weak_bands_nm)
@@ -51,6 +54,7 @@ def describe(done: "Reconstruction") -> str:
         "Fit:": metadata.fit and _fit(metadata.fit),
         "Measured:": coverage and of_lit_scene(coverage.measured_share),
         "Resolution:": metadata.resolution and metadata.resolution.summary,
+        "Light:": light and light.outcome == "sound" and light.message,
         "Known:": "; ".join(f"{one.area} as {one.spectrum}" for one in metadata.known),
         "Weak bands:": weak_nm and f"{weak_nm} nm had too little light, and are not measured",
         "Picture:": done.picture,

@@ -41,6 +41,9 @@ SimLamp = Annotated[str | None, _option("--sim-lamp", "LAMP", f"{', '.join(LAMP_
 SimCards = Annotated[
     bool, _option("--sim-cards", None, "Set two black cards that overlap the frame's sides.")
 ]
+SimNoTile = Annotated[
+    bool, _option("--sim-no-tile", None, "Take away the tile that `odis calibrate response` left.")
+]
 SimSeed = Annotated[int | None, _option("--sim-seed", "N", "The seed of the noise.", min=0)]
 SimRealTime = Annotated[
     bool, _option("--sim-real-time", None, "Let moves and exposures take their real time.")
@@ -74,6 +77,7 @@ def _choose_rig(
     home: Home = False,
     sim_scene: SimScene = None,
     sim_cards: SimCards = False,
+    sim_no_tile: SimNoTile = False,
     sim_lux: SimLux = None,
     sim_lamp: SimLamp = None,
     sim_seed: SimSeed = None,
@@ -85,6 +89,7 @@ def _choose_rig(
     values = {
         "scene": sim_scene,
         "cards": sim_cards or None,
+        "tile": False if sim_no_tile else None,
         "lux": sim_lux,
         "lamp": sim_lamp,
         "seed": sim_seed,

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import AwareDatetime, Field, NonNegativeFloat, PositiveFloat
 
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats, Mask, Record
@@ -18,6 +18,8 @@ _SURE_SHARE_OF_CONVERTER = 0.6
 _USUAL_CURRENT_SPREAD = 0.3
 """The standard deviation of the pixels' dark currents over their mean, where it is not known."""
 ResponseUnit = Literal["relative radiance (energy)", "relative radiance (photons)", "reflectance"]
+RECENT_HOURS = 2
+"""For so long, a white reference gives reflectance without its tile in the frame."""
 NOMINAL = "nominal"
 """The source of a part that was computed, not measured."""
 
@@ -51,6 +53,22 @@ class NoiseModel(Record):
     read_noise_e: NonNegativeFloat
 
 
+class Tile(Record):
+    """The white tile as the reference saw it, so that a capture can measure its light again."""
+
+    box_px: tuple[int, int, int, int]
+    """Its x, y, width and height. It may lie outside the frame of a capture."""
+    reflectance: PositiveFloat
+    """Its level in the PAN frame over that of a perfect white."""
+    span_nm: tuple[float, float]
+    spectrum: tuple[NonNegativeFloat, ...] = Field(min_length=2, max_length=1000)
+    """Its signal at evenly spaced wavelengths over `span_nm`, up to its level."""
+
+    def spectrum_at(self, wavelengths_nm: Floats) -> Floats:
+        knots_nm = np.linspace(*self.span_nm, len(self.spectrum))
+        return np.interp(wavelengths_nm, knots_nm, self.spectrum, 0, 0)
+
+
 class Response(Record):
     """What turns each band's sensor signal into `unit`."""
 
@@ -63,6 +81,9 @@ class Response(Record):
     """For reflectance: each band's share of the signal that a perfect white gives."""
     lux: PositiveFloat | None = None
     """A light meter's reading on the white reference, where one was stated."""
+    measured: AwareDatetime | None = None
+    tile: Tile | None = None
+    """Both are None in captures of format versions 1 and 2."""
 
 
 class CalibrationValues(Record):

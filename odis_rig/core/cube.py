@@ -14,7 +14,7 @@ from odis_rig.core.calibration import CalibrationValues
 from odis_rig.core.pair import Acquisition
 from odis_rig.core.shown import Shown, cube_text
 from odis_rig.core.values import Floats, Mask, Pixels, Record
-from odis_rig.core.verdict import Verdict
+from odis_rig.core.verdict import Finding, Verdict
 
 CubeUnit = Literal[
     "sensor signal", "relative radiance (energy)", "relative radiance (photons)", "reflectance"
@@ -23,6 +23,9 @@ CubeUnit = Literal[
 _HALF_BAND, _WHOLE_BAND = 0.5, 0.95
 _LIT_SHARE, _PEAK_QUANTILE = 0.1, 0.999
 Ending = Literal["all rounds", "noise level", "time limit", "interrupted"]
+
+LightEvidence = Literal["tile", "recent", "stated", "none"]
+LIGHT_CHECK = "white reference"
 
 
 class Fit(Record):
@@ -69,6 +72,14 @@ class StatedArea(Record):
     """As given, averaged over each band."""
 
 
+class LightRecord(Record):
+    """Why a stored white reference was taken to describe a capture's light, or that it was not."""
+
+    reference: str | None
+    """Its name in the store."""
+    evidence: LightEvidence
+
+
 def filter_edges_nm(
     values: CalibrationValues, acquisition: Acquisition | None
 ) -> tuple[float, float] | None:
@@ -109,6 +120,13 @@ class CubeMetadata(Record):
     known: tuple[StatedArea, ...] = ()
     white: StatedArea | None = None
     """The white in the scene that `calibration.response` was measured on."""
+    light: LightRecord | None = None
+
+    @property
+    def light_finding(self) -> Finding | None:
+        """What the verdict says of the stored white reference."""
+        findings = self.verdict.findings if self.verdict else ()
+        return next((one for one in findings if one.check == LIGHT_CHECK), None)
 
     @property
     def weak_bands_nm(self) -> tuple[float, ...]:

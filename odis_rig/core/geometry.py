@@ -98,13 +98,26 @@ def reframed(curve: Dispersion, then: CameraSettings, now: CameraSettings) -> Di
     curve = curve.scaled(then.binning / now.binning)
     if curve.field is None or (then.region, then.binning) == (now.region, now.binning):
         return curve
-    (old_top, old_left), (top, left) = ((one.region.top, one.region.left) for one in (then, now))
+    corner_px = now.region.top - then.region.top, now.region.left - then.region.left
     old_px, new_px = (np.multiply(one.frame_shape, one.binning) for one in (then, now))
-    centres = (2 * np.array([top - old_top, left - old_left]) + new_px) / old_px - 1
-    down, right = map(_substitution, centres, new_px / old_px)
+    return _within(curve, np.divide(corner_px, old_px), new_px / old_px, now.frame_shape)
+
+
+def cropped(curve: Dispersion, window: tuple[slice, slice]) -> Dispersion:
+    """The same optics, for these rows and columns of its frames."""
+    if curve.field is None:
+        return curve
+    rows, columns = (side.stop - side.start for side in window)
+    corner = np.divide([side.start for side in window], curve.field.shape)
+    return _within(curve, corner, np.divide((rows, columns), curve.field.shape), (rows, columns))
+
+
+def _within(curve: Dispersion, corner: Floats, sides: Floats, shape: tuple[int, int]) -> Dispersion:
+    """`corner` and `sides` are shares of the frame that the curve describes."""
+    down, right = map(_substitution, 2 * corner + sides - 1, sides)
     geometry = Geometry.of(curve)
     polynomials = right.T @ geometry.polynomials @ down
-    return replace(geometry, polynomials=polynomials, shape=now.frame_shape).dispersion()
+    return replace(geometry, polynomials=polynomials, shape=shape).dispersion()
 
 
 def _substitution(centre: float, scale: float) -> Floats:

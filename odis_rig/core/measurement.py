@@ -44,6 +44,7 @@ class KnownArea:
     """On the PAN frame's pixels."""
     signal: tuple[float, ...]
     """Each band's sensor signal, up to a common factor."""
+    name: str = ""
 
 
 @dataclass(frozen=True, eq=False)

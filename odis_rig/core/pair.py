@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import AwareDatetime, Field, NonNegativeFloat, PositiveInt
 
 from odis_rig.core.calibration import Calibration
 from odis_rig.core.camera import CameraSettings, DeviceInfo, Exposure
@@ -52,6 +52,8 @@ class SeriesPlace(Record):
     number: PositiveInt
     elapsed_s: NonNegativeFloat
     """When the pair was due, in recording time: the pause before a resumed run does not count."""
+    began: AwareDatetime | None = None
+    """The instant of the series' first PAN frame. Format versions 1 and 2 have none."""
 
 
 class Acquisition(BracketRecord):
@@ -69,6 +71,13 @@ class Acquisition(BracketRecord):
     brackets: tuple[BracketRecord, ...] = ()
     """One for each of the pair's `brackets`."""
     following_pan: PlaneRecord | None = None
+
+    @property
+    def series_began(self) -> datetime:
+        """The instant of the series' first capture, or of this one where it stands alone."""
+        if self.series is None:
+            return self.pan.instant
+        return self.series.began or self.pan.instant - timedelta(seconds=self.series.elapsed_s)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

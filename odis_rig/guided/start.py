@@ -59,14 +59,19 @@ class WarmStart(NamedTuple):
         """On the estimate's grid, from that one or from the unbinned one."""
         return colour if colour.shape[2] == self.whole.grid.pan.shape[2] else halved(colour)
 
-    def bands(self, colour: Tensor | None = None) -> Floats:
-        """On the camera's pixels, from the estimate's colour or a better one, binned or not."""
-        colour, pan = self.estimate.colour if colour is None else colour, self.whole.grid.pan
+    def completed(self, colour: Tensor | None = None) -> Tensor:
+        """The estimate's colour or a better one, with the resolved objects and the known areas."""
+        colour = self.estimate.colour if colour is None else colour
         if self.resolved:
             colour = self.resolved.over(colour, self.resolved.colours)
         for area, known in self.knowledge.areas:
             inside = functional.avg_pool2d(area, area.shape[2] // colour.shape[2]) == 1
             colour = torch.where(inside, known[..., None, None], colour)
+        return colour
+
+    def bands(self, colour: Tensor | None = None) -> Floats:
+        """On the camera's pixels, from the estimate's colour or a better one, binned or not."""
+        colour, pan = self.completed(colour), self.whole.grid.pan
         weight = pan if colour.shape[2] == pan.shape[2] else doubled(pan)
         return self.layout.bands(colour, weight, self.pan)
 

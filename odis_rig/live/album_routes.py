@@ -37,7 +37,11 @@ def album_routes(album: Album, selection: Selection) -> Routes:
         capture = album.capture(number)
         stated = selection.stated(capture.marks)
         if capture.cubes and not (
-            stated.known or stated.white or stated.band_nm or stated.sensor_signal
+            stated.known
+            or stated.white
+            or stated.band_nm
+            or stated.sensor_signal
+            or stated.same_light
         ):
             raise InputError(
                 f"{capture.stem} has its cube. For another, first mark an area as the white "

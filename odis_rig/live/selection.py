@@ -51,6 +51,7 @@ class Marks(Record):
     tile: float | None = None
     band: str = ""
     sensor_signal: bool = False
+    same_light: bool = False
 
 
 class Selection:
@@ -122,6 +123,7 @@ class Selection:
             white=whites[0] if whites else None,
             tile=marks.tile if whites else None,
             sensor_signal=marks.sensor_signal and not whites,
+            same_light=marks.same_light and not (whites or marks.sensor_signal),
         )
 
     def _one(self, key: int) -> Chosen:

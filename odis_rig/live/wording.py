@@ -14,6 +14,7 @@ _CONTROLS = {
     "notes": "“Notes”",
     "planes": "“Planes”",
     "quantity": "“File holds”",
+    "same_light": "“Same light”",
     "scene": "“Scene”",
     "sensor_signal": "“Sensor signal”",
     "tile": "“Its reflectance”",
@@ -22,6 +23,7 @@ _CONTROLS = {
 _PHRASES = {
     r"capture with `exposure_s=.auto.`": "press “Auto”",
     r"pass `sensor_signal=True`": "tick “Sensor signal”",
+    r"pass `same_light=True`": "tick “Same light”",
     r"add `home=True`": "press “Home the stage”",
     r"`planes=(\d+)`": r"\1 planes",
     r"Give `quantity=(\w+)`": r"Set “File holds” to \1",

@@ -1,18 +1,19 @@
 """All that comes before solving a pair. It needs no torch, which can load meanwhile."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
-from odis_rig.core.cube import StatedArea
-from odis_rig.core.errors import InputError
+from odis_rig.core.cube import LightRecord, StatedArea
+from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.pair import Pair
 from odis_rig.core.verdict import Verdict
 from odis_rig.files.inputs import MAX_SOLVED_MEGAPIXELS
 from odis_rig.reconstruct.known import check_known, known_areas
 from odis_rig.reconstruct.prepare import prepare
-from odis_rig.reconstruct.stale_reference import check_light
 from odis_rig.reconstruct.stated import Stated
 from odis_rig.reconstruct.white import check_white
+from odis_rig.reconstruct.white_reference import check_light
 
 _LEAST_SIDE_PX = 16
 
@@ -25,6 +26,7 @@ class Admitted(NamedTuple):
     verdict: Verdict
     known: tuple[StatedArea, ...]
     white: StatedArea | None
+    light: LightRecord | None
 
 
 def admit(pair: Pair, stated: Stated) -> Admitted:
@@ -37,9 +39,20 @@ def admit(pair: Pair, stated: Stated) -> Admitted:
     pair, shape = stated.applied_to(pair), pair.pan.shape
     records = stated.known_records(shape), stated.white_record(shape)
     measurement, verdict = prepare(pair, known_areas(pair, stated))
-    check_light(pair, measurement)
+    if light := check_light(pair, measurement, same_light=stated.same_light):
+        pair, response = light.pair, light.pair.calibration.values.response
+        if stated.known and not response:
+            raise CalibrationError(
+                f"A known area needs the white reference. {light.finding.message}"
+            )
+        measurement = replace(
+            measurement,
+            lamp=response.lamp_signal if response else None,
+            known=known_areas(pair, stated),
+        )
+        verdict = Verdict.of((*verdict.findings, light.finding))
     bad_pixels = pair.calibration.planes.bad_pixels
     check_known(stated, measurement.pan, bad_pixels)
     if stated.white:
         check_white(stated.white, stated.tile, measurement.pan, bad_pixels)
-    return Admitted(pair, stated, measurement, verdict, *records)
+    return Admitted(pair, stated, measurement, verdict, *records, light.record if light else None)

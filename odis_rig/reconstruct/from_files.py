@@ -10,6 +10,7 @@ from importlib.resources import files as package_files
 from pathlib import Path
 
 from odis_rig.colour import cube_picture
+from odis_rig.core.calibration import Part
 from odis_rig.core.cube import Cube, CubeMetadata, Unfinished
 from odis_rig.core.errors import CalibrationError, InputError, OutputError, UnsoundPairError
 from odis_rig.core.method import Method, Solver
@@ -240,9 +241,17 @@ def _stated_difference(made: CubeMetadata, pair: Pair, stated: Stated) -> str | 
         return f"was made with {'other' if made.known else 'no'} known areas"
     if made.white != stated.white_record(shape):
         return f"was made with {'another' if made.white else 'no'} white in the scene"
-    values = (
-        without_response(made.calibration) if made.white and made.calibration else made.calibration
-    )
+    values = made.calibration
+    if made.light and asked.response:  # The light's drift has changed the cube's own response.
+        if made.light.reference != asked.sources.get(Part.RESPONSE):
+            return "was made with another white reference"
+        if made.light.evidence == ("none" if stated.same_light else "stated"):
+            return f"was made with{'out' * stated.same_light} `same_light=True`"
+        asked = without_response(asked)
+    elif made.light:
+        return f"was made with a white reference, and holds {made.unit}"
+    if values and (made.white or made.light):
+        values = without_response(values)
     if values and values.band_nm != asked.band_nm:
         return "was made for another range of wavelengths"
     if values and bool(values.response) != bool(asked.response):

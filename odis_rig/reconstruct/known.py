@@ -33,7 +33,7 @@ def known_areas(pair: Pair, stated: Stated, white: Response | None = None) -> tu
     values = pair.calibration.values
     spans_nm = band_spans_nm(filter_edges_nm(values, pair.acquisition))
     passed = passed_shares(values.band_nm, spans_nm)
-    found: list[tuple[str, KnownArea]] = []
+    found: list[KnownArea] = []
     areas = []
     for area, spectrum in stated.known.items():
         response = values.response
@@ -46,14 +46,16 @@ def known_areas(pair: Pair, stated: Stated, white: Response | None = None) -> tu
         signal *= passed > 0 if response and stated.white else passed  # that white saw the filter
         if not signal.sum() > 0:
             raise InputError(f"The spectrum of {area.name} has no light in our bands. Check it.")
-        known = KnownArea(pixels_of(area, pair.pan.shape), tuple((signal / signal.sum()).tolist()))
-        for name, other in found:
+        known = KnownArea(
+            pixels_of(area, pair.pan.shape), tuple((signal / signal.sum()).tolist()), area.name
+        )
+        for other in found:
             if not np.allclose(other.signal, known.signal) and (other.mask & known.mask).any():
                 raise InputError(
-                    f"The known areas {name} and {area.name} overlap, and their spectra differ. "
+                    f"The known areas {other.name} and {area.name} overlap, and their spectra differ. "
                     "Draw them apart."
                 )
-        found.append((area.name, known))
+        found.append(known)
         if white or not stated.white or is_counts(spectrum):
             areas.append(known)
     return tuple(areas)

@@ -23,6 +23,7 @@ from odis_rig.optics.processor import on_device
 from odis_rig.pdaun.inference import solve_pdaun
 from odis_rig.reconstruct.admission import Admitted, admit
 from odis_rig.reconstruct.known import known_areas
+from odis_rig.reconstruct.known_check import check_against_frames
 from odis_rig.reconstruct.prepare import prepare
 from odis_rig.reconstruct.preview import PREVIEW_BINNING, binned_measurement, with_binned_shading
 from odis_rig.reconstruct.radiometry import to_calibrated_unit
@@ -64,11 +65,13 @@ def solve_admitted(
         del first
         measurement, verdict = prepare(pair, known_areas(pair, stated, response))
         advance = part_of(advance, 1 - _FIRST_SHARE)
+    on_device(solver.device, partial(check_against_frames, measurement))
     cube = _cube(pair, measurement, verdict, solver, sources, advance)
     if white:
         cube = against_white(cube, white, pixels_of(white, shape), stated.tile)
-    verdict = Verdict.of((*verdict.findings, *check_reflectance(cube, pair, measurement)))
-    records = {"known": admitted.known, "white": admitted.white, "verdict": verdict}
+    if (light := admitted.light) and light.evidence in ("recent", "stated"):
+        verdict = Verdict.of((*verdict.findings, *check_reflectance(cube, pair, measurement)))
+    records = {"known": admitted.known, "white": admitted.white, "light": light, "verdict": verdict}
     metadata = cube.metadata.model_copy(update=records)
     return unless_interrupted(replace(cube, metadata=metadata))
 

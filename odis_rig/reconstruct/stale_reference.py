@@ -1,4 +1,4 @@
-"""Whether a stored white reference still describes the light that a capture was taken in."""
+"""What contradicts a stored white reference in a capture that does not show the white tile."""
 
 from collections.abc import Iterator
 
@@ -6,22 +6,25 @@ import numpy as np
 from scipy import ndimage
 
 from odis_rig.core.bands import BAND_CENTRES_NM, band_spans_nm, passed_shares
-from odis_rig.core.calibration import Response
-from odis_rig.core.cube import Cube
+from odis_rig.core.cube import LIGHT_CHECK, Cube
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.core.verdict import Finding
 from odis_rig.quality.strips import squares_of
-from odis_rig.reconstruct.lamp_lines import MOST_MISFIT, lamp_misfit
+from odis_rig.reconstruct.lamp_kind import other_lamp
 from odis_rig.reconstruct.radiometry import response_factors
 
-_CHECK = "white reference"
+MOST_LEVEL_RATIO = 1.1
+"""Two levels of light that are closer than this count as the same."""
+_REMEDY = (
+    "Run `odis calibrate response` under this light and reconstruct with `calibration='latest'`, "
+    "or name a white in the scene with `white=AREA`, or pass `sensor_signal=True`."
+)
 _BIN_PX = 4
-_LUX_TOLERANCE = 1.1
-_BLACK, _DARK, _LIGHT = 0.03, 0.15, 0.6
-"""Reflectances: below that of black card, of any pale thing, and of any white."""
+_BLACK, _DARK = 0.03, 0.15
+"""Reflectances: below that of black card, and of any pale thing."""
 _HIGHEST = 1.2
 """A white that faces the lamp more squarely than the tile did."""
 _HIGHEST_OVER_ALL_BANDS = 1.6
@@ -38,86 +41,82 @@ _MATTE_TOP = 0.48
 """The area near a patch's top over that at its foot: about 0.2 for a peak, and up to 1 if flat."""
 
 
-def check_light(pair: Pair, measurement: Measurement) -> None:
+def changed_light(evidence: str, remedy: str = _REMEDY) -> CalibrationError:
+    return CalibrationError(f"{evidence}. So that reference gives no reflectance. {remedy}")
+
+
+def check_frames(pair: Pair, measurement: Measurement) -> None:
     """What shows before solving. Raises CalibrationError where the light has changed."""
-    if (response := _reference(pair)) is None:
-        return
-    if (lux := _both_lux(pair, response)) and max(lux) > _LUX_TOLERANCE * min(lux):
-        raise _refusal(
+    values, plan = pair.calibration.values, pair.acquisition and pair.acquisition.plan
+    assert values.response is not None
+    lux = plan.lux if plan else None, values.response.lux
+    if (
+        lux[0] is not None
+        and lux[1]
+        and not 1 / MOST_LEVEL_RATIO <= lux[0] / lux[1] <= MOST_LEVEL_RATIO
+    ):
+        raise changed_light(
             f"The capture states {lux[0]:g} lux, and the white reference was taken in {lux[1]:g}"
         )
-    level = _pan_reflectance(pair, measurement)
+    level = _pan_reflectance(pair, measurement) * _white_share(pair)
     if (brightest := _brightest(level)) < _BLACK:
-        raise _refusal(
+        raise changed_light(
             f"The scene's brightest part would have a reflectance of {max(brightest, 0):.2g}, less "
             "than black card has: the light is dimmer than at the white reference"
         )
-    limit = _HIGHEST_OVER_ALL_BANDS / (_PAPER if response.relative_to else 1)
-    for patch in _matte_patches(level, limit, _clipped(pair, measurement)):
-        raise _refusal(
+    brighter = "the light is brighter than at the white reference"
+    if (median := np.median(level)) > _HIGHEST:
+        raise changed_light(
+            f"Half of the scene would have a reflectance over {median:.2g}: {brighter}"
+        )
+    for patch in _matte_patches(level, _HIGHEST_OVER_ALL_BANDS, _clipped(pair, measurement)):
+        raise changed_light(
             f"The area around {_place(patch)} would have a reflectance of "
-            f"{np.median(level[patch]):.2g}: the light is brighter than at the white reference"
+            f"{np.median(level[patch]):.2g}: {brighter}"
         )
-    if response.lamp_signal and lamp_misfit(measurement, response.lamp_signal) > MOST_MISFIT:
-        raise _refusal(
-            "The light's lines and dips, which all the scene shares, are not those of the white "
-            "reference's lamp"
-        )
+    if lamp := other_lamp(measurement, values):
+        raise changed_light(f"The whole scene is lit by {lamp}, and the white reference was not")
 
 
-def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> tuple[Finding, ...]:
-    """What only the spectra show. It raises as `check_light` does."""
-    if (response := _reference(pair)) is None:
-        return ()
+def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> Iterator[Finding]:
+    """What only the measured spectra show. It raises as `check_frames` does."""
+    assert cube.measured is not None
+    assert cube.expected_error is not None
     # The end bands are the least sure, and noise in the weak ones is no reflectance.
     used = [nm for nm in BAND_CENTRES_NM[1:-1] if nm not in cube.metadata.weak_bands_nm]
-    limit, outcome = _HIGHEST / (_PAPER if response.relative_to else 1), None
     if len(used) >= _LEAST_BANDS_OVER:
-        side = _BIN_PX // cube.metadata.binning
-        bands = np.array([_binned(cube.bands[BAND_CENTRES_NM.index(nm)], side) for nm in used])
+        side, share = _BIN_PX // cube.metadata.binning, _white_share(pair)
+        bands = share * np.array(
+            [_binned(cube.bands[BAND_CENTRES_NM.index(nm)], side) for nm in used]
+        )
         level = np.sort(bands, axis=0)[-_LEAST_BANDS_OVER]
-        for patch in _matte_patches(level, limit, _clipped(pair, measurement)):
+        error, measured = (_binned(one, side) for one in (cube.expected_error, cube.measured))
+        for patch in _matte_patches(level, _HIGHEST, _clipped(pair, measurement)):
+            patch &= measured == 1  # What the solver guessed is no evidence.
+            if not patch.any() or np.mean((level - share * error)[patch]) < _HIGHEST:
+                continue
             spectrum = bands[:, patch].mean(axis=1)
             excess = f"The area around {_place(patch)} has a reflectance of {spectrum.max():.2g}"
             # What fluoresces absorbs at shorter wavelengths, and its emission is a peak.
-            absorbs = np.quantile(spectrum, _LOW_QUANTILE) < limit / _HIGHEST
-            if not absorbs or _bend(used, spectrum) < _MOST_BEND:
-                raise _refusal(
+            if np.quantile(spectrum, _LOW_QUANTILE) >= 1 or _bend(used, spectrum) < _MOST_BEND:
+                raise changed_light(
                     f"{excess}, with no sign of fluorescence: the light is brighter than at the "
                     "white reference, or of another colour"
                 )
-            outcome = f"{excess} in some bands. Unless it fluoresces, the light has changed."
-    brightest = _brightest(_pan_reflectance(pair, measurement))
-    is_level_known = _both_lux(pair, response) is not None or brightest >= _LIGHT
-    dim = f"Nothing in the scene has a reflectance over {brightest:.2g}"
-    if not outcome and not is_level_known and brightest < _DARK:
-        outcome = f"{dim}. Unless it is so dark, the light has dimmed since the white reference."
-    if outcome:
-        return (Finding(check=_CHECK, outcome="warning", message=outcome),)
-    if is_level_known:
-        return (Finding(check=_CHECK, outcome="sound"),)
-    message = f"{dim}, and no lux is stated for it and its reference, so dimming would not show."
-    return (Finding(check=_CHECK, outcome="cannot tell", message=message),)
+            message = f"{excess} in some bands. Unless it fluoresces, the light has changed."
+            yield Finding(check=LIGHT_CHECK, outcome="warning", message=message)
+    if (brightest := _brightest(_pan_reflectance(pair, measurement))) < _DARK:
+        message = (
+            f"Nothing in the scene has a reflectance over {brightest:.2g}. Unless it is so dark, "
+            "the light has dimmed since the white reference."
+        )
+        yield Finding(check=LIGHT_CHECK, outcome="warning", message=message)
 
 
-def _reference(pair: Pair) -> Response | None:
-    """A response that gives radiance holds under any lamp."""
+def _white_share(pair: Pair) -> float:
+    """The true reflectance of what the cube calls 1."""
     response = pair.calibration.values.response
-    return response if response and response.unit == "reflectance" else None
-
-
-def _refusal(evidence: str) -> CalibrationError:
-    return CalibrationError(
-        f"{evidence}. So that reference gives no reflectance. Run `odis calibrate response` under "
-        "this light and reconstruct with `calibration='latest'`, or name a white in the scene "
-        "with `white=AREA`, or pass `sensor_signal=True`."
-    )
-
-
-def _both_lux(pair: Pair, response: Response) -> tuple[float, float] | None:
-    """The capture's and the reference's."""
-    plan = pair.acquisition.plan if pair.acquisition else None
-    return (plan.lux, response.lux) if plan and plan.lux is not None and response.lux else None
+    return _PAPER if response and response.relative_to else 1.0
 
 
 def _pan_reflectance(pair: Pair, measurement: Measurement) -> Floats:

@@ -41,6 +41,8 @@ class Stated:
     """That white's reflectance: one number, or one for each band. Unless given it counts as 1."""
     sensor_signal: bool = False
     """Leaves the stored response out."""
+    same_light: bool = False
+    """The light is that of the stored white reference, however old that is."""
     files: tuple[Path, ...] = ()
     """Those that all this was read from, which no output may replace."""
 
@@ -51,6 +53,11 @@ class Stated:
         if self.white and self.sensor_signal:
             raise InputError(
                 "`white=` gives reflectance, and `sensor_signal=True` none. Choose one of them."
+            )
+        if self.same_light and (self.white or self.sensor_signal):
+            raise InputError(
+                "`same_light=True` uses the stored white reference, which `white=` and "
+                "`sensor_signal=True` leave out. Choose one of them."
             )
         if self.tile is not None:
             if self.white is None:
@@ -114,6 +121,7 @@ def read_stated(
     white: str | None = None,
     tile: str | None = None,
     sensor_signal: bool = False,
+    same_light: bool = False,
     region_files: Sequence[Path] = (),
 ) -> Stated:
     """From text as users type it. `columns` has one for all of `known`'s files, or one for each."""
@@ -137,6 +145,7 @@ def read_stated(
         white=None if white is None else parse_area(white, regions),
         tile=None if tile is None else read_tile(tile),
         sensor_signal=sensor_signal,
+        same_light=same_light,
         files=(*paths, *region_files, *area_files([*areas, *([tile] if tile else [])])),
     )
 

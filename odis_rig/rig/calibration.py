@@ -75,9 +75,11 @@ class Calibrator:
         reference = reference or read_white_reference(self.usual_tile)
         if lux is None and self.rig.bench and self.rig.instrument.camera.info.simulated:
             lux = self.rig.bench.setup.lux or None
-        return self._run(
+        calibrated = self._run(
             partial(measure_response, reference=reference, exposure_s=exposure_s, lux=lux)
         )
+        self.rig.place_simulated_tile()
+        return calibrated
 
     @property
     def usual_tile(self) -> str:
@@ -128,4 +130,5 @@ class Calibrator:
             bench.show(capped=True)
         else:
             lamp = (None if request.white else self.sim_lamp) or request.lamp or bench.setup.lamp
-            bench.show(scene=self.sim_scene or request.scene, lamp=lamp, capped=False, cards=False)
+            scene = self.sim_scene or request.scene
+            bench.show(scene=scene, lamp=lamp, capped=False, cards=False, tile_field=None)

@@ -37,6 +37,7 @@ class CubeWorker:
         self._overwrite = overwrite
         self._report = report
         self._abandoned = False
+        self._said: set[str] = set()
         self._process: subprocess.Popen[str] | None = None
         self._queue: Background[_Item] = Background(self._reconstruct)
 
@@ -74,6 +75,9 @@ class CubeWorker:
         if "cube" in answer:
             self.cubes.append(Path(answer["cube"]))
             self._report(CubeSaved(path, self.cubes[-1]))
+            if (light := answer["light"]) and light not in self._said:
+                self._said.add(light)
+                self._report(Notice(light, warning=True))
         elif "error" in answer and not self._abandoned:
             self.failed.append(path)
             self._report(Notice(f"No cube for {path}. {answer['error']}", warning=True))
@@ -118,7 +122,9 @@ def serve() -> None:
                 made = reconstruct_file(
                     path, output, solver=solver, stated=stated, overwrite=overwrite, resume=True
                 )
-                answer = {"cube": str(made.cube)}
+                light = made.metadata.light_finding
+                doubt = light.message if light and light.outcome != "sound" else ""
+                answer = {"cube": str(made.cube), "light": doubt}
         except OdisError as error:
             answer = {"error": str(error)}
         sys.stdout.write(f"{json.dumps(answer)}\n")

@@ -65,7 +65,7 @@ def run_demo(
 
     Unless `simulation` names a scene, the still life stands between two black cards.
     """
-    simulation = simulation or SimulationOptions()
+    simulation = (simulation or SimulationOptions()).model_copy(update={"tile": False})
     if not {"scene", "cards"} & simulation.model_fields_set:
         simulation = simulation.model_copy(update={"cards": True})
     folder = folder or numbered_path(Path(), "odis_demo", "")

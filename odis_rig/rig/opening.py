@@ -18,6 +18,8 @@ from odis_rig.devices.protocols import Camera, Stage
 from odis_rig.devices.registry import open_camera, open_stage
 from odis_rig.simulation.bench import SimulatedBench
 from odis_rig.simulation.options import SimulationOptions
+from odis_rig.store.calibration_files import history_of
+from odis_rig.store.calibrations import conditions_of
 from odis_rig.store.home import odis_home
 from odis_rig.store.profiles import choose_profile
 
@@ -50,6 +52,16 @@ class Rig:
         self.instrument = replace(self.instrument, camera=camera)
         home_if_allowed(self.instrument.stage, profile, asked=False)
         return self.instrument
+
+    def place_simulated_tile(self) -> None:
+        """As at a real bench, the tile stays where the newest white reference was measured."""
+        if not (self.bench and self.bench.options.tile and self.instrument.camera.info.simulated):
+            return
+        for one in history_of(conditions_of(self.instrument)).stored:
+            if (result := one.record.result).kind == "response":
+                field = one.record.conditions.settings.region
+                self.bench.show(tile_field=field if result.response.tile else None)
+                return
 
     def _stage_answers(self) -> bool:
         try:
@@ -95,7 +107,9 @@ def open_rig(
         if check:
             check(instrument)
         home_if_allowed(stage, chosen, asked=home)
-        yield Rig(instrument, bench, of_camera, of_stage)
+        rig = Rig(instrument, bench, of_camera, of_stage)
+        rig.place_simulated_tile()
+        yield rig
 
 
 @contextmanager

@@ -7,14 +7,11 @@ from pydantic import BeforeValidator, NonNegativeFloat, NonNegativeInt
 
 from odis_rig.core.values import Options
 
+CALIBRATION_TARGETS = ("pinholes", "slits", "flat", "white-tile", "edge-tile", "dark")
 SCENE_NAMES = (
     "still-life",
     "chart",
-    "pinholes",
-    "slits",
-    "flat",
-    "white-tile",
-    "dark",
+    *CALIBRATION_TARGETS,
     "plain",
     "chips",
     "chips-on-paper",
@@ -44,6 +41,8 @@ class SimulationOptions(Options):
     """One of SCENE_NAMES, or the path of a cube file."""
     cards: bool = False
     """Two black cards overlap the frame's sides, at both ends of the dispersion."""
+    tile: bool = True
+    """The white tile stays beside the samples, where `odis calibrate response` measured it."""
     lux: NonNegativeFloat = 774.0
     lamp: _NameOrFile = "daylight"
     seed: NonNegativeInt = 0

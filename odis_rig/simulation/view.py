@@ -12,11 +12,11 @@ from odis_rig.core.values import Floats, Options
 from odis_rig.simulation import imaging
 from odis_rig.simulation.lamps import LampLevel, is_lasers, lamp_power
 from odis_rig.simulation.light_path import LightPath
-from odis_rig.simulation.options import SCENE_NAMES
-from odis_rig.simulation.scenes.catalogue import load_final_scene, load_scene
+from odis_rig.simulation.options import CALIBRATION_TARGETS, SCENE_NAMES
+from odis_rig.simulation.scenes.catalogue import load_final_scene, load_scene, plain_name
 from odis_rig.simulation.scenes.samples import changed_share
 from odis_rig.simulation.scenes.surface import Surface
-from odis_rig.simulation.scenes.targets import with_ball, with_cards, with_lamp_outside
+from odis_rig.simulation.scenes.targets import with_ball, with_cards, with_lamp_outside, with_tile
 from odis_rig.simulation.spectra import BAND_SUMS, SENSITIVITY, WHITE_REFLECTANCE, passband
 from odis_rig.simulation.truth import RigTruth
 
@@ -43,6 +43,8 @@ class Setup(Options):
     """Adds a ball, which sets off from the centre of the field."""
     lamp_outside: bool = False
     cards: bool = False
+    tile_field: Region | None = None
+    """Puts the white tile beside any sample, where the scene `edge-tile` has it in this field."""
     filter_nm: tuple[float, float] | None = None
     """Adds a filter that passes half at these wavelengths."""
     knock_px: tuple[float, float] = (0.0, 0.0)
@@ -158,6 +160,10 @@ class View:
     def _dressed(self, surface: Surface) -> Surface:
         if self._setup.cards:
             surface = with_cards(surface, self._shape, self._truth.axis)
+        field, scene = self._setup.tile_field, self._setup.scene
+        if field and plain_name(scene) not in CALIBRATION_TARGETS:
+            corner_px = field.top - surface.top, field.left - surface.left
+            surface = with_tile(surface, (field.rows, field.columns), self._truth.axis, corner_px)
         if self._setup.lamp_outside:
             surface = with_lamp_outside(surface, self._shape, self._truth)
         return surface

@@ -33,6 +33,7 @@ from odis_rig.store.calibration_rules import (
     covers_field,
     covers_region,
     misfit,
+    reframed_tile,
     same_adapter_settings,
 )
 
@@ -168,7 +169,12 @@ class Merge:
             )
         scale = _shading_at(flat, result.tile_px, then) / ratio / (self._now.exposure_s or 1.0)
         factors = tuple(factor * scale for factor in result.response.factors)
-        response = result.response.model_copy(update={"factors": factors})
+        tile = result.response.tile and reframed_tile(
+            result.response.tile, then.settings, self._now.settings
+        )
+        response = result.response.model_copy(
+            update={"factors": factors, "measured": one.record.created, "tile": tile}
+        )
         if flat and flat[0] in self.applied:
             self._chosen.append(one)  # Its factors hold the shading at its tile.
         self._apply(one, Part.RESPONSE, response=response)

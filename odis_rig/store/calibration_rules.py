@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from odis_rig.core.calibration import CalibrationPlanes
+from odis_rig.core.calibration import CalibrationPlanes, Tile
 from odis_rig.core.calibration_record import Conditions, Kind
 from odis_rig.core.camera import CameraSettings, Region
 from odis_rig.core.values import Pixels
@@ -113,6 +113,13 @@ def converted(
         return np.asarray(join(cropped.reshape(rows, factor, columns, factor), axis=(1, 3)))
 
     return CalibrationPlanes(**{k: convert(v) for k, v in vars(planes).items() if v is not None})
+
+
+def reframed_tile(tile: Tile, then: CameraSettings, now: CameraSettings) -> Tile:
+    """The same place on the sensor, in the pixels of another region and binning."""
+    moved_px = then.region.left - now.region.left, then.region.top - now.region.top, 0, 0
+    box_px = np.rint((np.multiply(tile.box_px, then.binning) + moved_px) / now.binning)
+    return tile.model_copy(update={"box_px": tuple(box_px.astype(int).tolist())})
 
 
 def _window(then: CameraSettings, now: CameraSettings) -> tuple[slice, slice] | None:

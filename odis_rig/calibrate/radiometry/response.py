@@ -11,6 +11,7 @@ from odis_rig.calibrate.keeping import Calibrated, keep_from_files
 from odis_rig.calibrate.radiometry.tile import TileSpectrum, measure_tile
 from odis_rig.calibrate.recorded import read_above_black
 from odis_rig.calibrate.recorder import Recorder, Request
+from odis_rig.core.areas import Rectangle
 from odis_rig.core.bands import (
     BAND_CENTRES_NM,
     BAND_COUNT,
@@ -19,7 +20,7 @@ from odis_rig.core.bands import (
     band_spans_nm,
     is_weak,
 )
-from odis_rig.core.calibration import Part, Response, ResponseUnit
+from odis_rig.core.calibration import RECENT_HOURS, Part, Response, ResponseUnit, Tile
 from odis_rig.core.calibration_record import Estimate, ResponseResult
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
@@ -27,15 +28,17 @@ from odis_rig.core.values import Floats
 from odis_rig.files.geometry_file import read_filter_edges_nm, read_optics
 from odis_rig.files.tables.spectra import read_covering_spectrum
 from odis_rig.files.tables.tile import read_tile
+from odis_rig.quality.tile import surroundings
 
 _BANDS_NM = np.array(BAND_CENTRES_NM, np.float64)
 _EDGES_NM = np.r_[BLUE_END_NM, _BANDS_NM[1:] - BAND_WIDTH_NM / 2, RED_END_NM]
 """The filter halves the two end bands."""
 _WEAK_ERROR = 0.25
 _TILE = Request(
-    "Take the cap off. Put the white tile on black in the middle of the field, about 30 px wide "
-    "and in focus, under the lamp that will light your scenes.",
-    scene="white-tile",
+    "Take the cap off. Put the white tile on black, about 30 px wide and in focus, under the lamp "
+    "that will light your scenes. Choose a place where it can stay beside your samples, such as "
+    "the middle of a side of the frame that runs along the dispersion.",
+    scene="edge-tile",
 )
 
 
@@ -145,6 +148,7 @@ def fit_response(
         relative_to="this paper" if reference.reflectance is None else None,
         lamp_signal=tuple(white / white.sum()) if reference.lamp is None else None,
         lux=lux,
+        tile=_remembered(tile, white) if reference.lamp is None else None,
     )
     unit = response.unit + (f", relative to {response.relative_to}" if response.relative_to else "")
     weak_nm = ", ".join(f"{band_nm:g}" for band_nm in response.weak_bands_nm)
@@ -161,15 +165,26 @@ def fit_response(
         ),
         Estimate("weak_bands_nm", "Weak bands (nm)", weak_nm or "none"),
     )
+    box = tile.box
+    centre_px = box.y + box.height // 2, box.x + box.width // 2
     return Findings(
-        ResponseResult(response=response, tile_px=tile.centre_px),
+        ResponseResult(response=response, tile_px=centre_px),
         figures,
         _panels(tile, white_dn_per_s, response),
-        (*reference.notes, *_notes(response)),
+        (*reference.notes, *_notes(response, box, surroundings(box, dispersion, pan.shape))),
     )
 
 
-def _notes(response: Response) -> list[str]:
+def _remembered(tile: TileSpectrum, white: Floats) -> Tile:
+    return Tile(
+        box_px=(tile.box.x, tile.box.y, tile.box.width, tile.box.height),
+        reflectance=1 / white.sum(),
+        span_nm=(tile.knots_nm[0], tile.knots_nm[-1]),
+        spectrum=tuple((tile.amounts / tile.amounts.max()).round(5)),
+    )
+
+
+def _notes(response: Response, box: Rectangle, black: Rectangle) -> list[str]:
     notes = []
     if response.relative_to:
         notes.append(
@@ -177,7 +192,11 @@ def _notes(response: Response) -> list[str]:
             "tile's reflectance with `tile=` for true values."
         )
     if response.unit == "reflectance":
-        notes.append("Reflectance holds while the lamp, its distance and the aperture stay as now.")
+        notes.append(
+            f"Leave the tile at {box.name} (x, y, width, height), and keep the rest of "
+            f"{black.name} black. Each capture then measures the light on the tile. Without the "
+            f"tile, this reference is used for {RECENT_HOURS} hours."
+        )
     if response.weak_bands_nm:
         notes.append("Too little light passes in some bands. Cubes list them; do not rely on them.")
     return notes
@@ -185,8 +204,8 @@ def _notes(response: Response) -> list[str]:
 
 def _panels(tile: TileSpectrum, white_dn_per_s: Floats, response: Response) -> tuple[Panel, ...]:
     profile = (
-        Trace("measured", tile.offsets_px, tile.observed, "points"),
-        Trace("fit", tile.offsets_px, tile.modelled),
+        Trace("measured", tile.profiles.offsets_px, tile.profiles.dispersed, "points"),
+        Trace("fit", tile.profiles.offsets_px, tile.modelled),
     )
     half_nm = BAND_WIDTH_NM / 2
     return (

@@ -13,7 +13,7 @@ let editedKey = null;
 /** Whether the user has said anything of this capture that would change its cube. */
 export function isMarked() {
   const marks = shown.marks?.marks;
-  return Boolean(marks && (marks.band || marks.sensor_signal || shown.areas.some(({ key }) => marks.roles[key])));
+  return Boolean(marks && (marks.band || marks.sensor_signal || marks.same_light || shown.areas.some(({ key }) => marks.roles[key])));
 }
 
 /** `changes` takes the present marks. */
@@ -46,6 +46,7 @@ export function showMarks() {
   byId("light").hidden = !shown.marks?.has_frames;
   showValue(byId("cube-band"), shown.marks?.marks.band);
   byId("sensor-signal").checked = shown.marks?.marks.sensor_signal;
+  byId("same-light").checked = shown.marks?.marks.same_light;
   dispatchEvent(new Event("marksshown"));
 }
 
@@ -60,6 +61,7 @@ for (const [id, name, read] of [
   ["tile", "tile", (field) => field.value || null],
   ["cube-band", "band", (field) => field.value.trim()],
   ["sensor-signal", "sensor_signal", (field) => field.checked],
+  ["same-light", "same_light", (field) => field.checked],
 ]) {
   byId(id).onchange = () => {
     const value = read(byId(id));

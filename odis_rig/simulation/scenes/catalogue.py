@@ -24,7 +24,7 @@ MAX_BANDS = 256
 
 def load_scene(scene: str, field: Region, axis: Axis) -> Surface:
     """A scene of ours or a cube file, composed to fill `field`."""
-    shape, name = (field.rows, field.columns), _plain_name(scene)
+    shape, name = (field.rows, field.columns), plain_name(scene)
     if name in SCENE_NAMES:
         surface = _drawn(name, shape, axis)
     elif scene and Path(scene).exists():
@@ -39,13 +39,13 @@ def load_scene(scene: str, field: Region, axis: Axis) -> Surface:
 
 def load_final_scene(scene: str, field: Region) -> Surface | None:
     """What a scene that changes turns into."""
-    if _plain_name(scene) != "changing":
+    if plain_name(scene) != "changing":
         return None
     surface = samples.changing((field.rows, field.columns), changed=True)
     return replace(surface, top=field.top - MARGIN_PX, left=field.left - MARGIN_PX)
 
 
-def _plain_name(scene: str) -> str:
+def plain_name(scene: str) -> str:
     return scene.lower().replace("_", "-").replace(" ", "-")
 
 
@@ -58,6 +58,7 @@ def _drawn(name: str, shape: tuple[int, int], axis: Axis) -> Surface:
         "slits": lambda: targets.slits(shape, axis),
         "flat": lambda: targets.uniform(shape, 1),
         "white-tile": lambda: targets.white_tile(shape),
+        "edge-tile": lambda: targets.edge_tile(shape, axis),
         "dark": lambda: targets.uniform(shape, 0),
         "plain": lambda: samples.plain(shape),
         "chips": lambda: samples.chips(shape, samples.BLACK_REFLECTANCE),

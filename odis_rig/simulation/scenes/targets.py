@@ -26,6 +26,9 @@ _CHART_GROUND_REFLECTANCE = 0.03
 CARD_OVERLAP_PX = 40
 CARD_REFLECTANCE = 0.005
 """Of flock."""
+_TILE_MARGIN_PX = 10
+_TILE_CARD_PX = 90
+"""Longer than the longest streak."""
 _OUTSIDE_GAP_PX = 6
 _OUTSIDE_RADIUS_PX = 24
 
@@ -80,6 +83,11 @@ def white_tile(shape: tuple[int, int]) -> Surface:
     return _white(coverage(half_side_px - abs(down)) * coverage(half_side_px - abs(right)))
 
 
+def edge_tile(shape: tuple[int, int], axis: Axis) -> Surface:
+    """The white tile on its black card, with nothing beside it."""
+    return with_tile(uniform(shape, CARD_REFLECTANCE / WHITE_REFLECTANCE), shape, axis)
+
+
 def uniform(shape: tuple[int, int], level: float) -> Surface:
     down, right = pixel_offsets(shape)
     return _white(np.full((down.size, right.size), level, np.float32))
@@ -123,6 +131,30 @@ def with_cards(surface: Surface, shape: tuple[int, int], axis: Axis) -> Surface:
     cover = np.broadcast_to(coverage(inside_px), surface.maps.shape[1:])
     black = np.full((1, len(WAVELENGTHS_NM)), CARD_REFLECTANCE)
     return surface.behind(cover, Surface(cover[None], black))
+
+
+def with_tile(
+    surface: Surface, shape: tuple[int, int], axis: Axis, corner_px: tuple[int, int] | None = None
+) -> Surface:
+    """A white tile on a strip of black card, at the bottom or the right of a field of `shape`.
+
+    `corner_px` is that field's first pixel in the surface's maps, unless they were drawn for it.
+    """
+    down, right = (
+        np.arange(drawn, dtype=np.float32) - corner - (side - 1) / 2
+        for drawn, corner, side in zip(
+            surface.maps.shape[1:], corner_px or (MARGIN_PX, MARGIN_PX), shape, strict=True
+        )
+    )
+    along, across = (down[:, None], right) if axis == "rows" else (right, down[:, None])
+    half_side_px = min(max(min(shape) // 40, 6), 15)
+    across = across - (shape[axis == "rows"] / 2 - half_side_px - _TILE_MARGIN_PX)
+    tile, card = (
+        coverage(half_side_px + along_px - abs(along))
+        * coverage(half_side_px + across_px - abs(across))
+        for along_px, across_px in ((0, 0), (_TILE_CARD_PX, _TILE_MARGIN_PX))
+    )
+    return surface.behind(card, _white(tile + (card - tile) * CARD_REFLECTANCE / WHITE_REFLECTANCE))
 
 
 def with_lamp_outside(surface: Surface, shape: tuple[int, int], truth: RigTruth) -> Surface:

@@ -1,0 +1,131 @@
+"""A small white tile on black, whose edges the prism smears into the spectrum of its light."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft, ndimage
+
+from odis_rig.core.areas import Rectangle
+from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT, BAND_WIDTH_NM
+from odis_rig.core.dispersion import PIVOT_NM, Dispersion
+from odis_rig.core.values import Floats
+from odis_rig.quality.uniform import turned
+
+MARGIN_PX = 4
+"""Of black around the tile, for the blur and the tilt of its spectrum."""
+SAMPLES_NM = np.arange(BAND_CENTRES_NM[0] - 14.75, BAND_CENTRES_NM[-1] + 15, 0.5)
+BLUR_VARIANCES_PX2 = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0)
+_LEAST_SIDE_PX = 6
+_BRIGHTEST_GROUND = 0.15
+_LEAST_SHARE_OF_BRIGHT = 0.9
+
+
+def find_tile(pan: Floats) -> Rectangle | None:
+    """The one bright object on a dark ground, or None where the picture shows anything else."""
+    smoothed = ndimage.uniform_filter(pan, 3)
+    peak = float(smoothed.max())
+    labels, count = ndimage.label(smoothed > 0.5 * peak)
+    if not count or not np.median(pan) < _BRIGHTEST_GROUND * peak:
+        return None
+    areas = np.bincount(labels.ravel())[1:]
+    rows, columns = ndimage.find_objects(labels)[int(areas.argmax())]
+    box = Rectangle(columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start)
+    is_alone = areas.max() > _LEAST_SHARE_OF_BRIGHT * areas.sum()
+    return box if is_alone and min(box.width, box.height) >= _LEAST_SIDE_PX else None
+
+
+def middle_of(box: Rectangle) -> Rectangle:
+    """The part of a tile that the blur of its edges does not reach."""
+    x, y = (max(side // 4, 2) for side in (box.width, box.height))
+    return Rectangle(box.x + x, box.y + y, box.width - 2 * x, box.height - 2 * y)
+
+
+def surroundings(box: Rectangle, dispersion: Dispersion, shape: tuple[int, ...]) -> Rectangle:
+    """The tile, and the part of the frame whose light would land on the tile's spectrum."""
+    along_px = round(abs(dispersion.mean_step_px) * BAND_COUNT)
+    x, y = (MARGIN_PX, along_px) if dispersion.axis == "rows" else (along_px, MARGIN_PX)
+    left, top = max(box.x - x, 0), max(box.y - y, 0)
+    right, bottom = min(box.x + box.width + x, shape[1]), min(box.y + box.height + y, shape[0])
+    return Rectangle(left, top, right - left, bottom - top)
+
+
+def band_sums(spectra: Floats) -> Floats:
+    """From (..., `SAMPLES_NM`) to (..., band). The end bands take the filter's tails."""
+    band_of = np.rint((SAMPLES_NM - BAND_CENTRES_NM[0]) / BAND_WIDTH_NM).clip(0, BAND_COUNT - 1)
+    return np.asarray(spectra @ (band_of[:, None] == np.arange(BAND_COUNT)))
+
+
+@dataclass(frozen=True, eq=False)
+class TileProfiles:
+    """Both frames, summed across the dispersion over the tile, as shares of the tile's level."""
+
+    pan: Floats
+    dispersed: Floats
+    """Only where the tile's light lands."""
+    noise_variance: float
+    """Of one value of `dispersed`."""
+    offsets_px: Floats
+    """Of `dispersed`, from the tile's centre."""
+    _first_px: int
+    _shifts_px: Floats
+
+    @classmethod
+    def of(
+        cls, pan: Floats, dispersed: Floats, dispersion: Dispersion, box: Rectangle
+    ) -> "TileProfiles | None":
+        """From corrected frames. None where the tile's spectrum runs off the frame."""
+        is_turned = dispersion.axis == "rows"
+        around = surroundings(box, dispersion, pan.shape).index(pan.shape)
+        rows, columns = box.index(pan.shape)[:: -1 if is_turned else 1]
+        pan, dispersed = turned(pan, dispersion), turned(dispersed, dispersion)
+        row, column = (rows.start + rows.stop) // 2, (columns.start + columns.stop) // 2
+
+        def offset_px(wavelengths_nm: ArrayLike, places_px: ArrayLike) -> tuple[Floats, Floats]:
+            x, y = (row, places_px) if is_turned else (places_px, row)
+            return dispersion.offset_px(wavelengths_nm, x, y)
+
+        ends_px = offset_px([BAND_CENTRES_NM[0] - 5, BAND_CENTRES_NM[-1] + 5], column)[0]
+        first = columns.start + int(min(ends_px.min(), 0)) - MARGIN_PX
+        last = columns.stop + int(max(ends_px.max(), 0)) + MARGIN_PX
+        top, bottom = rows.start - MARGIN_PX, rows.stop + MARGIN_PX
+        across = round(float(offset_px(PIVOT_NM, column)[1]))
+        lowest, highest = min(top, top + across), max(bottom, bottom + across)
+        if min(first, lowest) < 0 or last > pan.shape[1] or highest > len(pan):
+            return None
+        lane = dispersed[top + across : bottom + across, first:last].astype(np.float64)
+        near = around[0 if is_turned else 1]
+        places_px = np.arange(pan.shape[1])
+        profile = pan[top:bottom].sum(axis=0, dtype=np.float64)
+        is_near = (near.start <= places_px) & (places_px < near.stop)
+        is_tile = abs(places_px - places_px.clip(columns.start, columns.stop - 1)) <= MARGIN_PX
+        # The ground is much the same all along, so the prism leaves it as it is.
+        ground = np.median(profile[is_near & ~is_tile])
+        peak = profile[columns].max() - ground
+        profile = np.where(is_near, profile - ground, 0) / peak
+        inner = lane[MARGIN_PX + 2 : -MARGIN_PX - 2]
+        return cls(
+            _stretched(profile, offset_px(PIVOT_NM, places_px)[0], column),
+            (lane.sum(axis=0) - ground) / peak,
+            float(len(lane) * np.mean(np.diff(inner, axis=0) ** 2) / 2 / peak**2),
+            np.arange(first, last) * 1.0 - column,
+            first,
+            offset_px(SAMPLES_NM, column)[0],
+        )
+
+    def predicted(self, spectra: Floats, blur_px2: float) -> Floats:
+        """(place, spectrum): the `dispersed` that each of (spectrum, `SAMPLES_NM`) would give."""
+        size = fft.next_fast_len(len(self.pan) + int(np.ptp(self._shifts_px)), real=True)
+        frequencies = fft.rfftfreq(size)
+        moves = spectra @ np.exp(-2j * np.pi * np.outer(self._shifts_px, frequencies))
+        blurred = fft.rfft(self.pan, size) * np.exp(-2 * np.pi**2 * blur_px2 * frequencies**2)
+        whole = fft.irfft(moves * blurred, size).T
+        return np.asarray(whole[self._first_px :][: len(self.dispersed)])
+
+
+def _stretched(profile: Floats, shared_px: Floats, centre: int) -> Floats:
+    """As a doublet stretches it about `centre`, with the same light."""
+    places_px = np.arange(len(profile))
+    landed_px = places_px + shared_px - shared_px[centre]
+    sources_px = np.interp(places_px, landed_px, places_px)
+    return np.asarray(ndimage.map_coordinates(profile, [sources_px]) * np.gradient(sources_px))

@@ -1,0 +1,162 @@
+"""The light of a capture, measured on the white tile that has stayed in the frame.
+
+A lamp that drifts changes its level, and its colour smoothly. So the tile's spectrum is fitted as
+the reference's times a smooth curve. Whatever that curve leaves unexplained is another lamp.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from scipy import ndimage
+
+from odis_rig.core.areas import Rectangle
+from odis_rig.core.bands import BAND_WIDTH_NM, band_spans_nm, passed_shares
+from odis_rig.core.calibration import Tile
+from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.measurement import Measurement
+from odis_rig.core.pair import Pair
+from odis_rig.core.values import Floats
+from odis_rig.quality.checks import widest_frames
+from odis_rig.quality.strips import squares_of
+from odis_rig.quality.tile import (
+    BLUR_VARIANCES_PX2,
+    MARGIN_PX,
+    SAMPLES_NM,
+    TileProfiles,
+    band_sums,
+    find_tile,
+    middle_of,
+    surroundings,
+)
+from odis_rig.quality.uniform import turned
+from odis_rig.reconstruct.radiometry import response_factors
+from odis_rig.reconstruct.stale_reference import MOST_LEVEL_RATIO, changed_light
+
+_MOST_SIDE_CHANGE_PX = 2
+_MOST_CLIPPED = 0.02
+_DARK_SHARE = 0.03
+"""Of the tile's level. What is this close to the tile's ground counts as black."""
+_SMOOTH_DEGREE, _FREE_DEGREE = 2, 10
+_NOISE_VARIANCES = 30
+"""Noise alone gives a few terms less than this, in all but one of 10,000 fits."""
+_MODEL_MISFIT, _DRIFT_MISFIT, _LAMP_MISFIT = 0.001, 0.004, 0.01
+"""Root mean squares, as shares of the tile's level: of the model's own errors, of what a drift may
+leave unexplained, and of the least difference between two usual lamps."""
+_MOST_TINT = 2
+"""The greatest gain over the least. A halogen lamp that cools from 3000 to 2500 K gives this."""
+
+
+class TileUnusableError(Exception):
+    """Its text completes "The white tile ...", and says why the tile shows nothing of the light."""
+
+
+def tile_drift(pair: Pair, measurement: Measurement) -> Floats:
+    """Each band's light over that at the white reference.
+
+    Raises CalibrationError where the tile shows a change that cannot be corrected.
+    """
+    values, planes = pair.calibration.values, pair.calibration.planes
+    if not (tile := values.response and values.response.tile):
+        raise TileUnusableError(
+            "has no stored place, which `odis calibrate response` would give it"
+        )
+    pan, frame = measurement.pan, measurement.frames[widest_frames(measurement.frames)[0]]
+    box = _located(tile, pan.pixels, frame.dispersion)
+    middle = middle_of(box).index(pan.pixels.shape)
+    shading = 1 if planes.shading is None else planes.shading[middle].mean()
+    white_dn = 1 / response_factors(values, pair.acquisition)
+    white_dn *= passed_shares(values.band_nm, band_spans_nm(values.filter_edges_nm))
+    level = pan.pixels[middle].mean() / shading / tile.reflectance / white_dn.sum()
+    bad = False if planes.bad_pixels is None else planes.bad_pixels[middle]
+    is_clipped = np.mean(~(pan.valid[middle] | bad)) > _MOST_CLIPPED
+    try:
+        if is_clipped:
+            raise TileUnusableError("is clipped")
+        if not (profiles := TileProfiles.of(pan.pixels, frame.pixels, frame.dispersion, box)):
+            raise TileUnusableError("is too near the frame's side to show its spectrum")
+        gains = _colour_change(tile, profiles, values.band_nm)
+    except TileUnusableError as unusable:
+        if level > MOST_LEVEL_RATIO or (level < 1 / MOST_LEVEL_RATIO and not is_clipped):
+            raise changed_light(
+                f"The white tile has {level:.0%} of the light that it had at the white reference, "
+                f"and {unusable}"
+            ) from None
+        raise
+    if gains is None:
+        raise changed_light(
+            f"The white tile at {box.name} is lit by another lamp than at the white reference",
+            "Run `odis calibrate response` under this lamp and reconstruct with "
+            f"`calibration='latest'`, or use the tile with `white={middle_of(box).name}`, or pass "
+            "`sensor_signal=True`.",
+        )
+    return np.asarray(gains * level / np.average(gains, weights=white_dn))
+
+
+def _located(tile: Tile, pan: Floats, dispersion: Dispersion) -> Rectangle:
+    """An object counts as the tile where it has the tile's place and size, and the tile's black."""
+    stored = Rectangle(*tile.box_px)
+    ends = stored.y + stored.height, stored.x + stored.width
+    if min(stored.x, stored.y) < 0 or np.greater(ends, pan.shape).any():
+        raise TileUnusableError("lies outside the frame")
+    around = surroundings(stored, dispersion, pan.shape)
+    window = pan[around.index(pan.shape)]
+    missing = TileUnusableError(f"is not at {stored.name}, alone on black within {around.name}")
+    if not (found := find_tile(window)):
+        raise missing
+    box = replace(found, x=found.x + around.x, y=found.y + around.y)
+    changes_px = np.subtract((box.x, box.y, box.width, box.height), tile.box_px)
+    if abs(changes_px).max() > _MOST_SIDE_CHANGE_PX:
+        raise missing
+    is_ground = np.ones(window.shape, bool)
+    is_ground[found.index(window.shape)] = False
+    is_ground = ndimage.binary_erosion(is_ground, iterations=MARGIN_PX, border_value=1)
+    ground_dn, level_dn = np.median(window[is_ground]), np.median(pan[box.index(pan.shape)])
+    excess = turned(np.where(is_ground, window - ground_dn, 0), dispersion).mean(axis=0)
+    if abs(ndimage.uniform_filter1d(excess, 2 * MARGIN_PX)).max() > _DARK_SHARE * level_dn:
+        raise missing
+    # A sample that was put into the tile's holder must not be taken for a change of the light.
+    lit = squares_of(pan, MARGIN_PX).mean(axis=(1, 3)) > ground_dn + _DARK_SHARE * level_dn
+    if lit.sum() * MARGIN_PX**2 < 1.5 * (box.width + 2 * MARGIN_PX) * (box.height + 2 * MARGIN_PX):
+        raise TileUnusableError("is the only object in the frame, so it may be a sample")
+    return box
+
+
+def _colour_change(
+    tile: Tile, profiles: TileProfiles, band_nm: tuple[float, float] | None
+) -> Floats | None:
+    """Each band's gain, up to a common factor. None under another lamp."""
+    whole = tile.spectrum_at(SAMPLES_NM)
+    first_nm, last_nm = SAMPLES_NM[[0, -1]] if band_nm is None else band_nm
+    lamp = whole * (SAMPLES_NM.clip(first_nm, last_nm) == SAMPLES_NM)
+    first_nm, last_nm = np.clip((first_nm, last_nm), *tile.span_nm)
+    places = (2 * (SAMPLES_NM - first_nm) / (last_nm - first_nm) - 1).clip(-1, 1)
+    curves = legvander(places, _FREE_DEGREE).T
+    smooth = curves[: _SMOOTH_DEGREE + 1]
+    # A stated filter's edges are known to half a band.
+    edges = [whole * (abs(SAMPLES_NM - nm) < BAND_WIDTH_NM / 2) for nm in band_nm or ()]
+    spectra = np.vstack([lamp * smooth, lamp.mean() * curves, *edges])
+
+    def fit(design: Floats, terms: int) -> tuple[float, Floats]:
+        # The slope stands for a small shift of the prism, and the constant for stray light.
+        slack = np.gradient(design[:, 0]), np.ones(len(design))
+        columns = np.column_stack(
+            [design[:, :terms], design[:, len(smooth) + len(curves) :], *slack]
+        )
+        amounts = np.linalg.lstsq(columns, profiles.dispersed, rcond=None)[0]
+        return float(np.mean((profiles.dispersed - columns @ amounts) ** 2)), amounts[:terms]
+
+    designs = (profiles.predicted(spectra, blur_px2) for blur_px2 in BLUR_VARIANCES_PX2)
+    design = min(designs, key=lambda one: fit(one, len(smooth))[0])
+    (unchanged, _), (drifted, amounts), (free, _) = (
+        fit(design, terms) for terms in (1, len(smooth), len(smooth) + len(curves))
+    )
+    noise = _NOISE_VARIANCES * profiles.noise_variance / len(design)
+    # A change of colour is followed only where it is proven, or the tile's noise would tint cubes.
+    is_tinted = unchanged - drifted > noise + _MODEL_MISFIT**2
+    gains = amounts @ smooth if is_tinted else np.ones_like(lamp)
+    if drifted - free > noise + _DRIFT_MISFIT**2 or gains.max() > _MOST_TINT * gains.min():
+        return None
+    if noise > _LAMP_MISFIT**2:
+        raise TileUnusableError("is too dim to show the colour of the light")
+    return band_sums(gains) / band_sums(np.ones_like(gains))

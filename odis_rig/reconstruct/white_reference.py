@@ -1,0 +1,96 @@
+"""Whether a stored white reference may turn a capture into reflectance, and on what evidence."""
+
+from dataclasses import replace
+from datetime import timedelta
+from typing import NamedTuple
+
+import numpy as np
+
+from odis_rig.core.calibration import RECENT_HOURS, Part, Response
+from odis_rig.core.cube import LIGHT_CHECK, LightEvidence, LightRecord
+from odis_rig.core.measurement import Measurement
+from odis_rig.core.pair import Pair
+from odis_rig.core.values import Floats
+from odis_rig.core.verdict import Finding, Outcome
+from odis_rig.reconstruct.stale_reference import MOST_LEVEL_RATIO, changed_light, check_frames
+from odis_rig.reconstruct.stated import without_response
+from odis_rig.reconstruct.tile_light import TileUnusableError, tile_drift
+
+
+class CheckedLight(NamedTuple):
+    pair: Pair
+    """With the response for the capture's own light, or with none."""
+    record: LightRecord
+    finding: Finding
+
+
+def check_light(pair: Pair, measurement: Measurement, *, same_light: bool) -> CheckedLight | None:
+    """None where no white reference applies. Raises where the frames contradict it."""
+    values = pair.calibration.values
+    response = values.response
+    if response is None or response.unit != "reflectance":  # Radiance holds under any lamp.
+        return None
+
+    def checked(
+        used: Response | None, evidence: LightEvidence, outcome: Outcome, message: str
+    ) -> CheckedLight:
+        new = values.model_copy(update={"response": used}) if used else without_response(values)
+        return CheckedLight(
+            replace(pair, calibration=replace(pair.calibration, values=new)),
+            LightRecord(reference=values.sources.get(Part.RESPONSE), evidence=evidence),
+            Finding(check=LIGHT_CHECK, outcome=outcome, message=message),
+        )
+
+    try:
+        drift = tile_drift(pair, measurement)
+    except TileUnusableError as unusable:
+        no_tile = f"The white tile {unusable}."
+    else:
+        level = float(np.average(drift, weights=np.reciprocal(response.factors)))
+        seen = f"The white tile has {level:.0%} of the light that it had at the white reference"
+        if same_light and max(level, 1 / level) > MOST_LEVEL_RATIO:
+            raise changed_light(seen, "Leave out `same_light=True`, and the change is corrected.")
+        return checked(_followed(response, drift), "tile", "sound", f"{seen}.")
+    age = _age(pair, response)
+    apart = f"is {_duration(age)} from the capture" if age is not None else "has no date"
+    if not same_light and (age is None or age >= timedelta(hours=RECENT_HOURS)):
+        message = (
+            "The cube holds sensor signal, because nothing shows that the light is still that of "
+            f"the white reference. {no_tile} The reference {apart}, and counts alone only within "
+            f"{RECENT_HOURS} hours. If the lamp, its distance and the aperture are unchanged, pass "
+            "`same_light=True`. Otherwise name a white in the scene with `white=AREA`, or run "
+            "`odis calibrate response` and capture again."
+        )
+        return checked(None, "none", "warning", message)
+    check_frames(pair, measurement)
+    grounds = "you stated that it has not" if same_light else f"the reference {apart}"
+    message = (
+        "odis cannot tell whether the light has changed since the white reference. "
+        f"{no_tile} The cube holds reflectance because {grounds}."
+    )
+    return checked(response, "stated" if same_light else "recent", "cannot tell", message)
+
+
+def _followed(response: Response, drift: Floats) -> Response:
+    lamp = np.multiply(response.lamp_signal or 1, drift)
+    return response.model_copy(
+        update={
+            "factors": tuple((response.factors / drift).tolist()),
+            "lamp_signal": response.lamp_signal and tuple((lamp / lamp.sum()).tolist()),
+        }
+    )
+
+
+def _age(pair: Pair, response: Response) -> timedelta | None:
+    """A reference that was taken after the capture says as little as one taken so long before."""
+    if not (pair.acquisition and response.measured):
+        return None
+    instants = pair.acquisition.pan.instant, pair.acquisition.series_began
+    return min(abs(instant - response.measured) for instant in instants)
+
+
+def _duration(age: timedelta) -> str:
+    minutes = age / timedelta(minutes=1)
+    if minutes < 120:
+        return f"{max(minutes, 1):.0f} min"
+    return f"{minutes / 60:.1f} hours" if minutes < 48 * 60 else f"{minutes / 1440:.0f} days"
