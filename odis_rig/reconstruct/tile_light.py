@@ -152,8 +152,9 @@ def _colour_change(
         fit(design, terms) for terms in (1, len(smooth), len(smooth) + len(curves))
     )
     noise = _NOISE_VARIANCES * profiles.noise_variance / len(design)
-    # A change of colour is followed only where it is proven, or the tile's noise would tint cubes.
-    is_tinted = unchanged - drifted > noise + _MODEL_MISFIT**2
+    # The tile's noise must not tint cubes. A wrong tint is small, so it needs less proof than a
+    # refusal.
+    is_tinted = unchanged - drifted > noise / 3 + _MODEL_MISFIT**2
     gains = amounts @ smooth if is_tinted else np.ones_like(lamp)
     if drifted - free > noise + _DRIFT_MISFIT**2 or gains.max() > _MOST_TINT * gains.min():
         return None
