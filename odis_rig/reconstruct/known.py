@@ -46,14 +46,13 @@ def known_areas(pair: Pair, stated: Stated, white: Response | None = None) -> tu
         signal *= passed > 0 if response and stated.white else passed  # that white saw the filter
         if not signal.sum() > 0:
             raise InputError(f"The spectrum of {area.name} has no light in our bands. Check it.")
-        known = KnownArea(
-            pixels_of(area, pair.pan.shape), tuple((signal / signal.sum()).tolist()), area.name
-        )
+        shares = tuple((signal / signal.sum()).tolist())
+        known = KnownArea(pixels_of(area, pair.pan.shape), shares, area.name)
         for other in found:
             if not np.allclose(other.signal, known.signal) and (other.mask & known.mask).any():
                 raise InputError(
-                    f"The known areas {other.name} and {area.name} overlap, and their spectra differ. "
-                    "Draw them apart."
+                    f"The known areas {other.name} and {area.name} overlap, and their spectra "
+                    "differ. Draw them apart."
                 )
         found.append(known)
         if white or not stated.white or is_counts(spectrum):

@@ -2,7 +2,7 @@
 
 The area's rows are solved without the statement, and again with it. It is refuted where the first
 solution gives the area another spectrum, and the second fits the frames clearly worse. Where the
-frames cannot show the area's spectrum, both fit alike, and so the solver's guess counts for nothing.
+frames cannot show the area's spectrum, both fit alike, so the solver's guess counts for nothing.
 """
 
 from dataclasses import replace
@@ -39,9 +39,9 @@ def check_against_frames(measurement: Measurement, device: torch.device) -> None
         held = warm_start(replace(rows, known=(area,)), device=device)
         if _misfit(held, area) > _MOST_MISFIT_RATIO * _misfit(free, area):
             raise InputError(
-                f"The frames contradict the spectrum that was given for the known area {area.name}: "
-                "its rows fit them much better without it. Check the area (x is the column, and y "
-                "is the row) and the spectrum, or leave this `known=` out."
+                f"The frames contradict the spectrum that was given for the known area "
+                f"{area.name}: the cube fits them much better without it. Check the area (x is the "
+                "column, and y is the row) and the spectrum, or leave this `known=` out."
             )
 
 

@@ -75,7 +75,7 @@ def check_frames(pair: Pair, measurement: Measurement) -> None:
             f"{np.median(level[patch]):.2g}: {brighter}"
         )
     if lamp := other_lamp(measurement, values):
-        raise changed_light(f"The whole scene is lit by {lamp}, and the white reference was not")
+        raise changed_light(f"The frames show {lamp}, and the white reference had another lamp")
 
 
 def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> Iterator[Finding]:

@@ -101,7 +101,7 @@ def _located(tile: Tile, pan: Floats, dispersion: Dispersion) -> Rectangle:
         raise TileUnusableError("lies outside the frame")
     around = surroundings(stored, dispersion, pan.shape)
     window = pan[around.index(pan.shape)]
-    missing = TileUnusableError(f"is not at {stored.name}, alone on black within {around.name}")
+    missing = TileUnusableError(f"was not found at {stored.name}, with black in {around.name}")
     if not (found := find_tile(window)):
         raise missing
     box = replace(found, x=found.x + around.x, y=found.y + around.y)
@@ -116,8 +116,10 @@ def _located(tile: Tile, pan: Floats, dispersion: Dispersion) -> Rectangle:
     if abs(ndimage.uniform_filter1d(excess, 2 * MARGIN_PX)).max() > _DARK_SHARE * level_dn:
         raise missing
     # A sample that was put into the tile's holder must not be taken for a change of the light.
-    lit = squares_of(pan, MARGIN_PX).mean(axis=(1, 3)) > ground_dn + _DARK_SHARE * level_dn
-    if lit.sum() * MARGIN_PX**2 < 1.5 * (box.width + 2 * MARGIN_PX) * (box.height + 2 * MARGIN_PX):
+    others = pan - ground_dn
+    others[around.index(pan.shape)] = 0
+    is_lit = squares_of(others, MARGIN_PX).mean(axis=(1, 3)) > _DARK_SHARE * level_dn
+    if not ndimage.binary_erosion(is_lit, np.ones((2, 2), bool)).any():
         raise TileUnusableError("is the only object in the frame, so it may be a sample")
     return box
 

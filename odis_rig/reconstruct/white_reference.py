@@ -52,18 +52,18 @@ def check_light(pair: Pair, measurement: Measurement, *, same_light: bool) -> Ch
             raise changed_light(seen, "Leave out `same_light=True`, and the change is corrected.")
         return checked(_followed(response, drift), "tile", "sound", f"{seen}.")
     age = _age(pair, response)
-    apart = f"is {_duration(age)} from the capture" if age is not None else "has no date"
-    if not same_light and (age is None or age >= timedelta(hours=RECENT_HOURS)):
+    dated = _dated(age)
+    if not same_light and (age is None or abs(age) >= timedelta(hours=RECENT_HOURS)):
         message = (
             "The cube holds sensor signal, because nothing shows that the light is still that of "
-            f"the white reference. {no_tile} The reference {apart}, and counts alone only within "
-            f"{RECENT_HOURS} hours. If the lamp, its distance and the aperture are unchanged, pass "
-            "`same_light=True`. Otherwise name a white in the scene with `white=AREA`, or run "
-            "`odis calibrate response` and capture again."
+            f"the white reference. {no_tile} The reference {dated}, and without the tile it is "
+            f"used for {RECENT_HOURS} hours. If the lamp, its distance and the aperture are "
+            "unchanged, pass `same_light=True`. Otherwise name a white in the scene with "
+            "`white=AREA`, or run `odis calibrate response` and capture again."
         )
         return checked(None, "none", "warning", message)
     check_frames(pair, measurement)
-    grounds = "you stated that it has not" if same_light else f"the reference {apart}"
+    grounds = "you stated that it has not" if same_light else f"the reference {dated}"
     message = (
         "odis cannot tell whether the light has changed since the white reference. "
         f"{no_tile} The cube holds reflectance because {grounds}."
@@ -86,11 +86,13 @@ def _age(pair: Pair, response: Response) -> timedelta | None:
     if not (pair.acquisition and response.measured):
         return None
     instants = pair.acquisition.pan.instant, pair.acquisition.series_began
-    return min(abs(instant - response.measured) for instant in instants)
+    return min((instant - response.measured for instant in instants), key=abs)
 
 
-def _duration(age: timedelta) -> str:
-    minutes = age / timedelta(minutes=1)
-    if minutes < 120:
-        return f"{max(minutes, 1):.0f} min"
-    return f"{minutes / 60:.1f} hours" if minutes < 48 * 60 else f"{minutes / 1440:.0f} days"
+def _dated(age: timedelta | None) -> str:
+    if age is None:
+        return "has no date"
+    hours = abs(age) / timedelta(hours=1)
+    length = f"{hours:.1f} hours" if hours < 48 else f"{hours / 24:.0f} days"
+    length = f"{max(60 * hours, 1):.0f} min" if hours < 1 else length
+    return f"was measured {length} {'after' if age < timedelta() else 'before'} the capture"

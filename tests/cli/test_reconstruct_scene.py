@@ -1,3 +1,5 @@
+import json
+import os
 from functools import cache
 from pathlib import Path
 
@@ -102,7 +104,7 @@ def test_a_stated_lux_that_differs_from_the_references_is_refused(odis):
     assert odis("calibrate", "dispersion", *rig).code == 0
     assert odis("calibrate", "response", *rig, "--lux", 774).code == 0
     shot = ("capture", *rig, "--scene", "s", "--exposure", "500ms", "--sim-lux", 400)
-    assert odis(*shot, "--lux", 400, "-o", "dim.tiff").code == 0
+    assert odis(*shot, "--sim-no-tile", "--lux", 400, "-o", "dim.tiff").code == 0
     refused = odis("reconstruct", "dim.tiff")
     assert refused.code == 1
     assert all(words in refused.err for words in ("400 lux", "774", "--white", "--sensor-signal"))
@@ -135,3 +137,30 @@ def test_bad_statements_are_refused(odis, scene, name):
         Path("paper.csv").rename("a.cube.png")
     options, words = BAD_STATEMENTS[name]
     assert_refused(odis, (*GUIDED, *options), words)
+
+
+def test_the_command_says_what_the_reflectance_rests_on(odis):
+    Path("small.toml").write_text(PROFILE)
+    rig = ("--simulate", "--profile", "small.toml")
+    assert odis("calibrate", "dispersion", *rig).code == 0
+    assert "Leave the tile at" in odis("calibrate", "response", *rig).err
+    shot = ("capture", *rig, "--scene", "s", "--sim-scene", "chart", "--exposure", "300ms")
+    assert odis(*shot, "--sim-lux", 387, "-o", "tile.tiff").code == 0
+    assert odis(*shot, "--sim-no-tile", "-o", "recent.tiff").code == 0
+    (stored,) = Path(os.environ["ODIS_HOME"]).rglob("response_*.json")
+    aged = json.loads(stored.read_text()) | {"created": "2020-01-01T00:00:00Z"}
+    stored.write_text(json.dumps(aged))
+    captured = odis(*shot, "--sim-no-tile", "-o", "old.tiff", "--reconstruct")
+    assert "holds sensor signal" in captured.err
+
+    batch = ("reconstruct", "tile.tiff", "recent.tiff", "old.tiff", "--preview", "-o", "cubes")
+    done = odis(*batch, "--json")
+    made = [(cube["unit"], cube["light"]["evidence"]) for cube in done.json["cubes"]]
+    assert made == [("reflectance", "tile"), ("reflectance", "recent"), ("sensor signal", "none")]
+    assert all(words in done.err for words in ("cannot tell", "sensor signal", "--same-light"))
+    assert "3 already there" in odis(*batch).out
+    assert "was made without --same-light" in odis(*batch, "--same-light").err
+    assert "made with a white reference" in odis(*batch, "--sensor-signal").err
+    stated = odis("reconstruct", "old.tiff", "--preview", "--same-light")
+    assert "reflectance" in stated.out
+    assert "50% of the light" in odis("reconstruct", "tile.tiff", "--preview").out

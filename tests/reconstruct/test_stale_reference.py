@@ -1,3 +1,5 @@
+"""Captures that do not show the white tile."""
+
 from dataclasses import replace
 from functools import cache
 
@@ -13,6 +15,7 @@ from tools.stale_reference_rates import measured_response, take, with_light
 
 SHAPE, LUX = (128, 256), 774
 QUICK = Solver(preview=True)
+SAME_LIGHT = Stated(same_light=True)
 DISTANCE_PX = np.hypot(*np.ogrid[-20:108, -150:106])
 
 
@@ -27,7 +30,7 @@ def pair_under(lamp="daylight", level=1.0, then="daylight", filled=0.3):
 
 
 def outcome(pair):
-    findings = reconstruct_pair(pair, QUICK).metadata.verdict.findings
+    findings = reconstruct_pair(pair, QUICK, stated=SAME_LIGHT).metadata.verdict.findings
     return next(one.outcome for one in findings if one.check == "white reference")
 
 
@@ -37,29 +40,32 @@ def outcome(pair):
         ({"level": 2.5}, "reflectance of 2.[23]: the light is brighter"),
         ({"level": 1.5}, "no sign of fluorescence"),
         ({"level": 0.01}, "dimmer"),
-        ({"lamp": "fluorescent"}, "lines and dips"),
-        ({"then": "fluorescent"}, "lines and dips"),
+        ({"lamp": "fluorescent"}, "show a fluorescent tube"),
+        ({"lamp": "led"}, "show a white LED"),
+        ({"then": "fluorescent"}, "smooth spectrum"),
         ({"lamp": "tungsten"}, "another colour"),
     ],
 )
 def test_a_changed_light_is_refused_with_the_ways_out(change, words):
     with pytest.raises(CalibrationError, match=f"{words}.*response.*white=.*sensor_signal="):
-        reconstruct_pair(pair_under(**change), QUICK)
+        reconstruct_pair(pair_under(**change), QUICK, stated=SAME_LIGHT)
 
 
 @pytest.mark.parametrize(("lamp", "filled"), [("daylight", 0.02), ("fluorescent", 0.4)])
 def test_another_exposure_is_no_change(lamp, filled):
-    assert outcome(pair_under(lamp, then=lamp, filled=filled)) == "sound"
+    assert outcome(pair_under(lamp, then=lamp, filled=filled)) == "cannot tell"
 
 
 def test_a_glint_is_no_change():
     glint = np.exp(-((DISTANCE_PX / 9) ** 2))
-    assert outcome(with_light(pair_under(), glint, np.full(21, 8.0))) == "sound"
+    assert outcome(with_light(pair_under(), glint, np.full(21, 8.0))) == "cannot tell"
 
 
 def test_a_fluorescent_patch_keeps_its_reflectance_above_one():
     emission = 2.4 * np.exp2(-4 * ((np.arange(450, 651, 10) - 590) / 70) ** 2)
-    cube = reconstruct_pair(with_light(pair_under(), 1.0 * (DISTANCE_PX < 17), emission), QUICK)
+    cube = reconstruct_pair(
+        with_light(pair_under(), 1.0 * (DISTANCE_PX < 17), emission), QUICK, stated=SAME_LIGHT
+    )
     assert cube.metadata.unit == "reflectance"
     assert cube.bands[14, 10, 75] > 1.8
 
@@ -76,3 +82,27 @@ def test_sensor_signal_owes_nothing_to_the_stale_lamp():
     cube = reconstruct_pair(stale, QUICK, stated=Stated(sensor_signal=True))
     assert (cube.metadata.unit, cube.metadata.calibration.response) == ("sensor signal", None)
     assert np.array_equal(cube.bands, reconstruct_pair(bare, QUICK).bands)
+
+
+@pytest.mark.parametrize("lamp", ["daylight", "led", "fluorescent"])
+@pytest.mark.parametrize("scene", ["beads", "thin-film", "chips-on-paper"])
+def test_an_unusual_spectrum_or_a_guess_is_no_change(scene, lamp):
+    pair = take(small_bench((256, 256), scene=scene, lamp=lamp), 0.3, reference(lamp))
+    assert reconstruct_pair(pair, QUICK, stated=SAME_LIGHT).metadata.unit == "reflectance"
+
+
+def test_brighter_paper_is_refused_though_its_spectrum_is_not_measured():
+    bench = small_bench(SHAPE, scene="chips-on-paper", lux=1.5 * LUX)
+    with pytest.raises(CalibrationError, match="Half of the scene"):
+        reconstruct_pair(take(bench, 0.2, reference("daylight")), QUICK, stated=SAME_LIGHT)
+
+
+def test_a_reference_of_an_earlier_release_still_knows_its_lamp():
+    old = reference("daylight").model_copy(update={"tile": None})
+    same, other = (
+        take(small_bench(SHAPE, scene="changing", lamp=lamp), 0.3, old)
+        for lamp in ("daylight", "fluorescent")
+    )
+    assert outcome(same) == "cannot tell"
+    with pytest.raises(CalibrationError, match="fluorescent tube"):
+        outcome(other)
