@@ -158,7 +158,7 @@ def reconstruct(
 
     odis reconstruct pair.tiff --white 40,300,30,30
 
-    odis reconstruct --pan A.tif --dispersed B.tif --dispersion shifts.csv --black-level 200
+    odis reconstruct --pan A.tif --dispersed B.tif --dispersion shifts.csv --dark dark.tif
 
     odis reconstruct --pan A.tif --dispersed B.tif --step 3 --dispersed C.tif --step -3
 

@@ -236,10 +236,10 @@ def test_a_sample_of_the_fault_runs(fault, monkeypatch):
     assert saved < series_faults.COUNT
 
 
-def test_a_pair_keeps_its_shape_in_version_2(run, tmp_path):
+def test_a_pair_keeps_its_shape_in_version_3(run, tmp_path):
     (pair,) = run(brackets=2)
     assert tifffile.imread(path := tmp_path / "out/s_001.tiff").shape == (2, 32, 64)
-    assert b"version&quot;: 2," in path.read_bytes()
+    assert b"version&quot;: 3," in path.read_bytes()
     assert (pair.acquisition.pan.heading, pair.acquisition.dispersed.heading) == (-1, 1)
 
 

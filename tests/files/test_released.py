@@ -75,8 +75,10 @@ def test_stored_calibrations_give_what_they_gave_the_pair(monkeypatch):
     )
     bare = replace(pair, calibration=replace(own, values=values, planes=CalibrationPlanes()))
     found = with_later_calibration(bare, "latest").pair.calibration
-    for name in ("noise", "response", "black_level_dn"):
+    for name in ("noise", "black_level_dn"):
         assert getattr(found.values, name) == getattr(own.values, name)
+    dated = {"measured": next(o for o in history.stored if o.kind == "response").record.created}
+    assert found.values.response == own.values.response.model_copy(update=dated)
     assert found.values.throughput_ratio == pytest.approx(0.97144, abs=1e-4)
     shifts_px = own.values.dispersion.shifts_px
     assert found.values.dispersion.shifts_px == pytest.approx(shifts_px, abs=0.01)

@@ -210,6 +210,10 @@ def test_a_stale_white_reference_has_its_ways_out_on_the_page(tmp_path):
             replace(pair, calibration=replace(pair.calibration, values=values)), tmp_path / "s.tif"
         )
         with serve_rig(rig, tmp_path, exposure_s=0.4) as server:
+            undated = post(server, "cube", view=QUICK)
+            assert undated["unit"] == "sensor signal"
+            assert "tick “Same light”" in " ".join(undated["verdict"]["faults"])
+            post(server, "marks", number=0, marks={"same_light": True})
             assert refusal(server, "cube", view=QUICK).endswith("or tick “Sensor signal”.")
             post(server, "marks", number=0, marks={"sensor_signal": True})
             assert post(server, "cube", view=QUICK)["unit"] == "sensor signal"
