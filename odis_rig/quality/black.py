@@ -7,81 +7,78 @@ import math
 
 import numpy as np
 
+from odis_rig.core.measurement import Variance
 from odis_rig.core.values import Floats
 from odis_rig.core.verdict import Finding
-from odis_rig.quality.strips import squares_of
+from odis_rig.quality.photon_transfer import SIDE_PX, PhotonTransfer, Squares
 
 _CHECK = "black"
-_SIDE_PX = 8
-_MOST_SQUARES = 16_000
 _DARKEST_SHARE = 0.005
 _NEGATIVE_OF_PEAK = 0.01
 _NEGATIVE_NOISES = 1.2
 _PEDESTAL_OF_PEAK = 0.02
-_LEVELS = 12
-_LEAST_LEVELS = 5
-_LEAST_SQUARES = 30
-_STRAIGHT = 0.15
-_WHITE = 1.5
-_STEEP = 1.3
-_STEEP_ERRORS = 4
-_MEDIAN_ERROR = 0.8
-"""Of the median of n squares' variances, relative to it, times the root of n."""
-_WAY_OUT = "Check `black_level=`; on a rig, run `odis calibrate dark`."
+_SURE_OF_PEAK = 0.1
+"""The finding is sound where the frames rule out a greater pedestal."""
+_ERRORS = 3.5
+_CALIBRATION_DOUBT = 1.15
+"""The factor by which a calibrated gain or read noise variance may be off."""
+_WAY_OUT = (
+    "Give a frame taken with the lens capped as `dark=`, or its mean value as `black_level=`. On a "
+    "rig, run `odis calibrate dark`."
+)
 
 
-def check_black(pan: Floats, dispersed: Floats) -> Finding:
-    if min(pan.shape) < 2 * _SIDE_PX:
+def check_black(pan: Floats, dispersed: Floats, variance: Variance | None = None) -> Finding:
+    """`variance` is the dispersed frame's, where a calibration has measured it."""
+    if min(pan.shape) < 2 * SIDE_PX:
         return Finding(check=_CHECK, outcome="cannot tell", message="The frames are too small.")
-    squares = _sampled_squares(pan)
-    levels = squares.mean(axis=(1, 2))
-    darkest, peak = np.quantile(levels, [_DARKEST_SHARE, 0.999])
-    noise = math.sqrt(_fine_variances(squares[levels <= np.quantile(levels, 0.05)], 2).mean())
+    squares = Squares.of(pan)
+    darkest, peak = np.quantile(squares.levels, [_DARKEST_SHARE, 0.999])
+    noise = math.sqrt(
+        squares.variances[-1, squares.levels <= np.quantile(squares.levels, 0.05)].mean()
+    )
     if -darkest > _NEGATIVE_OF_PEAK * abs(peak) + _NEGATIVE_NOISES * noise:
         message = (
             f"The black level is at least {-darkest:.4g} too high: the darkest parts of the PAN "
             f"frame lie that far below it. {_WAY_OUT}"
         )
         return Finding(check=_CHECK, outcome="refused", message=message)
-    if (pedestal := _pedestal(_sampled_squares(dispersed))) > _PEDESTAL_OF_PEAK * abs(peak):
+    harmless = _PEDESTAL_OF_PEAK * abs(peak)
+    if darkest <= harmless:
+        return Finding(check=_CHECK, outcome="sound")
+    least, most = _pedestal_range(PhotonTransfer.of(pan, dispersed), variance)
+    if least > harmless:
         message = (
-            f"The black level is at least {pedestal:.4g} too low: that much of the frames' signal "
+            f"The black level is at least {least:.4g} too low: that much of the frames' signal "
             f"has no shot noise, so it is not light. {_WAY_OUT}"
         )
         return Finding(check=_CHECK, outcome="refused", message=message)
-    return Finding(check=_CHECK, outcome="sound")
+    if min(most, darkest) <= _SURE_OF_PEAK * abs(peak):
+        return Finding(check=_CHECK, outcome="sound")
+    message = "The noise does not show whether the darkest parts hold light or only an offset."
+    return Finding(check=_CHECK, outcome="cannot tell", message=message)
 
 
-def _sampled_squares(frame: Floats) -> Floats:
-    """(square, row, column)"""
-    squares = squares_of(frame, _SIDE_PX)[:: frame.size // (_MOST_SQUARES * _SIDE_PX**2) + 1]
-    return squares.swapaxes(1, 2).reshape(-1, _SIDE_PX, _SIDE_PX).astype(np.float64)
+def _pedestal_range(transfer: PhotonTransfer, variance: Variance | None) -> tuple[float, float]:
+    """The least and the most signal without shot noise that the frames allow.
 
-
-def _fine_variances(squares: Floats, order: int) -> Floats:
-    """That of white noise at any order. The higher the order, the less texture gets through."""
-    finest = np.diff(np.diff(squares, order, axis=1), order, axis=2) / math.comb(2 * order, order)
-    return np.asarray((finest**2).mean(axis=(1, 2)))
-
-
-def _pedestal(squares: Floats) -> float:
-    """The level at which the noise would vanish; 0 unless nothing else can explain its growth."""
-    levels = squares.mean(axis=(1, 2))
-    roots = np.sqrt(levels - levels.min())
-    steps = np.digitize(roots, np.linspace(0, np.quantile(roots, 0.99), _LEVELS + 1)[1:-1])
-    counts = np.bincount(steps)
-    groups = [steps == step for step in np.flatnonzero(counts >= _LEAST_SQUARES)]
-    signal, coarser, variance = (
-        np.array([np.median(values[group]) for group in groups])
-        for values in (levels, _fine_variances(squares, 2), _fine_variances(squares, 3))
-    )
-    if len(groups) < _LEAST_LEVELS or not min(variance.min(), signal[0]) > 0:
-        return 0.0
-    line = np.polynomial.Polynomial.fit(signal, variance, 1, w=variance.min() / variance)
-    straight = np.sqrt(np.mean((line(signal) / variance - 1) ** 2)) < _STRAIGHT
-    white = (coarser < _WHITE * variance).all()
-    # Uneven pixel gains make the variance grow as the square of the light, and no faster.
-    squared_errors = _MEDIAN_ERROR**2 / counts[counts >= _LEAST_SQUARES]
-    chance = np.exp(_STEEP_ERRORS * np.sqrt(squared_errors + squared_errors[0]))
-    steep = (variance / variance[0] > np.maximum(_STEEP, chance) * (signal / signal[0]) ** 2).any()
-    return float(line.roots()[0].real) if straight and white and steep else 0.0
+    The variance is the gain times the light, plus read noise. Unless that is calibrated it counts
+    as light here, which can only hide a pedestal.
+    """
+    unknown = 0.0, math.inf
+    if not (transfer.levels.size and transfer.levels[0] > 0 and transfer.errors.min() > 0):
+        return unknown
+    pedestals = transfer.levels[0] * (1 - np.linspace(1, 0.03, 100) ** 2)
+    light = transfer.levels - pedestals[:, None]
+    if variance:
+        light += variance.floor / variance.slope / _CALIBRATION_DOUBT
+        gains = variance.slope * _CALIBRATION_DOUBT ** np.linspace(-1, 1, 31)[:, None]
+    else:
+        gains = np.outer(np.geomspace(1 / 3, 3, 221), (transfer.least / light).max(axis=1))
+    expected = gains[..., None] * light
+    outside = expected - expected.clip(transfer.least, transfer.most)
+    misfits = ((outside / transfer.errors) ** 2).sum(axis=2).min(axis=0)
+    if misfits.min() > len(transfer.levels) + _ERRORS**2:  # This is no camera's raw noise.
+        return unknown
+    possible = pedestals[misfits < misfits.min() + _ERRORS**2]
+    return float(possible[0]), float(possible[-1])

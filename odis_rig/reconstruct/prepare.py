@@ -71,7 +71,10 @@ def _check_frames(pair: Pair, measurement: Measurement) -> _Judged:
     repeated = any(np.array_equal(pair.pan, frame) for frame in pair.frames)
     findings = check_each_frame(measurement, clipped, repeated=repeated)
     if findings[-1].outcome != "refused":
-        findings += (check_black(measurement.pan.pixels, measurement.frames[0].pixels),)
+        first = measurement.frames[0]
+        # Other software may have averaged its frames, which a stated gain does not allow for.
+        variance = first.variance if pair.acquisition else None
+        findings += (check_black(measurement.pan.pixels, first.pixels, variance),)
     return measurement, findings
 
 

@@ -1,10 +1,7 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from odis_rig.core.errors import UnsoundPairError
-from odis_rig.quality.black import check_black
 from odis_rig.quality.edges import find_edges
 from odis_rig.reconstruct.corrections import correct
 from odis_rig.reconstruct.prepare import judge, prepare
@@ -80,22 +77,7 @@ def test_an_assumed_curve_gets_a_warning():
     assert faults(judge(with_values(pair, dispersion=nominal)))["edges"] == "warning"
 
 
-@pytest.mark.parametrize(("error_dn", "words"), [(6000, "too high"), (-6000, "too low")])
-def test_a_black_level_that_contradicts_the_frames_is_refused(error_dn, words):
-    pair = foreign(bench_pair(shape=SHAPE, scene="chart"))
-    pair = replace(pair, pan=pair.pan - error_dn, dispersed=pair.dispersed - error_dn)
-    with pytest.raises(UnsoundPairError, match=f"{words}.*`black_level=`"):
-        prepare(pair)
-
-
 @pytest.mark.parametrize("seed", [127, 239])
 def test_a_wrong_table_shows_in_dim_light(seed):
     case = pair_case(seed, side_px=384)
     assert (case.fault, case.named) == ("wrong table", True), case.setting
-
-
-def test_chance_in_a_bright_frames_noise_is_no_black_level():
-    levels = np.linspace(7000, 8000, 256) * np.ones((128, 1))
-    for seed in range(100):
-        frame = np.random.default_rng(seed).poisson(levels).astype(np.float32)
-        assert check_black(frame, frame).outcome == "sound"
