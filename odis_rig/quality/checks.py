@@ -64,6 +64,7 @@ def compare_frames(
     band_nm: tuple[float, float] | None,
     *,
     level_known: bool,
+    order_known: bool,
 ) -> Comparison:
     """A refusal ends the checks, as one fault would mislead the later ones."""
     recorded = aligned = Aligned.of(pan, frame, clipped)
@@ -86,7 +87,7 @@ def compare_frames(
     findings = []
     for check, frames in (
         (check_identical, recorded),
-        (check_swap, in_line),
+        (partial(check_swap, order_known=order_known), in_line),
         (partial(check_curve, filtered=band_nm is not None), in_line),
     ):
         findings.append(check(frames))

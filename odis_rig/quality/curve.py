@@ -22,9 +22,12 @@ _CLEAR_VARIANCES = 30
 _SMOOTH_FIT = 0.92
 _SMOOTH_LEAD = 0.05
 _FREE_LEAD = 0.5
-_OWN_LEAD = 0.02
+_OWN_LEAD = 0.15
+"""Of what stays unexplained. Lines gain more than this over a smooth spectrum."""
 _STRAY_LIGHT = 0.03
 _BROAD_SHARE = 0.13
+_MOST_LIGHT = 1.3
+"""Over the dispersed frame's. A smooth spectrum needs more light to mimic a line's edges."""
 _AMBIGUOUS = "Light of this spectrum would fit other curves too."
 _WAY_OUT = (
     "Check the sign and size of `dispersion=` or `step_px=`; on a rig, run "
@@ -49,51 +52,75 @@ def check_curve(aligned: Aligned, *, filtered: bool) -> Finding:
 
 def _against(aligned: Aligned, scales: Floats) -> Finding | None:
     own_px = aligned.shifts_px
-    reach_px = np.outer(scales, own_px)
-    fit = StreakFit.of(aligned.pan_strips, aligned.dispersed_strips, reach_px, aligned.bin_px)
-    if fit is None:
+    if (fit := _fit(aligned, scales)) is None:
         return None
-    free = fit.free(reach_px)
+    free = fit.free(np.outer(scales, own_px))
     clear = _CLEAR_VARIANCES * fit.noise_variance
     if fit.share(free) < 0.35 or free.explained <= 4 * clear:
         return Finding(check=_CHECK, outcome="cannot tell", message="The scene has too few edges.")
-
-    smooth = {scale: fit.smooth(scale * own_px) for scale in scales}
-    scale, rival = max(smooth.items(), key=lambda item: item[1].explained)
-    lead = rival.explained - max(smooth[size].explained for size in _RIGHT_SIZES)
-    fits = rival.explained > _SMOOTH_FIT * free.explained - clear  # the free one fits noise too
-    broad = fits and _is_broad(fit, rival, scale * own_px)
-    if broad and lead > max(_SMOOTH_LEAD * free.explained, clear):
-        misfit = _misfit(scale, _stray_share(fit, rival, own_px))
-        # Lines on a pattern that repeats mimic stray light, but fit their own curve better.
-        own_fits = fit.free(own_px).explained > (1 + _OWN_LEAD) * rival.explained + clear
-        if misfit.outcome != "refused" or not own_fits:
-            return misfit
+    smooth = {scale: fit.smooth(scale * own_px).explained for scale in scales}
+    scale = max(smooth, key=smooth.__getitem__)
+    lead = smooth[scale] - max(smooth[size] for size in _RIGHT_SIZES)
+    is_broad = _is_broad(fit, scale * own_px, free)
+    is_rival = is_broad and lead > max(_SMOOTH_LEAD * free.explained, clear)
+    if is_rival and (misfit := _misfit(aligned, scale)):
+        return misfit
+    # All rows may be alike, and any streak longer than a row fits that row.
+    is_overdetermined = aligned.pan.shape[1] > 2 * np.ptp(fit.lags_px)
     beyond = free.explained - fit.free(np.outer(_LIKELY_SIZES, own_px)).explained
-    if fit.share(free) > 0.6 and beyond > max(_FREE_LEAD * free.explained, 4 * clear):
+    if (
+        is_overdetermined
+        and fit.share(free) > 0.6
+        and beyond > max(_FREE_LEAD * free.explained, 4 * clear)
+    ):
         message = f"The dispersion curve does not fit: light lies beyond its reach. {_WAY_OUT}"
         return Finding(check=_CHECK, outcome="refused", message=message)
-    if broad and scale in _RIGHT_SIZES:
+    if is_broad and scale in _RIGHT_SIZES:
         return Finding(check=_CHECK, outcome="sound")
     return Finding(check=_CHECK, outcome="cannot tell", message=_AMBIGUOUS)
 
 
-def _misfit(scale: float, stray_share: float) -> Finding:
-    rival = "of the opposite sign" if scale < 0 else f"about {scale:.1f} times as wide"
-    if scale > _LIKELY_SIZES[-1] or (scale < 0 and stray_share > _STRAY_LIGHT):
-        message = f"The dispersion curve does not fit: the frames show one {rival}. {_WAY_OUT}"
+def _misfit(aligned: Aligned, scale: float) -> Finding | None:
+    """Compares the curve with its best rival again, on all the columns that these two can use."""
+    own_px, scales = aligned.shifts_px, np.append(_RIGHT_SIZES, scale)
+    if (fit := _fit(aligned, scales)) is None:
+        return None
+    free, rival = fit.free(np.outer(scales, own_px)), fit.smooth(scale * own_px)
+    clear = _CLEAR_VARIANCES * fit.noise_variance
+    lead = rival.explained - max(fit.smooth(size * own_px).explained for size in _RIGHT_SIZES)
+    own = fit.free(own_px).explained
+    # Lines can mimic another curve, but they fit their own curve better.
+    own_fits = own - rival.explained > _OWN_LEAD * max(fit.energy - own, 0) + clear
+    light = rival.weights.sum() * aligned.pan_strips.mean.sum()
+    is_possible = light < _MOST_LIGHT * aligned.dispersed_strips.mean.sum()
+    if own_fits or lead <= clear or not (is_possible and _is_broad(fit, scale * own_px, free)):
+        return None
+    stray = abs(fit.lags_px - fit.lags_px.clip(own_px.min(), own_px.max())) > BLUR_PX
+    is_beyond = scale > _LIKELY_SIZES[-1] or (
+        scale < 0 and np.average(stray, weights=rival.weights) > _STRAY_LIGHT
+    )
+    curve = "of the opposite sign" if scale < 0 else f"about {scale:.1f} times as wide"
+    if is_beyond and lead > _SMOOTH_LEAD * free.explained:
+        message = f"The dispersion curve does not fit: the frames show one {curve}. {_WAY_OUT}"
         return Finding(check=_CHECK, outcome="refused", message=message)
-    message = f"Unless a filter cuts the light, the frames show a curve {rival}. {_WAY_OUT}"
+    message = (
+        f"Unless the light has only a narrow range of wavelengths, the frames show a curve "
+        f"{curve}. {_WAY_OUT}"
+    )
     return Finding(check=_CHECK, outcome="warning", message=message)
 
 
-def _is_broad(fit: StreakFit, streak: Streak, shifts_px: Floats) -> bool:
-    centre_px = np.average(fit.lags_px, weights=streak.weights)
-    width_px = np.average((fit.lags_px - centre_px) ** 2, weights=streak.weights) ** 0.5
-    bin_px = fit.lags_px[1] - fit.lags_px[0]
-    return bool(width_px > max(_BROAD_SHARE * np.ptp(shifts_px), 2 * bin_px))
+def _fit(aligned: Aligned, scales: Floats) -> StreakFit | None:
+    reach_px = np.outer(scales, aligned.shifts_px)
+    return StreakFit.of(aligned.pan_strips, aligned.dispersed_strips, reach_px, aligned.bin_px)
 
 
-def _stray_share(fit: StreakFit, streak: Streak, shifts_px: Floats) -> float:
-    stray = abs(fit.lags_px - fit.lags_px.clip(shifts_px.min(), shifts_px.max())) > BLUR_PX
-    return float(np.average(stray, weights=streak.weights))
+def _is_broad(fit: StreakFit, shifts_px: Floats, free: Streak) -> bool:
+    """Whether a smooth and wide spectrum on this curve fits about as well as the `free` streak."""
+    smooth = fit.smooth(shifts_px)
+    by_chance = _CLEAR_VARIANCES * fit.noise_variance
+    if smooth.explained <= max(_SMOOTH_FIT * free.explained - by_chance, 0):
+        return False
+    centre_px = np.average(fit.lags_px, weights=smooth.weights)
+    width_px = np.average((fit.lags_px - centre_px) ** 2, weights=smooth.weights) ** 0.5
+    return bool(width_px > max(_BROAD_SHARE * np.ptp(shifts_px), 2 * np.diff(fit.lags_px)[0]))

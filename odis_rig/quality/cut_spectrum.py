@@ -28,6 +28,12 @@ _PLATEAU_HEIGHTS = (0.42, 3.0)
 _LEAST_HEIGHT = 0.05
 _RAMP_PX = np.linspace(-2, 2, 5)
 _MOST_UNEXPLAINED = 0.25
+_INNER_SHARE = 0.6
+"""Of the light, which must have no gap. A white LED's dip lies outside it."""
+_EMITTER_SIGMAS_PX = np.geomspace(0.3, 5, 8)
+_EMITTER_COST = 8
+"""In misfit. It is what the best of so many places and widths would gain by chance."""
+_MOST_EMITTERS = 5
 
 
 class CutSpectrum:
@@ -90,6 +96,27 @@ class CutSpectrum:
         faded = self._sum_to(ramps_px).mean(axis=1)
         cut = self._sum_to(self.blue_px if red else self.red_px)
         return float(self._fit(faded - cut)[1].min())
+
+    def is_continuum(self) -> bool:
+        """Whether the light has no gap, and fits better than a few emitters, which need no cut."""
+        light = self._spectrum.clip(0) + 1e-12
+        is_inner = abs(light.cumsum() / light.sum() - 0.5) < _INNER_SHARE / 2
+        if (light[is_inner] < _LEAST_HEIGHT).any():
+            return False
+        widths = np.exp(-(np.outer(_EMITTER_SIGMAS_PX, self._radians) ** 2) / 2)
+        peaks: Complexes = np.concatenate(self._waves * self._weights * widths[:, None])
+        wanted = self._response * self._weights
+        left, peaks_left = self._without_ground(wanted), self._without_ground(peaks)
+        for count in range(1, _MOST_EMITTERS + 1):  # Each step adds the peak that helps most.
+            products = peaks.view(float) @ left
+            sizes = (peaks.view(float) * peaks_left).sum(axis=1).clip(1e-9)
+            best = int((products / np.sqrt(sizes)).argmax())
+            step = peaks_left[best] / sizes[best]
+            left = left - products[best] * step
+            peaks_left -= np.outer(peaks.view(float) @ peaks_left[best], step)
+            if wanted.view(float) @ left + count * _EMITTER_COST < self.by_blue.min():
+                return False
+        return True
 
     def _weigh(self, weights: Floats) -> None:
         self._weights = weights

@@ -20,6 +20,11 @@ ADVICE = (
     "and the exposures are equal."
 )
 _CHECK = "lamp"
+HIDDEN_LEVEL = Finding(
+    check=_CHECK,
+    outcome="cannot tell",
+    message="Noise, clipping or colour at the frame's sides would hide a change of level.",
+)
 _BLOCK_PX = 32
 _PATCH = (3, 9)
 """Strips and columns."""
@@ -32,6 +37,8 @@ _BLACK_DRIFT = 0.01
 """Between the frames, over a pixel's noise. It matters where most of the frame is dark."""
 _SHIFT_DOUBT = 0.04
 """The least that light's mean shift at one place departs from the scene's, over the spread."""
+_USUAL_SHIFT = 0.15
+"""How far it usually does so in a coloured area."""
 _SUMS_CAUTION = 4
 """The sums' error allows for the worst colours, and is this many times their usual one."""
 _SUSPECT_CHANGE = 0.035
@@ -64,8 +71,7 @@ def check_lamp(aligned: Aligned) -> tuple[Finding, float]:
             return Finding(check=_CHECK, outcome="warning", message=message), 1.0
         if max(level.error, change / 2) < _SOUND_ERROR:
             return Finding(check=_CHECK, outcome="sound"), 1.0
-        message = "Noise, clipping or colour at the frame's sides hides a change of level."
-        return Finding(check=_CHECK, outcome="cannot tell", message=message), 1.0
+        return HIDDEN_LEVEL, 1.0
     if not 1 / MOST_RATIO < level.ratio < MOST_RATIO:
         darker = "dispersed" if level.ratio < 1 else "PAN"
         message = (
@@ -97,7 +103,7 @@ def measure_level(aligned: Aligned) -> Level:
     summed = _between_dark_places(expected, seen, nearby[0], aligned.spread_px)
     if math.isinf(summed.error):
         return summed
-    plain = _in_plain_places(expected, seen, roughness)
+    plain = _in_plain_places(expected, seen, roughness, aligned.spread_px)
     weights = [1 / max(estimate.error, 1e-6) ** 2 for estimate in (summed, plain)]
     ratio = float(np.average([summed.ratio, plain.ratio], weights=weights))
     discord = abs(summed.ratio - plain.ratio) / math.hypot(summed.error, plain.error, 1e-6)
@@ -156,7 +162,7 @@ def _left_between(light: Floats) -> Floats:
     )
 
 
-def _in_plain_places(expected: Floats, seen: Floats, roughness: Floats) -> Level:
+def _in_plain_places(expected: Floats, seen: Floats, roughness: Floats, spread_px: float) -> Level:
     """Far from edges, both frames are equal whatever the colour."""
     count = max(roughness.shape[1] // _BLOCK_PX, 1)
     width = roughness.shape[1] // count
@@ -169,6 +175,8 @@ def _in_plain_places(expected: Floats, seen: Floats, roughness: Floats) -> Level
     rough = blocks(roughness)
     variance = (0.15 * rough) ** 2 + 2 * blocks(seen[1] ** 2) / width + (0.003 * wanted) ** 2
     variance += 1e-12 * abs(wanted).max() ** 2
+    # Colour shifts the light, which on a slope of brightness looks like another level.
+    slopes = blocks(np.gradient(expected[0], axis=1)) * _USUAL_SHIFT * spread_px
     misfit = np.zeros_like(wanted)
     for _ in range(4):  # a change of colour that PAN does not show loses its weight
         weights = 1 / (variance + misfit**2 / 2)
@@ -176,8 +184,11 @@ def _in_plain_places(expected: Floats, seen: Floats, roughness: Floats) -> Level
         squares = all_squares - (weights * wanted_noise**2).sum()
         if not squares > 0.9 * all_squares:
             return Level(1.0, math.inf)
-        ratio = (weights * (wanted * found - wanted_noise * found_noise)).sum() / squares
-        misfit = found - ratio * wanted
+        products = (weights * (wanted * found - wanted_noise * found_noise)).sum()
+        overlap = (weights * wanted * slopes).sum()
+        covariance = np.linalg.inv([[squares, overlap], [overlap, 1 + (weights * slopes**2).sum()]])
+        ratio, shift = covariance @ [products, (weights * slopes * found).sum()]
+        misfit = found - ratio * wanted - shift * slopes
     # A lamp changes all places alike. An object's error repeats along its rows, or its columns.
     pulls = weights * wanted * misfit
     scatter = max(
@@ -185,4 +196,4 @@ def _in_plain_places(expected: Floats, seen: Floats, roughness: Floats) -> Level
         for axis, doubt in ((0, 1), (1, _COLUMN_DOUBT))
     )
     unseen = 0.03 * max(ratio, 1) * (weights * abs(wanted) * rough).sum()
-    return Level(ratio, math.hypot(scatter, unseen, math.sqrt(all_squares)) / squares)
+    return Level(ratio, math.hypot(scatter, unseen, math.sqrt(all_squares)) * covariance[0, 0])

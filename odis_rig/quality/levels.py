@@ -13,7 +13,7 @@ _WARNED_LIGHT = 0.05
 _REFUSED_PIXELS = 0.2
 _FAINT_NOISES = 6
 _PLATEAU_PX = 6
-_PATCH_PX = 24
+_PATCHES_PX = (3, 8, 24)
 
 
 def check_clipping(pan: Floats, clipped: Sequence[Mask]) -> Finding:
@@ -92,7 +92,10 @@ def _peak(frame: Floats) -> float:
 
 
 def _is_blank(frame: Floats, noise: float) -> bool:
-    side = min(_PATCH_PX, *frame.shape)
-    patches = squares_of(np.minimum(frame, 5 * noise), side).mean(axis=(1, 3))
-    ground = np.median(patches)
-    return bool(ground < 1.5 * noise and patches.max() - ground < 6 * noise / side)
+    """Whether no patch of any size stands above the noise. A hot pixel is cut down first."""
+    frame = np.minimum(frame, 5 * noise)
+    ground = frame.mean()
+    return bool(ground < 1.5 * noise) and all(
+        squares_of(frame, side).mean(axis=(1, 3)).max() - ground < 6.5 * noise / side
+        for side in np.minimum(_PATCHES_PX, min(frame.shape))
+    )

@@ -13,6 +13,7 @@ _LEAST_CONTRAST = 0.1
 """Dust and fixed patterns on the sensor are fainter, and lie alike in both frames."""
 _SAME_SHARE = 0.01
 _SHARPER = 1.3
+_SWAP = "Exchange `pan=` and `dispersed=`; on a rig, run `odis calibrate conjugate`."
 
 
 def check_identical(aligned: Aligned) -> Finding:
@@ -37,8 +38,13 @@ def check_identical(aligned: Aligned) -> Finding:
     return Finding(check="identical", outcome="refused", message=message)
 
 
-def check_swap(aligned: Aligned) -> Finding:
-    """Dispersion smears edges, so a dispersed frame that smears into the PAN frame came first."""
+def check_swap(aligned: Aligned, *, order_known: bool = False) -> Finding:
+    """Dispersion smears edges, so a dispersed frame that smears into the PAN frame came first.
+
+    It also moves an emitter off a ground of the same brightness, which strengthens its edges on
+    all sides. So a swap is proven only where the edges that cross the dispersion gain most.
+    `order_known` says that a sweep's own check has found its frames sound.
+    """
     pan, dispersed, shifts_px = aligned.pan_strips, aligned.dispersed_strips, aligned.shifts_px
     either_px = np.outer([1, -1], shifts_px)
     forward = StreakFit.of(pan, dispersed, either_px, aligned.bin_px)
@@ -51,17 +57,32 @@ def check_swap(aligned: Aligned) -> Finding:
             smears, sharpens = backward.free(either_px), forward.free(either_px)
             clear = smears.explained > 30 * backward.noise_variance
             if clear and backward.share(smears) > max(0.25, forward.share(sharpens)):
-                message = (
-                    "The frames are swapped: the PAN frame is the smeared one. Exchange `pan=` and "
-                    "`dispersed=`; on a rig, run `odis calibrate conjugate`."
-                )
-                return Finding(check="swap", outcome="refused", message=message)
+                if dispersed_low > _SHARPER * pan_high * _gain_across(aligned):
+                    message = f"The frames are swapped: the PAN frame is the smeared one. {_SWAP}"
+                    return Finding(check="swap", outcome="refused", message=message)
+                if not order_known:
+                    message = (
+                        "The dispersed frame has stronger edges than the PAN frame. Unless the "
+                        f"scene holds narrow emitters, the frames are swapped. {_SWAP}"
+                    )
+                    return Finding(check="swap", outcome="warning", message=message)
         if pan_low > _SHARPER * max(dispersed_high, 0):
             return Finding(check="swap", outcome="sound")
-    return Finding(check="swap", outcome="cannot tell", message="Both frames are about as sharp.")
+    return Finding(
+        check="swap", outcome="cannot tell", message="The PAN frame is not clearly sharper."
+    )
 
 
 def _sharpness(strips: Strips, aligned: Aligned) -> tuple[float, float]:
     """Bounds on the energy of a frame's edges."""
     energy, error = Strips(strips.both[..., aligned.inside]).slopes(aligned.bin_px).energy()
     return energy - 2 * error, energy + 2 * error
+
+
+def _gain_across(aligned: Aligned) -> float:
+    """The dispersed frame's energy over PAN's, in the edges that run along the dispersion."""
+    pan, dispersed = (
+        max(Strips.of(frame[:, aligned.inside].T).slopes(aligned.bin_px).energy())
+        for frame in (aligned.pan, aligned.dispersed)
+    )
+    return dispersed / max(pan, 1e-300)

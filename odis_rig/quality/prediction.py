@@ -31,6 +31,8 @@ _LEVEL_DOUBT = 0.001
 """These two are what a sound calibration leaves."""
 _LEAST_LEVEL_ERROR = 0.003
 _CROSSING_ERROR = 0.006
+_SHARED_REACHES = 2.2
+"""These errors hold where all frames share this many times the shifts' reach, and grow below it."""
 _ROUGH_LEVEL = 0.2
 _ERRORS = 7
 _LEAST_SHARE_IN_NOISE = 0.012
@@ -57,20 +59,28 @@ class Departure:
 class Prediction:
     """A misfit is 1 where it is all that noise, a sound calibration and unseen colour allow."""
 
-    def __init__(self, runs: Runs, doubted: int = 0) -> None:
-        """The `doubted` dispersed frame has no say in the mean spectrum."""
+    def __init__(self, runs: Runs, doubted: int = 0, *, any_spectrum: bool = False) -> None:
+        """The `doubted` dispersed frame has no say in the mean spectrum.
+
+        With `any_spectrum`, each wavelength varies by itself, as among narrow emitters.
+        """
         totals = runs.signal.mean(axis=(1, 2))
         rough = totals / np.median(totals)
         rough[abs(rough - 1) < _ROUGH_LEVEL] = 1
         runs = runs.over(rough)
         trusted = [0, *(index for index in range(1, len(totals)) if index != doubted)]
-        self._process = _Process(runs, _mean_spectrum(runs.only(trusted)))
+        spectra = np.eye(len(SAMPLES_NM)) if any_spectrum else _usual_spectra(runs.only(trusted))
+        self._process = _Process(runs, spectra)
         self._precision = self._process.precision(runs)
         levels, scatter = self._levels(runs.signal)
         # Light that crosses a run's ends mimics a level that changes in step with the travel.
         spreads_px = np.ptp(runs.shifts_px, axis=1)
         crossing = _LEAST_LEVEL_ERROR + _CROSSING_ERROR * spreads_px / spreads_px.max()
-        self.level_errors = np.hypot(scatter, crossing)
+        reach_px = np.ptp(runs.shifts_px)
+        shared_px = max(runs.signal.shape[2] * runs.bin_px - reach_px, runs.bin_px)
+        crossing *= max(_SHARED_REACHES * reach_px / shared_px, 1)
+        # The scatter of a frame near the median one is too small by construction.
+        self.level_errors = np.hypot(np.maximum(scatter, np.median(scatter)), crossing)
         self.levels = rough * levels
         """Each frame's, over the median one."""
         runs = runs.over(levels)
@@ -132,7 +142,8 @@ def _misfits_and_weights(pulls: Floats, signal: Floats) -> tuple[Floats, Floats]
 
 
 class _Process:
-    def __init__(self, runs: Runs, mean: Floats) -> None:
+    def __init__(self, runs: Runs, spectra: Floats) -> None:
+        """`spectra` is the covariance of the steps between wavelengths, up to a factor."""
         bins = np.arange(runs.signal.shape[2])
         reach_px = len(bins) * runs.bin_px + np.ptp(runs.shifts_px)
         # Half bins hold what the sampling folds back.
@@ -143,12 +154,6 @@ class _Process:
         self._widest_px = runs.shifts_px[np.ptp(runs.shifts_px, axis=1).argmax()]
         self._waves = np.exp(-1j * self._radians[:, None, None] * runs.shifts_px)
 
-        smooth = np.exp(-((np.subtract.outer(SAMPLES_NM, SAMPLES_NM) / _SMOOTH_NM) ** 2) / 2)
-        spectra = np.outer(mean, mean) * (1 + _COLOUR_VARIANCE * smooth)
-        misplaced = _MEAN_DOUBT_NM * np.gradient(mean, SAMPLES_NM)
-        spectra += np.outer(misplaced, misplaced) * smooth
-        spectra += _OTHER_COLOUR_VARIANCE * smooth / smooth.sum()
-        spectra += np.diag(_LINE_VARIANCE * mean**2 + _OTHER_LINE_VARIANCE / len(mean))
         walk = self._blur / (self._radians**2 + reach_px**-2)
         self._sources = walk[:, None, None] * (spectra @ self._waves.conj().swapaxes(1, 2))
         powers = np.einsum("fkw,fwk->f", self._waves, self._sources).real / len(runs.signal)
@@ -175,6 +180,18 @@ class _Process:
             waves = -1j * self._radians[:, None] * shifts_px * self._waves[:, index]
             found.append(fft.irfft((waves[:, None] @ self._sources)[:, 0], axis=0)[self._lags])
         return found
+
+
+def _usual_spectra(runs: Runs) -> Floats:
+    """The covariance of spectra that lie near the scene's mean one."""
+    mean = _mean_spectrum(runs)
+    smooth = np.exp(-((np.subtract.outer(SAMPLES_NM, SAMPLES_NM) / _SMOOTH_NM) ** 2) / 2)
+    spectra = np.outer(mean, mean) * (1 + _COLOUR_VARIANCE * smooth)
+    misplaced = _MEAN_DOUBT_NM * np.gradient(mean, SAMPLES_NM)
+    spectra += np.outer(misplaced, misplaced) * smooth
+    spectra += _OTHER_COLOUR_VARIANCE * smooth / smooth.sum()
+    spectra += np.diag(_LINE_VARIANCE * mean**2 + _OTHER_LINE_VARIANCE / len(mean))
+    return np.asarray(spectra)
 
 
 def _mean_spectrum(runs: Runs) -> Floats:

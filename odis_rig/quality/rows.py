@@ -16,6 +16,9 @@ _TOLERANCE_PX = 1.2
 _CLEAR_ERRORS = 5
 _LEAST_CONTRAST = 0.03
 _UNRELATED = 0.5
+_ROWS_PER_SAMPLE = 4
+"""The smoothed steps of this many rows count as one independent value."""
+_ODDS = 1e4
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,13 @@ class RowMatch:
     mismatch: float
     mismatch_in_place: float
     error: float
+    rows: int
+
+    @property
+    def beats_chance(self) -> bool:
+        """Whether the best match is far likelier than the one in place. Few rows match anything."""
+        least_ratio = float(_ODDS ** (2 * _ROWS_PER_SAMPLE / self.rows))
+        return self.mismatch_in_place > least_ratio * max(self.mismatch, self.error)
 
 
 def match_rows(
@@ -54,7 +64,11 @@ def match_rows(
     before, at, after = mismatch[best - 1 : best + 2]
     fraction = np.clip((before - after) / max(2 * (before - 2 * at + after), 1e-9), -1, 1)
     return RowMatch(
-        float(best - reach + fraction), at, mismatch[reach + place], error / energy[best]
+        float(best - reach + fraction),
+        at,
+        mismatch[reach + place],
+        error / energy[best],
+        second.shape[1],
     )
 
 
@@ -85,6 +99,7 @@ def check_rows(aligned: Aligned, dispersion: Dispersion) -> tuple[Finding, float
     gain = match.mismatch_in_place - match.mismatch
     if (
         abs(moved_px) > _TOLERANCE_PX + abs(slope) * aligned.spread_px / 2
+        and match.beats_chance
         and gain > max(0.04, 2 * match.error)
         and match.mismatch < min(0.5, 2 * gain)
     ):

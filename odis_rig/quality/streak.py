@@ -55,7 +55,8 @@ class StreakFit:
         wanted = targets[:, strongest, last : last + count]
         return cls(
             np.arange(first, last + 1.0) * bin_px,
-            edges.T @ edges,
+            # The ridge keeps a fit to few samples from explaining more than there is.
+            edges.T @ edges + np.mean(noise**2) * noise.shape[1] * np.eye(noise.shape[1]),
             # Hot pixels are noise that both frames share.
             wanted[0].ravel() @ edges - wanted[1].ravel() @ noise,
             *Strips(wanted).energy(),

@@ -1,14 +1,14 @@
 """A sweep checks itself: a frame that the others do not predict is left out, or refused."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from odis_rig.core.measurement import Measurement
-from odis_rig.core.values import Mask
+from odis_rig.core.values import Floats, Mask
 from odis_rig.core.verdict import Finding
-from odis_rig.quality.lamp import ADVICE, MOST_RATIO
+from odis_rig.quality.lamp import ADVICE, HIDDEN_LEVEL, MOST_RATIO
 from odis_rig.quality.prediction import Departure, Prediction
 from odis_rig.quality.runs import LEAST_ROWS, Runs
 from odis_rig.quality.sweep_levels import SweepLevels
@@ -27,6 +27,7 @@ _WHOLE_MISFIT = 6
 _RIVAL = 0.9
 _FRAMES_PER_SPARE = 3
 _SURE_SHIFT_PX = 0.3
+_SURE_LEVEL = 0.02
 _SURE_TRAVELS = 1.5
 """How many least travels a sweep must be able to show, to be called sound."""
 
@@ -36,6 +37,10 @@ class SweepCheck:
     findings: tuple[Finding, ...]
     levels: dict[int, float] | None = None
     """For each dispersed frame that is kept, its level over PAN's. None where none was judged."""
+
+    @property
+    def is_sound(self) -> bool:
+        return any(one.check == _CHECK and one.outcome == "sound" for one in self.findings)
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,12 @@ def _examine(
 ) -> _Fault | _Agreement:
     """From the coarsest faults to the finest, as each would mislead the later tests."""
     runs = runs.only(kept)
-    prediction = _predict(runs)
+
+    def streaks_at(levels: Iterable[float]) -> Streaks | None:
+        dispersed = zip(kept[1:], levels, strict=True)
+        return Streaks.of(uniform, blurs_px2, {index - 1: level for index, level in dispersed})
+
+    prediction = _predict(runs, streaks_at)
     if isinstance(prediction, _Fault):
         return prediction
     levels = SweepLevels.of(prediction, uniform, kept)
@@ -100,8 +110,7 @@ def _examine(
         change = levels.ratios[changed[0]] - 1
         more = "more" if change > 0 else "less"
         return _Fault(changed[0], f"has {abs(change):.1%} {more} light than the others")
-    dispersed = zip(kept[1:], _check_levels(levels)[1], strict=True)
-    streaks = Streaks.of(uniform, blurs_px2, {index - 1: level for index, level in dispersed})
+    streaks = streaks_at(_check_levels(levels)[1])
     if streaks is None:
         return _Agreement(prediction, levels)
     wrong = streaks.wrong_travel(_least_travel(runs))
@@ -111,29 +120,43 @@ def _examine(
     return _Agreement(prediction, levels, wrong, shown)
 
 
-def _predict(runs: Runs) -> _Fault | Prediction:
+def _predict(runs: Runs, streaks_at: Callable[[Floats], Streaks | None]) -> _Fault | Prediction:
+    """The prediction expects usual colours, so a fault must also show under any spectrum."""
     totals = runs.signal.mean(axis=(1, 2))
     if totals.min() * MOST_RATIO <= np.median(totals) or totals.min() <= 0:
         return _Fault(int(totals.argmin()), "is nearly dark beside the others")
     prediction = Prediction(runs)
-    frames = range(len(totals))
-    own = np.array([prediction.own_misfit(index) for index in frames])
     faults = sorted(_displaced(runs, prediction), key=lambda fault: -fault.share)
-    worst = int(own.argmax())
-    rest = (prediction.misfit * len(own) - own[worst]) / (len(own) - 1)
-    if own[worst] > max(_OWN_MISFIT, _OUTSTANDING * rest) and (
-        not faults or faults[0].index != worst
+    outlier = _outlier(prediction)
+    is_confirmed = False
+    if (faults or outlier) and (
+        streaks := streaks_at(prediction.levels[1:] / prediction.levels[0])
     ):
-        what = "does not fit the others, as after motion or flicker during its exposure"
-        faults.insert(0, _Fault(worst, what, own[worst] / (prediction.misfit * len(own))))
+        faults = [one for one in faults if streaks.is_out_of_line(one.index or 0)]
+        is_confirmed = bool(outlier and streaks.is_out_of_line(outlier.index or 0))
+    if not (faults or is_confirmed) and (outlier or prediction.misfit > _WHOLE_MISFIT):
+        prediction = Prediction(runs, any_spectrum=True)
+        outlier = _outlier(prediction)
+    if outlier and (not faults or faults[0].index != outlier.index):
+        faults.insert(0, outlier)
     if faults:
         rivals = [fault.share for fault in faults if fault.index != faults[0].index]
-        if len(own) <= _FRAMES_PER_SPARE or max(rivals, default=0) > _RIVAL * faults[0].share:
+        if len(totals) <= _FRAMES_PER_SPARE or max(rivals, default=0) > _RIVAL * faults[0].share:
             return _NO_ONE_FRAME
         return faults[0]
     if prediction.misfit > _WHOLE_MISFIT:
         return _Fault(None, f"they differ by {prediction.noises:.0f} times the noise")
     return prediction
+
+
+def _outlier(prediction: Prediction) -> _Fault | None:
+    """The frame that fits far worse than the others, if there is one."""
+    own = np.array([prediction.own_misfit(index) for index in range(len(prediction.levels))])
+    worst, whole = int(own.argmax()), prediction.misfit * len(own)
+    if own[worst] <= max(_OWN_MISFIT, _OUTSTANDING * (whole - own[worst]) / (len(own) - 1)):
+        return None
+    what = "does not fit the others, as after motion or flicker during its exposure"
+    return _Fault(worst, what, own[worst] / whole)
 
 
 def _displaced(runs: Runs, prediction: Prediction) -> list[_Fault]:
@@ -175,7 +198,9 @@ def _check_levels(found: SweepLevels) -> tuple[Finding, list[float]]:
     """With each dispersed frame's level over PAN's: all are 1 unless one clearly differs."""
     levels = found.ratios[1:] / found.ratios[0]
     if not found.changed:
-        return Finding(check="lamp", outcome="sound"), [1.0] * len(levels)
+        is_sure = found.errors.max() < _SURE_LEVEL
+        finding = Finding(check="lamp", outcome="sound") if is_sure else HIDDEN_LEVEL
+        return finding, [1.0] * len(levels)
     message = (
         f"The dispersed frames have {levels.min():.1%} to {levels.max():.1%} of the PAN frame's "
         f"light. {ADVICE}"

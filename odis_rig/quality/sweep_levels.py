@@ -1,8 +1,8 @@
 """The levels of a sweep's frames, as far as they are proven.
 
 Colour that differs between a row's ends carries light out of it in step with the travel, which
-the frames' prediction takes for a drifting lamp. Such a trend counts only as far as the widest
-frames show it too, when each is measured against PAN as a pair is.
+the frames' prediction takes for a drifting lamp. Such a trend alone proves nothing. It counts
+only as far as the widest frames show it too, when each is measured against PAN as a pair is.
 """
 
 from dataclasses import dataclass
@@ -31,21 +31,33 @@ class SweepLevels:
         travels = np.array([0, *(uniform.curves[index - 1].mean_step_px for index in kept[1:])])
         travels /= abs(travels).max()
         logs = np.log(levels.ratios / levels.ratios[0])
-        weights, excesses = [], []
+        weights, excesses, is_shown = [], [], False
         for end in {int(travels.argmin()), int(travels.argmax())} - {0}:
             aligned = Aligned.of_uniform(uniform, kept[end] - 1)
             if aligned.large_enough and (own := measure_level(aligned)).ratio > 0:
                 weights.append((travels[end] * own.ratio / max(own.error, 1e-6)) ** 2)
                 excesses.append((logs[end] - np.log(own.ratio)) / travels[end])
+                is_shown |= is_clear_change(own.ratio, own.error)
+        trend = _median_slope(travels, logs) * travels
+        if not (is_shown or levels._without(trend).changed):
+            return cls(levels.ratios, np.hypot(levels.errors, trend))
         if not sum(weights) > 0:
             return levels
         trust = sum(weights) / (sum(weights) + levels.errors.max() ** -2)
-        excess = np.average(excesses, weights=weights)
-        false_trend = trust * excess * travels
-        ratios = levels.ratios * np.exp(-false_trend)
-        return cls(ratios / np.median(ratios), np.hypot(levels.errors, false_trend / 4))
+        false_trend = trust * np.average(excesses, weights=weights) * travels
+        return cls(levels._without(false_trend).ratios, np.hypot(levels.errors, false_trend / 4))
+
+    def _without(self, trend: Floats) -> "SweepLevels":
+        ratios = self.ratios * np.exp(-trend)
+        return SweepLevels(ratios / np.median(ratios), self.errors)
 
     @property
     def changed(self) -> list[int]:
         clear = map(is_clear_change, self.ratios, self.errors)
         return [index for index, changed in enumerate(clear) if changed]
+
+
+def _median_slope(travels: Floats, logs: Floats) -> float:
+    """The Theil-Sen estimate, which one frame of another level does not tilt."""
+    steps, rises = np.subtract.outer(travels, travels), np.subtract.outer(logs, logs)
+    return float(np.median(rises[steps > 0] / steps[steps > 0]))

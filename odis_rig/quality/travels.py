@@ -26,7 +26,8 @@ _PAN_ROUNDS = 3
 _FAINTEST = 0.1
 _WEIGHINGS = 2
 _NEIGHBOURS = 21
-_CLEAR_MISFIT = 20
+_TRIED_SHIFTS_PX = np.arange(-10.0, 11)
+_CLEAR_MISFIT = 36
 _PROVEN_SHARE = 0.15
 _RIVAL = 0.7
 _LEAST_SIGNAL = 3
@@ -91,7 +92,7 @@ class Streaks:
         )
         index, best = divmod(int(gains.argmax()), len(_TRIED))
         gain, travel = gains[index, best], abs(float(_TRIED[best]))
-        if gain < _CLEAR_MISFIT or travel < least:
+        if gain < self._clear_misfit(index) or travel < least:
             return None
         excused = min(
             self._with_shift(moved, shift_px)
@@ -102,6 +103,15 @@ class Streaks:
         alone = np.delete(gains, index, axis=0).max() < _RIVAL * gain
         return WrongTravel(index if alone else None, travel, bool(proven))
 
+    def is_out_of_line(self, index: int) -> bool:
+        """Whether a shift or another travel of this frame fits better, whatever the spectrum.
+
+        This is a second opinion, so it needs half the evidence that `wrong_travel` does.
+        """
+        misfits = [self._with_travel(index, travel) for travel in _TRIED]
+        misfits += [self._with_shift(index, shift_px) for shift_px in _TRIED_SHIFTS_PX]
+        return min(misfits) < self._misfit - self._clear_misfit(index) / 2
+
     def would_show(self, travel: float) -> bool:
         """Whether each dispersed frame fits clearly worse with this much more or less travel."""
         return all(
@@ -109,6 +119,10 @@ class Streaks:
             for index in range(len(self._waves))
             for way in (-1, 1)
         )
+
+    def _clear_misfit(self, index: int) -> float:
+        """Colour gives each changed response a chance gain, and PAN changes them all."""
+        return _CLEAR_MISFIT * (1 if index else len(self._waves))
 
     def _with_travel(self, index: int, travel: float) -> float:
         further = np.exp(-1j * travel * np.outer(self._widest_px, self._radians))

@@ -67,7 +67,13 @@ def _check_frame(
         return _cannot_tell(
             "The frames or the dispersion are too small to show the filter's edges."
         )
-    expected_nm = _expected_nm(stored_nm, band_nm)
+    check = _check_ends(ends, _expected_nm(stored_nm, band_nm), nominal=frame.dispersion.nominal)
+    if check.finding.outcome in ("warning", "refused") and not ends.spectrum.is_continuum():
+        return _cannot_tell("The light may come from narrow emitters, which show no filter edge.")
+    return check
+
+
+def _check_ends(ends: LightEnds, expected_nm: Floats, *, nominal: bool) -> EdgeCheck:
     red_is_off = _red_misfit(ends, expected_nm, _RED_SLACK_PX) > _REFUSED_MISFIT
     if red_is_off or _blue_misfit(ends, expected_nm) > _BLUE_MISFIT:
         if knock_px := _knock_px(ends, expected_nm):
@@ -79,7 +85,7 @@ def _check_frame(
             finding = Finding(check=_CHECK, outcome="warning", message=message)
             return EdgeCheck(finding, knock_px / ends.curve.mean_step_px)
         # The cube of an assumed curve says already that its wavelengths are not calibrated.
-        outcome: Outcome = "warning" if frame.dispersion.nominal else "refused"
+        outcome: Outcome = "warning" if nominal else "refused"
         return _misplaced(outcome, ends, expected_nm, red=red_is_off)
     stiff = ends.stiffened()
     for fit in (ends, stiff):

@@ -95,6 +95,7 @@ def _follow_frames(pair: Pair, measurement: Measurement) -> _Judged:
             (clipped[0], clipped[1 + index]),
             measurement.band_nm,
             level_known=bool(sweep.levels),
+            order_known=sweep.is_sound,
         )
         findings += comparison.findings
         frames[index] = _undo_changes(frames[index], comparison)
