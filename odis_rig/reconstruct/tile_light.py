@@ -37,12 +37,15 @@ _MOST_SIDE_CHANGE_PX = 2
 _MOST_CLIPPED = 0.02
 _DARK_SHARE = 0.03
 """Of the tile's level. What is this close to the tile's ground counts as black."""
-_SMOOTH_DEGREE, _FREE_DEGREE = 2, 10
+_FREE_DEGREE = 10
+_SMOOTH_SIZES = (1, 0.1, 0.02)
+_SHIFT_PX, _STRAY_LIGHT = 0.05, 0.003
+"""The usual sizes of what is fitted: a drift's level, slope and bend, and the model's errors."""
 _NOISE_VARIANCES = 30
 """Noise alone gives a few terms less than this, in all but one of 10,000 fits."""
-_MODEL_MISFIT, _DRIFT_MISFIT, _LAMP_MISFIT = 0.001, 0.004, 0.01
-"""Root mean squares, as shares of the tile's level: of the model's own errors, of what a drift may
-leave unexplained, and of the least difference between two usual lamps."""
+_DRIFT_MISFIT, _LAMP_MISFIT = 0.004, 0.01
+"""Root mean squares, as shares of the tile's level: of what a drift may leave unexplained, and
+of the least difference between two usual lamps."""
 _MOST_TINT = 2
 """The greatest gain over the least. A halogen lamp that cools from 3000 to 2500 K gives this."""
 
@@ -134,31 +137,27 @@ def _colour_change(
     first_nm, last_nm = np.clip((first_nm, last_nm), *tile.span_nm)
     places = (2 * (SAMPLES_NM - first_nm) / (last_nm - first_nm) - 1).clip(-1, 1)
     curves = legvander(places, _FREE_DEGREE).T
-    smooth = curves[: _SMOOTH_DEGREE + 1]
+    smooth = curves[: len(_SMOOTH_SIZES)]
     # A stated filter's edges are known to half a band.
     edges = [whole * (abs(SAMPLES_NM - nm) < BAND_WIDTH_NM / 2) for nm in band_nm or ()]
-    spectra = np.vstack([lamp * smooth, lamp.mean() * curves, *edges])
+    spectra = np.vstack([lamp * smooth, *edges, lamp.mean() * curves]) / lamp.sum()
+    sizes = np.r_[_SHIFT_PX, _STRAY_LIGHT, _SMOOTH_SIZES, np.ones(len(edges) + len(curves))]
 
     def fit(design: Floats, terms: int) -> tuple[float, Floats]:
-        # The slope stands for a small shift of the prism, and the constant for stray light.
+        """The mean squared misfit and the gains. Priors keep a dim tile's noise out of them."""
         slack = np.gradient(design[:, 0]), np.ones(len(design))
-        columns = np.column_stack(
-            [design[:, :terms], design[:, len(smooth) + len(curves) :], *slack]
-        )
-        amounts = np.linalg.lstsq(columns, profiles.dispersed, rcond=None)[0]
-        return float(np.mean((profiles.dispersed - columns @ amounts) ** 2)), amounts[:terms]
+        columns = np.column_stack([*slack, design[:, :terms]])
+        prior = np.diag(profiles.noise_variance / sizes[: len(slack) + terms] ** 2)
+        amounts = np.linalg.solve(columns.T @ columns + prior, columns.T @ profiles.dispersed)
+        misfit = np.mean((profiles.dispersed - columns @ amounts) ** 2)
+        return float(misfit), amounts[len(slack) :][: len(smooth)] @ smooth
 
     designs = (profiles.predicted(spectra, blur_px2) for blur_px2 in BLUR_VARIANCES_PX2)
-    design = min(designs, key=lambda one: fit(one, len(smooth))[0])
-    (unchanged, _), (drifted, amounts), (free, _) = (
-        fit(design, terms) for terms in (1, len(smooth), len(smooth) + len(curves))
-    )
+    drifting = len(smooth) + len(edges)
+    design = min(designs, key=lambda one: fit(one, drifting)[0])
+    (misfit, gains), (least_misfit, _) = fit(design, drifting), fit(design, len(spectra))
     noise = _NOISE_VARIANCES * profiles.noise_variance / len(design)
-    # The tile's noise must not tint cubes. A wrong tint is small, so it needs less proof than a
-    # refusal.
-    is_tinted = unchanged - drifted > noise / 3 + _MODEL_MISFIT**2
-    gains = amounts @ smooth if is_tinted else np.ones_like(lamp)
-    if drifted - free > noise + _DRIFT_MISFIT**2 or gains.max() > _MOST_TINT * gains.min():
+    if misfit - least_misfit > noise + _DRIFT_MISFIT**2 or gains.max() > _MOST_TINT * gains.min():
         return None
     if noise > _LAMP_MISFIT**2:
         raise TileUnusableError("is too dim to show the colour of the light")

@@ -3,6 +3,7 @@ import shutil
 import socket
 import sys
 
+import numpy as np
 import pytest
 import tifffile
 
@@ -28,9 +29,13 @@ def night(tmp_path):
 
 def test_a_cluster_gives_the_same_cubes_and_passes_a_bad_file(odis, night, monkeypatch, tmp_path):
     (night / "bad.tiff").write_bytes(b"II*\0 cut short")
-    (tmp_path / "all.csv").write_text("nm,counts\n400,1\n550,2\n700,3\n")
     pan = tifffile.imread(next(night.glob("s*.tiff")))[0]
-    tifffile.imwrite(tmp_path / "lit.tif", (pan > 0.8 * pan.max()).astype("uint8"))
+    lit = pan > 0.8 * pan.max()
+    tifffile.imwrite(tmp_path / "lit.tif", lit.astype("uint8"))
+    with small_rig() as rig:
+        counts = rig.bench.true_cube(0.5).bands[1:-1, lit].mean(axis=1)
+    table = np.c_[np.arange(440, 661, 10), np.pad(counts, 2, "edge")]
+    np.savetxt(tmp_path / "all.csv", table, delimiter=",", header="nm,counts", comments="")
     stated = (*GUIDED, "--band", "440:660", "--known", "lit.tif=all.csv")
     monkeypatch.chdir(night)  # the worker's folder is not the command's
     with distributed.LocalCluster(
