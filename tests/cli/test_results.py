@@ -39,7 +39,7 @@ def test_spectrum_as_table_csv_and_plots(odis):
     mask = np.zeros((6, 9), bool)
     mask[2:4, 1:5] = True
     Image.fromarray(mask).save("leaf.png")
-    tifffile.imwrite("bits.tif", ~mask, photometric="miniswhite")
+    tifffile.imwrite("bits.tif", ~mask, photometric="miniswhite", software="Scanner")
     areas = [
         "--point",
         "=1+1;$^{样=(3, 2)",

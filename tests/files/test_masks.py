@@ -69,3 +69,11 @@ def test_imagejs_inverted_display_in_a_tiff(tmp_path):
 def test_several_labels_are_no_mask(path):
     with pytest.raises(InputError, match="more than two values"):
         read_mask(indexed(path, np.arange(9) % 2 + 1, 0, [BLACK, RED, BLUE]))
+
+
+def test_booleans_that_tifffile_shows_inverted_are_refused(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", AREA)
+    with pytest.raises(InputError, match=r"palette.*uint8"):
+        read_mask(path)
+    tifffile.imwrite(path, AREA.astype("uint8"))
+    np.testing.assert_array_equal(read_mask(path), AREA)

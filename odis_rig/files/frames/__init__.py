@@ -118,6 +118,12 @@ def _read_page(page: tifffile.TiffPage, path: Path) -> Pixels:
 
 
 def _read_mask_page(page: tifffile.TiffPage, path: Path) -> Pixels:
+    is_boolean = page.bitspersample == 1 and page.software.startswith("tifffile")
+    if is_boolean and page.photometric == PHOTOMETRIC.MINISWHITE:
+        raise InputError(
+            f"{path} has an inverted palette that shows True as black, which leaves in doubt "
+            'whether True or white marks the area. Save `mask.astype("uint8")` instead.'
+        )
     planes = read_planes(page)
     if page.colormap is not None and not page.parent.is_imagej:
         palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
