@@ -79,9 +79,8 @@ def _pieces(aligned: Aligned, lags: int) -> list[tuple[Floats, Floats]]:
     """The pieces of strips that have the strongest edges: (mean or noise, column) of each frame."""
     pan, dispersed = aligned.pan_strips.both, aligned.dispersed_strips.both
     length = min(pan.shape[2], 3 * lags)
-    starts = np.linspace(
-        0, pan.shape[2] - length, math.ceil((pan.shape[2] - lags) / (2 * lags))
-    ).astype(int)
+    count = math.ceil((pan.shape[2] - lags) / (2 * lags))
+    starts = np.linspace(0, pan.shape[2] - length, count).astype(int)
     slopes = np.diff(ndimage.uniform_filter1d(pan[0], 3)) ** 2
     strengths = np.array(
         [slopes[:, start + lags // 2 : start + length - lags // 2].sum(axis=1) for start in starts]
@@ -112,30 +111,18 @@ def _whitened(
 ) -> tuple[Floats, Floats, Floats]:
     """PAN's copies at each lag, those of its noise, and the dispersed piece, with unit errors."""
     seen, seen_noise = dispersed[:, lags_px[-1] : pan.shape[1] + lags_px[0]]
-    level = (
-        ndimage.gaussian_filter1d(pan[0], 1).clip(min=0)
-        + 5 * pan[1].std()
-        + 0.02 * abs(pan[0]).max()
-    )
-    apart = np.r_[
-        0, np.cumsum(_CHANGE_AT_EDGE * np.diff(np.log(level + 1e-30)) ** 2 + _CHANGE_PER_PX)
-    ]
+    peak, count = abs(pan[0]).max() + 1e-9, len(seen)
+    # Steps in the dark are noise, and no edges.
+    level = ndimage.gaussian_filter1d(pan[0], 1).clip(min=0) + 5 * pan[1].std() + 0.02 * peak
+    apart = np.r_[0, np.cumsum(_CHANGE_AT_EDGE * np.diff(np.log(level)) ** 2 + _CHANGE_PER_PX)]
     objects = np.exp(-abs(apart[:, None] - apart)) * np.outer(pan[0], pan[0])
     shape = (fft.next_fast_len(len(objects), real=True),) * 2
+    smeared = fft.irfft2(fft.rfft2(objects, shape) * fft.rfft2(colours, shape), shape)
     inside = slice(len(lags_px) - 1, len(objects))
-    covariance = fft.irfft2(fft.rfft2(objects, shape) * fft.rfft2(colours, shape), shape)[
-        inside, inside
-    ]
-    smeared_noise = np.pad(np.correlate(streak, streak, "full")[len(streak) - 1 :], (0, len(seen)))[
-        : len(seen)
-    ]
-    covariance += pan[1].var() * linalg.toeplitz(smeared_noise)
-    covariance += np.eye(len(seen)) * (
-        seen_noise.var() + (_MODEL_ERROR * abs(pan[0]).max()) ** 2 + 1e-30
-    )
-    copies = sliding_window_view(pan, len(lags_px), axis=1)[..., ::-1]
+    overlaps = np.pad(np.correlate(streak, streak, "full")[len(streak) - 1 :], (0, count))
+    covariance = smeared[inside, inside] + pan[1].var() * linalg.toeplitz(overlaps[:count])
+    covariance += np.eye(count) * (seen_noise.var() + (_MODEL_ERROR * peak) ** 2)
     root = linalg.cholesky(covariance, lower=True)
-    edges, noise, white = (
-        linalg.solve_triangular(root, one, lower=True) for one in (*copies, seen)
-    )
+    copies = sliding_window_view(pan, len(lags_px), axis=1)[..., ::-1]
+    edges, noise, white = (linalg.solve_triangular(root, x, lower=True) for x in (*copies, seen))
     return edges, noise, white

@@ -49,14 +49,10 @@ def check_frames(pair: Pair, measurement: Measurement) -> None:
     """What shows before solving. Raises CalibrationError where the light has changed."""
     values, plan = pair.calibration.values, pair.acquisition and pair.acquisition.plan
     assert values.response is not None
-    lux = plan.lux if plan else None, values.response.lux
-    if (
-        lux[0] is not None
-        and lux[1]
-        and not 1 / MOST_LEVEL_RATIO <= lux[0] / lux[1] <= MOST_LEVEL_RATIO
-    ):
+    now, then = plan.lux if plan else None, values.response.lux
+    if now is not None and then and max(now, then) > MOST_LEVEL_RATIO * min(now, then):
         raise changed_light(
-            f"The capture states {lux[0]:g} lux, and the white reference was taken in {lux[1]:g}"
+            f"The capture states {now:g} lux, and the white reference was taken in {then:g}"
         )
     level = _pan_reflectance(pair, measurement) * _white_share(pair)
     if (brightest := _brightest(level)) < _BLACK:

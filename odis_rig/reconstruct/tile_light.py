@@ -93,7 +93,7 @@ def tile_drift(pair: Pair, measurement: Measurement) -> Floats:
             f"`calibration='latest'`, or use the tile with `white={middle_of(box).name}`, or pass "
             "`sensor_signal=True`.",
         )
-    return np.asarray(gains * level / np.average(gains, weights=white_dn))
+    return np.asarray(gains * level)
 
 
 def _located(tile: Tile, pan: Floats, dispersion: Dispersion) -> Rectangle:
@@ -130,7 +130,7 @@ def _located(tile: Tile, pan: Floats, dispersion: Dispersion) -> Rectangle:
 def _colour_change(
     tile: Tile, profiles: TileProfiles, band_nm: tuple[float, float] | None
 ) -> Floats | None:
-    """Each band's gain, up to a common factor. None under another lamp."""
+    """Each band's gain over that of the tile's whole light. None under another lamp."""
     whole = tile.spectrum_at(SAMPLES_NM)
     first_nm, last_nm = SAMPLES_NM[[0, -1]] if band_nm is None else band_nm
     lamp = whole * (SAMPLES_NM.clip(first_nm, last_nm) == SAMPLES_NM)
@@ -147,10 +147,11 @@ def _colour_change(
         """The mean squared misfit and the gains. Priors keep a dim tile's noise out of them."""
         slack = np.gradient(design[:, 0]), np.ones(len(design))
         columns = np.column_stack([*slack, design[:, :terms]])
-        prior = np.diag(profiles.noise_variance / sizes[: len(slack) + terms] ** 2)
+        prior = np.diag((profiles.noise_variance + 1e-9) / sizes[: len(slack) + terms] ** 2)
         amounts = np.linalg.solve(columns.T @ columns + prior, columns.T @ profiles.dispersed)
         misfit = np.mean((profiles.dispersed - columns @ amounts) ** 2)
-        return float(misfit), amounts[len(slack) :][: len(smooth)] @ smooth
+        shares = amounts[len(slack) :] / (amounts[len(slack) :] @ spectra[:terms].sum(axis=1))
+        return float(misfit), shares[: len(smooth)] @ smooth
 
     designs = (profiles.predicted(spectra, blur_px2) for blur_px2 in BLUR_VARIANCES_PX2)
     drifting = len(smooth) + len(edges)

@@ -75,7 +75,7 @@ def test_the_tile_is_read_through_a_stated_filter_and_at_another_travel():
     plan = Plan(scene="test", exposure_s=0.3, band_nm=(480, 620), travel_mm=5)
     evidence, finding = light_of(bench, plan)
     assert evidence == "tile"
-    assert int(finding.message.split()[4].removesuffix("%")) == pytest.approx(100, abs=5)
+    assert int(finding.message.split()[4].removesuffix("%")) == pytest.approx(100, abs=2)
 
 
 def test_a_tile_that_contradicts_the_users_word_is_believed():
