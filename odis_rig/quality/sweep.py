@@ -1,12 +1,12 @@
 """A sweep checks itself: a frame that the others do not predict is left out, or refused."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from odis_rig.core.measurement import Measurement
-from odis_rig.core.values import Floats, Mask
+from odis_rig.core.values import Mask
 from odis_rig.core.verdict import Finding
 from odis_rig.quality.lamp import ADVICE, HIDDEN_LEVEL, MOST_RATIO
 from odis_rig.quality.prediction import Departure, Prediction
@@ -97,8 +97,8 @@ def _examine(
     """From the coarsest faults to the finest, as each would mislead the later tests."""
     runs = runs.only(kept)
 
-    def streaks_at(levels: Iterable[float]) -> Streaks | None:
-        dispersed = zip(kept[1:], levels, strict=True)
+    def streaks_at(levels: SweepLevels) -> Streaks | None:
+        dispersed = zip(kept[1:], _check_levels(levels)[1], strict=True)
         return Streaks.of(uniform, blurs_px2, {index - 1: level for index, level in dispersed})
 
     prediction = _predict(runs, streaks_at)
@@ -110,8 +110,8 @@ def _examine(
         change = levels.ratios[changed[0]] - 1
         more = "more" if change > 0 else "less"
         return _Fault(changed[0], f"has {abs(change):.1%} {more} light than the others")
-    streaks = streaks_at(_check_levels(levels)[1])
-    if streaks is None:
+    streaks = streaks_at(levels)
+    if streaks is None or not streaks.is_clear:
         return _Agreement(prediction, levels)
     wrong = streaks.wrong_travel(_least_travel(runs))
     if wrong and wrong.proven:
@@ -120,21 +120,25 @@ def _examine(
     return _Agreement(prediction, levels, wrong, shown)
 
 
-def _predict(runs: Runs, streaks_at: Callable[[Floats], Streaks | None]) -> _Fault | Prediction:
-    """The prediction expects usual colours, so a fault must also show under any spectrum."""
+def _predict(
+    runs: Runs, streaks_at: Callable[[SweepLevels], Streaks | None]
+) -> _Fault | Prediction:
+    """The prediction expects usual colours, so a fault must also show under any spectrum.
+
+    The streaks allow any mean spectrum, and the second prediction any colour at any place.
+    """
     totals = runs.signal.mean(axis=(1, 2))
     if totals.min() * MOST_RATIO <= np.median(totals) or totals.min() <= 0:
         return _Fault(int(totals.argmin()), "is nearly dark beside the others")
     prediction = Prediction(runs)
-    faults = sorted(_displaced(runs, prediction), key=lambda fault: -fault.share)
+    displaced = sorted(_displaced(runs, prediction), key=lambda fault: -fault.share)
     outlier = _outlier(prediction)
-    is_confirmed = False
-    if (faults or outlier) and (
-        streaks := streaks_at(prediction.levels[1:] / prediction.levels[0])
-    ):
-        faults = [one for one in faults if streaks.is_out_of_line(one.index or 0)]
-        is_confirmed = bool(outlier and streaks.is_out_of_line(outlier.index or 0))
-    if not (faults or is_confirmed) and (outlier or prediction.misfit > _WHOLE_MISFIT):
+    accused = {one.index for one in (*displaced, outlier) if one and one.index is not None}
+    levels = SweepLevels(prediction.levels, prediction.level_errors)
+    streaks = streaks_at(levels) if accused else None
+    confirmed = {index for index in accused if streaks and streaks.is_out_of_line(index)}
+    faults = [one for one in displaced if one.index in confirmed]
+    if not confirmed and (outlier or prediction.misfit > _WHOLE_MISFIT):
         prediction = Prediction(runs, any_spectrum=True)
         outlier = _outlier(prediction)
     if outlier and (not faults or faults[0].index != outlier.index):

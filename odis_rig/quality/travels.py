@@ -80,9 +80,12 @@ class Streaks:
         along_px = abs(widest_px - widest_px[0])
         count = min(math.ceil(spread_px / _SAMPLE_PX) + 1, _MOST_SAMPLES)
         even_px = np.linspace(0, spread_px, count)
-        found = cls(transfers, np.array([np.interp(even_px, along_px, one) for one in shifts_px]))
-        whole = sum(part[-1, -1] for part in found._parts)
-        return found if whole > _LEAST_SIGNAL * found._misfit else None
+        return cls(transfers, np.array([np.interp(even_px, along_px, one) for one in shifts_px]))
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether one spectrum explains most of the frames' responses."""
+        return bool(sum(part[-1, -1] for part in self._parts) > _LEAST_SIGNAL * self._misfit)
 
     def wrong_travel(self, least: float) -> WrongTravel | None:
         """The further travel of one frame, if any over `least` clearly brings them into line."""

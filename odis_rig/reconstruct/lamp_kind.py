@@ -22,7 +22,8 @@ from odis_rig.reconstruct.shared_spectrum import (
     smooth_covariance,
 )
 
-_LEAST_LOG_ODDS = 7
+_LEAST_LOG_ODDS = 8.5
+"""Real coloured objects under a smooth lamp reach 8 as a white LED."""
 _UNUSUAL_LOG_ODDS = -10
 """Of a spectrum with narrow features, before the frames are seen."""
 _LAMP_ERROR, _SAMPLE_ERROR, _SMOOTH_ERROR = 0.05, 0.03, 0.05
