@@ -55,7 +55,7 @@ def check_frames(pair: Pair, measurement: Measurement) -> None:
             f"The capture states {now:g} lux, and the white reference was taken in {then:g}"
         )
     level = _pan_reflectance(pair, measurement) * _white_share(pair)
-    if (brightest := _brightest(level)) < _BLACK:
+    if (brightest := _brightest(level)) < _BLACK and not _is_small_sources(level):
         raise changed_light(
             f"The scene's brightest part would have a reflectance of {max(brightest, 0):.2g}, less "
             "than black card has: the light is dimmer than at the white reference"
@@ -78,6 +78,7 @@ def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> Itera
     """What only the measured spectra show. It raises as `check_frames` does."""
     assert cube.measured is not None
     assert cube.expected_error is not None
+    pan = _pan_reflectance(pair, measurement)
     # The end bands are the least sure, and noise in the weak ones is no reflectance.
     used = [nm for nm in BAND_CENTRES_NM[1:-1] if nm not in cube.metadata.weak_bands_nm]
     if len(used) >= _LEAST_BANDS_OVER:
@@ -85,10 +86,11 @@ def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> Itera
         bands = share * np.array(
             [_binned(cube.bands[BAND_CENTRES_NM.index(nm)], side) for nm in used]
         )
-        level = np.sort(bands, axis=0)[-_LEAST_BANDS_OVER]
         error, measured = (_binned(one, side) for one in (cube.expected_error, cube.measured))
+        # What the solver guessed is no evidence, not even of an area's size and shape.
+        level = np.where(measured == 1, np.sort(bands, axis=0)[-_LEAST_BANDS_OVER], share * pan)
         for patch in _matte_patches(level, _HIGHEST, _clipped(pair, measurement)):
-            patch &= measured == 1  # What the solver guessed is no evidence.
+            patch &= measured == 1
             if not patch.any() or np.mean((level - share * error)[patch]) < _HIGHEST:
                 continue
             spectrum = bands[:, patch].mean(axis=1)
@@ -101,7 +103,7 @@ def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> Itera
                 )
             message = f"{excess} in some bands. Unless it fluoresces, the light has changed."
             yield Finding(check=LIGHT_CHECK, outcome="warning", message=message)
-    if (brightest := _brightest(_pan_reflectance(pair, measurement))) < _DARK:
+    if (brightest := _brightest(pan)) < _DARK:
         message = (
             f"Nothing in the scene has a reflectance over {brightest:.2g}. Unless it is so dark, "
             "the light has dimmed since the white reference."
@@ -126,6 +128,13 @@ def _pan_reflectance(pair: Pair, measurement: Measurement) -> Floats:
 
 def _brightest(level: Floats) -> float:
     return float(ndimage.minimum_filter(level, 2).max())
+
+
+def _is_small_sources(level: Floats) -> bool:
+    """Whether most of the light is in spots too small to show their level, such as beads."""
+    ground = float(np.median(level))
+    in_areas = np.sum(ndimage.median_filter(level, 5) - ground) + level.size * max(ground, 0)
+    return bool(in_areas < np.sum(level - ground) / 2)
 
 
 def _clipped(pair: Pair, measurement: Measurement) -> Mask:

@@ -11,7 +11,7 @@ from odis_rig.core.method import Solver
 from odis_rig.reconstruct.pipeline import reconstruct_pair
 from odis_rig.reconstruct.stated import Stated
 from tests.simulation.benches import small_bench
-from tools.stale_reference_rates import measured_response, take, with_light
+from tools.stale_reference_rates import changed_pairs, measured_response, take, with_light
 
 SHAPE, LUX = (128, 256), 774
 QUICK = Solver(preview=True)
@@ -61,6 +61,13 @@ def test_a_glint_is_no_change():
     assert outcome(with_light(pair_under(), glint, np.full(21, 8.0))) == "cannot tell"
 
 
+@pytest.mark.parametrize("seed", [7117, 7237])
+def test_a_glint_is_not_merged_with_the_guessed_paper_around_it(seed):
+    change, setting, (_, bare), _ = changed_pairs(seed, side_px=512)
+    assert (change, setting.split(",")[0]) == ("a glint", "chips-on-paper")
+    assert outcome(bare) == "cannot tell"
+
+
 def test_a_fluorescent_patch_keeps_its_reflectance_above_one():
     emission = 2.4 * np.exp2(-4 * ((np.arange(450, 651, 10) - 590) / 70) ** 2)
     cube = reconstruct_pair(
@@ -88,6 +95,12 @@ def test_sensor_signal_owes_nothing_to_the_stale_lamp():
 @pytest.mark.parametrize("scene", ["beads", "thin-film", "chips-on-paper"])
 def test_an_unusual_spectrum_or_a_guess_is_no_change(scene, lamp):
     pair = take(small_bench((256, 256), scene=scene, lamp=lamp), 0.3, reference(lamp))
+    assert reconstruct_pair(pair, QUICK, stated=SAME_LIGHT).metadata.unit == "reflectance"
+
+
+@pytest.mark.parametrize("shape", [(24, 200), (200, 24)])
+def test_beads_of_one_pixel_on_black_are_no_dimming(shape):
+    pair = take(small_bench(shape, scene="beads"), 0.3, reference("daylight"))
     assert reconstruct_pair(pair, QUICK, stated=SAME_LIGHT).metadata.unit == "reflectance"
 
 
