@@ -24,6 +24,7 @@ _SMOOTH_LEAD = 0.05
 _FREE_LEAD = 0.5
 _OWN_LEAD = 0.15
 """Of what stays unexplained. Lines gain more than this over a smooth spectrum."""
+_MIRROR_CAUTION = 4
 _STRAY_LIGHT = 0.03
 _BROAD_SHARE = 0.13
 _MOST_LIGHT = 1.3
@@ -90,7 +91,9 @@ def _misfit(aligned: Aligned, scale: float) -> Finding | None:
     lead = rival.explained - max(fit.smooth(size * own_px).explained for size in _RIGHT_SIZES)
     own = fit.free(own_px).explained
     # Lines can mimic another curve, but they fit their own curve better.
-    own_fits = own - rival.explained > _OWN_LEAD * max(fit.energy - own, 0) + clear
+    # They seldom mimic its exact mirror image, which is the usual mistake.
+    by_chance = clear * (_MIRROR_CAUTION if -scale in _RIGHT_SIZES else 1)
+    own_fits = own - rival.explained > _OWN_LEAD * max(fit.energy - own, 0) + by_chance
     light = rival.weights.sum() * aligned.pan_strips.mean.sum()
     is_possible = light < _MOST_LIGHT * aligned.dispersed_strips.mean.sum()
     if own_fits or lead <= clear or not (is_possible and _is_broad(fit, scale * own_px, free)):

@@ -101,6 +101,12 @@ def test_a_curve_that_does_not_fit(change, outcome, words):
     assert words in verdict.messages(outcome)[0]
 
 
+def test_a_wrong_sign_is_refused_in_dim_reddish_light():
+    case = pair_case(5247, side_px=384)
+    assert (case.fault, case.setting) == ("wrong table", "chart, tungsten, 31 lux, lamp outside")
+    assert "opposite sign" in case.verdict.messages("refused")[0]
+
+
 def test_cyan_light_is_not_refused_as_red_under_the_wrong_sign():
     assert judge(bench_pair(lamp="bandpass:500")).outcome != "refused"
 
