@@ -92,7 +92,9 @@ def _age(pair: Pair, response: Response) -> timedelta | None:
 def _dated(age: timedelta | None) -> str:
     if age is None:
         return "has no date"
+    if abs(age) < timedelta(minutes=5):  # Clocks differ too much to give the order.
+        return "was measured within 5 min of the capture"
     hours = abs(age) / timedelta(hours=1)
     length = f"{hours:.1f} hours" if hours < 48 else f"{hours / 24:.0f} days"
-    length = f"{max(60 * hours, 1):.0f} min" if hours < 1 else length
+    length = f"{60 * hours:.0f} min" if hours < 1 else length
     return f"was measured {length} {'after' if age < timedelta() else 'before'} the capture"
