@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from threading import RLock
 
+from odis_rig.core.errors import OdisError
 from odis_rig.core.units import format_duration
 from odis_rig.core.verdict import Verdict
 
@@ -18,6 +19,8 @@ _KEPT_LINES = 1000
 class Notice:
     message: str
     warning: bool = False
+    error: OdisError | None = field(default=None, compare=False)
+    """The failure that it reports, with its remedies."""
 
 
 @dataclass(frozen=True)

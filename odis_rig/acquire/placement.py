@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from odis_rig.acquire.planes import Planes, Positioner
 from odis_rig.core.calibration import CalibrationPlanes, Part
-from odis_rig.core.errors import CalibrationError, InputError
+from odis_rig.core.errors import CalibrationError, InputError, Remedy
 from odis_rig.core.plan import PAIR_PLANES, Plan
 from odis_rig.devices.instrument import Instrument
 from odis_rig.store.calibrations import (
@@ -118,7 +118,7 @@ def _swept(pair: Planes, count: int, instrument: Instrument) -> Planes:
         )
         travel_binds = abs(pair.travel_mm) < (max if all(fitting) else min)(rooms_mm)
         more = "a longer `travel_mm=`" if travel_binds else "wider limits, if the prism is clear"
-        raise InputError(f"No room for {count} planes: {room}. {way_out}, or {more}.")
+        raise InputError(f"No room for {count} planes: {room}.", advice=f"{way_out}, or {more}.")
     frames = count - 1
     near = max(range(frames - 1, 0, -1), key=lambda n: min(near_mm / n, far_mm / (frames - n)))
     far = frames - near
@@ -142,5 +142,7 @@ def _refuse_uncalibrated_side(planes: Planes, instrument: Instrument) -> None:
         raise CalibrationError(
             f"A sweep lies on both sides of the conjugate plane, and "
             f"{values.sources[Part.DISPERSION]} was measured on one, so the sweep would give no "
-            "cube. Run `odis calibrate dispersion`, which measures both, or choose `planes=2`."
+            "cube.",
+            advice="Run `odis calibrate dispersion`, which measures both, or choose `planes=2`.",
+            remedies=[Remedy.CALIBRATE_DISPERSION],
         )

@@ -274,8 +274,8 @@ def render(figure: Figure, stream: BinaryIO, file_format: str, dpi: int = 200) -
 
 def area_colours(spectra: Spectra) -> list[str]:
     """Each area gets a colour of its own, as near to how it looks as the others allow."""
-    if not spectra.areas:
-        return []
+    if spectra.colours or not spectra.areas:
+        return list(spectra.colours)
     means = np.transpose([one.mean for one in spectra.areas])[:, None]
     looks = colour_picture(replace(spectra.cube, bands=means, measured=None))[0] + 1.0
     names = _PALETTE * -(-len(looks) // len(_PALETTE))

@@ -50,6 +50,8 @@ class Spectra(Shown):
     areas: tuple[Measured, ...]
     normalised: str | None = None
     """What each spectrum was divided by: "peak", "mean", or "value at 550 nm"."""
+    colours: tuple[str, ...] = ()
+    """Each area's colour in figures. Unless given, they follow the areas' looks."""
 
     def __repr__(self) -> str:
         names = listed([one.area.name + " (not measured)" * one.withheld for one in self.areas])

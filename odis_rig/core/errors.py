@@ -1,12 +1,47 @@
 """Failures that a user can act on. Each message names the cause and the way out.
 
 A message names an option as a Python caller gives it, in backticks: `step_px=`, `overwrite=True`,
-`method="sdip"`. The command line shows those as its flags.
+`method="sdip"`. The command line shows those as its flags. The page has no options, so it
+shows an error's `cause` with a button for each of its `remedies`.
 """
+
+from collections.abc import Iterable
+from enum import Enum
+
+
+class Remedy(str, Enum):
+    """A way out that a program can offer as a button."""
+
+    METER = "meter"
+    CAPTURE_AGAIN = "capture-again"
+    HOME = "home"
+    RECONNECT = "reconnect"
+    CALIBRATE = "calibrate"
+    CALIBRATE_DARK = "calibrate-dark"
+    CALIBRATE_CONJUGATE = "calibrate-conjugate"
+    CALIBRATE_DISPERSION = "calibrate-dispersion"
+    CALIBRATE_RESPONSE = "calibrate-response"
+    ADD_CARDS = "add-cards"
+    MARK_WHITE = "mark-white"
+    STATE_BAND = "state-band"
+    SAME_LIGHT = "same-light"
+    SENSOR_SIGNAL = "sensor-signal"
+    SHOW_INFERRED = "show-inferred"
+    CHOOSE_COLUMN = "choose-column"
+    CHOOSE_QUANTITY = "choose-quantity"
+    SAVE_CUBE = "save-cube"
 
 
 class OdisError(Exception):
-    """The command line shows these as one message, with no traceback."""
+    """The command line shows these as one message, with no traceback.
+
+    The message is `cause` and then `advice`, which holds the ways out that only a command or a
+    script can take. `remedies` are the ways out as data.
+    """
+
+    def __init__(self, cause: str = "", *, advice: str = "", remedies: Iterable[Remedy] = ()):
+        super().__init__(f"{cause} {advice}" if advice else cause)
+        self.cause, self.remedies = cause, tuple(remedies)
 
 
 class InputError(OdisError):

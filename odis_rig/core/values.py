@@ -1,7 +1,7 @@
 """What every stored value has in common."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, get_type_hints
 
@@ -15,6 +15,18 @@ Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 Pixels = NDArray[Any]
 """A frame in the type that its camera or file gave it."""
+_DEMANDS = {
+    "missing": "is needed",
+    "string_pattern_mismatch": "should not be blank",
+    "path_type": "should be a file's name",
+    "extra_forbidden": "is unknown",
+    "int": "should be a whole number",
+    "float": "should be a number",
+    "list_type": "should be a list",
+    "union_tag_invalid": "is of an unknown kind",
+    "union_tag_not_found": "does not name its kind",
+}
+"""By the type of pydantic's error, or by that type's first word."""
 
 
 class Record(BaseModel):
@@ -62,15 +74,17 @@ def _record_like(dataclass: type) -> type[BaseModel]:
     return create_model(dataclass.__name__, __config__=config, **fields)
 
 
+def demand_of(fault: Mapping[str, Any]) -> str:
+    """What one of pydantic's errors asks of a value, as in "should be a whole number"."""
+    kind: str = fault["type"]
+    demand = _DEMANDS.get(kind) or _DEMANDS.get(kind.partition("_")[0])
+    return demand or str(fault["msg"]).partition(" ")[2]
+
+
 def _refusal(error: ValidationError, kind: str, names: Iterable[str]) -> BadOptionError:
     fault = error.errors()[0]
     if isinstance(cause := fault.get("ctx", {}).get("error"), BadOptionError):
         return cause
-    demand = {
-        "missing": "is needed",
-        "string_pattern_mismatch": "should not be blank",
-        "path_type": "should be a file's name",
-        "extra_forbidden": f"is unknown. Use: {', '.join(names)}",
-    }.get(fault["type"], fault["msg"].partition(" ")[2])
+    demand = demand_of(fault) + f". Use: {', '.join(names)}" * (fault["type"] == "extra_forbidden")
     option = f"`{fault['loc'][0]}=`" if fault["loc"] else kind
     return BadOptionError(f"{option} {demand}.")

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from odis_rig.core.cube import CubeUnit
-from odis_rig.core.errors import CalibrationError, InputError, MissingOptionError
+from odis_rig.core.errors import CalibrationError, InputError, MissingOptionError, Remedy
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube
 from odis_rig.files.tables.spectra import (
@@ -32,7 +32,6 @@ _SURELY_PERCENT = (2, 10)
 _HIGHEST_PERCENT = 300
 _LIKE_PERCENT = (1 / 1000, 1 / 15)
 """Stray light can make a black sample several times too bright."""
-_SAY_THE_SCALE = "Give `quantity=percent` or `quantity=fraction`, or convert it to one of them."
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +56,15 @@ class BandedReference:
     def refuse_percent(self, level_ratio: float) -> None:
         """`level_ratio` is the measured level over this one's."""
         if self.may_be_percent and _LIKE_PERCENT[0] < level_ratio < _LIKE_PERCENT[1]:
-            raise MissingOptionError(
-                f"{self.name} is {1 / level_ratio:.0f} times as bright as its area, and does not "
-                f"say on what scale. {_SAY_THE_SCALE}"
-            )
+            raise _no_scale(f"{self.name} is {1 / level_ratio:.0f} times as bright as its area")
+
+
+def _no_scale(evidence: str) -> MissingOptionError:
+    return MissingOptionError(
+        f"{evidence}, and does not say on what scale.",
+        advice="Give `quantity=percent` or `quantity=fraction`, or convert it to one of them.",
+        remedies=[Remedy.CHOOSE_QUANTITY],
+    )
 
 
 def read_reference(
@@ -74,7 +78,9 @@ def read_reference(
         spectrum = read_spectrum(Path(path), None if column is None else str(column))
         return as_reference(spectrum, Path(path), quantity)
     except MissingOptionError as error:
-        raise MissingOptionError(f"{error} Or choose with `column=`.") from None
+        raise MissingOptionError(
+            str(error), advice="Or choose with `column=`.", remedies=[Remedy.CHOOSE_COLUMN]
+        ) from None
 
 
 def as_reference(spectrum: Spectrum, path: Path, quantity: ReferenceUnit | None) -> Reference:
@@ -87,13 +93,16 @@ def as_reference(spectrum: Spectrum, path: Path, quantity: ReferenceUnit | None)
     ):
         raise InputError(
             f"{path} says that it holds {'percent' if stated == quantity else stated}, not "
-            f"{scale or quantity}. Leave out `quantity=`, or correct the file's heading."
+            f"{scale or quantity}.",
+            advice="Leave out `quantity=`, or correct the file's heading.",
+            remedies=[Remedy.CHOOSE_QUANTITY],
         )
     quantity = quantity or stated
     if quantity not in ("absorbance", "unknown") and re.search(ABSORBANCE, spectrum.remarks):
         raise InputError(
-            f"{path} speaks of absorbance above its table. Give `quantity=absorbance`, or head the "
-            f"column {quantity}."
+            f"{path} speaks of absorbance above its table.",
+            advice=f"Give `quantity=absorbance`, or head the column {quantity}.",
+            remedies=[Remedy.CHOOSE_QUANTITY],
         )
     is_oceans = ">>>>>" in spectrum.remarks  # Ocean's programs write shares in percent alone
     is_percent = scale == "percent" or (is_oceans and quantity in _SHARES and not scale)
@@ -144,9 +153,7 @@ def _is_percent(banded: Floats, name: str) -> bool:
         return False
     if (median > _SURELY_PERCENT[0] or peak > _SURELY_PERCENT[1]) and peak <= _HIGHEST_PERCENT:
         return True
-    raise MissingOptionError(
-        f"{name} reaches {peak:.4g}, and does not say on what scale. {_SAY_THE_SCALE}"
-    )
+    raise _no_scale(f"{name} reaches {peak:.4g}")
 
 
 def _band_means(spectrum: Spectrum, name: str, cube: AnyCube) -> Floats:
@@ -173,23 +180,26 @@ def _refuse_unlike(name: str, quantity: Quantity, unit: CubeUnit | None) -> None
     choices = "counts, energy, photons or reflectance"
     if quantity == "unknown":
         raise InputError(
-            f"{name} does not say what it measured. Say so with `quantity=`: counts, "
-            "energy, photons, reflectance, percent, transmittance or absorbance."
+            f"{name} does not say what it measured.",
+            advice="Say so with `quantity=`: counts, energy, photons, reflectance, percent, "
+            "transmittance or absorbance.",
+            remedies=[Remedy.CHOOSE_QUANTITY],
         )
     if unit is None:
         raise InputError(f"The cube does not say what it holds. Say so with `unit=`: {choices}.")
     if unit == UNIT_OF[quantity] or {unit, UNIT_OF[quantity]} == _RADIANCES:
         return
+    held = f"irradiance ({quantity})" if UNIT_OF[quantity] in _RADIANCES else quantity
+    cause = f"{name} holds {held} and the cube holds {unit}, so they cannot be compared."
     if quantity == "counts":
         missing = "a white reference" if unit == "reflectance" else "an irradiance calibration"
-        remedy = f"The spectrometer needs {missing}: take it, and export the spectrum again."
-    else:
-        option = "" if UNIT_OF[quantity] == "reflectance" else " with `lamp_spectrum=FILE`"
-        remedy = (
-            f"The rig needs a response calibration for that: run `odis calibrate response`{option}"
-            ", then capture again."
+        raise CalibrationError(
+            f"{cause} The spectrometer needs {missing}: take it, and export the spectrum again."
         )
-    held = f"irradiance ({quantity})" if UNIT_OF[quantity] in _RADIANCES else quantity
+    option = "" if UNIT_OF[quantity] == "reflectance" else " with `lamp_spectrum=FILE`"
     raise CalibrationError(
-        f"{name} holds {held} and the cube holds {unit}, so they cannot be compared. {remedy}"
+        cause,
+        advice="The rig needs a response calibration for that: run `odis calibrate response`"
+        f"{option}, then capture again.",
+        remedies=[Remedy.CALIBRATE_RESPONSE],
     )

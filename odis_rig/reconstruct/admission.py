@@ -43,7 +43,9 @@ def admit(pair: Pair, stated: Stated) -> Admitted:
         pair, response = light.pair, light.pair.calibration.values.response
         if stated.known and not response:
             raise CalibrationError(
-                f"A known area needs the white reference. {light.finding.message}"
+                "A known area needs the white reference.",
+                advice=light.finding.message,
+                remedies=light.finding.remedies,
             )
         measurement = replace(
             measurement,

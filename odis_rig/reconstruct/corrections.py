@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from odis_rig.core.calibration import Calibration, NoiseModel
-from odis_rig.core.errors import CalibrationError
+from odis_rig.core.errors import CalibrationError, Remedy
 from odis_rig.core.measurement import DispersedFrame, Frame, Measurement, Variance
 from odis_rig.core.pair import Pair, PlaneRecord
 from odis_rig.core.values import Floats, Mask, Pixels
@@ -23,7 +23,9 @@ def correct(pair: Pair) -> Measurement:
         routines = " and ".join(f"`odis calibrate {_ROUTINES[what]}`" for what in values.unknown)
         raise CalibrationError(
             f"The rig's {' and '.join(values.unknown)} had not been measured when this pair was "
-            f"taken. Run {routines}, then reconstruct with `calibration='latest'`."
+            "taken.",
+            advice=f"Run {routines}, then reconstruct with `calibration='latest'`.",
+            remedies=[Remedy.CALIBRATE],
         )
     taken = pair.acquisition
     pan = correct_frame(pair.pan, pair.calibration, _exposure_s(taken.pan) if taken else None)

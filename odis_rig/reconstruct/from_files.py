@@ -143,8 +143,8 @@ def begin_file(
     if made and (difference := _difference(made, pair, solver, stated)):
         spare_sources(output, inputs)
         raise OutputError(
-            f"{output} {difference}. Move it, or choose another `output=`, or pass "
-            "`overwrite=True`."
+            f"{output} {difference}. Move it.",
+            advice="Or choose another `output=`, or pass `overwrite=True`.",
         )
     may_replace_cube = overwrite or (resume and (made is not None or _is_cut_short(output)))
     may_replace_picture = overwrite or (resume and is_cube_picture(picture_path(output)))

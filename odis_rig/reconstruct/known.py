@@ -9,7 +9,7 @@ from odis_rig.core.areas import pixels_of
 from odis_rig.core.bands import BAND_COUNT, band_spans_nm, passed_shares
 from odis_rig.core.calibration import Response
 from odis_rig.core.cube import CubeUnit, filter_edges_nm
-from odis_rig.core.errors import InputError
+from odis_rig.core.errors import InputError, Remedy
 from odis_rig.core.measurement import Frame, KnownArea
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats, Mask
@@ -93,9 +93,10 @@ def _in_unit(
         if unit != "reflectance":
             raise InputError(
                 f"`known=AREA=white` needs a cube of reflectance, and this one holds {unit}, in "
-                "which white has the lamp's colour. Give the area's spectrum as a file in that "
-                "unit, or run `odis calibrate response` under this lamp, or name a measured white "
-                "with `white=`."
+                "which white has the lamp's colour.",
+                advice="Give the area's spectrum as a file in that unit, or run `odis calibrate "
+                "response` under this lamp, or name a measured white with `white=`.",
+                remedies=[Remedy.CALIBRATE_RESPONSE, Remedy.MARK_WHITE],
             )
         return np.ones(BAND_COUNT)
     spectrum, (low_nm, high_nm) = known.spectrum, spans_nm

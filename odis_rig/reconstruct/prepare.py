@@ -29,7 +29,9 @@ def prepare(pair: Pair, known: tuple[KnownArea, ...] = ()) -> tuple[Measurement,
     """Raises UnsoundPairError where the frames would give a wrong cube."""
     measurement, verdict = _examine(pair, known)
     if refusals := verdict.messages("refused"):
-        raise UnsoundPairError(" ".join(refusals))
+        first = verdict.faults[0]
+        advice = " ".join(refusals).removeprefix(first.evidence).strip()
+        raise UnsoundPairError(first.evidence, advice=advice, remedies=first.remedies)
     return measurement, verdict
 
 

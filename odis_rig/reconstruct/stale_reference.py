@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from odis_rig.core.bands import BAND_CENTRES_NM, band_spans_nm, passed_shares
 from odis_rig.core.cube import LIGHT_CHECK, Cube
-from odis_rig.core.errors import CalibrationError
+from odis_rig.core.errors import CalibrationError, Remedy
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats, Mask, Pixels
@@ -18,7 +18,8 @@ from odis_rig.reconstruct.radiometry import response_factors
 
 MOST_LEVEL_RATIO = 1.1
 """Two levels of light that are closer than this count as the same."""
-_REMEDY = (
+_REMEDIES = Remedy.CALIBRATE_RESPONSE, Remedy.MARK_WHITE, Remedy.SENSOR_SIGNAL
+_ADVICE = (
     "Run `odis calibrate response` under this light and reconstruct with `calibration='latest'`, "
     "or name a white in the scene with `white=AREA`, or pass `sensor_signal=True`."
 )
@@ -41,8 +42,11 @@ _MATTE_TOP = 0.48
 """The area near a patch's top over that at its foot: about 0.2 for a peak, and up to 1 if flat."""
 
 
-def changed_light(evidence: str, remedy: str = _REMEDY) -> CalibrationError:
-    return CalibrationError(f"{evidence}. So that reference gives no reflectance. {remedy}")
+def changed_light(
+    evidence: str, advice: str = _ADVICE, remedies: tuple[Remedy, ...] = _REMEDIES
+) -> CalibrationError:
+    cause = f"{evidence}. So that reference gives no reflectance."
+    return CalibrationError(cause, advice=advice, remedies=remedies)
 
 
 def check_frames(pair: Pair, measurement: Measurement) -> None:

@@ -8,7 +8,7 @@ from odis_rig.core.areas import Area, pixels_of
 from odis_rig.core.bands import LEAST_SHARE, band_spans_nm, is_weak
 from odis_rig.core.calibration import Part, Response
 from odis_rig.core.cube import Cube, filter_edges_nm
-from odis_rig.core.errors import CalibrationError, InputError
+from odis_rig.core.errors import CalibrationError, InputError, Remedy
 from odis_rig.core.measurement import Frame
 from odis_rig.core.values import Floats, Mask
 from odis_rig.reconstruct.known import check_unclipped, share_of_brightest
@@ -83,10 +83,11 @@ def white_response(
     if (share := used.sum() / max(mask.sum(), 1)) < _LEAST_MEASURED:
         raise CalibrationError(
             f"The frames show the spectrum of only {share:.0%} of the white {area.name}, so the "
-            "lamp's colour is unknown and no reflectance can be given. Put a small white on a "
-            "dark ground, or let black cards overlap the frame at both ends of the dispersion. "
-            "Or run `odis calibrate response` under this lamp, and use `known=AREA=white` in "
-            "place of `white=`."
+            "lamp's colour is unknown and no reflectance can be given.",
+            advice="Put a small white on a dark ground, or let black cards overlap the frame at "
+            "both ends of the dispersion. Or run `odis calibrate response` under this lamp, and "
+            "use `known=AREA=white` in place of `white=`.",
+            remedies=[Remedy.ADD_CARDS, Remedy.CALIBRATE_RESPONSE],
         )
     white = np.array([band[used].mean(dtype=np.float64) for band in cube.bands])
     assert metadata.calibration is not None

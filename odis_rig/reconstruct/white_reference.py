@@ -8,6 +8,7 @@ import numpy as np
 
 from odis_rig.core.calibration import RECENT_HOURS, Part, Response
 from odis_rig.core.cube import LIGHT_CHECK, LightEvidence, LightRecord
+from odis_rig.core.errors import Remedy
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats
@@ -49,7 +50,8 @@ def check_light(pair: Pair, measurement: Measurement, *, same_light: bool) -> Ch
         level = float(np.average(drift, weights=np.reciprocal(response.factors)))
         seen = f"The white tile has {level:.0%} of the light that it had at the white reference"
         if same_light and max(level, 1 / level) > MOST_LEVEL_RATIO:
-            raise changed_light(seen, "Leave out `same_light=True`, and the change is corrected.")
+            advice = "Leave out `same_light=True`, and the change is corrected."
+            raise changed_light(seen, advice, (Remedy.SAME_LIGHT,))
         return checked(_followed(response, drift), "tile", "sound", f"{seen}.")
     age = _age(pair, response)
     dated = _dated(age)

@@ -1,7 +1,7 @@
 """Reconstruction beside a capture, in a process of its own, so that torch stays out of the run.
 
-The worker reads one JSON request a line, answers with one JSON line, and ends when its input
-does: so it never outlives a capture that was killed by more than one cube.
+The worker reads one JSON request a line, answers with lines of progress and then one result, and
+ends when its input does. So it never outlives a capture that was killed by more than one cube.
 """
 
 import json
@@ -13,11 +13,13 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from odis_rig.acquire.background import Background
 from odis_rig.acquire.events import CubeSaved, Notice, Report
-from odis_rig.core.errors import OdisError
+from odis_rig.core.errors import OdisError, Remedy
 from odis_rig.core.method import Solver
+from odis_rig.core.progress import Advance, ignore
 from odis_rig.devices.interrupts import ENDING_SIGNALS
 from odis_rig.reconstruct.from_files import cube_path_for, is_reconstructed, reconstruct_file
 from odis_rig.reconstruct.stated import Stated
@@ -30,7 +32,11 @@ _Item = tuple[Path, bool, tuple[Path | None, Stated | None]]
 class CubeWorker:
     """Leaving the `with` block waits for the cubes, unless Ctrl-C or a fault ended the run."""
 
-    def __init__(self, method: str, overwrite: bool, report: Report) -> None:
+    def __init__(
+        self, method: str, overwrite: bool, report: Report, advance: Advance = ignore
+    ) -> None:
+        """`advance` follows one cube after the other."""
+        self._advance = advance
         self.cubes: list[Path] = []
         self.failed: list[Path] = []
         self._method = method
@@ -80,9 +86,11 @@ class CubeWorker:
                 self._report(Notice(light, warning=True))
         elif "error" in answer and not self._abandoned:
             self.failed.append(path)
-            self._report(Notice(f"No cube for {path}. {answer['error']}", warning=True))
+            remedies = map(Remedy, answer.get("remedies", ()))
+            error = OdisError(answer.get("cause", answer["error"]), remedies=remedies)
+            self._report(Notice(f"No cube for {path}. {answer['error']}", True, error))
 
-    def _ask(self, request: list[object]) -> dict[str, str]:
+    def _ask(self, request: list[object]) -> dict[str, Any]:
         process = self._process = self._process or subprocess.Popen(
             [sys.executable, "-c", _START, *sys.path],
             stdin=subprocess.PIPE,
@@ -95,8 +103,10 @@ class CubeWorker:
         with suppress(OSError):
             process.stdin.write(f"{json.dumps(request)}\n")
             process.stdin.flush()
-            if line := process.stdout.readline():
-                return dict(json.loads(line))
+            for answer in map(json.loads, iter(process.stdout.readline, "")):
+                if "share" not in answer:
+                    return dict(answer)
+                self._advance(answer["share"])
         self._release()
         return {"error": "The worker process ended, perhaps for lack of memory."}
 
@@ -115,17 +125,29 @@ def serve() -> None:
     for line in sys.stdin:
         name, method, overwrite, unless_done, packed = json.loads(line)
         output, stated = pickle.loads(bytes.fromhex(packed))
-        path, answer = Path(name), {}
+        path = Path(name)
+        answer: dict[str, object] = {}
         try:
             solver = Solver(method)
             if not (unless_done and is_reconstructed(path, cube_path_for(path), solver)):
                 made = reconstruct_file(
-                    path, output, solver=solver, stated=stated, overwrite=overwrite, resume=True
+                    path,
+                    output,
+                    solver=solver,
+                    stated=stated,
+                    overwrite=overwrite,
+                    resume=True,
+                    advance=lambda share: _answer({"share": float(share)}),
                 )
                 light = made.metadata.light_finding
                 doubt = light.message if light and light.outcome != "sound" else ""
                 answer = {"cube": str(made.cube), "light": doubt}
         except OdisError as error:
-            answer = {"error": str(error)}
-        sys.stdout.write(f"{json.dumps(answer)}\n")
+            answer = {"error": str(error), "cause": error.cause, "remedies": error.remedies}
+        _answer(answer)
+
+
+def _answer(values: dict[str, object]) -> None:
+    with suppress(OSError):  # The capture has gone, and the cube is still worth saving.
+        sys.stdout.write(f"{json.dumps(values)}\n")
         sys.stdout.flush()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from odis_rig.core.camera import DeviceInfo
-from odis_rig.core.errors import DeviceError, DeviceTimeoutError, MotionError, TravelError
+from odis_rig.core.errors import DeviceError, DeviceTimeoutError, MotionError, Remedy, TravelError
 from odis_rig.core.profile import StageProfile
 from odis_rig.devices.clock import Clock
 from odis_rig.devices.interrupts import uninterrupted
@@ -62,7 +62,9 @@ class GuardedStage:
             before = self._status_at_rest()
             if not before.referenced:
                 raise TravelError(
-                    f"{self._name} is not homed, so it has not moved. {how_to_home(self._profile)}"
+                    f"{self._name} is not homed, so it has not moved.",
+                    advice=how_to_home(self._profile),
+                    remedies=[Remedy.HOME],
                 )
             distance_mm = target_mm - before.position_mm
             return self._run(

@@ -43,7 +43,7 @@ def decode(content: bytes, path: Path) -> list[Shape]:
     except (OdisError, MemoryError):
         raise
     except Exception as error:  # zipfile, struct and numpy raise many unrelated types
-        raise damaged(path, error) from error
+        raise damaged(path, "its regions cannot be read") from error
     unlabelled = (replace(shape, label="") for shape in shapes)
     return [
         bare if bare.name == one.name else one for bare, one in zip(unlabelled, shapes, strict=True)

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 
 from odis_rig.core.areas import Ellipse, Outline, Point, Polygon, Rectangle, Shape
 from odis_rig.core.errors import InputError
-from odis_rig.core.values import Record
+from odis_rig.core.values import Record, demand_of
 from odis_rig.files.inputs import decode_text
 
 FORMAT, VERSION = "odis-regions", 1
@@ -58,12 +58,16 @@ def decode(content: bytes, path: Path) -> list[Shape]:
     try:
         stored = json.loads(decode_text(content))
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not a region file ({error}). Give one that `odis regions` wrote, or "
-            "ImageJ's .roi or RoiSet.zip."
-        ) from None
+        if isinstance(error, json.JSONDecodeError) and FORMAT in error.doc:
+            raise InputError(
+                f"{path}, line {error.lineno}: the JSON is broken. Correct it there."
+            ) from None
+        stored = None
     if not (isinstance(stored, dict) and stored.get("format") == FORMAT):
-        raise InputError(f'{path} is not a region file: its "format" is not "{FORMAT}".')
+        raise InputError(
+            f"{path} is not a region file. Choose a .json file of regions that odis wrote, or "
+            "ImageJ's .roi or RoiSet.zip."
+        )
     if isinstance(version := stored.get("version"), int) and version > VERSION:
         raise InputError(f"{path} has format version {version}, from a newer odis. Update odis.")
     try:
@@ -72,7 +76,7 @@ def decode(content: bytes, path: Path) -> list[Shape]:
         fault = error.errors()[0]
         key, *inner = fault["loc"]
         place = f"region {int(inner[0]) + 1}, {' '.join(map(str, inner[1:3]))}" if inner else key
-        raise InputError(f"{path}, {place}: {fault['msg']}. Correct it there.") from None
+        raise InputError(f"{path}, {place}: this {demand_of(fault)}. Correct it there.") from None
 
 
 def encode(areas: Sequence[Shape]) -> bytes:
