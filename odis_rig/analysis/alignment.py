@@ -79,6 +79,16 @@ def meters(pixels: Pixels, axis: Axis = "columns") -> Meters | None:
     return Meters(float(_sharpness(across, _COARSE_PX)), residual_px)
 
 
+def dispersion_axis(pan: Pixels, dispersed: Pixels) -> Axis | None:
+    """The axis along which the prism smears the frame. None where the two do not show it."""
+    if not ((sharp := meters(pan)) and (smeared := meters(dispersed))):
+        return None
+    growth_px = smeared.residual_dispersion_px - sharp.residual_dispersion_px
+    if abs(growth_px) < _LAYOUT_PX:
+        return None
+    return "columns" if growth_px > 0 else "rows"
+
+
 def _power_spectrum(pixels: Pixels) -> Floats:
     down, right = map(_taper, pixels.shape)
     window = np.outer(down, right)

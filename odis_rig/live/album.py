@@ -1,5 +1,6 @@
 """The captures that the page lists, each with its verdict and its saved cubes."""
 
+import hashlib
 import os
 import re
 from collections import deque
@@ -12,7 +13,7 @@ from pathlib import Path
 from threading import Lock
 from typing import cast
 
-from odis_rig.acquire.events import CubeSaved, Event
+from odis_rig.acquire.events import CubeSaved, Event, Notice
 from odis_rig.acquire.station import StoppedError
 from odis_rig.core.cube import CubeMetadata
 from odis_rig.core.errors import InputError
@@ -25,6 +26,8 @@ from odis_rig.files.cube_file import CUBE_FORMAT
 from odis_rig.files.names import CUBE_SUFFIX, TIFF_SUFFIX, picture_path
 from odis_rig.files.ome import Format, RecordT, read_record
 from odis_rig.files.pair_file import PAIR_FORMAT
+from odis_rig.live.messages import Message
+from odis_rig.live.progress import Progress
 from odis_rig.live.selection import Marks
 from odis_rig.reconstruct.batch import pair_files
 from odis_rig.reconstruct.from_files import cube_path_for
@@ -47,11 +50,14 @@ class Capture:
     acquisition: Acquisition | None
     verdict: Verdict
     is_new: bool = False
+    series: str | None = None
+    """The same for all captures of one series."""
     marks: Marks = field(default_factory=Marks)
     making: Path | None = None
+    made_share: float = 0.0
     saved: Path | None = None
     """The cube that the last reconstruction wrote."""
-    cube_fault: str | None = None
+    cube_fault: Message | None = None
     """Why it gave none."""
     attempts: int = 0
     """The reconstructions that have ended, either way."""
@@ -65,6 +71,12 @@ class Capture:
     def is_gone(self) -> bool:
         """Its frames were deleted, moved or replaced."""
         return self.path == self.frames and not self.has_frames
+
+    @property
+    def place_in_series(self) -> int:
+        """0 in the viewer alone, whose cubes are listed in their order."""
+        place = self.acquisition and self.acquisition.series
+        return place.number if place and self.path == self.frames else 0
 
     @property
     def stem(self) -> str:
@@ -89,6 +101,18 @@ class Capture:
             and (made := _record(CUBE_FORMAT, path))
             and made.acquisition == self.acquisition
         }
+
+
+def recipe_of(made: CubeMetadata) -> str:
+    """The same for cubes that were made with the same marks."""
+    band_nm = made.calibration and made.calibration.band_nm
+    is_same_light = made.light is not None and made.light.evidence == "stated"
+    stated = made.known, made.white, band_nm, made.unit, is_same_light
+    return hashlib.sha256(repr(stated).encode()).hexdigest()[:12]
+
+
+def _series_name(path: Path) -> str:
+    return re.sub(r"\d+(?=\D*$)", "#", path.name)
 
 
 def _home(cube_path: Path) -> Path:
@@ -120,10 +144,12 @@ class Album(ExitStack):
         self.captures: list[Capture] = []
         self.older: list[Path] = []
         """Not listed yet, with the newest last."""
-        self._closed = False
+        self.progress = Progress()
+        """Of the viewer's long request. Leaving ends that request."""
         self._changing = Lock()
         self._waiting: deque[Capture] = deque()
-        self._worker = CubeWorker(Method(method).value, False, self._hear_from_worker).__enter__()
+        worker = CubeWorker(Method(method).value, False, self._hear_from_worker, self._advance)
+        self._worker = worker.__enter__()
         self.callback(self._abandon)
 
     def add_folder(self, folder: Path) -> None:
@@ -141,10 +167,22 @@ class Album(ExitStack):
     def add(self, path: Path, *, is_new: bool = False) -> None:
         """A TIFF of another kind is passed over."""
         if (pair := _record(PAIR_FORMAT, path)) and pair.acquisition:
-            verdict = pair.verdict or Verdict()
+            taken, verdict = pair.acquisition, pair.verdict or Verdict()
+            series = _series_name(path) if taken.series else None
             self.captures.append(
-                Capture(path, path, cube_path_for(path), pair.acquisition, verdict, is_new)
+                Capture(path, path, cube_path_for(path), taken, verdict, is_new, series)
             )
+
+    def series_of(self, capture: Capture) -> list[Capture]:
+        """In their order, and with those that were not listed yet. A lone capture gives itself."""
+        if not capture.series:
+            return [capture]
+        with self._changing:
+            for path in [one for one in self.older if _series_name(one) == capture.series]:
+                self.older.remove(path)
+                self.add(path)
+        members = [one for one in self.captures if one.series == capture.series and not one.is_gone]
+        return sorted(members, key=lambda one: one.place_in_series)
 
     def add_cubes(self, paths: Sequence[Path]) -> None:
         """Their frames are looked for beside them, under the name that they were made from."""
@@ -154,7 +192,10 @@ class Album(ExitStack):
             if made.acquisition and made.sources:
                 frames = _home(path) / Path(made.sources[0]).name
             verdict = made.verdict or Verdict()
-            self.captures.append(Capture(path, frames, path, made.acquisition, verdict))
+            series = "given" if len(paths) > 1 else None
+            self.captures.append(
+                Capture(path, frames, path, made.acquisition, verdict, series=series)
+            )
 
     def capture(self, number: int) -> Capture:
         if not 0 <= number < len(self.captures):
@@ -181,26 +222,28 @@ class Album(ExitStack):
                 path = next(one for one in paths if not _is_taken(one))
                 make_folder(path.parent)
             capture.making, capture.saved, capture.cube_fault = path, None, None
+            capture.made_share = 0.0
             self._waiting.append(capture)
             self._worker.put(capture.frames, path, stated)
 
-    def unless_closed(self, *_: object) -> None:
-        """As the `advance` of a long request, which leaving would have to wait for."""
-        if self._closed:
-            raise StoppedError("Stopped.")
+    def _advance(self, share: float) -> None:
+        self._waiting[0].made_share += share
 
     def _hear_from_worker(self, event: Event) -> None:
         """The worker answers each capture once, in the order that they were given."""
+        error = event.error if isinstance(event, Notice) else None
+        if not (error or isinstance(event, CubeSaved)):
+            return  # A doubt about the light, which the cube's verdict holds too.
         capture = self._waiting.popleft()
-        if isinstance(event, CubeSaved):
-            capture.saved = capture.making
+        if error:
+            capture.cube_fault = Message.of_error(error)
         else:
-            capture.cube_fault = event.message
+            capture.saved = capture.making
         capture.making = None
         capture.attempts += 1
 
     def _abandon(self) -> None:
-        self._closed = True
+        self.progress.close()
         self._worker.__exit__(StoppedError)
 
 

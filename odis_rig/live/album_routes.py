@@ -7,18 +7,19 @@ from PIL import Image
 
 from odis_rig.core.errors import InputError
 from odis_rig.core.units import format_duration
-from odis_rig.core.verdict import Verdict
 from odis_rig.files.cube_file import has_picture
 from odis_rig.files.names import picture_path
 from odis_rig.files.tiff_pages import read_planes, tiff_pages
 from odis_rig.live import pictures
-from odis_rig.live.album import REMADE, Album, Capture
-from odis_rig.live.selection import Marks, Selection
+from odis_rig.live.album import REMADE, Capture, recipe_of
+from odis_rig.live.messages import Message
 from odis_rig.live.server import Picture, Routes
-from odis_rig.live.wording import in_page_words
+from odis_rig.live.viewer import Viewer
 
 
-def album_routes(album: Album, selection: Selection) -> Routes:
+def album_routes(viewer: Viewer) -> Routes:
+    album, selection = viewer.album, viewer.selection
+
     def thumbnail(number: int) -> Picture:
         """The newest cube's picture, or else the PAN frame."""
         capture = album.capture(number)
@@ -29,45 +30,42 @@ def album_routes(album: Album, selection: Selection) -> Routes:
         with tiff_pages(capture.path) as pages:
             return Picture(pictures.frame_thumbnail_png(read_planes(pages[0])[0]))
 
-    def mark(number: int, marks: Marks) -> None:
-        selection.stated(marks)  # refuses what could give no cube
-        album.capture(number).marks = marks
-
-    def reconstruct(number: int) -> None:
+    def reconstruct(number: int, seen: int | None = None) -> None:
+        """For the capture's whole series. With no marks, only what has no cube yet gets one."""
+        selection.refuse_unless_seen(seen)
         capture = album.capture(number)
         stated = selection.stated(capture.marks)
-        if capture.cubes and not (
+        is_marked = bool(
             stated.known
             or stated.white
             or stated.band_nm
             or stated.sensor_signal
             or stated.same_light
-        ):
+        )
+        wanted = [one for one in album.series_of(capture) if is_marked or not one.cubes]
+        if not wanted:
             raise InputError(
                 f"{capture.stem} has its cube. For another, first mark an area as the white "
                 "reference or as known."
             )
-        album.reconstruct(capture, stated)
+        for one in sorted(wanted, key=lambda one: one is not capture):
+            if one is capture or one.has_frames:
+                album.reconstruct(one, stated)
+        selection.revision += 1
 
     return {
         "GET /api/thumbnail": thumbnail,
         "POST /api/older": album.add_older,
-        "POST /api/marks": mark,
+        "GET /api/pulse": viewer.pulse,
+        "GET /api/marks": viewer.marks,
+        "POST /api/marks": viewer.mark,
         "POST /api/reconstruct": reconstruct,
     }
 
 
-def album_values(album: Album) -> dict[str, object]:
-    return {"captures": [*map(_capture_values, album.captures)], "has_older": bool(album.older)}
-
-
-def verdict_values(verdict: Verdict) -> dict[str, object]:
-    faults = verdict.messages("refused") + verdict.messages("warning")
-    return {
-        "outcome": verdict.outcome,
-        "summary": verdict.summary,
-        "faults": [*map(in_page_words, faults)],
-    }
+def album_values(viewer: Viewer) -> dict[str, object]:
+    captures = [*map(_capture_values, viewer.album.captures)]
+    return {**viewer.pulse(), "captures": captures, "has_older": bool(viewer.album.older)}
 
 
 def _capture_values(capture: Capture) -> dict[str, object]:
@@ -77,16 +75,19 @@ def _capture_values(capture: Capture) -> dict[str, object]:
     values: dict[str, object] = {
         "attempts": capture.attempts,  # read first, as it is the last to change
         "file": capture.path.name,
-        "verdict": verdict_values(capture.verdict),
+        "verdict": Message.of_verdict(capture.verdict),
         "gone": capture.is_gone,
         "new": capture.is_new,
         "reconstructing": bool(capture.making),
+        "made_share": capture.made_share if capture.making else None,
+        "series": capture.series,
+        "place_in_series": capture.place_in_series,
         "cubes": [
-            {"version": version, "file": file(path), "created": made.created.isoformat()}
+            {"version": version, "file": file(path), "created": made.created.isoformat(), "recipe": recipe_of(made)}
             for version, (path, made) in capture.cubes.items()
         ],
         "saved": capture.saved and file(capture.saved),
-        "cube_fault": capture.cube_fault and in_page_words(capture.cube_fault),
+        "cube_fault": capture.cube_fault,
     }
     if not (taken := capture.acquisition):
         return values
@@ -95,6 +96,6 @@ def _capture_values(capture: Capture) -> dict[str, object]:
         "time": taken.pan.instant.isoformat(),
         "exposure": format_duration(taken.pan.exposures[0].exposure_s),
         "planes": 1 + len(taken.frames),
-        "place_in_series": taken.series and taken.series.number,
+        "notes": taken.plan.notes if taken.plan else "",
         "simulated": taken.simulated,
     }

@@ -6,19 +6,17 @@ from pathlib import Path
 from pydantic import NonNegativeInt, PositiveFloat
 
 from odis_rig.acquire.events import Event, Notice, PairSaved
-from odis_rig.acquire.placement import calibration_for, planes_of, where_planes_lie
-from odis_rig.analysis.alignment import histogram, meters
+from odis_rig.acquire.placement import planes_of, where_planes_lie
 from odis_rig.core.errors import InputError
 from odis_rig.core.plan import MAX_PLANES, PAIR_PLANES, Plan
 from odis_rig.core.units import format_duration, parse_band_nm, parse_duration_s
-from odis_rig.core.values import Pixels
 from odis_rig.live.album import Album
-from odis_rig.live.album_routes import album_values
+from odis_rig.live.messages import Message
 from odis_rig.live.pictures import frame_png
+from odis_rig.live.readings import cards_of, levels_of, meters_of
 from odis_rig.live.server import Picture, Routes
-from odis_rig.live.wording import in_page_words
-from odis_rig.quality.blind import forecast
 from odis_rig.rig.hand_control import HandControl
+from odis_rig.simulation.options import SCENE_NAMES
 
 # Loading torch stalls every thread, so it must not wait for the first capture and its moves.
 import odis_rig.reconstruct.pipeline  # noqa: F401  # isort: skip
@@ -30,22 +28,21 @@ METER_SIDE_PX = 512
 class BenchRoutes:
     def __init__(self, control: HandControl, album: Album, folder: Path) -> None:
         self._control, self._album, self._folder = control, album, folder
-        instrument = control.rig.instrument
-        in_force = calibration_for(control.planes, instrument, control.exposure_s)
-        self._dispersion = in_force.calibration.values.dispersion
-        self._bench = control.rig.bench if instrument.profile.wholly_simulated else None
+        is_simulated = control.rig.instrument.profile.wholly_simulated
+        self._bench = control.rig.bench if is_simulated else None
 
     def table(self) -> Routes:
         control = self._control
         return {
-            "GET /api/state": self.state,
             "GET /api/frame": self.frame,
             "POST /api/exposure": self.set_exposure,
             "POST /api/exposure/scale": self.scale_exposure,
             "GET /api/planes": self.planes,
-            "POST /api/cards": self.set_cards,
+            "POST /api/simulator": self.set_up_simulator,
             "POST /api/capture": self.capture,
             "POST /api/jog": control.jog,
+            "POST /api/move": control.move_to,
+            "POST /api/axis": control.find_axis,
             "POST /api/plane": control.go_to,
             "POST /api/home": control.home,
             "POST /api/reconnect": control.reconnect,
@@ -54,10 +51,12 @@ class BenchRoutes:
 
     def state(self) -> dict[str, object]:
         control, instrument = self._control, self._control.rig.instrument
-        rig = {
+        bench = self._bench
+        return {
             "name": instrument.profile.name,
             "simulated": instrument.simulated,
             "activity": control.activity,
+            "progress": control.progress,
             "exposure": format_duration(control.exposure_s),
             "stage": asdict(control.stage_state()),
             "limits_mm": instrument.stage.limits_mm,
@@ -66,9 +65,8 @@ class BenchRoutes:
             "folder": str(self._folder.resolve()),
             "planes": instrument.profile.planes.count or PAIR_PLANES,
             "most_planes": MAX_PLANES,
-            "simulated_cards": self._bench and self._bench.setup.cards,
+            "simulator": bench and {"cards": bench.setup.cards, "scene": bench.setup.scene, "scenes": SCENE_NAMES},
         }
-        return {"rig": rig, **album_values(self._album)}
 
     def frame(
         self,
@@ -78,23 +76,35 @@ class BenchRoutes:
         width: NonNegativeInt | None = None,
         height: NonNegativeInt | None = None,
         cards: bool = False,
+        probe_x: NonNegativeInt | None = None,
+        probe_y: NonNegativeInt = 0,
+        shown: str = "",
     ) -> Picture | None:
-        """Expose now. Frames are only taken when asked for, so none can pile up."""
+        """Expose now. Frames are only taken when asked for, so none can pile up.
+
+        While an action has the camera, this gives its newest frame, unless the page has `shown` it.
+        """
         control = self._control
         is_pan = cards and self._rests_at_conjugate()
-        if (frame := control.frame()) is None:
+        is_own = (frame := control.frame()) is not None
+        frame = frame or control.newest_frame
+        if not frame or (not is_own and frame.exposure.started.isoformat() == shown):
             return None
-        pixels, black_dn, clip_dn = frame.pixels, control.black_dn, control.clip_dn
+        pixels, values, axis = frame.pixels, control.standing().values, control.known_axis
         rows, columns = _middle(y, height, pixels.shape[0]), _middle(x, width, pixels.shape[1])
-        levels, found = histogram(pixels, clip_dn), meters(pixels[rows, columns], control.axis)
+        levels = levels_of(pixels, values)
+        is_probed = probe_x is not None and probe_x < pixels.shape[1] and probe_y < len(pixels)
         readings = {
+            **asdict(levels),
+            "started": frame.exposure.started.isoformat(),
+            "is_own": is_own,
             "exposure": format_duration(frame.exposure.exposure_s),
-            "counts": levels.counts.tolist(),
-            "clip_dn": clip_dn,
-            "clipped_fraction": levels.clipped_fraction,
-            "highlight_share": (levels.highlight_dn - black_dn) / (clip_dn - black_dn),
-            "meters": asdict(found) if found else None,
-            "forecast": self._forecast(pixels) if is_pan and not control.activity else None,
+            "axis": axis,
+            "meters": meters_of(pixels[rows, columns], axis) if is_own else None,
+            "cards": cards_of(pixels, levels, values, axis)
+            if is_pan and axis and not control.activity
+            else None,
+            "probed_dn": int(pixels[probe_y, probe_x]) if is_probed else None,
             "metered": {
                 "x": columns.start,
                 "y": rows.start,
@@ -102,8 +112,8 @@ class BenchRoutes:
                 "height": rows.stop - rows.start,
             },
         }
-        white_dn = min(levels.highlight_dn, clip_dn) if stretch else clip_dn
-        return Picture(frame_png(pixels, black_dn, white_dn, clip_dn), readings)
+        white_dn = min(levels.highlight_dn, levels.clip_dn) if stretch else levels.clip_dn
+        return Picture(frame_png(pixels, levels.black_dn, white_dn, levels.clip_dn), readings)
 
     def set_exposure(self, exposure: str) -> None:
         if exposure.strip().lower() == "auto":
@@ -116,10 +126,13 @@ class BenchRoutes:
         scaled_s = self._control.exposure_s * factor
         self._control.set_exposure(min(max(scaled_s, shortest_s), longest_s))
 
-    def set_cards(self, cards: bool) -> None:
+    def set_up_simulator(self, cards: bool | None = None, scene: str | None = None) -> None:
         if not self._bench:
-            raise InputError("Only the simulator sets its own cards. Put them there by hand.")
-        self._bench.show(cards=cards)
+            raise InputError("This rig is not simulated. Set up its scene by hand.")
+        if scene not in (None, *SCENE_NAMES):
+            raise InputError(f"There is no simulated scene {scene!r}. Choose one from the list.")
+        changes = {"cards": cards, "scene": scene}
+        self._bench.show(**{name: value for name, value in changes.items() if value is not None})
 
     def planes(self, planes: int) -> dict[str, object]:
         """Where a capture would stop. Nothing moves."""
@@ -145,8 +158,8 @@ class BenchRoutes:
         def report(event: Event) -> None:
             if isinstance(event, PairSaved):
                 self._album.add(event.path, is_new=True)
-            elif isinstance(event, Notice):
-                notices.append(in_page_words(event.message))
+            elif isinstance(event, Notice) and event.warning:
+                notices.append(Message(event.message))
 
         plan = Plan(
             scene=scene,
@@ -161,10 +174,6 @@ class BenchRoutes:
 
     def _rests_at_conjugate(self) -> bool:
         return not self._control.activity and self._control.stage_state().plane == "conjugate"
-
-    def _forecast(self, pan: Pixels) -> dict[str, object]:
-        found = forecast(pan, self._dispersion, black_level_dn=self._control.black_dn)
-        return {"blind_share": found.blind_share, "cards": [*map(asdict, found.cards)]}
 
 
 def _middle(start: int, length: int | None, side: int) -> slice:

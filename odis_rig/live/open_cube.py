@@ -7,8 +7,10 @@ from typing import TypeVar, cast
 from odis_rig.analysis.spectra import Areas, Measured, measure_spectra
 from odis_rig.core.areas import Shape
 from odis_rig.core.cube import Cube
-from odis_rig.core.errors import InputError
+from odis_rig.core.errors import InputError, Remedy
 from odis_rig.core.method import Solver
+from odis_rig.core.pair import Pair
+from odis_rig.core.progress import Advance
 from odis_rig.files.cube_file import read_cube
 from odis_rig.files.cubes import LabelledCube, labelled
 from odis_rig.files.frames import check_solvable
@@ -20,6 +22,8 @@ from odis_rig.reconstruct.stated import Stated
 
 QUICK = 0
 """The version of the quick cube. Saved ones count from 1."""
+LIVE = -1
+"""In place of a capture's number: the newest cube of live colour."""
 _QUICK_CUBES_KEPT = 4
 _SPECTRA_KEPT = 4000
 T = TypeVar("T")
@@ -69,27 +73,33 @@ class Cubes:
     def __init__(self, album: Album, selection: Selection) -> None:
         self._album, self._selection = album, selection
         self._quick, self._saved = Recent(_QUICK_CUBES_KEPT), Recent(1)
+        self.live: OpenCube | None = None
 
     def open(self, number: int, version: int) -> OpenCube:
+        if number == LIVE:
+            if not self.live:
+                raise InputError("Live colour has no picture yet. Start it on the Live tab.")
+            return self.live
         capture = self._album.capture(number)
         if version == QUICK:
             stated = self._selection.stated(capture.marks)
             key = capture, capture.marks.model_dump_json(), stated.white, *stated.known.items()
             return self._quick.get(key, lambda: self._solve_quickly(capture, stated))
         if not (found := capture.cubes.get(version)):
-            raise InputError(f"{capture.path.name} has no full cube. Reconstruct it first.")
+            raise InputError(f"{capture.path.name} has no full cube.", remedies=[Remedy.SAVE_CUBE])
         path, made = found
         name = capture.stem + f".{version}" * (version > 1)
         return self._saved.get((path, made.created), lambda: OpenCube(read_cube(path), name))
 
     def _solve_quickly(self, capture: Capture, stated: Stated) -> OpenCube:
-        from odis_rig.reconstruct.pipeline import reconstruct_pair  # imports torch
-
-        unless_closed = self._album.unless_closed
-        unless_closed()
         frames = len(capture.acquisition.frames) if capture.acquisition else 1
         check_solvable(capture.path, preview=True, dispersed_frames=frames)
-        cube = reconstruct_pair(
-            read_pair(capture.path), Solver(preview=True), stated=stated, advance=unless_closed
-        )
-        return OpenCube(cube, capture.stem, cube.metadata.binning)
+        with self._album.progress.of("Making a quick preview") as advance:
+            return quick_cube(read_pair(capture.path), capture.stem, stated, advance)
+
+
+def quick_cube(pair: Pair, name: str, stated: Stated, advance: Advance) -> OpenCube:
+    from odis_rig.reconstruct.pipeline import reconstruct_pair  # imports torch
+
+    cube = reconstruct_pair(pair, Solver(preview=True), stated=stated, advance=advance)
+    return OpenCube(cube, name, cube.metadata.binning)

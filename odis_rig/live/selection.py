@@ -16,10 +16,20 @@ from odis_rig.core.values import Record
 from odis_rig.files.references import Reference, ReferenceUnit, read_reference
 from odis_rig.files.regions import decode_regions, limits, refuse_shared_names
 from odis_rig.files.regions.typed import parse_shape
+from odis_rig.live.messages import Message
 from odis_rig.live.transfers import Upload
 from odis_rig.reconstruct.stated import WHITE, KnownSpectrum, Stated
 
 Role = Literal["white", "known white", "known"]
+_COLOURS = (
+    *("#d9822b", "#2f9bd6", "#d95fa3", "#3aa860", "#e0564a"),
+    *("#9a7ce0", "#a3a31f", "#1fa8a0", "#8d8d8d"),
+)
+"""Of middle brightness, so that they serve on the dark page and in a white figure."""
+
+
+def colour_of(key: int) -> str:
+    return _COLOURS[key % len(_COLOURS)]
 
 
 @dataclass(frozen=True)
@@ -30,7 +40,7 @@ class Overlay:
     quantity: ReferenceUnit | None = None
     column: str = ""
     reference: Reference | None = None
-    fault: str | None = None
+    fault: Message | None = None
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ class Chosen:
 
 
 class Marks(Record):
-    """What the user says of one capture. The next may show something else in those places."""
+    """What the user says of a capture or its series. The next may show something else there."""
 
     roles: dict[int, Role] = Field(default_factory=dict)
     """By the area's key."""
@@ -59,7 +69,13 @@ class Selection:
 
     def __init__(self) -> None:
         self.chosen: dict[int, Chosen] = {}
+        self.revision = 0
+        """Counts the changes to areas and marks, so that every open page can follow them."""
         self._keys = count()
+
+    def refuse_unless_seen(self, revision: int | None) -> None:
+        if revision not in (None, self.revision):
+            raise InputError("Another tab has changed the areas. Check them, and try again.")
 
     @property
     def areas(self) -> list[Shape]:
@@ -70,15 +86,20 @@ class Selection:
             self._change({next(self._keys): Chosen(area)})
 
     def load(self, file: Upload) -> None:
-        """A region takes the place of an area of its name."""
+        """A region gives its shape to the area of its name, which keeps its file and its marks."""
         keys = {one.area.name: key for key, one in self.chosen.items()}
-        self._change(
-            {
-                keys[area.name] if area.name in keys else next(self._keys): Chosen(area)
-                for area in decode_regions(file.checked(), Path(file.name))
-                if not isinstance(area, Masked)
-            }
-        )
+        changed = {}
+        for area in decode_regions(file.checked(), Path(file.name)):
+            assert not isinstance(area, Masked)
+            if (key := keys.get(area.name)) is None:
+                changed[next(self._keys)] = Chosen(area)
+            else:
+                changed[key] = replace(self.chosen[key], area=area)
+        self._change(changed)
+
+    def reshape(self, key: int, area: Shape) -> None:
+        one = self._one(key)
+        self._change({key: replace(one, area=replace(area, label=one.area.label))})
 
     def rename(self, key: int, label: str) -> None:
         one = self._one(key)
@@ -87,6 +108,7 @@ class Selection:
     def remove(self, key: int | None = None) -> None:
         """All of them, unless `key` names one."""
         self.chosen = {at: one for at, one in self.chosen.items() if key not in (None, at)}
+        self.revision += 1
 
     def overlay(
         self,
@@ -106,7 +128,7 @@ class Selection:
                 reference = read_reference(path, quantity, column.strip() or None)
             overlay = replace(overlay, reference=replace(reference, name=file.name))
         except InputError as error:
-            overlay = replace(overlay, fault=str(error))
+            overlay = replace(overlay, fault=Message.of_error(error))
         self._change({key: replace(one, overlay=overlay)})
 
     def remove_overlay(self, key: int) -> None:
@@ -128,7 +150,7 @@ class Selection:
 
     def _one(self, key: int) -> Chosen:
         if key not in self.chosen:
-            raise InputError("That area has been removed. Reload the page.")
+            raise InputError("That area has been removed. Choose another.")
         return self.chosen[key]
 
     def _change(self, changed: dict[int, Chosen]) -> None:
@@ -139,6 +161,7 @@ class Selection:
             limits.check_shape(one.area, Path("Areas"))
         refuse_shared_names([one.area for one in chosen.values()])
         self.chosen = chosen
+        self.revision += 1
 
 
 def typed_area(text: str) -> Shape:

@@ -6,7 +6,7 @@ import secrets
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -20,8 +20,9 @@ from weakref import WeakSet
 from pydantic import ConfigDict, JsonValue, TypeAdapter, ValidationError, validate_call
 
 from odis_rig.core.errors import InputError, OdisError
+from odis_rig.core.values import demand_of
+from odis_rig.live.messages import Message
 from odis_rig.live.transfers import MAX_UPLOAD_BYTES, Download
-from odis_rig.live.wording import in_page_words
 
 LOOPBACK = "127.0.0.1"
 MAX_BODY_BYTES = MAX_UPLOAD_BYTES * 3 // 2
@@ -145,25 +146,25 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             result = route(**(self._body() if self.command == "POST" else dict(parse_qsl(query))))
         except ValidationError as error:
-            fault = error.errors()[0]
-            name = " ".join(map(str, fault["loc"][:2])) or "request"
-            self._refuse(HTTPStatus.BAD_REQUEST, f"Cannot use this {name}. {fault['msg']}.")
+            # Of a union's errors, the deepest is of the member that was meant.
+            fault = max(error.errors(), key=lambda one: len(one["loc"]))
+            self._refuse(HTTPStatus.BAD_REQUEST, f"{_subject(fault['loc'])} {demand_of(fault)}.")
         except OdisError as error:
             status = (
                 HTTPStatus.BAD_REQUEST if isinstance(error, InputError) else HTTPStatus.CONFLICT
             )
-            self._refuse(status, in_page_words(str(error)))
+            self._refuse(status, Message.of_error(error))
         except Exception:
             self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, "odis failed. See its terminal.")
             raise
         else:
             if isinstance(result, Picture):
-                self._send(HTTPStatus.OK, "image/png", result.png, json.dumps(result.readings))
+                self._send(HTTPStatus.OK, "image/png", result.png, _json(result.readings))
             elif isinstance(result, Download):
-                about = json.dumps({"name": result.name})
+                about = _json({"name": result.name, "notes": result.notes})
                 self._send(HTTPStatus.OK, "application/octet-stream", result.content, about)
             else:
-                self._send(HTTPStatus.OK, "application/json", json.dumps(result).encode())
+                self._send(HTTPStatus.OK, "application/json", _json(result).encode())
 
     def _body(self) -> Mapping[str, object]:
         length = self.headers.get("Content-Length", "0")
@@ -171,8 +172,9 @@ class _Handler(BaseHTTPRequestHandler):
             raise InputError(f"A request may hold {MAX_BODY_BYTES} bytes at most. Shorten it.")
         return _ARGUMENTS.validate_json(self.rfile.read(int(length)) or b"{}")
 
-    def _refuse(self, status: HTTPStatus, message: str) -> None:
-        self._send(status, "application/json", json.dumps({"error": message}).encode())
+    def _refuse(self, status: HTTPStatus, why: Message | str) -> None:
+        message = Message(why, level="bad") if isinstance(why, str) else why
+        self._send(status, "application/json", _json({"error": message}).encode())
 
     def _send(self, status: HTTPStatus, kind: str, body: bytes, readings: str = "") -> None:
         self.send_response(status)
@@ -181,3 +183,13 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
+
+
+def _json(values: object) -> str:
+    return json.dumps(values, default=asdict)
+
+
+def _subject(place: tuple[int | str, ...]) -> str:
+    """The page shows an option in backticks as the label of its control."""
+    names = [part for part in place if isinstance(part, str)]
+    return f"`{names[-1]}=`" if names else "The request"

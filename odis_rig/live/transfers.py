@@ -1,7 +1,7 @@
 """Files that come from the page, and files that go to it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from pydantic import Base64Bytes, Field
 
 from odis_rig.core.errors import InputError, OdisError
 from odis_rig.core.values import Record
+from odis_rig.live.messages import Message
 
 MAX_UPLOAD_BYTES = 4 * 2**20
 
@@ -39,18 +40,21 @@ class Upload(Record):
             try:
                 yield path
             except OdisError as error:
-                raise type(error)(str(error).replace(os.fspath(path), self.name)) from None
+                cause = error.cause.replace(os.fspath(path), self.name)
+                raise type(error)(cause, remedies=error.remedies) from None
 
 
 @dataclass(frozen=True)
 class Download:
     name: str
     content: bytes
+    notes: Sequence[Message] = ()
+    """On what the file leaves out."""
 
 
-def written(name: str, write: Callable[[Path], object]) -> Download:
+def written(name: str, write: Callable[[Path], object], notes: Sequence[Message] = ()) -> Download:
     """Through the commands' own writers, so that the bytes are theirs."""
     with TemporaryDirectory(prefix="odis-") as folder:
         path = Path(folder, f"download{Path(name).suffix}")
         write(path)
-        return Download(name, path.read_bytes())
+        return Download(name, path.read_bytes(), notes)

@@ -34,6 +34,7 @@ class MapChoice(Record):
 
 class View(Record):
     number: int = 0
+    """The capture's, or LIVE for live colour."""
     version: NonNegativeInt = 1
     inferred: bool = False
     layer: Literal["colour", "band", "error"] | MapChoice = "colour"
@@ -52,7 +53,7 @@ def map_of(view: View, opened: OpenCube, selection: Selection) -> Map:
         chosen = selection.chosen.items()
         areas = [opened.placed(one.area) for key, one in chosen if key in choice.references]
         if not areas:
-            raise InputError("This map needs a reference. Choose an area, and tick it in the list.")
+            raise InputError("This map needs a reference. Draw an area, and tick it in the list.")
         return opened.maps.get(
             (kind, inferred, *areas), lambda: _AGAINST_AREAS[kind](cube, areas, inferred=inferred)
         )

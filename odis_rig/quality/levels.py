@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from odis_rig.core.values import Floats, Mask
+from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.core.verdict import Finding
 from odis_rig.quality.strips import STRIP_ROWS, Strips, squares_of
 
@@ -65,7 +65,7 @@ def plateau_level(frame: Floats) -> float | None:
 
 
 def check_light(pan: Floats) -> Finding:
-    peak = _peak(pan)
+    peak = peak_level(pan)
     sample = Strips.of(pan[:, :: pan.shape[1] // 512 + 1]).noise
     noise = 1.25 * STRIP_ROWS**0.5 * float(abs(sample).mean()) if sample.size else 0.0
     if peak > _FAINT_NOISES * noise:
@@ -83,7 +83,7 @@ def check_light(pan: Floats) -> Finding:
     return Finding(check="light", outcome="warning", message=message)
 
 
-def _peak(frame: Floats) -> float:
+def peak_level(frame: Pixels) -> float:
     """The highest level that four neighbouring pixels reach, which a hot pixel does not."""
     if min(frame.shape) < 2:
         return float(frame.max())

@@ -38,6 +38,8 @@ class Calibrator:
     sim_scene: str | None = None
     sim_lamp: str | None = None
     """Stay in front of a simulated lens, whatever the routine asks for, but for white light."""
+    announce: Callable[[Request], None] = lambda request: None
+    """Like `ask`, but it gets the whole request, and also once a simulated bench has obeyed."""
 
     def dark(self, exposure_s: float = DARK_EXPOSURE_S) -> Calibrated:
         return self._run(partial(measure_dark, exposure_s=exposure_s))
@@ -132,3 +134,4 @@ class Calibrator:
             lamp = (None if request.white else self.sim_lamp) or request.lamp or bench.setup.lamp
             scene = self.sim_scene or request.scene
             bench.show(scene=scene, lamp=lamp, capped=False, cards=False, tile_field=None)
+        self.announce(request)

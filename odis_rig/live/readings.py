@@ -1,0 +1,80 @@
+"""What one live frame says of the exposure, the focus and the black cards."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from odis_rig.analysis.alignment import Meters, histogram, meters
+from odis_rig.core.calibration import CalibrationValues
+from odis_rig.core.dispersion import Axis
+from odis_rig.core.errors import Remedy
+from odis_rig.core.values import Pixels
+from odis_rig.live.messages import Message
+from odis_rig.quality.blind import forecast
+from odis_rig.quality.levels import peak_level, plateau_level
+
+_DIM_SHARE = 0.03
+"""Of the range. In a dimmer frame, noise and the black level's error mislead the readings."""
+_UNSURE_SHARE = 0.9
+"""Of the range that an uncalibrated sensor is sure to have."""
+_SATURATED_FRACTION = 0.2
+_NOTABLE_BLIND_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Levels:
+    counts: list[int]
+    black_dn: float
+    clip_dn: float
+    highlight_dn: float
+    highlight_share: float
+    clipped_fraction: float | None
+    """None where a sensor whose full well is not known may be clipping."""
+    is_dim: bool
+
+
+def levels_of(pixels: Pixels, values: CalibrationValues) -> Levels:
+    black_dn, clip_dn = values.black_level_dn, values.clip_level_dn or np.iinfo(np.uint16).max
+    peak_dn, plateau_dn = peak_level(pixels) - black_dn, None
+    # Until the noise calibration has found it, the wells may fill below the converter's top.
+    may_clip = not values.noise and peak_dn > _UNSURE_SHARE * values.sure_range_dn
+    if may_clip and (plateau_dn := plateau_level(np.subtract(pixels, black_dn, dtype=np.float32))):
+        clip_dn = min(black_dn + plateau_dn, clip_dn)
+    found = histogram(pixels, clip_dn)
+    is_unknown = may_clip and not plateau_dn and peak_dn < clip_dn - black_dn
+    return Levels(
+        counts=found.counts.tolist(),
+        black_dn=black_dn,
+        clip_dn=clip_dn,
+        highlight_dn=found.highlight_dn,
+        highlight_share=(found.highlight_dn - black_dn) / (clip_dn - black_dn),
+        clipped_fraction=None if is_unknown else found.clipped_fraction,
+        is_dim=peak_dn < _DIM_SHARE * (clip_dn - black_dn),
+    )
+
+
+def meters_of(pixels: Pixels, axis: Axis | None) -> Meters | None:
+    """With no known axis, the softer direction counts as that of the dispersion."""
+    found = meters(pixels, axis or "columns")
+    return meters(pixels, "rows") if not axis and found and found.residual_dispersion_px < 0 else found
+
+
+def cards_of(
+    pan: Pixels, levels: Levels, values: CalibrationValues, axis: Axis
+) -> dict[str, object]:
+    """Where black cards belong, and whether they are there.
+
+    One frame can show that a scene needs cards, but never that it needs none.
+    """
+    if levels.is_dim or (levels.clipped_fraction or 0) > _SATURATED_FRACTION:
+        text = f"The picture is too {'dark' if levels.is_dim else 'bright'} to check the cards."
+        return {"strips": [], "message": Message(text, (Remedy.METER,))}
+    dispersion = values.dispersion.model_copy(update={"axis": axis})
+    found = forecast(pan, dispersion, black_level_dn=levels.black_dn)
+    if open_sides := [card.side for card in found.cards if not card.in_place]:
+        message = Message(f"Cover the dashed strip at the {' and '.join(open_sides)} with black card.")
+    elif found.blind_share >= _NOTABLE_BLIND_SHARE:
+        message = Message("Both sides are dark, but not dark enough. Use blacker cards.")
+    else:
+        message = Message("Both sides are dark.", level="good")
+    return {"strips": [*map(asdict, found.cards)], "message": message}

@@ -1,0 +1,100 @@
+"""What the page asks about a whole series: a quantity against time, and its files."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from odis_rig.analysis.export import save_spectra
+from odis_rig.analysis.series import open_series
+from odis_rig.analysis.series_spectra import SeriesSpectra, measure_series
+from odis_rig.analysis.tracks import track_series
+from odis_rig.core.errors import InputError, Remedy
+from odis_rig.core.values import Floats
+from odis_rig.live.album import recipe_of
+from odis_rig.live.download_routes import Suffix, saved_cube
+from odis_rig.live.messages import Message
+from odis_rig.live.open_cube import Recent
+from odis_rig.live.selection import colour_of
+from odis_rig.live.server import Routes
+from odis_rig.live.transfers import Download, written
+from odis_rig.live.viewer import Viewer
+from odis_rig.live.views import View
+
+
+class SeriesRoutes:
+    def __init__(self, viewer: Viewer) -> None:
+        self._viewer = viewer
+        self._measured = Recent(1)
+
+    def table(self) -> Routes:
+        return {"POST /api/track": self.track, "POST /api/download/series": self.download}
+
+    def track(self, view: View, track: str = "mean") -> dict[str, object]:
+        spectra, keys, numbers, notes = self._measure(view, None)
+        found, elapsed_s = track_series(spectra, track), spectra.series.elapsed_s
+        return {
+            "label": found.label,
+            "numbers": numbers,
+            "elapsed_s": None if elapsed_s is None else elapsed_s.tolist(),
+            "areas": {
+                key: {
+                    "values": _listed(found.values[:, column]),
+                    "errors": _listed(found.expected_error[:, column]),
+                }
+                for column, key in enumerate(keys)
+            },
+            "cautions": notes,
+        }
+
+    def download(
+        self, view: View, suffix: Suffix, track: str | None = None, seen: int | None = None
+    ) -> Download:
+        spectra, _, _, notes = self._measure(view, seen)
+        return written(
+            f"series.{suffix}", lambda path: save_spectra(spectra, path, track=track), notes
+        )
+
+    def _measure(
+        self, view: View, seen: int | None
+    ) -> tuple[SeriesSpectra, list[int], list[int], list[Message]]:
+        """With the areas' keys, the captures' numbers, and notes on what is left out."""
+        viewer = self._viewer
+        recipe = recipe_of(saved_cube(viewer, view, seen).cube.metadata)
+        cubes, notes = self._cubes_like(view.number, recipe)
+        usable, of_areas = viewer.some_usable(view)
+        areas = {one.area: one.reference for one in usable.values()}
+
+        def measure() -> SeriesSpectra:
+            with viewer.album.progress.of("Measuring the series") as advance:
+                found = measure_series(
+                    open_series([*cubes]), areas, inferred=view.inferred, advance=advance
+                )
+            return replace(found, first=replace(found.first, colours=tuple(map(colour_of, usable))))
+
+        files = [(path, path.stat().st_mtime_ns) for path in cubes]
+        spectra = self._measured.get((*files, *usable, *areas.items(), view.inferred), measure)
+        numbers = [cubes[Path(member.name)] for member in spectra.series.members]
+        return spectra, [*usable], numbers, [*notes, *of_areas]
+
+    def _cubes_like(self, number: int, recipe: str) -> tuple[dict[Path, int], list[Message]]:
+        """Of each capture, the newest cube that was made with the marks of the cube on view."""
+        album = self._viewer.album
+        members = album.series_of(album.capture(number))
+        if len(members) < 2:
+            raise InputError("This cube is not part of a series. Open a folder of cubes.")
+        cubes, unlike = {}, 0
+        for capture in members:
+            if saved := [*capture.cubes.values()]:
+                alike = [one for one in saved if recipe_of(one[1]) == recipe]
+                unlike += not alike
+                cubes[(alike or saved)[-1][0]] = album.captures.index(capture)
+        faults = {
+            f"of {len(members)} cubes had other marks than the cube on view.": unlike,
+            f"of {len(members)} captures had no cube to include.": len(members) - len(cubes),
+        }
+        notes = [Message(f"{n} {text}", (Remedy.SAVE_CUBE,)) for text, n in faults.items() if n]
+        return cubes, notes
+
+
+def _listed(values: Floats) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in values.tolist()]
