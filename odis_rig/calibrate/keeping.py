@@ -9,6 +9,7 @@ from typing import Literal
 
 from odis_rig import __version__
 from odis_rig.calibrate.findings import Findings, plot_png
+from odis_rig.calibrate.marks import Mark, marks_of
 from odis_rig.core.calibration_record import (
     FORMAT_VERSION,
     CalibrationRecord,
@@ -42,6 +43,15 @@ class Calibrated:
     name: str | None = None
     """In the store. None for recorded frames, which belong to no known camera."""
     simulated: bool = False
+
+    @property
+    def marks(self) -> dict[str, Mark]:
+        """By the figure's key, for each value that can be good or bad."""
+        return marks_of(self.result.kind, self.figures)
+
+    @property
+    def good(self) -> bool:
+        return all(mark.good for mark in self.marks.values())
 
     @classmethod
     def of(cls, stored: Stored, *notes: str) -> "Calibrated":

@@ -115,15 +115,18 @@ def calibrate(
     source = choose_source(lamp=lamp, lines=lines, spectrum=spectrum)
     exposure_s = parse_duration_s(exposure)
     results: dict[str, object] = {}
+    bad: list[str] = []
     with _calibrator(choice) as calibrator:
         reference = read_white_reference(tile or calibrator.usual_tile, lamp_spectrum)
         unpinned = replace(calibrator, sim_scene=None, sim_lamp=None)
         for calibrated in unpinned.everything(source, reference, exposure_s, start):
             results[calibrated.result.kind] = values_of(calibrated)
+            bad += [] if calibrated.good else [calibrated.result.kind]
             (stderr if as_json else stdout).print(describe(calibrated))
             for sentence in calibrated.notes:
                 note(sentence)
-    show_result("The rig is calibrated.", results, as_json=as_json)
+    advice = f" Follow the remedies above, and repeat: {', '.join(bad)}." if bad else ""
+    show_result(f"The rig is calibrated.{advice}", results, as_json=as_json)
 
 
 @routines.command()

@@ -1,13 +1,14 @@
 """How calibrations are shown, and odis calibrate show: list, compare and restore stored ones."""
 
-import math
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from odis_rig.calibrate.marks import Mark, remedies_of
 from odis_rig.cli.options import Json, Simulate
 from odis_rig.cli.output import note, show_result, warn
-from odis_rig.core.calibration_record import Estimate
 from odis_rig.core.errors import InputError
 from odis_rig.core.units import format_duration
 
@@ -67,7 +68,7 @@ def _list(histories: list["History"], *, as_json: bool) -> None:
         rows: list[tuple[str, ...]] = []
         for one in history.stored:
             first, status = one.record.figures[:1], history.status(one)
-            headline = "".join(f"{figure.label} {_format_figure(figure)}" for figure in first)
+            headline = "".join(f"{figure.label} {figure.text}" for figure in first)
             rows.append((one.name, _date(one), status, headline))
             entries.append({"status": status, **_summary(one)})
         blocks.append(f"{history.folder}\n{aligned(rows)}")
@@ -86,7 +87,7 @@ def _compare(first: "Stored", second: "Stored", *, as_json: bool) -> None:
             if not isinstance(old.value, str) and not isinstance(new.value, str):
                 changes[old.key] = new.value - old.value
             change = f"{changes[old.key]:+.3g}" if old.key in changes else ""
-            rows.append((old.label, _format_figure(old), _format_figure(new), change))
+            rows.append((old.label, old.text, new.text, change))
     lines = [f"{one.name}: {_date(one)}, {_conditions(one)}." for one in (first, second)]
     values = {"first": _summary(first), "second": _summary(second), "changes": changes}
     show_result("\n".join([aligned(rows), *lines]), values, as_json=as_json)
@@ -132,9 +133,21 @@ def show_calibrated(calibrated: "Calibrated", *, as_json: bool) -> None:
 def describe(calibrated: "Calibrated") -> str:
     kind = calibrated.result.kind.capitalize()
     place = f"stored as {calibrated.name}" if calibrated.name else "from recorded frames"
-    rows = [(figure.label, _format_figure(figure)) for figure in calibrated.figures]
-    table = aligned([*rows, ("Plot", str(calibrated.plot))])
-    return f"{kind}, {place}{' (simulated)' * calibrated.simulated}\n{table}"
+    marks = calibrated.marks
+    rows = [(one.label, one.text, mark_text(marks.get(one.key))) for one in calibrated.figures]
+    return "\n".join(
+        [
+            f"{kind}, {place}{' (simulated)' * calibrated.simulated}: "
+            + ("good" if calibrated.good else "some values are bad"),
+            aligned(rows),
+            f"  Plot: {calibrated.plot}",
+            *(f"  Remedy: {remedy}" for remedy in remedies_of(marks.values())),
+        ]
+    )
+
+
+def mark_text(mark: Mark | None) -> str:
+    return "" if mark is None else "good" if mark.good else f"BAD (limit: {mark.limit})"
 
 
 def values_of(calibrated: "Calibrated") -> dict[str, object]:
@@ -145,24 +158,14 @@ def values_of(calibrated: "Calibrated") -> dict[str, object]:
         "simulated": calibrated.simulated,
         **{one.key: one.value for one in figures},
         "uncertainties": {one.key: one.uncertainty for one in figures if one.uncertainty},
+        "good": calibrated.good,
+        "marks": {key: asdict(mark) for key, mark in calibrated.marks.items()},
         "result": calibrated.result.model_dump(mode="json"),
         "notes": calibrated.notes,
         "plot": calibrated.plot,
     }
 
 
-def _format_figure(figure: Estimate) -> str:
-    """To two figures of the uncertainty, or three of the value."""
-    if isinstance(figure.value, str):
-        return figure.value
-    if figure.uncertainty:
-        decimals = min(max(1 - math.floor(math.log10(figure.uncertainty)), 0), 6)
-        number = f"{figure.value:.{decimals}f} ± {figure.uncertainty:.{decimals}f}"
-    else:
-        number = f"{figure.value:.0f}" if abs(figure.value) >= 100 else f"{figure.value:.3g}"
-    return f"{number} {figure.unit}".strip()
-
-
-def aligned(rows: list[tuple[str, ...]] | list[tuple[str, str]]) -> str:
+def aligned(rows: Sequence[tuple[str, ...]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -31,6 +31,18 @@ class Estimate:
     """One standard deviation."""
     unit: str = ""
 
+    @property
+    def text(self) -> str:
+        """With its unit, to two figures of the uncertainty, or three of the value."""
+        if isinstance(self.value, str):
+            return self.value
+        if self.uncertainty:
+            decimals = min(max(1 - math.floor(math.log10(self.uncertainty)), 0), 6)
+            number = f"{self.value:.{decimals}f} ± {self.uncertainty:.{decimals}f}"
+        else:
+            number = f"{self.value:.0f}" if abs(self.value) >= 100 else f"{self.value:.3g}"
+        return f"{number} {self.unit}".strip()
+
 
 class Conditions(Record):
     """The state of a rig, as far as any calibration depends on it."""

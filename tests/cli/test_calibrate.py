@@ -139,3 +139,13 @@ def test_bad_options_get_one_message(odis, arguments, message):
 def test_a_refusal_on_the_way_says_where_to_carry_on(calibrate):
     run = calibrate("--from", "response")
     assert "Run `odis calibrate dispersion` first. Then carry on with --from response." in run.err
+
+
+def test_values_are_marked_good_or_bad(calibrate, odis):
+    run = calibrate("dispersion")  # The small frame holds one pinhole.
+    assert run.code == 0
+    assert "some values are bad" in run.out
+    assert "BAD (limit: at least 4)" in run.out
+    assert "Remedy: Fill the frame with the grid" in run.out
+    values = odis("calibrate", "show", "dispersion_001", "--json").json
+    assert (values["good"], values["marks"]["tilt_deg"]["good"]) == (False, True)

@@ -95,6 +95,7 @@ def fit_flat(pan: Floats, dispersed: Floats, ratio_error: float = 0.0) -> Findin
         ),
         Estimate("least_shading_percent", "Darkest corner", 100 * float(shading.min()), unit="%"),
         Estimate("dead_pixels", "Dead pixels (no or wrong response)", int(bad.sum())),
+        Estimate("bad_pixels_percent", "Share of dead pixels", 100 * float(bad.mean()), unit="%"),
     )
     return Findings(
         FlatResult(throughput_ratio=ratio),

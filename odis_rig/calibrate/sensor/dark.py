@@ -137,6 +137,7 @@ def fit_dark(
         ),
         Estimate("hot_pixels", "Hot pixels", int(hot.sum())),
         Estimate("dead_pixels", "Dead pixels (stuck or low)", int(dead.sum())),
+        Estimate("bad_pixels_percent", "Share of bad pixels", 100 * float(bad.mean()), unit="%"),
     ]
     dark_dn, currents, rate = means_dn[0], None, 0.0
     if span_s := longest.exposure_s - shortest.exposure_s:
