@@ -83,7 +83,12 @@ def _capture_values(capture: Capture) -> dict[str, object]:
         "series": capture.series,
         "place_in_series": capture.place_in_series,
         "cubes": [
-            {"version": version, "file": file(path), "created": made.created.isoformat(), "recipe": recipe_of(made)}
+            {
+                "version": version,
+                "file": file(path),
+                "created": made.created.isoformat(),
+                "recipe": recipe_of(made),
+            }
             for version, (path, made) in capture.cubes.items()
         ],
         "saved": capture.saved and file(capture.saved),

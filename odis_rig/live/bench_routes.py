@@ -11,7 +11,6 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.plan import MAX_PLANES, PAIR_PLANES, Plan
 from odis_rig.core.units import format_duration, parse_band_nm, parse_duration_s
 from odis_rig.live.album import Album
-from odis_rig.live.messages import Message
 from odis_rig.live.pictures import frame_png
 from odis_rig.live.readings import cards_of, levels_of, meters_of
 from odis_rig.live.server import Picture, Routes
@@ -62,10 +61,12 @@ class BenchRoutes:
             "limits_mm": instrument.stage.limits_mm,
             "conjugate_mm": control.planes.position_mm("conjugate"),
             "defocused_mm": control.planes.position_mm("defocused"),
+            "gives_cubes": not control.standing().values.unknown,
             "folder": str(self._folder.resolve()),
             "planes": instrument.profile.planes.count or PAIR_PLANES,
             "most_planes": MAX_PLANES,
-            "simulator": bench and {"cards": bench.setup.cards, "scene": bench.setup.scene, "scenes": SCENE_NAMES},
+            "simulator": bench
+            and {"cards": bench.setup.cards, "scene": bench.setup.scene, "scenes": SCENE_NAMES},
         }
 
     def frame(
@@ -159,7 +160,7 @@ class BenchRoutes:
             if isinstance(event, PairSaved):
                 self._album.add(event.path, is_new=True)
             elif isinstance(event, Notice) and event.warning:
-                notices.append(Message(event.message))
+                notices.append(event.message)
 
         plan = Plan(
             scene=scene,

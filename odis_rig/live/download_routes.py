@@ -9,7 +9,7 @@ from odis_rig.analysis.figures import write_figure
 from odis_rig.analysis.maps.figure import plot_map
 from odis_rig.analysis.maps.saving import write_values
 from odis_rig.analysis.maps.table import map_csv, measure_map
-from odis_rig.analysis.spectra import measure_spectra
+from odis_rig.analysis.spectra import Areas, measure_spectra
 from odis_rig.core.errors import InputError, Remedy
 from odis_rig.live.open_cube import LIVE, QUICK, OpenCube
 from odis_rig.live.selection import colour_of
@@ -25,7 +25,7 @@ def download_routes(viewer: Viewer) -> Routes:
     def spectra(view: View, suffix: Suffix, seen: int | None = None) -> Download:
         opened = saved_cube(viewer, view, seen)
         usable, notes = viewer.some_usable(view)
-        areas = {one.area: one.reference for one in usable.values()}
+        areas: Areas = {one.area: one.reference for one in usable.values()}
         found = measure_spectra(opened.cube, areas, inferred=view.inferred)
         found = replace(found, colours=tuple(map(colour_of, usable)))
         name = f"{opened.name}.spectra.{suffix}"

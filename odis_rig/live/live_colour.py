@@ -57,7 +57,8 @@ class LiveColour:
         try:
             assert pair is not None
             stated = self._viewer.selection.stated(self._viewer.live_marks)
-            self._viewer.cubes.live = quick_cube(pair, "live", stated, self._refuse_if_ended)
+            with self._viewer.one_request:
+                self._viewer.cubes.live = quick_cube(pair, "live", stated, self._refuse_if_ended)
         except StoppedError:
             return {"stroke": None}
         finally:

@@ -56,7 +56,9 @@ def levels_of(pixels: Pixels, values: CalibrationValues) -> Levels:
 def meters_of(pixels: Pixels, axis: Axis | None) -> Meters | None:
     """With no known axis, the softer direction counts as that of the dispersion."""
     found = meters(pixels, axis or "columns")
-    return meters(pixels, "rows") if not axis and found and found.residual_dispersion_px < 0 else found
+    return (
+        meters(pixels, "rows") if not axis and found and found.residual_dispersion_px < 0 else found
+    )
 
 
 def cards_of(
@@ -72,7 +74,9 @@ def cards_of(
     dispersion = values.dispersion.model_copy(update={"axis": axis})
     found = forecast(pan, dispersion, black_level_dn=levels.black_dn)
     if open_sides := [card.side for card in found.cards if not card.in_place]:
-        message = Message(f"Cover the dashed strip at the {' and '.join(open_sides)} with black card.")
+        message = Message(
+            f"Cover the dashed strip at the {' and '.join(open_sides)} with black card."
+        )
     elif found.blind_share >= _NOTABLE_BLIND_SHARE:
         message = Message("Both sides are dark, but not dark enough. Use blacker cards.")
     else:

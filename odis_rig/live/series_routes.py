@@ -8,8 +8,10 @@ from odis_rig.analysis.export import save_spectra
 from odis_rig.analysis.series import open_series
 from odis_rig.analysis.series_spectra import SeriesSpectra, measure_series
 from odis_rig.analysis.tracks import track_series
+from odis_rig.core.areas import Area
 from odis_rig.core.errors import InputError, Remedy
 from odis_rig.core.values import Floats
+from odis_rig.files.references import Reference
 from odis_rig.live.album import recipe_of
 from odis_rig.live.download_routes import Suffix, saved_cube
 from odis_rig.live.messages import Message
@@ -62,7 +64,7 @@ class SeriesRoutes:
         recipe = recipe_of(saved_cube(viewer, view, seen).cube.metadata)
         cubes, notes = self._cubes_like(view.number, recipe)
         usable, of_areas = viewer.some_usable(view)
-        areas = {one.area: one.reference for one in usable.values()}
+        areas: dict[Area, Reference | None] = {one.area: one.reference for one in usable.values()}
 
         def measure() -> SeriesSpectra:
             with viewer.album.progress.of("Measuring the series") as advance:

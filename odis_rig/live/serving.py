@@ -40,7 +40,11 @@ def serve_rig(
         closing(HandControl(rig, exposure_s)) as control,
     ):
         album.add_folder(folder)
-        viewer, bench, guide = Viewer(album), BenchRoutes(control, album, folder), Guide(control, folder)
+        viewer, bench, guide = (
+            Viewer(album),
+            BenchRoutes(control, album, folder),
+            Guide(control, folder),
+        )
 
         def state() -> dict[str, object]:
             return {"rig": bench.state(), "guide": guide.state(), **album_values(viewer)}

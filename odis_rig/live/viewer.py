@@ -22,7 +22,8 @@ class Viewer:
         self.selection = Selection()
         self.cubes = Cubes(album, self.selection)
         self.live_marks = Marks()
-        self._one_request = Lock()
+        self.one_request = Lock()
+        """Cubes are large, and matplotlib and the solver are for one thread at a time."""
 
     def pulse(self) -> dict[str, object]:
         """What an open page follows all the time. It costs nothing, however long the series."""
@@ -37,7 +38,7 @@ class Viewer:
         capture = self.album.capture(number)
         return {"marks": capture.marks.model_dump(), "has_frames": capture.has_frames}
 
-    def mark(self, number: int, marks: Marks) -> None:
+    def mark(self, number: int, marks: Marks) -> dict[str, object]:
         """They hold for the capture's whole series."""
         self.selection.stated(marks)  # refuses what could give no cube
         if number == LIVE:
@@ -46,6 +47,7 @@ class Viewer:
             for capture in self.album.series_of(self.album.capture(number)):
                 capture.marks = marks
         self.selection.revision += 1
+        return self.pulse()
 
     def measure(self, view: View) -> tuple[dict[int, Measured], dict[int, Message]]:
         """The spectra and the faults, by the area's key. No area or file hinders another."""
@@ -69,7 +71,9 @@ class Viewer:
             notes.append(Message(f"Areas that do not fit this cube are left out: {listed(unfit)}."))
         if unread := [chosen[key].area.name for key in faults if key in found]:
             notes.append(Message(f"The spectrometer's file is left out for {listed(unread)}."))
-        return {key: Chosen(chosen[key].area) if key in faults else chosen[key] for key in found}, notes
+        return {
+            key: Chosen(chosen[key].area) if key in faults else chosen[key] for key in found
+        }, notes
 
     def some_usable(self, view: View) -> tuple[dict[int, Chosen], list[Message]]:
         usable, notes = self.usable(view)
@@ -78,12 +82,10 @@ class Viewer:
         return usable, notes
 
     def in_turn(self, routes: Routes) -> Routes:
-        """Cubes are large, and matplotlib is for one thread at a time."""
-
         def locked(route: Callable[..., Any]) -> Callable[..., Any]:
             @wraps(route)
             def in_lock(*arguments: Any, **options: Any) -> Any:
-                with self._one_request:
+                with self.one_request:
                     return route(*arguments, **options)
 
             return in_lock

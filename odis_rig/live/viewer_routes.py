@@ -118,7 +118,11 @@ class ViewerRoutes:
         if isinstance(view.layer, MapChoice):
             made = map_of(view, opened, self._viewer.selection)
             parts, shown = parts_of(made, view)
-            values, errors, unit = parts[shown].values, parts[shown].expected_error, parts[shown].unit
+            values, errors, unit = (
+                parts[shown].values,
+                parts[shown].expected_error,
+                parts[shown].unit,
+            )
             if made.classes and not shown and math.isfinite(values[pixel]):
                 return {"class": made.classes[int(values[pixel])], "inferred": is_guess}
         elif view.layer == "error" and errors is not None:
@@ -130,7 +134,11 @@ class ViewerRoutes:
 
 
 def _reading(value: float, error: float, unit: str) -> dict[str, object]:
-    return {"mean": float(value), "error": float(error) if math.isfinite(error) else None, "unit": unit}
+    return {
+        "mean": float(value),
+        "error": float(error) if math.isfinite(error) else None,
+        "unit": unit,
+    }
 
 
 def _plain(notes: Iterable[str]) -> list[str]:

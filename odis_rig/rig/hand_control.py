@@ -198,7 +198,7 @@ class HandControl:
         return recording.pairs[0]
 
     def oscillate(self, deliver: Callable[[Pair], None]) -> None:
-        """Take pair after pair, and save none. `stop` ends it, and so does an error of `deliver`."""
+        """Take pair after pair, and save none. `stop` ends it, or an error of `deliver`."""
 
         def strokes() -> None:
             while True:

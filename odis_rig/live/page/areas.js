@@ -1,90 +1,104 @@
 import { get, post } from "./api.js";
-import { byId, element, figures, say, setHidden, showText, showValue } from "./dom.js";
+import { byId, element, setHidden, showText, showValue, withError } from "./dom.js";
+import { uploadOf } from "./files.js";
 import { showRole } from "./marks.js";
+import { offer, say } from "./messages.js";
+import { placeText } from "./shapes.js";
+import { onState, state } from "./state.js";
 import { changed, inTurn, isMap, look, needsReferences, references, shown, view } from "./view.js";
 
-const COLOURS = ["#e8b04a", "#5cb8e6", "#e57fb3", "#6fcf8e", "#ef7a5a", "#b9a2f2", "#c9d45c", "#52cfc4", "#bfbab0"];
 const editor = byId("editor");
 /** By the area's key. Rows are kept, so that the focus stays in them. */
 const rows = new Map();
 let edited = null;
-let maxUploadBytes = 0;
-let overlays = 0;
+let isLoading = false;
+/** The key of the area under the pointer, in the picture or in the list. */
+export let highlighted = null;
 
-export const colourOf = (key) => COLOURS[key % COLOURS.length];
+export const visibleAreas = () => shown.areas.filter(({ key }) => !view.hidden.includes(key));
 
-export const placeText = ({ x, y, width, height }) => (width * height > 1 ? `${x},${y},${width},${height}` : `${x},${y}`);
+export function highlight(key) {
+  if (key === highlighted) return;
+  highlighted = key;
+  for (const [own, { item }] of rows) item.classList.toggle("highlighted", own === key);
+  dispatchEvent(new Event("highlight"));
+}
 
 export async function loadAreas() {
-  const listing = await get("areas");
-  // Another file may have the name of the last one, and must still count as a change.
-  shown.areas = listing.areas.map((area) => ({ ...area, revision: area.overlay && overlays }));
-  maxUploadBytes = listing.max_upload_bytes;
+  const { areas, revision, max_upload_bytes } = await get("areas");
+  Object.assign(shown, { areas, revision, maxUploadBytes: max_upload_bytes });
+  if (!areas.some(({ key }) => key === highlighted)) highlight(null);
   changed();
 }
 
 /** `body` may be a promise. */
-function change(name, body, then = () => {}) {
+function change(slot, name, body, then = () => {}) {
   inTurn(async () => {
-    await post(`areas/${name}`, await body);
-    if (name === "overlay") overlays++;
-    if (byId("message").classList.contains("failed")) say("");
-    then();
-    await loadAreas();
-  });
+    try {
+      await post(`areas/${name}`, await body);
+      for (const one of ["areas-said", "typed-said", "editor-said"]) say(one, null);
+      then();
+    } finally {
+      await loadAreas();
+    }
+  }, slot);
 }
 
-export const addArea = (text, then) => change("add", { text }, then);
+export const addArea = (text) => change("areas-said", "add", { text });
 
-function chooseFile(name, body) {
+export const removeArea = (key) => change("areas-said", "remove", { key });
+
+/** It is shown in its new place at once, before the server has answered. */
+export function reshapeArea(area) {
+  shown.areas = shown.areas.map((one) => (one.key === area.key ? area : one));
+  const place = area.shape === "polygon" ? { outlines: [area.vertices, ...area.further] } : { text: placeText(area) };
+  change("areas-said", "reshape", { key: area.key, ...place });
+  dispatchEvent(new Event("highlight"));
+}
+
+function chooseFile(slot, name, body) {
   const input = byId("file");
   input.value = "";
   input.onchange = () => {
-    const [file] = input.files;
-    if (file.size > maxUploadBytes) {
-      return say(`${file.name} is over the page's limit of ${maxUploadBytes / 2 ** 20} MiB for a file. Choose a smaller one.`, { failed: true });
-    }
-    const read = new Promise((resolve, reject) => {
-      const reader = new FileReader();
-      reader.onload = () => resolve({ ...body, file: { name: file.name, content: reader.result.split("base64,")[1] ?? "" } });
-      reader.onerror = () => reject(new Error(`Cannot read ${file.name}. Choose it again.`));
-      reader.readAsDataURL(file);
-    });
-    change(name, read);
+    const chosen = input.files[0];
+    inTurn(async () => change(slot, name, { ...body, file: await uploadOf(chosen, shown.maxUploadBytes) }), slot);
   };
   input.click();
 }
 
 export function areaOutlines() {
-  return shown.areas.map((area, at) => {
+  const outlines = shown.areas.map((area, at) => {
     const role = shown.marks?.marks.roles[area.key];
-    return { area, colour: colourOf(area.key), tag: `${at + 1}${role ? ` ${role}` : ""}` };
+    return { area, colour: area.colour, tag: `${at + 1}${role ? ` ${role}` : ""}` };
   });
+  return outlines.filter(({ area }) => !view.hidden.includes(area.key));
 }
 
-function tick(key, ticked) {
-  if (view.layer === "delta-e") return look({ standard: key });
-  const others = view.unticked.filter((other) => other !== key);
-  look({ unticked: ticked ? others : [...others, key] });
+const toggled = (keys, key) => (keys.includes(key) ? keys.filter((other) => other !== key) : [...keys, key]);
+
+function edit(key, field) {
+  edited = key;
+  say("editor-said", null);
+  showAreas();
+  if (field) byId(field).focus();
 }
 
-function makeRow(key) {
-  const box = element("input", { type: "checkbox", title: "A reference of this map", onchange: () => tick(key, box.checked) });
-  const [number, name, value] = [element("b"), element("span", { className: "name" }), element("span", { className: "value number" })];
-  const onclick = () => {
-    edited = edited === key ? null : key;
-    showAreas();
-  };
-  const open = element("button", { className: "area", onclick }, number, name, value);
-  const remove = element("button", { className: "quiet", onclick: () => change("remove", { key }) }, "✕");
-  const comparison = element("small");
-  const item = element("li", {}, element("div", { className: "row" }, box, open, remove), comparison);
-  item.style.setProperty("--own", colourOf(key));
+function makeRow({ key, colour }) {
+  const tick = () => look(view.layer === "delta-e" ? { standard: key } : { ticked: toggled(view.ticked, key) });
+  const box = element("input", { type: "checkbox", title: "A reference of this map", onchange: tick });
+  const swatch = element("button", { className: "swatch-button", title: "Hide or show it", onclick: () => look({ hidden: toggled(view.hidden, key) }) });
+  const [name, value] = [element("span", { className: "name" }), element("span", { className: "value number" })];
+  const open = element("button", { className: "area", onclick: () => edit(edited === key ? null : key) }, name, value);
+  const remove = element("button", { className: "quiet", onclick: () => removeArea(key) }, "✕");
+  const [comparison, fault] = [element("small"), element("div", { className: "said" })];
+  fault.dataset.key = key;
+  const line = element("div", { className: "row", onpointerenter: () => highlight(key), onpointerleave: () => highlight(null) }, box, swatch, open, remove);
+  Object.assign(open, { onfocus: () => highlight(key), onblur: () => highlight(null) });
+  const item = element("li", {}, line, comparison, fault);
+  item.style.setProperty("--own", colour);
   byId("legend").append(item);
-  return { item, box, number, name, value, open, remove, comparison };
+  return { item, box, swatch, name, value, open, remove, comparison, fault };
 }
-
-const withError = (mean, error, unit = "") => `${figures(mean)}${error ? ` ± ${Number(error.toPrecision(2))}` : ""} ${unit}`.trim();
 
 /** The spectrum at the slider's band, or the map in that area. */
 function valueText(key) {
@@ -104,6 +118,8 @@ function showEditor(area) {
   const { label, place, overlay } = area;
   showValue(byId("area-name"), label);
   byId("area-name").placeholder = place;
+  byId("place-choice").hidden = area.further?.length > 0; // No text holds a polygon's holes.
+  showValue(byId("area-place"), placeText(area));
   byId("choose-overlay").textContent = overlay?.file ?? "Overlay a file…";
   setHidden(byId("remove-overlay"), !overlay, byId("choose-overlay"));
   for (const field of editor.querySelectorAll("[data-with-overlay]")) field.hidden = !overlay;
@@ -122,31 +138,48 @@ export function showAreas() {
     rows.delete(key);
   }
   const ticked = new Set(references());
-  areas.forEach(({ key, name, place }, at) => {
-    if (!rows.has(key)) rows.set(key, makeRow(key));
+  areas.forEach((area, at) => {
+    const { key, name, place } = area;
+    if (!rows.has(key)) rows.set(key, makeRow(area));
     const row = rows.get(key);
     Object.assign(row.box, { type: view.layer === "delta-e" ? "radio" : "checkbox", hidden: !needsReferences(), checked: ticked.has(key), ariaLabel: `${name} is a reference` });
+    Object.assign(row.swatch, { textContent: at + 1, ariaLabel: `Show ${name}`, ariaPressed: !view.hidden.includes(key) });
     Object.assign(row.open, { ariaExpanded: key === edited, title: `${place}\nName it, overlay a spectrometer's file, or mark it as white or known.` });
-    [row.number.textContent, row.name.textContent, row.value.textContent] = [at + 1, name, valueText(key)];
+    [row.name.textContent, row.value.textContent] = [name, valueText(key)];
     row.remove.ariaLabel = `Remove ${name}`;
     const against = shown.spectra?.areas[key]?.comparison;
     showText(row.comparison, against && `${against.sam_deg.toFixed(1)}° from ${against.reference}, RMSE ${against.rmse_percent.toFixed(1)}%`);
+    say(row.fault, shown.spectra?.faults[key]);
   });
   showEditor(areas.find(({ key }) => key === edited));
   byId("no-areas").hidden = areas.length > 0;
   setHidden(byId("clear-areas"), areas.length < 2, byId("load-regions"));
 }
 
+const changeEdited = (name, body) => change("editor-said", name, { key: edited, ...body });
+
 byId("typed-form").onsubmit = (event) => {
   event.preventDefault();
   const field = byId("typed-area");
   const text = field.value;
-  addArea(text, () => field.value === text && (field.value = ""));
+  change("typed-said", "add", { text }, () => field.value === text && (field.value = ""));
 };
-byId("load-regions").onclick = () => chooseFile("load", {});
-byId("clear-areas").onclick = () => confirm(`Remove all ${shown.areas.length} areas?`) && change("remove", {});
-byId("area-name").onchange = () => change("rename", { key: edited, label: byId("area-name").value });
-byId("choose-overlay").onclick = () => chooseFile("overlay", { key: edited });
-byId("remove-overlay").onclick = () => change("remove-overlay", { key: edited });
-byId("quantity").onchange = byId("column").onchange = () =>
-  change("overlay", { key: edited, quantity: byId("quantity").value || null, column: byId("column").value });
+byId("load-regions").onclick = () => chooseFile("areas-said", "load", {});
+byId("clear-areas").onclick = () => confirm(`Remove all ${shown.areas.length} areas?`) && change("areas-said", "remove", {});
+byId("area-name").onchange = () => changeEdited("rename", { label: byId("area-name").value });
+byId("area-place").onchange = () => changeEdited("reshape", { text: byId("area-place").value });
+byId("choose-overlay").onclick = () => chooseFile("editor-said", "overlay", { key: edited });
+byId("remove-overlay").onclick = () => changeEdited("remove-overlay");
+byId("quantity").onchange = byId("column").onchange = () => changeEdited("overlay", { quantity: byId("quantity").value || null, column: byId("column").value });
+for (const field of ["column", "quantity"]) offer(`choose-${field}`, (slot) => edit(Number(slot.dataset.key ?? edited), field));
+offer("mark-white", () => {
+  if (shown.areas.length) edit(edited ?? shown.areas.at(-1).key, "role");
+  say("areas-said", "Draw an area on the white. Then open it in the list, and mark it as the white reference.");
+});
+
+// Another tab may change the areas and the marks.
+onState(() => {
+  if (isLoading || state.revision <= shown.revision) return;
+  isLoading = true;
+  inTurn(() => loadAreas().finally(() => (isLoading = false)));
+});

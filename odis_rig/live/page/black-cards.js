@@ -1,35 +1,47 @@
 import { post } from "./api.js";
-import { byId, sayFailure } from "./dom.js";
+import { act } from "./controls.js";
+import { byId, showOptions } from "./dom.js";
+import { messageOf, offer, say } from "./messages.js";
+import { onState, state } from "./state.js";
 
-const NOTABLE_SHARE = 0.05;
+const NO_AXIS = { text: "The direction of dispersion is not known yet.", remedies: ["find-axis"], level: "warning" };
+const OFF_PLANE = "The cards are checked at the conjugate plane.";
+/** What the newest frame at the conjugate plane showed. */
+export const blackCards = { inPlace: false };
+let axisFault = null;
 
-function advice({ blind_share, cards }) {
-  const open = cards.filter((card) => !card.in_place).map((card) => card.side);
-  const blind = blind_share >= NOTABLE_SHARE && `About ${Math.round(100 * blind_share)}% of the lit scene cannot be measured.`;
-  if (!open.length) return [`Both sides are dark, by cards in place or by the ground. ${blind || ""}`, blind ? "warning" : "sound"];
-  if (!blind) return ["This scene can be measured without black cards.", ""];
-  return [`${blind} Put a black card over the dashed strip at the ${open.join(" and ")}.`, "warning"];
-}
-
-/** Says how the cards stand, and returns their outlines. */
-export function showBlackCards(forecast) {
-  const idle = byId("show-cards").checked ? "Black cards are judged at the conjugate plane." : "";
-  const [text, outcome] = forecast ? advice(forecast) : [idle, ""];
-  byId("cards-status").textContent = text;
-  byId("cards-status").dataset.outcome = outcome;
-  return (forecast?.cards ?? []).map(({ left, top, columns, rows, in_place }) => ({
+/** Says in `slot` how the cards stand, and returns their outlines. */
+export function showBlackCards(slot, { axis, cards }, wanted) {
+  say(slot, axis ? (cards?.message ?? (wanted && OFF_PLANE)) : (axisFault ?? NO_AXIS));
+  if (cards) blackCards.inPlace = cards.message.level === "good";
+  return (cards?.strips ?? []).map(({ left, top, columns, rows, in_place }) => ({
     area: { x: left, y: top, width: columns, height: rows },
-    colour: in_place ? "#63b978" : outcome ? "#d9a441" : "#86837d",
+    colour: in_place ? "#63b978" : "#d9a441",
     dashed: !in_place,
   }));
 }
 
-/** `cards` is null unless the rig is simulated. */
-export function offerSimulatedCards(cards) {
-  byId("simulator-cards").hidden = cards === null;
+function showSimulator() {
+  const { cards, scene, scenes } = state.rig.simulator;
+  if (byId("simulator").ariaBusy === "true" || state.guide.running) return;
   byId("set-cards").checked = cards;
+  showOptions(byId("simulated-scene"), [...new Set([...scenes, scene])].map((name) => [name, name]), scene);
+}
+
+async function simulate(changes) {
+  byId("simulator").ariaBusy = true;
+  await act("simulator-said", "simulator", changes);
+  byId("simulator").ariaBusy = false;
 }
 
 export function wireBlackCards() {
-  byId("set-cards").onchange = () => post("cards", { cards: byId("set-cards").checked }).catch(sayFailure);
+  offer("find-axis", async () => {
+    axisFault = null;
+    await post("axis").catch((error) => (axisFault = { ...messageOf(error), remedies: [...(error.said?.remedies ?? []), "find-axis"] }));
+  });
+  if (!state.rig.simulator) return;
+  byId("simulator").hidden = false;
+  byId("set-cards").onchange = () => simulate({ cards: byId("set-cards").checked });
+  byId("simulated-scene").onchange = () => simulate({ scene: byId("simulated-scene").value });
+  onState(showSimulator);
 }

@@ -1,85 +1,108 @@
 import { post } from "./api.js";
-import { cardOf, showCards } from "./cards.js";
-import { byId, say, sayFailure, setBusy, setHidden, showOptions } from "./dom.js";
-import { offerSeriesDownload } from "./downloads.js";
+import { showCards } from "./cards.js";
+import { byId, setBusy, setHidden, showOptions, showText } from "./dom.js";
 import { isMarked } from "./marks.js";
-import { seriesOf, showSeries, wireSeries } from "./series.js";
-import { inTurn, view } from "./view.js";
-import { closeViewer, openCube } from "./viewer.js";
+import { failure, offer, say } from "./messages.js";
+import { showSeries, wireSeries } from "./series.js";
+import { onState, refresh, state } from "./state.js";
+import { showTab, tab } from "./tabs.js";
+import { inTurn, LIVE, shown, view } from "./view.js";
+import { openCube } from "./viewer.js";
 
 const QUICK = 0;
-let captures = null;
-let atBench = false;
+let before = null;
 let openedCreated = null;
 
-export const isReconstructing = () => captures.some(({ reconstructing }) => reconstructing);
+const openedCube = () => state.captures[view.number]?.cubes.find(({ version }) => version === view.version);
 
 /** Its newest cube, unless `version` names one that it has. With none saved, the quick preview. */
 function open(number, version, options) {
-  const { cubes } = captures[number];
-  const cube = cubes.find((one) => one.version === version) ?? cubes.at(-1) ?? { version: atBench ? QUICK : 1 };
+  const { cubes } = state.captures[number];
+  const cube = cubes.find((one) => one.version === version) ?? cubes.at(-1) ?? { version: state.rig ? QUICK : 1 };
   openedCreated = cube.created;
+  if (number !== view.number) say("viewer-said", null);
   openCube({ number, ...cube }, options);
   showOpened();
 }
 
-function close() {
-  setHidden(byId("viewer"), true, cardOf(view.number));
-  closeViewer();
-  showOpened();
+/** Through a series, the cubes that were made with the same marks belong together. */
+function stepTo(number) {
+  const recipe = openedCube()?.recipe;
+  open(number, state.captures[number].cubes.findLast((one) => one.recipe === recipe)?.version, { step: true });
+}
+
+function pick(number) {
+  showTab("viewer");
+  open(number);
+}
+
+function showReconstruct({ cubes, verdict }) {
+  const members = shown.series.map((number) => state.captures[number]);
+  const lacking = state.rig ? members.filter((one) => !one.cubes.length).length : 0;
+  const working = members.some(({ reconstructing }) => reconstructing);
+  const again = members.length > 1 ? "Make the series again" : "Make the cube again";
+  const first = members.length > 1 ? "Save the series' cubes" : "Save full cube";
+  const wanted = isMarked() || (lacking && state.rig.gives_cubes && verdict.level !== "bad");
+  byId("reconstruct").textContent = working ? "Working…" : isMarked() && cubes.length ? again : first;
+  setHidden(byId("reconstruct"), !(wanted || working), byId("downloads").firstElementChild);
+  setBusy(byId("reconstruct"), working);
 }
 
 function showOpened() {
-  if (!captures) return;
-  if (atBench) showCards(captures, view.number, open);
-  const capture = captures[view.number];
-  if (!capture) return;
-  const { scene, file, cubes, reconstructing, verdict } = capture;
-  Object.assign(byId("cube-title"), { textContent: atBench ? scene : file, title: file });
+  if (state.rig) showCards(state.captures, view.number, pick);
+  byId("tab-viewer").hidden = view.number === null;
+  const capture = state.captures[view.number];
+  const { scene, file, notes, cubes = [] } = capture ?? {};
+  Object.assign(byId("cube-title"), { textContent: view.number === LIVE ? "Live colour" : state.rig ? scene : file, title: file ?? "" });
+  showText(byId("capture-notes"), notes && `Notes: ${notes}`);
   byId("version").hidden = cubes.length < 2;
   showOptions(byId("version"), cubes.map(({ version }) => [version, `Cube ${version}`]), view.version);
-  byId("version").title = cubes.find(({ version }) => version === view.version)?.file ?? "";
-  const wanted = isMarked() || (atBench && !cubes.length && verdict.outcome !== "refused");
-  byId("reconstruct").textContent = reconstructing ? "Working…" : cubes.length ? "Make the cube again" : "Save full cube";
-  setHidden(byId("reconstruct"), !(wanted || reconstructing), byId("downloads").firstElementChild);
-  setBusy(byId("reconstruct"), reconstructing);
-  showSeries(captures, atBench ? seriesOf(captures, capture) : [...captures.keys()], view.number);
+  byId("version").title = openedCube()?.file ?? "";
+  showSeries();
+  if (capture) showReconstruct(capture);
+  else byId("reconstruct").hidden = true;
 }
 
-function tellOutcome({ saved, cube_fault, cubes }, number) {
-  if (cube_fault) return sayFailure({ message: cube_fault });
-  if (!saved) return;
-  say(`Saved ${saved}.`);
-  if (number === view.number) open(number, cubes.find(({ file }) => file === saved)?.version);
+function tellOutcome({ saved, cube_fault, cubes, file }, number) {
+  if (cube_fault) return say("viewer-said", number === view.number ? cube_fault : { ...cube_fault, text: `${file}: ${cube_fault.text}` });
+  if (!saved || number !== view.number) return;
+  open(number, cubes.find((one) => one.file === saved)?.version);
+  say("viewer-said", { text: `Saved ${saved}.`, level: "good" });
 }
 
-/** A capture that arrives while the page is open is shown at once. */
-export function showCaptures({ rig, captures: latest, has_older }) {
-  const before = captures;
-  [captures, atBench] = [latest, Boolean(rig)];
-  if (!before && (view.number !== null || !atBench)) open(view.number ?? 0, view.version);
-  before?.forEach(({ attempts }, number) => attempts !== captures[number].attempts && tellOutcome(captures[number], number));
-  const arrived = before ? captures.findLastIndex((capture, number) => capture.new && number >= before.length) : -1;
+/** A capture that arrives while the page is open is opened at once. */
+function showCaptures() {
+  const { captures } = state;
+  before.forEach(({ attempts }, number) => attempts !== captures[number].attempts && tellOutcome(captures[number], number));
+  const arrived = captures.findLastIndex((capture, number) => capture.new && number >= before.length);
+  before = captures;
   const opened = captures[view.number];
-  const cube = opened?.cubes.find(({ version }) => version === view.version) ?? opened?.cubes.at(-1);
-  if (arrived >= 0) open(arrived);
-  else if (opened?.gone) close();
-  else if (opened && cube?.created !== openedCreated) open(view.number, view.version);
+  if (arrived >= 0) {
+    open(arrived);
+  } else if (opened?.gone) {
+    view.number = null;
+    if (tab === "viewer") showTab("live");
+  } else if (opened && (openedCube() ?? opened.cubes.at(-1))?.created !== openedCreated) {
+    open(view.number, view.version);
+  }
   showOpened();
-  if (atBench) setHidden(byId("older"), !has_older, cardOf(before?.length) ?? byId("capture"));
+  setHidden(byId("older"), !state.has_older, byId("tab-captures"));
 }
 
-export function wireCaptures(refresh) {
-  byId("reconstruct").onclick = () => {
-    const { number } = view;
-    say("");
-    inTurn(() => post("reconstruct", { number }).then(refresh));
-  };
-  byId("older").onclick = () => post("older").then(refresh, sayFailure);
+function reconstruct() {
+  const { number } = view;
+  say("viewer-said", null);
+  inTurn(() => post("reconstruct", { number, seen: shown.revision }).finally(refresh));
+}
+
+export function wireCaptures() {
+  before = state.captures;
+  byId("reconstruct").onclick = reconstruct;
+  offer("save-cube", reconstruct);
+  byId("older").onclick = () => post("older").then(() => refresh(), failure("page-said"));
   byId("version").onchange = () => open(view.number, Number(byId("version").value));
-  byId("close-viewer").hidden = !atBench;
-  byId("close-viewer").onclick = close;
-  wireSeries((number) => open(number, 1, { step: true }));
-  if (!atBench && captures.length > 1) offerSeriesDownload();
+  wireSeries(stepTo);
   addEventListener("marksshown", showOpened);
+  if (view.number !== null || !state.rig) open(view.number ?? 0, view.version);
+  onState(showCaptures);
 }

@@ -20,16 +20,16 @@ const inSight = new IntersectionObserver((entries) => {
 const dateText = (time) => new Date(time).toLocaleString("sv");
 
 function makeCard(capture, number, open) {
-  const { scene, file, time, exposure, planes, simulated, verdict } = capture;
-  const outcome = element("span", {}, verdict.summary);
-  outcome.dataset.outcome = verdict.outcome;
+  const { scene, file, time, exposure, planes, simulated, verdict, notes } = capture;
+  const outcome = element("span", {}, verdict.text);
+  outcome.dataset.level = verdict.level;
   const cube = element("span", { className: "cube" });
   const kind = [planes > 2 ? `${planes} planes` : "pair", exposure, ...(simulated ? ["simulated"] : [])];
-  const lines = [[outcome, " · ", cube], [file], [dateText(time)], [kind.join(" · ")]].map((line) => element("small", {}, ...line));
+  const lines = [[outcome], [file, " · ", cube], [dateText(time)], [kind.join(" · ")]].map((line) => element("small", {}, ...line));
   const thumbnail = element("canvas", { width: THUMBNAIL_PX, height: THUMBNAIL_PX });
   thumbnail.dataset.number = number;
-  const about = element("span", {}, element("strong", {}, scene), ...lines);
-  const button = element("button", { title: [file, ...verdict.faults].join("\n"), onclick: () => open(number) }, thumbnail, about);
+  const about = element("span", {}, element("strong", {}, scene), ...lines, element("span", { className: "remarks" }, notes));
+  const button = element("button", { title: verdict.details, onclick: () => open(number) }, thumbnail, about);
   return { item: element("li", {}, button), button, thumbnail, cube, pictured: null };
 }
 
@@ -55,5 +55,3 @@ export function showCards(captures, opened, open) {
   });
   byId("no-captures").hidden = captures.some(({ gone }) => !gone);
 }
-
-export const cardOf = (number) => cards[number]?.button;

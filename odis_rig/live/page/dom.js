@@ -19,7 +19,7 @@ export function svgElement(tag, attributes, ...children) {
 /** Show an element with this text, or hide it where there is none. */
 export function showText(target, text) {
   target.hidden = !text;
-  target.textContent = text ?? "";
+  target.textContent = text || "";
 }
 
 /** Unlike `disabled`, this leaves the focus on the button. */
@@ -46,9 +46,10 @@ export function showValue(field, value) {
   if (field !== document.activeElement || field.tagName === "SELECT") field.value = value ?? "";
 }
 
-export function showList(target, texts) {
-  target.hidden = !texts.length;
-  target.replaceChildren(...texts.map((text) => element("li", {}, text)));
+/** Each item is a list of texts and elements. */
+export function showList(target, items) {
+  target.hidden = !items.length;
+  target.replaceChildren(...items.map((parts) => element("li", {}, ...parts)));
 }
 
 /** Each is [value, text]. They are only replaced when they differ, which would close an open list. */
@@ -60,14 +61,17 @@ export function showOptions(select, options, value) {
   if (select.value !== String(value)) select.value = value;
 }
 
-export function say(text, { failed = false } = {}) {
-  byId("message").textContent = text;
-  byId("message").classList.toggle("failed", failed);
-}
-
-export const sayFailure = (error) => say(error.message, { failed: true });
-
 export const figures = (value) => String(Number(value.toPrecision(3)));
+
+export const withError = (mean, error, unit = "") => `${figures(mean)}${error ? ` ± ${Number(error.toPrecision(2))}` : ""} ${unit}`.trim();
+
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+/** The smallest of 1, 2, 5, 10 and so on that is at least `least`. */
+export function roundStep(least) {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return power * [1, 2, 5, 10].find((factor) => factor * power >= least);
+}
 
 export async function untilVisible() {
   while (document.hidden) {

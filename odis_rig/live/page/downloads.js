@@ -1,9 +1,11 @@
 import { post } from "./api.js";
-import { byId, element, say } from "./dom.js";
-import { inTurn, request, shown } from "./view.js";
+import { byId, element } from "./dom.js";
+import { saveDownload } from "./files.js";
+import { say } from "./messages.js";
+import { refresh } from "./state.js";
+import { inTurn, ofCube, request, shown, showsTime, view } from "./view.js";
 
 const FIGURES = { PNG: "png", PDF: "pdf", SVG: "svg" };
-const URL_LIFE_MS = 60_000;
 const menu = byId("downloads");
 
 function closeMenu() {
@@ -13,13 +15,13 @@ function closeMenu() {
 
 function download(what, body) {
   closeMenu();
-  say("Preparing the download…");
+  say("viewer-said", "Preparing the download…");
   inTurn(async () => {
-    const { blob, name } = await post(`download/${what}`, body);
-    const link = element("a", { href: URL.createObjectURL(blob), download: name });
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), URL_LIFE_MS);
-    say(`Downloaded ${name}.`);
+    // The server refuses if its areas are no longer those on this screen.
+    const file = await post(`download/${what}`, { ...body, seen: shown.revision }).finally(() => refresh(false));
+    saveDownload(file);
+    const text = [`Downloaded ${file.name}.`, ...file.notes.map((note) => note.text)].join(" ");
+    say("viewer-said", { text, level: file.notes.length ? "warning" : "good", remedies: [...new Set(file.notes.flatMap((note) => note.remedies))] });
   });
 }
 
@@ -30,17 +32,19 @@ function row(what, title, formats, body = (suffix) => ({ view: request(), suffix
   return menu.lastElementChild.appendChild(element("div", { className: "row" }, element("span", {}, title), ...buttons));
 }
 
-row("spectra", "Spectra", { CSV: "csv", ...FIGURES });
-const series = row("series", "Whole series", { CSV: "csv", ...FIGURES });
+row("spectra", "Spectra", { CSV: "csv", ...FIGURES }, (suffix) => ({ view: ofCube(), suffix }));
+const series = row("series", "Whole series", { CSV: "csv", ...FIGURES }, (suffix) => ({ view: ofCube(), suffix, track: showsTime() ? view.track : null }));
 const map = row("map", "Map", { CSV: "csv", ...FIGURES, "OME-TIFF": "ome.tiff" });
 row("regions", "Regions", { JSON: "regions.json", ImageJ: "RoiSet.zip" }, (name) => ({ name }));
-series.hidden = true;
 
-export const offerSeriesDownload = () => (series.hidden = false);
+export function showDownloads() {
+  map.hidden = !shown.map;
+  series.hidden = shown.series.length < 2;
+}
 
-export const showDownloads = () => (map.hidden = !shown.map);
-
-menu.onkeydown = ({ key }) => {
-  if (key === "Escape") closeMenu();
-};
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Escape" || !menu.open) return;
+  event.preventDefault();
+  closeMenu();
+});
 for (const name of ["pointerdown", "focusin"]) addEventListener(name, ({ target }) => menu.contains(target) || (menu.open = false));

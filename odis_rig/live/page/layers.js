@@ -40,5 +40,5 @@ export function showLayerControls() {
 byId("layer").onchange = () => look({ layer: byId("layer").value, part: 0 });
 byId("band").oninput = () => look({ layer: "band", band: Number(byId("band").value) });
 byId("part").onchange = () => look({ part: Number(byId("part").value) });
-byId("count").onchange = () => look({ count: Number(byId("count").value) });
+byId("count").onchange = () => look({ count: byId("count").value });
 byId("ratio").onchange = () => look({ ratio: byId("ratio").value });

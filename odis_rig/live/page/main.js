@@ -1,53 +1,34 @@
 import { get } from "./api.js";
-import { offerSimulatedCards } from "./black-cards.js";
-import { isReconstructing, showCaptures, wireCaptures } from "./captures.js";
-import { showRig, wireControls } from "./controls.js";
-import { byId, say, sayFailure, sleep, untilVisible } from "./dom.js";
+import { wireBlackCards } from "./black-cards.js";
+import { wireCaptureForm } from "./capture-form.js";
+import { wireCaptures } from "./captures.js";
+import { wireControls } from "./controls.js";
+import { byId } from "./dom.js";
+import { wireGuide } from "./guide.js";
+import { wireLiveColour } from "./live-colour.js";
 import { watchCamera } from "./live.js";
-
-const STATE_PERIOD_MS = 250;
-let outOfTouch = false;
-let refreshed = Promise.resolve();
-
-function show(state) {
-  if (state.rig) showRig(state.rig);
-  showCaptures(state);
-}
-
-async function fetchState() {
-  try {
-    show(await get("state"));
-    if (outOfTouch) say("");
-    outOfTouch = false;
-  } catch (error) {
-    outOfTouch = true;
-    byId("position").textContent = "–";
-    sayFailure(error);
-  }
-}
-
-/** One at a time, so that no answer overtakes another. */
-const refresh = () => (refreshed = refreshed.then(fetchState));
+import { failure } from "./messages.js";
+import { wireStage } from "./stage.js";
+import { followState, refresh, state } from "./state.js";
+import { showTab, tab } from "./tabs.js";
+import { view } from "./view.js";
 
 async function start() {
-  const state = await get("state");
-  const { rig } = state;
-  byId("subject").textContent = rig?.name ?? state.file;
+  const { rig, file } = Object.assign(state, await get("state"));
+  byId("subject").textContent = rig?.name ?? file;
   document.title = `${byId("subject").textContent} · odis live`;
-  show(state);
-  wireCaptures(refresh);
   if (rig) {
-    Object.assign(byId("folder"), { textContent: `in ${rig.folder.split(/[\\/]/).at(-1)}`, title: rig.folder });
+    byId("folder").textContent = `in ${rig.folder}`;
     byId("rig-simulated").hidden = !rig.simulated;
-    offerSimulatedCards(rig.simulated_cards);
-    wireControls(refresh);
-    watchCamera();
+    byId("tabs").hidden = false;
+    for (const wire of [wireControls, wireStage, wireCaptureForm, wireBlackCards, wireGuide, wireLiveColour]) wire();
   }
-  for (;;) {
-    await sleep(STATE_PERIOD_MS);
-    await untilVisible();
-    if (rig || isReconstructing()) await refresh();
-  }
+  wireCaptures();
+  showTab(!rig ? "viewer" : view.tab === "viewer" && view.number === null ? "live" : view.tab);
+  addEventListener("tabchange", () => (view.tab = tab));
+  if (rig) watchCamera();
+  await refresh();
+  await followState();
 }
 
-start().catch(sayFailure);
+start().catch(failure("page-said"));

@@ -1,5 +1,6 @@
 import { post } from "./api.js";
-import { byId, say, showValue } from "./dom.js";
+import { byId, showValue } from "./dom.js";
+import { offer, say } from "./messages.js";
 import { changed, inTurn, shown, view } from "./view.js";
 
 const ROLE_HELP = {
@@ -10,25 +11,26 @@ const ROLE_HELP = {
 };
 let editedKey = null;
 
-/** Whether the user has said anything of this capture that would change its cube. */
+/** Whether the user has said anything of this capture or its series that would change a cube. */
 export function isMarked() {
   const marks = shown.marks?.marks;
   return Boolean(marks && (marks.band || marks.sensor_signal || marks.same_light || shown.areas.some(({ key }) => marks.roles[key])));
 }
 
 /** `changes` takes the present marks. */
-function mark(changes) {
+function mark(slot, changes) {
   const { number } = view;
   inTurn(async () => {
     try {
       const marks = { ...shown.marks.marks, ...changes(shown.marks.marks) };
-      await post("marks", { number, marks });
+      const { revision } = await post("marks", { number, marks });
       if (number === view.number) shown.marks.marks = marks;
-      say("");
+      if (revision === shown.revision + 1) shown.revision = revision;
+      say(slot, null);
     } finally {
       changed();
     }
-  });
+  }, slot);
 }
 
 export function showRole({ key, overlay }) {
@@ -52,7 +54,7 @@ export function showMarks() {
 
 byId("role").onchange = () => {
   const [key, role] = [editedKey, byId("role").value];
-  mark(({ roles }) => {
+  mark("editor-said", ({ roles }) => {
     const others = Object.entries(roles).filter(([other]) => Number(other) !== key);
     return { roles: Object.fromEntries(role ? [...others, [key, role]] : others) };
   });
@@ -65,6 +67,13 @@ for (const [id, name, read] of [
 ]) {
   byId(id).onchange = () => {
     const value = read(byId(id));
-    mark(() => ({ [name]: value }));
+    mark(id === "tile" ? "editor-said" : "light-said", () => ({ [name]: value }));
   };
+}
+for (const [remedy, id] of [["state-band", "cube-band"], ["same-light", "same-light"], ["sensor-signal", "sensor-signal"]]) {
+  offer(remedy, () => {
+    byId("light").open = true;
+    byId(id).focus();
+    if (remedy === "sensor-signal" && !byId(id).checked) byId(id).click();
+  });
 }

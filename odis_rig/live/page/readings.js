@@ -1,11 +1,14 @@
-import { byId } from "./dom.js";
+import { byId, showText } from "./dom.js";
 
 const TRACE_LENGTH = 60;
 const HEAVY_CLIPPING = 0.002;
+const STEADY_READINGS = 3;
+const median = (values) => values.toSorted((first, second) => first - second)[values.length >> 1];
 
 /** A number, its recent history, and the best reading so far. */
 class Meter {
   #history = [];
+  #trusted = [];
   #best = null;
 
   constructor(id, { unit, pick, leastSpan }) {
@@ -14,22 +17,23 @@ class Meter {
   }
 
   forget() {
-    [this.#history, this.#best] = [[], null];
+    [this.#history, this.#trusted, this.#best] = [[], [], null];
   }
 
-  show(value) {
+  /** Only the median of a few trusted readings in a row can be the best, so that noise sets none. */
+  show(value, { trusted, absent }) {
     const part = (selector) => this.figure.querySelector(selector);
     const format = (number) => `${number.toFixed(2).replace("-", "−")}${this.unit}`;
-    part("output").textContent = value === undefined ? "no detail" : format(value);
-    if (value === undefined) return;
-    this.#history = [...this.#history.slice(1 - TRACE_LENGTH), value];
-    this.#best = this.pick(this.#best ?? value, value);
-    const [low, high] = [Math.min, Math.max].map((end) => end(...this.#history, this.#best));
+    this.#trusted = trusted && value !== undefined ? [...this.#trusted.slice(1 - STEADY_READINGS), value] : [];
+    if (this.#trusted.length === STEADY_READINGS) this.#best = this.pick(this.#best ?? median(this.#trusted), median(this.#trusted));
+    part("output").textContent = value === undefined ? absent : format(value);
+    showText(part("button"), this.#best === null ? null : `best ${format(this.#best)} ↺`);
+    if (value !== undefined) this.#history = [...this.#history.slice(1 - TRACE_LENGTH), value];
+    const [low, high] = [Math.min, Math.max].map((end) => end(...this.#history, this.#best ?? this.#history[0]));
     const y = (number) => 50 - (80 * (number - (low + high) / 2)) / Math.max(high - low, this.leastSpan);
     const x = (at) => 100 - (100 * (this.#history.length - 1 - at)) / (TRACE_LENGTH - 1);
-    part(".trace").setAttribute("d", `M${this.#history.map((number, at) => `${x(at)},${y(number)}`).join(" ")}`);
-    part(".best").setAttribute("d", `M0,${y(this.#best)}H100`);
-    part("button").textContent = `best ${format(this.#best)} ↺`;
+    part(".trace").setAttribute("d", this.#history.map((number, at) => `${at ? "L" : "M"}${x(at)},${y(number)}`).join(""));
+    part(".best").setAttribute("d", this.#best === null ? "" : `M0,${y(this.#best)}H100`);
   }
 }
 
@@ -45,17 +49,21 @@ function showHistogram({ counts, clip_dn, clipped_fraction, highlight_share }) {
   clipped.setAttribute("d", clipped_fraction ? bars.at(-1) : "");
   byId("clip-level").textContent = `${Math.round(clip_dn)} DN`;
   byId("highlights").textContent = `${Math.round(100 * Math.min(Math.max(highlight_share, 0), 1))}%`;
-  const percent = 100 * clipped_fraction;
-  byId("clipped").textContent = percent >= 0.01 ? `${percent.toFixed(2)}%` : percent ? "< 0.01%" : "none";
-  byId("clipped").classList.toggle("failed", percent >= 0.01);
+  const [percent, unknown] = [100 * clipped_fraction, clipped_fraction === null];
+  byId("clipped").textContent = unknown ? "unknown" : percent >= 0.01 ? `${percent.toFixed(2)}%` : percent ? "< 0.01%" : "none";
+  byId("clipped").title = unknown ? "Until the noise is calibrated, the sensor may clip at this level." : "";
+  byId("clipped").dataset.level = unknown ? "warning" : percent >= 0.01 ? "bad" : "";
 }
 
 export function showReadings(readings) {
+  const { metered, axis, meters, is_dim, is_own, clipped_fraction } = readings;
   showHistogram(readings);
+  if (!is_own) return;
   // Clipping makes edges look sharper, so a best reading holds only while that stays the same.
-  const metered = JSON.stringify([readings.metered, readings.clipped_fraction > HEAVY_CLIPPING]);
-  if (metered !== meteredBefore) [focus, residual].forEach((meter) => meter.forget());
-  meteredBefore = metered;
-  focus.show(readings.meters?.sharpness);
-  residual.show(readings.meters?.residual_dispersion_px);
+  const conditions = JSON.stringify([metered, axis, clipped_fraction > HEAVY_CLIPPING]);
+  if (conditions !== meteredBefore) [focus, residual].forEach((meter) => meter.forget());
+  meteredBefore = conditions;
+  const absent = is_dim ? "too dark" : "no detail";
+  focus.show(meters?.sharpness, { trusted: !is_dim, absent });
+  residual.show(meters?.residual_dispersion_px, { trusted: !is_dim && Boolean(axis), absent });
 }

@@ -1,11 +1,14 @@
 import { token } from "./api.js";
-import { sayFailure } from "./dom.js";
+import { failure } from "./messages.js";
 
+/** In place of a capture's number: live colour. */
+export const LIVE = -1;
 const AGAINST_AREAS = ["angle", "classes", "unmixed", "delta-e"];
 const kept = JSON.parse(sessionStorage.getItem(token));
 
 /** How the user is looking, which outlasts a reload. The areas are with the server. */
 export const view = {
+  tab: "live",
   number: null,
   version: 1,
   layer: "colour",
@@ -13,41 +16,54 @@ export const view = {
   part: 0,
   count: 3,
   ratio: "620/520",
-  unticked: [],
+  ticked: null,
   standard: null,
+  hidden: [],
   inferred: false,
+  againstTime: false,
+  track: "mean",
   ...kept,
 };
+if (view.number === LIVE) view.number = null;
 addEventListener("pagehide", () => sessionStorage.setItem(token, JSON.stringify(view)));
 
 /** What the server last said, and the scales that are held while a series is stepped through. */
-export const shown = { areas: [], marks: null, cube: null, spectra: null, map: null, scale: null, held: null };
+export const shown = { areas: [], revision: null, marks: null, cube: null, spectra: null, map: null, scale: null, track: null, held: null, series: [], oscillates: false };
 
 export const isMap = () => !["colour", "band", "error"].includes(view.layer);
 
 export const needsReferences = () => AGAINST_AREAS.includes(view.layer);
 
-/** A colour difference has just one, its standard, which is chosen apart from the others. */
+export const showsTime = () => view.againstTime && shown.series.length > 1;
+
+/**
+ * A map begins with all the areas that there are, and later ones count only once they are ticked.
+ * A colour difference has just one, its standard, which is chosen apart from the others.
+ */
 export function references() {
   const keys = shown.areas.map(({ key }) => key);
-  const ticked = keys.filter((key) => !view.unticked.includes(key));
+  const allRemoved = view.ticked?.length && !view.ticked.some((key) => keys.includes(key));
+  if (needsReferences() && keys.length && (!view.ticked || allRemoved)) view.ticked = keys;
+  const ticked = keys.filter((key) => view.ticked?.includes(key));
   if (view.layer !== "delta-e") return ticked;
   return keys.includes(view.standard) ? [view.standard] : ticked.slice(0, 1);
 }
 
-/** The view as the server takes it. */
+/** The cube on view, as the server takes it. */
+export const ofCube = () => ({ number: view.number, version: view.version, inferred: view.inferred });
+
+/** The same with its layer. */
 export function request() {
-  const { number, version, inferred, layer, band, part, count, ratio } = view;
-  if (!isMap()) return { number, version, inferred, layer, band: layer === "band" ? band : 0, full_scale: shown.held?.[layer] };
-  return { number, version, inferred, part, layer: { kind: layer, count, ratio, references: needsReferences() ? references() : [] } };
+  const { layer, band, part, count, ratio } = view;
+  if (!isMap()) return { ...ofCube(), layer, band: layer === "band" ? band : 0, full_scale: shown.held?.[layer] };
+  const options = needsReferences() ? { references: references() } : layer === "ratio" ? { ratio } : layer === "lab" ? {} : { count };
+  return { ...ofCube(), part, layer: { kind: layer, ...options } };
 }
 
 let queue = Promise.resolve();
 
 /** A browser has only six connections to a server, and Stop must always find a free one. */
-export function inTurn(task) {
-  queue = queue.then(task).catch(sayFailure);
-}
+export const inTurn = (task, slot = "viewer-said") => (queue = queue.then(task).catch(failure(slot)));
 
 /** Has the viewer bring the screen up to date. */
 export const changed = () => dispatchEvent(new Event("viewchange"));

@@ -1,48 +1,53 @@
 import { get, post } from "./api.js";
-import { addArea, areaOutlines, colourOf, loadAreas, placeText, showAreas } from "./areas.js";
-import { byId, showList, showText } from "./dom.js";
+import { areaOutlines, highlighted, loadAreas, showAreas, visibleAreas } from "./areas.js";
+import { byId, element, showList, showText } from "./dom.js";
 import { showDownloads } from "./downloads.js";
+import { drawing } from "./drawing.js";
 import { showLayerControls } from "./layers.js";
 import { showMarks } from "./marks.js";
-import { drawPlot } from "./plot.js";
-import { inTurn, isMap, look, request, shown, view } from "./view.js";
+import { messageOf, offer, say, textParts } from "./messages.js";
+import { drawSpectra, drawTrack } from "./plot.js";
+import { pointAt, probe } from "./pointer.js";
+import { placeText } from "./shapes.js";
+import { state } from "./state.js";
+import { inTurn, isMap, LIVE, look, ofCube, request, shown, showsTime, view } from "./view.js";
 import { Viewport } from "./viewport.js";
 
 const KEYS = "Arrows move, with Shift they resize, with Ctrl by 10. Enter chooses.";
 const ARROWS = { left: "←", right: "→", top: "↑", bottom: "↓", "left and right": "↔", "bottom and top": "↕" };
 const viewport = new Viewport(byId("cube-view"), `The cube. ${KEYS}`, {
-  onSelect: (area) => shown.cube && addArea(placeText(area)),
+  tool: drawing,
   onCursor: (area) => showText(byId("cursor"), area && `${placeText(area)}\n${KEYS}`),
+  onPointer: pointAt,
 });
 
 /** What each part of `shown` was fetched for. */
 let fetchedFor = {};
 let cubeIdentity = null;
 let waiting = false;
-let layerFault = null;
 let highest = 0;
 
-/** `created` tells a cube from an earlier one of its name. A `step` in a series keeps the scales. */
-export function openCube({ number, version, created }, { step = false } = {}) {
+/**
+ * `created` tells a cube from an earlier one of its name. A `step` in a series keeps the scales.
+ * Like a step, a cube that `follows` replaces the last one with no blank between them.
+ */
+export function openCube({ number, version, created }, { step = false, follows = step } = {}) {
   if (!step) shown.held = null;
   else shown.held ??= { unit: shown.cube?.unit, [view.layer]: shown.scale?.high, plot: highest };
   if (number !== view.number) shown.marks = null;
-  cubeIdentity = [number, version, created];
-  byId("viewer").hidden = false;
-  byId("viewer").scrollIntoView({ block: "nearest" });
-  if (!step) cover(version ? "Reading the cube…" : "Reconstructing a quick preview…");
+  cubeIdentity = { number, version, created };
+  if (!follows) cover(number === LIVE ? "Waiting for the first stroke…" : version ? "Reading the cube…" : "Making a quick preview…");
   look({ number, version });
 }
 
-export function closeViewer() {
-  view.number = null;
-  byId("viewer").hidden = true;
-}
-
-function cover(text) {
+export function cover(message) {
   fetchedFor = {};
-  Object.assign(shown, { cube: null, spectra: null, map: null, scale: null });
-  showText(byId("cube-cover"), text);
+  if (cubeIdentity.number === LIVE) cubeIdentity.created = null;
+  Object.assign(shown, { cube: null, spectra: null, map: null, scale: null, track: null });
+  for (const slot of ["layer-said", "plot-said"]) say(slot, null);
+  say("cube-said", message);
+  byId("cube-cover").hidden = false;
+  redraw();
 }
 
 /** Only what the last change has outdated is asked for. */
@@ -56,16 +61,16 @@ async function fetchPart(name, dependsOn, task) {
 }
 
 async function fetchLayer(asked, cubeKey) {
-  const key = [cubeKey, asked, isMap() && shown.areas];
-  layerFault = null;
+  const key = [cubeKey, asked, isMap() && shown.revision];
   try {
     await fetchPart("map", key, () => (asked.layer.kind ? post("map", { view: asked }) : null));
     await fetchPart("scale", key, () => fetchPicture(asked));
+    say("layer-said", null);
   } catch (error) {
     // The colour picture stands in, so that a map's references can be chosen on it.
-    [layerFault, shown.map, fetchedFor.map] = [error.message, null, null];
-    const plain = { ...asked, layer: "colour" };
-    await fetchPart("scale", [cubeKey], () => fetchPicture(plain));
+    [shown.map, fetchedFor.map] = [null, null];
+    await fetchPart("scale", [cubeKey], () => fetchPicture({ ...asked, layer: "colour" }));
+    say("layer-said", messageOf(error));
   }
 }
 
@@ -77,14 +82,8 @@ async function fetchPicture(asked) {
   return readings;
 }
 
-/** The fields that a message advises are brought out. */
-function offerLight(message) {
-  byId("light").open ||= /“(Light range|Sensor signal)”/.test(message);
-}
-
-async function fetchCube(asked) {
-  const cube = await post("cube", { view: asked });
-  offerLight(cube.verdict?.faults.join());
+async function fetchCube(which, asked) {
+  const cube = await post("cube", { view: which });
   if (shown.held && shown.held.unit !== cube.unit) {
     shown.held = { unit: cube.unit };
     delete asked.full_scale;
@@ -92,30 +91,42 @@ async function fetchCube(asked) {
   return cube;
 }
 
+async function fetchTrack() {
+  const cubes = shown.series.map((number) => state.captures[number].cubes);
+  const recipe = state.captures[view.number]?.cubes.find(({ version }) => version === view.version)?.recipe;
+  try {
+    const key = showsTime() && [cubes, recipe, shown.revision, view.inferred, view.track];
+    await fetchPart("track", key, () => (key ? post("track", { view: ofCube(), track: view.track }) : null));
+    say("plot-said", shown.track?.cautions[0]);
+  } catch (error) {
+    shown.track = null;
+    say("plot-said", messageOf(error));
+  }
+}
+
 async function fetchAll() {
-  const [asked, identity] = [request(), cubeIdentity];
+  const [asked, cube, identity] = [request(), ofCube(), cubeIdentity];
   try {
     const marks = await get("marks", { number: asked.number });
     if (asked.number === view.number) shown.marks = marks;
     const marked = shown.areas.filter(({ key }) => marks.marks.roles[key]);
-    const cubeKey = [identity, !asked.version && [marks, marked]];
-    if (identity !== cubeIdentity) return;
-    await fetchPart("cube", cubeKey, () => fetchCube(asked));
-    await fetchPart("spectra", [cubeKey, shown.areas, asked.inferred], () => post("spectra", { view: asked }));
+    const cubeKey = [identity, !asked.version && marked.length && shown.revision, !asked.version && marks];
+    if (identity !== cubeIdentity || (identity.number === LIVE && !identity.created)) return;
+    await fetchPart("cube", cubeKey, () => fetchCube(cube, asked));
+    await fetchPart("spectra", [cubeKey, shown.revision, asked.inferred], () => post("spectra", { view: cube }));
     if (shown.scale) redraw();
     await fetchLayer(asked, cubeKey);
     byId("cube-cover").hidden = true;
+    await fetchTrack();
+    probe();
   } catch (error) {
-    layerFault = null;
-    if (identity !== cubeIdentity) return;
-    cover(error.message);
-    offerLight(error.message);
+    if (identity === cubeIdentity && !error.isOffline) cover(messageOf(error));
   }
 }
 
 function update() {
   redraw();
-  if (waiting || view.number === null) return;
+  if (waiting || view.number === null || !cubeIdentity) return;
   waiting = true;
   byId("viewer").ariaBusy = true;
   inTurn(async () => {
@@ -126,50 +137,64 @@ function update() {
   });
 }
 
-function showFacts({ cube, spectra, map }) {
+/** Only the first is in sight. */
+function showCautions([first, ...others]) {
+  say("caution", first);
+  const [summary, list] = byId("more-cautions").children;
+  byId("more-cautions").hidden = !others.length;
+  summary.textContent = `${others.length} more ${others.length > 1 ? "warnings" : "warning"}`;
+  while (list.children.length > others.length) list.lastChild.remove();
+  others.forEach((message, at) => say(list.children[at] ?? list.appendChild(element("div", { className: "said" })), message));
+}
+
+export function showCubeBar() {
+  const { cube } = shown;
+  const ofLive = shown.oscillates ? "Live preview, not saved" : "Last live preview, not saved";
   byId("cube-simulated").hidden = !cube?.simulated;
-  byId("cube-quick").hidden = !(cube?.binning > 1);
+  showText(byId("cube-quick"), cube?.binning > 1 && (view.number === LIVE ? ofLive : "Quick preview"));
   showText(byId("cube-unfinished"), cube?.unfinished && `Unfinished: ${cube.unfinished}`);
-  byId("cube-warning").hidden = !cube?.verdict?.faults.length;
-  byId("cube-warning").title = cube?.verdict?.faults.join("\n") ?? "";
+}
+
+function showFacts({ cube, spectra, map }) {
   const arrow = ARROWS[cube?.dispersion_towards];
-  showText(byId("dispersion"), arrow && `${arrow} dispersion${cube.dispersion_towards.includes(" ") ? "" : ", blue to red"}`);
+  showText(byId("dispersion"), arrow && `${arrow} Dispersion${cube.dispersion_towards.includes(" ") ? "" : ", blue to red"}`);
   byId("hatching").hidden = byId("inferred-choice").hidden = !cube?.holds_guesses;
   byId("inferred").checked = view.inferred;
-  showText(byId("layer-fault"), layerFault && `The colour picture stands in. ${layerFault}`);
   byId("about").hidden = !cube;
-  if (!cube) return showList(byId("cube-faults"), []);
-  const weak_nm = cube.wavelengths_nm.filter((_, at) => cube.weak[at]).join(", ");
-  const faults = [
-    ...(spectra?.notes ?? []),
-    ...(map?.notes ?? []),
-    weak_nm && `Too little light at ${weak_nm} nm. Do not rely on those bands.`,
-    ...(cube.verdict?.faults ?? []),
-  ];
-  showList(byId("cube-faults"), [...new Set(faults.filter(Boolean))]);
+  showCautions([...(spectra?.cautions ?? []), ...(cube?.cautions ?? [])]);
+  if (!cube) return;
   const facts = [
     `${cube.width} × ${cube.height} px, by ${cube.method}.`,
     cube.measured_share !== null && `${Math.floor(100 * cube.measured_share)}% of the lit scene was measured.`,
     cube.resolution && `Resolution: ${cube.resolution}.`,
   ];
-  showList(byId("cube-notes"), [...facts.filter(Boolean), ...cube.notes]);
+  showList(byId("cube-notes"), [...facts.filter(Boolean), ...(spectra?.notes ?? []), ...(map?.notes ?? [])].map(textParts));
+}
+
+function drawCurves() {
+  const { cube, spectra, track } = shown;
+  viewport.outline(areaOutlines());
+  const curves = visibleAreas().map(({ key, colour }) => ({ key, colour, highlighted: key === highlighted }));
+  if (!cube || (showsTime() && !track)) return byId("plot").replaceChildren();
+  if (showsTime()) return drawTrack(track, curves.map((curve) => ({ ...curve, ...track.areas[curve.key] })).filter(({ values }) => values), view.number);
+  const measured = curves.map((curve) => ({ ...curve, spectrum: spectra?.areas[curve.key] })).filter(({ spectrum }) => spectrum && !spectrum.withheld);
+  highest = drawSpectra(cube, measured, view.band, shown.held?.plot ?? 0);
+  if (shown.held) shown.held.plot = highest;
 }
 
 function redraw() {
-  const { cube, spectra, areas } = shown;
+  showCubeBar();
   showFacts(shown);
   showLayerControls();
   showAreas();
   showMarks();
   showDownloads();
-  viewport.outline(areaOutlines());
-  if (!cube) return byId("plot").replaceChildren();
-  const curves = areas.map(({ key }) => ({ spectrum: spectra?.areas[key], colour: colourOf(key) }));
-  highest = drawPlot(cube, curves.filter(({ spectrum }) => spectrum && !spectrum.withheld), view.band, shown.held?.plot ?? 0);
-  if (shown.held) shown.held.plot = highest;
+  drawCurves();
 }
 
 byId("inferred").onchange = () => look({ inferred: byId("inferred").checked });
+offer("show-inferred", () => look({ inferred: true }));
 addEventListener("viewchange", update);
-new ResizeObserver(redraw).observe(byId("plot"));
+addEventListener("highlight", drawCurves);
+new ResizeObserver(drawCurves).observe(byId("plot"));
 inTurn(loadAreas);

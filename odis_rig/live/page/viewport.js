@@ -1,18 +1,17 @@
-import { element } from "./dom.js";
+import { clamp, element } from "./dom.js";
 import { drawOutline } from "./outlines.js";
+import { boxBetween } from "./shapes.js";
 
 const MAX_SCALE = 40;
-const CLICK_SLACK_PX = 4;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ZOOM_KEYS = { "+": 2, "=": 2, "-": 0.5, 0: 0 };
 const LONG_STEP_PX = 10;
 const PAN_STEP_PX = 40;
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /**
  * A picture with zoom, pan and outlined areas. Areas are {x, y, width, height} in its pixels.
- * With `onSelect`, the main button selects; Shift or another button pans. So do the keys, with
- * a cursor of which `onCursor` is told.
+ * With a `tool`, the main button draws, and Shift or another button pans. The keys then move a
+ * cursor, of which `onCursor` is told. `onPointer` is told the pixel under the pointer or cursor.
  */
 export class Viewport {
   #canvas = element("canvas");
@@ -20,15 +19,17 @@ export class Viewport {
   #zoom = 1;
   #centre = { x: 0.5, y: 0.5 };
   #outlines = [];
-  #drag = null;
+  /** The point of the picture by which it is being panned. */
+  #held = null;
   #size = null;
   #cursor = null;
   #cursorShown = false;
-  #onSelect;
+  #tool;
   #onCursor;
+  #onPointer;
 
-  constructor(container, label, { onSelect = null, onCursor = null } = {}) {
-    [this.#onSelect, this.#onCursor] = [onSelect, onCursor];
+  constructor(container, label, { tool = null, onCursor = null, onPointer = null } = {}) {
+    [this.#tool, this.#onCursor, this.#onPointer] = [tool, onCursor, onPointer];
     Object.assign(this.#canvas, { tabIndex: 0, role: "application", ariaLabel: label });
     this.#canvas.onkeydown = (event) => this.#key(event);
     this.#canvas.onfocus = () => this.#showCursor(this.#canvas.matches(":focus-visible"));
@@ -48,15 +49,19 @@ export class Viewport {
     this.#canvas.oncontextmenu = (event) => event.preventDefault();
     this.#canvas.onpointerdown = (event) => this.#press(event);
     this.#canvas.onpointermove = (event) => this.#move(event);
-    this.#canvas.onpointerup = () => this.#release();
-    this.#canvas.onpointercancel = () => (this.#drag = null);
+    this.#canvas.onpointerup = (event) => this.#release(event);
+    this.#canvas.onpointercancel = () => this.#abandon();
+    this.#canvas.onpointerleave = () => {
+      this.#onPointer?.(null);
+      this.#tool?.leave();
+    };
   }
 
   /** Each pixel of `bitmap` spans `binning` of the areas' pixels. */
   show(bitmap, binning = 1) {
     const size = { width: bitmap.width * binning, height: bitmap.height * binning };
     if (size.width !== this.#size?.width || size.height !== this.#size?.height) {
-      this.#drag = null; // it began in other pixels
+      this.#abandon(); // It began in other pixels.
       this.#cursor = { x: size.width >> 1, y: size.height >> 1, width: 1, height: 1 };
     }
     this.#bitmap?.close();
@@ -75,7 +80,12 @@ export class Viewport {
     const { clientWidth, clientHeight } = this.#canvas;
     if (!this.#bitmap || !clientWidth) return null;
     const corners = [{ offsetX: 0, offsetY: 0 }, { offsetX: clientWidth, offsetY: clientHeight }];
-    return this.#areaBetween(...corners.map((corner) => this.#toPicture(corner)));
+    return boxBetween(...corners.map((corner) => this.#toPicture(corner)), this.#size);
+  }
+
+  #abandon() {
+    this.#held = null;
+    this.#tool?.cancel();
   }
 
   #placement() {
@@ -94,15 +104,6 @@ export class Viewport {
   #toScreen({ x, y }) {
     const { scale, left, top } = this.#placement();
     return { offsetX: left + x * scale, offsetY: top + y * scale };
-  }
-
-  #areaBetween(from, to) {
-    const span = (name, side) => {
-      const ends = [from, to].map((point) => clamp(Math.floor(point[name]), 0, side - 1));
-      return [Math.min(...ends), Math.abs(ends[1] - ends[0]) + 1];
-    };
-    const [[x, width], [y, height]] = [span("x", this.#size.width), span("y", this.#size.height)];
-    return { x, y, width, height };
   }
 
   /** Pan until this point of the picture lies under the pointer, as far as its borders allow. */
@@ -128,19 +129,19 @@ export class Viewport {
     const { key, shiftKey, ctrlKey, altKey, metaKey } = event;
     if (!this.#bitmap || altKey || metaKey) return;
     if (key in ZOOM_KEYS && !ctrlKey) {
-      this.#zoomBy(ZOOM_KEYS[key], this.#onSelect ? this.#toScreen(this.#cursor) : undefined);
-    } else if (key in ARROWS && this.#onSelect) {
+      this.#zoomBy(ZOOM_KEYS[key], this.#tool ? this.#toScreen(this.#cursor) : undefined);
+    } else if (key in ARROWS && this.#tool) {
       this.#moveCursor(ARROWS[key].map((step) => (ctrlKey ? step * LONG_STEP_PX : step)), shiftKey);
     } else if (key in ARROWS) {
       const [offsetX, offsetY] = ARROWS[key].map((step) => -step * PAN_STEP_PX);
       this.#bring(this.#toPicture({ offsetX: 0, offsetY: 0 }), { offsetX, offsetY });
-    } else if ((key === "Enter" || key === " ") && this.#onSelect) {
-      this.#onSelect({ ...this.#cursor });
     } else {
-      return;
+      if (this.#tool?.key(key, { ...this.#cursor }, this.#cursorShown)) event.preventDefault();
+      return this.#draw();
     }
     event.preventDefault();
     this.#showCursor(true);
+    if (this.#tool) this.#onPointer?.(this.#cursor);
   }
 
   /** The view follows the corner that moves. */
@@ -158,37 +159,39 @@ export class Viewport {
   }
 
   #showCursor(shown) {
-    this.#cursorShown = shown && Boolean(this.#onSelect);
+    this.#cursorShown = shown && Boolean(this.#tool);
     this.#onCursor?.(this.#cursorShown ? this.#cursor : null);
     this.#draw();
+  }
+
+  /** The pointer as a tool takes it: in the picture's pixels, with the picture's size and scale. */
+  #pointed(event) {
+    return { ...this.#toPicture(event), ...this.#size, scale: this.#placement().scale, forced: event.ctrlKey || event.metaKey };
   }
 
   #press(event) {
     if (!this.#bitmap) return;
     this.#showCursor(false);
     this.#canvas.setPointerCapture(event.pointerId);
-    const from = this.#toPicture(event);
-    const pans = !this.#onSelect || event.button !== 0 || event.shiftKey;
-    const inside = from.x >= 0 && from.y >= 0 && from.x < this.#size.width && from.y < this.#size.height;
-    this.#drag = { from, pans, area: inside && !pans ? this.#areaBetween(from, from) : null };
-  }
-
-  #move(event) {
-    if (!this.#drag) return;
-    const { from, pans } = this.#drag;
-    const to = this.#toPicture(event);
-    if (pans) {
-      this.#bring(from, event);
-    } else if (Math.hypot(to.x - from.x, to.y - from.y) * this.#placement().scale > CLICK_SLACK_PX) {
-      this.#drag.area = this.#areaBetween(from, to);
-    }
+    if (!this.#tool || event.button !== 0 || event.shiftKey) this.#held = this.#toPicture(event);
+    else this.#tool.press(this.#pointed(event));
     this.#draw();
   }
 
-  #release() {
-    const area = this.#drag?.area;
-    this.#drag = null;
-    if (area) this.#onSelect(area);
+  #move(event) {
+    if (!this.#bitmap) return;
+    if (this.#held) this.#bring(this.#held, event);
+    else if (this.#tool) this.#canvas.style.cursor = this.#tool.move(this.#pointed(event));
+    const { x, y } = this.#toPicture(event);
+    const inside = x >= 0 && y >= 0 && x < this.#size.width && y < this.#size.height;
+    this.#onPointer?.(inside ? { x: Math.floor(x), y: Math.floor(y) } : null);
+    if (this.#held || this.#tool) this.#draw();
+  }
+
+  #release(event) {
+    if (!this.#held && this.#bitmap) this.#tool?.release(this.#pointed(event));
+    this.#held = null;
+    this.#draw();
   }
 
   #draw() {
@@ -201,8 +204,8 @@ export class Viewport {
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.imageSmoothingEnabled = scale < 3;
     pen.drawImage(this.#bitmap, left, top, this.#size.width * scale, this.#size.height * scale);
-    const pending = this.#drag?.area ?? (this.#cursorShown && this.#cursor);
-    for (const outline of [...this.#outlines, ...(pending ? [{ area: pending, colour: "#ddd" }] : [])]) {
+    const cursor = this.#cursorShown ? [{ area: this.#cursor, colour: "#ddd" }] : [];
+    for (const outline of [...(this.#tool?.outlines(this.#outlines) ?? this.#outlines), ...cursor]) {
       drawOutline(pen, outline, { scale, left, top });
     }
   }

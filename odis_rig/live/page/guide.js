@@ -1,0 +1,179 @@
+import { get, post } from "./api.js";
+import { blackCards } from "./black-cards.js";
+import { byId, element, setHidden, showList } from "./dom.js";
+import { uploadOf } from "./files.js";
+import { failure, messageOf, offer, say, textParts } from "./messages.js";
+import { stageHindrance } from "./stage.js";
+import { onState, refresh, state } from "./state.js";
+import { ageText, PICTURE_LABELS, STEPS } from "./steps.js";
+import { showTab, tab } from "./tabs.js";
+import { shown } from "./view.js";
+import { Viewport } from "./viewport.js";
+
+const NAMES = Object.keys(STEPS);
+const rows = {};
+let plot = null;
+let step = null;
+/** Why the last try of this step gave nothing. */
+let fault = null;
+/** Of the calibration on show, by its name in the store. */
+let result = { name: null };
+let lastPrompt = null;
+
+const stored = (name) => state.guide.in_force[name];
+const routines = () => Object.keys(state.guide.in_force);
+const firstOpen = () => routines().find((name) => !stored(name)) ?? routines().find((name) => !stored(name).good) ?? "cards";
+
+function openStep(name) {
+  if (!state.guide.running) {
+    [step, fault] = [name, null];
+    byId("show-plot").checked = true;
+    say("step-cards-said", null);
+  }
+  showTab("calibrate");
+  showGuide();
+}
+
+function statusOf(name) {
+  const found = stored(name);
+  if (state.guide.running === name) return ["Running", "warning"];
+  if (name === "cards") return blackCards.inPlace ? ["In place", "good"] : ["Not checked", "note"];
+  return found ? [`${found.good ? "Good" : "Bad"}, ${ageText(found.created)}`, found.good ? "good" : "bad"] : ["Not done", "note"];
+}
+
+/** The badge that is always in sight. It gives the age of the oldest part. */
+function showStanding() {
+  const done = routines().map(stored).filter(Boolean);
+  const [oldest] = done.map(({ created }) => created).sort((first, second) => new Date(first) - new Date(second));
+  const bad = done.filter(({ good }) => !good).length;
+  const whole = done.length === routines().length;
+  const text = done.length ? `${whole ? "Calibrated" : `${done.length} of ${routines().length} steps calibrated`} ${ageText(oldest)}` : "Not calibrated";
+  byId("standing").textContent = bad ? `${text}, ${bad} bad` : text;
+  byId("standing").dataset.level = !done.length ? "bad" : whole && !bad ? "good" : "warning";
+  byId("standing").title = routines().map((name) => `${STEPS[name].title}: ${statusOf(name)[0]}`).join("\n");
+}
+
+function figureRow({ label, text, mark }) {
+  const value = element("td", { title: mark?.limit ?? "" }, mark ? `${text}, ${mark.good ? "good" : "bad"}` : text);
+  if (mark) value.dataset.level = mark.good ? "good" : "bad";
+  return element("tr", {}, element("td", {}, label), value);
+}
+
+async function loadResult(name) {
+  const [kind, mine] = [step, (result = { name })];
+  if (!name) return;
+  const found = await get("calibration", { kind });
+  if (result !== mine) return;
+  Object.assign(mine, found);
+  byId("step-figures").replaceChildren(...found.figures.map(figureRow));
+  showList(byId("step-notes"), found.notes.map(textParts));
+  const { bitmap } = await get("calibration/plot", { kind });
+  if (result !== mine) return;
+  plot.show(bitmap);
+  mine.hasPlot = true;
+  showGuide();
+}
+
+function outcome() {
+  if (!result.figures) return null;
+  const bad = result.figures.filter(({ mark }) => mark && !mark.good);
+  if (!bad.length) return { text: "Good. All values are within their limits.", level: "good" };
+  const details = bad.map(({ label, text, mark }) => `${label}: ${text} (limit: ${mark.limit}).`).join(" ");
+  return { text: `Bad. ${result.remedies.join(" ")}`, level: "bad", details };
+}
+
+function showPicture({ target, lamp }) {
+  const parts = { "step-target": target, "step-lamp": target !== "cap" && `lamp-${lamp}` };
+  for (const [id, part] of Object.entries(parts)) {
+    const href = part ? `targets.svg#${part}` : "";
+    if (byId(id).getAttribute("href") !== href) byId(id).setAttribute("href", href);
+  }
+  byId("step-picture").ariaLabel = PICTURE_LABELS[target];
+}
+
+function showButtons({ running, prompt }, isDone) {
+  const [start, carryOn, next] = ["step-start", "step-continue", "step-next"].map(byId);
+  const isLast = step === NAMES.at(-1);
+  start.textContent = isDone ? "Measure again" : "Start";
+  start.classList.toggle("primary", !isDone);
+  next.textContent = isLast ? "Go to Live" : "Next step";
+  const wanted = [!running && step !== "cards", Boolean(prompt), !running && (isDone || step === "cards")];
+  const hadFocus = [start, carryOn, next, byId("step-title")].includes(document.activeElement);
+  [start, carryOn, next].forEach((button, at) => setHidden(button, !wanted[at], byId("step-title")));
+  if (hadFocus && document.activeElement === byId("step-title")) [carryOn, next, start].find((button) => !button.hidden)?.focus();
+}
+
+function showGuide() {
+  const { running, prompt } = state.guide;
+  step = running ?? step ?? firstOpen();
+  lastPrompt = running ? (prompt ?? lastPrompt) : null;
+  showStanding();
+  for (const name of NAMES) {
+    rows[name].button.ariaPressed = name === step;
+    [rows[name].status.textContent, rows[name].status.dataset.level] = statusOf(name);
+  }
+  const name = stored(step)?.name ?? null;
+  if (name !== result.name) loadResult(name).catch(failure("page-said"));
+  const [about, isDone] = [STEPS[step], Boolean(name) && !running && !fault];
+  byId("guide").dataset.step = step;
+  byId("step-title").textContent = about.title;
+  showPicture(lastPrompt ?? about);
+  byId("step-text").textContent = prompt?.text ?? (running ? "The rig is measuring. Leave everything as it is." : about.text);
+  for (const fields of byId("step-form").querySelectorAll("[data-asks]")) fields.hidden = running || fields.dataset.asks !== about.asks;
+  Object.assign(byId("step-progress"), { hidden: !running || Boolean(prompt), value: state.rig.progress ?? 0 });
+  say("step-said", !running && (fault ?? stageHindrance() ?? outcome()));
+  showButtons(state.guide, isDone);
+  byId("step-result").hidden = !isDone;
+  const showsPlot = tab === "calibrate" && isDone && Boolean(result.hasPlot) && byId("show-plot").checked;
+  [byId("step-plot").hidden, byId("live-view").hidden] = [!showsPlot, showsPlot];
+  const home = byId(tab === "calibrate" ? "guide" : "readings");
+  if (byId("simulator").parentElement !== home) home.append(byId("simulator"));
+  if (state.rig.simulator) byId("simulator").hidden = tab === "calibrate" && step !== "cards";
+}
+
+async function answers() {
+  const [file] = byId("step-tile-file").files;
+  const kind = STEPS[step].asks === "tile" ? byId("tile-kind").value : "paper";
+  if (kind === "file" && !file) throw new Error("Choose the file of the tile's reflectance.");
+  const tile = kind === "file" ? await uploadOf(file, shown.maxUploadBytes) : kind === "number" ? byId("step-tile").value : kind;
+  return { source: byId("source").value, wavelengths: byId("source-nm").value, tile };
+}
+
+async function startStep(event) {
+  event.preventDefault();
+  fault = null;
+  byId("show-plot").checked = true;
+  const kind = step;
+  await answers().then((given) => post("calibrate", { kind, answers: given })).catch((error) => (fault = messageOf(error)));
+  await refresh();
+}
+
+function showFields() {
+  byId("wavelengths-choice").hidden = byId("source").value === "lamp";
+  for (const kind of ["number", "file"]) byId(`tile-${kind}`).hidden = byId("tile-kind").value !== kind;
+}
+
+export function wireGuide() {
+  plot = new Viewport(byId("step-plot"), "The step's plot. Plus and minus zoom, and the arrows pan.");
+  for (const name of NAMES) {
+    const status = element("small");
+    rows[name] = { status, button: element("button", { id: `open-${name}`, onclick: () => openStep(name) }, STEPS[name].title, status) };
+    byId("steps").append(element("li", {}, rows[name].button));
+  }
+  for (const name of routines()) offer(`calibrate-${name}`, () => openStep(name));
+  offer("calibrate", () => openStep(firstOpen()));
+  offer("add-cards", () => openStep("cards"));
+  Object.assign(byId("standing"), { hidden: false, onclick: () => openStep(firstOpen()) });
+  if (state.guide.usual_tile !== "paper") byId("step-tile").value = state.guide.usual_tile;
+  byId("source").onchange = byId("tile-kind").onchange = showFields;
+  byId("show-plot").onchange = showGuide;
+  byId("step-form").onsubmit = startStep;
+  byId("step-continue").onclick = () => post("calibrate/continue", { prompt: state.guide.prompt.number }).then(() => refresh(), failure("page-said"));
+  byId("step-next").onclick = () => (step === NAMES.at(-1) ? showTab("live") : openStep(NAMES[NAMES.indexOf(step) + 1]));
+  addEventListener("tabchange", () => {
+    if (tab === "calibrate") byId("steps-meter").append(byId("focus"));
+    else byId("levels").after(byId("focus"));
+    showGuide();
+  });
+  onState(showGuide);
+}

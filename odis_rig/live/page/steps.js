@@ -1,0 +1,27 @@
+/** The steps from a built rig to a trusted one. `target` and `lamp` name parts of targets.svg. */
+export const STEPS = {
+  dark: { title: "Dark signal", target: "cap", text: "This measures what the sensor gives with no light. You need the lens cap." },
+  noise: { title: "Noise", target: "flat", lamp: "white", text: "This measures the gain, the noise and the clipping level. You need an even white surface, and then the cap." },
+  conjugate: { title: "Conjugate plane", target: "pinholes", lamp: "lines", asks: "source", text: "This finds where the prism spreads no colours. You need the grid of pinholes, and a light with sharp lines." },
+  dispersion: { title: "Dispersion", target: "pinholes", lamp: "lines", asks: "source", text: "This measures where each wavelength lands. You need the same grid and light, and then a white lamp." },
+  flat: { title: "Flat field", target: "flat", lamp: "white", text: "This measures the shading and each pixel's gain. You need an even white surface." },
+  response: { title: "White tile", target: "edge-tile", lamp: "white", asks: "tile", text: "This measures your lamp, so that cubes hold reflectance. You need a small white tile on black." },
+  cards: { title: "Black cards", target: "cards", lamp: "white", text: "A spectrum can only be measured against a dark edge. Put your sample in place, and lay a black card over each marked strip." },
+};
+
+export const PICTURE_LABELS = {
+  cap: "The cap on the lens",
+  flat: "A white surface that fills the field",
+  pinholes: "A grid of pinholes on black",
+  "edge-tile": "A small white tile on black, at a side of the field",
+  cards: "A sample between two black cards",
+  chart: "A colour chart",
+};
+
+const UNITS_S = [["days", 86_400, 2], ["h", 3600, 2], ["min", 60, 1]];
+
+export function ageText(created) {
+  const age_s = (Date.now() - new Date(created)) / 1000;
+  const [name, unit_s] = UNITS_S.find(([, length_s, least]) => age_s >= least * length_s) ?? [];
+  return name ? `${Math.floor(age_s / unit_s)} ${name} ago` : "just now";
+}
