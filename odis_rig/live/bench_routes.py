@@ -62,6 +62,7 @@ class BenchRoutes:
             "conjugate_mm": control.planes.position_mm("conjugate"),
             "defocused_mm": control.planes.position_mm("defocused"),
             "gives_cubes": not control.standing().values.unknown,
+            "axis": control.known_axis,
             "folder": str(self._folder.resolve()),
             "planes": instrument.profile.planes.count or PAIR_PLANES,
             "most_planes": MAX_PLANES,

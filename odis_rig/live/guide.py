@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Event
 from typing import Literal
 
+from odis_rig.acquire.planes import Positioner
 from odis_rig.calibrate.geometry.sources import Source, choose_source
 from odis_rig.calibrate.keeping import Calibrated
 from odis_rig.calibrate.marks import remedies_of
@@ -157,11 +158,12 @@ class Guide:
             self._running = step
             try:
                 job()
+                Positioner(control.rig.instrument, control.planes).go_to("conjugate")
             finally:
                 self._running = self._prompt = None
 
-        self._control.run(activity, named_job, frames=frames)
-        self._control.go_to("conjugate")
+        control = self._control
+        control.run(activity, named_job, frames=frames)
 
     def _wait_for_user(self, request: Request) -> None:
         prompt = self._prompt = _Prompt(next(self._prompt_numbers), request)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from odis_rig.acquire.station import StoppedError
 from odis_rig.core.errors import DeviceError, MotionError, OdisError, Remedy, TravelError
 from odis_rig.core.verdict import Finding, Verdict
 
@@ -19,10 +20,11 @@ class Message:
 
     @classmethod
     def of_error(cls, error: OdisError) -> "Message":
+        level: Level = "note" if isinstance(error, StoppedError) else "bad"
         is_lost = isinstance(error, DeviceError) and not isinstance(
             error, TravelError | MotionError
         )
-        return cls(error.cause, error.remedies or (Remedy.RECONNECT,) * is_lost, "bad")
+        return cls(error.cause, error.remedies or (Remedy.RECONNECT,) * is_lost, level)
 
     @classmethod
     def of_finding(cls, finding: Finding) -> "Message":

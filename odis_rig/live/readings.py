@@ -74,9 +74,7 @@ def cards_of(
     dispersion = values.dispersion.model_copy(update={"axis": axis})
     found = forecast(pan, dispersion, black_level_dn=levels.black_dn)
     if open_sides := [card.side for card in found.cards if not card.in_place]:
-        message = Message(
-            f"Cover the dashed strip at the {' and '.join(open_sides)} with black card."
-        )
+        message = Message(f"Add black card at the {' and the '.join(open_sides)}, as marked.")
     elif found.blind_share >= _NOTABLE_BLIND_SHARE:
         message = Message("Both sides are dark, but not dark enough. Use blacker cards.")
     else:

@@ -83,7 +83,8 @@ function outcome() {
 }
 
 function showPicture({ target, lamp }) {
-  const parts = { "step-target": target, "step-lamp": target !== "cap" && `lamp-${lamp}` };
+  const turned = state.rig.axis === "rows" && ["cards", "edge-tile"].includes(target);
+  const parts = { "step-target": turned ? `${target}-rows` : target, "step-lamp": target !== "cap" && `lamp-${lamp}` };
   for (const [id, part] of Object.entries(parts)) {
     const href = part ? `targets.svg#${part}` : "";
     if (byId(id).getAttribute("href") !== href) byId(id).setAttribute("href", href);
@@ -118,7 +119,7 @@ function showGuide() {
   byId("guide").dataset.step = step;
   byId("step-title").textContent = about.title;
   showPicture(lastPrompt ?? about);
-  byId("step-text").textContent = prompt?.text ?? (running ? "The rig is measuring. Leave everything as it is." : about.text);
+  byId("step-text").textContent = prompt?.text ?? (running ? "The rig is measuring. Leave everything as it is." : (isDone && about.after) || about.text);
   for (const fields of byId("step-form").querySelectorAll("[data-asks]")) fields.hidden = running || fields.dataset.asks !== about.asks;
   Object.assign(byId("step-progress"), { hidden: !running || Boolean(prompt), value: state.rig.progress ?? 0 });
   say("step-said", !running && (fault ?? stageHindrance() ?? outcome()));

@@ -1,4 +1,5 @@
 import { byId, showText } from "./dom.js";
+import { state } from "./state.js";
 
 const TRACE_LENGTH = 60;
 const HEAVY_CLIPPING = 0.002;
@@ -21,14 +22,14 @@ class Meter {
   }
 
   /** Only the median of a few trusted readings in a row can be the best, so that noise sets none. */
-  show(value, { trusted, absent }) {
+  show(value, { isDim, mayBeBest = true }) {
     const part = (selector) => this.figure.querySelector(selector);
     const format = (number) => `${number.toFixed(2).replace("-", "−")}${this.unit}`;
-    this.#trusted = trusted && value !== undefined ? [...this.#trusted.slice(1 - STEADY_READINGS), value] : [];
+    this.#trusted = mayBeBest && !isDim && value !== undefined ? [...this.#trusted.slice(1 - STEADY_READINGS), value] : [];
     if (this.#trusted.length === STEADY_READINGS) this.#best = this.pick(this.#best ?? median(this.#trusted), median(this.#trusted));
-    part("output").textContent = value === undefined ? absent : format(value);
+    part("output").textContent = value === undefined ? (isDim ? "too dark" : "no detail") : format(value);
     showText(part("button"), this.#best === null ? null : `best ${format(this.#best)} ↺`);
-    if (value !== undefined) this.#history = [...this.#history.slice(1 - TRACE_LENGTH), value];
+    if (value !== undefined && !isDim) this.#history = [...this.#history.slice(1 - TRACE_LENGTH), value];
     const [low, high] = [Math.min, Math.max].map((end) => end(...this.#history, this.#best ?? this.#history[0]));
     const y = (number) => 50 - (80 * (number - (low + high) / 2)) / Math.max(high - low, this.leastSpan);
     const x = (at) => 100 - (100 * (this.#history.length - 1 - at)) / (TRACE_LENGTH - 1);
@@ -60,10 +61,9 @@ export function showReadings(readings) {
   showHistogram(readings);
   if (!is_own) return;
   // Clipping makes edges look sharper, so a best reading holds only while that stays the same.
-  const conditions = JSON.stringify([metered, axis, clipped_fraction > HEAVY_CLIPPING]);
+  const conditions = JSON.stringify([metered, axis, state.guide.prompt?.number, clipped_fraction > HEAVY_CLIPPING]);
   if (conditions !== meteredBefore) [focus, residual].forEach((meter) => meter.forget());
   meteredBefore = conditions;
-  const absent = is_dim ? "too dark" : "no detail";
-  focus.show(meters?.sharpness, { trusted: !is_dim, absent });
-  residual.show(meters?.residual_dispersion_px, { trusted: !is_dim && Boolean(axis), absent });
+  focus.show(meters?.sharpness, { isDim: is_dim });
+  residual.show(meters?.residual_dispersion_px, { isDim: is_dim, mayBeBest: Boolean(axis) });
 }

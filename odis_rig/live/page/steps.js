@@ -5,7 +5,7 @@ export const STEPS = {
   conjugate: { title: "Conjugate plane", target: "pinholes", lamp: "lines", asks: "source", text: "This finds where the prism spreads no colours. You need the grid of pinholes, and a light with sharp lines." },
   dispersion: { title: "Dispersion", target: "pinholes", lamp: "lines", asks: "source", text: "This measures where each wavelength lands. You need the same grid and light, and then a white lamp." },
   flat: { title: "Flat field", target: "flat", lamp: "white", text: "This measures the shading and each pixel's gain. You need an even white surface." },
-  response: { title: "White tile", target: "edge-tile", lamp: "white", asks: "tile", text: "This measures your lamp, so that cubes hold reflectance. You need a small white tile on black." },
+  response: { title: "White tile", target: "edge-tile", lamp: "white", asks: "tile", text: "This measures your lamp, so that cubes hold reflectance. You need a small white tile on black.", after: "Leave the tile where it is. Each capture then measures the light on it." },
   cards: { title: "Black cards", target: "cards", lamp: "white", text: "A spectrum can only be measured against a dark edge. Put your sample in place, and lay a black card over each marked strip." },
 };
 

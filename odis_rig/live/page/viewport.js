@@ -202,7 +202,7 @@ export class Viewport {
     const { scale, left, top } = this.#placement();
     const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.imageSmoothingEnabled = scale < 3;
+    Object.assign(pen, { imageSmoothingEnabled: scale < 3, imageSmoothingQuality: scale < 0.5 ? "medium" : "low" });
     pen.drawImage(this.#bitmap, left, top, this.#size.width * scale, this.#size.height * scale);
     const cursor = this.#cursorShown ? [{ area: this.#cursor, colour: "#ddd" }] : [];
     for (const outline of [...(this.#tool?.outlines(this.#outlines) ?? this.#outlines), ...cursor]) {
