@@ -37,6 +37,8 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.tracks import track_series as track_series
     from odis_rig.calibrate.geometry.sources import choose_source as choose_source
     from odis_rig.calibrate.radiometry.response import read_white_reference as read_white_reference
+    from odis_rig.characterise.datasheet import Datasheet as Datasheet
+    from odis_rig.characterise.saving import save_datasheet as save_datasheet
     from odis_rig.colour import cube_to_srgb as cube_to_srgb
     from odis_rig.core.areas import Ellipse as Ellipse
     from odis_rig.core.areas import Masked as Masked
@@ -71,6 +73,7 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.rig.capture import Saving as Saving
     from odis_rig.rig.capture import capture_pair as capture_pair
     from odis_rig.rig.capture import record as record
+    from odis_rig.rig.characterisation import characterise_rig as characterise_rig
     from odis_rig.rig.opening import Rig as Rig
     from odis_rig.rig.opening import open_rig as open_rig
     from odis_rig.simulation.options import SimulationOptions as SimulationOptions

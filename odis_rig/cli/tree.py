@@ -9,6 +9,7 @@ from odis_rig import __version__
 from odis_rig.cli import (
     calibrate,
     capture,
+    characterise,
     demo,
     doctor,
     evaluate,
@@ -38,9 +39,10 @@ class _Commands(TyperGroup):
 
 
 app = typer.Typer(cls=_Commands, no_args_is_help=True, pretty_exceptions_enable=False)
-for module in (demo, init, doctor, capture, reconstruct, results, live, calibrate, train, evaluate):
+for module in (demo, init, doctor, capture, reconstruct, results, live, calibrate):
     app.add_typer(module.commands)
-app.add_typer(maps.commands)
+for module in (characterise, train, evaluate, maps):
+    app.add_typer(module.commands)
 app.add_typer(stage.commands, name="stage")
 
 

@@ -38,7 +38,8 @@ class Estimate:
             return self.value
         if self.uncertainty:
             decimals = min(max(1 - math.floor(math.log10(self.uncertainty)), 0), 6)
-            number = f"{self.value:.{decimals}f} ± {self.uncertainty:.{decimals}f}"
+            value = round(self.value, decimals) + 0.0  # which is never "-0.0"
+            number = f"{value:.{decimals}f} ± {self.uncertainty:.{decimals}f}"
         else:
             number = f"{self.value:.0f}" if abs(self.value) >= 100 else f"{self.value:.3g}"
         return f"{number} {self.unit}".strip()

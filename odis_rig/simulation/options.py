@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, NonNegativeFloat, NonNegativeInt
 
 from odis_rig.core.values import Options
 
-CALIBRATION_TARGETS = ("pinholes", "slits", "flat", "white-tile", "edge-tile", "dark")
+CALIBRATION_TARGETS = ("pinholes", "slits", "flat", "light-trap", "white-tile", "edge-tile", "dark")
 SCENE_NAMES = (
     "still-life",
     "chart",

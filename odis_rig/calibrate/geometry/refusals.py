@@ -31,6 +31,10 @@ _SMEARED = (
 )
 
 
+class OffPlaneError(CalibrationError):
+    """The grid and its lines are there, but the PAN frame was not taken at the conjugate plane."""
+
+
 def explains(fit: StreakFit, source: Source) -> bool:
     """Whether the model follows the data with all its main lines, and not by some of them."""
     step_px, bend = abs(fit.parameters[STEP]), fit.parameters[BEND]
@@ -64,7 +68,7 @@ def explains(fit: StreakFit, source: Source) -> bool:
 def check_pan_is_sharp(blur_px2: float, openings: Openings, pan: Floats) -> None:
     """A smeared PAN spot is longer than it is wide, and blurs more than any one line does."""
     if blur_px2 < -0.2 and not openings.are_slits and _elongation_px2(openings, pan) > _SMEARED_PX2:
-        raise CalibrationError(_SMEARED)
+        raise OffPlaneError(_SMEARED)
 
 
 def diagnosis(
@@ -88,7 +92,7 @@ def diagnosis(
     if gap_px < ROOMY_PX:
         return crowded(gap_px)
     if not openings.are_slits and _elongation_px2(openings, pan) > _SMEARED_PX2:
-        return CalibrationError(_SMEARED)
+        return OffPlaneError(_SMEARED)
     advice = (
         "A white LED or tungsten lamp has no lines, and mercury alone has too few. Check the "
         "lamp, shut out other light, or describe the source with `lines=` or `spectrum=`."

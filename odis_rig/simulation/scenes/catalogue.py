@@ -57,6 +57,7 @@ def _drawn(name: str, shape: tuple[int, int], axis: Axis) -> Surface:
         "pinholes": lambda: targets.pinholes(shape),
         "slits": lambda: targets.slits(shape, axis),
         "flat": lambda: targets.uniform(shape, 1),
+        "light-trap": lambda: targets.light_trap(shape),
         "white-tile": lambda: targets.white_tile(shape),
         "edge-tile": lambda: targets.edge_tile(shape, axis),
         "dark": lambda: targets.uniform(shape, 0),

@@ -22,6 +22,7 @@ _PITCH_PX = 96.3
 _CLEAR_BORDER_PX = 60
 _PINHOLE_RADIUS_PX = 1.8
 _SLIT_WIDTH_PX = 3.0
+TRAP_RADIUS_PX = 15
 _CHART_GROUND_REFLECTANCE = 0.03
 CARD_OVERLAP_PX = 40
 CARD_REFLECTANCE = 0.005
@@ -75,6 +76,11 @@ def slits(shape: tuple[int, int], axis: Axis) -> Surface:
     offsets = pixel_offsets(shape)
     narrow = _SLIT_WIDTH_PX / 2 - _from_nearest_opening_px(offsets[along], shape[along])
     return _white(coverage(narrow) * coverage(0.4 * shape[across] - abs(offsets[across])))
+
+
+def light_trap(shape: tuple[int, int]) -> Surface:
+    """A white field with a round hole that returns no light."""
+    return _white(coverage(np.hypot(*pixel_offsets(shape)) - TRAP_RADIUS_PX))
 
 
 def white_tile(shape: tuple[int, int]) -> Surface:
