@@ -1,26 +1,24 @@
 """Guided calibration: the routines of `odis calibrate`, with the page to attend to them."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from threading import Event
-from typing import Literal
 
 from odis_rig.acquire.planes import Positioner
-from odis_rig.calibrate.geometry.sources import Source, choose_source
 from odis_rig.calibrate.keeping import Calibrated
 from odis_rig.calibrate.marks import remedies_of
-from odis_rig.calibrate.radiometry.response import WhiteReference, read_white_reference
 from odis_rig.calibrate.recorder import Request
 from odis_rig.core.calibration_record import KINDS, Kind
 from odis_rig.core.errors import InputError
-from odis_rig.core.values import Record
+from odis_rig.core.method import Solver
 from odis_rig.files.inputs import open_input
+from odis_rig.live.answers import Answers
+from odis_rig.live.datasheets import Datasheets
 from odis_rig.live.server import Picture, Routes
-from odis_rig.live.transfers import Upload
 from odis_rig.rig.calibration import Calibrator
+from odis_rig.rig.characterisation import characterise_rig
 from odis_rig.rig.hand_control import HandControl
 from odis_rig.store.calibration_files import Stored
 
@@ -33,47 +31,20 @@ _USUAL_FRAMES: dict[Kind, int] = {
     "response": 36,
 }
 """About how many each routine takes, which sets the pace of its progress bar."""
-_NUMBER = r"[0-9]*[.,]?[0-9]+"
 
 
-class Answers(Record):
-    """What the page asks before a step."""
-
-    source: Literal["lamp", "lines", "filters"] = "lamp"
-    wavelengths: str = ""
-    tile: str | Upload = ""
-    """The white tile's reflectance, or "paper"."""
-
-    def light_source(self) -> Source:
-        if self.source == "lamp":
-            return choose_source()
-        try:
-            listed_nm = [float(word) for word in re.split(r"[\s,;]+", self.wavelengths.strip())]
-        except ValueError:
-            raise InputError("Write the wavelengths in nm, as in 450, 532, 635.") from None
-        is_lines = self.source == "lines"
-        return choose_source(lines=listed_nm) if is_lines else choose_source(filters=listed_nm)
-
-    def white_reference(self) -> WhiteReference:
-        if isinstance(self.tile, Upload):
-            with self.tile.on_disk() as path:
-                return read_white_reference(path)
-        # Any other text would be read as the name of a file on the rig's computer.
-        if not re.fullmatch(rf"paper|{_NUMBER} ?%?", self.tile.strip()):
-            raise InputError("Write the tile's reflectance, as in 0.99 or 99%.")
-        return read_white_reference(self.tile)
-
-
-@dataclass(frozen=True)
+@dataclass
 class _Prompt:
     number: int
     request: Request
     done: Event = field(default_factory=Event)
+    is_skipped: bool = False
 
 
 class Guide:
-    def __init__(self, control: HandControl, folder: Path) -> None:
-        self._control, self._folder = control, folder
+    def __init__(self, control: HandControl, folder: Path, solver: Solver) -> None:
+        self._control, self._solver = control, solver
+        self._sheets = Datasheets(folder, control.rig.instrument.camera.info)
         self._calibrator = Calibrator(control.rig, announce=self._wait_for_user)
         self._running: str | None = None
         self._prompt: _Prompt | None = None
@@ -83,6 +54,9 @@ class Guide:
         return {
             "POST /api/calibrate": self.calibrate,
             "POST /api/calibrate/continue": self.carry_on,
+            "POST /api/characterise": self.characterise,
+            "GET /api/datasheet": self._sheets.values,
+            "POST /api/download/datasheet": self._sheets.download,
             "GET /api/calibration": self.result,
             "GET /api/calibration/plot": self.plot,
         }
@@ -100,6 +74,7 @@ class Guide:
                 else None
                 for kind in KINDS
             },
+            "datasheet": self._sheets.state(one.name for one in in_force.values()),
             "running": self._running,
             "prompt": prompt
             and {
@@ -126,10 +101,25 @@ class Guide:
         }
         self._run(kind, "Calibrating", routines[kind], _USUAL_FRAMES[kind])
 
-    def carry_on(self, prompt: int) -> None:
+    def characterise(self, answers: Answers) -> None:
+        control, source = self._control, answers.light_source()
+
+        def measure() -> None:
+            sheet = characterise_rig(
+                control.rig,
+                source,
+                solver=self._solver,
+                ask=self._wait_for_user,
+                advance=control.advance,
+            )
+            self._sheets.save(sheet)
+
+        self._run("datasheet", "Measuring the rig", measure, None)
+
+    def carry_on(self, prompt: int, skip: bool = False) -> None:
         """`prompt` is its number, so that a double click does not answer the next one too."""
         if (waiting := self._prompt) and waiting.number == prompt:
-            self._prompt = None
+            self._prompt, waiting.is_skipped = None, skip
             waiting.done.set()
 
     def result(self, kind: Kind) -> dict[str, object]:
@@ -153,7 +143,7 @@ class Guide:
             raise InputError("This step has no result yet. Press Start to measure it.")
         return stored
 
-    def _run(self, step: str, activity: str, job: Callable[[], object], frames: int) -> None:
+    def _run(self, step: str, activity: str, job: Callable[[], object], frames: int | None) -> None:
         def named_job() -> None:
             self._running = step
             try:
@@ -165,6 +155,8 @@ class Guide:
         control = self._control
         control.run(activity, named_job, frames=frames)
 
-    def _wait_for_user(self, request: Request) -> None:
+    def _wait_for_user(self, request: Request) -> bool:
+        """False where the user skips the target, which only the datasheet offers."""
         prompt = self._prompt = _Prompt(next(self._prompt_numbers), request)
         self._control.wait_for(prompt.done)
+        return not prompt.is_skipped

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from odis_rig.analysis.series import is_series, open_series
-from odis_rig.core.method import Method
+from odis_rig.core.method import Method, Solver
 from odis_rig.live.album import Album
 from odis_rig.live.album_routes import album_routes, album_values
 from odis_rig.live.area_routes import area_routes
@@ -43,7 +43,7 @@ def serve_rig(
         viewer, bench, guide = (
             Viewer(album),
             BenchRoutes(control, album, folder),
-            Guide(control, folder),
+            Guide(control, folder, Solver(method)),
         )
 
         def state() -> dict[str, object]:

@@ -38,7 +38,7 @@ class Calibrator:
     sim_scene: str | None = None
     sim_lamp: str | None = None
     """Stay in front of a simulated lens, whatever the routine asks for, but for white light."""
-    announce: Callable[[Request], None] = lambda request: None
+    announce: Callable[[Request], object] = lambda request: None
     """Like `ask`, but it gets the whole request, and also once a simulated bench has obeyed."""
 
     def dark(self, exposure_s: float = DARK_EXPOSURE_S) -> Calibrated:

@@ -222,6 +222,11 @@ class HandControl:
         with self._action(activity), self._camera(), self._watched(frames):
             return job()
 
+    def advance(self, share: float) -> None:
+        """For a job of `run` that counts its own progress."""
+        self.refuse_if_stopped()
+        self.progress = (self.progress or 0) + float(share)
+
     def wait_for(self, done: Event) -> None:
         """Inside a job of `run`: free the camera for `frame` until the user has done something."""
         self._camera_claims.pop()

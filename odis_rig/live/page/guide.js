@@ -1,26 +1,23 @@
-import { get, post } from "./api.js";
+import { post } from "./api.js";
 import { blackCards } from "./black-cards.js";
-import { byId, element, setHidden, showList } from "./dom.js";
+import { byId, element, setHidden } from "./dom.js";
 import { uploadOf } from "./files.js";
-import { failure, messageOf, offer, say, textParts } from "./messages.js";
+import { failure, messageOf, offer, say } from "./messages.js";
 import { stageHindrance } from "./stage.js";
 import { onState, refresh, state } from "./state.js";
+import { resultOf, showResult, wireResults } from "./step-result.js";
 import { ageText, PICTURE_LABELS, STEPS } from "./steps.js";
 import { showTab, tab } from "./tabs.js";
 import { shown } from "./view.js";
-import { Viewport } from "./viewport.js";
 
 const NAMES = Object.keys(STEPS);
 const rows = {};
-let plot = null;
 let step = null;
 /** Why the last try of this step gave nothing. */
 let fault = null;
-/** Of the calibration on show, by its name in the store. */
-let result = { name: null };
 let lastPrompt = null;
 
-const stored = (name) => state.guide.in_force[name];
+const stored = (name) => (name === "datasheet" ? state.guide.datasheet : state.guide.in_force[name]);
 const routines = () => Object.keys(state.guide.in_force);
 const firstOpen = () => routines().find((name) => !stored(name)) ?? routines().find((name) => !stored(name).good) ?? "cards";
 
@@ -53,35 +50,6 @@ function showStanding() {
   byId("standing").title = routines().map((name) => `${STEPS[name].title}: ${statusOf(name)[0]}`).join("\n");
 }
 
-function figureRow({ label, text, mark }) {
-  const value = element("td", { title: mark?.limit ?? "" }, mark ? `${text}, ${mark.good ? "good" : "bad"}` : text);
-  if (mark) value.dataset.level = mark.good ? "good" : "bad";
-  return element("tr", {}, element("td", {}, label), value);
-}
-
-async function loadResult(name) {
-  const [kind, mine] = [step, (result = { name })];
-  if (!name) return;
-  const found = await get("calibration", { kind });
-  if (result !== mine) return;
-  Object.assign(mine, found);
-  byId("step-figures").replaceChildren(...found.figures.map(figureRow));
-  showList(byId("step-notes"), found.notes.map(textParts));
-  const { bitmap } = await get("calibration/plot", { kind });
-  if (result !== mine) return;
-  plot.show(bitmap);
-  mine.hasPlot = true;
-  showGuide();
-}
-
-function outcome() {
-  if (!result.figures) return null;
-  const bad = result.figures.filter(({ mark }) => mark && !mark.good);
-  if (!bad.length) return { text: "Good. All values are within their limits.", level: "good" };
-  const details = bad.map(({ label, text, mark }) => `${label}: ${text} (limit: ${mark.limit}).`).join(" ");
-  return { text: `Bad. ${result.remedies.join(" ")}`, level: "bad", details };
-}
-
 function showPicture({ target, lamp }) {
   const turned = state.rig.axis === "rows" && ["cards", "edge-tile"].includes(target);
   const parts = { "step-target": turned ? `${target}-rows` : target, "step-lamp": target !== "cap" && `lamp-${lamp}` };
@@ -101,6 +69,7 @@ function showButtons({ running, prompt }, isDone) {
   const wanted = [!running && step !== "cards", Boolean(prompt), !running && (isDone || step === "cards")];
   const hadFocus = [start, carryOn, next, byId("step-title")].includes(document.activeElement);
   [start, carryOn, next].forEach((button, at) => setHidden(button, !wanted[at], byId("step-title")));
+  setHidden(byId("step-skip"), !prompt || step !== "datasheet", byId("step-title"));
   if (hadFocus && document.activeElement === byId("step-title")) [carryOn, next, start].find((button) => !button.hidden)?.focus();
 }
 
@@ -113,8 +82,8 @@ function showGuide() {
     rows[name].button.ariaPressed = name === step;
     [rows[name].status.textContent, rows[name].status.dataset.level] = statusOf(name);
   }
-  const name = stored(step)?.name ?? null;
-  if (name !== result.name) loadResult(name).catch(failure("page-said"));
+  const name = stored(step)?.name;
+  const result = resultOf(step, name, showGuide);
   const [about, isDone] = [STEPS[step], Boolean(name) && !running && !fault];
   byId("guide").dataset.step = step;
   byId("step-title").textContent = about.title;
@@ -122,11 +91,10 @@ function showGuide() {
   byId("step-text").textContent = prompt?.text ?? (running ? "The rig is measuring. Leave everything as it is." : (isDone && about.after) || about.text);
   for (const fields of byId("step-form").querySelectorAll("[data-asks]")) fields.hidden = running || fields.dataset.asks !== about.asks;
   Object.assign(byId("step-progress"), { hidden: !running || Boolean(prompt), value: state.rig.progress ?? 0 });
-  say("step-said", !running && (fault ?? stageHindrance() ?? outcome()));
+  say("step-said", !running && (fault ?? stageHindrance() ?? result.outcome));
   showButtons(state.guide, isDone);
   byId("step-result").hidden = !isDone;
-  const showsPlot = tab === "calibrate" && isDone && Boolean(result.hasPlot) && byId("show-plot").checked;
-  [byId("step-plot").hidden, byId("live-view").hidden] = [!showsPlot, showsPlot];
+  showResult(tab === "calibrate" && isDone && byId("show-plot").checked);
   const home = byId(tab === "calibrate" ? "guide" : "readings");
   if (byId("simulator").parentElement !== home) home.append(byId("simulator"));
   if (state.rig.simulator) byId("simulator").hidden = tab === "calibrate" && step !== "cards";
@@ -144,8 +112,8 @@ async function startStep(event) {
   event.preventDefault();
   fault = null;
   byId("show-plot").checked = true;
-  const kind = step;
-  await answers().then((given) => post("calibrate", { kind, answers: given })).catch((error) => (fault = messageOf(error)));
+  const [name, kind] = step === "datasheet" ? ["characterise"] : ["calibrate", step];
+  await answers().then((given) => post(name, { kind, answers: given })).catch((error) => (fault = messageOf(error)));
   await refresh();
 }
 
@@ -155,7 +123,7 @@ function showFields() {
 }
 
 export function wireGuide() {
-  plot = new Viewport(byId("step-plot"), "The step's plot. Plus and minus zoom, and the arrows pan.");
+  wireResults();
   for (const name of NAMES) {
     const status = element("small");
     rows[name] = { status, button: element("button", { id: `open-${name}`, onclick: () => openStep(name) }, STEPS[name].title, status) };
@@ -169,7 +137,9 @@ export function wireGuide() {
   byId("source").onchange = byId("tile-kind").onchange = showFields;
   byId("show-plot").onchange = showGuide;
   byId("step-form").onsubmit = startStep;
-  byId("step-continue").onclick = () => post("calibrate/continue", { prompt: state.guide.prompt.number }).then(() => refresh(), failure("page-said"));
+  const answer = (skip) => post("calibrate/continue", { prompt: state.guide.prompt.number, skip }).then(() => refresh(), failure("page-said"));
+  byId("step-continue").onclick = () => answer(false);
+  byId("step-skip").onclick = () => answer(true);
   byId("step-next").onclick = () => (step === NAMES.at(-1) ? showTab("live") : openStep(NAMES[NAMES.indexOf(step) + 1]));
   addEventListener("tabchange", () => {
     if (tab === "calibrate") byId("steps-meter").append(byId("focus"));

@@ -30,7 +30,7 @@ function showStatus() {
   const age = shown && `This frame of ${shown.exposure} began ${Math.ceil((now - shown.asked) / 1000)} s ago`;
   const text = !inSight() ? "" : live ? shown.size : (reason ?? `Exposing… ${age ?? ""}`);
   Object.assign(byId("live-status"), { textContent: text, title: text });
-  byId("live-title").textContent = !inSight() ? "Plot" : live || !shown ? "Live" : "Last frame";
+  byId("live-title").textContent = !inSight() ? "Result" : live || !shown ? "Live" : "Last frame";
   byId("live").classList.toggle("stale", !live);
 }
 

@@ -6,6 +6,7 @@ export const STEPS = {
   dispersion: { title: "Dispersion", target: "pinholes", lamp: "lines", asks: "source", text: "This measures where each wavelength lands. You need the same grid and light, and then a white lamp." },
   flat: { title: "Flat field", target: "flat", lamp: "white", text: "This measures the shading and each pixel's gain. You need an even white surface." },
   response: { title: "White tile", target: "edge-tile", lamp: "white", asks: "tile", text: "This measures your lamp, so that cubes hold reflectance. You need a small white tile on black.", after: "Leave the tile where it is. Each capture then measures the light on it." },
+  datasheet: { title: "Datasheet", target: "chart", lamp: "white", asks: "source", text: "This tests the whole rig. You need the grid and its light, a white card with a hole, and a ColorChecker. You may skip any of them." },
   cards: { title: "Black cards", target: "cards", lamp: "white", text: "A spectrum can only be measured against a dark edge. Put your sample in place, and lay a black card over each marked strip." },
 };
 
@@ -15,6 +16,7 @@ export const PICTURE_LABELS = {
   pinholes: "A grid of pinholes on black",
   "edge-tile": "A small white tile on black, at a side of the field",
   cards: "A sample between two black cards",
+  "light-trap": "A white card with a black hole",
   chart: "A colour chart",
 };
 
