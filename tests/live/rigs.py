@@ -66,7 +66,11 @@ def post(server, name, /, **body):
 def refusal(server, name, /, **body):
     status, answer = ask(server, "POST", f"/api/{name}", body)
     assert status in (400, 409)
-    return answer["error"]
+    return answer["error"]["text"]
+
+
+def remedies(server, name, /, **body):
+    return ask(server, "POST", f"/api/{name}", body)[1]["error"]["remedies"]
 
 
 def upload(name, content):

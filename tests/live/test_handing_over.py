@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -12,7 +11,7 @@ from odis_rig.core.cube import StatedArea
 from odis_rig.files.regions import save_regions
 from odis_rig.live.serving import serve_cube, serve_rig
 from tests.analysis.cubes import partly_measured_cube
-from tests.live.browser import needs_chromium, select
+from tests.live.browser import click_download, downloaded, needs_chromium, press, select
 from tests.live.rigs import save_cube, small_rig
 
 pytestmark = needs_chromium
@@ -27,29 +26,15 @@ def tab_to(page, selector):
     pytest.fail(f"Tab does not reach {selector}")
 
 
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def downloaded(page, act):
-    with page.expect_download() as started:
-        act()
-    return started.value.suggested_filename, Path(started.value.path()).read_bytes()
-
-
-def click_download(page, name):
-    page.click("#downloads summary")
-    return downloaded(page, page.get_by_role("button", name=name).click)
-
-
 def test_by_keyboard_alone_from_the_stage_to_a_table(tmp_path, page, expect, odis):
     with (
-        small_rig((96, 160), scene="plain", real_time=True) as rig,
+        small_rig((96, 160), scene="chips-on-paper", real_time=True) as rig,
         serve_rig(rig, tmp_path, exposure_s=0.05, method="guided") as server,
     ):
         page.goto(server.url)
-        expect(page.locator("#cards-status")).to_contain_text("strip at the left and right")
+        tab_to(page, "#cards-said button")
+        press(page, "Enter")
+        expect(page.locator("#cards-said")).to_contain_text("at the left and the right")
         tab_to(page, "#exposure")
         page.keyboard.type("150ms")
         press(page, "Tab", "Enter")
@@ -61,23 +46,21 @@ def test_by_keyboard_alone_from_the_stage_to_a_table(tmp_path, page, expect, odi
             expect(page.locator("#jog-up")).to_have_attribute("aria-disabled", "false")
         tab_to(page, "#set-cards")
         press(page, "Space")
+        expect(page.locator("#cards-said")).to_have_text("Both sides are dark.")
         tab_to(page, "#planes")
         press(page, "ArrowUp")
         expect(page.locator("#where")).to_contain_text("+7, -7 mm")
         tab_to(page, "#capture")
         press(page, "Enter")
-        expect(page.locator("#cards-status")).to_contain_text("in place")
         expect(page.locator("#captures")).to_contain_text(re.compile("no cube.*3 planes"))
         expect(page.locator("#cube-quick")).to_be_visible()
-        tab_to(page, "#pause")
-        press(page, "Enter")
 
         tab_to(page, "#typed-area")
         page.keyboard.type("leaf\n")
-        expect(page.locator("#message.failed")).to_contain_text("Cannot read the area")
+        expect(page.locator("#typed-said")).to_contain_text("Cannot read the area")
         tab_to(page, "#reconstruct")
         press(page, "Enter")
-        expect(page.locator("#message:not(.failed)")).to_have_text("Saved scene_001.cube.ome.tiff.")
+        expect(page.locator("#viewer-said")).to_have_text("Saved scene_001.cube.ome.tiff.")
         expect(page.locator("#captures")).to_contain_text("cube saved")
         expect(page.locator("#cube-cover")).to_be_hidden()
         tab_to(page, "#cube-view canvas")
@@ -114,7 +97,7 @@ def test_by_mouse_a_guess_is_only_downloaded_when_asked_for(tmp_path, page, expe
         select(page, (0.41, 0.61), (0.61, 0.71))
         expect(page.locator("#legend .value")).to_have_text(["not measured", re.compile("±")])
         expect(page.locator("#plot .spectrum")).to_have_count(1)
-        expect(page.locator("#cube-faults")).to_contain_text("black cards")
+        expect(page.locator("#caution")).to_contain_text("black cards")
         assert click_download(page, "Spectra as CSV") == command_gives()
 
         page.check("#inferred")
@@ -181,7 +164,7 @@ def test_unmixing_and_colour_difference_are_the_commands(tmp_path, page, expect,
             page.fill("#typed-area", text)
             press(page, "Enter")
             expect(page.locator("#legend .name")).to_have_count(count)
-        expect(page.locator("#cube-faults")).to_contain_text("no measurements: paper as white")
+        expect(page.locator("#caution")).to_contain_text("no measurements: paper as white")
         page.select_option("#layer", "delta-e")
         page.get_by_label("b is a reference").check()
         expect(page.locator("#scale .unit")).to_have_text("ΔE00 from b")

@@ -12,7 +12,7 @@ from odis_rig.files.cube_file import write_cube
 from odis_rig.live.browser import opened_in_browser
 from odis_rig.live.serving import serve_cube, serve_rig
 from odis_rig.reconstruct.from_files import reconstruct_file
-from tests.live.browser import CHROMIUM, chromium_page, needs_chromium, select
+from tests.live.browser import enter, needs_chromium, select
 from tests.live.rigs import refusal, save_pair, small_rig
 from tests.simulation.benches import small_bench
 
@@ -33,6 +33,12 @@ def align(page, expect):
     expect(residual).to_have_text(OVER_ONE_PX)
     page.click("#conjugate")
     expect(residual).to_have_text(NEAR_ZERO_PX)
+    expect(page.locator("#track-scale small")).to_have_text(["0", "5", "10", "15", "20"])
+    enter(page, "#go-to", "21")
+    expect(page.locator("#stage-said")).to_contain_text("soft limits are 0 to 20 mm")
+    enter(page, "#go-to", "10,25 mm")
+    expect(page.locator("#position")).to_have_text("10.250 mm")
+    expect(page.locator("#stage-said")).to_be_empty()
 
 
 def stop_a_move(page, expect, monkeypatch):
@@ -49,12 +55,12 @@ def capture(page, expect):
     page.fill("#scene", LABEL)
     page.fill("#exposure", "400")
     page.click("#capture")
-    expect(page.locator("#message")).to_contain_text("no unit")
+    expect(page.locator("#exposure-said")).to_contain_text("no unit")
     page.fill("#exposure", "400ms")
     page.click("#capture")
     expect(page.locator("#captures strong")).to_have_text([LABEL])
     expect(page.locator("#captures")).to_contain_text("400 ms")
-    expect(page.locator("#captures [data-outcome]")).to_have_text(re.compile("sound|no fault"))
+    expect(page.locator("#captures [data-level]")).to_have_text("No fault was found.")
     expect(page.locator("#cube-title")).to_have_text(LABEL)
     expect(page.locator("#cube-simulated")).to_be_visible()
     expect(page.locator("#cube-quick")).to_be_visible()
@@ -62,22 +68,15 @@ def capture(page, expect):
 
 
 def plotted_heights(page, expect, count):
-    """Of the newest curve."""
+    """Of the first curve."""
     curves = page.locator("#plot .spectrum")
     expect(curves).to_have_count(count)
-    return [-float(point.split(",")[1]) for point in curves.last.get_attribute("points").split()]
+    return [-float(point.split(",")[1]) for point in curves.first.get_attribute("points").split()]
 
 
-def test_from_alignment_to_a_plotted_spectrum(tmp_path, monkeypatch):
-    assert CHROMIUM, "CI must install Chromium"
-    from playwright.sync_api import expect
-
-    faults, addresses = [], []
-    with (
-        small_rig((160, 160), scene="pinholes", lux=1000, real_time=True) as rig,
-        chromium_page() as page,
-    ):
-        page.on("pageerror", lambda error: faults.append(error))
+def test_from_alignment_to_a_plotted_spectrum(tmp_path, monkeypatch, page, expect):
+    addresses = []
+    with small_rig((160, 160), scene="pinholes", lux=1000, real_time=True) as rig:
         page.on("request", lambda request: addresses.append(request.url))
         with serve_rig(rig, tmp_path, exposure_s=0.2, method="guided") as server:
             page.goto(server.url)
@@ -85,8 +84,8 @@ def test_from_alignment_to_a_plotted_spectrum(tmp_path, monkeypatch):
             stop_a_move(page, expect, monkeypatch)
             rig.bench.show(scene="chart")
             capture(page, expect)
-            select(page, (0.37, 0.57), (0.47, 0.63))
             select(page, (0.42, 0.60))
+            select(page, (0.37, 0.57), (0.47, 0.63))
             red_patch = plotted_heights(page, expect, 2)
             assert len(red_patch) == 21
             assert red_patch.index(max(red_patch)) >= 14
@@ -94,7 +93,7 @@ def test_from_alignment_to_a_plotted_spectrum(tmp_path, monkeypatch):
             expect(page.locator("#wavelength")).to_have_text("620 nm")
             expect(page.locator("#scale .unit")).to_have_text("sensor signal")
             assert all(url.startswith(server.url.partition("#")[0]) for url in addresses)
-        expect(page.locator("#message")).to_contain_text("does not answer")
+        expect(page.locator("#page-said")).to_contain_text("does not answer")
 
         cube = rig.bench.true_cube(0.4)
         path = tmp_path / "true.ome.tiff"
@@ -109,14 +108,14 @@ def test_from_alignment_to_a_plotted_spectrum(tmp_path, monkeypatch):
             assert (x, y) == pytest.approx((0.42 * 160, 0.60 * 160), abs=1)
             expect(page.locator("#legend")).to_contain_text(f"{cube.bands[10, y, x]:.3g} ±")
             expect(page.locator("#stop")).to_be_hidden()
-    assert faults == []
 
 
 def test_a_name_that_is_taken_again_shows_the_new_pair(tmp_path, page, expect):
     def capture_and_plot():
         page.click("#capture")
-        expect(page.locator("#message")).to_contain_text("Saved scene_001.tiff")
+        expect(page.locator("#capture-said")).to_contain_text("Saved scene_001.tiff")
         expect(page.locator("#cube-quick")).to_be_visible()
+        expect(page.locator("#cube-cover")).to_be_hidden()
         if not page.locator("#legend li").count():
             select(page, (0.42, 0.60))
         expect(page.locator("#legend .value")).to_contain_text("±")
@@ -136,12 +135,14 @@ def test_a_name_that_is_taken_again_shows_the_new_pair(tmp_path, page, expect):
         expect(page.locator("#viewer")).to_be_hidden()
         page.fill("#exposure", "100ms")
         assert capture_and_plot() < first / 2
+        page.click("#tab-captures")
         expect(page.locator("#captures li:visible")).to_have_count(1)
         assert "deleted or replaced" in refusal(server, "cube", view={"version": 0})
 
 
 def test_areas_stay_where_they_were_chosen(tmp_path, page, expect):
     def show(scene, size):
+        page.click("#tab-captures")
         page.locator("#captures button", has_text=scene).click()
         expect(page.locator("#cube-notes")).to_contain_text(size)
         expect(page.locator("#cube-cover")).to_be_hidden()
@@ -177,7 +178,7 @@ def test_bands_and_cubes_are_labelled_as_the_commands_do(tmp_path, page, expect)
     with serve_cube(path) as server:
         page.goto(server.url)
         expect(page.locator("#cube-unfinished")).to_have_text("Unfinished: interrupted")
-        expect(page.locator("#cube-faults")).to_contain_text("light at 452.5, 460 nm")
+        expect(page.locator("#caution")).to_contain_text("light at 452.5, 460 nm")
         expect(page.locator("#plot .weak")).to_have_count(2)
         for band, label in {"0": "452.5 nm, weak", "2": "470 nm", "20": "647.5 nm"}.items():
             page.locator("#band").fill(band)
@@ -202,11 +203,9 @@ def test_an_old_frame_is_not_called_live(tmp_path, page, expect):
         expect(title).to_have_text("Live")
 
 
-def test_the_private_file_leads_the_browser_to_the_cube(tmp_path, monkeypatch):
-    from playwright.sync_api import expect
-
+def test_the_private_file_leads_the_browser_to_the_cube(tmp_path, monkeypatch, page, expect):
     write_cube(small_bench((16, 16)).true_cube(0.5), tmp_path / "a.ome.tiff", overwrite=False)
-    with serve_cube(tmp_path / "a.ome.tiff") as server, chromium_page() as page:
+    with serve_cube(tmp_path / "a.ome.tiff") as server:
         monkeypatch.setenv("HOME", str(tmp_path))
         monkeypatch.setattr("webbrowser.open", lambda file: page.goto(file, wait_until="commit"))
         with opened_in_browser(server.url):

@@ -23,6 +23,8 @@ from odis_rig.core.calibration import Response
 from odis_rig.core.errors import InputError
 from odis_rig.files.cube_file import read_cube, write_cube
 from odis_rig.files.pair_file import read_pair
+from odis_rig.live.album import recipe_of
+from odis_rig.live.messages import Message
 from odis_rig.live.serving import serve_cube, serve_rig
 from odis_rig.reconstruct.stated import Stated
 from tests.live.rigs import (
@@ -32,12 +34,14 @@ from tests.live.rigs import (
     post,
     reconstructed,
     refusal,
+    remedies,
     save_cube,
     save_pair,
     small_rig,
     upload,
     wait_until,
 )
+from tests.store.stored import store_truth
 
 JOG = "POST", "/api/jog", {"step_mm": 1}
 QUICK = {"version": 0}
@@ -100,21 +104,27 @@ def test_bad_input_is_named_and_changes_nothing(server, rig):
     for name, body, cause in [
         ("jog", {"step_mm": 99}, "soft limits"),
         ("jog", {"step_mm": "nan"}, "finite"),
+        ("move", {"position_mm": -1}, "soft limits"),
+        ("simulator", {"scene": "cube.tiff"}, "no simulated scene"),
+        ("calibrate", {"kind": "response", "answers": {"tile": "tile.csv"}}, "as in 0.99"),
+        ("calibrate", {"kind": "response", "answers": {"tile": "9"}}, "from 0.1 to 1.1"),
+        ("calibrate", {"kind": "conjugate", "answers": {"source": "lines"}}, "in nm"),
         ("jog", {}, "step_mm"),
         ("jog", "[" * 5000, "JSON"),
         ("plane", {"plane": "third"}, "conjugate"),
         ("exposure", {"exposure": "500"}, "no unit"),
         ("exposure", {"exposure": "2h"}, "camera's range"),
         ("capture", {"scene": " "}, "blank"),
-        ("capture", {"scene": "a", "average": 0}, "“Average”"),
-        ("capture", {"scene": "a", "planes": 99}, "“Planes”"),
-        ("capture", {"scene": "a", "band": "red"}, "“Light range”"),
+        ("capture", {"scene": "a", "average": 0}, "`average=`"),
+        ("capture", {"scene": "a", "planes": 99}, "`planes=`"),
+        ("capture", {"scene": "a", "band": "red"}, "`band_nm=`"),
         ("reconstruct", {"number": -1}, "no capture"),
     ]:
         status, answer = ask(server, "POST", f"/api/{name}", body)
         assert status in (400, 409)
-        assert cause in answer["error"]
-    assert "at most" in ask(server, *JOG[:2], **{"Content-Length": "99999999"})[1]["error"]
+        assert cause in answer["error"]["text"]
+    too_long = ask(server, *JOG[:2], **{"Content-Length": "99999999"})
+    assert "at most" in too_long[1]["error"]["text"]
     assert ask(server, "GET", "/api/state") == before
 
 
@@ -141,7 +151,8 @@ def test_a_capture_keeps_its_label_stays_in_its_folder_and_gets_cubes(server, ri
     path = tmp_path / "out" / listed["file"]
     pair = read_pair(path)
     assert listed["scene"] == pair.acquisition.scene == label
-    assert (listed["verdict"]["summary"], listed["simulated"]) == (pair.verdict.summary, True)
+    assert (listed["notes"], listed["simulated"]) == ("f/8", True)
+    assert listed["verdict"]["text"] == Message.of_verdict(pair.verdict).text
     assert post(server, "cube", view=QUICK)["simulated"]
     assert list(tmp_path.rglob("*.*")) == [path]
 
@@ -151,8 +162,9 @@ def test_a_capture_keeps_its_label_stays_in_its_folder_and_gets_cubes(server, ri
 
     (path.parent / "foreign.tif").write_text("not a pair")
     with serve_rig(rig, path.parent, exposure_s=0.5) as later:
-        created = read_cube(path.with_suffix(".cube.ome.tiff")).metadata.created.isoformat()
-        cubes = [{"version": 1, "file": f"{path.stem}.cube.ome.tiff", "created": created}]
+        made = read_cube(path.with_suffix(".cube.ome.tiff")).metadata
+        about = {"created": made.created.isoformat(), "recipe": recipe_of(made)}
+        cubes = [{"version": 1, "file": f"{path.stem}.cube.ome.tiff", **about}]
         assert captures(later) == [{**listed, "new": False, "cubes": cubes}]
         coloured = picture(ask(later, "GET", "/api/thumbnail?number=0")[1])[0]
         assert coloured.std(axis=2).max() > 10
@@ -162,10 +174,10 @@ def test_a_refused_pair_says_why_it_has_no_cube(server):
     ask(server, "POST", "/api/exposure", {"exposure": "30s"})
     ask(server, "POST", "/api/capture", {"scene": "burnt"})
     verdict = captures(server)[0]["verdict"]
-    assert verdict["outcome"] == "refused"
-    assert verdict["faults"][0] in refusal(server, "cube", view=QUICK)
-    reconstructed(server)
-    assert verdict["faults"][0] in captures(server)[0]["cube_fault"]
+    assert (verdict["level"], verdict["remedies"]) == ("bad", ["meter"])
+    assert verdict["details"] == refusal(server, "cube", view=QUICK)
+    fault = reconstructed(server)["cube_fault"]
+    assert (fault["text"], fault["remedies"]) == (verdict["details"], ["meter"])
 
 
 def test_the_viewer_has_no_rig(cube_file):
@@ -174,20 +186,22 @@ def test_the_viewer_has_no_rig(cube_file):
 
 
 def test_the_black_cards_are_judged_at_the_conjugate_plane(server, rig):
-    def forecast():
-        return frame(server, "cards=true")[1]["forecast"]
+    def cards():
+        return frame(server, "cards=true")[1]["cards"]
 
     rig.bench.show(scene="plain")
-    assert forecast()["blind_share"] > 0.9
-    assert [(card["side"], card["in_place"]) for card in forecast()["cards"]] == [
+    assert "too little detail" in refusal(server, "axis")
+    assert cards() is None
+    store_truth(rig.bench)
+    assert [(card["side"], card["in_place"]) for card in cards()["strips"]] == [
         ("left", False),
         ("right", False),
     ]
-    post(server, "cards", cards=True)
-    assert [card["in_place"] for card in forecast()["cards"]] == [True, True]
-    assert forecast()["blind_share"] < 0.1
+    post(server, "simulator", cards=True)
+    assert [card["in_place"] for card in cards()["strips"]] == [True, True]
+    assert cards()["message"]["level"] == "good"
     post(server, "plane", plane="defocused")
-    assert forecast() is None
+    assert cards() is None
 
 
 def test_a_sweep_stops_where_the_page_said_and_gets_a_preview(server, rig, tmp_path):
@@ -212,9 +226,9 @@ def test_a_stale_white_reference_has_its_ways_out_on_the_page(tmp_path):
         with serve_rig(rig, tmp_path, exposure_s=0.4) as server:
             undated = post(server, "cube", view=QUICK)
             assert undated["unit"] == "sensor signal"
-            assert "tick “Same light”" in " ".join(undated["verdict"]["faults"])
+            assert "same-light" in undated["cautions"][0]["remedies"]
             post(server, "marks", number=0, marks={"same_light": True})
-            assert refusal(server, "cube", view=QUICK).endswith("or tick “Sensor signal”.")
+            assert "sensor-signal" in remedies(server, "cube", view=QUICK)
             post(server, "marks", number=0, marks={"sensor_signal": True})
             assert post(server, "cube", view=QUICK)["unit"] == "sensor signal"
             post(server, "areas/add", text="70,30,20,20")
@@ -277,7 +291,9 @@ def test_the_page_is_not_advised_to_pass_an_option(server, rig, tmp_path):
     write_cube(rig.bench.true_cube(0.5), tmp_path / "out" / "s_001.cube.ome.tiff", overwrite=False)
     reconstructed(server)
     assert captures(server)[0]["cubes"] == []
-    assert captures(server)[0]["cube_fault"].endswith("is the cube of another capture. Move it.")
+    assert captures(server)[0]["cube_fault"]["text"].endswith(
+        "is the cube of another capture. Move it."
+    )
 
 
 def test_a_port_in_use_is_named(cube_file):

@@ -47,7 +47,7 @@ def server(cube, tmp_path):
 
 def spectra(server, **view):
     found = post(server, "spectra", view=view)
-    return list(found["areas"].values()), " ".join(found["notes"])
+    return list(found["areas"].values()), [*found["cautions"], *found["faults"].values()]
 
 
 def areas(server):
@@ -61,16 +61,17 @@ def load_shapes(server):
 def test_an_area_that_was_not_measured_has_values_only_when_asked(server, cube):
     for text in ("50,13,6,2", "3,2,4,4", "51,13,6,2"):
         post(server, "areas/add", text=text)
-    (measured, blind), notes = spectra(server)
+    (measured, blind), (unmeasured, outside) = spectra(server)
     assert measured["mean"] == pytest.approx(cube.bands[:, 13:15, 50:].mean(axis=(1, 2)), rel=1e-5)
     assert measured["expected_error"] == pytest.approx(cube.expected_error[13:15, 50:].mean())
     assert (blind["withheld"], blind["mean"]) == (True, [None] * 21)
-    for words in ("3,2,4,4 (0% measured)", "black cards", "“Show inferred", "not wholly inside"):
-        assert words in notes
-    (_, guessed), notes = spectra(server, inferred=True)
+    assert "3,2,4,4" in unmeasured["text"]
+    assert unmeasured["remedies"] == ["add-cards", "show-inferred"]
+    assert "51,13,6,2 is not wholly inside" in outside["text"]
+    (_, guessed), messages = spectra(server, inferred=True)
     assert guessed["mean"] == pytest.approx(cube.bands[:, 2:6, 3:7].mean(axis=(1, 2)), rel=1e-5)
     assert guessed["inferred"]
-    assert "Inferred" in notes
+    assert messages == [outside]
 
 
 def test_a_layer_s_colours_are_those_of_its_bar_and_blind_rows_are_hatched(server, cube):
@@ -126,23 +127,23 @@ def test_bad_areas_and_files_are_named_and_change_nothing(server, tmp_path):
     assert "not beside it" in refusal(server, "reconstruct", number=0)
 
 
-def test_a_spectrometer_s_file_is_asked_about_in_the_page_s_words(server, tmp_path):
+def test_a_spectrometer_s_file_is_asked_about_with_a_remedy(server, tmp_path):
     path = tmp_path / "lamp.csv"
     path.write_text("nm;a;b\n" + "".join(f"{nm};{nm},5;{900 - nm}\n" for nm in range(400, 700, 5)))
     post(server, "areas/add", text="20,20,4,4")
     post(server, "areas/overlay", key=0, file=upload("../lamp.csv", path.read_bytes()))
-    (plain,), notes = spectra(server)
+    (plain,), (fault,) = spectra(server)
     assert plain["comparison"] is None
-    assert notes.startswith("../lamp.csv, line 2")
-    assert "“Column”" in notes
+    assert fault["text"].startswith("../lamp.csv, line 2")
+    assert fault["remedies"] == ["choose-column"]
     post(server, "areas/overlay", key=0, column="b")
-    assert "“File holds”" in spectra(server)[1]
+    assert spectra(server)[1][0]["remedies"] == ["choose-quantity"]
     post(server, "areas/overlay", key=0, column="b", quantity="counts")
     chosen = {Rectangle(20, 20, 4, 4): odis_rig.read_reference(path, "counts", "b")}
     (expected,) = odis_rig.measure_spectra(read_cube(tmp_path / "leaf.cube.ome.tiff"), chosen).areas
     assert spectra(server)[0][0]["comparison"]["sam_deg"] == expected.comparison.sam_deg
     figure = post(server, "download/spectra", view={}, suffix="svg")
-    assert json.loads(figure.headers["X-Readings"]) == {"name": "leaf.spectra.svg"}
+    assert json.loads(figure.headers["X-Readings"]) == {"name": "leaf.spectra.svg", "notes": []}
     assert b"lamp.csv" in figure.body
 
 
