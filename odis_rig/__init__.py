@@ -55,7 +55,7 @@ _EXPORTS = {
     "reconstruct.pipeline": ("reconstruct_pair",),
     "reconstruct.stated": ("Stated",),
     "rig.calibration": ("Calibrator",),
-    "rig.capture": ("Saving", "capture_pair", "record"),
+    "rig.capture": ("Saving", "capture_pair", "choose_planes", "record"),
     "rig.characterisation": ("characterise_rig",),
     "rig.opening": ("Rig", "open_rig"),
     "simulation.options": ("SimulationOptions",),

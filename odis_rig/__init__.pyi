@@ -72,6 +72,7 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.rig.calibration import Calibrator as Calibrator
     from odis_rig.rig.capture import Saving as Saving
     from odis_rig.rig.capture import capture_pair as capture_pair
+    from odis_rig.rig.capture import choose_planes as choose_planes
     from odis_rig.rig.capture import record as record
     from odis_rig.rig.characterisation import characterise_rig as characterise_rig
     from odis_rig.rig.opening import Rig as Rig

@@ -161,7 +161,8 @@ def _default_folder(stem: str, resume: bool) -> Path:
 class Resumption:
     place: SeriesPlace
     exposure_s: float | None = None
-    """What the series has used so far."""
+    planes: int | None = None
+    """These two are what the series has used so far."""
 
 
 def _shown(value: object) -> str:
@@ -175,7 +176,9 @@ def resume_after(last_path: Path, plan: Plan, instrument: Instrument) -> Resumpt
         raise InputError(f"{last_path} is not part of a series. Choose another `output=`.")
     was, now = (one.model_dump(exclude=_MAY_CHANGE) for one in (taken.plan, plan))
     was["planes"] = count = 1 + len(taken.frames)
-    now["planes"] = plan.plane_count(instrument.profile.planes.count)
+    now["planes"] = (
+        count if plan.planes == "auto" else plan.plane_count(instrument.profile.planes.count)
+    )
     changes = [
         f"`{name}=` was {_shown(was[name])} and is now {_shown(value)}"
         for name, value in now.items()
@@ -198,4 +201,4 @@ def resume_after(last_path: Path, plan: Plan, instrument: Instrument) -> Resumpt
         elapsed_s=round(taken.series.elapsed_s + max(plan.interval_s or 0.0, cycle_s), 6),
         began=taken.series_began,
     )
-    return Resumption(place, taken.pan.exposures[0].exposure_s)
+    return Resumption(place, taken.pan.exposures[0].exposure_s, count)

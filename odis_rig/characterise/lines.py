@@ -13,7 +13,7 @@ from odis_rig.calibrate.geometry.field import SCALE, SHIFT, VARIANCE
 from odis_rig.calibrate.geometry.grid import GridFit
 from odis_rig.calibrate.geometry.openings import OFFSETS_PX, SMOOTHING_PX
 from odis_rig.calibrate.geometry.plausibility import line_misses
-from odis_rig.calibrate.geometry.refusals import OffPlaneError
+from odis_rig.calibrate.geometry.refusals import PrismFaultError
 from odis_rig.calibrate.geometry.sources import Source
 from odis_rig.calibrate.geometry.streak import (
     BLUR,
@@ -45,6 +45,8 @@ _STOPS = (
 )
 _SCAN_SHARE = 0.5
 _SAME_LINE_NM = 10
+_PIXEL_PX2 = 1 / 12
+"""A pixel's own variance. The fitted blur of a spot so coarsely sampled can be off by as much."""
 
 
 def measure_lines(session: Session, source: Source) -> Measured:
@@ -60,9 +62,10 @@ def measure_lines(session: Session, source: Source) -> Measured:
         session.advance(_SCAN_SHARE * share)
     try:
         grid, travel, *_ = fit_scan(source, Scan(plane_mm, stops, by_light))
-    except OffPlaneError:
+    except PrismFaultError:
         fault = (
-            "The lines do not meet in the PAN frame, so the conjugate plane has moved. Run "
+            "The lines do not meet in the PAN frame, or do not follow the stage. The prism has "
+            "moved or is loose, unless the grid moved. Tighten the prism's mount, and run "
             "`odis calibrate --from conjugate`."
         )
         return Measured(failures=[fault])
@@ -165,9 +168,10 @@ def _line_widths(grid: GridFit, lines_nm: Floats) -> list[Reading]:
     blurs = [BLUR, CHROMATIC_BLUR]
     variances_px2 = mean_px2.mean() - landings.model.blur_px2 + terms @ fit.parameters[blurs]
     errors_px2 = np.sqrt(((terms @ fit.covariance[np.ix_(blurs, blurs)]) * terms).sum(axis=1))
-    widths_nm = FWHM_PER_SIGMA * np.sqrt(variances_px2.clip(1 / 12))
+    widths_nm = FWHM_PER_SIGMA * np.sqrt(variances_px2.clip(_PIXEL_PX2))
     widths_nm /= abs(_px_per_nm(grid, lines_nm))
-    shares = np.hypot(SIGMAS * errors_px2, interval_of_mean(mean_px2)) / (2 * variances_px2)
+    shared_px2 = np.hypot(interval_of_mean(mean_px2), _PIXEL_PX2)
+    shares = np.hypot(SIGMAS * errors_px2, shared_px2) / (2 * variances_px2)
     step_px, step_error_px = grid.curve().step_px
     return _readings(
         widths_nm, widths_nm * np.hypot(shares, SIGMAS * step_error_px / step_px), lines_nm

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from rich.filesize import decimal
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from odis_rig.acquire.events import Event, Notice, PairSaved, Report, Started
-from odis_rig.cli.options import Json, Overwrite, PlaneCount
+from odis_rig.cli.options import Json, Overwrite
 from odis_rig.cli.output import note, show_result, stderr, warn
 from odis_rig.cli.simulation import RigChoice, SimTruth, with_rig_options
 from odis_rig.core.errors import InputError, OutputError
@@ -39,6 +39,13 @@ Reconstruct = Annotated[
     bool, typer.Option("--reconstruct", help="Also make each pair's cube, in the background.")
 ]
 MethodName = Annotated[Method, typer.Option(help="The method of --reconstruct.")]
+Planes = Annotated[
+    str | None,
+    typer.Option(
+        metavar="N|auto",
+        help="Sweep N planes, PAN among them. The default is a pair; auto chooses for the light.",
+    ),
+]
 Count = Annotated[int | None, _option("Series", "N", "Record N pairs or sweeps.")]
 Duration = Annotated[str | None, _option("Series", "TIME", "Record for this long, such as 8h.")]
 Interval = Annotated[str | None, _option("Series", "TIME", "Start a pair this often.")]
@@ -73,7 +80,7 @@ def capture(
     reconstruct: Reconstruct = False,
     method: MethodName = Method.pdaun,
     as_json: Json = False,
-    planes: PlaneCount = None,
+    planes: Planes = None,
     count: Count = None,
     duration: Duration = None,
     interval: Interval = None,
@@ -108,7 +115,7 @@ def capture(
         average=average,
         brackets=brackets,
         travel_mm=None if travel is None else parse_length_mm(travel),
-        planes=planes,
+        planes=_plane_count(planes),
         band_nm=None if band is None else parse_band_nm(band),
         mains_hz=mains,  # type: ignore[arg-type]  # the plan refuses other values
         notes=notes,
@@ -125,6 +132,19 @@ def capture(
         _show_forecast(choice, plan, saving, as_json)
     else:
         _record(choice, plan, saving, sim_truth, as_json)
+
+
+def _plane_count(text: str | None) -> int | Literal["auto"] | None:
+    if text is None:
+        return None
+    if text.strip().lower() == "auto":
+        return "auto"
+    try:
+        return int(text)
+    except ValueError:
+        raise typer.BadParameter(
+            f"{text!r} is neither a whole number nor auto.", param_hint="--planes"
+        ) from None
 
 
 def _record(
@@ -176,6 +196,7 @@ def _record(
         "verdicts": recording.outcomes,
         "cubes": recording.cubes,
         "exposure_s": recording.exposure_s,
+        "planes": len(recording.planes.stops),
         "positions_mm": [stop.position_mm for stop in recording.planes.stops],
         "simulated": simulated,
     }
@@ -234,6 +255,8 @@ def _show_forecast(choice: RigChoice, plan: "Plan", saving: "Saving", as_json: b
     ) as rig:
         ahead = dry_run(rig, plan, saving)
     ahead.refuse_full_disk()
+    if plan.planes == "auto":
+        note("This forecast is for the most planes that auto may choose.")
     exposures = ", plus the exposures that auto chooses" if plan.exposure_s == "auto" else ""
     text = (
         f"{ahead.noun.title()}s: {ahead.pair_count}, into {ahead.folder.resolve()}\n"

@@ -29,8 +29,11 @@ class Plan(Options):
     """The number of exposure times, each BRACKET_RATIO times shorter than the one before."""
     travel_mm: float | None = None
     """None for the profile's."""
-    planes: PlaneCount | None = None
-    """The number of frames, PAN among them: over 2 for a sweep. None for the profile's."""
+    planes: PlaneCount | Literal["auto"] | None = None
+    """The number of frames, PAN among them: over 2 for a sweep. None for the profile's.
+
+    "auto" chooses for the light. A capture's file then holds the number that was chosen.
+    """
     band_nm: Annotated[tuple[float, float], AfterValidator(checked_band_nm)] | None = None
     """The range that a further filter or the source limits the light to."""
     mains_hz: Literal[50, 60] | None = None
@@ -49,7 +52,11 @@ class Plan(Options):
         return int(BRACKET_RATIO ** (self.brackets - 1))
 
     def plane_count(self, of_profile: int | None) -> int:
-        return self.planes or of_profile or PAIR_PLANES
+        """Planes that are yet to be chosen count as a pair, on which the light is metered."""
+        return PAIR_PLANES if self.planes == "auto" else self.planes or of_profile or PAIR_PLANES
+
+    def with_planes(self, count: int) -> "Plan":
+        return self.model_copy(update={"planes": count})
 
     def includes(self, number: int, elapsed_s: float) -> bool:
         """Whether the pair of this number, from 1, is wanted if it starts at this time."""

@@ -13,13 +13,14 @@ from odis_rig.acquire.events import Log, Notice, PairSaved, Report, Started, ign
 from odis_rig.acquire.exposure import exposure_times_s
 from odis_rig.acquire.forecast import Forecast, forecast
 from odis_rig.acquire.placement import backlash_note, calibration_for, planes_of, where_planes_lie
+from odis_rig.acquire.plane_choice import PlaneChoice, choice_for_light, most_planes
 from odis_rig.acquire.planes import Planes
 from odis_rig.acquire.sequencer import FIRST_PLACE, Sequencer
 from odis_rig.acquire.station import Station, StoppedError
 from odis_rig.core.errors import InputError, OdisError
 from odis_rig.core.method import Solver
 from odis_rig.core.pair import Pair
-from odis_rig.core.plan import Plan
+from odis_rig.core.plan import PAIR_PLANES, Plan
 from odis_rig.core.units import format_duration
 from odis_rig.core.values import check_fields, check_kind
 from odis_rig.core.verdict import Outcome
@@ -74,11 +75,43 @@ def capture_pair(
     if plan.is_series:
         raise InputError("This plan is a series, which `record` captures.")
     pairs: list[Pair] = []
-    planes = planes_of(plan, rig.instrument)
-    sequencer = Sequencer(_station(rig, plan, planes, report, (stop or Flag()).is_set), plan)
+    plan, exposure_s = _settled(rig, plan, Resumption(FIRST_PLACE), report, stop)
+    station = _station(rig, plan, planes_of(plan, rig.instrument), report, (stop or Flag()).is_set)
+    sequencer = Sequencer(station, plan, exposure_s=exposure_s)
     sequencer.run(pairs.append)
     pair = sequencer.at_its_temperature(pairs[0])
     return replace(pair, verdict=judge(pair))
+
+
+def choose_planes(
+    rig: Rig, plan: Plan, *, report: Report = ignore, stop: Flag | None = None
+) -> PlaneChoice:
+    """Choose the number of planes for the light in front of the lens.
+
+    This is what `Plan(planes="auto")` does. The prism moves to the conjugate plane, and the camera
+    takes three frames there, after those that an automatic exposure needs.
+
+    Parameters
+    ----------
+    rig
+        An open rig.
+    plan
+        Gives the exposure and the travel. Its own `planes` are ignored.
+    report
+        Is told of the chosen exposure, and of frames that had to be taken again.
+    stop
+        Set this event to end the work with StoppedError.
+
+    Returns
+    -------
+    PlaneChoice
+        Its `count` is 5 in bright light and 3 in dim light, or fewer where the rig cannot take
+        them. Its `reason` says why, and its `exposure_s` is each frame's.
+    """
+    check_kind("plan", plan, Plan)
+    pair = plan.with_planes(PAIR_PLANES)
+    station = _station(rig, pair, planes_of(pair, rig.instrument), report, (stop or Flag()).is_set)
+    return choice_for_light(station, plan, Sequencer(station, pair).exposures_s[0])
 
 
 def record(
@@ -118,12 +151,13 @@ def record(
         if worker:
             worker.put(path)
 
-    planes = planes_of(plan, rig.instrument)
-    if plan.exposure_s == "auto":  # metering moves the stage
+    if "auto" in (plan.exposure_s, plan.planes):  # metering moves the stage
         dry_run(rig, plan, saving).refuse_full_disk()
+    plan, exposure_s = _settled(rig, plan, start, log, stop)
+    planes = planes_of(plan, rig.instrument)
     saver = Background(save, backlog=max(_BACKLOG_PLANES // len(planes.stops), 1))
     station = _station(rig, plan, planes, log, lambda: stop.is_set() or saver.failure is not None)
-    sequencer = Sequencer(station, plan, exposure_s=start.exposure_s)
+    sequencer = Sequencer(station, plan, exposure_s=exposure_s)
     ahead = _forecast(rig, plan, saving, destination, start, sequencer.exposures_s[0])
     ahead.refuse_full_disk()
     if plan.interval_s and plan.interval_s < ahead.cycle_s:
@@ -148,16 +182,32 @@ def record(
 def dry_run(rig: Rig, plan: Plan, saving: Saving | None = None) -> Forecast:
     """Check a plan and foresee its cost, with no move, frame or file.
 
-    An automatic exposure is taken to be the shortest, so the time is a lower bound.
+    An automatic exposure is taken to be the shortest, so the time is a lower bound. Automatic
+    planes are taken to be the most that can be chosen.
     """
     saving = saving or Saving()
     destination, start = _starting_point(rig, plan, saving)
+    if plan.planes == "auto":
+        plan = plan.with_planes(start.planes or most_planes(plan, rig.instrument)[0])
     if plan.exposure_s != "auto":
         exposure_s = plan.exposure_s
     else:
         shortest_s = rig.instrument.camera.exposure_range_s()[0]
         exposure_s = start.exposure_s or shortest_s * plan.bracket_span
     return _forecast(rig, plan, saving, destination, start, exposure_s)
+
+
+def _settled(
+    rig: Rig, plan: Plan, start: Resumption, report: Report, stop: Flag | None
+) -> tuple[Plan, float | None]:
+    """The plan with its number of planes, and the exposure where that is already known."""
+    if plan.planes != "auto":
+        return plan, start.exposure_s
+    if start.planes:
+        return plan.with_planes(start.planes), start.exposure_s
+    choice = choose_planes(rig, plan, report=report, stop=stop)
+    report(Notice(choice.reason))
+    return plan.with_planes(choice.count), choice.exposure_s
 
 
 def _station(

@@ -218,3 +218,12 @@ def test_a_series_outlives_the_reader_of_its_messages(profile, tmp_path):
         process.stderr.close()
         assert process.wait(120) == 0
     assert len(list(tmp_path.glob("*.tiff"))) == 3
+
+
+def test_automatic_planes_say_why(capture):
+    run = capture("--planes", "auto", "--sim-lux", 9, "--json")
+    assert run.json["planes"] == 3
+    assert "Chose 3 planes. At 500 ms" in run.err
+    run = capture("--planes", "2.5")
+    assert (run.code, run.out) == (2, "")
+    assert "neither a whole number nor auto" in run.err

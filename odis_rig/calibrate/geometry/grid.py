@@ -8,7 +8,13 @@ import numpy as np
 from odis_rig.calibrate.geometry.curve import Curve
 from odis_rig.calibrate.geometry.field import SCALE, VARIANCE, Landings, StreakModel, follow
 from odis_rig.calibrate.geometry.openings import OFFSETS_PX, Openings, crowded, find_openings
-from odis_rig.calibrate.geometry.refusals import ROOMY_PX, check_pan_is_sharp, diagnosis, explains
+from odis_rig.calibrate.geometry.refusals import (
+    ROOMY_PX,
+    PrismFaultError,
+    check_pan_is_sharp,
+    diagnosis,
+    explains,
+)
 from odis_rig.calibrate.geometry.sources import Light, Source
 from odis_rig.calibrate.geometry.streak import (
     BLUR,
@@ -63,8 +69,8 @@ class GridFit:
         return float(found.model.parameters[STEP] * now / then)
 
 
-def out_of_proportion() -> CalibrationError:
-    return CalibrationError(
+def out_of_proportion() -> PrismFaultError:
+    return PrismFaultError(
         "The lines do not spread in proportion to the travel. Check that the prism is fixed "
         "to the stage, that the target and the lamp stay as they are, and that the spots are "
         "about 100 px apart. If the rig was rebuilt, run `odis calibrate conjugate`."

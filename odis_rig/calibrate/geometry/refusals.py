@@ -31,8 +31,8 @@ _SMEARED = (
 )
 
 
-class OffPlaneError(CalibrationError):
-    """The grid and its lines are there, but the PAN frame was not taken at the conjugate plane."""
+class PrismFaultError(CalibrationError):
+    """The grid and its lines are there, but the prism was not where the stage says."""
 
 
 def explains(fit: StreakFit, source: Source) -> bool:
@@ -68,7 +68,7 @@ def explains(fit: StreakFit, source: Source) -> bool:
 def check_pan_is_sharp(blur_px2: float, openings: Openings, pan: Floats) -> None:
     """A smeared PAN spot is longer than it is wide, and blurs more than any one line does."""
     if blur_px2 < -0.2 and not openings.are_slits and _elongation_px2(openings, pan) > _SMEARED_PX2:
-        raise OffPlaneError(_SMEARED)
+        raise PrismFaultError(_SMEARED)
 
 
 def diagnosis(
@@ -92,7 +92,7 @@ def diagnosis(
     if gap_px < ROOMY_PX:
         return crowded(gap_px)
     if not openings.are_slits and _elongation_px2(openings, pan) > _SMEARED_PX2:
-        return OffPlaneError(_SMEARED)
+        return PrismFaultError(_SMEARED)
     advice = (
         "A white LED or tungsten lamp has no lines, and mercury alone has too few. Check the "
         "lamp, shut out other light, or describe the source with `lines=` or `spectrum=`."

@@ -11,11 +11,11 @@ from odis_rig.calibrate.findings import Panel, Trace
 from odis_rig.calibrate.geometry.field import Landings
 from odis_rig.calibrate.geometry.grid import GridFit, fit_grid
 from odis_rig.calibrate.geometry.openings import cleaned
+from odis_rig.calibrate.geometry.refusals import PrismFaultError
 from odis_rig.calibrate.geometry.sources import Source
 from odis_rig.calibrate.geometry.streak import STEP
 from odis_rig.calibrate.recorder import Recorder, Request
 from odis_rig.core.calibration_record import Estimate
-from odis_rig.core.errors import CalibrationError
 from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats, Pixels
 
@@ -141,7 +141,7 @@ def fit_travel(stops: Sequence[Stop], steps_px: Floats) -> TravelFit:
     fit = regress([1.0, steps_px, returning], positions_mm)
     scatter_mm = float(np.sqrt(np.mean(fit.residuals**2)))
     if scatter_mm > _MAX_SCATTER_MM:
-        raise CalibrationError(
+        raise PrismFaultError(
             f"The lines' spread strays from a straight line by {scatter_mm * 1e3:.0f} µm of "
             "travel. Check that the prism is fixed to the stage, and that the profile's "
             "approach_mm exceeds the backlash and its settle_s the vibration."
