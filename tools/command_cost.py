@@ -186,11 +186,12 @@ def page_steps(rig: odis.Rig, area: odis.Rectangle) -> Iterator[Step]:
             yield Step(f"page: {name}", None, partial(ask, server, route, **body))
 
 
-def ask(server: LiveServer, route: str, **body: object) -> bytes:
+def ask(server: LiveServer, route: str, method: str | None = None, **body: object) -> bytes:
     request = Request(
         "http://{}:{}/api/{}".format(*server.server_address, route),
         json.dumps(body).encode() if body else None,
         {"Authorization": f"Bearer {server.token}"},
+        method=method,
     )
     with build_opener(ProxyHandler({})).open(request) as response:
         return response.read()

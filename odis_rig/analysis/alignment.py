@@ -15,6 +15,7 @@ _FINE_PX, _COARSE_PX, _STREAK_PX = 1.0, 4.0, 20.0
 """Gaussian scales at which the gradient's energy is compared."""
 _LAYOUT_PX = 1.2
 """The smear that a target's layout alone may feign at the widest scale."""
+_CLEARLY_LESS = 0.8
 _TAPERED_SHARE = 0.15
 _NOISE_FROM_CYCLES_PER_PX = 0.35
 _LEAST_SIGNAL_TO_NOISE = 12.0
@@ -59,14 +60,8 @@ def meters(pixels: Pixels, axis: Axis = "columns") -> Meters | None:
     """
     if min(pixels.shape) < _SMALLEST_SIDE_PX:
         return None
-    power = _power_spectrum(pixels.T if axis == "rows" else pixels)
-    fine_across, fine_along = (
-        abs(np.fft.fftfreq(side)) > _NOISE_FROM_CYCLES_PER_PX for side in power.shape
-    )
-    # Noise and hot pixels are white, and the optics pass almost nothing into the corners.
-    noise = float(power[np.ix_(fine_across, fine_along)].mean())
-    across, along = power.mean(axis=1) - noise, power.mean(axis=0) - noise
-    least = _LEAST_SIGNAL_TO_NOISE * noise / np.sqrt(power.size)
+    across, along, noise = _spectra(pixels.T if axis == "rows" else pixels)
+    least = _LEAST_SIGNAL_TO_NOISE * noise / np.sqrt(pixels.size)
     for spectrum in (across, along):
         for scale_px in (_FINE_PX, _COARSE_PX, _STREAK_PX):
             white = np.ones_like(spectrum)
@@ -81,12 +76,26 @@ def meters(pixels: Pixels, axis: Axis = "columns") -> Meters | None:
 
 def dispersion_axis(pan: Pixels, dispersed: Pixels) -> Axis | None:
     """The axis along which the prism smears the frame. None where the two do not show it."""
-    if not ((sharp := meters(pan)) and (smeared := meters(dispersed))):
+    if meters(pan) is None:
         return None
-    growth_px = smeared.residual_dispersion_px - sharp.residual_dispersion_px
-    if abs(growth_px) < _LAYOUT_PX:
+    down, right = (
+        _edge_energy(smeared, _FINE_PX) / _edge_energy(sharp, _FINE_PX)
+        for smeared, sharp in zip(_spectra(dispersed)[:2], _spectra(pan)[:2], strict=True)
+    )
+    if min(down, right) > _CLEARLY_LESS * max(down, right):
         return None
-    return "columns" if growth_px > 0 else "rows"
+    return "columns" if right < down else "rows"
+
+
+def _spectra(pixels: Pixels) -> tuple[Floats, Floats, float]:
+    """The power above the noise, down the frame and to the right; and the noise's power."""
+    power = _power_spectrum(pixels)
+    fine_down, fine_right = (
+        abs(np.fft.fftfreq(side)) > _NOISE_FROM_CYCLES_PER_PX for side in power.shape
+    )
+    # Noise and hot pixels are white, and the optics pass almost nothing into the corners.
+    noise = float(power[np.ix_(fine_down, fine_right)].mean())
+    return power.mean(axis=1) - noise, power.mean(axis=0) - noise, noise
 
 
 def _power_spectrum(pixels: Pixels) -> Floats:

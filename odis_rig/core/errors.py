@@ -30,6 +30,7 @@ class Remedy(str, Enum):
     CHOOSE_COLUMN = "choose-column"
     CHOOSE_QUANTITY = "choose-quantity"
     SAVE_CUBE = "save-cube"
+    SAVE_SERIES = "save-series"
 
 
 class OdisError(Exception):
@@ -41,7 +42,7 @@ class OdisError(Exception):
 
     def __init__(self, cause: str = "", *, advice: str = "", remedies: Iterable[Remedy] = ()):
         super().__init__(f"{cause} {advice}" if advice else cause)
-        self.cause, self.remedies = cause, tuple(remedies)
+        self.cause, self.advice, self.remedies = cause, advice, tuple(remedies)
 
 
 class InputError(OdisError):

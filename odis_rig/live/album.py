@@ -3,8 +3,8 @@
 import hashlib
 import os
 import re
-from collections import deque
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -37,6 +37,9 @@ from odis_rig.rig.cube_worker import CubeWorker
 CAPTURES_AT_ONCE = 20
 REMADE = "remade"
 """The folder of further cubes. Beside the first, a series would count their capture twice."""
+_REMADE_NAME = re.compile(rf"(.*)\.([0-9]+){re.escape(CUBE_SUFFIX)}")
+Versions = dict[int, tuple[Path, CubeMetadata]]
+"""A capture's whole cubes, by version: 1 is the first."""
 
 
 @dataclass(eq=False)
@@ -86,14 +89,14 @@ class Capture:
         return _home(self.first_cube) / REMADE / f"{self.stem}.{number}{CUBE_SUFFIX}"
 
     @property
-    def cubes(self) -> dict[int, tuple[Path, CubeMetadata]]:
-        """The whole ones of this capture, by version: 1 is the first."""
-        pattern = re.compile(rf"{re.escape(self.stem)}\.([0-9]+){re.escape(CUBE_SUFFIX)}")
-        names = []
-        with suppress(OSError):
-            names = [entry.name for entry in self.remade_path(2).parent.iterdir()]
-        numbers = sorted(int(found[1]) for found in map(pattern.fullmatch, names) if found)
-        paths = {1: self.first_cube} | {one: self.remade_path(one) for one in numbers if one > 1}
+    def cubes(self) -> Versions:
+        return versions_of([self])[0]
+
+    def whole_cubes(self, numbers: Iterable[int]) -> Versions:
+        """Those of this capture, among its first cube and the remade ones of these numbers."""
+        paths = {1: self.first_cube} | {
+            one: self.remade_path(one) for one in sorted(numbers) if one > 1
+        }
         return {
             version: (path, made)
             for version, path in paths.items()
@@ -101,6 +104,21 @@ class Capture:
             and (made := _record(CUBE_FORMAT, path))
             and made.acquisition == self.acquisition
         }
+
+
+def versions_of(captures: Sequence[Capture]) -> list[Versions]:
+    """Each folder of remade cubes is read only once, however long the series."""
+    numbers: dict[tuple[Path, str], list[int]] = defaultdict(list)
+    folders = [one.remade_path(2).parent for one in captures]
+    for folder in set(folders):
+        with suppress(OSError):
+            for entry in folder.iterdir():
+                if found := _REMADE_NAME.fullmatch(entry.name):
+                    numbers[folder, found[1]].append(int(found[2]))
+    return [
+        one.whole_cubes(numbers[folder, one.stem])
+        for one, folder in zip(captures, folders, strict=True)
+    ]
 
 
 def recipe_of(made: CubeMetadata) -> str:

@@ -11,7 +11,7 @@ from odis_rig.files.cube_file import has_picture
 from odis_rig.files.names import picture_path
 from odis_rig.files.tiff_pages import read_planes, tiff_pages
 from odis_rig.live import pictures
-from odis_rig.live.album import REMADE, Capture, recipe_of
+from odis_rig.live.album import REMADE, Capture, Versions, recipe_of, versions_of
 from odis_rig.live.messages import Message
 from odis_rig.live.server import Picture, Routes
 from odis_rig.live.viewer import Viewer
@@ -30,8 +30,8 @@ def album_routes(viewer: Viewer) -> Routes:
         with tiff_pages(capture.path) as pages:
             return Picture(pictures.frame_thumbnail_png(read_planes(pages[0])[0]))
 
-    def reconstruct(number: int, seen: int | None = None) -> None:
-        """For the capture's whole series. With no marks, only what has no cube yet gets one."""
+    def reconstruct(number: int, series: bool = False, seen: int | None = None) -> None:
+        """Marks hold for the whole series. With none, only what has no cube yet gets one."""
         selection.refuse_unless_seen(seen)
         capture = album.capture(number)
         stated = selection.stated(capture.marks)
@@ -42,7 +42,11 @@ def album_routes(viewer: Viewer) -> Routes:
             or stated.sensor_signal
             or stated.same_light
         )
-        wanted = [one for one in album.series_of(capture) if is_marked or not one.cubes]
+        members = album.series_of(capture) if series or is_marked else [capture]
+        has_cubes = map(bool, versions_of(members))
+        wanted = [
+            one for one, done in zip(members, has_cubes, strict=True) if is_marked or not done
+        ]
         if not wanted:
             raise InputError(
                 f"{capture.stem} has its cube. For another, first mark an area as the white "
@@ -64,16 +68,21 @@ def album_routes(viewer: Viewer) -> Routes:
 
 
 def album_values(viewer: Viewer) -> dict[str, object]:
-    captures = [*map(_capture_values, viewer.album.captures)]
+    listed = [*viewer.album.captures]
+    # Read before the cubes, as they are the last to change.
+    attempts = [one.attempts for one in listed]
+    captures = [
+        {"attempts": count, **_capture_values(one, cubes)}
+        for one, count, cubes in zip(listed, attempts, versions_of(listed), strict=True)
+    ]
     return {**viewer.pulse(), "captures": captures, "has_older": bool(viewer.album.older)}
 
 
-def _capture_values(capture: Capture) -> dict[str, object]:
+def _capture_values(capture: Capture, cubes: Versions) -> dict[str, object]:
     def file(path: Path) -> str:
         return path.name if path.parent == capture.path.parent else f"{REMADE}/{path.name}"
 
     values: dict[str, object] = {
-        "attempts": capture.attempts,  # read first, as it is the last to change
         "file": capture.path.name,
         "verdict": Message.of_verdict(capture.verdict),
         "gone": capture.is_gone,
@@ -89,7 +98,7 @@ def _capture_values(capture: Capture) -> dict[str, object]:
                 "created": made.created.isoformat(),
                 "recipe": recipe_of(made),
             }
-            for version, (path, made) in capture.cubes.items()
+            for version, (path, made) in cubes.items()
         ],
         "saved": capture.saved and file(capture.saved),
         "cube_fault": capture.cube_fault,

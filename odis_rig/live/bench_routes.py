@@ -14,6 +14,7 @@ from odis_rig.live.album import Album
 from odis_rig.live.pictures import frame_png
 from odis_rig.live.readings import cards_of, levels_of, meters_of
 from odis_rig.live.server import Picture, Routes
+from odis_rig.rig.capture import choose_planes
 from odis_rig.rig.hand_control import HandControl
 from odis_rig.simulation.options import SCENE_NAMES
 
@@ -37,6 +38,7 @@ class BenchRoutes:
             "POST /api/exposure": self.set_exposure,
             "POST /api/exposure/scale": self.scale_exposure,
             "GET /api/planes": self.planes,
+            "POST /api/planes/choose": self.choose_planes,
             "POST /api/simulator": self.set_up_simulator,
             "POST /api/capture": self.capture,
             "POST /api/jog": control.jog,
@@ -146,6 +148,11 @@ class BenchRoutes:
             "positions_mm": [stop.position_mm for stop in placed.stops],
             "where": where_planes_lie(placed, plan, instrument),
         }
+
+    def choose_planes(self) -> dict[str, object]:
+        control = self._control
+        plan = Plan(scene="preview", exposure_s=control.exposure_s)
+        return asdict(control.run("Choosing the planes", lambda: choose_planes(control.rig, plan)))
 
     def capture(
         self,

@@ -11,11 +11,12 @@ from odis_rig.calibrate.keeping import Calibrated
 from odis_rig.calibrate.marks import remedies_of
 from odis_rig.calibrate.recorder import Request
 from odis_rig.core.calibration_record import KINDS, Kind
-from odis_rig.core.errors import InputError
+from odis_rig.core.errors import InputError, OdisError
 from odis_rig.core.method import Solver
 from odis_rig.files.inputs import open_input
 from odis_rig.live.answers import Answers
 from odis_rig.live.datasheets import Datasheets
+from odis_rig.live.messages import Message
 from odis_rig.live.server import Picture, Routes
 from odis_rig.rig.calibration import Calibrator
 from odis_rig.rig.characterisation import characterise_rig
@@ -47,6 +48,8 @@ class Guide:
         self._sheets = Datasheets(folder, control.rig.instrument.camera.info)
         self._calibrator = Calibrator(control.rig, announce=self._wait_for_user)
         self._running: str | None = None
+        self._fault: dict[str, object] | None = None
+        """Why the last step gave nothing. It is kept here, so that it outlasts a reload."""
         self._prompt: _Prompt | None = None
         self._prompt_numbers = count(1)
 
@@ -76,6 +79,7 @@ class Guide:
             },
             "datasheet": self._sheets.state(one.name for one in in_force.values()),
             "running": self._running,
+            "fault": self._fault,
             "prompt": prompt
             and {
                 "number": prompt.number,
@@ -145,10 +149,13 @@ class Guide:
 
     def _run(self, step: str, activity: str, job: Callable[[], object], frames: int | None) -> None:
         def named_job() -> None:
-            self._running = step
+            self._running, self._fault = step, None
             try:
                 job()
                 Positioner(control.rig.instrument, control.planes).go_to("conjugate")
+            except OdisError as error:
+                self._fault = {"step": step, "message": Message.of_error(error)}
+                raise
             finally:
                 self._running = self._prompt = None
 

@@ -12,7 +12,7 @@ from odis_rig.core.areas import Area
 from odis_rig.core.errors import InputError, Remedy
 from odis_rig.core.values import Floats
 from odis_rig.files.references import Reference
-from odis_rig.live.album import recipe_of
+from odis_rig.live.album import recipe_of, versions_of
 from odis_rig.live.download_routes import Suffix, saved_cube
 from odis_rig.live.messages import Message
 from odis_rig.live.open_cube import Recent
@@ -85,8 +85,8 @@ class SeriesRoutes:
         if len(members) < 2:
             raise InputError("This cube is not part of a series. Open a folder of cubes.")
         cubes, unlike = {}, 0
-        for capture in members:
-            if saved := [*capture.cubes.values()]:
+        for capture, versions in zip(members, versions_of(members), strict=True):
+            if saved := [*versions.values()]:
                 alike = [one for one in saved if recipe_of(one[1]) == recipe]
                 unlike += not alike
                 cubes[(alike or saved)[-1][0]] = album.captures.index(capture)
@@ -94,7 +94,7 @@ class SeriesRoutes:
             f"of {len(members)} cubes had other marks than the cube on view.": unlike,
             f"of {len(members)} captures had no cube to include.": len(members) - len(cubes),
         }
-        notes = [Message(f"{n} {text}", (Remedy.SAVE_CUBE,)) for text, n in faults.items() if n]
+        notes = [Message(f"{n} {text}", (Remedy.SAVE_SERIES,)) for text, n in faults.items() if n]
         return cubes, notes
 
 

@@ -39,7 +39,6 @@ class ViewerRoutes:
         if bands.weak.any():
             weak_nm = ", ".join(f"{nm:g}" for nm in bands.wavelengths_nm[bands.weak])
             cautions.append(Message(f"There is too little light at {weak_nm} nm."))
-        cautions += [Message(note, level="note") for note in given_notes(bands)]
         return {
             "width": columns,
             "height": rows,
@@ -60,6 +59,7 @@ class ViewerRoutes:
             "dispersion_towards": bands.labels.get("dispersion_towards"),
             "resolution": bands.labels.get("resolution"),
             "cautions": cautions,
+            "given": " ".join(given_notes(bands)),
         }
 
     def layer(self, view: View) -> Picture:

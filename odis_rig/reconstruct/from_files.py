@@ -317,7 +317,8 @@ def _naming(names: Sequence[str]) -> Iterator[None]:
     except (UnsoundPairError, CalibrationError, InputError) as error:
         others = f"{len(names) - 1} dispersed frames"
         named = " and ".join(names if len(names) < 3 else (names[0], others))
-        raise type(error)(f"No cube from {named}. {error}") from error
+        cause = f"No cube from {named}. {error.cause}"
+        raise type(error)(cause, advice=error.advice, remedies=error.remedies) from error
 
 
 @all_or_nothing

@@ -41,8 +41,11 @@ def test_wells_that_fill_below_the_converter_s_top_count_as_clipped(tmp_path, pa
         clipped = page.locator("#clipped")
         expect(clipped).to_have_text("none")
         enter(page, "#exposure", "2s")
-        expect(clipped).to_have_text(re.compile(r"^\d\d\.\d\d%"))
-        assert rig.instrument.camera.expose(2).pixels.max() < rig.instrument.camera.settings.max_dn
+        expect(clipped).to_have_text(NUMBER)
+        pixels, clip_dn = rig.bench.frame(0, 2), rig.bench.true_calibration(2).values.clip_level_dn
+        assert pixels.max() < rig.instrument.camera.settings.max_dn
+        share = float(clipped.inner_text().removesuffix("%")) / 100
+        assert share == pytest.approx((pixels >= clip_dn).mean(), rel=0.2)
         page.select_option("#simulated-scene", "flat")
         expect(clipped).to_have_text("unknown")
 
@@ -103,6 +106,9 @@ def test_esc_closes_a_menu_or_a_polygon_and_spares_the_sweep(tmp_path, page, exp
         enter(page, "#planes", "2.5")
         expect(page.locator("#capture-said")).to_have_text("Planes should be a whole number.")
         page.fill("#notes", "f/8, <b>halogen</b>")
+        page.click("#auto-planes")
+        expect(page.locator("#capture-said")).to_contain_text("Chose 5 planes. At 300 ms")
+        expect(page.locator("#planes")).to_have_value("5")
         enter(page, "#planes", "3")
         expect(page.locator("#cube-quick")).to_be_visible()
         expect(page.locator("#cube-cover")).to_be_hidden()
@@ -150,7 +156,11 @@ def test_the_picture_fills_most_of_the_screen_and_no_text_is_small(tmp_path, pag
         assert page.evaluate(smallest_px) == 13
 
 
-def test_live_colour_follows_the_scene_until_stop_or_a_closed_page(tmp_path, open_page, expect):
+def test_live_colour_follows_the_scene_until_stop_or_a_closed_page(
+    tmp_path, page, expect, monkeypatch
+):
+    monkeypatch.setattr("odis_rig.live.live_colour.PATIENCE_S", 600)
+
     def start():
         page.click("#live-colour")
         expect(page.locator("#cube-quick")).to_have_text("Live preview, not saved")
@@ -159,7 +169,6 @@ def test_live_colour_follows_the_scene_until_stop_or_a_closed_page(tmp_path, ope
         return float(page.inner_text("#legend .value").split()[0])
 
     with small_rig((96, 96), scene="chart") as rig, serving(rig, tmp_path) as server:
-        page = open_page()
         page.goto(server.url)
         start()
         add_areas(page, "38,55,4,4")

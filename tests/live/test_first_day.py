@@ -42,11 +42,17 @@ def test_the_page_alone_gives_the_chart_s_reflectance(tmp_path, page, expect, ri
         expect(page.locator("#sheet-simulated")).to_be_visible()
         assert "not measured" not in page.inner_text("#sheet-rows")
 
-        page.click("#step-next")
+        page.reload()
+        expect(page.locator("#open-datasheet")).to_contain_text("Good")
+        expect(page.locator("#step-cards-said")).to_contain_text("Add black card")
+        page.check("#set-cards")
+        expect(page.locator("#open-cards")).to_contain_text("In place")
+        page.uncheck("#set-cards")  # The chart lies on black, and they would cover its sides.
         page.select_option("#simulated-scene", "chart")
-        expect(page.locator("#step-cards-said")).to_have_text("Both sides are dark.")
         page.click("#step-next")
         page.click("#auto")
+        page.click("#auto-planes")
+        expect(page.locator("#capture")).to_have_text("Capture a sweep")
         page.click("#capture")
         page.click("#reconstruct")
         expect(page.locator("#viewer-said")).to_have_text("Saved scene_001.cube.ome.tiff.")
@@ -75,5 +81,6 @@ def test_a_step_stores_nothing_if_stopped_and_a_bad_value_gets_its_remedy(tmp_pa
         rig.bench.truth = rig.bench.truth.model_copy(update={"read_noise_e": 30})
         assert run_step(page, "noise") == "Bad. Choose the camera's slowest readout and most bits."
         expect(page.locator("#standing")).to_contain_text("1 bad")
-        expect(page.locator("#step-figures [data-level=bad]")).to_contain_text("30")
+        read_noise = page.locator("#step-figures [data-level=bad]").text_content()
+        assert float(read_noise.split()[0]) == pytest.approx(30, rel=0.1)
         assert run_step(page, "datasheet").startswith("The rig fails. The rig is not calibrated")

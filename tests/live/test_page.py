@@ -93,7 +93,7 @@ def test_from_alignment_to_a_plotted_spectrum(tmp_path, monkeypatch, page, expec
             expect(page.locator("#wavelength")).to_have_text("620 nm")
             expect(page.locator("#scale .unit")).to_have_text("sensor signal")
             assert all(url.startswith(server.url.partition("#")[0]) for url in addresses)
-        expect(page.locator("#page-said")).to_contain_text("does not answer")
+        expect(page.locator("#offline-said")).to_contain_text("does not answer")
 
         cube = rig.bench.true_cube(0.4)
         path = tmp_path / "true.ome.tiff"

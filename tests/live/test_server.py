@@ -12,11 +12,13 @@ from odis_rig import (
     Plan,
     Point,
     Rectangle,
+    Saving,
     Solver,
     capture_pair,
     measure_spectra,
     read_reference,
     reconstruct_pair,
+    record,
     save,
 )
 from odis_rig.core.calibration import Response
@@ -25,7 +27,9 @@ from odis_rig.files.cube_file import read_cube, write_cube
 from odis_rig.files.pair_file import read_pair
 from odis_rig.live.album import recipe_of
 from odis_rig.live.messages import Message
+from odis_rig.live.open_cube import LIVE
 from odis_rig.live.serving import serve_cube, serve_rig
+from odis_rig.reconstruct.from_files import reconstruct_file
 from odis_rig.reconstruct.stated import Stated
 from tests.live.rigs import (
     ask,
@@ -177,7 +181,8 @@ def test_a_refused_pair_says_why_it_has_no_cube(server):
     assert (verdict["level"], verdict["remedies"]) == ("bad", ["meter"])
     assert verdict["details"] == refusal(server, "cube", view=QUICK)
     fault = reconstructed(server)["cube_fault"]
-    assert (fault["text"], fault["remedies"]) == (verdict["details"], ["meter"])
+    assert fault["text"] == f"No cube from burnt_001.tiff. {verdict['details']}"
+    assert fault["remedies"] == ["meter"]
 
 
 def test_the_viewer_has_no_rig(cube_file):
@@ -257,6 +262,30 @@ def test_an_area_marked_as_known_is_held_to_its_file(tmp_path):
     assert shown["mean"] == pytest.approx(cube.bands[:, 10:20, 35:45].mean(axis=(1, 2)), rel=1e-3)
 
 
+def test_live_colour_ends_when_no_page_asks_for_pictures(server, rig, monkeypatch):
+    monkeypatch.setattr("odis_rig.live.live_colour.PATIENCE_S", 0.1)
+    post(server, "colour/run")
+    assert rig.instrument.camera.expose(0.1).exposure.frame_counter == 3
+    assert post(server, "colour/next") == {"stroke": None}
+    assert "no picture yet" in refusal(server, "cube", view={"number": LIVE})
+
+
+def test_a_series_at_the_bench_takes_in_its_older_captures(rig, tmp_path, monkeypatch):
+    monkeypatch.setattr("odis_rig.live.album.CAPTURES_AT_ONCE", 1)
+    plan = Plan(scene="s", exposure_s=0.4, count=3)
+    first, _, last = record(rig, plan, Saving(output=tmp_path / "run")).pairs
+    for path in (first, last):
+        reconstruct_file(path, solver=Solver("guided"))
+    os.utime(last, (time.time() + 9,) * 2)
+    with serve_rig(rig, tmp_path / "run", exposure_s=0.5) as server:
+        post(server, "areas/add", text="40,30,8,8")
+        track = post(server, "track", view={"inferred": True})
+        files = [captures(server)[number]["file"] for number in track["numbers"]]
+    assert files == [first.name, last.name]
+    (note,) = track["cautions"]
+    assert (note["text"][:15], note["remedies"]) == ("1 of 3 captures", ["save-series"])
+
+
 def test_older_captures_are_listed_when_asked_for(rig, tmp_path, monkeypatch):
     monkeypatch.setattr("odis_rig.live.album.CAPTURES_AT_ONCE", 2)
     for age, name in enumerate("cab"):
@@ -291,9 +320,8 @@ def test_the_page_is_not_advised_to_pass_an_option(server, rig, tmp_path):
     write_cube(rig.bench.true_cube(0.5), tmp_path / "out" / "s_001.cube.ome.tiff", overwrite=False)
     reconstructed(server)
     assert captures(server)[0]["cubes"] == []
-    assert captures(server)[0]["cube_fault"]["text"].endswith(
-        "is the cube of another capture. Move it."
-    )
+    fault = captures(server)[0]["cube_fault"]
+    assert fault["text"].endswith("is the cube of another capture. Move it.")
 
 
 def test_a_port_in_use_is_named(cube_file):

@@ -27,6 +27,14 @@ async function showPlanes() {
   byId("plane-marks").replaceChildren(...(found.positions_mm ?? []).map((at_mm) => place(element("i"), at_mm)));
 }
 
+async function choosePlanes() {
+  const choice = (await hasExposure()) && (await act(SLOT, "planes/choose"));
+  if (!choice) return;
+  byId("planes").value = choice.count;
+  await showPlanes();
+  say(SLOT, choice.reason);
+}
+
 async function capture() {
   showTab("live");
   if (!(await hasExposure())) return;
@@ -40,6 +48,7 @@ async function capture() {
 
 export function wireCaptureForm() {
   Object.assign(byId("planes"), { value: state.rig.planes, max: state.rig.most_planes, oninput: showPlanes });
+  byId("auto-planes").onclick = choosePlanes;
   byId("capture-form").onsubmit = (event) => {
     event.preventDefault();
     capture();

@@ -38,12 +38,10 @@ function pick(number) {
 
 function showReconstruct({ cubes, verdict }) {
   const members = shown.series.map((number) => state.captures[number]);
-  const lacking = state.rig ? members.filter((one) => !one.cubes.length).length : 0;
   const working = members.some(({ reconstructing }) => reconstructing);
   const again = members.length > 1 ? "Make the series again" : "Make the cube again";
-  const first = members.length > 1 ? "Save the series' cubes" : "Save full cube";
-  const wanted = isMarked() || (lacking && state.rig.gives_cubes && verdict.level !== "bad");
-  byId("reconstruct").textContent = working ? "Working…" : isMarked() && cubes.length ? again : first;
+  const wanted = isMarked() || (!cubes.length && state.rig?.gives_cubes && verdict.level !== "bad");
+  byId("reconstruct").textContent = working ? "Working…" : isMarked() && (cubes.length || members.length > 1) ? again : "Save full cube";
   setHidden(byId("reconstruct"), !(wanted || working), byId("downloads").firstElementChild);
   setBusy(byId("reconstruct"), working);
 }
@@ -89,16 +87,17 @@ function showCaptures() {
   setHidden(byId("older"), !state.has_older, byId("tab-captures"));
 }
 
-function reconstruct() {
+function reconstruct(series) {
   const { number } = view;
   say("viewer-said", null);
-  inTurn(() => post("reconstruct", { number, seen: shown.revision }).finally(refresh));
+  inTurn(() => post("reconstruct", { number, series, seen: shown.revision }).finally(refresh));
 }
 
 export function wireCaptures() {
   before = state.captures;
-  byId("reconstruct").onclick = reconstruct;
-  offer("save-cube", reconstruct);
+  byId("reconstruct").onclick = () => reconstruct(false);
+  offer("save-cube", () => reconstruct(false));
+  offer("save-series", () => reconstruct(true));
   byId("older").onclick = () => post("older").then(() => refresh(), failure("page-said"));
   byId("version").onchange = () => open(view.number, Number(byId("version").value));
   wireSeries(stepTo);

@@ -39,7 +39,7 @@ function showControls() {
   setBusy(byId("auto"), Boolean(activity) && !state.guide.prompt);
 }
 
-export const stop = () => post("stop").catch(failure("page-said")).then(() => refresh());
+export const stop = () => act("page-said", "stop");
 
 export function wireControls() {
   const scale = (factor) => afterExposure(() => byId("exposure").validity.valid && act("exposure-said", "exposure/scale", { factor }));

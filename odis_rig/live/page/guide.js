@@ -13,8 +13,8 @@ import { shown } from "./view.js";
 const NAMES = Object.keys(STEPS);
 const rows = {};
 let step = null;
-/** Why the last try of this step gave nothing. */
-let fault = null;
+/** Why the step could not start. */
+let refusal = null;
 let lastPrompt = null;
 
 const stored = (name) => (name === "datasheet" ? state.guide.datasheet : state.guide.in_force[name]);
@@ -23,7 +23,7 @@ const firstOpen = () => routines().find((name) => !stored(name)) ?? routines().f
 
 function openStep(name) {
   if (!state.guide.running) {
-    [step, fault] = [name, null];
+    [step, refusal] = [name, null];
     byId("show-plot").checked = true;
     say("step-cards-said", null);
   }
@@ -75,7 +75,7 @@ function showButtons({ running, prompt }, isDone) {
 
 function showGuide() {
   const { running, prompt } = state.guide;
-  step = running ?? step ?? firstOpen();
+  step = running ?? step ?? state.guide.fault?.step ?? firstOpen();
   lastPrompt = running ? (prompt ?? lastPrompt) : null;
   showStanding();
   for (const name of NAMES) {
@@ -84,7 +84,8 @@ function showGuide() {
   }
   const name = stored(step)?.name;
   const result = resultOf(step, name, showGuide);
-  const [about, isDone] = [STEPS[step], Boolean(name) && !running && !fault];
+  const [about, isDone] = [STEPS[step], Boolean(name) && !running];
+  const fault = refusal ?? (state.guide.fault?.step === step ? state.guide.fault.message : null);
   byId("guide").dataset.step = step;
   byId("step-title").textContent = about.title;
   showPicture(lastPrompt ?? about);
@@ -93,8 +94,8 @@ function showGuide() {
   Object.assign(byId("step-progress"), { hidden: !running || Boolean(prompt), value: state.rig.progress ?? 0 });
   say("step-said", !running && (fault ?? stageHindrance() ?? result.outcome));
   showButtons(state.guide, isDone);
-  byId("step-result").hidden = !isDone;
-  showResult(tab === "calibrate" && isDone && byId("show-plot").checked);
+  byId("step-result").hidden = !isDone || Boolean(fault);
+  showResult(tab === "calibrate" && isDone && !fault && byId("show-plot").checked);
   const home = byId(tab === "calibrate" ? "guide" : "readings");
   if (byId("simulator").parentElement !== home) home.append(byId("simulator"));
   if (state.rig.simulator) byId("simulator").hidden = tab === "calibrate" && step !== "cards";
@@ -110,10 +111,10 @@ async function answers() {
 
 async function startStep(event) {
   event.preventDefault();
-  fault = null;
+  refusal = null;
   byId("show-plot").checked = true;
   const [name, kind] = step === "datasheet" ? ["characterise"] : ["calibrate", step];
-  await answers().then((given) => post(name, { kind, answers: given })).catch((error) => (fault = messageOf(error)));
+  await answers().then((given) => post(name, { kind, answers: given })).catch((error) => (refusal = messageOf(error)));
   await refresh();
 }
 

@@ -1,8 +1,8 @@
 import { post } from "./api.js";
 import { act, hasExposure, stop } from "./controls.js";
 import { byId, untilVisible } from "./dom.js";
-import { failure, messageOf, say } from "./messages.js";
-import { showTab } from "./tabs.js";
+import { messageOf, say } from "./messages.js";
+import { showTab, tab } from "./tabs.js";
 import { inTurn, LIVE, shown, view } from "./view.js";
 import { cover, openCube, showCubeBar } from "./viewer.js";
 
@@ -16,7 +16,7 @@ function setRunning(running) {
 async function showStrokes() {
   while (shown.oscillates) {
     await untilVisible();
-    if (view.number !== LIVE) return end();
+    if (view.number !== LIVE || tab === "calibrate") return end();
     try {
       const { stroke } = await post("colour/next");
       if (stroke && view.number === LIVE) openCube({ number: LIVE, version: 0, created: stroke }, { follows: true });
@@ -35,8 +35,11 @@ async function start() {
   setRunning(true);
   showTab("viewer");
   showStrokes();
-  await post("colour/run").catch(failure("viewer-said"));
+  const fault = await post("colour/run").catch(messageOf);
   setRunning(false);
+  if (view.number !== LIVE) return;
+  if (shown.cube) say("viewer-said", fault);
+  else cover(fault ?? "Live colour has ended.");
 }
 
 const end = () => stop().then(() => act("stage-said", "plane", { plane: "conjugate" }));

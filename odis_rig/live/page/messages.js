@@ -23,6 +23,7 @@ const LABELS = {
   "choose-column": "Choose a column",
   "choose-quantity": "Say what it holds",
   "save-cube": "Make the full cube",
+  "save-series": "Make the series' cubes",
 };
 const actions = new Map();
 
@@ -45,11 +46,24 @@ function labelOf(option) {
 function quotedPart(quoted) {
   const option = /^([a-z_]+)=/.exec(quoted)?.[1];
   if (option) return element("code", {}, labelOf(option));
-  const remedy = { "odis stage home": "home" }[quoted] ?? quoted.replace("odis ", "").replace(" ", "-");
+  const remedy = { "odis stage home": "home" }[quoted] ?? quoted.split(" ").filter((word) => !["odis", "--from"].includes(word)).join("-");
   return actions.has(remedy) ? remedyPart(remedy) : element("code", {}, quoted);
 }
 
 export const textParts = (text) => text.split(/`([^`]*)`/).map((piece, at) => (at % 2 ? quotedPart(piece) : piece));
+
+/** While a mouse button is down, messages wait: they would move the control from under it. */
+let waiting = null;
+addEventListener("pointerdown", () => (waiting ??= new Map()), { capture: true });
+for (const name of ["pointerup", "pointercancel", "pointermove", "keydown"]) {
+  addEventListener(name, ({ buttons }) => waiting && !buttons && setTimeout(sayWaiting), { capture: true });
+}
+
+function sayWaiting() {
+  const messages = waiting ?? [];
+  waiting = null;
+  for (const [target, message] of messages) say(target, message);
+}
 
 /**
  * Shows one message in a slot, given as an element or its id. A message is a plain note as a
@@ -57,6 +71,7 @@ export const textParts = (text) => text.split(/`([^`]*)`/).map((piece, at) => (a
  */
 export function say(slot, message) {
   const target = typeof slot === "string" ? byId(slot) : slot;
+  if (waiting) return void waiting.set(target, message);
   const { text, remedies = [], level = "note", details } = typeof message === "string" ? { text: message } : message || {};
   const key = JSON.stringify([text, remedies, level, details, actions.size]);
   if (target.dataset.said === key) return; // A button that is being pressed must stay.
@@ -71,4 +86,4 @@ export function say(slot, message) {
 export const messageOf = (error) => error.said ?? { text: error.message, level: "bad" };
 
 /** For `catch`. A server that has gone concerns the whole page, and no one control. */
-export const failure = (slot) => (error) => say(error.isOffline ? "page-said" : slot, messageOf(error));
+export const failure = (slot) => (error) => say(error.isOffline ? "offline-said" : slot, messageOf(error));

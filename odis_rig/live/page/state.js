@@ -25,14 +25,14 @@ function showActivity() {
 async function fetchState(whole) {
   const pulse = whole ? null : await get("pulse");
   Object.assign(state, pulse?.revision === state.revision ? pulse : await get("state"));
-  say("page-said", null);
+  say("offline-said", null);
   showActivity();
   dispatchEvent(new Event("state"));
 }
 
 function lostTouch(error) {
   byId("position").textContent = "–";
-  failure("page-said")(error);
+  failure("offline-said")(error);
 }
 
 /** One at a time, so that no answer overtakes another. */

@@ -160,6 +160,7 @@ function showFacts({ cube, spectra, map }) {
   showText(byId("dispersion"), arrow && `${arrow} Dispersion${cube.dispersion_towards.includes(" ") ? "" : ", blue to red"}`);
   byId("hatching").hidden = byId("inferred-choice").hidden = !cube?.holds_guesses;
   byId("inferred").checked = view.inferred;
+  showText(byId("given"), cube?.given);
   byId("about").hidden = !cube;
   showCautions([...(spectra?.cautions ?? []), ...(cube?.cautions ?? [])]);
   if (!cube) return;
