@@ -1,6 +1,6 @@
 """The datasheet's figures against the simulator's truth, on drawn rigs that `odis calibrate` led.
 
-python tools/datasheet_accuracy.py [--rigs 10] [--first 0] [--side 320] [--lines 460,532,635]
+python tools/datasheet_accuracy.py [--rigs 10] [--first 0] [--side 512] [--lines 460,532,635]
 
 A case is one figure in the datasheet's table, on one rig. The optical figures are held against the
 rig's own parameters. The chart's are held against further captures, which are scored on the
@@ -139,7 +139,7 @@ def cases(sheet: Datasheet, rig: Rig, solver: Solver) -> dict[str, list[tuple[fl
 def main(
     rigs: Rigs = 10,
     first: int = 0,
-    side: Side = 320,
+    side: Side = 512,
     lines: str | None = None,
     method: str = "pdaun",
     chart: bool = True,

@@ -31,6 +31,10 @@ _CAPTURES = 3
 _WHITE_PATCH = 18
 _AREA_SHARES = 0.5, 0.35, 0.65
 """Of a patch's side. The first is reported, and the others show how much that choice matters."""
+_OTHER_LIGHT = (
+    "The chart gave no reflectance, because its light differs from that of the white reference. "
+    "Run `odis calibrate response` under the chart's lamp."
+)
 _OWN_WHITE = (
     "The white reference gave no absolute reflectance for the chart, so its spectra are relative "
     "to its own white patch. They do not test `odis calibrate response`."
@@ -54,7 +58,9 @@ def measure_chart(session: Session) -> Measured:
             about = cube.metadata
             by_capture.append([place.means(cube.bands, share) for share in _AREA_SHARES])
             del cube  # A full frame's is large.
-    except (UnsoundPairError, CalibrationError) as refusal:
+    except CalibrationError:  # Its message names options that only reconstruction has.
+        return Measured(failures=[_OTHER_LIGHT])
+    except UnsoundPairError as refusal:
         return Measured(failures=[f"The chart was found, but it gave no cube. {refusal}"])
     spectra, bands_nm = np.array(by_capture), np.array(about.wavelengths_nm, np.float64)
     reference = _reference(*_band_ends_nm(bands_nm, values.filter_edges_nm))

@@ -1,6 +1,7 @@
 """The datasheet as one HTML page that needs nothing else, and runs nothing."""
 
 import base64
+import re
 from collections.abc import Callable
 from html import escape
 
@@ -10,14 +11,14 @@ from odis_rig.characterise.plots import datasheet_png
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 14px/1.35 system-ui, sans-serif; color: #1c2128; background: white;
-  max-width: 60rem; margin: 1.2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
+  max-width: 64rem; margin: 1.2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
 h1 { font-size: 1.4rem; margin: 0; }
 p, ul { margin: 0.4rem 0; }
 img { width: 100%; margin-top: 0.6rem; }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums;
   overflow-wrap: normal; }
 th, td { padding: 0.2rem 0.6rem 0.2rem 0; border-bottom: 1px solid #d8dde3; text-align: left; }
-tbody th { font-weight: normal; }
+tbody th { font-weight: normal; width: 13rem; }
 td { white-space: nowrap; }
 td div { display: flex; flex-wrap: wrap; gap: 0 0.9rem; }
 small { font-size: 13px; color: #57606a; }
@@ -43,7 +44,7 @@ def datasheet_page(sheet: Datasheet, worded: Callable[[str], str] = str) -> str:
     title = f"ODIS datasheet: {sheet.profile}"
     state = "bad" if sheet.failures else "unsure" if sheet.warnings or sheet.unchecked else "good"
     messages = (*sheet.failures, *sheet.warnings, *sheet.notes)
-    listed = "".join(f"<li>{escape(worded(message))}</li>" for message in messages)
+    listed = "".join(f"<li>{_with_code(worded(message))}</li>" for message in messages)
     simulated = "Simulated rig: these figures are not measurements."
     return "\n".join(
         [
@@ -64,6 +65,10 @@ def datasheet_page(sheet: Datasheet, worded: Callable[[str], str] = str) -> str:
             f"<p><small>{_FOOTNOTE}</small></p>\n</html>\n",
         ]
     )
+
+
+def _with_code(message: str) -> str:
+    return re.sub(r"`([^`]*)`", r"<code>\1</code>", escape(message))
 
 
 def _about(sheet: Datasheet) -> str:

@@ -40,7 +40,8 @@ Page = Annotated[
     typer.Option("--output", "-o", help="The .html file; by default, a new numbered one."),
 ]
 Skip = Annotated[
-    list[Target] | None, typer.Option(help="A target that you do not have; may be repeated.")
+    list[Target] | None,
+    typer.Option(metavar="lines|white|chart", help="Leave out a target; may be repeated."),
 ]
 
 

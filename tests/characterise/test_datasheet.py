@@ -12,6 +12,7 @@ from harness import centred_profile, simulated_rig
 
 from odis_rig.acquire.station import StoppedError
 from odis_rig.calibrate.geometry.sources import choose_source
+from odis_rig.characterise.datasheet import Measured, Reading, judged
 from odis_rig.characterise.line_width import peak_width_nm
 from odis_rig.characterise.page import datasheet_page
 from odis_rig.core.errors import InputError
@@ -156,6 +157,32 @@ def test_it_stops_when_told_and_refuses_unknown_targets(rig):
         characterise_rig(rig, stop=stop)
     with pytest.raises(InputError, match="lines, white, chart"):
         characterise_rig(rig, skip=["tile"])
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "failures", "warnings"),
+    [
+        ("chart_angle_deg", 5.9, 0, 0),
+        ("chart_angle_deg", 6.1, 1, 0),
+        ("wavelength_error_nm", -2.9, 0, 0),
+        ("wavelength_error_nm", -3.1, 1, 0),
+        ("stray_light_percent", 5, 0, 1),
+        ("chart_delta_e00", 50, 0, 0),
+    ],
+)
+def test_only_the_lines_and_the_chart_angle_fail_a_rig(key, value, failures, warnings):
+    readings = [Reading(value=one, uncertainty=1) for one in (0.1, value)]
+    verdict = judged([Measured({key: readings})])
+    assert (len(verdict.failures), len(verdict.warnings)) == (failures, warnings)
+
+
+def test_a_missing_routine_fails_the_rig_and_is_named(calibrated, command, odis_home):
+    for path in odis_home.rglob("response_*"):
+        path.unlink()
+    run = command("--skip", "lines", "--skip", "chart")
+    assert run.code == 1
+    assert "it lacks response. Run `odis calibrate --from response`" in run.err
+    assert "good" in next(line for line in run.out.splitlines() if "Stray light" in line)
 
 
 def test_the_width_of_a_peak():
