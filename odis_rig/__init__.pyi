@@ -19,7 +19,6 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.maps.figure import plot_map as plot_map
     from odis_rig.analysis.maps.lab import colour_difference_map as colour_difference_map
     from odis_rig.analysis.maps.lab import lab_map as lab_map
-    from odis_rig.analysis.maps.library import read_library as read_library
     from odis_rig.analysis.maps.ratios import ratio_map as ratio_map
     from odis_rig.analysis.maps.saving import save_map as save_map
     from odis_rig.analysis.maps.table import measure_map as measure_map
@@ -57,6 +56,7 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.files.cubes.any_format import read_any_cube as read_any_cube
     from odis_rig.files.frames.foreign import ForeignFrames as ForeignFrames
     from odis_rig.files.frames.foreign import read_foreign_pair as read_foreign_pair
+    from odis_rig.files.library import read_library as read_library
     from odis_rig.files.references import Reference as Reference
     from odis_rig.files.references import read_reference as read_reference
     from odis_rig.files.regions import read_regions as read_regions

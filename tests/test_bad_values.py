@@ -36,6 +36,8 @@ CODED = {"frame": np.ones((16, 18)), "mask": np.eye(16), "step_px": 2, "waveleng
         ("Stated", {"white": "0,0,20,20"}, "no area"),
         ("Stated", {"known": {(0, 0, 20, 20): "white"}}, "no area"),
         ("Stated", {"known": {AREA: np.ones(21)}}, "read_reference"),
+        ("Stated", {"materials": "dyes.csv"}, "read_library"),
+        ("Stated", {"materials": [np.ones(21)]}, "read_library"),
         ("Stated", {"known": [AREA]}, "`known=`"),
         ("Stated", {"white": AREA, "tile": "tile.csv"}, "`tile=`"),
         ("Solver", {"method": "sdip", "seed": "one"}, "`seed=`"),

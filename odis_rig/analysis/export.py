@@ -76,7 +76,8 @@ _WRITERS = {
 def export_cube(cube: Cube | AnyCube, path: Path | str, *, overwrite: bool = False) -> list[Path]:
     """Write the format that the suffix names, and return the files.
 
-    `bands.tif` or `bands` is the folder `bands`, with a TIFF for each band.
+    `bands.tif` or `bands` is the folder `bands`, with a TIFF for each band. A cube's abundances
+    are not exported: `save` keeps them.
     """
     cube, path = labelled(cube), Path(path)
     suffix = path.suffix.lower()

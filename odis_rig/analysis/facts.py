@@ -94,6 +94,7 @@ def cube_facts(cube: AnyCube) -> Facts:
         "Light": f"limited to {labels['light_nm']} nm" if "light_nm" in labels else "",
         "Known areas": labels.get("known_areas", ""),
         "White": labels.get("white_area", ""),
+        "Materials": labels.get("materials", ""),
         "Weak bands": f"{weak_nm} nm" if weak_nm else "",
         "Bad bands": f"{cube.bad.sum()}, marked by the file" if cube.bad.any() else "",
         "Description": labels.get("description", ""),

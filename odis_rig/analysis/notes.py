@@ -17,6 +17,10 @@ GUESSES_EXPORTED = (
     "Where nothing was measured, an export holds the solver's guess: its map, or a picture's "
     "hatching, says where."
 )
+ABUNDANCES_NOT_EXPORTED = (
+    "An export holds the bands, and not the materials' abundances. Read those from the series "
+    "abundances of the cube's own file."
+)
 _ADVICE = re.compile(r"(?<=\.) [^.]*`[^`]*`[^.`]*\.")
 _MOST_NAMED = 8
 _FAULTY, _UNFINISHED = ("warning", "refused"), "(unfinished"
@@ -48,15 +52,20 @@ def cube_notes(cube: AnyCube) -> list[str]:
 
 
 def given_notes(cube: AnyCube) -> list[str]:
-    note = f"These areas' spectra were given, and so are no measurements: {_given(cube)}."
-    return [note] if _given(cube) else []
+    notes = []
+    if areas := _given(cube):
+        notes.append(f"These areas' spectra were given, and so are no measurements: {areas}.")
+    if names := cube.labels.get("materials"):
+        notes.append(f"Every spectrum is a fitted sum of these given materials: {names}.")
+    return notes
 
 
 def export_notes(cube: AnyCube) -> list[str]:
+    notes = cube_notes(cube) + [ABUNDANCES_NOT_EXPORTED] * ("materials" in cube.labels)
     if not cube.holds_guesses:
-        return cube_notes(cube)
+        return notes
     share = of_lit_scene(cube.measured_share or 0)
-    return [*cube_notes(cube), f"The frames show {share}. {GUESSES_EXPORTED}"]
+    return [*notes, f"The frames show {share}. {GUESSES_EXPORTED}"]
 
 
 def cube_cautions(cube: AnyCube) -> list[str]:
@@ -68,6 +77,7 @@ def cube_cautions(cube: AnyCube) -> list[str]:
         "nominal wavelengths": cube.labels.get("wavelength_scale") == "nominal",
         f"too little light at {cube.labels.get('weak_bands_nm')} nm": cube.weak.any(),
         f"given, not measured: {_given(cube)}": _given(cube),
+        "a sum of given materials": "materials" in cube.labels,
     }
     return [text for text, applies in cautions.items() if applies]
 

@@ -108,6 +108,10 @@ def reconstruct(
     column: Annotated[
         list[str] | None, _scene("--column", "NAME|N", "Which spectrum, where FILE holds several.")
     ] = None,
+    materials: Annotated[
+        Path | None,
+        _scene("--materials", "FILE", "The scene is a sum of these spectra. Fit their amounts."),
+    ] = None,
     white: Annotated[
         str | None, _scene("--white", "AREA", "Give reflectance against this white, in any light.")
     ] = None,
@@ -158,6 +162,8 @@ def reconstruct(
 
     odis reconstruct pair.tiff --white 40,300,30,30
 
+    odis reconstruct pair.tiff --materials dyes.csv
+
     odis reconstruct --pan A.tif --dispersed B.tif --dispersion shifts.csv --dark dark.tif
 
     odis reconstruct --pan A.tif --dispersed B.tif --step 3 --dispersed C.tif --step -3
@@ -199,7 +205,7 @@ def reconstruct(
                 "A coded frame needs all of --coded, --mask, --step and --wavelengths, once each."
             )
         has_others = replace(foreign, step_px=None, black_level_dn=None) != ForeignFrames()
-        of_scene = band, known, column, white, tile, regions, sensor_signal, same_light
+        of_scene = band, known, column, materials, white, tile, regions, sensor_signal, same_light
         if has_others or pairs or scheduler or calibration or any(of_scene):
             raise InputError("--coded takes no pair, and none of a pair's options. Leave them out.")
         named = CodedFiles(coded, mask, step[0], wavelengths, variable, mask_variable, black_level)
@@ -216,6 +222,7 @@ def reconstruct(
         band=band,
         known=known or (),
         columns=column or (),
+        materials=materials,
         white=white,
         tile=tile,
         sensor_signal=sensor_signal,

@@ -22,6 +22,7 @@ _IN_JSON = {
     "known",
     "white",
     "light",
+    "materials",
 }
 
 
@@ -47,6 +48,7 @@ def describe(done: "Reconstruction") -> str:
     response = metadata.calibration.response if metadata.calibration else None
     relative = f" relative to {response.relative_to}" if response and response.relative_to else ""
     weak_nm = ", ".join(f"{band_nm:g}" for band_nm in metadata.weak_bands_nm)
+    names = "; ".join(one.name for one in metadata.materials)
     lines = {
         "Cube:": done.cube,
         "": f"{bands} bands of {columns} × {rows} px; {metadata.unit}{relative}; "
@@ -56,6 +58,7 @@ def describe(done: "Reconstruction") -> str:
         "Resolution:": metadata.resolution and metadata.resolution.summary,
         "Light:": light and light.outcome == "sound" and light.message,
         "Known:": "; ".join(f"{one.area} as {one.spectrum}" for one in metadata.known),
+        "Materials:": names and f"{names} (their amounts are in the series abundances)",
         "Weak bands:": weak_nm and f"{weak_nm} nm had too little light, and are not measured",
         "Picture:": done.picture,
     }

@@ -36,6 +36,16 @@ def band_spans_nm(edges_nm: tuple[float, float] | None) -> tuple[Floats, Floats]
     return low_nm, high_nm
 
 
+def half_band_spans_nm(
+    spans_nm: tuple[Floats, Floats], band_nm: tuple[float, float] | None
+) -> tuple[Floats, Floats]:
+    """The ends of each band's two halves, within a range. A half that is cut off has no width."""
+    low_nm, high_nm = spans_nm
+    middles_nm = np.clip(BAND_CENTRES_NM, low_nm, high_nm)
+    ends_nm = np.c_[low_nm, middles_nm, high_nm].clip(*band_nm or (0, np.inf))
+    return ends_nm[:, :2].ravel(), ends_nm[:, 1:].ravel()
+
+
 def passed_shares(band_nm: tuple[float, float] | None, spans_nm: tuple[Floats, Floats]) -> Floats:
     """How much of each band lies within a range. With no range, all of it."""
     low_nm, high_nm = spans_nm

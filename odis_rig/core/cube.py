@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, model_serializer, model_validator
 
 from odis_rig.core.bands import BAND_CENTRES_NM, NAMED_EDGES_NM, band_spans_nm, passed_shares
 from odis_rig.core.calibration import CalibrationValues
@@ -40,21 +40,43 @@ class Fit(Record):
 
 
 class Resolution(Record):
-    """How far apart two spectral features must be for the cube to part them."""
+    """How far apart two spectral features must be for the cube to tell them apart."""
 
-    smooth_nm: float
+    reached_nm: float | None = None
+    """In the scene's typical spectrum. A cube of format version 2 has the next three instead."""
+    smooth_nm: float | None = None
     """Where a few smooth modes explained the frames."""
-    fine_nm: float
-    fine_share: float
+    fine_nm: float | None = None
+    fine_share: float | None = None
     """Of the lit pixels: those whose object needed all its bands fitted, and reaches `fine_nm`."""
+
+    @model_validator(mode="after")
+    def _has_a_figure(self) -> "Resolution":
+        if self.reached_nm is None and None in (self.smooth_nm, self.fine_nm, self.fine_share):
+            raise ValueError("reached_nm is missing")
+        return self
+
+    @model_serializer
+    def _figures(self) -> dict[str, float]:
+        return {name: value for name, value in self if value is not None}
 
     @property
     def summary(self) -> str:
+        if self.reached_nm is not None:
+            return f"{self.reached_nm:.0f} nm"
         smooth, fine = f"{self.smooth_nm:.0f} nm", f"{self.fine_nm:.0f} nm"
         if not self.fine_share:
             return smooth
         share = f"{100 * self.fine_share:.3g}"
         return f"{fine} in {share}% of the lit pixels" + f", {smooth} elsewhere" * (share != "100")
+
+
+class CubeMaterial(Record):
+    """A material whose spectrum the user gave, and whose amount the solver fitted."""
+
+    name: str
+    values: tuple[float, ...]
+    """Each band's share of its light, in the cube's unit. They sum to one."""
 
 
 class StatedArea(Record):
@@ -121,6 +143,10 @@ class CubeMetadata(Record):
     white: StatedArea | None = None
     """The white in the scene that `calibration.response` was measured on."""
     light: LightRecord | None = None
+    materials: tuple[CubeMaterial, ...] = ()
+    """One for each plane of the cube's abundances."""
+    materials_sha256: str | None = None
+    """Of their names and spectra, as they were given."""
 
     @property
     def light_finding(self) -> Finding | None:
@@ -164,6 +190,9 @@ class Cube(Shown):
     """
     measured: Mask | None = None
     """(row, column): True where the frames show the spectrum, and False where it is a guess."""
+    abundances: Floats | None = None
+    """float32 (material, row, column), for `metadata.materials`: each material's light summed
+    over the bands, in the cube's unit. They add up to `bands.sum(0)`."""
 
     def __repr__(self) -> str:
         about = self.metadata

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats, Mask
 
@@ -47,6 +49,18 @@ class KnownArea:
     name: str = ""
 
 
+@dataclass(frozen=True)
+class Material:
+    name: str
+    signal: tuple[float, ...]
+    """The sensor signal in each band's shorter and then its longer half. It sums to one."""
+
+    @property
+    def banded(self) -> Floats:
+        """The signal in whole bands."""
+        return np.asarray(np.reshape(self.signal, (-1, 2)).sum(axis=1))
+
+
 @dataclass(frozen=True, eq=False)
 class Measurement:
     pan: Frame
@@ -57,6 +71,8 @@ class Measurement:
     band_nm: tuple[float, float] | None = None
     """The range that a filter or the source limits the light to, where that is stated."""
     known: tuple[KnownArea, ...] = ()
+    materials: tuple[Material, ...] = ()
+    """Where they are stated, the scene is a sum of these, with no negative amount."""
 
     @property
     def planes(self) -> tuple[Frame, ...]:

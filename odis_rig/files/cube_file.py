@@ -12,12 +12,22 @@ from odis_rig.core.errors import InputError, OutputError
 from odis_rig.files.atomic import all_or_nothing, atomic_output, discard
 from odis_rig.files.inputs import damaged
 from odis_rig.files.names import derived_paths, picture_path
-from odis_rig.files.ome import Format, Series, holds_raw_frames, read_ome, read_record, write_ome
+from odis_rig.files.ome import (
+    Format,
+    Series,
+    channel_name,
+    holds_raw_frames,
+    read_ome,
+    read_record,
+    write_ome,
+)
 from odis_rig.files.picture import as_png
 
 _BANDS = "bands"
 _ERROR = "expected_error"
 _MEASURED = "measured"
+_ABUNDANCES = "abundances"
+_CHECKED_PIXELS = np.s_[:, ::7, ::7]
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CUBE_CREATED = "Cube created"
 """Ties a picture to its cube. Those of version 0.1 lack it."""
@@ -56,6 +66,9 @@ def write_cube(cube: Cube, path: Path, *, overwrite: bool) -> None:
         series[_ERROR] = Series([cube.expected_error.astype(np.float32, copy=False)])
     if cube.measured is not None:
         series[_MEASURED] = Series([cube.measured.astype(np.uint8)])
+    if cube.abundances is not None:
+        names = {"Name": [channel_name(one.name) for one in cube.metadata.materials]}
+        series[_ABUNDANCES] = Series(cube.abundances.astype(np.float32, copy=False), names)
     record = CubeRecord(**dict(cube.metadata), measured_share=cube.measured_share)
     with atomic_output(path, overwrite=overwrite) as stream:
         write_ome(CUBE_FORMAT, record, series, stream)
@@ -69,7 +82,7 @@ def read_cube(path: Path) -> Cube:
         raise damaged(path, "it holds no bands")
     error = series[_ERROR][0] if _ERROR in series else None
     measured = series[_MEASURED][0] > 0 if _MEASURED in series else None
-    cube = Cube(series[_BANDS], record.metadata, error, measured)
+    cube = Cube(series[_BANDS], record.metadata, error, measured, series.get(_ABUNDANCES))
     if fault := _breach_of_contract(cube):
         raise damaged(path, fault)
     return cube
@@ -132,4 +145,18 @@ def _breach_of_contract(cube: Cube) -> str | None:
         return "its expected error is not of its bands' size"
     if cube.measured is not None and cube.measured.shape != cube.bands.shape[1:]:
         return "its map of what was measured is not of its bands' size"
+    return _breach_by_abundances(cube)
+
+
+def _breach_by_abundances(cube: Cube) -> str | None:
+    abundances, count = cube.abundances, len(cube.metadata.materials)
+    if abundances is None:
+        return "it names materials, and holds no abundances" if count else None
+    if abundances.shape != (count, *cube.bands.shape[1:]) or not count:
+        return f"its abundances have the shape {abundances.shape}, for {count} materials"
+    if not 0 <= abundances.min() <= abundances.max() <= np.finfo(np.float32).max:
+        return "it holds abundances that are negative or not finite"
+    total, light = (planes[_CHECKED_PIXELS].sum(axis=0) for planes in (abundances, cube.bands))
+    if abs(total - light).max() > 1e-3 * light.max():
+        return "its abundances do not add up to its bands"
     return None

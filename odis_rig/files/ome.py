@@ -49,6 +49,11 @@ class Series:
     compressed: bool = False
 
 
+def channel_name(text: str) -> str:
+    """Older tifffile leaves a text unescaped if it holds "&amp;", and XML has no U+FFFE."""
+    return "".join(one if one.isprintable() else " " for one in text).replace("&amp;", "& amp;")
+
+
 def write_ome(
     file_format: Format[RecordT], record: RecordT, series: Mapping[str, Series], stream: BinaryIO
 ) -> None:

@@ -9,7 +9,8 @@ from odis_rig.core.measurement import Measurement
 from odis_rig.core.pair import Pair
 from odis_rig.core.verdict import Verdict
 from odis_rig.files.inputs import MAX_SOLVED_MEGAPIXELS
-from odis_rig.reconstruct.known import check_known, known_areas
+from odis_rig.reconstruct.known import check_known, is_counts, known_areas
+from odis_rig.reconstruct.materials import material_signals
 from odis_rig.reconstruct.prepare import prepare
 from odis_rig.reconstruct.stated import Stated
 from odis_rig.reconstruct.white import check_white
@@ -45,12 +46,18 @@ def admit(pair: Pair, stated: Stated) -> Admitted:
             raise CalibrationError(
                 f"A known area needs the white reference. {light.finding.message}"
             )
+        if not response and not all(map(is_counts, stated.materials)):
+            raise CalibrationError(
+                "Materials that are not in counts need the white reference. "
+                + light.finding.message
+            )
         measurement = replace(
             measurement,
             lamp=response.lamp_signal if response else None,
             known=known_areas(pair, stated),
         )
         verdict = Verdict.of((*verdict.findings, light.finding))
+    measurement = replace(measurement, materials=material_signals(pair, stated))
     bad_pixels = pair.calibration.planes.bad_pixels
     check_known(stated, measurement.pan, bad_pixels)
     if stated.white:

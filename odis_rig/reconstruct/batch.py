@@ -32,6 +32,7 @@ from odis_rig.reconstruct.from_files import (
     is_reconstructed,
     source_files,
 )
+from odis_rig.reconstruct.materials import check_takes_materials
 from odis_rig.reconstruct.stated import Stated
 
 if TYPE_CHECKING:
@@ -108,6 +109,8 @@ def plan_jobs(
 ) -> list[Job]:
     """The jobs that are still to do. `folder` takes the cubes, which else lie by their pairs."""
     solver.check_for_pairs()
+    if stated and stated.materials:
+        check_takes_materials(solver)
     if folder and not folder.is_dir():
         if TIFF_SUFFIX.search(folder.name):
             raise OutputError(f"For several pairs, `output=` must be a folder, not {folder.name}.")
@@ -202,9 +205,8 @@ def _refuse_full_disk(jobs: Sequence[Job]) -> None:
         folder = job.cube.parent
         if not folder.is_dir():  # nor is its pair there, which the job will report
             continue
-        cube_bytes = (
-            _frame_pixels(job.pair) * CUBE_BYTES_PER_PIXEL // (4 if job.solver.preview else 1)
-        )
+        pixel_bytes = CUBE_BYTES_PER_PIXEL + 4 * len(job.stated.materials if job.stated else ())
+        cube_bytes = _frame_pixels(job.pair) * pixel_bytes // (4 if job.solver.preview else 1)
         disk, replaced_bytes = folder.stat().st_dev, job.cube.exists() and job.cube.stat().st_size
         if needed_bytes[disk] + cube_bytes > (free_bytes := shutil.disk_usage(folder).free):
             raise OutputError(

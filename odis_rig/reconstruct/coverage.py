@@ -20,9 +20,11 @@ def coverage_of(cube: Cube) -> Coverage | None:
         return None
     values = cube.metadata.calibration
     sides = "top and bottom" if values and values.dispersion.axis == "rows" else "left and right"
-    remedies = (
-        "The other spectra are inferred. To measure them, use a dark ground, let two black cards "
-        f"overlap the frame at its {sides}, turn the sample so that its edges cross the "
-        "dispersion, or give an area's spectrum with `known=`."
+    *ways, last = (
+        "use a dark ground",
+        f"let two black cards overlap the frame at its {sides}",
+        "turn the sample so that its edges cross the dispersion",
+        *([] if cube.metadata.materials else ["give an area's spectrum with `known=`"]),
     )
+    remedies = f"The other spectra are inferred. To measure them, {', '.join(ways)}, or {last}."
     return Coverage(share, remedies if share < _ENOUGH else None)

@@ -29,6 +29,7 @@ from odis_rig.files.frames import check_solvable
 from odis_rig.files.frames.coded import CodedFiles, read_coded
 from odis_rig.files.frames.foreign import ForeignFrames, read_foreign_pair
 from odis_rig.files.inputs import open_input
+from odis_rig.files.library import SavedSpectrum
 from odis_rig.files.names import (
     CUBE_SUFFIX,
     PREVIEW_SUFFIX,
@@ -136,6 +137,8 @@ def begin_file(
     pair, notes = _read(source, calibration)
     if len(pair.frames) > len(files):  # A file of many frames: its header did not count them.
         check_solvable(files[0], preview=solver.preview, dispersed_frames=len(pair.frames))
+    if any(isinstance(one, SavedSpectrum) and one.simulated for one in stated.materials):
+        notes = (*notes, "Simulated: the materials' spectra are not measurements.")
     if output is None or output.is_dir():
         output = cube_path_for(source, output, preview=solver.preview)
     inputs = _files_among(source, solver.model, calibration, *stated.files)
@@ -241,6 +244,8 @@ def _stated_difference(made: CubeMetadata, pair: Pair, stated: Stated) -> str | 
         return f"was made with {'other' if made.known else 'no'} known areas"
     if made.white != stated.white_record(shape):
         return f"was made with {'another' if made.white else 'no'} white in the scene"
+    if made.materials_sha256 != stated.materials_sha256():
+        return f"was made with {'other' if made.materials else 'no'} materials"
     values = made.calibration
     if made.light and asked.response:  # The light's drift has changed the cube's own response.
         if made.light.reference != asked.sources.get(Part.RESPONSE):

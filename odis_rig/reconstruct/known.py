@@ -14,6 +14,7 @@ from odis_rig.core.measurement import Frame, KnownArea
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats, Mask
 from odis_rig.files.cubes import AnyCube
+from odis_rig.files.library import SavedSpectrum
 from odis_rig.files.references import Reference, in_bands
 from odis_rig.files.tables.spectra import ABSORBANCE, UNIT_OF
 from odis_rig.reconstruct.stated import KnownSpectrum, Stated
@@ -24,8 +25,19 @@ _BRIGHT_QUANTILE = 0.995
 _MOST_CLIPPED = 0.02
 
 
-def is_counts(spectrum: KnownSpectrum) -> bool:
+def is_counts(spectrum: KnownSpectrum | SavedSpectrum) -> bool:
+    if isinstance(spectrum, SavedSpectrum):
+        return spectrum.unit.casefold() == UNIT_OF["counts"]
     return isinstance(spectrum, Reference) and spectrum.spectrum.quantity == "counts"
+
+
+def response_for(
+    spectrum: KnownSpectrum | SavedSpectrum, pair: Pair, stated: Stated, white: Response | None
+) -> Response | None:
+    """What leads from sensor signal to a spectrum's unit. A white not yet measured is flat."""
+    if stated.white and not is_counts(spectrum):
+        return white or Response(unit="reflectance", factors=(1,) * BAND_COUNT)
+    return pair.calibration.values.response
 
 
 def known_areas(pair: Pair, stated: Stated, white: Response | None = None) -> tuple[KnownArea, ...]:
@@ -36,9 +48,7 @@ def known_areas(pair: Pair, stated: Stated, white: Response | None = None) -> tu
     found: list[KnownArea] = []
     areas = []
     for area, spectrum in stated.known.items():
-        response = values.response
-        if stated.white and not is_counts(spectrum):
-            response = white or Response(unit="reflectance", factors=(1,) * BAND_COUNT)
+        response = response_for(spectrum, pair, stated, white)
         banded = _in_unit(
             spectrum, response.unit if response else "sensor signal", spans_nm, passed
         )
@@ -98,6 +108,11 @@ def _in_unit(
                 "with `white=`."
             )
         return np.ones(BAND_COUNT)
+    check_covers(known, spans_nm, passed)
+    return in_spans(known, unit, spans_nm)
+
+
+def check_covers(known: Reference, spans_nm: tuple[Floats, Floats], passed: Floats) -> None:
     spectrum, (low_nm, high_nm) = known.spectrum, spans_nm
     centres_nm = (low_nm + high_nm) / 2
     needed_nm, covered_nm = centres_nm[passed > 0][[0, -1]], spectrum.wavelengths_nm[[0, -1]]
@@ -106,6 +121,11 @@ def _in_unit(
             f"{known.name} covers {covered_nm[0]:g} to {covered_nm[1]:g} nm, and must cover "
             f"{needed_nm[0]:g} to {needed_nm[1]:g} nm. Export a wider range."
         )
+
+
+def in_spans(known: Reference, unit: CubeUnit, spans_nm: tuple[Floats, Floats]) -> Floats:
+    """What a cube of such bands would hold. A file that names no quantity is in its unit."""
+    spectrum = known.spectrum
     if spectrum.quantity == "unknown":
         if re.search(ABSORBANCE, spectrum.remarks):
             raise InputError(
@@ -114,6 +134,12 @@ def _in_unit(
             )
         like_cube = next(quantity for quantity, its in UNIT_OF.items() if its == unit)
         spectrum = replace(spectrum, quantity=like_cube)
-    bands = AnyCube(np.empty((BAND_COUNT, 0, 0)), "", centres_nm, high_nm - low_nm, {"unit": unit})
+    bands = empty_cube(unit, spans_nm)
     banded = in_bands(Reference(known.name, spectrum, is_fraction=True), bands).values
     return np.nan_to_num(banded).clip(min=0)
+
+
+def empty_cube(unit: CubeUnit, spans_nm: tuple[Floats, Floats]) -> AnyCube:
+    low_nm, high_nm = spans_nm
+    bands = np.empty((len(low_nm), 0, 0))
+    return AnyCube(bands, "", (low_nm + high_nm) / 2, high_nm - low_nm, {"unit": unit})

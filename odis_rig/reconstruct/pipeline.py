@@ -21,9 +21,11 @@ from odis_rig.guided.schedule import PREVIEW
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.processor import on_device
 from odis_rig.pdaun.inference import solve_pdaun
+from odis_rig.reconstruct.abundances import with_abundances
 from odis_rig.reconstruct.admission import Admitted, admit
 from odis_rig.reconstruct.known import known_areas
 from odis_rig.reconstruct.known_check import check_against_frames
+from odis_rig.reconstruct.materials import check_takes_materials, material_signals
 from odis_rig.reconstruct.prepare import prepare
 from odis_rig.reconstruct.preview import PREVIEW_BINNING, binned_measurement, with_binned_shading
 from odis_rig.reconstruct.radiometry import to_calibrated_unit
@@ -43,7 +45,32 @@ def reconstruct_pair(
     sources: Sources = (),
     advance: Advance = ignore,
 ) -> Cube:
-    """Correct, judge and solve a pair. `sources` names its files in the cube's metadata."""
+    """Correct, judge and solve a pair or a sweep.
+
+    Parameters
+    ----------
+    pair : Pair
+        The frames, with their calibration.
+    solver : Solver, optional
+        The method and its settings. The default is the shipped network.
+    stated : Stated, optional
+        What is known about the scene, such as its materials or a white in it.
+    sources : str, Path or a sequence of them, optional
+        The names of the pair's files, for the cube's metadata.
+    advance : callable, optional
+        It is called with each share of the work that has been done. The shares add up to 1.
+
+    Returns
+    -------
+    Cube
+        Its `bands` are float32 of shape (bands, rows, columns), in `metadata.unit`. With
+        `Stated(materials=...)` it also has `abundances` of shape (materials, rows, columns).
+
+    Raises
+    ------
+    OdisError
+        If the frames would give a wrong cube, or contradict what was stated.
+    """
     check_kind("pair", pair, Pair)
     check_kind("solver", solver, Solver)
     check_kind("stated", stated, Stated)
@@ -56,23 +83,32 @@ def solve_admitted(
     admitted: Admitted, solver: Solver, sources: Sequence[str], advance: Advance
 ) -> Cube:
     pair, stated, measurement, verdict, *_ = admitted
-    white, shape = stated.white, pair.pan.shape
-    if white and len(measurement.known) < len(stated.known):
-        # Areas of known reflectance need the lamp's colour, which a first cube measures.
+    white, shape, earlier = stated.white, pair.pan.shape, None
+    if stated.materials:
+        check_takes_materials(solver)
+    if white and (stated.materials or len(measurement.known) < len(stated.known)):
+        # Spectra that are given as reflectance need the lamp's colour, which a first cube measures.
         quick = Solver(Method.guided, solver.preview, device=solver.device)
         first = _cube(pair, measurement, verdict, quick, sources, part_of(advance, _FIRST_SHARE))
-        response, _ = white_response(first, white, pixels_of(white, shape), stated.tile)
+        response, error = white_response(first, white, pixels_of(white, shape), stated.tile)
         del first
-        measurement, verdict = prepare(pair, known_areas(pair, stated, response))
+        if stated.materials:
+            # The final cube's white would be a sum of the materials, and so no measurement.
+            earlier = response, error
+            measurement = replace(measurement, materials=material_signals(pair, stated, response))
+        else:
+            measurement, verdict = prepare(pair, known_areas(pair, stated, response))
         advance = part_of(advance, 1 - _FIRST_SHARE)
     on_device(solver.device, partial(check_against_frames, measurement))
     cube = _cube(pair, measurement, verdict, solver, sources, advance)
     if white:
-        cube = against_white(cube, white, pixels_of(white, shape), stated.tile)
+        cube = against_white(cube, white, pixels_of(white, shape), stated.tile, earlier)
     if (light := admitted.light) and light.evidence in ("recent", "stated"):
         verdict = Verdict.of((*verdict.findings, *check_reflectance(cube, pair, measurement)))
     records = {"known": admitted.known, "white": admitted.white, "light": light, "verdict": verdict}
-    metadata = cube.metadata.model_copy(update=records)
+    metadata = cube.metadata.model_copy(
+        update=records | {"materials_sha256": stated.materials_sha256()}
+    )
     return unless_interrupted(replace(cube, metadata=metadata))
 
 
@@ -105,7 +141,11 @@ def _cube(
         fit=solution.fit,
         resolution=solution.resolution,
     )
-    return Cube(bands, metadata, solution.relative_error * bands.mean(0), solution.measured)
+    cube = Cube(bands, metadata, solution.relative_error * bands.mean(0), solution.measured)
+    if not measurement.materials:
+        return cube
+    assert solution.abundances is not None
+    return with_abundances(cube, solution.abundances, measurement.materials, calibration)
 
 
 def _solve(

@@ -1,7 +1,8 @@
-"""What the user says about a scene: the range of its light, its known areas and its white."""
+"""What the user says about a scene: its range of light, known areas, materials and white."""
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -18,33 +19,66 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.pair import Pair
 from odis_rig.core.units import checked_band_nm, parse_band_nm
 from odis_rig.core.values import Floats, check_fields
+from odis_rig.files.library import SavedSpectrum, library_files, read_library
 from odis_rig.files.references import Reference, read_reference
 from odis_rig.files.regions.typed import area_files, parse_area, read_region_files
 from odis_rig.files.tables.tile import checked_tile, read_tile
 
 WHITE: Literal["white"] = "white"
 MAX_KNOWN_AREAS = 64
+MAX_MATERIALS = 12
 KnownSpectrum = Reference | Literal["white"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Stated:
-    """Areas are in the PAN frame's pixels, for a preview too."""
+    """What is known about a scene, for `reconstruct_pair`.
+
+    Areas are in the PAN frame's pixels, for a preview too.
+
+    Parameters
+    ----------
+    band_nm : (float, float), optional
+        A filter or the source limits the light to this range. It replaces the capture's own.
+    known : mapping of area to Reference or "white", optional
+        Each area's spectrum, in the cube's unit. Its level does not matter.
+    materials : sequence of spectra, optional
+        What `read_library` or `read_reference` gives: up to 12 spectra in the cube's unit, whose
+        levels do not matter. The scene is fitted as a sum of them, with no negative amount. The
+        cube then has `abundances` of shape (materials, rows, columns), in this order.
+        It cannot be combined with `known`.
+    white : area, optional
+        Gives reflectance against this area, whatever response is stored.
+    tile : float or array of shape (bands,), optional
+        That white's reflectance. Unless it is given, it counts as 1.
+    sensor_signal : bool
+        Leaves the stored response out.
+    same_light : bool
+        The light is that of the stored white reference, however old that is.
+    files : tuple of Path
+        The files that all this was read from, which no output may replace.
+
+    Raises
+    ------
+    OdisError
+        If a value is of the wrong kind, or two of them contradict each other.
+
+    Examples
+    --------
+    >>> stated = odis.Stated(materials=odis.read_library("dyes.csv"))
+    >>> cube = odis.reconstruct_pair(pair, stated=stated)
+    >>> names = [material.name for material in cube.metadata.materials]
+    >>> amounts = dict(zip(names, cube.abundances))
+    """
 
     band_nm: tuple[float, float] | None = None
-    """A filter or the source limits the light to this range. It replaces the capture's own."""
     known: Mapping[Area, KnownSpectrum] = field(default_factory=dict)
-    """Each area's spectrum, in the cube's unit and up to its level."""
+    materials: Sequence[Reference | SavedSpectrum] = ()
     white: Area | None = None
-    """Gives reflectance against this area, whatever response is stored."""
     tile: float | Floats | None = None
-    """That white's reflectance: one number, or one for each band. Unless given it counts as 1."""
     sensor_signal: bool = False
-    """Leaves the stored response out."""
     same_light: bool = False
-    """The light is that of the stored white reference, however old that is."""
     files: tuple[Path, ...] = ()
-    """Those that all this was read from, which no output may replace."""
 
     def __post_init__(self) -> None:
         self._check_types()
@@ -64,6 +98,12 @@ class Stated:
                 raise InputError("`tile=` is the reflectance of `white=`. Give that area too.")
             object.__setattr__(self, "tile", checked_tile(self.tile, "`tile=`"))
         _check_count(len(self.known))
+        if self.materials and self.known:
+            raise InputError(
+                "`materials=` gives the spectra of the whole scene, so `known=` cannot be used "
+                "with it. Add the known area's spectrum to the materials, and leave out `known=`."
+            )
+        _check_materials(self.materials)
 
     def _check_types(self) -> None:
         known = self.known if isinstance(self.known, Mapping) else {}
@@ -77,6 +117,11 @@ class Stated:
                 raise InputError(
                     f"The known area {area.name} needs {WHITE!r}, or what `read_reference` gives."
                 )
+        if not isinstance(self.materials, list | tuple) or not all(
+            isinstance(one, Reference | SavedSpectrum) for one in self.materials
+        ):
+            raise InputError("`materials=` needs a list of spectra, such as `read_library` gives.")
+        object.__setattr__(self, "materials", tuple(self.materials))
         with suppress(TypeError, ValueError):  # which the next line words
             if self.tile is not None:
                 object.__setattr__(self, "tile", np.asarray(self.tile, np.float64))
@@ -101,6 +146,17 @@ class Stated:
                 records.append(_record(area, shape, WHITE, np.ones(BAND_COUNT)))
         return tuple(records)
 
+    def materials_sha256(self) -> str | None:
+        if not self.materials:
+            return None
+        checksum = hashlib.sha256()
+        for one in self.materials:
+            table = one.spectrum if isinstance(one, Reference) else one
+            unit = one.spectrum.quantity if isinstance(one, Reference) else one.unit
+            described = one.name, unit, table.wavelengths_nm.tolist(), table.values.tolist()
+            checksum.update(ascii(described).encode())
+        return checksum.hexdigest()
+
     def white_record(self, shape: tuple[int, ...]) -> StatedArea | None:
         if self.white is None:
             return None
@@ -118,6 +174,7 @@ def read_stated(
     band: str | None = None,
     known: Sequence[str] = (),
     columns: Sequence[str] = (),
+    materials: Path | None = None,
     white: str | None = None,
     tile: str | None = None,
     sensor_signal: bool = False,
@@ -139,14 +196,16 @@ def read_stated(
             raise InputError(f"`known=` names {area.name} twice. Keep one of them.")
         spectra[area] = read_reference(path, column=next(chosen, None)) if path else WHITE
     areas = [text for text, _ in typed] + ([white] if white else [])
+    library = library_files(materials) if materials else []
     return Stated(
         band_nm=None if band is None else parse_band_nm(band),
         known=spectra,
+        materials=read_library(materials) if materials else (),
         white=None if white is None else parse_area(white, regions),
         tile=None if tile is None else read_tile(tile),
         sensor_signal=sensor_signal,
         same_light=same_light,
-        files=(*paths, *region_files, *area_files([*areas, *([tile] if tile else [])])),
+        files=(*paths, *library, *region_files, *area_files([*areas, *([tile] if tile else [])])),
     )
 
 
@@ -170,6 +229,23 @@ def _check_count(known_areas: int) -> None:
             f"`known=` has {known_areas} areas, and the limit is {MAX_KNOWN_AREAS}. Join those of "
             "one material in a mask."
         )
+
+
+def _check_materials(materials: Sequence[Reference | SavedSpectrum]) -> None:
+    if len(materials) > MAX_MATERIALS:
+        raise InputError(
+            f"`materials=` has {len(materials)} spectra, and the limit is {MAX_MATERIALS}. Keep "
+            "only those that the scene holds."
+        )
+    for name, count in Counter(one.name for one in materials).items():
+        if count > 1:
+            raise InputError(f"Two materials are named {name}. Give each a name of its own.")
+    for one in materials:
+        if isinstance(one, SavedSpectrum) and one.inferred:
+            raise InputError(
+                f"{one.name} cannot be a material: its table says that it was inferred, and not "
+                "measured. Measure it again on a dark ground."
+            )
 
 
 def _record(

@@ -11,6 +11,7 @@ from odis_rig.core.cube import Cube, filter_edges_nm
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.measurement import Frame
 from odis_rig.core.values import Floats, Mask
+from odis_rig.reconstruct.abundances import abundances_times
 from odis_rig.reconstruct.known import check_unclipped, share_of_brightest
 from odis_rig.reconstruct.preview import binned_mask
 
@@ -51,9 +52,18 @@ def check_white(area: Area, tile: Floats | float | None, pan: Frame, bad: Mask |
         )
 
 
-def against_white(cube: Cube, area: Area, mask: Mask, tile: Floats | float | None) -> Cube:
-    """From a cube of sensor signal, whose bands it reuses. `mask` is on the PAN frame's pixels."""
-    response, white_error = white_response(cube, area, mask, tile)
+def against_white(
+    cube: Cube,
+    area: Area,
+    mask: Mask,
+    tile: Floats | float | None,
+    earlier: tuple[Response, float] | None = None,
+) -> Cube:
+    """From a cube of sensor signal, whose bands it reuses. `mask` is on the PAN frame's pixels.
+
+    `earlier` is the `white_response` of another cube of these frames, to use in place of its own.
+    """
+    response, white_error = earlier or white_response(cube, area, mask, tile)
     bands, error = cube.bands, cube.expected_error
     signal = bands.mean(axis=0)
     bands *= np.array(response.factors, np.float32)[:, None, None]
@@ -70,7 +80,8 @@ def against_white(cube: Cube, area: Area, mask: Mask, tile: Floats | float | Non
     sources = values.sources | {Part.RESPONSE: f"the scene's white {area.name}"}
     calibration = values.model_copy(update={"response": response, "sources": sources})
     metadata = cube.metadata.model_copy(update={"unit": response.unit, "calibration": calibration})
-    return replace(cube, bands=bands, metadata=metadata, expected_error=error)
+    cube = replace(cube, bands=bands, metadata=metadata, expected_error=error)
+    return abundances_times(cube, np.array(response.factors))
 
 
 def white_response(

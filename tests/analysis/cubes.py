@@ -42,7 +42,7 @@ def small_cube(spectrum=None, *, unit="sensor signal", simulated=True, **respons
 def partly_measured_cube(*arguments, **options):
     """Its four left columns are measured."""
     cube = small_cube(*arguments, **options)
-    reached = Resolution(smooth_nm=35, fine_nm=10, fine_share=0.25)
+    reached = Resolution(reached_nm=35)
     metadata = cube.metadata.model_copy(update={"resolution": reached})
     return replace(cube, metadata=metadata, measured=np.indices((6, 9))[1] < 4)
 

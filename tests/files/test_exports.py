@@ -96,7 +96,7 @@ def test_exports_keep_the_maps_and_lose_them_with_their_cube(tmp_path, name):
     read = read_any_cube(path)
     np.testing.assert_array_equal(read.measured, cube.measured)
     np.testing.assert_array_equal(read.expected_error, cube.expected_error)
-    assert read.labels["resolution"] == "10 nm in 25% of the lit pixels, 35 nm elsewhere"
+    assert read.labels["resolution"] == "35 nm"
     assert read.labels["dispersion_towards"] == "right"
     assert export_cube(cube, path, overwrite=True) == files
     left = export_cube(CUBE, path, overwrite=True)

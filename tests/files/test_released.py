@@ -8,8 +8,9 @@ import pytest
 
 from odis_rig.core.calibration import Calibration, CalibrationPlanes
 from odis_rig.core.calibration_record import KINDS
+from odis_rig.core.cube import Resolution
 from odis_rig.files.cubes.any_format import read_any_cube
-from odis_rig.files.results import load_cube, load_pair
+from odis_rig.files.results import load_cube, load_pair, save
 from odis_rig.reconstruct.corrections import merged
 from odis_rig.reconstruct.recalibration import with_later_calibration
 from odis_rig.store.calibration_files import histories
@@ -159,3 +160,13 @@ def test_a_profile():
     assert (stage.driver, stage.port, stage.counts_per_mm) == ("apt", "COM3", 34554.96)
     assert (stage.limits_mm, stage.safe_to_home, stage.speed_mm_s) == ((0, 20), False, 2)
     assert (planes.conjugate_mm, planes.travel_mm, planes.approach_mm) == (12.5, -7, 0.3)
+
+
+def test_a_cube_keeps_both_of_its_resolutions(tmp_path):
+    cube = load_cube(SECOND / "cube.tiff")
+    assert set(cube.metadata.resolution.model_dump()) == {"smooth_nm", "fine_nm", "fine_share"}
+    assert (cube.abundances, cube.metadata.materials) == (None, ())
+    save(cube, tmp_path / "again.tiff")
+    assert load_cube(tmp_path / "again.tiff").metadata == cube.metadata
+    both = Resolution(smooth_nm=35, fine_nm=10, fine_share=0.25)
+    assert both.summary == "10 nm in 25% of the lit pixels, 35 nm elsewhere"

@@ -20,6 +20,7 @@ from odis_rig.rig.capture import Saving, capture_pair, record
 from odis_rig.simulation.scenes.samples import changing_places
 from odis_rig.store.calibration_rules import reframed_tile
 from tests.calibrate.rigs import calibrator_of, rig_of
+from tests.reconstruct.test_stated import ramp
 from tests.simulation.benches import small_bench
 from tools.stale_reference_rates import cooled_tungsten
 
@@ -182,3 +183,15 @@ def test_the_tile_keeps_its_place_on_the_sensor():
 def test_the_users_word_excludes_the_other_units():
     with pytest.raises(InputError, match="Choose one"):
         Stated(same_light=True, sensor_signal=True)
+
+
+def test_materials_in_reflectance_are_not_taken_as_counts_when_the_reference_is_dropped():
+    pair = capture_pair(rig_of(calibrated_bench()), PLAN)
+    values = pair.calibration.values
+    undated = values.response.model_copy(update={"tile": None, "measured": None})
+    values = values.model_copy(update={"response": undated})
+    pair = replace(pair, calibration=replace(pair.calibration, values=values))
+    with pytest.raises(CalibrationError, match="need the white reference"):
+        admit(pair, Stated(materials=[ramp("unknown")]))
+    assert admit(pair, Stated(materials=[ramp("counts")])).measurement.materials
+    assert admit(pair, Stated(materials=[ramp("unknown")], same_light=True)).measurement.materials

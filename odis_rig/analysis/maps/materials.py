@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from odis_rig.analysis.maps.library import SavedSpectrum
 from odis_rig.analysis.maps.pixels import PixelSpectra
 from odis_rig.analysis.notes import REMEDIES
 from odis_rig.analysis.regions import area_spectrum
@@ -14,6 +13,7 @@ from odis_rig.core.areas import Area
 from odis_rig.core.errors import InputError
 from odis_rig.core.shown import percent
 from odis_rig.core.values import Floats
+from odis_rig.files.library import SavedSpectrum
 from odis_rig.files.references import Reference, in_bands
 from odis_rig.files.tables.spectra import FILL_GAPS
 

@@ -11,7 +11,6 @@ from odis_rig.analysis.maps.angles import MAX_ANGLE_DEG, angle_map, class_map
 from odis_rig.analysis.maps.clusters import cluster_map
 from odis_rig.analysis.maps.components import component_map
 from odis_rig.analysis.maps.lab import colour_difference_map, lab_map
-from odis_rig.analysis.maps.library import library_files, read_library
 from odis_rig.analysis.maps.materials import Source
 from odis_rig.analysis.maps.ratios import RATIO_USAGE, ratio_map
 from odis_rig.analysis.maps.unmixing import unmixing_map
@@ -19,6 +18,7 @@ from odis_rig.core.areas import Area
 from odis_rig.core.errors import InputError
 from odis_rig.files.cubes import AnyCube
 from odis_rig.files.inputs import format_of
+from odis_rig.files.library import library_files, read_library
 from odis_rig.files.references import ReferenceUnit
 from odis_rig.files.regions import REGION_SUFFIXES, read_regions
 from odis_rig.files.regions.typed import MASK_FORMATS, area_files, labelled_file, parse_area

@@ -15,7 +15,7 @@ from odis_rig.core.errors import OutputError
 from odis_rig.core.values import Record
 from odis_rig.files.atomic import all_or_nothing, atomic_output, write_text
 from odis_rig.files.names import OUR_SUFFIXES, TIFF_SUFFIX, renamed
-from odis_rig.files.ome import MAP_KIND, Format, Series, write_ome
+from odis_rig.files.ome import MAP_KIND, Format, Series, channel_name, write_ome
 
 _PICTURE_DPI = 150
 
@@ -135,6 +135,4 @@ def _series(name: str, error_name: str, layers: Sequence[Layer]) -> dict[str, Se
 
 
 def _channel(layer: Layer) -> str:
-    """Older tifffile leaves a text unescaped if it holds "&amp;", and XML has no U+FFFE."""
-    shown = (one if one.isprintable() else " " for one in printable(layer.label))
-    return "".join(shown).replace("&amp;", "& amp;")
+    return channel_name(printable(layer.label))

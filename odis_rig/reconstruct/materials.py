@@ -1,0 +1,142 @@
+"""Stated materials, from the cube's unit to the sensor signal that the solver takes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from odis_rig.core.architecture import PaperArchitecture
+from odis_rig.core.bands import (
+    BAND_COUNT,
+    NAMED_EDGES_NM,
+    band_spans_nm,
+    half_band_spans_nm,
+    passed_shares,
+)
+from odis_rig.core.calibration import Response
+from odis_rig.core.cube import CubeUnit, filter_edges_nm
+from odis_rig.core.errors import InputError
+from odis_rig.core.measurement import Material
+from odis_rig.core.method import Method, Solver
+from odis_rig.core.pair import Pair
+from odis_rig.core.values import Floats
+from odis_rig.files.library import SavedSpectrum
+from odis_rig.files.references import Reference
+from odis_rig.reconstruct.known import check_covers, empty_cube, in_spans, is_counts, response_for
+from odis_rig.reconstruct.stated import Stated
+
+LEAST_APART_DEG = 2.0
+"""From any combination of the others. Nearer, an error of 3.5% can outweigh the whole amount."""
+_LEAST_PART = 0.05
+"""Of such a combination, for a material to be named in it."""
+_LEAST_LIGHT = 1e-4
+"""Of a spectrum's peak. Less than that in the passed bands is only its tail."""
+
+
+def check_takes_materials(solver: Solver) -> None:
+    if solver.method == Method.sdip:
+        raise InputError('`method="sdip"` cannot fit `materials=`. Leave out one of them.')
+    if solver.model is not None:
+        from odis_rig.pdaun.weights import load_weights  # imports torch
+
+        if isinstance(load_weights(Path(solver.model)).card.architecture, PaperArchitecture):
+            raise InputError("A paper-sized model cannot fit `materials=`. Leave out `model=`.")
+
+
+def material_signals(
+    pair: Pair, stated: Stated, white: Response | None = None
+) -> tuple[Material, ...]:
+    """With `stated.white` they can only be checked, until that `white` has been measured."""
+    values = pair.calibration.values
+    spans_nm = band_spans_nm(filter_edges_nm(values, pair.acquisition))
+    passed = passed_shares(values.band_nm, spans_nm)
+    halves_nm = half_band_spans_nm(spans_nm, values.band_nm)
+    widths_nm = halves_nm[1] - halves_nm[0]
+    materials = []
+    for given in stated.materials:
+        response = response_for(given, pair, stated, white)
+        unit = response.unit if response else "sensor signal"
+        # A band's value in the cube is a mean over these nm. A white in the scene saw the filter.
+        averaged_nm = spans_nm[1] - spans_nm[0]
+        if stated.white and not is_counts(given):
+            averaged_nm = averaged_nm * np.where(passed > 0, passed, 1)
+        if isinstance(given, Reference):
+            check_covers(given, spans_nm, passed)
+            means = _reference_means(given, unit, halves_nm)
+        else:
+            banded = _saved_bands(given, unit, pair, passed)
+            if not response:
+                banded = banded / (averaged_nm * np.where(passed > 0, passed, 1))
+            means = _halved(banded, widths_nm)
+        signal = means * widths_nm
+        if response:
+            signal /= np.repeat(averaged_nm * response.factors, 2)
+        if not signal.sum() > 0:
+            raise _no_light(given.name, halves_nm)
+        materials.append(Material(given.name, tuple((signal / signal.sum()).tolist())))
+    _refuse_inseparable(materials)
+    return tuple(materials) if white or not stated.white else ()
+
+
+def _reference_means(given: Reference, unit: CubeUnit, halves_nm: tuple[Floats, Floats]) -> Floats:
+    """A file may end in the middle of an end band, and is taken to stay at its last value."""
+    spectrum, (low_nm, high_nm) = given.spectrum, halves_nm
+    high_nm = np.maximum(high_nm, low_nm + 1e-3)
+    wavelengths_nm = spectrum.wavelengths_nm
+    ends_nm = min(wavelengths_nm[0], low_nm[0]) - 1, max(wavelengths_nm[-1], high_nm[-1]) + 1
+    spectrum = replace(
+        spectrum,
+        wavelengths_nm=np.r_[ends_nm[0], wavelengths_nm, ends_nm[1]],
+        values=np.pad(spectrum.values, 1, "edge"),
+    )
+    least = _LEAST_LIGHT * abs(spectrum.values).max()
+    if spectrum.quantity != "absorbance" and not spectrum.means(low_nm, high_nm).max() > least:
+        raise _no_light(given.name, halves_nm)
+    values = in_spans(replace(given, spectrum=spectrum), unit, (low_nm, high_nm))
+    return values / (high_nm - low_nm) if unit == "sensor signal" else values
+
+
+def _saved_bands(given: SavedSpectrum, unit: CubeUnit, pair: Pair, passed: Floats) -> Floats:
+    cube = empty_cube(unit, band_spans_nm(NAMED_EDGES_NM if pair.acquisition else None))
+    # Each capture has a white of its own, so the white's name is not compared.
+    values = replace(given, unit=given.unit.partition(" relative to ")[0]).in_bands(cube).values
+    if (missing := np.isnan(values) & (passed > 0)).any():
+        raise InputError(
+            f"{given.name} has no value at {cube.wavelengths_nm[missing][0]:g} nm. Give a spectrum "
+            "that covers every band."
+        )
+    return np.nan_to_num(values).clip(min=0)
+
+
+def _halved(banded: Floats, widths_nm: Floats) -> Floats:
+    """Each band keeps its mean, and slopes as its neighbours do."""
+    places = np.arange(2 * BAND_COUNT) / 2 - 0.25
+    smooth = np.interp(places, np.arange(BAND_COUNT), banded).reshape(-1, 2)
+    widths_nm = widths_nm.reshape(-1, 2)
+    light = (smooth * widths_nm).sum(axis=1)
+    scales = banded * widths_nm.sum(axis=1) / np.where(light > 0, light, 1)
+    return np.ravel(smooth * scales[:, None])
+
+
+def _no_light(name: str, halves_nm: tuple[Floats, Floats]) -> InputError:
+    return InputError(
+        f"The material {name} has no light from {halves_nm[0][0]:g} to {halves_nm[1][-1]:g} nm, "
+        "so the frames cannot show it. Check its spectrum, or leave it out of `materials=`."
+    )
+
+
+def _refuse_inseparable(materials: Sequence[Material]) -> None:
+    directions = np.array([one.banded / np.linalg.norm(one.banded) for one in materials])
+    for index in reversed(range(len(materials))):
+        others = np.delete(np.arange(len(materials)), index)
+        parts = np.linalg.lstsq(directions[others].T, directions[index], rcond=None)[0]
+        apart = np.linalg.norm(directions[index] - parts @ directions[others])
+        if (apart_deg := np.degrees(np.arcsin(np.minimum(apart, 1)))) < LEAST_APART_DEG:
+            *first, last = (materials[other].name for other in others[abs(parts) > _LEAST_PART])
+            like = f"a combination of {', '.join(first)} and {last}" if first else last
+            raise InputError(
+                f"The bands cannot tell the material {materials[index].name} from {like}. Their "
+                f"spectra are {np.floor(10 * apart_deg) / 10:g}° apart, and need "
+                f"{LEAST_APART_DEG:g}°. Leave one of these out of `materials=`."
+            )
