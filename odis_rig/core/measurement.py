@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats, Mask
 
@@ -73,6 +74,8 @@ class Measurement:
     known: tuple[KnownArea, ...] = ()
     materials: tuple[Material, ...] = ()
     """Where they are stated, the scene is a sum of these, with no negative amount."""
+    bands_nm: tuple[float, ...] = BAND_CENTRES_NM
+    """The centres of the cube's bands, which are evenly spaced."""
 
     @property
     def planes(self) -> tuple[Frame, ...]:

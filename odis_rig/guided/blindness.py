@@ -13,10 +13,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.guided.settings import Settings
-from odis_rig.guided.solver import Estimate, Knowledge
+from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.knowledge import Knowledge
 from odis_rig.guided.system import colour_system
 from odis_rig.optics.basis import colour_basis, smooth_modes
-from odis_rig.optics.grid import binned, doubled_colour, halved, lamp_frames
+from odis_rig.optics.grid import doubled_colour, halved, lamp_frames
 
 SATURATION = 0.7
 """How far a drawn colour is from grey, over its mean band: 35°, as a strong paint is."""

@@ -5,15 +5,28 @@ and frees the interpreter, so threads can share a frame. Sums are kept for each 
 depend on how the rows were shared.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
+from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats
 from odis_rig.guided.compilation import compiled
 
 _AT_ONCE = 8
+
+
+def to_array(tensor: torch.Tensor) -> Floats:
+    return tensor.detach().to("cpu", torch.float32).contiguous().numpy()
+
+
+def in_rows(loop: Callable[..., None], rows: int, *arguments: object) -> None:
+    """Share the rows of a loop between as many threads as torch has."""
+    count = torch.get_num_threads()
+    side_by_side(lambda part: loop(rows * part // count, rows * (part + 1) // count, *arguments), range(count))
 
 
 class Taps(NamedTuple):
@@ -49,6 +62,83 @@ def _correlate(
         for x in range(len(output)):
             early = w0 * a[x] + w1 * b[x] + w2 * c[x] + w3 * d[x]
             output[x] += early + w4 * e[x] + w5 * f[x] + w6 * g[x] + w7 * h[x]
+
+
+@compiled
+def disperse_colours(
+    first: int,
+    stop: int,
+    pan: Floats,
+    coefficients: Floats,
+    basis: Floats,
+    weights: Floats,
+    offsets: NDArray[np.intp],
+    counts: NDArray[np.intp],
+    frames: Floats,
+) -> None:
+    """Write the frames of PAN times a colour. Several columns of PAN may share one colour."""
+    columns, width = pan.shape[1], pan.shape[1] // coefficients.shape[2]
+    modes, light = np.empty((len(coefficients), columns), np.float32), np.empty((len(basis), columns), np.float32)
+    for row in range(first, stop):
+        brightness = pan[row]
+        for mode in range(len(modes)):
+            line, coarse, offset = modes[mode], coefficients[mode, row], np.float32(mode == len(modes) - 1)
+            for within in range(width):
+                for x in range(len(coarse)):
+                    line[width * x + within] = coarse[x] + offset
+            for x in range(columns):
+                line[x] *= brightness[x]
+        for sample in range(len(basis)):
+            line = light[sample]
+            line[:] = 0
+            for mode in range(len(modes)):
+                amount, share = modes[mode], basis[sample, mode]
+                for x in range(columns):
+                    line[x] += share * amount[x]
+        for frame in range(len(frames)):
+            _correlate(frames[frame, row], light.ravel(), weights[frame], offsets[frame], counts[frame])
+
+
+@compiled
+def add_normal_equations(
+    places: NDArray[np.intp],
+    targets: Floats,
+    weights: Floats,
+    pan: Floats,
+    labels: NDArray[np.intp],
+    kernels: Floats,
+    system: Floats,
+) -> None:
+    """Of one spectrum for each label: the matrix's lower half, and then the right side.
+
+    A target at (frame, row, x) is the sum of `kernels[frame, k] · spectrum` times `pan[row, x + k]`.
+    """
+    samples = kernels.shape[2]
+    slopes = np.zeros((system.shape[1] // samples, samples), np.float32)
+    is_seen = np.zeros(len(slopes), np.bool_)
+    for index in range(len(places)):
+        frame, row, x = places[index, 0], places[index, 1], places[index, 2]
+        for k in range(kernels.shape[1]):
+            label, brightness = labels[row, x + k], pan[row, x + k]
+            line, kernel = slopes[label], kernels[frame, k]
+            is_seen[label] = True
+            for sample in range(samples):
+                line[sample] += brightness * kernel[sample]
+        for label in range(len(slopes) - 1, -1, -1):
+            if not is_seen[label]:
+                continue
+            for sample in range(samples):
+                weighted = weights[index] * slopes[label, sample]
+                if weighted == 0:
+                    continue
+                system[-1, label * samples + sample] += weighted * targets[index]
+                for other in range(label + 1):
+                    if is_seen[other]:
+                        line, into = slopes[other], system[label * samples + sample, other * samples :]
+                        for column in range(samples):
+                            into[column] += weighted * line[column]
+            slopes[label] = 0
+            is_seen[label] = False
 
 
 @compiled

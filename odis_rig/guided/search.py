@@ -12,6 +12,9 @@ from odis_rig.guided.fused import Taps, advance, gather, turn_and_disperse
 from odis_rig.guided.multilevel import Multilevel
 
 _LEAST_VALUES_FOR_A_THREAD = 150_000
+_STEADY = 4
+"""The gains of conjugate gradients are uneven, so this many are averaged."""
+LOG = []
 Shared = Callable[[Callable[[int, int], None], int], None]
 
 
@@ -40,7 +43,7 @@ class Search:
         self._multilevel = Multilevel(it.down, it.right, it.anchor, it.evidence, it.taps)
 
     def solve(
-        self, right_side: Floats, start: Floats | None, iterations: int, threads: int
+        self, right_side: Floats, iterations: int, least_gain: float, threads: int
     ) -> Floats:
         it, (channels, rows, _) = self._equations, right_side.shape
         vectors = np.zeros((4, *right_side.shape), np.float32)
@@ -67,13 +70,15 @@ class Search:
 
         residual[:] = right_side
         with _sharing(min(threads, right_side.size // _LEAST_VALUES_FOR_A_THREAD)) as shared:
-            if start is not None:
-                curvature(start, 0)
-            energy, kept = energy_after(1), 0.0
+            energy, kept, gains = energy_after(0), 0.0, []
             for _ in range(iterations):
                 length = energy / max(curvature(applied, kept), 1e-30)
                 last, energy = energy, energy_after(length)
                 kept = energy / max(last, 1e-30)
+                gains.append(length * last)
+                if len(gains) >= _STEADY and np.mean(gains[-_STEADY:]) < least_gain:
+                    break
+        LOG.append((right_side.shape[0], rows, len(gains)))
         return np.array(solution)
 
 

@@ -9,29 +9,28 @@ from torch.nn import functional
 
 from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats
+from odis_rig.guided.fused import to_array
+from odis_rig.guided.knowledge import KnownAreas
 from odis_rig.guided.search import Equations, Search
 from odis_rig.guided.settings import Settings
 from odis_rig.optics.forward import Disperser
 from odis_rig.optics.grid import Grid, operator
 
 
-def colour_gain(grid: Grid, settings: Settings) -> Tensor:
-    """The light that a unit of each coefficient of `colour_basis` may stand for.
+def colour_gain(grid: Grid, modes: int, settings: Settings) -> Tensor:
+    """The light that a unit of each coefficient may stand for.
 
     The last one changes the brightness, which is free only where PAN does not know it.
     """
     brightness = settings.unknown_brightness * grid.unknown * grid.pan
-    return torch.cat([grid.pan.expand(-1, settings.modes, -1, -1), brightness], 1)
+    return torch.cat([grid.pan.expand(-1, modes, -1, -1), brightness], 1)
 
 
-def data_weight(grid: Grid, pixel_px: int, settings: Settings) -> Tensor:
-    """The inverse variance of the dispersed frames' misfit, for pixels `pixel_px` wide.
-
-    The model's error grows with brightness, and averages out over larger pixels.
-    """
+def data_weight(grid: Grid, settings: Settings) -> Tensor:
+    """The inverse variance of the dispersed frames' misfit: their noise, and the model's error."""
     brightness = grid.dispersed.clamp(min=0) + settings.dark_level
-    model_error = settings.model_error / pixel_px * brightness**0.75
-    return grid.valid / (settings.noise_weight * grid.variance + model_error.square())
+    model_error = settings.model_error * brightness**0.75
+    return grid.valid / (settings.x_nw * grid.variance + model_error.square())
 
 
 def edge_weights(
@@ -42,8 +41,8 @@ def edge_weights(
     count = grid.pan.shape[dim] - 1
     strength = (grid.pan + settings.dark_level) * (1 - settings.unknown_relief * grid.unknown)
     between = strength.narrow(dim, 0, count) + strength.narrow(dim, 1, count)
-    contrast = (grid.pan + settings.pan_floor).log().diff(dim=dim)
-    contrast = contrast.square() / (settings.pan_contrast**2 * pixel_px)
+    contrast = (grid.pan + settings.dark_level / 2).log().diff(dim=dim)
+    contrast = contrast.square() / (settings.pan_contrast**2 * pixel_px * grid.valid.shape[1] ** settings.x_sw)
     change = coefficients.diff(dim=dim).square().sum(1, keepdim=True)
     change = change / (settings.colour_contrast**2 * pixel_px**1.5)
     weights: Tensor = settings.regularisation * between / (1 + contrast) * (1 + change).rsqrt()
@@ -97,6 +96,15 @@ class ColourSystem:
         self._has_free_levels, self.level_weight = True, self.weight * frames
         self.level_precision = (self.level_weight * frames).sum((2, 3), True) + spread**-2
 
+    def hold(
+        self, areas: KnownAreas, weight: Tensor, present: Tensor, basis: Tensor, right_side: Tensor
+    ) -> None:
+        """Pull known areas from the `present` coefficients to theirs. It changes `right_side`."""
+        if areas.masks:
+            known, known_at = areas.held(weight, basis)
+            self.anchor = self.anchor + weight * known
+            right_side.addcmul_(weight, known_at - known * present)
+
     def excess(self, misfit: Tensor) -> Tensor:
         """The relative change of each frame's level that best explains a misfit."""
         return (self.level_weight * misfit).sum((2, 3), True) / self.level_precision
@@ -112,15 +120,17 @@ class ColourSystem:
         fitted = self.back_project(self.disperser.forward(self.gain * field))
         return add_laplacian(fitted.addcmul(self.anchor, field), field, self.down, self.right)
 
-    def solve(self, right_side: Tensor, iterations: int, start: Tensor | None = None) -> Tensor:
-        """A system that is no batch takes any number of right sides."""
+    def solve(self, right_side: Tensor, iterations: int, least_gain: float = 0) -> Tensor:
+        """It ends early when an iteration lowers the objective by less than `least_gain`.
+
+        A system that is no batch takes any number of right sides.
+        """
         searches, threads = self._searches, torch.get_num_threads()
-        sides = _array(right_side)
+        sides = to_array(right_side)
 
         def one(index: int) -> Floats:
-            begun = None if start is None else _array(start[index])
             search = searches[index % len(searches)]
-            return search.solve(sides[index], begun, iterations, threads // len(sides))
+            return search.solve(sides[index], iterations, least_gain, threads // len(sides))
 
         if len(sides) == 1:
             return torch.from_numpy(one(0))[None].to(right_side)
@@ -140,7 +150,7 @@ class ColourSystem:
             functional.pad(self.right[:, 0], (0, 1)),
             *(self.anchor, gain.square() * reached),
         )
-        return [Search(Equations(*one)) for one in zip(*map(_array, parts), strict=True)]
+        return [Search(Equations(*one)) for one in zip(*map(to_array, parts), strict=True)]
 
 
 def colour_system(
@@ -149,13 +159,9 @@ def colour_system(
     """`chroma` is an earlier estimate of the modes' coefficients, whose edges the prior spares."""
     return ColourSystem(
         operator(grid).projected(basis),
-        colour_gain(grid, settings),
-        data_weight(grid, pixel_px, settings),
+        colour_gain(grid, basis.shape[2] - 1, settings),
+        data_weight(grid, settings),
         edge_weights(grid, chroma, pixel_px, 2, settings),
         edge_weights(grid, chroma, pixel_px, 3, settings),
         anchor,
     )
-
-
-def _array(tensor: Tensor) -> Floats:
-    return tensor.detach().to("cpu", torch.float32).contiguous().numpy()

@@ -1,17 +1,34 @@
-"""Smooth spectra: the few ways in which a surface's colour usually differs from its lamp's."""
+"""Spectral bases: the few ways in which a pixel's colour differs from a mean spectrum."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.values import Floats
+
+SMOOTH_NM = 60.0
+"""The correlation length of measured reflectances."""
+
+
+def matern(wavelengths_nm: Sequence[float] | Floats, correlation_nm: float) -> Tensor:
+    """The correlation matrix of a Matérn-3/2 prior, in float64."""
+    distance = np.abs(np.subtract.outer(wavelengths_nm, wavelengths_nm)) * 3**0.5 / correlation_nm
+    return torch.from_numpy((1 + distance) * np.exp(-distance))
+
+
+def sum_keeping(spectra: Tensor) -> Tensor:
+    """For each spectrum, the matrix from gains of its bands to a change that keeps their sum."""
+    outer = spectra[..., None] * spectra[..., None, :]
+    return spectra.diag_embed() - outer / spectra.sum(-1)[..., None, None]
 
 
 def smooth_modes(
     count: int = 7,
-    correlation_nm: float = 60.0,
+    correlation_nm: float = SMOOTH_NM,
     wavelengths_nm: Sequence[float] = BAND_CENTRES_NM,
     *,
     centred: bool = True,
@@ -20,9 +37,9 @@ def smooth_modes(
 
     None is a change of level: `centred` modes sum to zero, and of the others the first is left out.
     """
-    distance = np.abs(np.subtract.outer(wavelengths_nm, wavelengths_nm)) * 3**0.5 / correlation_nm
-    centring = np.eye(len(distance)) - centred / len(distance)
-    variances, modes = np.linalg.eigh(centring @ ((1 + distance) * np.exp(-distance)) @ centring)
+    correlations = matern(wavelengths_nm, correlation_nm).numpy()
+    centring = np.eye(len(correlations)) - centred / len(correlations)
+    variances, modes = np.linalg.eigh(centring @ correlations @ centring)
     scaled = (modes * np.sign(modes[0]) * np.sqrt(variances.clip(0)))[:, ::-1]
     return torch.from_numpy(scaled[:, int(not centred) :][:, :count].copy()).float()
 
@@ -38,8 +55,33 @@ def colour_basis(modes: Tensor, lamp: Tensor) -> Tensor:
 
 
 def colour_of(coefficients: Tensor, basis: Tensor) -> Tensor:
-    """Each pixel's bands as shares of PAN, from its coefficients in a `colour_basis`."""
+    """Each pixel's bands as shares of PAN, from its coefficients.
+
+    The last column of a basis is a spectrum that sums to one, and each other one sums to zero.
+    """
     return mix(basis, coefficients).add_(basis[:, :, -1:, None])
+
+
+def nearest_coefficients(basis: Tensor, changes: Tensor, ridge: float = 1e-5) -> Tensor:
+    """Those that come nearest to each of `changes` (batch, bands, count), at the same brightness.
+
+    A mode is used only as far as its variance is above the share `ridge` of all modes' variance.
+    """
+    modes = basis[..., :-1].double()
+    normal = modes.mT @ modes
+    floor = ridge * normal.diagonal(0, 1, 2).sum(1)[:, None, None] + 1e-30
+    normal = normal + floor * torch.eye(normal.shape[1]).to(normal)
+    found = torch.linalg.solve(normal, modes.mT @ changes.double())
+    return functional.pad(found, (0, 0, 0, 1)).to(basis)
+
+
+def rebased(coefficients: Tensor, old_basis: Tensor, basis: Tensor) -> Tensor:
+    """The same colours and brightness, as nearly as another basis can give them."""
+    changes = torch.cat([old_basis[..., :-1], old_basis[..., -1:] - basis[..., -1:]], 2)
+    matrix = nearest_coefficients(basis, changes)
+    offset = matrix[..., -1:, None].clone()
+    matrix[..., -1], matrix[:, -1, -1] = 0, 1
+    return mix(matrix, coefficients).add_(offset)
 
 
 def mix(matrix: Tensor, field: Tensor) -> Tensor:

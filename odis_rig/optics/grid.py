@@ -42,46 +42,15 @@ def lamp_frames(grid: Grid, lamp: Tensor) -> Tensor:
     return operator(grid).projected(lamp.unsqueeze(2)).forward(grid.pan)
 
 
-def binned(grid: Grid, lamp: Tensor) -> Grid:
-    """Bin 2 × 2. Binning along the dispersion aliases fine detail, so the dispersed frames are
-    corrected to be exact for a scene that has the colour `lamp` throughout."""
-    flat = rows_binned(grid)
-    return unaliased(columns_binned(flat), flat, lamp)
-
-
-def rows_binned(grid: Grid) -> Grid:
-    """By two, which is exact, since no light crosses the rows."""
-    return _paired(grid, 2, grid.taps)
-
-
-def columns_binned(grid: Grid) -> Grid:
-    """By two. Its dispersed frames have yet to be `unaliased`."""
-    return _paired(grid, 3, operator(grid).binned().taps)
-
-
-def unaliased(coarse: Grid, fine: Grid, lamp: Tensor) -> Grid:
-    """`coarse` is `columns_binned(fine)`, and is made exact for the colour `lamp`."""
-    aliased = aliasing(operator(fine).projected(lamp.unsqueeze(2)), fine.pan)
-    return coarse._replace(dispersed=coarse.dispersed - aliased)
-
-
-def aliasing(disperser: Disperser, cube: Tensor) -> Tensor:
-    """With columns binned by two: what a cube's frames hold beyond the frames of the binned cube.
-
-    It comes from the difference within each pair of columns alone.
-    """
-    taps = functional.pad(disperser.taps[..., 1::2], (1, 1)).diff() / 4
-    return Disperser(taps, cube.shape[3] // 2).forward(cube[..., ::2] - cube[..., 1::2])
-
-
-def _paired(grid: Grid, dim: int, taps: Tensor) -> Grid:
+def paired(grid: Grid, dim: int) -> Grid:
+    """Binned by two: exactly in its rows, which no light crosses, and nearly in its columns."""
     return Grid(
         pan=pair_means(grid.pan, dim),
         unknown=pair_means(grid.unknown, dim),
         dispersed=pair_means(grid.dispersed, dim),
         valid=torch.minimum(*_pairs(grid.valid, dim)),
         variance=pair_means(grid.variance, dim).mul_(0.5),
-        taps=taps,
+        taps=operator(grid).binned().taps if dim == 3 else grid.taps,
     )
 
 

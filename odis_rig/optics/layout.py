@@ -14,7 +14,7 @@ from odis_rig.core.measurement import Frame, Measurement, Variance
 from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.optics.forward import ForwardModel
-from odis_rig.optics.grid import Grid, by_blocks, rows_binned
+from odis_rig.optics.grid import Grid, by_blocks, paired
 from odis_rig.optics.processor import CPU
 from odis_rig.optics.resampling import Rectification
 
@@ -22,7 +22,7 @@ BLOCK_PX = 8
 _DARKEST = 1e-3
 _NOISY_VARIANCE = 1e-3
 """Of the brightest pixels. Beyond it, undoing a blur costs more in noise than it gains."""
-OUTSIDE_GUESS = 0.03
+_OUTSIDE_GUESS = 0.03
 """Added to PAN where it is unknown, so that light can be found there beside a dark edge."""
 
 
@@ -46,7 +46,7 @@ def _local_mean(image: Floats) -> Floats:
 class Layout:
     def __init__(self, measurement: Measurement, device: torch.device = CPU) -> None:
         self._measurement = measurement
-        self._device = device
+        self.device = device
         curves = [frame.dispersion for frame in measurement.frames]
         self._along_rows = curves[0].axis == "rows"
         self._mirrored = curves[0].mean_step_px < 0
@@ -56,13 +56,14 @@ class Layout:
         self._is_closed = self._pan_columns < self._columns
         self._rectification, self._shape = None, (self._rows, self._columns)
         if any(curve.field or curve.tilt_deg or curve.cross_shift_px for curve in curves):
-            self._rectification = Rectification(curves, self._shape)
+            self._rectification = Rectification(curves, self._shape, measurement.bands_nm)
             curves = [self._rectification.curve(index) for index in range(len(curves))]
             self._shape, self._to_pan = self._rectification.shape, self._rectification.to_pan()
         self.model = ForwardModel(
             [curve.scaled(-1) if self._mirrored else curve for curve in curves],
             self._pan_columns,
             paper_layout=self._is_closed,
+            bands_nm=measurement.bands_nm,
             margin_multiple=BLOCK_PX,
         )
         self.left_px = self.model.left_px
@@ -77,9 +78,9 @@ class Layout:
         return slice(first, first + self._pan_columns)
 
     def grid(
-        self, denoised_pan: Floats, darkest: float = _DARKEST, *, bins_rows: bool = False
+        self, denoised_pan: Floats, darkest: float = _DARKEST, *, bins_rows: bool = False, in_half_bands: bool = False
     ) -> Grid:
-        """With `bins_rows` it comes `rows_binned`, frame by frame, and so in half the memory."""
+        """With `bins_rows` its rows are binned by two, frame by frame, and so in half the memory."""
         measurement, peak = self._measurement, peak_level(denoised_pan)
         pan, seen = self._placed(Frame(denoised_pan, measurement.pan.valid), peak)
         margins = (self.left_px, self.model.right_px, 0, 0)
@@ -89,10 +90,11 @@ class Layout:
         else:
             pan = functional.pad(pan.clamp(min=darkest), margins, mode="replicate")
         unknown = 1 - functional.pad(seen, margins, value=self._is_closed)
-        pan, taps = pan + OUTSIDE_GUESS * unknown, self.model.taps.float().to(self._device)
+        taps = self.model.half_band_taps() if in_half_bands else self.model.taps
+        pan, taps = pan + _OUTSIDE_GUESS * unknown, taps.float().to(self.device)
         for index in range(len(measurement.frames)):
             one = Grid(pan, unknown, *self._dispersed(index, peak), taps)
-            one = rows_binned(one) if bins_rows else one
+            one = paired(one, 2) if bins_rows else one
             if index == 0:
                 stacks = pan.new_empty(3, 1, len(measurement.frames), *one.dispersed.shape[2:])
             for stack, image in zip(stacks, (one.dispersed, one.valid, one.variance), strict=True):
@@ -176,7 +178,7 @@ class Layout:
             pixels, valid = pixels[:, ::-1], valid[:, ::-1]
         blocks = [(0, -length % BLOCK_PX) for length in pixels.shape]
         placed, good = (
-            torch.from_numpy(image).to(self._device, torch.float32).contiguous()[None, None]
+            torch.from_numpy(image).to(self.device, torch.float32).contiguous()[None, None]
             for image in (np.pad(pixels, blocks, mode="edge"), np.pad(valid, blocks))
         )
         return placed, good

@@ -59,10 +59,11 @@ class Warp:
 class Rectification:
     """For frames of `shape`, turned so that the dispersion runs along their rows."""
 
-    def __init__(self, dispersions: Sequence[Dispersion], shape: tuple[int, int]) -> None:
+    def __init__(self, dispersions: Sequence[Dispersion], shape: tuple[int, int], bands_nm: Sequence[float] = BAND_CENTRES_NM) -> None:
+        self._ends_nm = bands_nm[0], bands_nm[-1]
         self._dispersions, self._frame_shape = dispersions, shape
         self._centre = complex(shape[1] - 1, shape[0] - 1) / 2
-        self._scales = [_direction(one, np.array([self._centre]))[0].real for one in dispersions]
+        self._scales = [_direction(one, np.array([self._centre]), *self._ends_nm)[0].real for one in dispersions]
         drift = self._drift(knots(shape))
         margins_px = [math.ceil(abs(part).max() - 1e-6) for part in (drift.real, drift.imag)]
         self._margin = complex(*margins_px)
@@ -130,7 +131,7 @@ class Rectification:
 
     def _mean_direction(self, points: Points) -> Points:
         directions = [
-            _direction(dispersion, points) / scale
+            _direction(dispersion, points, *self._ends_nm) / scale
             for dispersion, scale in zip(self._dispersions, self._scales, strict=True)
         ]
         weights = [dispersion.mean_step_px**2 + 1e-9 for dispersion in self._dispersions]
@@ -161,9 +162,8 @@ def _offset(dispersion: Dispersion, points: Points, wavelength_nm: float) -> Poi
     return np.asarray(along_px + 1j * across_px)
 
 
-def _direction(dispersion: Dispersion, points: Points) -> Points:
+def _direction(dispersion: Dispersion, points: Points, blue_nm: float, red_nm: float) -> Points:
     """Where a pixel of the curve's shift takes light, once the shared shift has been undone."""
-    blue_nm, red_nm = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
     length_px = float(np.diff(dispersion.shift_px([blue_nm, red_nm]))[0])
     step = (_offset(dispersion, points, red_nm) - _offset(dispersion, points, blue_nm)) / length_px
     shared_px = _offset(dispersion, points + step, PIVOT_NM) - _offset(dispersion, points, PIVOT_NM)

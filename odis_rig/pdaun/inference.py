@@ -12,11 +12,11 @@ from odis_rig.core.measurement import Measurement, Variance
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import Floats
 from odis_rig.guided.confidence import Solution, solution_of
-from odis_rig.guided.fringes import with_fringes
-from odis_rig.guided.schedule import FOR_NETWORK, is_wide
-from odis_rig.guided.solver import NOTHING, Estimate, Knowledge
+from odis_rig.guided.estimate import Estimate, banded
+from odis_rig.guided.refinement import doubled_rows, in_strips, refined
+from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import WarmStart, warm_start
-from odis_rig.optics.basis import mix
+from odis_rig.optics.basis import colour_of, mix, nearest_coefficients
 from odis_rig.optics.grid import doubled_colour
 from odis_rig.optics.layout import peak_level
 from odis_rig.optics.processor import CPU, layer_dtype
@@ -24,19 +24,15 @@ from odis_rig.pdaun.archive import load_model
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.paper import PaperPdaun
 from odis_rig.pdaun.paper_inference import solve_unrolled
-from odis_rig.pdaun.polish import BROAD_MODES, Draft, polish, refitted
+from odis_rig.pdaun.polish import BROAD_MODES, RIDGE, Draft, polish
 from odis_rig.pdaun.stages import unrolled
 from odis_rig.pdaun.tiles import blended, spans
-from odis_rig.pdaun.view import View, spreads_px
+from odis_rig.pdaun.view import View, smooth_basis, spreads_px
 from odis_rig.pdaun.weights import Model, load_weights, placed
 
 PanDenoiser = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 PAN_TILE_PX = 1100
-_SMALL_FRAME_PX = 1_100_000
-"""A larger frame has neither the time nor the memory for the polish."""
-_DIM_VARIANCE = 1e-3
-"""Of the brightest pixels, which then hold about 1000 electrons."""
 _OLDER_SHARE, _SWEEP_EXPONENT = 0.85, 0.25
 """Of the change, for stages that learnt from pairs alone. It halves their worst loss to the start,
 and is less the more frames that has seen."""
@@ -60,10 +56,10 @@ def solve_pdaun(
     # The network is run once, which would never repay TorchScript's profiling runs.
     with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
         start = warm_start(
-            measurement, part_of(advance, 0.8), device, denoise=denoise, schedule=FOR_NETWORK
+            measurement, part_of(advance, 0.8), device, denoise=denoise
         )
         older_share = _OLDER_SHARE / len(measurement.frames) ** _SWEEP_EXPONENT
-        share = 1 if model.card.knows_sweeps else older_share
+        share = older_share if model.card.version == 1 else 1
         share *= _SHARE_WITH_KNOWN_AREAS if measurement.known else 1
         refined = refine(model.network, start, share)
         advance(0.2)
@@ -87,67 +83,61 @@ def denoise_pan(
     peak = peak_level(pan)
     slope, floor = torch.tensor([variance.slope / peak, variance.floor / peak**2], device=device)
     noisy = torch.from_numpy(pan / peak)[None, None].to(device)
-
-    def tiled(image: Tensor) -> Tensor:
-        return blended(
-            lambda rows, columns: denoiser(image[..., rows, columns], slope, floor),
-            image,
-            spans(image.shape[2], PAN_TILE_PX),
-            spans(image.shape[3], PAN_TILE_PX),
-        )
-
-    is_worth_turning = slope + floor > _DIM_VARIANCE and pan.size <= _SMALL_FRAME_PX
-    denoised = _mean_of_turns(tiled, noisy) if is_worth_turning else tiled(noisy)
+    denoised = blended(
+        lambda rows, columns: denoiser(noisy[..., rows, columns], slope, floor),
+        noisy,
+        spans(noisy.shape[2], PAN_TILE_PX),
+        spans(noisy.shape[3], PAN_TILE_PX),
+    )
     return np.asarray(denoised[0, 0].cpu().numpy() * peak)
 
 
-def _mean_of_turns(work: Callable[[Tensor], Tensor], image: Tensor) -> Tensor:
-    """Over the image's eight turns and mirrorings, in each of which a network errs a little
-    differently."""
-    total = torch.zeros_like(image)
-    for axes in ([], [2], [3], [2, 3]):
-        flipped = image.flip(axes)
-        total += (work(flipped) + work(flipped.mT).mT).flip(axes)
-    return total / 8
-
-
 def refine(network: Pdaun, start: WarmStart, share: float = 1) -> tuple[WarmStart, Tensor, Tensor]:
-    """The start with a cleaner PAN frame, the colour, and its error as a share of the mean band.
+    """The start with a cleaner PAN frame, the colour on the camera's pixels, and on the start's
+    grid its error, as a share of the mean band."""
+    draft, detail = drafted(network, start, share)
+    layout, pan = start.layout, draft.estimate.grid.pan
+    pan_noise = layout.pan_noise(start.pan)
 
-    The colour is on the camera's pixels, or for a large frame on the start's grid.
-    """
-    draft, detail = drafted(network, start.estimate, share, start.knowledge)
-    pan, layout = draft.estimate.grid.pan, start.layout
-    colour = detail.add_(draft.estimate.colour)
-    if is_wide(2 * pan.shape[3]) or start.pan.size > _SMALL_FRAME_PX:
-        return start, colour, draft.error
-    unbinned, pan_noise = draft.doubled(start.unbinned_grid()), layout.pan_noise(start.pan)
-    change, pan_change = polish(network.polisher, unbinned, pan_noise, start.knowledge)
-    if start.resolved:  # the polisher did not see them
-        start.resolved.over(pan_change, 0 * start.resolved.errors)
+    def polished(strip: Estimate, rows: slice) -> Tensor:
+        change, error = (doubled_rows(one, pan, rows) for one in (draft.change, draft.error))
+        given = Draft(strip, change, error, draft.lamp), pan_noise[:, :, rows]
+        change, pan_change = polish(network.polisher, *given, start.knowledge.areas.in_rows(rows))
+        colour = colour_of(change.add_(strip.coefficients), banded(strip.basis))
+        return torch.cat([colour.add_(doubled_rows(detail, pan, rows)), pan_change], 1)
+
+    colour, pan_change = in_strips(start.unbinned_grid(), draft.estimate, polished).split(
+        [detail.shape[1], 1], 1
+    )
     cleaner = start.pan + np.float32(peak_level(start.pan)) * layout.on_pan_pixels(pan_change)
-    colour = doubled_colour(colour, pan).add_(mix(draft.estimate.basis, change))
-    return start._replace(pan=cleaner), with_fringes(unbinned.estimate.grid, colour), draft.error
+    return start._replace(pan=cleaner), colour, draft.error
 
 
-def drafted(
-    network: Pdaun, start: Estimate, share: float = 1, knowledge: Knowledge = NOTHING
-) -> tuple[Draft, Tensor]:
-    """The stages' answer on the start's grid, and the band detail that they add to its modes.
+X = {}
+
+
+def drafted(network: Pdaun, start: WarmStart, share: float = 1) -> tuple[Draft, Tensor]:
+    """The stages' answer on the start's grid, and the band detail that its basis cannot hold.
 
     They see the whole frame: in tiles, large plain areas lose their far edges, and 1 dB.
     """
-    view = View.of(start)
+    lamp, areas, (_, coefficients, basis) = start.lamp, start.knowledge.areas, start.estimate
+    view, learnt = View.of(start.estimate, lamp), banded(basis)
     turned = [3] if spreads_px(view.start.grid.taps)[0, 0] < 0 else []
-    (*_, colour), log_error = unrolled(network, view.flipped(turned), knowledge.flipped(turned))
+    (*_, colour), log_error = unrolled(network, view.flipped(turned), areas.flipped(turned))
     change = (colour.flip(turned) - view.start.colour).mul_(share)
-    modes = mix(torch.linalg.pinv(start.basis, rtol=1e-4), change)
-    detail = change.sub_(mix(start.basis, modes))
+    brightness = change.sum(1, keepdim=True)
+    change.sub_(brightness * lamp[..., None, None])
+    modes = mix(nearest_coefficients(learnt, torch.eye(lamp.shape[1]).to(lamp)[None], X.get("ridge", RIDGE)), change)
+    detail = change.sub_(mix(learnt, modes)) * X.get("detail", 0)
+    modes[:, -1:] = brightness
     modes, detail, error = (
         doubled_colour(image, view.start.grid.pan)
         for image in (modes, detail, log_error.exp().flip(turned))
     )
-    corrected = start._replace(coefficients=modes.add_(start.coefficients))
-    corrected = refitted(corrected, knowledge)
-    broad = corrected.coefficients[:, :BROAD_MODES] - start.coefficients[:, :BROAD_MODES]
-    return Draft(corrected, broad, error), detail
+    corrected = start.estimate._replace(coefficients=modes + coefficients)
+    if X.get("refit", 1):
+        modes += refined(corrected, 2, areas, DEFAULT._replace(x_nw=1.3, pan_contrast=X.get("pc", 0.05), model_error=X.get("me", 0.015), tolerance=X.get("tol", DEFAULT.tolerance)))
+    to_broad = nearest_coefficients(smooth_basis(lamp), learnt[..., :-1])[:, :BROAD_MODES]
+    broad = mix(to_broad, modes[:, :-1])
+    return Draft(corrected._replace(coefficients=modes.add_(coefficients)), broad, error, lamp), detail

@@ -3,18 +3,15 @@
 from torch import nn
 
 from odis_rig.core.bands import BAND_COUNT
-from odis_rig.guided.settings import Settings
 from odis_rig.pdaun.denoiser import Denoiser, PanPyramid
 from odis_rig.pdaun.layers import zeroed
 from odis_rig.pdaun.pan_denoiser import PanDenoiser
 from odis_rig.pdaun.polish import Polisher
 from odis_rig.pdaun.spreading import CONTROL_COUNT
-from odis_rig.pdaun.view import DETAIL_MAPS
+from odis_rig.pdaun.view import DETAIL_MAPS, FURTHER_MODES, MODES, SUMMARY_VALUES
 
-CHANNELS = Settings().modes + 1
-"""The coefficients that the stages change: a pair's modes, and the brightness."""
-FURTHER_MODES = 3
-"""A sweep's further modes, which the stages see and leave to the band detail."""
+CHANNELS = MODES + 1
+"""The coefficients that the stages change: the smooth modes, and the brightness."""
 _FRAME_FEATURES = 8
 _CONDITIONS = 64
 
@@ -28,7 +25,7 @@ class Pdaun(nn.Module):
         self.pan_denoiser = PanDenoiser()
         self.pyramid = PanPyramid(_FRAME_FEATURES + DETAIL_MAPS, width)
         self.estimator = nn.Sequential(
-            nn.Linear(width + 2 * BAND_COUNT + 2, _CONDITIONS),
+            nn.Linear(width + 2 * BAND_COUNT + SUMMARY_VALUES, _CONDITIONS),
             nn.SiLU(),
             nn.Linear(_CONDITIONS, _CONDITIONS),
             nn.SiLU(),

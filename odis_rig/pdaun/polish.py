@@ -1,24 +1,24 @@
-"""Brings colours that the stages corrected on their coarse grid to finer ones.
+"""The network's part in the last level, on the camera's own pixels.
 
-A guided solve on each gives them PAN's edges, and fits them to the detail of the frames again. On
-the camera's own pixels the polisher steers that solve, and then adds what no smooth solve can:
-gloss, and the colour fringes of a lens.
+The polisher steers that solve, and then adds what no smooth solve can: gloss, and the colour
+fringes of a lens.
 """
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from odis_rig.guided.schedule import is_wide
-from odis_rig.guided.settings import settings_for
-from odis_rig.guided.solver import NOTHING, Estimate, Knowledge
-from odis_rig.guided.system import add_laplacian, colour_system, data_weight
-from odis_rig.optics.grid import Grid, doubled_colour, lamp_frames, operator
+from odis_rig.guided.estimate import Estimate, banded
+from odis_rig.guided.knowledge import NO_AREAS, KnownAreas
+from odis_rig.guided.settings import DEFAULT
+from odis_rig.guided.system import data_weight
+from odis_rig.optics.basis import mix, nearest_coefficients, rebased
+from odis_rig.optics.grid import operator, pair_means
 from odis_rig.pdaun.layers import local_mean
 from odis_rig.pdaun.polisher import Correction, Steering
-from odis_rig.pdaun.spreading import CONTROL_COUNT, Spreading, solved_change, spread
+from odis_rig.pdaun.spreading import CONTROL_COUNT, Spreading, spread
+from odis_rig.pdaun.view import smooth_basis
 
 BROAD_MODES = 3
 _SEEN_MODES, _CORRECTED_MODES = 5, 7
@@ -26,9 +26,9 @@ _SHARES = (_CORRECTED_MODES, 3 * BROAD_MODES, 1)
 """A step of the modes; the broad ones' share in PAN's texture and two slopes; and PAN's noise."""
 _CONTROL_GAINS = (8, 8, 3, 3, 6, 1, 3, 3, 0.1, 0.3, 0.3, 0.3, 0.3, 4)
 """Weights have far to go from their defaults, and the colours of large areas should stay."""
-_SOLVES = {2: (50, 1.0, 0.03), 1: (16, 8.0, 0.02)}
-"""For each binning: the iterations, the anchor's weight and the model's error."""
-_WIDE_ITERATIONS = 12
+_SOLVE = Spreading(1, 16, DEFAULT.refinement_hold, DEFAULT._replace(x_nw=1.3, pan_contrast=0.05, model_error=0.02), 1, DEFAULT.refinement_steps)
+RIDGE = 1e-3
+"""The network's changes are kept out of modes with a smaller share of the learnt variance."""
 
 
 class Polisher(nn.Module):
@@ -48,45 +48,21 @@ class Draft(NamedTuple):
     """Of the broad modes, from the start's."""
     error: Tensor
     """As they expect it, as a share of the mean band."""
-
-    def doubled(self, grid: Grid) -> "Draft":
-        coarse, coefficients, basis = self.estimate
-        images = (coefficients, self.change, self.error)
-        coefficients, change, error = (doubled_colour(image, coarse.pan) for image in images)
-        return Draft(Estimate(grid, coefficients, basis), change, error)
-
-
-def _spreading(grid: Grid, pixel_px: int) -> Spreading:
-    iterations, anchor_weight, model_error = _SOLVES[pixel_px]
-    if is_wide(grid.pan.shape[3] * pixel_px):
-        iterations = _WIDE_ITERATIONS
-    settings = settings_for(grid.dispersed.shape[1])
-    settings = settings._replace(model_error=model_error, noise_weight=1.3, pan_contrast=0.05)
-    return Spreading(pixel_px, iterations, anchor_weight, settings, 1, unwanted_steps=0.5)
-
-
-def refitted(estimate: Estimate, knowledge: Knowledge = NOTHING) -> Estimate:
-    """On pixels binned by two, where no layer steers the solve."""
-    grid, coefficients, basis = estimate
-    how, chroma = _spreading(grid, 2), coefficients[:, :-1]
-    anchor = how.anchor_weight * (grid.pan + how.settings.dark_level)
-    system = colour_system(grid, basis, chroma, anchor, how.pixel_px, how.settings)
-    system.free_levels(lamp_frames(grid, basis[..., -1]), how.settings.level_spread)
-    right_side = system.back_project(estimate.misfit())
-    down, right = (-how.unwanted_steps * weights for weights in (system.down, system.right))
-    add_laplacian(right_side[:, :-1], chroma, down, right)
-    change = solved_change(estimate, system, right_side, how, knowledge)
-    return estimate._replace(coefficients=change.add_(coefficients))
+    lamp: Tensor
 
 
 def polish(
-    polisher: Polisher, draft: Draft, pan_noise: Tensor, knowledge: Knowledge = NOTHING
+    polisher: Polisher, draft: Draft, pan_noise: Tensor, areas: KnownAreas = NO_AREAS
 ) -> tuple[Tensor, Tensor]:
     """The changes of the coefficients and of PAN, for a draft on the camera's pixels."""
-    grid, coefficients, basis = estimate = draft.estimate
-    how = _spreading(grid, 1)
-    weight, misfit = data_weight(grid, 1, how.settings), estimate.misfit()
-    seen = operator(grid).projected(basis[..., [*range(_SEEN_MODES), -1]])
+    grid, _, basis = estimate = draft.estimate
+    weight, misfit = data_weight(grid, _SOLVE.settings), estimate.misfit()
+    learnt, smooth = banded(basis), smooth_basis(draft.lamp)
+    coefficients = rebased(estimate.coefficients, learnt, smooth)
+    from_smooth = nearest_coefficients(learnt, smooth[..., :_CORRECTED_MODES], RIDGE)
+    to_broad = nearest_coefficients(smooth, learnt[..., :-1])[:, :BROAD_MODES]
+    in_bands = operator(grid._replace(taps=pair_means(grid.taps, 2)))
+    seen = in_bands.projected(smooth[..., [*range(_SEEN_MODES), -1]])
     per_response = seen.taps.square().sum((1, 3)).clamp(min=1e-4).rsqrt()[:, :, None, None]
 
     def traced(misfit: Tensor) -> Tensor:
@@ -95,7 +71,7 @@ def polish(
     log_pan, broad = (grid.pan + 0.01).log(), coefficients[:, :BROAD_MODES]
     texture, (sigma, removed) = log_pan - local_mean(log_pan, 3), pan_noise.split(1, 1)
     of_pan = [_compressed(20 * texture), ((sigma + 1e-3).log() + 4) / 1.5, removed / (sigma + 1e-6)]
-    evidence = operator(grid).projected(basis[..., -1:]).adjoint(weight)
+    evidence = in_bands.projected(smooth[..., -1:]).adjoint(weight)
     controls, memory = polisher.steering(
         [
             *of_pan,
@@ -111,17 +87,16 @@ def polish(
         ]
     )
     controls = controls * controls.new_tensor(_CONTROL_GAINS)[:, None, None]
-    change = spread(estimate, misfit, misfit, controls, how, knowledge)
+    change = spread(estimate, misfit, misfit, controls, _SOLVE, areas, from_smooth)
 
-    left = misfit - operator(grid).projected(basis).forward(grid.pan * change.detach())
-    shown = _compressed(40 * change[:, :BROAD_MODES].detach())
+    left = estimate._replace(coefficients=estimate.coefficients + change.detach()).misfit()
+    shown = _compressed(40 * mix(to_broad, change[:, :-1].detach()))
     step, amounts, noise = polisher.correction([*of_pan, shown, traced(left)], memory).split(
         _SHARES, 1
     )
     shapes = torch.stack([2 * texture, *torch.gradient(log_pan, dim=(2, 3))], 1)
     fringes = (shapes * amounts.unflatten(1, (3, BROAD_MODES))).sum(1)
-    for part in (0.07 * step, fringes):
-        change = change + functional.pad(part, (0, 0, 0, 0, 0, change.shape[1] - part.shape[1]))
+    change = change + mix(0.07 * from_smooth, step) + mix(from_smooth[..., :BROAD_MODES], fringes)
     return change, 0.3 * noise * sigma
 
 

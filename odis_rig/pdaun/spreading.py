@@ -11,9 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.knowledge import KnownAreas
 from odis_rig.guided.settings import Settings
-from odis_rig.guided.solver import Estimate, Knowledge
-from odis_rig.guided.system import ColourSystem, add_laplacian, colour_system
+from odis_rig.guided.system import add_laplacian, colour_system
+from odis_rig.optics.basis import mix
 from odis_rig.optics.conjugate_gradients import solve_with_gradient
 from odis_rig.optics.grid import operator
 
@@ -45,9 +47,13 @@ def spread(
     start_misfit: Tensor,
     controls: Tensor,
     how: Spreading,
-    knowledge: Knowledge,
+    areas: KnownAreas,
+    from_smooth: Tensor | None = None,
 ) -> Tensor:
-    """The change of coefficients that takes the estimate's `misfit` back to that of its start."""
+    """The change of coefficients that takes the estimate's `misfit` back to that of its start.
+
+    Votes are for smooth modes. The matrix `from_smooth` takes them to those of another basis.
+    """
     grid, coefficients, basis = estimate
     chroma, count = coefficients[:, :-1].detach(), coefficients.shape[1] - 1
     logs, unwanted_misfit, unwanted_steps, unwanted_colour, votes, hold = controls.split(
@@ -60,13 +66,14 @@ def spread(
     to_lower, to_next, broad, narrow, trust = (logs - common + common.detach()).exp().split(1, 1)
     area = grid.pan + how.settings.dark_level
     held = how.anchor_weight * area * torch.exp(8 * torch.tanh(hold / 4))
-    anchor = torch.cat([held * broad] * 2 + [held * narrow] * (count - 1), 1)
+    anchor = torch.cat([held * (broad if mode < 2 else narrow) for mode in range(count + 1)], 1)
     system = colour_system(grid, basis, chroma, anchor, how.pixel_px, how.settings)
     to_sensor = operator(grid).projected(basis[:, :, count:])
     system.weight = system.weight * to_sensor.forward(trust).clamp(min=0)
     system.down, system.right = system.down * to_lower[:, :, 1:], system.right * to_next[..., 1:]
 
-    wanted = functional.pad(0.3 * votes, (0, 0, 0, 0, 0, count - _VOTED_MODES))
+    to_modes = torch.eye(count).to(votes)[None] if from_smooth is None else from_smooth
+    wanted = mix(0.3 * to_modes[:, :count, :_VOTED_MODES].expand(len(votes), -1, -1), votes)
     resisted = -how.unwanted_steps - 0.2 * unwanted_steps
     pulls = add_laplacian(
         anchor[:, :count] * (wanted - 0.2 * unwanted_colour * chroma),
@@ -77,25 +84,8 @@ def spread(
     kept = 1 - how.unwanted_misfit - to_sensor.forward(unwanted_misfit)
     right_side = system.back_project(misfit - kept * start_misfit)
     right_side = right_side + functional.pad(pulls, (0, 0, 0, 0, 0, 1))
-    return solved_change(estimate, system, right_side, how, knowledge)
-
-
-def solved_change(
-    estimate: Estimate,
-    system: ColourSystem,
-    right_side: Tensor,
-    how: Spreading,
-    knowledge: Knowledge,
-) -> Tensor:
-    """Of the estimate's coefficients, with each known area held to its spectrum."""
-    grid, coefficients, basis = estimate
-    if knowledge.areas:
-        known, known_at = knowledge.held(grid.pan, basis)
-        firmness = (
-            how.settings.known_weight * how.pixel_px**2 * (grid.pan + how.settings.dark_level)
-        )
-        system.anchor = system.anchor + firmness * known
-        right_side = right_side + firmness * (known_at - known * coefficients)
+    known = how.settings.known_weight * how.pixel_px**2 * area
+    system.hold(areas, known, coefficients, basis, right_side)
     change = solve_with_gradient(
         system.apply, lambda one: system.solve(one, how.iterations), right_side
     )

@@ -9,45 +9,46 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.core.bands import BAND_COUNT
-from odis_rig.guided.settings import Settings
-from odis_rig.guided.solver import NOTHING, Estimate, Knowledge
+from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.knowledge import NO_AREAS, KnownAreas
+from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.system import colour_gain
-from odis_rig.optics.basis import colour_of, mix
-from odis_rig.optics.grid import Grid, binned, doubled, doubled_colour, halved, operator
+from odis_rig.optics.basis import colour_of
+from odis_rig.optics.grid import Grid, doubled, doubled_colour, halved, operator, paired
 from odis_rig.pdaun.data_term import DataTerm
 from odis_rig.pdaun.layers import local_mean
-from odis_rig.pdaun.network import CHANNELS, FURTHER_MODES, Pdaun
+from odis_rig.pdaun.network import CHANNELS, Pdaun
 from odis_rig.pdaun.spreading import CONTROL_COUNT, Spreading, spread
-from odis_rig.pdaun.view import View, spreads_px
+from odis_rig.pdaun.view import MODES, View
 
 _FINE_SHARES = (CHANNELS, 1, BAND_COUNT, 1, CONTROL_COUNT)
-_EARLY = Spreading(8, 50, 30, Settings(model_error=0.12))
-_LAST = _EARLY._replace(pixel_px=4, iterations=36, anchor_weight=7.5)
+_EARLY = Spreading(8, 50, 30, DEFAULT._replace(model_error=0.015))
+_LAST = _EARLY._replace(pixel_px=4, iterations=36, anchor_weight=7.5, settings=DEFAULT._replace(model_error=0.03))
 
 
 def unrolled(
-    network: Pdaun, view: View, knowledge: Knowledge = NOTHING
+    network: Pdaun, view: View, areas: KnownAreas = NO_AREAS
 ) -> tuple[list[Tensor], Tensor]:
     """Each stage's colour, and the log of the last one's expected error.
 
     The view's first frame must have blue to the left. The error is the root mean
     square over the bands, as a share of the mean band.
     """
-    (grid, coefficients, basis), further, further_colour = _without_further_modes(view.start)
+    grid, coefficients, basis = view.start
     pan, lamp = grid.pan, basis[:, :, -1]
     guides = network.pyramid([*_frame_features(grid), view.detail])
     summary = [
         guides[3].float().mean((2, 3)),
         _curves(grid.taps)[:, 0],
         (lamp * BAND_COUNT + 0.05).log(),
-        _reach(view.start),
+        view.summary,
     ]
     conditions = network.estimator(torch.cat(summary, 1))
     parameters = torch.exp(3 * torch.tanh(network.stage_parameters(conditions)))[:, :, None, None]
 
     data, begun = DataTerm(grid, basis), coefficients
     start_misfit = data.misfit(pan * coefficients)
-    free, per_light = colour_gain(grid, Settings()) / pan, 1 / (pan + 0.02)
+    free, per_light = colour_gain(grid, MODES, DEFAULT) / pan, 1 / (pan + 0.02)
     dual, memory, colours = torch.zeros_like(coefficients), None, []
     denoisers = list(network.denoisers.children())
     for stage, denoiser in enumerate(denoisers):
@@ -64,7 +65,7 @@ def unrolled(
             2 * torch.tanh(increment.detach() * (40 * per_light)),
             data.residual_map(fitted),
         ]
-        history = [further, 2 * torch.tanh(3 * (coefficients.detach() - begun))]
+        history = [2 * view.further.tanh(), 2 * torch.tanh(3 * (coefficients.detach() - begun))]
         told = torch.cat([conditions, -0.5 * rho.log().flatten(1)], 1)
         fine, controls, memory = denoiser(inputs, history, guides, told, memory)
         step, trust, *last = fine.split(_FINE_SHARES[: 5 if denoiser is denoisers[-1] else 2], 1)
@@ -75,44 +76,23 @@ def unrolled(
         if last:
             stepped, controls = Estimate(grid, coefficients, basis), doubled(controls) + last[2]
             coefficients = coefficients + spread(
-                stepped, misfit, start_misfit, controls, _LAST, knowledge
+                stepped, misfit, start_misfit, controls, _LAST, areas
             )
         else:
-            coarse = binned(grid, lamp)
+            coarse = paired(paired(grid, 2), 3)
             stepped = Estimate(coarse, halved(light) / coarse.pan, basis)
             misfits = halved(misfit), halved(start_misfit)
-            change = spread(stepped, *misfits, controls, _EARLY, knowledge)
+            change = spread(stepped, *misfits, controls, _EARLY, areas)
             coefficients = coefficients + doubled_colour(change, coarse.pan)
 
         dual = dual + fitted - pan * coefficients.detach()
-        colours.append(colour_of(coefficients, basis) + further_colour)
+        colours.append(colour_of(coefficients, basis))
 
     # Real spectra have detail beyond the smooth modes, which the last stage infers from them.
     detail, log_error, _ = last
     detail = detail - detail.mean(1, keepdim=True)
     colours[-1] = torch.addcmul(colours[-1], detail, 0.1 * lamp[:, :, None, None])
     return colours, log_error - 2
-
-
-def _without_further_modes(start: Estimate) -> tuple[Estimate, Tensor, Tensor]:
-    """With those modes as the stages' input, and the colour that they add."""
-    grid, coefficients, basis = start
-    kept, further = [*range(CHANNELS - 1), -1], slice(CHANNELS - 1, -1)
-    amounts, spectra = coefficients[:, further], basis[..., further]
-    shown = functional.pad(amounts.tanh() * 2, (0, 0, 0, 0, 0, FURTHER_MODES - amounts.shape[1]))
-    if not amounts.numel():
-        return start, shown, torch.zeros_like(grid.pan)
-    dispersed = grid.dispersed - operator(grid).projected(spectra).forward(grid.pan * amounts)
-    rest = Estimate(grid._replace(dispersed=dispersed), coefficients[:, kept], basis[..., kept])
-    return rest, shown, mix(spectra, amounts)
-
-
-def _reach(start: Estimate) -> Tensor:
-    """How many frames the start saw, and how far they reach to the other side: 0 for a pair."""
-    spreads = spreads_px(start.grid.taps)
-    other_side = (-spreads.amin(1) / spreads[:, 0].clamp(min=1e-3)).clamp(0, 1)
-    modes = torch.full_like(other_side, (start.basis.shape[2] - CHANNELS) / FURTHER_MODES)
-    return 2 * torch.stack([modes, other_side], 1)
 
 
 def _curves(taps: Tensor) -> Tensor:

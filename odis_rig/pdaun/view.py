@@ -1,4 +1,4 @@
-"""What the stages are shown of the guided solver's answer."""
+"""What the stages are shown of the solver's estimate."""
 
 from typing import NamedTuple
 
@@ -6,39 +6,67 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.guided.settings import Settings
-from odis_rig.guided.solver import Estimate
+from odis_rig.guided.estimate import Estimate, banded
+from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.system import data_weight
-from odis_rig.optics.grid import Grid, halved, operator
+from odis_rig.optics.basis import colour_basis, rebased, smooth_modes
+from odis_rig.optics.grid import Grid, halved, operator, pair_means, paired
 
+MODES, FURTHER_MODES = 7, 3
+"""The smooth modes that the stages change, and those that they only see."""
 DETAIL_MAPS = 4
+SUMMARY_VALUES = 2 + MODES + FURTHER_MODES + 2
 _SHARES_OF_TRAVEL = (1, -1, 0.5, -0.5)
 
 
 class View(NamedTuple):
-    """On the grid binned by four. The first frame is the most dispersed."""
+    """On the grid binned by four. The first frame is the most dispersed.
+
+    The layers need coefficients that mean the same in every scene, so they see the estimate as a
+    lamp times smooth modes. Whatever else its spectra hold is taken out of the frames.
+    """
 
     start: Estimate
+    further: Tensor
     detail: Tensor
-    """What the start has seen that this grid is too coarse for, which tells how sure it is."""
+    """What the solver has seen that this grid is too coarse for, which tells how sure it is."""
+    summary: Tensor
+    """(batch, SUMMARY_VALUES): how many frames the solver saw, and what it has learnt."""
 
     @classmethod
-    def of(cls, start: Estimate) -> "View":
-        """Of a sweep's frames it keeps the outermost of each side, and those half way out."""
-        spreads = spreads_px(start.grid.taps)[0].tolist()
+    def of(cls, estimate: Estimate, lamp: Tensor) -> "View":
+        """`estimate` is in half bands. Of a sweep's frames, the view keeps the outermost of each
+        side and those half way out."""
+        spreads = spreads_px(estimate.grid.taps)[0].tolist()
         widest = max(spreads, key=lambda spread: round(abs(spread), 2))
         left, chosen = dict(enumerate(spreads)), []
         for share in _SHARES_OF_TRAVEL[: len(left)]:
             chosen.append(min(left, key=lambda frame: abs(left[frame] - share * widest)))
             del left[chosen[-1]]
-        pan, unknown, *frames = start.grid
-        start = start._replace(grid=Grid(pan, unknown, *(part[:, chosen] for part in frames)))
-        return cls(start.coarsened(), _detail(start))
+        pan, unknown, *frames = estimate.grid
+        grid = Grid(pan, unknown, *(part[:, chosen] for part in frames))
+        misfit = estimate._replace(grid=grid).misfit()
+
+        grid = grid._replace(taps=pair_means(grid.taps, 2))
+        learnt, smooth = banded(estimate.basis), smooth_basis(lamp)
+        coefficients = rebased(estimate.coefficients, learnt, smooth)
+        detail = _detail(Estimate(grid, coefficients, smooth), misfit)
+        coarse, kept = paired(paired(grid, 2), 3), [*range(MODES), -1]
+        coefficients = halved(coefficients.mul_(pan)).div_(coarse.pan)
+        start = Estimate(coarse, coefficients[:, kept], smooth[..., kept])
+        other_side = max(-min(spread / widest for spread in spreads), 0)
+        reach = lamp.new_tensor([[min((len(spreads) - 1) / 3, 1), other_side]])
+        summary = torch.cat([2 * reach, _spreads(learnt, smooth)], 1)
+        return cls(start.with_misfit(halved(misfit)), coefficients[:, MODES:-1], detail, summary)
 
     def flipped(self, axes: list[int]) -> "View":
         grid, coefficients, basis = self.start
-        grid = Grid(*(part.flip(axes) for part in grid))
-        return View(Estimate(grid, coefficients.flip(axes), basis), self.detail.flip(axes))
+        start = Estimate(Grid(*(part.flip(axes) for part in grid)), coefficients.flip(axes), basis)
+        return View(start, self.further.flip(axes), self.detail.flip(axes), self.summary)
+
+
+def smooth_basis(lamp: Tensor) -> Tensor:
+    return colour_basis(smooth_modes(MODES + FURTHER_MODES).to(lamp), lamp)
 
 
 def spreads_px(taps: Tensor) -> Tensor:
@@ -46,12 +74,26 @@ def spreads_px(taps: Tensor) -> Tensor:
     return (taps[:, :, 0] - taps[:, :, -1]).cumsum(2).sum(2)
 
 
-def _detail(start: Estimate) -> Tensor:
+def _spreads(learnt: Tensor, smooth: Tensor) -> Tensor:
+    """Logs of the learnt covariance's eigenvalues, and of the shares of its modes and of its mean
+    that the stages' smooth modes miss."""
+    variances = learnt[..., :-1].square().sum(1)
+    shares = variances / variances.sum(1, keepdim=True)
+    span = torch.linalg.qr(smooth[..., [*range(MODES), -1]]).Q
+    missed = (learnt - span @ (span.mT @ learnt)).square().sum(1)
+    values = [
+        functional.pad(shares, (0, MODES + FURTHER_MODES - shares.shape[1])),
+        missed[:, :-1].sum(1, keepdim=True) / variances.sum(1, keepdim=True),
+        missed[:, -1:] / learnt[..., -1].square().sum(1, keepdim=True),
+    ]
+    return (torch.cat(values, 1) + 3e-4).log() / 2 + 2.5
+
+
+def _detail(estimate: Estimate, misfit: Tensor) -> Tensor:
     """PAN's texture along and across the rows, the colour's, and the misfit in sigmas."""
-    grid, coefficients, basis = start
+    grid, coefficients, basis = estimate
     log_pan, broad, lamp = (grid.pan + 0.01).log(), coefficients[:, :2], basis[..., -1]
-    misfit = start.misfit().square_()
-    misfit = halved(misfit.mul_(data_weight(grid, 2, Settings())))
+    misfit = halved(misfit.square().mul_(data_weight(grid, DEFAULT._replace(model_error=0.03))))
     to_scene = operator(grid).projected(lamp[..., None] / misfit.shape[1]).binned()
     powers = [
         30**2 * _step_power(log_pan, 3),

@@ -32,17 +32,13 @@ ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
 class Card(Record):
-    version: Literal[1, 2, 3, 4] = 4
+    version: Literal[1, 4, 5] = 5
     architecture: Architecture
     optics: TrainedOptics = TrainedOptics()
     error_scale: Annotated[float, Field(ge=1, allow_inf_nan=False)] = 1
     """Widens the expected error, whose terms were weighted for the shipped model."""
     training: dict[str, JsonValue] = {}  # noqa: RUF012  (pydantic copies it)
     """How the weights came about, for people to read."""
-
-    @property
-    def knows_sweeps(self) -> bool:
-        return self.version >= 3
 
 
 class Model(NamedTuple):
@@ -94,9 +90,9 @@ def load_weights(path: Path) -> Model:
     except ValidationError as error:
         raise _refusal(path, "it describes a network that this version of odis lacks") from error
     network = build_network(card.architecture)
-    if not card.knows_sweeps and isinstance(network, Pdaun):
+    if card.version < 5 and isinstance(network, Pdaun):
         weights = _grown(weights, network)
-    if card.version < 4 and isinstance(network, Pdaun):
+    if card.version == 1 and isinstance(network, Pdaun):
         weights |= network.polisher.state_dict(prefix="polisher.")
     if _shapes(weights) != _shapes(network.state_dict()):
         raise _refusal(path, "its weights are for another network than the one that it names")
@@ -107,7 +103,7 @@ def load_weights(path: Path) -> Model:
 
 
 def _grown(weights: dict[str, Tensor], network: Pdaun) -> dict[str, Tensor]:
-    """Weights from before the stages took sweeps, with zeros for what the layers have gained."""
+    """Weights of an earlier version, with zeros for what the layers have gained."""
     grown = dict(weights)
     for name, blank in network.state_dict().items():
         old = weights.get(name, blank[:0] if ".from_memory." in name else None)

@@ -1,0 +1,57 @@
+"""A cube as PAN times a colour, and each colour as a few coefficients of a spectral basis."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from odis_rig.guided.fused import Taps, disperse_colours, in_rows, to_array
+from odis_rig.optics.basis import colour_of
+from odis_rig.optics.grid import Grid, halved, paired, pair_means
+
+
+class Estimate(NamedTuple):
+    grid: Grid
+    coefficients: Tensor
+    """(batch, modes + 1, rows, columns). The grid may have several columns for each of theirs."""
+    basis: Tensor
+    """(batch, samples, modes + 1), for the samples of the grid's taps. See `colour_of`."""
+
+    @property
+    def colour(self) -> Tensor:
+        return colour_of(self.coefficients, self.basis)
+
+    def frames(self) -> Tensor:
+        """The dispersed frames that this cube would give."""
+        frames = np.empty(self.grid.dispersed.shape, np.float32)
+        parts = map(to_array, (self.grid.pan[:, 0], self.coefficients, self.basis, self.grid.taps))
+        for into, pan, coefficients, basis, taps in zip(frames, *parts, strict=True):
+            kernels = Taps.of(taps[..., ::-1], pan.shape[1])
+            in_rows(disperse_colours, len(pan), pan, coefficients, basis, *kernels, into)
+        return torch.from_numpy(frames).to(self.grid.dispersed)
+
+    def misfit(self) -> Tensor:
+        """What the dispersed frames hold beyond this estimate's."""
+        return self.frames().neg_().add_(self.grid.dispersed)
+
+    def with_misfit(self, misfit: Tensor) -> "Estimate":
+        """With the dispersed frames that leave this misfit. Binning the frames instead would
+        alias PAN's fine detail into them."""
+        return self._replace(grid=self.grid._replace(dispersed=self.frames().add_(misfit)))
+
+    def coarsened(self) -> "Estimate":
+        """Binned by two more."""
+        grid = paired(paired(self.grid, 2), 3)
+        coefficients = halved(self.grid.pan * self.coefficients).div_(grid.pan)
+        return Estimate(grid, coefficients, self.basis).with_misfit(halved(self.misfit()))
+
+    def in_bands(self) -> "Estimate":
+        """From half bands."""
+        grid = self.grid._replace(taps=pair_means(self.grid.taps, 2))
+        return Estimate(grid, self.coefficients, banded(self.basis)).with_misfit(self.misfit())
+
+
+def banded(half_bands: Tensor) -> Tensor:
+    """Sum the halves of each band, which lie along the second axis."""
+    return half_bands[:, ::2] + half_bands[:, 1::2]

@@ -1,0 +1,55 @@
+"""The loop's last level: the colours are fitted again on the camera's own pixels."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.knowledge import KnownAreas
+from odis_rig.guided.settings import Settings
+from odis_rig.guided.system import add_laplacian, colour_system
+from odis_rig.optics.grid import Grid, doubled_colour
+
+_STRIP_ROWS, _OVERLAP_ROWS = 256, 16
+
+
+def refined(estimate: Estimate, pixel_px: int, areas: KnownAreas, settings: Settings) -> Tensor:
+    """A change of the coefficients that fits the frames' detail, and keeps large areas' colours."""
+    grid, coefficients, basis = estimate
+    area, chroma = grid.pan + settings.dark_level, coefficients[:, :-1]
+    anchor = settings.refinement_hold * area / pixel_px**3
+    system = colour_system(grid, basis, chroma, anchor, pixel_px, settings)
+    right_side = system.back_project(estimate.misfit())
+    down, right = (-settings.refinement_steps * edges for edges in (system.down, system.right))
+    add_laplacian(right_side[:, :-1], chroma, down, right)
+    known = settings.known_weight * pixel_px**2 * area
+    system.hold(areas, known, coefficients, basis, right_side)
+    least_gain = settings.tolerance * float(grid.pan.sum())
+    change = system.solve(right_side, settings.most_iterations, least_gain)
+    change[:, -1:] *= settings.unknown_brightness * grid.unknown
+    return change
+
+
+def in_strips(
+    grid: Grid, coarse: Estimate, work: Callable[[Estimate, slice], Tensor]
+) -> Tensor:
+    """Join what `work` makes of each strip of rows, which it gets with the estimate doubled.
+
+    A refinement reaches only a few rows, so strips give the whole frame's answer in less memory.
+    """
+    rows, whole = grid.pan.shape[2], torch.empty(0)
+    for top in range(0, rows, _STRIP_ROWS):
+        wide = slice(max(top - _OVERLAP_ROWS, 0), top + _STRIP_ROWS + _OVERLAP_ROWS)
+        strip = Grid._make([*(image[:, :, wide] for image in grid[:-1]), grid.taps])
+        coefficients = doubled_rows(coarse.coefficients, coarse.grid.pan, wide)
+        done = work(Estimate(strip, coefficients, coarse.basis), wide)
+        whole = whole if top else done.new_empty(1, done.shape[1], *grid.pan.shape[2:])
+        whole[:, :, top : top + _STRIP_ROWS] = done[:, :, top - wide.start :][:, :, :_STRIP_ROWS]
+    return whole
+
+
+def doubled_rows(colour: Tensor, pan: Tensor, rows: slice) -> Tensor:
+    """Some rows of `doubled_colour`."""
+    half = slice(rows.start // 2, rows.stop // 2)
+    return doubled_colour(colour[:, :, half], pan[:, :, half])
