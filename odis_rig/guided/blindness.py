@@ -12,12 +12,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.guided.settings import Settings
 from odis_rig.guided.estimate import Estimate
 from odis_rig.guided.knowledge import Knowledge
+from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.system import colour_system
 from odis_rig.optics.basis import colour_basis, smooth_modes
-from odis_rig.optics.grid import doubled_colour, halved, lamp_frames
+from odis_rig.optics.grid import doubled_colour, lamp_frames
 
 SATURATION = 0.7
 """How far a drawn colour is from grey, over its mean band: 35°, as a strong paint is."""
@@ -35,10 +35,10 @@ _ACROSS_PX, _ALONG_PX = 300, 20_000
 
 def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
     """On the estimate's grid: the root mean square loss, as a share of the mean band."""
-    lamp, settings = estimate.basis[..., -1], Settings(modes=1, unknown_relief=0)
-    halfway = binned(estimate.grid, lamp)
-    grid = binned(halfway, lamp)
-    chroma = halved(halved(estimate.grid.pan * estimate.coefficients[:, :-1])) / grid.pan
+    lamp, settings = estimate.basis[..., -1], DEFAULT._replace(unknown_relief=0)
+    halfway = estimate.coarsened()
+    grid, coefficients, _ = halfway.coarsened()
+    chroma = coefficients[:, :-1]
     grey = torch.full_like(lamp, 1 / lamp.shape[1])
     mode = smooth_modes(1).to(lamp)
     basis, per_unit = colour_basis(mode, grey), float(mode.square().mean().sqrt())
@@ -47,7 +47,7 @@ def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
     # which a linear test cannot, and would then find a wide sample between black cards lost.
     to_grey = settings.grey_weight * settings.grey_spread / SATURATION * area
     to_grey *= min(_TUNED_WIDTH_PX / (_PIXEL_PX * grid.dispersed.shape[3]), 1) ** 2
-    known = settings.known_weight * area * knowledge.held(grid.pan, estimate.basis)[0]
+    known = settings.known_weight * area * knowledge.areas.held(grid.pan, estimate.basis)[0]
     system = colour_system(grid, basis, chroma, to_grey + known, _PIXEL_PX, settings)
     system.free_levels(lamp_frames(grid, grey), settings.level_spread)
 
@@ -60,7 +60,7 @@ def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
     found = system.solve(system.back_project(frames) + known * draws, _ITERATIONS)
     lost = (per_unit * (found - draws)[:, :1]).square().mean(0, keepdim=True)
     lost, share = (
-        doubled_colour(doubled_colour(image, grid.pan), halfway.pan) for image in (lost, share)
+        doubled_colour(doubled_colour(image, grid.pan), halfway.grid.pan) for image in (lost, share)
     )
     # Where a dark pixel's own draw is all lost, it may as well be saturated.
     wholly = (lost / (share * SATURATION) ** 2).clamp(max=1) ** 4

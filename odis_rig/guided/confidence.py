@@ -10,21 +10,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from odis_rig.core.bands import BAND_COUNT, BAND_WIDTH_NM
+from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.cube import Fit, Resolution
 from odis_rig.core.values import Floats, Mask
 from odis_rig.guided.blindness import MOST_MEASURED, SATURATION, blindness
+from odis_rig.guided.estimate import Estimate
 from odis_rig.guided.start import WarmStart
 from odis_rig.optics.basis import colour_of
-from odis_rig.optics.grid import blurred, by_blocks, operator
+from odis_rig.optics.grid import blurred, by_blocks, halved, operator
 from odis_rig.optics.layout import peak_level
 
 _DARK_LEVEL = 0.02
-_LIT_LEVEL = 0.05
 _IN_BLIND_AREAS = 1.15
 """Of the blindness: enough for the most saturated of 354 measured objects and paints."""
-_IN_RESOLVED_OBJECTS = 0.06
-"""Of their root mean square band, beside their fit's own error."""
 _IN_INVALID_PIXELS = 0.5
 
 
@@ -73,24 +71,22 @@ def solution_of(
     start: WarmStart, colour: Tensor | None = None, network_error: Tensor | None = None
 ) -> Solution:
     """The guided solver's, or that of a method which has found a better `colour` from it."""
-    finest = start.estimate.colour if colour is None else colour
-    colour = start.binned(finest)
+    estimate = start.estimate.in_bands()
+    finest = estimate.colour if colour is None else colour
+    colour = finest if finest.shape[2] == estimate.grid.pan.shape[2] else halved(finest)
     method = "untrained" if network_error is None else "network"
     weights = WEIGHTS[method, "pair" if len(start.measurement.frames) == 1 else "sweep"]._asdict()
-    blind = blindness(start.whole, start.knowledge)
+    blind = blindness(estimate, start.knowledge)
     squared = torch.zeros_like(blind)
-    for name, term in grid_terms(start, colour, blind, network_error).items():
+    for name, term in grid_terms(estimate, colour, blind, network_error).items():
         squared += weights[name] ** 2 * term
-    if resolved := start.resolved:
-        floor = _IN_RESOLVED_OBJECTS**2 * BAND_COUNT * resolved.colours.square().sum(1, True)
-        resolved.over(squared, resolved.errors.square() + floor)
-    squared += blind_term(blind, colour, start.estimate.basis[..., -1])
+    squared += blind_term(blind, colour, start.lamp)
     total, valid = start.layout.on_pan_pixels(squared), start.measurement.pan.valid
     for name, pan_term in pan_terms(start).items():
         total += np.float32(weights[name] ** 2) * pan_term
     total[~valid] += _IN_INVALID_PIXELS**2
     measured = valid & (start.layout.on_pan_pixels(blind) < MOST_MEASURED)
-    return Solution(start.bands(finest), np.sqrt(total), measured, _resolution(start))
+    return Solution(start.bands(finest), np.sqrt(total), measured, start.resolution)
 
 
 def blind_term(blind: Tensor, colour: Tensor, lamp: Tensor) -> Tensor:
@@ -102,11 +98,11 @@ def blind_term(blind: Tensor, colour: Tensor, lamp: Tensor) -> Tensor:
 
 
 def grid_terms(
-    start: WarmStart, colour: Tensor, blind: Tensor, network_error: Tensor | None
+    estimate: Estimate, colour: Tensor, blind: Tensor, network_error: Tensor | None
 ) -> dict[str, Tensor]:
     """Squares, on the start's grid."""
-    grid, coefficients, basis = start.estimate
-    lamp, unexplained = basis[..., -1], start.estimate.misfit().square_().sub_(grid.variance)
+    grid, coefficients, basis = estimate
+    lamp, unexplained = basis[..., -1], estimate.misfit().square_().sub_(grid.variance)
     for frame in unexplained.mul_(grid.valid).split(1, 1):
         torch.clamp(blurred(frame, 2), min=0, out=frame)
     to_scene = operator(grid).projected(lamp[..., None])
@@ -151,15 +147,3 @@ def pan_terms(start: WarmStart) -> dict[str, Floats]:
 
 def _squared_distance(colour: Tensor, other: Tensor) -> Tensor:
     return (colour - other).square_().sum(1, keepdim=True) * BAND_COUNT
-
-
-def _resolution(start: WarmStart) -> Resolution:
-    """Two features part where they lie two degrees of freedom apart."""
-    grid, _, basis = start.whole
-    lit = ((grid.pan > _LIT_LEVEL) & (grid.unknown < 0.5))[0, 0]
-    fine = int((lit & (start.resolved.labels > 0)).sum()) if start.resolved else 0
-    return Resolution(
-        smooth_nm=round(2 * BAND_COUNT * BAND_WIDTH_NM / basis.shape[2]),
-        fine_nm=2 * BAND_WIDTH_NM,
-        fine_share=round(fine / max(int(lit.sum()), 1), 4),
-    )

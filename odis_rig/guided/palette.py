@@ -44,7 +44,6 @@ def unusualness(spectra: Tensor, light: Tensor, knowledge: Knowledge, settings: 
     span = torch.linalg.qr(lamp[:, None] * smooth[:, -settings.x_modes :]).Q
     missed = (bands - bands @ span @ span.T).square().sum(1) / (bands.square().sum(1) + 1e-12)
     ratio = float(light @ missed) ** 0.5 / settings.x_nu
-    if settings.x_cw == 2: print(round(100 * ratio * settings.x_nu, 1), end=" ")
     return 1 - 1 / (1 + ratio**settings.x_np)
 
 

@@ -83,15 +83,11 @@ def fit_spectra(
     gradient -= normal @ (start - before).flatten()
 
     root = _prior_root(start, knowledge, settings)
-    normal, gradient, fits = root.T @ normal @ root, root.T @ gradient, []
-    own = torch.arange(len(gradient)) < len(gradient) - start.shape[1]
-    for a, b in {0: [(1, 1)], 1: [(2, 2), (.5, .5), (.12, .12)], 2: [(2, 3), (2, .3), (.3, 3), (.3, .3), (.05, .05)], 3: [(1.5, 6), (1, 1), (.4, 1), (.15, .4), (.03, .1)]}[settings.x_ev]:
-        scale = torch.where(own, a, b).double()
-        factor = torch.linalg.cholesky(scale[:, None] * normal * scale + torch.eye(len(scale)))
-        found = scale * torch.cholesky_solve((scale * gradient)[:, None], factor)[:, 0]
-        fits.append((float(2 * factor.diagonal().log().sum() - found @ gradient), found, a, b))
-    change = root @ min(fits, key=lambda fit: fit[0])[1]
-    return _physical(start + change.view_as(start), knowledge), 0.0
+    seen = root.T @ normal
+    factor = torch.linalg.cholesky(seen @ root + torch.eye(len(seen)))
+    spectra = start + (root @ torch.cholesky_solve(root.T @ gradient[:, None], factor)).view_as(start)
+    averaging = (root * torch.cholesky_solve(seen, factor).T).sum(1).view_as(start)
+    return _physical(spectra, knowledge), float(clusters.light @ averaging.sum(1))
 
 
 def _physical(spectra: Tensor, knowledge: Knowledge) -> Tensor:

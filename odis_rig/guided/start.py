@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from odis_rig.core.cube import Resolution
 from odis_rig.core.measurement import Measurement, Variance
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import Floats
@@ -45,6 +46,13 @@ class WarmStart(NamedTuple):
         """(1, bands)"""
         mean = self.estimate.basis[0, :, -1]
         return banded(lamp_of(mean, self.knowledge)[None]).to(mean)
+
+    @property
+    def resolution(self) -> Resolution:
+        """Two features part where they lie two degrees of freedom apart, and at least two bands."""
+        bands_nm = self.measurement.bands_nm
+        bands_apart = 2 * float(self.knowledge.passed.sum() / 2) / (self.degrees_of_freedom + 1)
+        return Resolution(reached_nm=round(max(bands_apart, 2) * (bands_nm[1] - bands_nm[0])))
 
     def unbinned_grid(self) -> Grid:
         grid = self.layout.grid(self.pan, in_half_bands=True)

@@ -78,7 +78,7 @@ def solve_unrolled(
     cube = _in_strips(model.network, noisy_grid(layout, measurement), layout.lit_columns, advance)
     cube = cube[0].clamp_(min=0).mul_(peak_level(measurement.pan.pixels))
     bands = np.stack([layout.unplaced(band) for band in cube])
-    witness = solution_of(warm_start(measurement, device=device, resolves_objects=False))
+    witness = solution_of(warm_start(measurement, device=device))
     expected = witness.relative_error * witness.bands.mean(0)
     apart = np.sqrt(sum(map(np.square, map(np.subtract, bands, witness.bands))) / BAND_COUNT)
     error = np.hypot(expected, apart) / bands.mean(0).clip(1e-6 * bands.max() + 1e-30)

@@ -17,7 +17,6 @@ from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import check_kind
 from odis_rig.core.verdict import Verdict
 from odis_rig.guided.confidence import Solution, solution_of
-from odis_rig.guided.schedule import PREVIEW
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.processor import on_device
 from odis_rig.pdaun.inference import solve_pdaun
@@ -152,10 +151,11 @@ def _solve(
     measurement: Measurement, solver: Solver, advance: Advance, device: torch.device
 ) -> Solution:
     if solver.preview:
-        start = warm_start(binned_measurement(measurement), advance, device, schedule=PREVIEW)
+        start = warm_start(binned_measurement(measurement), advance, device)
         return solution_of(start)
     if solver.method == Method.guided:
-        return solution_of(warm_start(measurement, advance, device))
+        start = warm_start(measurement, advance, device)
+        return solution_of(start, start.refined_colour())
     if solver.method == Method.sdip:
         return solve_sdip(measurement, advance, device, solver)
     return solve_pdaun(measurement, advance, device, solver.model)

@@ -10,9 +10,9 @@ from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.method import Solver
 from odis_rig.core.progress import Advance, part_of
-from odis_rig.guided import settings as guided
 from odis_rig.guided.confidence import Solution, solution_of
-from odis_rig.guided.solver import Estimate
+from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import warm_start
 from odis_rig.guided.system import data_weight, edge_weights
 from odis_rig.optics.basis import mix
@@ -50,10 +50,10 @@ def solve_sdip(
 ) -> Solution:
     started_s = time.monotonic()
     start = warm_start(measurement, part_of(advance, 0.1), device)
-    coarse = start.estimate.coarsened()
+    coarse = start.estimate.in_bands().coarsened()
     cube, fit = run_sdip(lambda: _problem(coarse), TUNED, solver, part_of(advance, 0.9), started_s)
     change = doubled_colour(cube / coarse.grid.pan - coarse.colour, coarse.grid.pan)
-    colour = start.estimate.colour.add_(change, alpha=_SHARE_OF_CHANGE)
+    colour = start.colour.add_(change, alpha=_SHARE_OF_CHANGE)
     return solution_of(start, colour)._replace(fit=fit)
 
 
@@ -103,7 +103,7 @@ class SideBySide:
 def _problem(start: Estimate) -> Problem:
     """From the guided solver's answer on pixels binned by four."""
     grid, frames = start.grid, SideBySide(start.grid)
-    weight, no_pan = data_weight(grid, _PIXEL_PX, guided.Settings()), torch.zeros_like(grid.pan)
+    weight, no_pan = data_weight(grid, DEFAULT), torch.zeros_like(grid.pan)
     inverse_noise = frames.joined(grid.valid / grid.variance.clamp(min=1e-20), no_pan)
     # Colour shows at edges, so those count most, unless white noise is what limits the fit.
     high_pass = _HIGH_PASS * max(1 - float((weight * grid.variance).mean()), 0)
@@ -137,7 +137,7 @@ class _Colours(nn.Module):
         self._grid, self._log_lamp = grid, lamp.clamp(min=1e-6).log()[:, :, None, None]
         self._edge_weights = {
             dim: edge_weights(
-                grid, torch.zeros_like(coefficients), _PIXEL_PX, dim, guided.Settings()
+                grid, torch.zeros_like(coefficients), _PIXEL_PX, dim, DEFAULT
             )
             for dim in (2, 3)
         }

@@ -10,14 +10,13 @@ from odis_rig.analysis.maps.materials import Material, Sources, materials_of
 from odis_rig.analysis.maps.pixels import pixel_spectra
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
+from odis_rig.core.non_negative import non_negative, pivots_of
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube
 
 MAX_UNMIXED = 12
 LEAST_APART_DEG = 0.5
 """From any mixture of the others. Nearer, an error of 1% can outweigh the whole amount."""
-_ROUNDING = 1e-9
-_BOLD_ROUNDS = 6
 
 
 def unmixing_map(cube: Cube | AnyCube, references: Sources, *, inferred: bool = False) -> Map:
@@ -27,11 +26,11 @@ def unmixing_map(cube: Cube | AnyCube, references: Sources, *, inferred: bool = 
     _refuse_inseparable(materials, spectra)
     scales = lengths(spectra.T)[:, None]
     directions = spectra / scales
-    pivots = _pivots(directions @ directions.T)
+    pivots = pivots_of(directions @ directions.T)
 
     def compute(mixed: Floats) -> Floats:
         overlaps = directions @ mixed
-        amounts = _non_negative(pivots, overlaps)
+        amounts = non_negative(pivots, overlaps)
         unexplained = lengths(mixed) ** 2 - np.einsum("mp,mp->p", amounts, overlaps)
         return np.vstack([amounts / scales, np.sqrt(unexplained.clip(0) / len(mixed))])
 
@@ -78,37 +77,3 @@ def _refuse_inseparable(materials: Sequence[Material], spectra: Floats) -> None:
                 f"is only {apart_deg:.2f}° from a combination of the others, and needs "
                 f"{LEAST_APART_DEG:g}°. Leave it out, or one that is like it."
             )
-
-
-def _pivots(gram: Floats) -> Floats:
-    """A matrix for each guess at which materials are absent, numbered by the guess's bits.
-
-    From a pixel's overlaps with the materials, it gives the amount of each one that is present,
-    and the slope of the misfit along each one that is absent.
-    """
-    count = len(gram)
-    is_absent = np.arange(2**count)[:, None] >> np.arange(count) & 1
-    return np.asarray(np.linalg.inv(np.where(is_absent[:, None], -np.eye(count), gram)))
-
-
-def _non_negative(pivots: Floats, overlaps: Floats) -> Floats:
-    """Block principal pivoting, on all pixels at once: SciPy's nnls takes one at a time.
-
-    A guess is right where nothing comes out negative. At first every wrong bit is flipped, and
-    later only the lowest, which cannot go round in circles.
-    """
-    bits = 1 << np.arange(len(overlaps))
-    floor = -_ROUNDING * abs(overlaps).max(axis=0)
-    values = pivots[0] @ overlaps
-    guesses = np.zeros(values.shape[1], int)
-    wrong, unsettled = bits @ (values < floor), np.arange(len(guesses))
-    for done in range(_BOLD_ROUNDS + len(pivots)):
-        if not len(left := np.flatnonzero(wrong)):
-            break
-        wrong, unsettled = wrong[left], unsettled[left]
-        guesses[unsettled] ^= wrong if done < _BOLD_ROUNDS else wrong & -wrong
-        matrices = pivots.take(guesses[unsettled], axis=0)
-        tried = np.einsum("pmn,np->mp", matrices, overlaps.take(unsettled, axis=1))
-        values[:, unsettled] = tried
-        wrong = bits @ (tried < floor[unsettled])
-    return np.asarray(values.clip(0) * (guesses & bits[:, None] == 0))
