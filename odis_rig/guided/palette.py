@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from odis_rig.guided.estimate import banded
 from odis_rig.guided.knowledge import Knowledge, in_halves
-from odis_rig.guided.settings import Settings
+from odis_rig.guided.settings import DEFAULT, Settings
 from odis_rig.optics.basis import SMOOTH_NM, matern, sum_keeping
 
 _ROUGHNESSES = torch.logspace(-1.6, -0.1, 4).tolist()
@@ -17,15 +17,15 @@ def learnt_basis(
     spectra: Tensor, light: Tensor, trust: float, knowledge: Knowledge, settings: Settings
 ) -> Tensor:
     """The leading modes of the covariance of `spectra` (count, half bands), mixed with that of
-    smooth surfaces. Known areas count among the spectra."""
+    smooth changes of them. With no `trust`, only smooth changes of the lamp are left."""
     mean = light @ spectra
     known = [in_halves(colour, knowledge.passed) for colour in knowledge.areas.colours]
     spectra = torch.cat([spectra, *known])
     weights = functional.pad(light, (0, len(known)), value=float(light.max())).sqrt()
-    learnt = (spectra - mean).T * weights @ (spectra - mean) / weights.sum()
-    smooth = _smooth_covariance(mean + (1 - trust) * (lamp_of(mean, knowledge) - mean), knowledge)
-    if settings.x_lamp == 1: smooth = torch.tensordot(weights, _smooth_covariance(spectra, knowledge), 1)
-    if settings.x_lamp == 2: smooth = torch.tensordot(weights, _smooth_covariance((spectra + spectra.mean()*.05) ** .5, knowledge), 1)
+    weights /= weights.sum()
+    learnt = (spectra - mean).T * weights @ (spectra - mean)
+    trusted = torch.lerp(lamp_of(mean, knowledge), spectra, trust)
+    smooth = torch.tensordot(weights, _smooth_covariance(trusted, knowledge), 1)
     share = trust * (1 - settings.smooth_share)
     shaped = (1 - share) * smooth / smooth.trace()
     shaped += share * learnt / (learnt.trace() + 1e-4 * smooth.trace())
@@ -33,7 +33,7 @@ def learnt_basis(
     return _basis(modes, variances, variances > settings.least_mode**2, mean, knowledge)
 
 
-def unusualness(spectra: Tensor, light: Tensor, knowledge: Knowledge, settings: Settings) -> float:
+def trust_in(spectra: Tensor, light: Tensor, knowledge: Knowledge, settings: Settings) -> float:
     """From 0 to 1: how far `spectra` refute that the scene is of smooth surfaces in smooth light.
 
     The end bands are left out, since the filter's edges cut them.
@@ -41,10 +41,10 @@ def unusualness(spectra: Tensor, light: Tensor, knowledge: Knowledge, settings: 
     bands = banded(spectra)[:, 1:-1]
     smooth = torch.linalg.eigh(matern(knowledge.wavelengths_nm[2:-2:2], SMOOTH_NM))[1]
     lamp = banded((knowledge.passed if knowledge.lamp is None else knowledge.lamp)[None])[0, 1:-1]
-    span = torch.linalg.qr(lamp[:, None] * smooth[:, -settings.x_modes :]).Q
+    span = torch.linalg.qr(lamp[:, None] * smooth[:, -settings.smooth_modes :]).Q
     missed = (bands - bands @ span @ span.T).square().sum(1) / (bands.square().sum(1) + 1e-12)
-    ratio = float(light @ missed) ** 0.5 / settings.x_nu
-    return 1 - 1 / (1 + ratio**settings.x_np)
+    ratio = (light @ missed).sqrt() / settings.unusual_share
+    return float(1 - 1 / (1 + ratio**settings.trust_steepness))
 
 
 def basis_of_materials(spectra: Tensor, knowledge: Knowledge) -> Tensor:
@@ -66,7 +66,8 @@ def lamp_of(mean: Tensor, knowledge: Knowledge) -> Tensor:
     seen, mean = knowledge.passed > 0, mean.double().cpu()
     wavelengths_nm = knowledge.wavelengths_nm[seen.numpy()]
     logs = (mean[seen] / knowledge.passed[seen] * knowledge.passed.sum() + 0.02).log()
-    surface, lines = 1 + matern(wavelengths_nm, SMOOTH_NM) / 4, matern(wavelengths_nm, 6)
+    surface = 1 + matern(wavelengths_nm, SMOOTH_NM) / 4
+    lines = matern(wavelengths_nm, DEFAULT.lamp_line_nm)
     fits = []
     for roughness in _ROUGHNESSES:
         covariance = surface + roughness**2 * lines
@@ -76,8 +77,9 @@ def lamp_of(mean: Tensor, knowledge: Knowledge) -> Tensor:
     return functional.normalize(lamp * knowledge.passed + 1e-7, 1, 0)
 
 
-def _smooth_covariance(lamp: Tensor, knowledge: Knowledge) -> Tensor:
-    return sum_keeping(lamp) @ matern(knowledge.wavelengths_nm, SMOOTH_NM) @ sum_keeping(lamp)
+def _smooth_covariance(spectra: Tensor, knowledge: Knowledge) -> Tensor:
+    changes = sum_keeping(spectra)
+    return changes @ matern(knowledge.wavelengths_nm, SMOOTH_NM) @ changes
 
 
 def _basis(

@@ -14,7 +14,6 @@ from odis_rig.guided.multilevel import Multilevel
 _LEAST_VALUES_FOR_A_THREAD = 150_000
 _STEADY = 4
 """The gains of conjugate gradients are uneven, so this many are averaged."""
-LOG = []
 Shared = Callable[[Callable[[int, int], None], int], None]
 
 
@@ -78,7 +77,6 @@ class Search:
                 gains.append(length * last)
                 if len(gains) >= _STEADY and np.mean(gains[-_STEADY:]) < least_gain:
                     break
-        LOG.append((right_side.shape[0], rows, len(gains)))
         return np.array(solution)
 
 

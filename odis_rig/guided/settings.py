@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 class Settings(NamedTuple):
     # The data term.
-    model_error: float = 0.02
-    """The misfit of a bright pixel that colour finer than the grid causes."""
+    model_error: float = 0.025
+    """The misfit of a pair's bright pixel that colour finer than the grid causes."""
+    views_exponent: float = 0.3
+    """That misfit counts for less by this power of the number of frames, as their errors differ."""
     dark_level: float = 0.06
     """Added to the brightness that scales each weight, so that none vanishes in the dark."""
     level_spread: float = 0.01
     """How far a dispersed frame's level may differ from PAN's, as one standard deviation."""
 
     # The prior on the maps.
-    regularisation: float = 750.0
+    regularisation: float = 850.0
     """The edge weight between two bright and equal neighbours is twice this."""
     pan_contrast: float = 0.03
     """The step of log PAN, between two unbinned pixels, that halves their edge weight."""
@@ -26,7 +28,7 @@ class Settings(NamedTuple):
     """The share of an edge weight that is lost where PAN is a guess."""
     unknown_brightness: float = 3.0
     """How freely the brightness changes where PAN is a guess, against the colour."""
-    grey_weight: float = 0.0044
+    grey_weight: float = 0.003
     """The pull towards the lamp's colour, which settles what the frames cannot show."""
     grey_spread: float = 0.3
     """The distance from the lamp's colour beyond which that pull grows no more."""
@@ -36,15 +38,19 @@ class Settings(NamedTuple):
     """Of that pull, on the rest of the area's surface, whose colour would drift without it."""
     surface_step: float = 0.04
     """The relative step of PAN at which that surface ends."""
+    mixture_weight: float = 1.0
+    """The pull of a pixel with a negative amount of a given material towards a true mixture."""
 
     # The spectra.
     clusters: int = 16
     """More would have too little evidence each, and fewer would merge unlike materials."""
     samples: int = 30_000
     """Of the dispersed frames. Beyond this many, the model's errors outweigh the noise."""
+    faint_edge: float = 0.3
+    """An edge whose power is this share of the noise's is sampled half as often as a clear one."""
     slope_px: int = 4
     """Spectra are fitted to differences over this distance, which slow errors hardly change."""
-    misfit_weight: float = 5.0
+    misfit_weight: float = 15.0
     """Neighbouring samples share their misfit, so it counts for this much more than noise."""
     own_spread: float = 0.3
     """How far one step may change a cluster's spectrum, as a share of its mean."""
@@ -54,17 +60,27 @@ class Settings(NamedTuple):
     """How far one step may change each sample of all spectra alike, as a lamp's lines do."""
     dark_band: float = 0.1
     """Added to a spectrum over its mean, so that light can be found in a band that had none."""
-    smooth_share: float = 0.3
-    """Of the learnt covariance, for colours that no cluster stands for."""
+
+    # The basis that is learnt from the spectra.
+    smooth_modes: int = 6
+    """So many explain ordinary reflectances, to about 2%."""
+    unusual_share: float = 0.04
+    """Where those modes miss this share of the spectra, the spectra get half of the trust."""
+    trust_steepness: float = 6.0
+    """Learning costs ordinary scenes up to 1 dB, so the trust falls by this power below that."""
+    smooth_share: float = 0.15
+    """Of a trusted covariance, for colours that no cluster stands for."""
     least_mode: float = 0.03
     """A mode with a smaller share of the spread changes no cube, and is left out."""
+    lamp_line_nm: float = 6.0
+    """The width of the features that are taken for a lamp's, and not for a surface's."""
 
     # Convergence.
     tolerance: float = 4e-3
     """A solve ends when an iteration lowers the objective by less, for each bright pixel."""
-    least_change: float = 0.04
+    least_change: float = 0.03
     """A level ends when a round changes the light by less, as a share of it."""
-    most_rounds: int = 4
+    most_rounds: int = 6
     """On each level. They bound the time where the spectra keep changing."""
     most_iterations: int = 200
     """Of one solve, for the same reason."""
@@ -75,22 +91,20 @@ class Settings(NamedTuple):
     refinement_steps: float = 0.5
     """The share of their steps that the prior resists again."""
 
-    x_move: float = 1.0
-    x_ev: int = 0
-    x_tp: float = 0.0
-    x_lamp: float = 0.0
-    x_cw: float = 1.0
-    x_ex: float = 0.0
-    x_win: int = 4
-    x_gl: float = 0.0
-    x_nu: float = 0.06
-    x_np: float = 4.0
-    x_modes: int = 6
-    x_nw: float = 0.7
-    x_grey: float = 1.0
-    x_imp: float = 0.3
-    x_sw: float = 0.0
-    x_learn: int = 2
+    # The network's solves, while its controls are zero. Trained weights depend on these.
+    stage_holds: tuple[float, float] = (30.0, 7.5)
+    """As `refinement_hold`, for an early stage on pixels binned by eight and the last by four."""
+    stage_iterations: tuple[int, int] = (50, 36)
+    """Of those solves. The network has learnt to steer this many."""
+    stage_model_error: float = 0.015
+    """For the early stage's solve, and for the misfit that the stages are shown."""
+    polish_iterations: int = 16
+    """Of the last solve, on the camera's pixels."""
+    network_ridge: float = 1e-3
+    """The network's changes are kept out of modes with a smaller share of the learnt variance."""
+    network_share_if_known: float = 0.5
+    """Of the stages' change. A known area makes the start better than any that they have met."""
 
 
 DEFAULT = Settings()
+EXACTING = DEFAULT._replace(model_error=DEFAULT.stage_model_error)

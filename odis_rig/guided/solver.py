@@ -11,7 +11,7 @@ from torch import Tensor
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.guided.estimate import Estimate
 from odis_rig.guided.knowledge import Knowledge
-from odis_rig.guided.palette import lamp_of, learnt_basis, unusualness
+from odis_rig.guided.palette import lamp_of, learnt_basis, trust_in
 from odis_rig.guided.settings import Settings
 from odis_rig.guided.spectra import Evidence, cluster, fit_spectra
 from odis_rig.guided.system import add_laplacian, colour_system
@@ -74,8 +74,7 @@ def solve_guided(
         if pixel_px != level.pixel_px:
             unknowns = doubled_colour(unknowns, level.grid.pan)
             level = Level.of(strips, 2, pixel_px)
-        learns = given_basis is None and pixel_px >= settings.x_learn
-        evidence = Evidence.of(level.strips, settings) if learns else None
+        evidence = Evidence.of(level.strips, settings) if given_basis is None else None
         for _ in range(settings.most_rounds):
             if evidence:
                 estimate = Estimate(level.grid, unknowns, basis)
@@ -97,10 +96,10 @@ def _spectra_step(
     _, unknowns, old_basis = estimate
     clusters = cluster(estimate, settings)
     spectra, freedom = fit_spectra(evidence, clusters, old_basis, knowledge, settings)
-    trust = unusualness(spectra, clusters.light, knowledge, settings)
+    trust = trust_in(spectra, clusters.light, knowledge, settings)
     basis = learnt_basis(spectra, clusters.light, trust, knowledge, settings).to(old_basis)
     before = old_basis @ clusters.coefficients.T + old_basis[..., -1:]
-    moves = nearest_coefficients(basis, trust ** settings.x_move * (spectra.T.to(before) - before))
+    moves = nearest_coefficients(basis, trust**0.5 * (spectra.T.to(before) - before))
     return rebased(unknowns, old_basis, basis).add_(moves[..., clusters.labels]), basis, freedom
 
 
@@ -113,7 +112,7 @@ def _maps_step(
     # A spectrum added all along a row changes no frame, so a weak belief must settle it: that many
     # things are grey.
     lamp = lamp_of(mean[0], knowledge).to(mean)
-    to_grey = settings.x_grey * nearest_coefficients(basis, (lamp - mean)[..., None], 1e-2)[..., None] - unknowns
+    to_grey = nearest_coefficients(basis, (lamp - mean)[..., None], 1e-2)[..., None] - unknowns
     saturation = to_grey[:, :-1].square().sum(1, keepdim=True) / settings.grey_spread**2
     anchor = settings.grey_weight * area * (1 + saturation).rsqrt()
     system = colour_system(grid, basis, unknowns[:, :-1], anchor, level.pixel_px, settings)
@@ -123,7 +122,7 @@ def _maps_step(
     del to_grey
     add_laplacian(right_side, unknowns, -system.down, -system.right)
     system.hold(knowledge.areas, settings.known_weight * area, unknowns, basis, right_side)
-    least_gain = settings.tolerance * float(grid.pan.sum()) * (level.pixel_px / 2) ** -settings.x_tp
+    least_gain = settings.tolerance * float(grid.pan.sum())
     step = system.solve(right_side, settings.most_iterations, least_gain)
     return step, system.excess(misfit.sub_(system.disperser.forward(system.gain * step)))
 

@@ -44,7 +44,9 @@ class Evidence(NamedTuple):
         step, reach = settings.slope_px, grid.taps.shape[3] - 1
         edges = _run_means(_slopes(grid.pan, step).square(), reach + 1)
         is_usable = (_run_means(grid.unknown, reach + step + 1) == 0) * grid.valid[..., step:]
-        odds = (edges + 1e-12) / (edges + 1e-12 + settings.x_imp * grid.variance[..., step:]) * is_usable * grid.valid[..., :-step]
+        edges += 1e-12
+        odds = edges / (edges + settings.faint_edge * grid.variance[..., step:])
+        odds *= is_usable * grid.valid[..., :-step]
         total = odds.flatten().cumsum(0, dtype=torch.float64)
         wanted = (torch.arange(settings.samples).to(total) + 0.5) * total[-1] / settings.samples
         chosen = torch.searchsorted(total, wanted[wanted > 0]).unique_consecutive().cpu()
@@ -117,13 +119,10 @@ def _normal_equations(
     grid, step, labels = evidence.grid, settings.slope_px, clusters.labels
     misfit = Estimate(grid, clusters.coefficients.T[None, :, labels], basis).misfit()[0].cpu()
     frame, row, column = evidence.places.T[..., None]
-    nearby = (column + torch.arange(-settings.x_win, settings.x_win + 1)).clamp(0, misfit.shape[2] - step - 1)
+    nearby = (column + torch.arange(-step, step + 1)).clamp(0, misfit.shape[2] - step - 1)
     slopes = misfit[frame, row, nearby + step] - misfit[frame, row, nearby]
     noise = 2 * grid.variance[0].cpu()[frame, row, column][:, 0]
-    local = slopes.square().mean(1)
-    weights = 1 / (noise + settings.misfit_weight * (local - settings.x_ex * noise).clamp(min=0) + 1e-8)
-    chi = float((local / (noise + 1e-6)).mean()) if len(local) else 1
-    weights /= 1 + settings.x_gl * max(chi - 1, 0)
+    weights = 1 / (noise + settings.misfit_weight * slopes.square().mean(1) + 1e-8)
 
     kernels = _slopes(functional.pad(grid.taps[0].flip(2), (step, step)), step).neg().mT
     size = len(clusters.light) * basis.shape[1]
@@ -132,7 +131,7 @@ def _normal_equations(
 
     def summed(part: slice) -> Tensor:
         system = np.zeros((size + 1, size), np.float32)
-        samples = evidence.places[part].numpy(), to_array(slopes[part, settings.x_win]), to_array(weights[part])
+        samples = evidence.places[part].numpy(), to_array(slopes[part, step]), to_array(weights[part])
         add_normal_equations(*samples, *scene, system)
         return torch.from_numpy(system).double()
 

@@ -29,8 +29,9 @@ def colour_gain(grid: Grid, modes: int, settings: Settings) -> Tensor:
 def data_weight(grid: Grid, settings: Settings) -> Tensor:
     """The inverse variance of the dispersed frames' misfit: their noise, and the model's error."""
     brightness = grid.dispersed.clamp(min=0) + settings.dark_level
-    model_error = settings.model_error * brightness**0.75
-    return grid.valid / (settings.x_nw * grid.variance + model_error.square())
+    model_error = settings.model_error / grid.valid.shape[1] ** settings.views_exponent
+    weight: Tensor = grid.valid / (grid.variance + model_error**2 * brightness**1.5)
+    return weight
 
 
 def edge_weights(
@@ -42,7 +43,7 @@ def edge_weights(
     strength = (grid.pan + settings.dark_level) * (1 - settings.unknown_relief * grid.unknown)
     between = strength.narrow(dim, 0, count) + strength.narrow(dim, 1, count)
     contrast = (grid.pan + settings.dark_level / 2).log().diff(dim=dim)
-    contrast = contrast.square() / (settings.pan_contrast**2 * pixel_px * grid.valid.shape[1] ** settings.x_sw)
+    contrast = contrast.square() / (settings.pan_contrast**2 * pixel_px)
     change = coefficients.diff(dim=dim).square().sum(1, keepdim=True)
     change = change / (settings.colour_contrast**2 * pixel_px**1.5)
     weights: Tensor = settings.regularisation * between / (1 + contrast) * (1 + change).rsqrt()

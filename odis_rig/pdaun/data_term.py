@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from odis_rig.guided.settings import DEFAULT
+from odis_rig.guided.settings import EXACTING
+X = {}
 from odis_rig.guided.system import data_weight
 from odis_rig.optics.exact_step import exact_increment
 from odis_rig.optics.grid import Grid, lamp_frames, operator
@@ -37,7 +38,7 @@ class DataTerm:
 
     def residual_map(self, light: Tensor) -> Tensor:
         """The misfit in standard deviations, compressed, and projected back to its sources."""
-        sigmas = self.misfit(light) * data_weight(self.grid, DEFAULT._replace(model_error=0.015)).sqrt()
+        sigmas = self.misfit(light) * data_weight(self.grid, EXACTING).sqrt()
         response = self.disperser.taps.square().sum((1, 3)).clamp(min=1e-4)
         per_response = response.rsqrt()[:, :, None, None]
         return self.disperser.adjoint(torch.asinh(4 * sigmas)) * per_response

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from odis_rig.guided.estimate import Estimate, banded
 from odis_rig.guided.knowledge import NO_AREAS, KnownAreas
+from odis_rig.guided.refinement import doubled_rows
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.system import data_weight
 from odis_rig.optics.basis import mix, nearest_coefficients, rebased
@@ -26,9 +27,7 @@ _SHARES = (_CORRECTED_MODES, 3 * BROAD_MODES, 1)
 """A step of the modes; the broad ones' share in PAN's texture and two slopes; and PAN's noise."""
 _CONTROL_GAINS = (8, 8, 3, 3, 6, 1, 3, 3, 0.1, 0.3, 0.3, 0.3, 0.3, 4)
 """Weights have far to go from their defaults, and the colours of large areas should stay."""
-_SOLVE = Spreading(1, 16, DEFAULT.refinement_hold, DEFAULT._replace(x_nw=1.3, pan_contrast=0.05, model_error=0.02), 1, DEFAULT.refinement_steps)
-RIDGE = 1e-3
-"""The network's changes are kept out of modes with a smaller share of the learnt variance."""
+_SOLVE = Spreading(1, DEFAULT.polish_iterations, DEFAULT.refinement_hold, 1, DEFAULT.refinement_steps)
 
 
 class Polisher(nn.Module):
@@ -50,6 +49,12 @@ class Draft(NamedTuple):
     """As they expect it, as a share of the mean band."""
     lamp: Tensor
 
+    def doubled(self, strip: Estimate, rows: slice) -> "Draft":
+        """For some `rows` of the camera's pixels, of which `strip` is the estimate."""
+        pan = self.estimate.grid.pan
+        change, error = (doubled_rows(one, pan, rows) for one in (self.change, self.error))
+        return Draft(strip, change, error, self.lamp)
+
 
 def polish(
     polisher: Polisher, draft: Draft, pan_noise: Tensor, areas: KnownAreas = NO_AREAS
@@ -59,7 +64,7 @@ def polish(
     weight, misfit = data_weight(grid, _SOLVE.settings), estimate.misfit()
     learnt, smooth = banded(basis), smooth_basis(draft.lamp)
     coefficients = rebased(estimate.coefficients, learnt, smooth)
-    from_smooth = nearest_coefficients(learnt, smooth[..., :_CORRECTED_MODES], RIDGE)
+    from_smooth = nearest_coefficients(learnt, smooth[..., :_CORRECTED_MODES], DEFAULT.network_ridge)
     to_broad = nearest_coefficients(smooth, learnt[..., :-1])[:, :BROAD_MODES]
     in_bands = operator(grid._replace(taps=pair_means(grid.taps, 2)))
     seen = in_bands.projected(smooth[..., [*range(_SEEN_MODES), -1]])

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from odis_rig.guided.estimate import Estimate
 from odis_rig.guided.knowledge import KnownAreas
-from odis_rig.guided.settings import Settings
+from odis_rig.guided.settings import DEFAULT, Settings
 from odis_rig.guided.system import add_laplacian, colour_system
 from odis_rig.optics.basis import mix
 from odis_rig.optics.conjugate_gradients import solve_with_gradient
@@ -34,11 +34,11 @@ class Spreading(NamedTuple):
     iterations: int
     anchor_weight: float
     """The pull towards the colours as they came, for each of the grid's pixels."""
-    settings: Settings
     unwanted_misfit: float = 0
     """The share of the start's misfit that is removed."""
     unwanted_steps: float = 0
     """The share of each step between the colours as they came that the prior resists."""
+    settings: Settings = DEFAULT
 
 
 def spread(

@@ -11,19 +11,19 @@ from torch.nn import functional
 from odis_rig.core.bands import BAND_COUNT
 from odis_rig.guided.estimate import Estimate
 from odis_rig.guided.knowledge import NO_AREAS, KnownAreas
-from odis_rig.guided.settings import DEFAULT
+from odis_rig.guided.settings import DEFAULT, EXACTING
 from odis_rig.guided.system import colour_gain
 from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import Grid, doubled, doubled_colour, halved, operator, paired
-from odis_rig.pdaun.data_term import DataTerm
+from odis_rig.pdaun.data_term import DataTerm, X
 from odis_rig.pdaun.layers import local_mean
 from odis_rig.pdaun.network import CHANNELS, Pdaun
 from odis_rig.pdaun.spreading import CONTROL_COUNT, Spreading, spread
 from odis_rig.pdaun.view import MODES, View
 
 _FINE_SHARES = (CHANNELS, 1, BAND_COUNT, 1, CONTROL_COUNT)
-_EARLY = Spreading(8, 50, 30, DEFAULT._replace(model_error=0.015))
-_LAST = _EARLY._replace(pixel_px=4, iterations=36, anchor_weight=7.5, settings=DEFAULT._replace(model_error=0.03))
+_EARLY = Spreading(8, DEFAULT.stage_iterations[0], DEFAULT.stage_holds[0], settings=EXACTING)
+_LAST = Spreading(4, DEFAULT.stage_iterations[1], DEFAULT.stage_holds[1])
 
 
 def unrolled(
@@ -65,7 +65,7 @@ def unrolled(
             2 * torch.tanh(increment.detach() * (40 * per_light)),
             data.residual_map(fitted),
         ]
-        history = [2 * view.further.tanh(), 2 * torch.tanh(3 * (coefficients.detach() - begun))]
+        history = [X.get("fu", 2) * view.further.tanh(), 2 * torch.tanh(3 * (coefficients.detach() - begun))]
         told = torch.cat([conditions, -0.5 * rho.log().flatten(1)], 1)
         fine, controls, memory = denoiser(inputs, history, guides, told, memory)
         step, trust, *last = fine.split(_FINE_SHARES[: 5 if denoiser is denoisers[-1] else 2], 1)

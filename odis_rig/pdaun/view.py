@@ -9,7 +9,8 @@ from torch.nn import functional
 from odis_rig.guided.estimate import Estimate, banded
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.system import data_weight
-from odis_rig.optics.basis import colour_basis, rebased, smooth_modes
+from odis_rig.optics.basis import colour_basis, nearest_coefficients, rebased, smooth_modes
+from odis_rig.pdaun.data_term import X
 from odis_rig.optics.grid import Grid, halved, operator, pair_means, paired
 
 MODES, FURTHER_MODES = 7, 3
@@ -69,6 +70,14 @@ def smooth_basis(lamp: Tensor) -> Tensor:
     return colour_basis(smooth_modes(MODES + FURTHER_MODES).to(lamp), lamp)
 
 
+def to_learnt(learnt: Tensor, lamp: Tensor) -> Tensor:
+    """The matrix from the stages' change of the bands to that of the learnt coefficients."""
+    bands = torch.eye(lamp.shape[1]).to(lamp)
+    matrix = nearest_coefficients(learnt, bands - lamp[..., None], X.get("ri", DEFAULT.network_ridge))
+    matrix[:, -1] = 1
+    return matrix
+
+
 def spreads_px(taps: Tensor) -> Tensor:
     """How far red lands to the right of blue in each frame: (batch, frames)."""
     return (taps[:, :, 0] - taps[:, :, -1]).cumsum(2).sum(2)
@@ -93,7 +102,7 @@ def _detail(estimate: Estimate, misfit: Tensor) -> Tensor:
     """PAN's texture along and across the rows, the colour's, and the misfit in sigmas."""
     grid, coefficients, basis = estimate
     log_pan, broad, lamp = (grid.pan + 0.01).log(), coefficients[:, :2], basis[..., -1]
-    misfit = halved(misfit.square().mul_(data_weight(grid, DEFAULT._replace(model_error=0.03))))
+    misfit = halved(misfit.square().mul_(data_weight(grid, DEFAULT)))
     to_scene = operator(grid).projected(lamp[..., None] / misfit.shape[1]).binned()
     powers = [
         30**2 * _step_power(log_pan, 3),
