@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 import torch
 from harness import Table, run
+from odis_rig.guided.schedule import FOR_NETWORK
 from scipy import interpolate, ndimage, optimize
 
 from odis_rig.core.measurement import DispersedFrame, Frame, Measurement
 from odis_rig.guided import confidence
 from odis_rig.guided.blindness import blindness
-from odis_rig.guided.schedule import FOR_NETWORK
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.processor import CPU, layer_dtype
 from odis_rig.optics.render import brightest, rig_light

@@ -37,11 +37,12 @@ from odis_rig.training.materials import log_uniform
 from odis_rig.training.presets import PRESETS, Preset
 from odis_rig.training.processes import Processes, in_processes
 from odis_rig.training.rigs import ANY_OPTICS
+from odis_rig.training.specimens import SPECIMEN_SHARE, specimen
 from odis_rig.training.synthetic import synthetic_scene
 from odis_rig.training.textures import Size
 
-SCENE_SIZE, WIDE_SCENE_SIZE = (224, 512), (160, 1280)
-WIDE_SHARE, ENLARGED_SHARE, REAL_SHARE = 0.1, 0.1, 0.45
+SCENE_SIZE, WIDE_SCENE_SIZE = (192, 512), (128, 1280)
+WIDE_SHARE, ENLARGED_SHARE, REAL_SHARE = 0.18, 0.1, 0.55
 REAL_SPECTRA = 1500
 LENSLESS_SHARE = 0.25
 """Of the synthetic scenes. Without them the polisher would blur and fringe every sharp edge."""
@@ -78,6 +79,8 @@ class Scenes:
     def draw(self, size: Size, rng: Generator) -> Floats:
         is_enlarged = rng.random() < (0.85 if size == WIDE_SCENE_SIZE else ENLARGED_SHARE)
         zoom = log_uniform(rng, 1.5, 5) if is_enlarged else 1
+        if rng.random() < SPECIMEN_SHARE:
+            return specimen(size, self.materials, rng, zoom**0.5)
         if rng.random() < REAL_SHARE:
             scene = self.real.composed(size, zoom, self.materials, rng).transpose(2, 0, 1)
         else:
@@ -96,15 +99,14 @@ def start_of(work: Path) -> Pdaun:
 
 
 @torch.no_grad()
-def mean_psnr_db(network: Pdaun, batches: Iterable[Batch]) -> list[float]:
-    """Of the warm start and of each stage, on the network's grid."""
-    scores = []
+def mean_gains_db(network: Pdaun, batches: Iterable[Batch]) -> list[float]:
+    """Of each stage over the warm start, on the network's grid."""
+    gains = []
     for batch in (one.to(next(network.parameters()).device) for one in batches):
         colours = [batch.view.start.colour, *unrolled(network, batch.view)[0]]
-        errors = [scored_mean(squared_error(c.clamp(min=0), batch), batch) for c in colours]
-        peak = (batch.truth * batch.scored).max() * batch.truth.shape[1]
-        scores.append(-10 * torch.log10(torch.cat(errors) / peak**2))
-    return [float(score) for score in torch.stack(scores).mean(0)]
+        errors = torch.cat([scored_mean(squared_error(one, batch), batch) for one in colours])
+        gains.append(10 * torch.log10(errors[0] / errors[1:]))
+    return [float(gain) for gain in torch.stack(gains).mean(0)]
 
 
 @app.command()
@@ -173,9 +175,9 @@ def stages(work: Work, steps: int, learning_rate: float = 2e-3) -> None:
         losses.append(loss)
         if step % 200 == 0:
             print(f"step {step}: loss {np.mean(losses[-200:]):.3f} from the start's", flush=True)
-        if step % 2000 == 0 or step == steps:
-            scores_db = np.round(mean_psnr_db(network, validation), 2)
-            print("validation dB, start and stages:", scores_db, flush=True)
+        if step % 1000 == 0 or step == steps:
+            gains_db = np.round(mean_gains_db(network, validation), 2)
+            print("validation dB over the start, by stage:", gains_db, flush=True)
 
     def train(processes: Processes) -> bool:
         objective = stage_objective(network, Examples(paths), plan)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from odis_rig.guided.fused import Taps, disperse_colours, in_rows, to_array
 from odis_rig.optics.basis import colour_of
-from odis_rig.optics.grid import Grid, halved, paired, pair_means
+from odis_rig.optics.grid import Grid, halved, pair_means, paired
 
 
 class Estimate(NamedTuple):

@@ -26,7 +26,10 @@ def to_array(tensor: torch.Tensor) -> Floats:
 def in_rows(loop: Callable[..., None], rows: int, *arguments: object) -> None:
     """Share the rows of a loop between as many threads as torch has."""
     count = torch.get_num_threads()
-    side_by_side(lambda part: loop(rows * part // count, rows * (part + 1) // count, *arguments), range(count))
+    side_by_side(
+        lambda part: loop(rows * part // count, rows * (part + 1) // count, *arguments),
+        range(count),
+    )
 
 
 class Taps(NamedTuple):
@@ -78,11 +81,18 @@ def disperse_colours(
 ) -> None:
     """Write the frames of PAN times a colour. Several columns of PAN may share one colour."""
     columns, width = pan.shape[1], pan.shape[1] // coefficients.shape[2]
-    modes, light = np.empty((len(coefficients), columns), np.float32), np.empty((len(basis), columns), np.float32)
+    modes, light = (
+        np.empty((len(coefficients), columns), np.float32),
+        np.empty((len(basis), columns), np.float32),
+    )
     for row in range(first, stop):
         brightness = pan[row]
         for mode in range(len(modes)):
-            line, coarse, offset = modes[mode], coefficients[mode, row], np.float32(mode == len(modes) - 1)
+            line, coarse, offset = (
+                modes[mode],
+                coefficients[mode, row],
+                np.float32(mode == len(modes) - 1),
+            )
             for within in range(width):
                 for x in range(len(coarse)):
                     line[width * x + within] = coarse[x] + offset
@@ -96,7 +106,9 @@ def disperse_colours(
                 for x in range(columns):
                     line[x] += share * amount[x]
         for frame in range(len(frames)):
-            _correlate(frames[frame, row], light.ravel(), weights[frame], offsets[frame], counts[frame])
+            _correlate(
+                frames[frame, row], light.ravel(), weights[frame], offsets[frame], counts[frame]
+            )
 
 
 @compiled
@@ -134,7 +146,10 @@ def add_normal_equations(
                 system[-1, label * samples + sample] += weighted * targets[index]
                 for other in range(label + 1):
                     if is_seen[other]:
-                        line, into = slopes[other], system[label * samples + sample, other * samples :]
+                        line, into = (
+                            slopes[other],
+                            system[label * samples + sample, other * samples :],
+                        )
                         for column in range(samples):
                             into[column] += weighted * line[column]
             slopes[label] = 0

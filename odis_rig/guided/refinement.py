@@ -31,9 +31,7 @@ def refined(estimate: Estimate, pixel_px: int, areas: KnownAreas, settings: Sett
     return change
 
 
-def in_strips(
-    grid: Grid, coarse: Estimate, work: Callable[[Estimate, slice], Tensor]
-) -> Tensor:
+def in_strips(grid: Grid, coarse: Estimate, work: Callable[[Estimate, slice], Tensor]) -> Tensor:
     """Join what `work` makes of each strip of rows, which it gets with the estimate doubled.
 
     A refinement reaches only a few rows, so strips give the whole frame's answer in less memory.

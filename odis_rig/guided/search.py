@@ -41,9 +41,7 @@ class Search:
         self._adjoint = Taps.of(it.taps.swapaxes(0, 1), columns + reach)
         self._multilevel = Multilevel(it.down, it.right, it.anchor, it.evidence, it.taps)
 
-    def solve(
-        self, right_side: Floats, iterations: int, least_gain: float, threads: int
-    ) -> Floats:
+    def solve(self, right_side: Floats, iterations: int, least_gain: float, threads: int) -> Floats:
         it, (channels, rows, _) = self._equations, right_side.shape
         vectors = np.zeros((4, *right_side.shape), np.float32)
         solution, residual, direction, applied = vectors

@@ -86,7 +86,9 @@ def solve_guided(
         advance(pixel_px**-2 / sum(one**-2 for one in levels_px))
     coefficients = _coefficients(unknowns, level.grid, settings)
     misfit = level.misfit(coefficients, basis).sub_(excess / (1 + excess) * level.grid.dispersed)
-    return Solved(Estimate(level.grid, coefficients, basis).with_misfit(misfit), 1 + excess, freedom)
+    return Solved(
+        Estimate(level.grid, coefficients, basis).with_misfit(misfit), 1 + excess, freedom
+    )
 
 
 def _spectra_step(

@@ -71,7 +71,9 @@ def cluster(estimate: Estimate, settings: Settings) -> Clusters:
     )
     weights = torch.bincount(labels, light, len(centres)) + 1e-9
     means = functional.pad(totals[:, :-1] / weights[:, None], (0, 1))
-    return Clusters(labels.view(grid.pan.shape[2:]), (weights / weights.sum()).double().cpu(), means)
+    return Clusters(
+        labels.view(grid.pan.shape[2:]), (weights / weights.sum()).double().cpu(), means
+    )
 
 
 def fit_spectra(
@@ -87,7 +89,9 @@ def fit_spectra(
     root = _prior_root(start, knowledge, settings)
     seen = root.T @ normal
     factor = torch.linalg.cholesky(seen @ root + torch.eye(len(seen)))
-    spectra = start + (root @ torch.cholesky_solve(root.T @ gradient[:, None], factor)).view_as(start)
+    spectra = start + (root @ torch.cholesky_solve(root.T @ gradient[:, None], factor)).view_as(
+        start
+    )
     averaging = (root * torch.cholesky_solve(seen, factor).T).sum(1).view_as(start)
     return _physical(spectra, knowledge), float(clusters.light @ averaging.sum(1))
 
@@ -131,7 +135,11 @@ def _normal_equations(
 
     def summed(part: slice) -> Tensor:
         system = np.zeros((size + 1, size), np.float32)
-        samples = evidence.places[part].numpy(), to_array(slopes[part, step]), to_array(weights[part])
+        samples = (
+            evidence.places[part].numpy(),
+            to_array(slopes[part, step]),
+            to_array(weights[part]),
+        )
         add_normal_equations(*samples, *scene, system)
         return torch.from_numpy(system).double()
 

@@ -77,7 +77,10 @@ class WarmStart(NamedTuple):
 
     def bands(self, colour: Tensor | None = None) -> Floats:
         """On the camera's pixels, from the estimate's colour or a better one, binned or not."""
-        colour, pan = self.completed(self.colour if colour is None else colour), self.estimate.grid.pan
+        colour, pan = (
+            self.completed(self.colour if colour is None else colour),
+            self.estimate.grid.pan,
+        )
         weight = pan if colour.shape[2] == pan.shape[2] else doubled(pan)
         return self.layout.bands(colour, weight, self.pan)
 

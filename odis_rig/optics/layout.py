@@ -78,7 +78,12 @@ class Layout:
         return slice(first, first + self._pan_columns)
 
     def grid(
-        self, denoised_pan: Floats, darkest: float = _DARKEST, *, bins_rows: bool = False, in_half_bands: bool = False
+        self,
+        denoised_pan: Floats,
+        darkest: float = _DARKEST,
+        *,
+        bins_rows: bool = False,
+        in_half_bands: bool = False,
     ) -> Grid:
         """With `bins_rows` its rows are binned by two, frame by frame, and so in half the memory."""
         measurement, peak = self._measurement, peak_level(denoised_pan)

@@ -59,11 +59,18 @@ class Warp:
 class Rectification:
     """For frames of `shape`, turned so that the dispersion runs along their rows."""
 
-    def __init__(self, dispersions: Sequence[Dispersion], shape: tuple[int, int], bands_nm: Sequence[float] = BAND_CENTRES_NM) -> None:
+    def __init__(
+        self,
+        dispersions: Sequence[Dispersion],
+        shape: tuple[int, int],
+        bands_nm: Sequence[float] = BAND_CENTRES_NM,
+    ) -> None:
         self._ends_nm = bands_nm[0], bands_nm[-1]
         self._dispersions, self._frame_shape = dispersions, shape
         self._centre = complex(shape[1] - 1, shape[0] - 1) / 2
-        self._scales = [_direction(one, np.array([self._centre]), *self._ends_nm)[0].real for one in dispersions]
+        self._scales = [
+            _direction(one, np.array([self._centre]), *self._ends_nm)[0].real for one in dispersions
+        ]
         drift = self._drift(knots(shape))
         margins_px = [math.ceil(abs(part).max() - 1e-6) for part in (drift.real, drift.imag)]
         self._margin = complex(*margins_px)

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from odis_rig.guided.settings import EXACTING
-X = {}
 from odis_rig.guided.system import data_weight
 from odis_rig.optics.exact_step import exact_increment
 from odis_rig.optics.grid import Grid, lamp_frames, operator

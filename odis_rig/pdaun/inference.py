@@ -21,7 +21,6 @@ from odis_rig.optics.grid import doubled_colour
 from odis_rig.optics.layout import peak_level
 from odis_rig.optics.processor import CPU, layer_dtype
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
-from odis_rig.pdaun.data_term import X
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.paper import PaperPdaun
 from odis_rig.pdaun.paper_inference import solve_unrolled
@@ -53,9 +52,7 @@ def solve_pdaun(
     denoise = partial(denoise_pan, model.network.pan_denoiser, device=device)
     # The network is run once, which would never repay TorchScript's profiling runs.
     with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
-        start = warm_start(
-            measurement, part_of(advance, 0.8), device, denoise=denoise
-        )
+        start = warm_start(measurement, part_of(advance, 0.8), device, denoise=denoise)
         older_share = _OLDER_SHARE / len(measurement.frames) ** _SWEEP_EXPONENT
         share = older_share if model.card.version == 1 else 1
         share *= DEFAULT.network_share_if_known if measurement.known else 1
@@ -121,7 +118,9 @@ def drafted(network: Pdaun, start: WarmStart, share: float = 1) -> Draft:
         doubled_colour(image, view.start.grid.pan)
         for image in (change, log_error.exp().flip(turned))
     )
-    change += refined(start.estimate._replace(coefficients=change + coefficients), 2, areas, DEFAULT)
+    change += refined(
+        start.estimate._replace(coefficients=change + coefficients), 2, areas, DEFAULT
+    )
     to_broad = nearest_coefficients(smooth_basis(lamp), learnt[..., :-1])[:, :BROAD_MODES]
     broad = mix(to_broad, change[:, :-1])
     estimate = start.estimate._replace(coefficients=change.add_(coefficients))

@@ -27,7 +27,9 @@ _SHARES = (_CORRECTED_MODES, 3 * BROAD_MODES, 1)
 """A step of the modes; the broad ones' share in PAN's texture and two slopes; and PAN's noise."""
 _CONTROL_GAINS = (8, 8, 3, 3, 6, 1, 3, 3, 0.1, 0.3, 0.3, 0.3, 0.3, 4)
 """Weights have far to go from their defaults, and the colours of large areas should stay."""
-_SOLVE = Spreading(1, DEFAULT.polish_iterations, DEFAULT.refinement_hold, 1, DEFAULT.refinement_steps)
+_SOLVE = Spreading(
+    1, DEFAULT.polish_iterations, DEFAULT.refinement_hold, 1, DEFAULT.refinement_steps
+)
 
 
 class Polisher(nn.Module):
@@ -64,7 +66,9 @@ def polish(
     weight, misfit = data_weight(grid, _SOLVE.settings), estimate.misfit()
     learnt, smooth = banded(basis), smooth_basis(draft.lamp)
     coefficients = rebased(estimate.coefficients, learnt, smooth)
-    from_smooth = nearest_coefficients(learnt, smooth[..., :_CORRECTED_MODES], DEFAULT.network_ridge)
+    from_smooth = nearest_coefficients(
+        learnt, smooth[..., :_CORRECTED_MODES], DEFAULT.network_ridge
+    )
     to_broad = nearest_coefficients(smooth, learnt[..., :-1])[:, :BROAD_MODES]
     in_bands = operator(grid._replace(taps=pair_means(grid.taps, 2)))
     seen = in_bands.projected(smooth[..., [*range(_SEEN_MODES), -1]])

@@ -6,7 +6,6 @@ mostly in the colours of whole objects.
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from odis_rig.core.bands import BAND_COUNT
 from odis_rig.guided.estimate import Estimate
@@ -15,7 +14,7 @@ from odis_rig.guided.settings import DEFAULT, EXACTING
 from odis_rig.guided.system import colour_gain
 from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import Grid, doubled, doubled_colour, halved, operator, paired
-from odis_rig.pdaun.data_term import DataTerm, X
+from odis_rig.pdaun.data_term import DataTerm
 from odis_rig.pdaun.layers import local_mean
 from odis_rig.pdaun.network import CHANNELS, Pdaun
 from odis_rig.pdaun.spreading import CONTROL_COUNT, Spreading, spread
@@ -65,7 +64,7 @@ def unrolled(
             2 * torch.tanh(increment.detach() * (40 * per_light)),
             data.residual_map(fitted),
         ]
-        history = [X.get("fu", 2) * view.further.tanh(), 2 * torch.tanh(3 * (coefficients.detach() - begun))]
+        history = [2 * view.further.tanh(), 2 * torch.tanh(3 * (coefficients.detach() - begun))]
         told = torch.cat([conditions, -0.5 * rho.log().flatten(1)], 1)
         fine, controls, memory = denoiser(inputs, history, guides, told, memory)
         step, trust, *last = fine.split(_FINE_SHARES[: 5 if denoiser is denoisers[-1] else 2], 1)

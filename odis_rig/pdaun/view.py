@@ -10,7 +10,6 @@ from odis_rig.guided.estimate import Estimate, banded
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.system import data_weight
 from odis_rig.optics.basis import colour_basis, nearest_coefficients, rebased, smooth_modes
-from odis_rig.pdaun.data_term import X
 from odis_rig.optics.grid import Grid, halved, operator, pair_means, paired
 
 MODES, FURTHER_MODES = 7, 3
@@ -73,7 +72,7 @@ def smooth_basis(lamp: Tensor) -> Tensor:
 def to_learnt(learnt: Tensor, lamp: Tensor) -> Tensor:
     """The matrix from the stages' change of the bands to that of the learnt coefficients."""
     bands = torch.eye(lamp.shape[1]).to(lamp)
-    matrix = nearest_coefficients(learnt, bands - lamp[..., None], X.get("ri", DEFAULT.network_ridge))
+    matrix = nearest_coefficients(learnt, bands - lamp[..., None], DEFAULT.network_ridge)
     matrix[:, -1] = 1
     return matrix
 

@@ -136,9 +136,7 @@ class _Colours(nn.Module):
         super().__init__()
         self._grid, self._log_lamp = grid, lamp.clamp(min=1e-6).log()[:, :, None, None]
         self._edge_weights = {
-            dim: edge_weights(
-                grid, torch.zeros_like(coefficients), _PIXEL_PX, dim, DEFAULT
-            )
+            dim: edge_weights(grid, torch.zeros_like(coefficients), _PIXEL_PX, dim, DEFAULT)
             for dim in (2, 3)
         }
         noise = 0.3 * torch.rand(1, 2, *grid.pan.shape[2:]).to(coefficients)

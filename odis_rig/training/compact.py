@@ -97,7 +97,7 @@ def clipping_each_example(layers: Iterable[nn.Module]) -> Iterator[None]:
 
 def squared_error(colour: Tensor, batch: Batch) -> Tensor:
     """Each pixel's mean over the bands, on a scale where a white at the peak has bands of 1."""
-    squared = (batch.grid.pan * colour - batch.truth).square().sum(1, keepdim=True)
+    squared = batch.error(colour).square().sum(1, keepdim=True)
     return (squared + batch.fine_error) * colour.shape[1]
 
 
@@ -110,7 +110,7 @@ def _cube_loss(colour: Tensor, batch: Batch) -> Tensor:
     squared = squared_error(colour, batch)
     relative = (squared + 1e-6).sqrt() / (batch.grid.pan + 0.1)
     return (
-        0.5 * (scored_mean(squared, batch) + 1.5e-4).log() + 3 * scored_mean(relative, batch)
+        0.5 * (scored_mean(squared, batch) + 6e-5).log() + 3 * scored_mean(relative, batch)
     ).mean()
 
 

@@ -17,28 +17,31 @@ from torch.nn import functional
 from odis_rig.core.architecture import TrainedOptics
 from odis_rig.core.values import Floats
 from odis_rig.files.atomic import atomic_output
-from odis_rig.guided.schedule import FOR_NETWORK
-from odis_rig.guided.solver import Estimate
+from odis_rig.guided.estimate import Estimate, banded
 from odis_rig.guided.start import WarmStart, warm_start
+from odis_rig.optics.basis import mix
 from odis_rig.optics.grid import Grid
 from odis_rig.optics.layout import peak_level
 from odis_rig.pdaun.inference import denoise_pan
 from odis_rig.pdaun.pan_denoiser import PanDenoiser
-from odis_rig.pdaun.view import View
+from odis_rig.pdaun.view import View, to_learnt
 from odis_rig.training.rigs import ANY_OPTICS, measure
 
 _CUTS_PX = (0, 8, 16)
-_SWEEP_SHARE = 0.18
-_EFFORTS = (0.55, 1.0)
-"""Shares of the solver's iterations: more examples teach more than better solved ones."""
+_SWEEP_SHARE = 0.3
 
 
 class Batch(NamedTuple):
     grid: Grid
     coefficients: Tensor
     basis: Tensor
+    further: Tensor
     detail: Tensor
-    truth: Tensor
+    summary: Tensor
+    kept: Tensor
+    """(bands, bands): what the solver's spectra keep of the stages' change."""
+    lacking: Tensor
+    """The true light, less the start's."""
     fine_error: Tensor
     """The start's squared error in detail finer than the grid, summed over the bands."""
     scored: Tensor
@@ -46,7 +49,12 @@ class Batch(NamedTuple):
 
     @property
     def view(self) -> View:
-        return View(Estimate(self.grid, self.coefficients, self.basis), self.detail)
+        start = Estimate(self.grid, self.coefficients, self.basis)
+        return View(start, self.further, self.detail, self.summary)
+
+    def error(self, colour: Tensor) -> Tensor:
+        """Of the light, where the stages answer with `colour`."""
+        return self.grid.pan * mix(self.kept, colour - self.view.start.colour) - self.lacking
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(
@@ -75,8 +83,6 @@ def solved(
         measurement,
         device=(device := next(denoiser.parameters()).device),
         denoise=partial(denoise_pan, denoiser, device=device),
-        schedule=FOR_NETWORK.scaled(rng.uniform(*_EFFORTS)),
-        resolves_objects=False,
     )
     return start, truth
 
@@ -90,13 +96,16 @@ def write_solved(start: WarmStart, truth: Floats, path: Path) -> None:
     def on_grid(image: Floats) -> Tensor:
         return functional.avg_pool2d(functional.pad(torch.from_numpy(image), margins), 4)[None]
 
-    coarse, detail = View.of(start.estimate)
+    view, learnt = View.of(start.estimate, start.lamp), banded(start.estimate.basis)
     fine_error = on_grid(np.square(error).sum(0)[None]) - on_grid(error).square().sum(1, True)
-    tensors = coarse.grid._asdict() | {
-        "coefficients": coarse.coefficients,
-        "basis": coarse.basis,
-        "detail": detail.half(),
-        "truth": on_grid(truth / peak).half(),
+    tensors = view.start.grid._asdict() | {
+        "coefficients": view.start.coefficients,
+        "basis": view.start.basis,
+        "further": view.further.half(),
+        "detail": view.detail.half(),
+        "summary": view.summary,
+        "kept": learnt @ to_learnt(learnt, start.lamp),
+        "lacking": on_grid(-error).half(),
         "fine_error": fine_error.clamp(min=0),
         "scored": on_grid(start.measurement.pan.valid[None].astype(np.float32)).floor(),
     }
@@ -147,8 +156,11 @@ def _strip(example: Batch, rows: int, cut_px: int, rng: Generator) -> Batch:
         Grid(pan, piece(grid.unknown), dispersed, piece(grid.valid), variance, grid.taps),
         piece(example.coefficients),
         example.basis,
+        piece(example.further),
         piece(example.detail),
-        piece(example.truth, 1),
+        example.summary,
+        example.kept,
+        piece(example.lacking, 1),
         piece(example.fine_error, 2),
         piece(example.scored),
     )

@@ -186,7 +186,7 @@ class TrainingRun:
         plan, processes = self._plan, self._processes
         count = min(plan.examples, plan.steps * plan.batch_size * processes.size)
         # Earlier versions kept other forms of these under other names, which are not read.
-        paths = [self._work / f"view-{number}.safetensors" for number in range(count)]
+        paths = [self._work / f"example-{number}.safetensors" for number in range(count)]
         denoiser = deepcopy(network.pan_denoiser).to(layer_dtype(processes.device))
         for number in range(processes.rank, count, processes.size):
             if not paths[number].exists():

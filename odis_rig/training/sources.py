@@ -12,6 +12,7 @@ from odis_rig.files.atomic import atomic_output
 from odis_rig.files.cubes.data_sets import resampled
 from odis_rig.simulation.scenes.cubes import simulated_scene
 from odis_rig.training.materials import generated_materials
+from odis_rig.training.specimens import SPECIMEN_SHARE, specimen
 from odis_rig.training.synthetic import synthetic_scene
 from odis_rig.training.textures import Size
 
@@ -27,7 +28,10 @@ SIMULATED_SIDE_PX = 640
 def synthetic(wavelengths_nm: Sequence[float]) -> Source:
     def draw(size: Size, rng: Generator) -> Floats:
         materials = generated_materials()
-        lit = synthetic_scene(size, materials, rng) * materials.lamp(rng)[:, None, None]
+        if rng.random() < SPECIMEN_SHARE:
+            lit = specimen(size, materials, rng)
+        else:
+            lit = synthetic_scene(size, materials, rng) * materials.lamp(rng)[:, None, None]
         return np.asarray(resampled(lit, BAND_CENTRES_NM, wavelengths_nm), np.float32)
 
     return draw
