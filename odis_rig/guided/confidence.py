@@ -63,7 +63,6 @@ class Solution(NamedTuple):
     resolution: Resolution | None
     model: str | None = None
     fit: Fit | None = None
-    abundances: Floats | None = None
 
 
 @torch.no_grad()

@@ -52,6 +52,8 @@ class Knowledge(NamedTuple):
     lamp: Tensor | None
     """The white reference's spectrum, which sums to one."""
     areas: KnownAreas
+    materials: Tensor | None
+    """(count, half bands), where the scene is stated to be a sum of these."""
 
     @classmethod
     def of(cls, measurement: Measurement, pan: Floats, layout: Layout) -> "Knowledge":
@@ -69,7 +71,9 @@ class Knowledge(NamedTuple):
             masks.append(torch.maximum(held, in_its_rows))
         areas = KnownAreas(tuple(masks), tuple(spectrum(one.signal) for one in measurement.known))
         lamp = in_halves(spectrum(measurement.lamp), passed)[0] if measurement.lamp else None
-        return cls(wavelengths_nm, passed, lamp, areas)
+        signals = [one.signal for one in measurement.materials]
+        materials = torch.tensor(signals, dtype=torch.float64) if signals else None
+        return cls(wavelengths_nm, passed, lamp, areas, materials)
 
 
 def in_halves(spectra: Tensor, passed: Tensor) -> Tensor:

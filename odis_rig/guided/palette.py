@@ -47,8 +47,11 @@ def trust_in(spectra: Tensor, light: Tensor, knowledge: Knowledge, settings: Set
     return float(1 - 1 / (1 + ratio**settings.trust_steepness))
 
 
-def basis_of_materials(spectra: Tensor, knowledge: Knowledge) -> Tensor:
-    """For any mixture of `spectra` (count, half bands)."""
+def first_basis(knowledge: Knowledge, settings: Settings) -> Tensor:
+    """For any mixture of the known materials, or else for smooth changes of the lamp."""
+    if (spectra := knowledge.materials) is None:
+        lamp = knowledge.passed if knowledge.lamp is None else knowledge.lamp
+        return learnt_basis((lamp / lamp.sum())[None], lamp.new_ones(1), 0, knowledge, settings)
     mean = spectra.mean(0)
     covariance = (spectra - mean).T @ (spectra - mean)
     variances, modes = torch.linalg.eigh(covariance / (covariance.trace() + 1e-30))

@@ -38,7 +38,7 @@ class Settings(NamedTuple):
     """Of that pull, on the rest of the area's surface, whose colour would drift without it."""
     surface_step: float = 0.04
     """The relative step of PAN at which that surface ends."""
-    mixture_weight: float = 1.0
+    mixture_weight: float = 3.0
     """The pull of a pixel with a negative amount of a given material towards a true mixture."""
 
     # The spectra.

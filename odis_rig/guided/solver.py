@@ -11,7 +11,8 @@ from torch import Tensor
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.guided.estimate import Estimate
 from odis_rig.guided.knowledge import Knowledge
-from odis_rig.guided.palette import lamp_of, learnt_basis, trust_in
+from odis_rig.guided.mixtures import to_mixture
+from odis_rig.guided.palette import first_basis, lamp_of, learnt_basis, trust_in
 from odis_rig.guided.settings import Settings
 from odis_rig.guided.spectra import Evidence, cluster, fit_spectra
 from odis_rig.guided.system import add_laplacian, colour_system
@@ -61,20 +62,17 @@ def solve_guided(
     settings: Settings,
     advance: Advance = ignore,
     levels_px: tuple[int, ...] = LEVELS_PX,
-    given_basis: Tensor | None = None,
 ) -> Solved:
-    """`strips` has its rows binned by two, and taps for half bands. With `given_basis`, only the
-    maps are fitted."""
-    lamp = knowledge.passed / knowledge.passed.sum() if knowledge.lamp is None else knowledge.lamp
-    first_basis = learnt_basis(lamp[None], lamp.new_ones(1), 0, knowledge, settings)
-    basis = (first_basis if given_basis is None else given_basis).to(strips.pan)
+    """`strips` has its rows binned by two, and taps for half bands. Where the materials are
+    known, only the maps are fitted."""
+    basis = first_basis(knowledge, settings).to(strips.pan)
     level, freedom = Level.of(strips, 2, levels_px[0]), 0.0
     unknowns = strips.pan.new_zeros(1, basis.shape[2], *level.grid.pan.shape[2:])
     for pixel_px in levels_px:
         if pixel_px != level.pixel_px:
             unknowns = doubled_colour(unknowns, level.grid.pan)
             level = Level.of(strips, 2, pixel_px)
-        evidence = Evidence.of(level.strips, settings) if given_basis is None else None
+        evidence = Evidence.of(level.strips, settings) if knowledge.materials is None else None
         for _ in range(settings.most_rounds):
             if evidence:
                 estimate = Estimate(level.grid, unknowns, basis)
@@ -117,11 +115,16 @@ def _maps_step(
     to_grey = nearest_coefficients(basis, (lamp - mean)[..., None], 1e-2)[..., None] - unknowns
     saturation = to_grey[:, :-1].square().sum(1, keepdim=True) / settings.grey_spread**2
     anchor = settings.grey_weight * area * (1 + saturation).rsqrt()
+    pull = to_grey.mul_(anchor)
+    if knowledge.materials is not None:
+        wanted = to_mixture(unknowns, basis, knowledge.materials)
+        weight = settings.mixture_weight * area * wanted.any(1, keepdim=True)
+        anchor, pull = anchor + weight, pull.addcmul_(weight, wanted)
     system = colour_system(grid, basis, unknowns[:, :-1], anchor, level.pixel_px, settings)
     system.free_levels(lamp_frames(grid, mean), settings.level_spread)
     misfit = level.misfit(_coefficients(unknowns, grid, settings), basis)
-    right_side = system.back_project(misfit).addcmul_(anchor, to_grey)
-    del to_grey
+    right_side = system.back_project(misfit).add_(pull)
+    del to_grey, pull
     add_laplacian(right_side, unknowns, -system.down, -system.right)
     system.hold(knowledge.areas, settings.known_weight * area, unknowns, basis, right_side)
     least_gain = settings.tolerance * float(grid.pan.sum())

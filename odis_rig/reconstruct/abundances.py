@@ -9,7 +9,18 @@ from odis_rig.core.calibration import Calibration
 from odis_rig.core.cube import Cube, CubeMaterial
 from odis_rig.core.measurement import Material
 from odis_rig.core.values import Floats
+from odis_rig.guided.mixtures import amounts_in
 from odis_rig.reconstruct.radiometry import response_factors
+
+
+def unmixed(bands: Floats, materials: Sequence[Material]) -> Floats:
+    """The solver's amounts, with the few that are still negative set right. The bands become
+    their sum, in place, and keep PAN's brightness."""
+    spectra = np.array([one.banded for one in materials], np.float32)
+    abundances = amounts_in(bands, spectra)
+    abundances *= bands.sum(0) / abundances.sum(0).clip(1e-30)
+    np.einsum("mb,mrc->brc", spectra, abundances, out=bands)
+    return abundances
 
 
 def with_abundances(

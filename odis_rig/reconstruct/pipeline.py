@@ -20,11 +20,12 @@ from odis_rig.guided.confidence import Solution, solution_of
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.processor import on_device
 from odis_rig.pdaun.inference import solve_pdaun
-from odis_rig.reconstruct.abundances import with_abundances
+from odis_rig.reconstruct.abundances import unmixed, with_abundances
 from odis_rig.reconstruct.admission import Admitted, admit
 from odis_rig.reconstruct.known import known_areas
 from odis_rig.reconstruct.known_check import check_against_frames
 from odis_rig.reconstruct.materials import check_takes_materials, material_signals
+from odis_rig.reconstruct.materials_check import check_materials
 from odis_rig.reconstruct.prepare import prepare
 from odis_rig.reconstruct.preview import PREVIEW_BINNING, binned_measurement, with_binned_shading
 from odis_rig.reconstruct.radiometry import to_calibrated_unit
@@ -99,6 +100,7 @@ def solve_admitted(
             measurement, verdict = prepare(pair, known_areas(pair, stated, response))
         advance = part_of(advance, 1 - _FIRST_SHARE)
     on_device(solver.device, partial(check_against_frames, measurement))
+    on_device(solver.device, partial(check_materials, measurement))
     cube = _cube(pair, measurement, verdict, solver, sources, advance)
     if white:
         cube = against_white(cube, white, pixels_of(white, shape), stated.tile, earlier)
@@ -123,6 +125,7 @@ def _cube(
     if solver.preview:
         method, calibration = Method.guided, with_binned_shading(calibration)
     solution = on_device(solver.device, partial(_solve, measurement, solver, advance))
+    abundances = unmixed(solution.bands, measurement.materials) if measurement.materials else None
     bands, unit = to_calibrated_unit(solution.bands, calibration, pair.acquisition)
     metadata = CubeMetadata(
         wavelength_scale="nominal" if calibration.values.nominal else "calibrated",
@@ -141,10 +144,9 @@ def _cube(
         resolution=solution.resolution,
     )
     cube = Cube(bands, metadata, solution.relative_error * bands.mean(0), solution.measured)
-    if not measurement.materials:
+    if abundances is None:
         return cube
-    assert solution.abundances is not None
-    return with_abundances(cube, solution.abundances, measurement.materials, calibration)
+    return with_abundances(cube, abundances, measurement.materials, calibration)
 
 
 def _solve(

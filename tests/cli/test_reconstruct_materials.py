@@ -1,4 +1,5 @@
 import pickle
+import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,6 @@ import odis_rig
 from odis_rig.core.errors import OutputError
 from odis_rig.files.tables.dispersion import write_dispersion
 from odis_rig.pdaun import weights
-from odis_rig.reconstruct import pipeline
 from odis_rig.reconstruct.stated import read_stated
 from odis_rig.training.presets import PRESETS, Preset
 from tests.cli.test_reconstruct import FOREIGN, assert_refused
@@ -44,19 +44,7 @@ def write_library(lamp=LAMP, spectra=SPECTRA, path="dyes.csv"):
 
 
 @pytest.fixture(autouse=True)
-def scene(odis, monkeypatch):
-    """These tests are of what surrounds the solver, so its free cube is simply unmixed."""
-    solve = pipeline._solve
-
-    def unmixed(measurement, *others):
-        free = solve(replace(measurement, materials=()), *others)
-        if not measurement.materials:
-            return free
-        spectra = np.array([one.banded for one in measurement.materials], "f4").T
-        amounts = np.tensordot(np.linalg.pinv(spectra), free.bands, 1).clip(0)
-        return free._replace(bands=np.tensordot(spectra, amounts, 1), abundances=amounts)
-
-    monkeypatch.setattr(pipeline, "_solve", unmixed)
+def scene(odis):
     for name, frame in zip(("a.tif", "b.tif"), rendered().planes, strict=True):
         tifffile.imwrite(name, frame.pixels)
     write_dispersion(prism(), Path("shifts.csv"), overwrite=False)
@@ -99,6 +87,18 @@ def test_the_file_names_its_materials_and_nothing_loses_them_silently(odis):
     for changes in ({"bands": 2 * cube.bands}, {"abundances": None}, {"abundances": cube.bands}):
         with pytest.raises(OutputError, match="abundances"):
             odis_rig.save(replace(cube, **changes), "spoilt.tif")
+
+
+@pytest.mark.parametrize("preview", [(), ("--preview",)])
+def test_a_missing_material_is_refused_with_its_place_and_bands(odis, preview):
+    write_library(spectra={name: SPECTRA[name] for name in list(SPECTRA)[:2]})
+    done = odis("reconstruct", *FITTED, *preview, "-o", "c.tif", status=1)
+    words = r"x = (\d+), y = (\d+)\. The scene there has more light at (\d+) to (\d+) nm"
+    column, row, low_nm, high_nm = map(int, re.search(words, " ".join(done.err.split())).groups())
+    assert 44 <= row < 60
+    assert 70 <= column < 110
+    assert 520 <= low_nm <= 560 <= high_nm <= 600
+    assert not Path("c.tif").exists()
 
 
 def test_a_batch_skips_only_a_cube_of_the_same_materials(odis):

@@ -7,7 +7,6 @@ from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.guided.confidence import solution_of
 from odis_rig.guided.noise import estimate_variance
-from odis_rig.guided.schedule import Round, Schedule
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.forward import ForwardModel
 from odis_rig.pdaun import inference, transformer
@@ -15,11 +14,10 @@ from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.inference import solve_pdaun as with_network
 from tests.optics.curves import BANDS_NM, measurement_of, patches, prism, render, with_frame
 
-BRIEF = Schedule(*[(Round(4, 20),) * 2 + (Round(2, 18),) * 2] * 4)
-
 
 def without_network(measurement, *more, **options):
-    return solution_of(warm_start(measurement, *more, **options))
+    start = warm_start(measurement, *more, **options)
+    return solution_of(start, start.refined_colour())
 
 
 SOLVERS = pytest.mark.parametrize("solve", [without_network, with_network])
@@ -67,7 +65,7 @@ def test_tilt_and_cross_shift_are_undone(scene, scale, axis):
     straight = prism(scale, axis=axis)
     tilted, truth = render(scene, prism(scale, axis=axis, tilt_deg=2, cross_shift_px=-1.6))
     undone, ignored, untilted = (
-        psnr_db(without_network(measurement, schedule=BRIEF).bands, truth)
+        psnr_db(without_network(measurement).bands, truth)
         for measurement in (
             tilted,
             with_frame(tilted, dispersion=straight),

@@ -2,20 +2,20 @@ import pytest
 import torch
 from torch.nn import functional
 
+from odis_rig.guided.estimate import Estimate
 from odis_rig.optics import grid as grids
-from odis_rig.optics.grid import Grid, binned, by_blocks, lamp_frames
+from odis_rig.optics.grid import Grid, by_blocks
 
 
-def test_binning_is_exact_for_the_colour_of_the_lamp():
+def test_a_coarser_estimate_keeps_its_misfit():
     torch.manual_seed(0)
-    pan, taps, lamp = (
-        torch.rand(shape, dtype=torch.float64) for shape in ((2, 1, 6, 30), (2, 3, 5, 9), (2, 5))
-    )
-    misfit, variance = torch.rand(2, 2, 3, 6, 22, dtype=torch.float64)
-    fine = Grid(pan, pan.round(), misfit, (misfit > 0.2).double(), variance, taps)
-    coarse = binned(fine._replace(dispersed=lamp_frames(fine, lamp) + misfit), lamp)
-    left = coarse.dispersed - lamp_frames(coarse, lamp)
-    torch.testing.assert_close(left, functional.avg_pool2d(misfit, 2))
+    pan, taps, basis = map(torch.rand, ((2, 1, 6, 30), (2, 3, 5, 9), (2, 5, 3)))
+    dispersed, variance = torch.rand(2, 2, 3, 6, 22)
+    fine = Grid(pan, pan.round(), dispersed, (dispersed > 0.2).float(), variance, taps)
+    estimate = Estimate(fine, torch.rand(2, 3, 6, 30), basis)
+    coarser = estimate.coarsened()
+    coarse, misfit = coarser.grid, functional.avg_pool2d(estimate.misfit(), 2)
+    torch.testing.assert_close(coarser.misfit(), misfit)
     torch.testing.assert_close(coarse.pan, functional.avg_pool2d(pan, 2))
     torch.testing.assert_close(coarse.variance, functional.avg_pool2d(variance, 2) / 4)
     torch.testing.assert_close(coarse.valid, functional.avg_pool2d(fine.valid, 2).floor())

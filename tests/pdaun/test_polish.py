@@ -6,12 +6,15 @@ from scipy import ndimage
 
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.measurement import KnownArea
+from odis_rig.guided import refinement
+from odis_rig.guided.estimate import banded
+from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import warm_start
+from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import doubled_colour, halved
-from odis_rig.pdaun import inference
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.inference import drafted, refine
-from odis_rig.pdaun.polish import Polisher, refitted
+from odis_rig.pdaun.polish import Polisher
 from odis_rig.pdaun.stages import unrolled
 from odis_rig.pdaun.view import View
 from odis_rig.pdaun.weights import load_weights
@@ -36,8 +39,10 @@ def test_refitting_gives_blurred_colours_their_edges_again():
     blurred = start.estimate._replace(
         coefficients=doubled_colour(doubled_colour(coarse, halved(halved(pan))), halved(pan))
     )
+    change = refinement.refined(blurred, 2, start.knowledge.areas, DEFAULT)
     before_db, after_db = (
-        psnr_db(start.bands(one.colour), truth) for one in (blurred, refitted(blurred))
+        psnr_db(start.bands(colour_of(one, banded(blurred.basis))), truth)
+        for one in (blurred.coefficients, blurred.coefficients + change)
     )
     assert after_db > before_db + 0.5
 
@@ -48,8 +53,7 @@ def test_the_polish_helps_untrained_and_more_so_trained(network, travels):
     scene = np.stack(list(map(ndimage.gaussian_filter, patches(96, 256), blurs_px)))
     measurement, truth = render(scene, [prism(travel) for travel in travels])
     start = warm_start(measurement)
-    draft, detail = drafted(network, start.estimate)
-    draft_db = psnr_db(start.bands(draft.estimate.colour + detail), truth)
+    draft_db = psnr_db(start._replace(estimate=drafted(network, start).estimate).bands(), truth)
     trained_db = refined_db(network, start, truth)
     network.polisher = Polisher().requires_grad_(False)
     assert draft_db + 0.02 < refined_db(network, start, truth) < trained_db - 0.02
@@ -62,16 +66,11 @@ def test_the_unbinned_frames_have_the_level_that_the_solver_found():
     assert float(changed.mean() / plain.mean()) == pytest.approx(1, abs=0.004)
 
 
-@pytest.mark.parametrize(("columns", "binning"), [(1000, 1), (1100, 2)])
-def test_a_wide_frame_is_not_polished(network, columns, binning):
-    start = warm_start(render(patches(16, columns), prism())[0])
-    assert refine(network, start)[1].shape[2] == 16 // binning
-
-
-def test_a_frame_of_many_pixels_is_not_polished(network, monkeypatch):
-    monkeypatch.setattr(inference, "_SMALL_FRAME_PX", 16 * 160 - 1)
-    start = warm_start(render(patches(16, 160), prism())[0])
-    assert refine(network, start)[1].shape[2] == 8
+def test_strips_give_the_whole_frames_answer(network, monkeypatch):
+    start = warm_start(render(patches(128, 160), prism())[0])
+    whole = start.bands(refine(network, start)[1])
+    monkeypatch.setattr(refinement, "_STRIP_ROWS", 32)
+    assert psnr_db(start.bands(refine(network, start)[1]), whole) > 50
 
 
 def test_the_stages_hold_a_known_area(network):
@@ -80,11 +79,11 @@ def test_the_stages_hold_a_known_area(network):
     scene[:, :, MARGIN_PX + 40 : MARGIN_PX + 200], strip[:, 96:144] = paper[:, None, None], True
     measurement, _ = render(scene, prism())
     start = warm_start(replace(measurement, known=(KnownArea(strip, tuple(paper)),)))
-    view, inside = View.of(start.estimate), (start.layout.left_px + 120) // 4
+    view, inside = View.of(start.estimate, start.lamp), (start.layout.left_px + 120) // 4
     held, free = (
         np.abs(
             unrolled(network, view, *given)[0][0][0, :, :, inside].T.numpy() - paper / paper.sum()
         )
-        for given in ([start.knowledge], [])
+        for given in ([start.knowledge.areas], [])
     )
     assert held.mean() < 0.5 * free.mean()

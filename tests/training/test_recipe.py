@@ -4,7 +4,7 @@ import torch
 from compositions import RealScenes, recoloured
 from model_files import export_model
 from polisher_training import polisher_objective, write_piece
-from train_model import mean_psnr_db
+from train_model import mean_gains_db
 
 from odis_rig.core.architecture import CompactArchitecture, TrainedOptics
 from odis_rig.optics.processor import CPU
@@ -18,6 +18,7 @@ from odis_rig.training.materials import generated_materials
 from odis_rig.training.presets import TrainingPlan
 from odis_rig.training.processes import Processes
 from odis_rig.training.rigs import measure
+from odis_rig.training.specimens import specimen
 from odis_rig.training.synthetic import synthetic_scene
 
 
@@ -48,6 +49,21 @@ def test_rendered_sweeps_keep_each_frames_light(materials):
             if frame.valid.all():
                 assert frame.pixels.sum() == pytest.approx(truth.sum(), rel=0.01)
     assert counts >= {2, 4, 8}
+
+
+def test_specimens_have_narrower_spectra_than_ordinary_scenes(materials):
+    def roughness(draw, seed):
+        scene = draw((48, 400), materials, np.random.default_rng(seed))
+        assert (scene.shape, scene.dtype) == ((21, 48, 400), np.float32)
+        assert np.isfinite(scene).all()
+        assert scene.min() >= 0
+        return np.linalg.norm(np.diff(scene, 2, 0)) / np.linalg.norm(scene)
+
+    of_specimens, of_scenes = (
+        np.median([roughness(draw, seed) for seed in range(16)])
+        for draw in (specimen, synthetic_scene)
+    )
+    assert of_specimens > 2 * of_scenes
 
 
 def test_recolouring_changes_colours_and_keeps_greys(materials):
@@ -82,8 +98,7 @@ def test_training_fits_an_example_and_exports_what_it_learnt(materials, tmp_path
 
     export_model(network, Card(architecture=architecture), tmp_path / "model")
     archived = load_model(tmp_path / "model").network
-    start_db, _, last_db = mean_psnr_db(archived, [read_example(path)])
-    assert last_db > start_db + 0.3
+    assert mean_gains_db(archived, [read_example(path)])[-1] > 0.3
 
 
 def test_the_polisher_learns_a_piece(materials, tmp_path):
