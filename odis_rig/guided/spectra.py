@@ -50,7 +50,7 @@ class Evidence(NamedTuple):
         total = odds.flatten().cumsum(0, dtype=torch.float64)
         wanted = (torch.arange(settings.samples).to(total) + 0.5) * total[-1] / settings.samples
         chosen = torch.searchsorted(total, wanted[wanted > 0]).unique_consecutive().cpu()
-        return cls(torch.from_numpy(np.stack(np.unravel_index(chosen, odds.shape[1:]), 1)), grid)
+        return cls(torch.from_numpy(np.stack(np.unravel_index(chosen.numpy(), odds.shape[1:]), 1)), grid)
 
 
 def cluster(estimate: Estimate, settings: Settings) -> Clusters:

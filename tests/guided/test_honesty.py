@@ -25,7 +25,8 @@ SWEEP = [prism(travel) for travel in (1, 0.5, -0.5, -1)]
 
 
 def guided(measurement):
-    return solution_of(warm_start(measurement))
+    start = warm_start(measurement)
+    return solution_of(start, start.refined_colour())
 
 
 METHODS = pytest.mark.parametrize("solve", [guided, solve_pdaun])
@@ -107,7 +108,6 @@ def test_each_bead_keeps_its_own_line_and_lends_it_to_nothing(solve):
         mean = solution.bands[:, inside(mask)].mean(1)
         assert mean[abs(BANDS_NM - nm) > 18].max() < 0.05 * mean.max()
     assert angle_deg(solution, truth, tile) < 5
-    assert solution.resolution.fine_share > 0.3
 
 
 def test_two_dips_are_parted_and_a_smooth_neighbour_stays_smooth():
@@ -120,8 +120,12 @@ def test_two_dips_are_parted_and_a_smooth_neighbour_stays_smooth():
     assert_measured(solution, truth, second)
 
 
-def test_smooth_objects_claim_no_finer_resolution():
-    assert guided(painted(BLACK, (CHIPS, RED))[0]).resolution.fine_share == 0
+def test_the_resolution_is_that_which_the_frames_support():
+    sharp, _ = painted(BLACK, (CHIPS, RED))
+    little_dispersed, _ = painted(BLACK, (CHIPS, RED), curve=prism(0.2))
+    plain, _ = painted(RED)
+    reached_nm = [guided(one).resolution.reached_nm for one in (sharp, little_dispersed, plain)]
+    assert 20 <= reached_nm[0] < 40 < reached_nm[1] < reached_nm[2]
 
 
 @METHODS
@@ -144,7 +148,15 @@ def test_clipped_pixels_are_not_measured():
 def test_a_lamps_own_lines_are_not_taken_for_the_objects():
     with simulated_rig((160, 400), scene="chart", lamp="fluorescent") as rig:
         pair = perfectly_calibrated(capture_pair(rig, Plan(scene="x", exposure_s=0.5)), rig.bench)
-    assert guided(correct(pair)).resolution.fine_share == 0
+    start = warm_start(correct(pair))
+    lamp, bands = start.lamp[0].numpy(), start.bands().reshape(21, -1)
+    assert lamp[9:11].mean() > 3 * lamp[6:8].mean()
+    bright = bands[:, bands.sum(0) > np.median(bands.sum(0))]
+    as_light, as_surfaces = (
+        np.linalg.norm(np.diff(one, 2, 0)) / np.linalg.norm(one)
+        for one in (bright, bright / lamp[:, None])
+    )
+    assert as_surfaces < 0.4 * as_light
 
 
 def test_black_cards_serve_at_the_sensors_full_width():

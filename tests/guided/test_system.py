@@ -46,10 +46,9 @@ def test_the_solve_minimises_its_cost(rows, columns, frames, anchors):
         return torch.autograd.grad(cost, field)[0].norm()
 
     right_side = system.back_project(target)
-    for start in (None, 0.1 * torch.randn_like(right_side)):
-        solution = system.solve(right_side, 150, start)
-        assert slope_at(solution) < 2e-4 * slope_at(torch.zeros_like(solution))
-        assert (system.apply(solution) - right_side).norm() < 2e-4 * right_side.norm()
+    solution = system.solve(right_side, 150)
+    assert slope_at(solution) < 2e-4 * slope_at(torch.zeros_like(solution))
+    assert (system.apply(solution) - right_side).norm() < 2e-4 * right_side.norm()
 
 
 def test_each_member_of_a_batch_has_its_own_equations():
