@@ -22,13 +22,13 @@ class Settings(NamedTuple):
     """The edge weight between two bright and equal neighbours is twice this."""
     pan_contrast: float = 0.03
     """The step of log PAN, between two unbinned pixels, that halves their edge weight."""
-    colour_contrast: float = 0.0106
+    colour_contrast: float = 0.008
     """The step of the coefficients beyond which their penalty is total variation."""
     unknown_relief: float = 0.8
     """The share of an edge weight that is lost where PAN is a guess."""
     unknown_brightness: float = 3.0
     """How freely the brightness changes where PAN is a guess, against the colour."""
-    grey_weight: float = 0.003
+    grey_weight: float = 0.006
     """The pull towards the lamp's colour, which settles what the frames cannot show."""
     grey_spread: float = 0.3
     """The distance from the lamp's colour beyond which that pull grows no more."""
@@ -58,6 +58,10 @@ class Settings(NamedTuple):
     """The width of such a change."""
     shared_spread: float = 0.05
     """How far one step may change each sample of all spectra alike, as a lamp's lines do."""
+    peak_power: float = 3.5
+    """A peak may change more, by this power of its height, so that a line narrows in few rounds."""
+    lamp_sharpening: float = 0.4
+    """The frames hardly show a red line's width, so lines that all spectra share are narrowed."""
     dark_band: float = 0.1
     """Added to a spectrum over its mean, so that light can be found in a band that had none."""
 
@@ -76,7 +80,7 @@ class Settings(NamedTuple):
     """The width of the features that are taken for a lamp's, and not for a surface's."""
 
     # Convergence.
-    tolerance: float = 4e-3
+    tolerance: float = 8e-4
     """A solve ends when an iteration lowers the objective by less, for each bright pixel."""
     least_change: float = 0.03
     """A level ends when a round changes the light by less, as a share of it."""

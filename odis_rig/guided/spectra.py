@@ -17,7 +17,7 @@ from odis_rig.guided.estimate import Estimate
 from odis_rig.guided.fused import add_normal_equations, to_array
 from odis_rig.guided.knowledge import Knowledge
 from odis_rig.guided.settings import Settings
-from odis_rig.optics.basis import matern, mix, sum_keeping
+from odis_rig.optics.basis import SMOOTH_NM, matern, mix, sum_keeping
 from odis_rig.optics.grid import Grid
 
 
@@ -50,7 +50,9 @@ class Evidence(NamedTuple):
         total = odds.flatten().cumsum(0, dtype=torch.float64)
         wanted = (torch.arange(settings.samples).to(total) + 0.5) * total[-1] / settings.samples
         chosen = torch.searchsorted(total, wanted[wanted > 0]).unique_consecutive().cpu()
-        return cls(torch.from_numpy(np.stack(np.unravel_index(chosen.numpy(), odds.shape[1:]), 1)), grid)
+        return cls(
+            torch.from_numpy(np.stack(np.unravel_index(chosen.numpy(), odds.shape[1:]), 1)), grid
+        )
 
 
 def cluster(estimate: Estimate, settings: Settings) -> Clusters:
@@ -84,9 +86,13 @@ def fit_spectra(
     normal, gradient = _normal_equations(evidence, clusters, basis, settings)
     before = (clusters.coefficients @ basis[0].T + basis[0, :, -1]).double().cpu()
     start = _physical(before, knowledge)
+    peaks = _peaks(start, knowledge, settings)
+    lines = peaks.quantile(0.25, 0)  # Those that most clusters share are the lamp's.
+    roughness = settings.lamp_sharpening * float((lines - 1).square().mean().sqrt())
+    start = _physical(start * lines**roughness, knowledge)
     gradient -= normal @ (start - before).flatten()
 
-    root = _prior_root(start, knowledge, settings)
+    root = _prior_root(start, peaks, roughness, knowledge, settings)
     seen = root.T @ normal
     factor = torch.linalg.cholesky(seen @ root + torch.eye(len(seen)))
     spectra = start + (root @ torch.cholesky_solve(root.T @ gradient[:, None], factor)).view_as(
@@ -100,7 +106,16 @@ def _physical(spectra: Tensor, knowledge: Knowledge) -> Tensor:
     return functional.normalize((spectra.clamp(min=0) + 1e-7) * (knowledge.passed > 0), 1)
 
 
-def _prior_root(spectra: Tensor, knowledge: Knowledge, settings: Settings) -> Tensor:
+def _peaks(spectra: Tensor, knowledge: Knowledge, settings: Settings) -> Tensor:
+    """How many times each sample stands above those around it, and at least one."""
+    nearby = matern(knowledge.wavelengths_nm, SMOOTH_NM / 2) * knowledge.passed[:, None]
+    around = spectra @ functional.normalize(nearby, 1, 0)
+    return (spectra / (around + settings.dark_band / spectra.shape[1])).clamp(min=1)
+
+
+def _prior_root(
+    spectra: Tensor, peaks: Tensor, roughness: float, knowledge: Knowledge, settings: Settings
+) -> Tensor:
     """A matrix that takes independent unit normals to a plausible change of all spectra.
 
     Changes are larger where a spectrum has more light, so dark bands tend to stay dark.
@@ -111,8 +126,8 @@ def _prior_root(spectra: Tensor, knowledge: Knowledge, settings: Settings) -> Te
         matern(knowledge.wavelengths_nm, settings.own_correlation_nm)
     )
     smooth = (modes * variances.sqrt())[:, samples // 2 :]  # one mode for each band
-    own = settings.own_spread * sum_keeping(spreads) @ smooth
-    shared = settings.shared_spread * sum_keeping(spectra).flatten(0, 1)
+    own = settings.own_spread * sum_keeping(spreads * peaks**settings.peak_power) @ smooth
+    shared = (settings.shared_spread + roughness) * sum_keeping(spectra).flatten(0, 1)
     return torch.cat([torch.block_diag(*own), shared], 1)
 
 
