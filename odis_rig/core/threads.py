@@ -1,8 +1,10 @@
 """Work that NumPy, SciPy or OpenCV would do on one core, shared between the cores."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import pairwise
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -21,3 +23,20 @@ def side_by_side(
         return list(pool.map(work, items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def sharing(threads: int) -> Iterator[Callable[..., None]]:
+    """Gives `shared(work, count, *more)`, which runs `work(first, stop, *more)` on parts of
+    `range(count)`. This thread takes one part, and the others stay ready between calls."""
+    threads = max(threads, 1)
+    with ThreadPoolExecutor(threads) as pool:
+
+        def shared(work: Callable[..., None], count: int, *more: object) -> None:
+            ends = sorted({count * part // threads for part in range(threads + 1)})
+            others = [pool.submit(work, *part, *more) for part in pairwise(ends[1:])]
+            work(*ends[:2], *more)
+            for other in others:
+                other.result()
+
+        yield shared

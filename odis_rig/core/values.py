@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from odis_rig.core.errors import BadOptionError
 
 Floats = NDArray[np.floating[Any]]
+Complexes = NDArray[np.complexfloating[Any, Any]]
 Mask = NDArray[np.bool_]
 Pixels = NDArray[Any]
 """A frame in the type that its camera or file gave it."""

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from odis_rig.guided.fused import Taps, disperse_colours, in_rows, to_array
+from odis_rig.core.threads import sharing
+from odis_rig.guided.fused import Taps, disperse_colours, to_array
 from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import Grid, halved, pair_means, paired
 
@@ -28,7 +29,8 @@ class Estimate(NamedTuple):
         parts = map(to_array, (self.grid.pan[:, 0], self.coefficients, self.basis, self.grid.taps))
         for into, pan, coefficients, basis, taps in zip(frames, *parts, strict=True):
             kernels = Taps.of(taps[..., ::-1], pan.shape[1])
-            in_rows(disperse_colours, len(pan), pan, coefficients, basis, *kernels, into)
+            with sharing(torch.get_num_threads()) as shared:
+                shared(disperse_colours, len(pan), pan, coefficients, basis, *kernels, into)
         return torch.from_numpy(frames).to(self.grid.dispersed)
 
     def misfit(self) -> Tensor:

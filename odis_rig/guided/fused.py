@@ -5,14 +5,12 @@ and frees the interpreter, so threads can share a frame. Sums are kept for each 
 depend on how the rows were shared.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats
 from odis_rig.guided.compilation import compiled
 
@@ -21,15 +19,6 @@ _AT_ONCE = 8
 
 def to_array(tensor: torch.Tensor) -> Floats:
     return tensor.detach().to("cpu", torch.float32).contiguous().numpy()
-
-
-def in_rows(loop: Callable[..., None], rows: int, *arguments: object) -> None:
-    """Share the rows of a loop between as many threads as torch has."""
-    count = torch.get_num_threads()
-    side_by_side(
-        lambda part: loop(rows * part // count, rows * (part + 1) // count, *arguments),
-        range(count),
-    )
 
 
 class Taps(NamedTuple):
@@ -81,18 +70,13 @@ def disperse_colours(
 ) -> None:
     """Write the frames of PAN times a colour. Several columns of PAN may share one colour."""
     columns, width = pan.shape[1], pan.shape[1] // coefficients.shape[2]
-    modes, light = (
-        np.empty((len(coefficients), columns), np.float32),
-        np.empty((len(basis), columns), np.float32),
-    )
+    modes = np.empty((len(coefficients), columns), np.float32)
+    light = np.empty((len(basis), columns), np.float32)
     for row in range(first, stop):
         brightness = pan[row]
         for mode in range(len(modes)):
-            line, coarse, offset = (
-                modes[mode],
-                coefficients[mode, row],
-                np.float32(mode == len(modes) - 1),
-            )
+            line, coarse = modes[mode], coefficients[mode, row]
+            offset = np.float32(mode == len(modes) - 1)
             for within in range(width):
                 for x in range(len(coarse)):
                     line[width * x + within] = coarse[x] + offset
@@ -106,9 +90,8 @@ def disperse_colours(
                 for x in range(columns):
                     line[x] += share * amount[x]
         for frame in range(len(frames)):
-            _correlate(
-                frames[frame, row], light.ravel(), weights[frame], offsets[frame], counts[frame]
-            )
+            line = frames[frame, row]
+            _correlate(line, light.ravel(), weights[frame], offsets[frame], counts[frame])
 
 
 @compiled
@@ -123,7 +106,7 @@ def add_normal_equations(
 ) -> None:
     """Of one spectrum for each label: the matrix's lower half, and then the right side.
 
-    A target at (frame, row, x) is the sum of `kernels[frame, k] · spectrum` times `pan[row, x + k]`.
+    A target at (frame, row, x) sums `kernels[frame, k] · spectrum` times `pan[row, x + k]`.
     """
     samples = kernels.shape[2]
     slopes = np.zeros((system.shape[1] // samples, samples), np.float32)
@@ -146,10 +129,8 @@ def add_normal_equations(
                 system[-1, label * samples + sample] += weighted * targets[index]
                 for other in range(label + 1):
                     if is_seen[other]:
-                        line, into = (
-                            slopes[other],
-                            system[label * samples + sample, other * samples :],
-                        )
+                        line = slopes[other]
+                        into = system[label * samples + sample, other * samples :]
                         for column in range(samples):
                             into[column] += weighted * line[column]
             slopes[label] = 0

@@ -1,12 +1,10 @@
 """Conjugate gradients on a colour system, through the fused loops. They run on the CPU."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
+from odis_rig.core.threads import sharing
 from odis_rig.core.values import Floats
 from odis_rig.guided.fused import Taps, advance, gather, turn_and_disperse
 from odis_rig.guided.multilevel import Multilevel
@@ -14,7 +12,6 @@ from odis_rig.guided.multilevel import Multilevel
 _LEAST_VALUES_FOR_A_THREAD = 150_000
 _STEADY = 4
 """The gains of conjugate gradients are uneven, so this many are averaged."""
-Shared = Callable[[Callable[[int, int], None], int], None]
 
 
 class Equations(NamedTuple):
@@ -51,10 +48,10 @@ class Search:
         def curvature(new: Floats, kept: float) -> float:
             """Along `new` plus `kept` times the last direction, which that then replaces."""
             turn = (direction, new, np.float32(kept), it.gain, *self._forward, it.level_weight)
-            shared(lambda top, end: turn_and_disperse(top, end, *turn, frames, level_sums), rows)
+            shared(turn_and_disperse, rows, *turn, frames, level_sums)
             data = (frames, it.weight, it.level_weight, level_sums.sum(1) / it.level_precision)
             terms = (*data, it.gain, *self._adjoint, it.down, it.right, it.anchor)
-            shared(lambda top, end: gather(top, end, direction, *terms, applied, curvatures), rows)
+            shared(gather, rows, direction, *terms, applied, curvatures)
             return float(curvatures.sum(dtype=np.float64))
 
         def energy_after(length: float) -> float:
@@ -66,7 +63,7 @@ class Search:
             return float(energies.sum())
 
         residual[:] = right_side
-        with _sharing(min(threads, right_side.size // _LEAST_VALUES_FOR_A_THREAD)) as shared:
+        with sharing(min(threads, right_side.size // _LEAST_VALUES_FOR_A_THREAD)) as shared:
             energy, kept, gains = energy_after(0), 0.0, []
             for _ in range(iterations):
                 length = energy / max(curvature(applied, kept), 1e-30)
@@ -76,19 +73,3 @@ class Search:
                 if len(gains) >= _STEADY and np.mean(gains[-_STEADY:]) < least_gain:
                     break
         return np.array(solution)
-
-
-@contextmanager
-def _sharing(threads: int) -> Iterator[Shared]:
-    """Gives a function that shares a range between the threads, this one among them."""
-    threads = max(threads, 1)
-    with ThreadPoolExecutor(threads) as pool:
-
-        def shared(work: Callable[[int, int], None], count: int) -> None:
-            ends = sorted({count * part // threads for part in range(threads + 1)})
-            others = [pool.submit(work, *ends[part : part + 2]) for part in range(1, len(ends) - 1)]
-            work(*ends[:2])
-            for other in others:
-                other.result()
-
-        yield shared

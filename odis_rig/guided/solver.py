@@ -47,24 +47,15 @@ class Level(NamedTuple):
         return misfit
 
 
-class Solved(NamedTuple):
-    estimate: Estimate
-    """On the last level, in half bands."""
-    levels: Tensor
-    """Of each dispersed frame, over PAN's. The estimate's frames are divided by them."""
-    degrees_of_freedom: float
-    """That the frames gave the scene's typical spectrum."""
-
-
 def solve_guided(
     strips: Grid,
     knowledge: Knowledge,
     settings: Settings,
     advance: Advance = ignore,
     levels_px: tuple[int, ...] = LEVELS_PX,
-) -> Solved:
-    """`strips` has its rows binned by two, and taps for half bands. Where the materials are
-    known, only the maps are fitted."""
+) -> tuple[Estimate, Tensor, float]:
+    """The last fields of a `WarmStart`. `strips` has its rows binned by two, and taps for half
+    bands. Where the materials are known, only the maps are fitted."""
     basis = first_basis(knowledge, settings).to(strips.pan)
     level, freedom = Level.of(strips, 2, levels_px[0]), 0.0
     unknowns = strips.pan.new_zeros(1, basis.shape[2], *level.grid.pan.shape[2:])
@@ -84,9 +75,7 @@ def solve_guided(
         advance(pixel_px**-2 / sum(one**-2 for one in levels_px))
     coefficients = _coefficients(unknowns, level.grid, settings)
     misfit = level.misfit(coefficients, basis).sub_(excess / (1 + excess) * level.grid.dispersed)
-    return Solved(
-        Estimate(level.grid, coefficients, basis).with_misfit(misfit), 1 + excess, freedom
-    )
+    return Estimate(level.grid, coefficients, basis).with_misfit(misfit), 1 + excess, freedom
 
 
 def _spectra_step(

@@ -49,10 +49,8 @@ class Evidence(NamedTuple):
         odds *= is_usable * grid.valid[..., :-step]
         total = odds.flatten().cumsum(0, dtype=torch.float64)
         wanted = (torch.arange(settings.samples).to(total) + 0.5) * total[-1] / settings.samples
-        chosen = torch.searchsorted(total, wanted[wanted > 0]).unique_consecutive().cpu()
-        return cls(
-            torch.from_numpy(np.stack(np.unravel_index(chosen.numpy(), odds.shape[1:]), 1)), grid
-        )
+        chosen = torch.searchsorted(total, wanted[wanted > 0]).unique_consecutive().cpu().numpy()
+        return cls(torch.from_numpy(np.stack(np.unravel_index(chosen, odds.shape[1:]), 1)), grid)
 
 
 def cluster(estimate: Estimate, settings: Settings) -> Clusters:
@@ -72,10 +70,8 @@ def cluster(estimate: Estimate, settings: Settings) -> Clusters:
         [torch.bincount(labels, light * one, len(centres)) for one in coefficients[0].flatten(1)], 1
     )
     weights = torch.bincount(labels, light, len(centres)) + 1e-9
-    means = functional.pad(totals[:, :-1] / weights[:, None], (0, 1))
-    return Clusters(
-        labels.view(grid.pan.shape[2:]), (weights / weights.sum()).double().cpu(), means
-    )
+    means, shares = functional.pad(totals[:, :-1] / weights[:, None], (0, 1)), weights / light.sum()
+    return Clusters(labels.view(grid.pan.shape[2:]), shares.double().cpu(), means)
 
 
 def fit_spectra(
@@ -95,11 +91,11 @@ def fit_spectra(
     root = _prior_root(start, peaks, roughness, knowledge, settings)
     seen = root.T @ normal
     factor = torch.linalg.cholesky(seen @ root + torch.eye(len(seen)))
-    spectra = start + (root @ torch.cholesky_solve(root.T @ gradient[:, None], factor)).view_as(
-        start
-    )
+    step = root @ torch.cholesky_solve(root.T @ gradient[:, None], factor)
     averaging = (root * torch.cholesky_solve(seen, factor).T).sum(1).view_as(start)
-    return _physical(spectra, knowledge), float(clusters.light @ averaging.sum(1))
+    return _physical(start + step.view_as(start), knowledge), float(
+        clusters.light @ averaging.sum(1)
+    )
 
 
 def _physical(spectra: Tensor, knowledge: Knowledge) -> Tensor:
@@ -122,9 +118,8 @@ def _prior_root(
     """
     samples = spectra.shape[1]
     spreads = (spectra * samples + settings.dark_band).sqrt() * knowledge.passed / samples
-    variances, modes = torch.linalg.eigh(
-        matern(knowledge.wavelengths_nm, settings.own_correlation_nm)
-    )
+    correlations = matern(knowledge.wavelengths_nm, settings.own_correlation_nm)
+    variances, modes = torch.linalg.eigh(correlations)
     smooth = (modes * variances.sqrt())[:, samples // 2 :]  # one mode for each band
     own = settings.own_spread * sum_keeping(spreads * peaks**settings.peak_power) @ smooth
     shared = (settings.shared_spread + roughness) * sum_keeping(spectra).flatten(0, 1)
@@ -146,16 +141,12 @@ def _normal_equations(
     kernels = _slopes(functional.pad(grid.taps[0].flip(2), (step, step)), step).neg().mT
     size = len(clusters.light) * basis.shape[1]
     of_pixels = labels.repeat_interleave(grid.pan.shape[3] // labels.shape[1], 1).cpu().numpy()
+    samples = evidence.places.numpy(), to_array(slopes[:, step]), to_array(weights)
     scene = to_array(grid.pan[0, 0]), of_pixels, to_array(kernels)
 
     def summed(part: slice) -> Tensor:
         system = np.zeros((size + 1, size), np.float32)
-        samples = (
-            evidence.places[part].numpy(),
-            to_array(slopes[part, step]),
-            to_array(weights[part]),
-        )
-        add_normal_equations(*samples, *scene, system)
+        add_normal_equations(*(values[part] for values in samples), *scene, system)
         return torch.from_numpy(system).double()
 
     half = len(weights) // 2

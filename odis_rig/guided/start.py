@@ -34,7 +34,9 @@ class WarmStart(NamedTuple):
     estimate: Estimate
     """In half bands, on the loop's last level."""
     levels: Tensor
+    """Of each dispersed frame, over PAN's. The estimate's frames are divided by them."""
     degrees_of_freedom: float
+    """That the frames gave the scene's typical spectrum."""
 
     @property
     def colour(self) -> Tensor:
@@ -77,10 +79,8 @@ class WarmStart(NamedTuple):
 
     def bands(self, colour: Tensor | None = None) -> Floats:
         """On the camera's pixels, from the estimate's colour or a better one, binned or not."""
-        colour, pan = (
-            self.completed(self.colour if colour is None else colour),
-            self.estimate.grid.pan,
-        )
+        colour = self.completed(self.colour if colour is None else colour)
+        pan = self.estimate.grid.pan
         weight = pan if colour.shape[2] == pan.shape[2] else doubled(pan)
         return self.layout.bands(colour, weight, self.pan)
 

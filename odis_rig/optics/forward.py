@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.kernels import landing
 
 _SAMPLES_PER_BAND = 20
 
@@ -44,11 +45,8 @@ class Disperser:
         summed = spectra[:, :1] * self.transfer[:, :, 0]
         for channel in range(1, cube.shape[1]):
             summed.addcmul_(spectra[:, channel : channel + 1], self.transfer[:, :, channel])
-        return self._on_sensor(summed)
-
-    def each_channel(self, cube: Tensor) -> Tensor:
-        """What each channel alone adds to each frame: (batch, frames, channels, rows, columns)."""
-        return self._on_sensor(torch.fft.rfft(cube, self.fft_length).unsqueeze(1) * self.transfer)
+        frames: Tensor = torch.fft.irfft(summed, self.fft_length)
+        return frames[..., self.reach : self.extended_columns]
 
     def adjoint(self, frames: Tensor) -> Tensor:
         spectra = torch.fft.rfft(functional.pad(frames, (self.reach, 0)), self.fft_length)
@@ -58,20 +56,16 @@ class Disperser:
         cube: Tensor = torch.fft.irfft(summed, self.fft_length)
         return cube[..., : self.extended_columns]
 
-    def _on_sensor(self, spectra: Tensor) -> Tensor:
-        frames: Tensor = torch.fft.irfft(spectra, self.fft_length)
-        return frames[..., self.reach : self.extended_columns]
-
 
 class ForwardModel:
     """For a PAN frame that is `pan_px` long in the direction of the dispersion, and one curve, or
     one for each frame of a sweep.
 
     A cube is (channels, rows, columns) and `scene_px` long in that direction: it takes in all that
-    can reach the sensor, and PAN sees its part `field`. A channel is one of `bands_nm`, smeared over its
-    width, or one of `wavelengths_nm`. In the paper's layout, a band is one wavelength, the cube is
-    just the field, and the dispersed frame is as long as its light goes. What varies over the
-    field is not part of the model: `Layout` resamples it away first.
+    can reach the sensor, and PAN sees its part `field`. A channel is one of `bands_nm`, smeared
+    over its width, or one of `wavelengths_nm`. In the paper's layout, a band is one wavelength, the
+    cube is just the field, and the dispersed frame is as long as its light goes. What varies over
+    the field is not part of the model: `Layout` resamples it away first.
     """
 
     def __init__(
@@ -94,8 +88,8 @@ class ForwardModel:
             int(np.ceil(max(reach_px, 0) / margin_multiple - 1e-9)) * margin_multiple
             for reach_px in (shifts_px.max(), -shifts_px.min())
         )
-        distance_px = np.abs(shifts_px[..., None] - np.arange(-self.right_px, self.left_px + 1))
-        self._sample_taps = torch.from_numpy((1 - distance_px).clip(0))[None]
+        places_px = np.arange(-self.right_px, self.left_px + 1.0)
+        self._sample_taps = torch.from_numpy(landing(shifts_px, places_px))[None]
         self.taps = self._sample_taps.mean(3)
         """`taps[0, frame, channel, i]` is the share that moves `i - right_px` to the right."""
         reach_px = self.left_px + self.right_px

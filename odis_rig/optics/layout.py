@@ -85,7 +85,7 @@ class Layout:
         bins_rows: bool = False,
         in_half_bands: bool = False,
     ) -> Grid:
-        """With `bins_rows` its rows are binned by two, frame by frame, and so in half the memory."""
+        """With `bins_rows` its rows are binned by two, frame by frame, in half the memory."""
         measurement, peak = self._measurement, peak_level(denoised_pan)
         pan, seen = self._placed(Frame(denoised_pan, measurement.pan.valid), peak)
         margins = (self.left_px, self.model.right_px, 0, 0)

@@ -24,16 +24,9 @@ class DataTerm:
         """ADMM's x-step, less `centre`. Pixels that are not known are filled from `centre`."""
         everywhere = torch.ones_like(centre[0, 0, 0])
         pan_response = torch.eye(centre.shape[1], device=centre.device)[-1]
-        return exact_increment(
-            self.disperser,
-            pan_response,
-            everywhere,
-            everywhere,
-            self.grid.valid * self.misfit(centre),
-            (self.grid.unknown - 1) * centre[:, -1:],
-            rho,
-            pan_weight,
-        )
+        misfits = self.grid.valid * self.misfit(centre), (self.grid.unknown - 1) * centre[:, -1:]
+        model = self.disperser, pan_response, everywhere, everywhere
+        return exact_increment(*model, *misfits, rho, pan_weight)
 
     def residual_map(self, light: Tensor) -> Tensor:
         """The misfit in standard deviations, compressed, and projected back to its sources."""

@@ -114,13 +114,10 @@ def drafted(network: Pdaun, start: WarmStart, share: float = 1) -> Draft:
     turned = [3] if spreads_px(view.start.grid.taps)[0, 0] < 0 else []
     (*_, colour), log_error = unrolled(network, view.flipped(turned), areas.flipped(turned))
     change = mix(share * to_learnt(learnt, lamp), colour.flip(turned) - view.start.colour)
-    change, error = (
-        doubled_colour(image, view.start.grid.pan)
-        for image in (change, log_error.exp().flip(turned))
-    )
-    change += refined(
-        start.estimate._replace(coefficients=change + coefficients), 2, areas, DEFAULT
-    )
+    change = doubled_colour(change, view.start.grid.pan)
+    error = doubled_colour(log_error.exp().flip(turned), view.start.grid.pan)
+    moved = start.estimate._replace(coefficients=change + coefficients)
+    change += refined(moved, 2, areas, DEFAULT)
     to_broad = nearest_coefficients(smooth_basis(lamp), learnt[..., :-1])[:, :BROAD_MODES]
     broad = mix(to_broad, change[:, :-1])
     estimate = start.estimate._replace(coefficients=change.add_(coefficients))

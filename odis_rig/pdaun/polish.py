@@ -66,9 +66,8 @@ def polish(
     weight, misfit = data_weight(grid, _SOLVE.settings), estimate.misfit()
     learnt, smooth = banded(basis), smooth_basis(draft.lamp)
     coefficients = rebased(estimate.coefficients, learnt, smooth)
-    from_smooth = nearest_coefficients(
-        learnt, smooth[..., :_CORRECTED_MODES], DEFAULT.network_ridge
-    )
+    corrected = smooth[..., :_CORRECTED_MODES]
+    from_smooth = nearest_coefficients(learnt, corrected, DEFAULT.network_ridge)
     to_broad = nearest_coefficients(smooth, learnt[..., :-1])[:, :BROAD_MODES]
     in_bands = operator(grid._replace(taps=pair_means(grid.taps, 2)))
     seen = in_bands.projected(smooth[..., [*range(_SEEN_MODES), -1]])
@@ -100,9 +99,8 @@ def polish(
 
     left = estimate._replace(coefficients=estimate.coefficients + change.detach()).misfit()
     shown = _compressed(40 * mix(to_broad, change[:, :-1].detach()))
-    step, amounts, noise = polisher.correction([*of_pan, shown, traced(left)], memory).split(
-        _SHARES, 1
-    )
+    maps = polisher.correction([*of_pan, shown, traced(left)], memory)
+    step, amounts, noise = maps.split(_SHARES, 1)
     shapes = torch.stack([2 * texture, *torch.gradient(log_pan, dim=(2, 3))], 1)
     fringes = (shapes * amounts.unflatten(1, (3, BROAD_MODES))).sum(1)
     change = change + mix(0.07 * from_smooth, step) + mix(from_smooth[..., :BROAD_MODES], fringes)

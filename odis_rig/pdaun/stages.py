@@ -36,13 +36,9 @@ def unrolled(
     grid, coefficients, basis = view.start
     pan, lamp = grid.pan, basis[:, :, -1]
     guides = network.pyramid([*_frame_features(grid), view.detail])
-    summary = [
-        guides[3].float().mean((2, 3)),
-        _curves(grid.taps)[:, 0],
-        (lamp * BAND_COUNT + 0.05).log(),
-        view.summary,
-    ]
-    conditions = network.estimator(torch.cat(summary, 1))
+    of_frames = guides[3].float().mean((2, 3)), _curves(grid.taps)[:, 0]
+    summary = torch.cat([*of_frames, (lamp * BAND_COUNT + 0.05).log(), view.summary], 1)
+    conditions = network.estimator(summary)
     parameters = torch.exp(3 * torch.tanh(network.stage_parameters(conditions)))[:, :, None, None]
 
     data, begun = DataTerm(grid, basis), coefficients
@@ -74,16 +70,15 @@ def unrolled(
         misfit = data.misfit(light)
         if last:
             stepped, controls = Estimate(grid, coefficients, basis), doubled(controls) + last[2]
-            coefficients = coefficients + spread(
-                stepped, misfit, start_misfit, controls, _LAST, areas
-            )
+            change = spread(stepped, misfit, start_misfit, controls, _LAST, areas)
         else:
             coarse = paired(paired(grid, 2), 3)
             stepped = Estimate(coarse, halved(light) / coarse.pan, basis)
             misfits = halved(misfit), halved(start_misfit)
             change = spread(stepped, *misfits, controls, _EARLY, areas)
-            coefficients = coefficients + doubled_colour(change, coarse.pan)
+            change = doubled_colour(change, coarse.pan)
 
+        coefficients = coefficients + change
         dual = dual + fitted - pan * coefficients.detach()
         colours.append(colour_of(coefficients, basis))
 

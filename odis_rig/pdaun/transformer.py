@@ -52,10 +52,8 @@ class AttnPH(nn.Module):
 
     def _distance_penalty(self, asking: Tensor, index: Tensor, value: Tensor) -> Tensor:
         length = value.shape[2]
-        line, place = (
-            torch.div(index, length, rounding_mode="floor").float(),
-            (index % length).float(),
-        )
+        line = torch.div(index, length, rounding_mode="floor").float()
+        place = (index % length).float()
         distance = (line[asking, None] - line).abs() + (place[asking, None] - place).abs()
         slopes = 0.3 * 0.2 ** torch.arange(self.heads, device=value.device)
         return (-slopes[None, :, None, None] * distance).to(value.dtype)
@@ -86,9 +84,8 @@ class Dadc(nn.Module):
         across = torch.arange(columns, device=features.device).expand(rows, -1)
         down = torch.arange(rows, device=features.device)[:, None].expand(-1, columns)
         centres = (2 * torch.stack([across, down]) + 1) / size - 1
-        places = torch.addcmul(centres, offsets, 2 * self.reach_px.float() / size).permute(
-            0, 2, 3, 1
-        )
+        reach = 2 * self.reach_px.float() / size
+        places = torch.addcmul(centres, offsets, reach).permute(0, 2, 3, 1)
         planes = features.contiguous().float().view(-1, 1, rows, columns)
         shifted = functional.grid_sample(planes, places, padding_mode="border", align_corners=False)
         change = (shifted - planes).view(batch, width, rows, columns)

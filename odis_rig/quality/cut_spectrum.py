@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from odis_rig.core.values import Floats
-from odis_rig.quality.transfer import Complexes, Transfer
+from odis_rig.core.kernels import waves
+from odis_rig.core.values import Complexes, Floats
+from odis_rig.quality.transfer import Transfer
 
 _STEPS_PER_SPREAD = 128
 _STEPS_BEYOND = 100
@@ -47,7 +48,7 @@ class CutSpectrum:
         used = transfer.radians_per_px < _HIGHEST_RADIANS_PER_PX
         self._radians, self._response = transfer.radians_per_px[used], transfer.response[used]
         blur = np.exp(-((self._radians * _OWN_BLUR_PX) ** 2) / 2) / _STEPS_PER_SPREAD
-        self._waves = blur * np.exp(-1j * np.outer(self._shifts_px, self._radians))
+        self._waves = blur * waves(self._shifts_px, self._radians)
         places = steps[1:] * knots_per_spread / _STEPS_PER_SPREAD
         knots = np.arange(math.floor(places[0]), math.ceil(places[-1]) + 1)
         self._bells = _HEIGHT * np.exp(-((places[:, None] - knots).clip(-6, 6) ** 2))
@@ -153,8 +154,7 @@ class CutSpectrum:
     def _own_streak(self, travel: float) -> Complexes:
         """What a small travel does to a PAN frame of this spectrum."""
         shares = self._spectrum.clip(0) + 1e-9
-        waves = np.exp(-1j * travel * np.outer(self._shifts_px, self._radians))
-        return np.asarray(shares @ waves / shares.sum())
+        return np.asarray(shares @ waves(travel * self._shifts_px, self._radians) / shares.sum())
 
     def _sum_to(self, cut_px: ArrayLike) -> Complexes:
         """Each bell's response, without what lies above the cut."""

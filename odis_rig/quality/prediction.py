@@ -12,6 +12,7 @@ import numpy as np
 from scipy import fft, ndimage
 from scipy.optimize import nnls
 
+from odis_rig.core.kernels import waves
 from odis_rig.core.values import Floats
 from odis_rig.quality.runs import BLUR_BINS, SAMPLES_NM, Runs
 from odis_rig.quality.strips import taper
@@ -152,7 +153,7 @@ class _Process:
         self._radians = 2 * np.pi * fft.rfftfreq(self._period, runs.bin_px / 2)
         self._blur = np.exp(-((self._radians * BLUR_BINS * runs.bin_px) ** 2))
         self._widest_px = runs.shifts_px[np.ptp(runs.shifts_px, axis=1).argmax()]
-        self._waves = np.exp(-1j * self._radians[:, None, None] * runs.shifts_px)
+        self._waves = np.moveaxis(waves(runs.shifts_px, self._radians), 2, 0).copy()
 
         walk = self._blur / (self._radians**2 + reach_px**-2)
         self._sources = walk[:, None, None] * (spectra @ self._waves.conj().swapaxes(1, 2))
@@ -177,8 +178,8 @@ class _Process:
         """How a frame's covariance changes with its shift, and its travel: (bin, bin, frame)."""
         found = []
         for shifts_px in (1.0, self._widest_px):
-            waves = -1j * self._radians[:, None] * shifts_px * self._waves[:, index]
-            found.append(fft.irfft((waves[:, None] @ self._sources)[:, 0], axis=0)[self._lags])
+            changes = -1j * self._radians[:, None] * shifts_px * self._waves[:, index]
+            found.append(fft.irfft((changes[:, None] @ self._sources)[:, 0], axis=0)[self._lags])
         return found
 
 
@@ -203,7 +204,7 @@ def _mean_spectrum(runs: Runs) -> Floats:
     powers += 1e-9 * powers.mean()
     weights = np.sqrt(powers[0] / ndimage.uniform_filter1d(powers[1:], _SMOOTHED_FREQUENCIES))
     response = (spectra[1:] * spectra[0].conj()).sum(axis=1) / powers[0]
-    waves = np.exp(-1j * runs.shifts_px[1:].T[..., None] * radians) * weights
-    design = np.ascontiguousarray(waves.reshape(len(waves), -1)).view(float).T
-    shares = nnls(design, (response * weights).ravel().view(float), maxiter=50 * len(waves))[0]
+    parts = waves(runs.shifts_px[1:].T, radians) * weights
+    design = np.ascontiguousarray(parts.reshape(len(parts), -1)).view(float).T
+    shares = nnls(design, (response * weights).ravel().view(float), maxiter=50 * len(parts))[0]
     return np.asarray((shares + 1e-9) / (shares + 1e-9).sum())

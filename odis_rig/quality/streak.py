@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import nnls
 
+from odis_rig.core.kernels import landing
 from odis_rig.core.values import Floats
 from odis_rig.quality.strips import Strips
 
@@ -84,8 +85,7 @@ class StreakFit:
         return streak.explained / max(self.energy, 3 * self.energy_error, 1e-30)
 
     def _landing(self, shifts_px: Floats) -> Floats:
-        bin_px = self.lags_px[1] - self.lags_px[0]
-        return np.asarray(np.maximum(1 - abs(self.lags_px[:, None] - shifts_px) / bin_px, 0))
+        return landing(shifts_px, self.lags_px, self.lags_px[1] - self.lags_px[0]).T
 
     def _best(self, basis: Floats) -> Streak:
         gram = basis.T @ self.gram @ basis

@@ -9,6 +9,7 @@ from scipy import fft, ndimage
 from odis_rig.core.areas import Rectangle
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT, BAND_WIDTH_NM
 from odis_rig.core.dispersion import PIVOT_NM, Dispersion
+from odis_rig.core.kernels import waves
 from odis_rig.core.values import Floats
 from odis_rig.quality.uniform import turned
 
@@ -117,7 +118,7 @@ class TileProfiles:
         """(place, spectrum): the `dispersed` that each of (spectrum, `SAMPLES_NM`) would give."""
         size = fft.next_fast_len(len(self.pan) + int(np.ptp(self._shifts_px)), real=True)
         frequencies = fft.rfftfreq(size)
-        moves = spectra @ np.exp(-2j * np.pi * np.outer(self._shifts_px, frequencies))
+        moves = spectra @ waves(self._shifts_px, 2 * np.pi * frequencies)
         blurred = fft.rfft(self.pan, size) * np.exp(-2 * np.pi**2 * blur_px2 * frequencies**2)
         whole = fft.irfft(moves * blurred, size).T
         return np.asarray(whole[self._first_px :][: len(self.dispersed)])

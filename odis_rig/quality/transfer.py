@@ -6,16 +6,13 @@ noise, so each part of the frame counts by how far its detail stands above the r
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft, ndimage
 
-from odis_rig.core.values import Floats
+from odis_rig.core.values import Complexes, Floats
 from odis_rig.quality.strips import taper
 
-Complexes = NDArray[np.complexfloating[Any, Any]]
 TILE_ROWS = 32
 _TILE_COLUMNS = 512
 _TILE_SPREADS = 6

@@ -12,8 +12,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.optimize import nnls
 
-from odis_rig.core.values import Floats
-from odis_rig.quality.transfer import Complexes, Transfer
+from odis_rig.core.kernels import waves
+from odis_rig.core.values import Complexes, Floats
+from odis_rig.quality.transfer import Transfer
 from odis_rig.quality.uniform import Uniform
 
 _REACH_NM = np.arange(440.0, 661)
@@ -53,7 +54,7 @@ class Streaks:
         self._weights = np.sqrt([one.information[used] for one in transfers])
         self._widest_px = shifts_px[np.ptp(shifts_px, axis=1).argmax()]
         damping = np.array([one.damping[used] for one in transfers]).clip(0)
-        self._waves = damping[:, None] * np.exp(-1j * shifts_px[..., None] * self._radians)
+        self._waves = damping[:, None] * waves(shifts_px, self._radians)
         for _ in range(_WEIGHINGS):
             spectrum, _ = self._fit([self._part(*one) for one in enumerate(self._waves)])
             left = abs((self._responses - spectrum @ self._waves) * self._weights) ** 2 / 2
@@ -128,7 +129,7 @@ class Streaks:
         return _CLEAR_MISFIT * (1 if index else len(self._waves))
 
     def _with_travel(self, index: int, travel: float) -> float:
-        further = np.exp(-1j * travel * np.outer(self._widest_px, self._radians))
+        further = waves(travel * self._widest_px, self._radians)
         if index:
             return self._changed(index, further)[1]
         spectrum = self._spectrum
@@ -138,7 +139,7 @@ class Streaks:
         return misfit
 
     def _with_shift(self, index: int, shift_px: float) -> float:
-        return self._changed(index, np.exp(-1j * shift_px * self._radians))[1]
+        return self._changed(index, waves(shift_px, self._radians))[1]
 
     def _changed(self, index: int, factor: Complexes) -> tuple[Floats, float]:
         """The fit with a factor on one frame's response. A change of PAN changes them all."""
@@ -149,9 +150,9 @@ class Streaks:
             ]
         )
 
-    def _part(self, index: int, waves: Complexes) -> Floats:
+    def _part(self, index: int, factors: Complexes) -> Floats:
         """One frame's share of the normal equations, with its response as the last column."""
-        columns = (np.vstack([waves, self._responses[index]]) * self._weights[index]).view(float)
+        columns = (np.vstack([factors, self._responses[index]]) * self._weights[index]).view(float)
         return np.asarray(columns @ columns.T)
 
     def _fit(self, parts: Sequence[Floats]) -> tuple[Floats, float]:
