@@ -28,7 +28,7 @@ class Settings(NamedTuple):
     """The share of an edge weight that is lost where PAN is a guess."""
     unknown_brightness: float = 3.0
     """How freely the brightness changes where PAN is a guess, against the colour."""
-    grey_weight: float = 0.006
+    grey_weight: float = 0.0044
     """The pull towards the lamp's colour, which settles what the frames cannot show."""
     grey_spread: float = 0.3
     """The distance from the lamp's colour beyond which that pull grows no more."""

@@ -93,9 +93,8 @@ def fit_spectra(
     factor = torch.linalg.cholesky(seen @ root + torch.eye(len(seen)))
     step = root @ torch.cholesky_solve(root.T @ gradient[:, None], factor)
     averaging = (root * torch.cholesky_solve(seen, factor).T).sum(1).view_as(start)
-    return _physical(start + step.view_as(start), knowledge), float(
-        clusters.light @ averaging.sum(1)
-    )
+    freedom = float(clusters.light @ averaging.sum(1))
+    return _physical(start + step.view_as(start), knowledge), freedom
 
 
 def _physical(spectra: Tensor, knowledge: Knowledge) -> Tensor:
@@ -141,12 +140,12 @@ def _normal_equations(
     kernels = _slopes(functional.pad(grid.taps[0].flip(2), (step, step)), step).neg().mT
     size = len(clusters.light) * basis.shape[1]
     of_pixels = labels.repeat_interleave(grid.pan.shape[3] // labels.shape[1], 1).cpu().numpy()
-    samples = evidence.places.numpy(), to_array(slopes[:, step]), to_array(weights)
+    places, targets, trusts = evidence.places.numpy(), to_array(slopes[:, step]), to_array(weights)
     scene = to_array(grid.pan[0, 0]), of_pixels, to_array(kernels)
 
     def summed(part: slice) -> Tensor:
         system = np.zeros((size + 1, size), np.float32)
-        add_normal_equations(*(values[part] for values in samples), *scene, system)
+        add_normal_equations(places[part], targets[part], trusts[part], *scene, system)
         return torch.from_numpy(system).double()
 
     half = len(weights) // 2
