@@ -20,7 +20,7 @@ class Settings(NamedTuple):
     # The prior on the maps.
     regularisation: float = 850.0
     """The edge weight between two bright and equal neighbours is twice this."""
-    pan_contrast: float = 0.03
+    pan_contrast: float = 0.026
     """The step of log PAN, between two unbinned pixels, that halves their edge weight."""
     colour_contrast: float = 0.008
     """The step of the coefficients beyond which their penalty is total variation."""
@@ -58,10 +58,12 @@ class Settings(NamedTuple):
     """The width of such a change."""
     shared_spread: float = 0.05
     """How far one step may change each sample of all spectra alike, as a lamp's lines do."""
-    peak_power: float = 3.5
+    peak_power: float = 3.0
     """A peak may change more, by this power of its height, so that a line narrows in few rounds."""
     lamp_sharpening: float = 0.4
     """The frames hardly show a red line's width, so lines that all spectra share are narrowed."""
+    like_rad: float = 0.4
+    """Spectra within about this angle of each other change their peaks together."""
     dark_band: float = 0.1
     """Added to a spectrum over its mean, so that light can be found in a band that had none."""
 

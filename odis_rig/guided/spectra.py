@@ -90,9 +90,8 @@ def fit_spectra(
 
     root = _prior_root(start, peaks, roughness, knowledge, settings)
     seen = root.T @ normal
-    factor = torch.linalg.cholesky(seen @ root + torch.eye(len(seen)))
-    step = root @ torch.cholesky_solve(root.T @ gradient[:, None], factor)
-    averaging = (root * torch.cholesky_solve(seen, factor).T).sum(1).view_as(start)
+    gain = torch.linalg.solve(seen @ root + torch.eye(len(seen)), root.T).T
+    step, averaging = gain @ (root.T @ gradient), (gain * seen.T).sum(1).view_as(start)
     freedom = float(clusters.light @ averaging.sum(1))
     return _physical(start + step.view_as(start), knowledge), freedom
 
@@ -120,9 +119,16 @@ def _prior_root(
     correlations = matern(knowledge.wavelengths_nm, settings.own_correlation_nm)
     variances, modes = torch.linalg.eigh(correlations)
     smooth = (modes * variances.sqrt())[:, samples // 2 :]  # one mode for each band
-    own = settings.own_spread * sum_keeping(spreads * peaks**settings.peak_power) @ smooth
+    own, with_peaks = (
+        settings.own_spread * sum_keeping(spreads * gain) @ smooth
+        for gain in (1, peaks**settings.peak_power)
+    )
+    # One material often spans several clusters, whose lines the frames cannot part.
+    directions = functional.normalize(spectra)
+    alike = functional.normalize((-torch.cdist(directions, directions) / settings.like_rad).exp())
+    together = torch.einsum("isk,ij->isjk", with_peaks - own, alike).flatten(2).flatten(0, 1)
     shared = (settings.shared_spread + roughness) * sum_keeping(spectra).flatten(0, 1)
-    return torch.cat([torch.block_diag(*own), shared], 1)
+    return torch.cat([torch.block_diag(*own) + together, shared], 1)
 
 
 def _normal_equations(
