@@ -20,7 +20,7 @@ class Settings(NamedTuple):
     # The prior on the maps.
     regularisation: float = 850.0
     """The edge weight between two bright and equal neighbours is twice this."""
-    pan_contrast: float = 0.026
+    pan_contrast: float = 0.024
     """The step of log PAN, between two unbinned pixels, that halves their edge weight."""
     colour_contrast: float = 0.008
     """The step of the coefficients beyond which their penalty is total variation."""
@@ -50,11 +50,11 @@ class Settings(NamedTuple):
     """An edge whose power is this share of the noise's is sampled half as often as a clear one."""
     slope_px: int = 4
     """Spectra are fitted to differences over this distance, which slow errors hardly change."""
-    misfit_weight: float = 15.0
+    misfit_weight: float = 10.0
     """Neighbouring samples share their misfit, so it counts for this much more than noise."""
     own_spread: float = 0.3
     """How far one step may change a cluster's spectrum, as a share of its mean."""
-    own_correlation_nm: float = 20.0
+    own_correlation_nm: float = 22.0
     """The width of such a change."""
     shared_spread: float = 0.05
     """How far one step may change each sample of all spectra alike, as a lamp's lines do."""
@@ -64,6 +64,8 @@ class Settings(NamedTuple):
     """The frames hardly show a red line's width, so lines that all spectra share are narrowed."""
     like_rad: float = 0.4
     """Spectra within about this angle of each other change their peaks together."""
+    fading: float = 0.75
+    """Each round counts the same samples by this much less, so that rounds never overfit them."""
     dark_band: float = 0.1
     """Added to a spectrum over its mean, so that light can be found in a band that had none."""
 
@@ -86,7 +88,7 @@ class Settings(NamedTuple):
     """A solve ends when an iteration lowers the objective by less, for each bright pixel."""
     least_change: float = 0.03
     """A level ends when a round changes the light by less, as a share of it."""
-    most_rounds: int = 6
+    most_rounds: int = 8
     """On each level. They bound the time where the spectra keep changing."""
     most_iterations: int = 200
     """Of one solve, for the same reason."""

@@ -67,7 +67,9 @@ def solve_guided(
         for _ in range(settings.most_rounds):
             if evidence:
                 estimate = Estimate(level.grid, unknowns, basis)
-                unknowns, basis, freedom = _spectra_step(estimate, evidence, knowledge, settings)
+                unknowns, basis, found = _spectra_step(estimate, evidence, knowledge, settings)
+                freedom = found if evidence.left == 1 else freedom
+                evidence = evidence._replace(left=evidence.left * settings.fading)
             step, excess = _maps_step(level, unknowns, basis, knowledge, settings)
             unknowns += step
             if _relative_size(Estimate(level.grid, step, basis)) < settings.least_change:

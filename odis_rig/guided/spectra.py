@@ -37,6 +37,8 @@ class Evidence(NamedTuple):
 
     places: Tensor
     grid: Grid
+    left: float = 1
+    """The share of its weight that the next round may use."""
 
     @classmethod
     def of(cls, grid: Grid, settings: Settings) -> "Evidence":
@@ -84,7 +86,7 @@ def fit_spectra(
     start = _physical(before, knowledge)
     peaks = _peaks(start, knowledge, settings)
     lines = peaks.quantile(0.25, 0)  # Those that most clusters share are the lamp's.
-    roughness = settings.lamp_sharpening * float((lines - 1).square().mean().sqrt())
+    roughness = evidence.left * settings.lamp_sharpening * float((lines - 1).square().mean().sqrt())
     start = _physical(start * lines**roughness, knowledge)
     gradient -= normal @ (start - before).flatten()
 
@@ -141,7 +143,7 @@ def _normal_equations(
     nearby = (column + torch.arange(-step, step + 1)).clamp(0, misfit.shape[2] - step - 1)
     slopes = misfit[frame, row, nearby + step] - misfit[frame, row, nearby]
     noise = 2 * grid.variance[0].cpu()[frame, row, column][:, 0]
-    weights = 1 / (noise + settings.misfit_weight * slopes.square().mean(1) + 1e-8)
+    weights = evidence.left / (noise + settings.misfit_weight * slopes.square().mean(1) + 1e-8)
 
     kernels = _slopes(functional.pad(grid.taps[0].flip(2), (step, step)), step).neg().mT
     size = len(clusters.light) * basis.shape[1]

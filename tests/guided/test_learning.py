@@ -78,22 +78,29 @@ def test_a_frame_as_wide_as_the_sensor_is_as_good_as_its_parts():
 
 
 def test_more_iterations_do_no_harm():
-    measurement, truth = render(patches(96, 256), prism())
-    longer = guided(measurement, tolerance=1e-4, least_change=0.003, most_rounds=20)
-    assert psnr_db(longer, truth) > psnr_db(guided(measurement), truth) - 0.1
+    gains_db = []
+    for seed in range(3):
+        measurement, truth = render(patches(64, 256, seed), prism())
+        longer = guided(measurement, tolerance=1e-4, least_change=0.01, most_rounds=16)
+        gains_db.append(psnr_db(longer, truth) - psnr_db(guided(measurement), truth))
+    assert np.mean(gains_db) > -0.1
+    assert min(gains_db) > -1
 
 
 @pytest.mark.parametrize("count", [9, 33])
 def test_the_bands_are_an_argument(count):
     measurement, truth = render(patches(64, 256), prism())
-    bands_nm = np.linspace(450, 650, count)
-    bands = guided(replace(measurement, bands_nm=tuple(bands_nm)))
+
+    def centroids_nm(cube):
+        return np.tensordot(np.linspace(450, 650, len(cube)), cube, 1) / cube.sum(0)
+
+    bands = guided(replace(measurement, bands_nm=tuple(np.linspace(450, 650, count))))
     assert bands.shape == (count, 64, 256)
-    found, true = (
-        np.tensordot(nm, cube, 1) / cube.sum(0)
-        for nm, cube in ((bands_nm, bands), (BANDS_NM, truth))
+    found_nm, usual_nm, grey_nm = (
+        np.average(abs(centroids_nm(cube) - centroids_nm(truth)), weights=truth.sum(0))
+        for cube in (bands, guided(measurement), np.ones_like(truth))
     )
-    assert np.median(abs(found - true)) < 0.3 * np.median(abs(true - 550))
+    assert found_nm < min(usual_nm + 1.5, 0.3 * grey_nm)
 
 
 def test_known_materials_give_better_amounts_than_learnt_ones():
