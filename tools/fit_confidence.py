@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 import torch
 from harness import Table, run
-from odis_rig.guided.schedule import FOR_NETWORK
 from scipy import interpolate, ndimage, optimize
 
 from odis_rig.core.measurement import DispersedFrame, Frame, Measurement
 from odis_rig.guided import confidence
 from odis_rig.guided.blindness import blindness
 from odis_rig.guided.start import warm_start
+from odis_rig.optics.grid import halved
 from odis_rig.optics.processor import CPU, layer_dtype
 from odis_rig.optics.render import brightest, rig_light
 from odis_rig.pdaun.archive import load_model
@@ -127,16 +127,16 @@ def sampled(network, scene, lux, travels, zoom):
     start = warm_start(
         Measurement(Frame(pan, valid), tuple(dispersed)),
         denoise=partial(denoise_pan, network.pan_denoiser),
-        schedule=FOR_NETWORK,
     )
-    blind = blindness(start.whole, start.knowledge)
+    estimate = start.estimate.in_bands()
+    blind = blindness(estimate, start.knowledge)
     lit = np.flatnonzero(light.pan > 0.05 * brightest(light.pan))
     pixels = np.unravel_index(np.random.default_rng(0).choice(lit, 2000), pan.shape)
-    results = {"untrained": (start, start.estimate.colour, None), "network": refine(network, start)}
+    results = {"untrained": (start, start.refined_colour(), None), "network": refine(network, start)}
     for method, (start, finest, error) in results.items():
-        colour = start.binned(finest)
-        on_grid = confidence.grid_terms(start, colour, blind, error)
-        on_grid["fixed"] = confidence.blind_term(blind, colour, start.estimate.basis[..., -1])
+        colour = halved(finest)
+        on_grid = confidence.grid_terms(estimate, colour, blind, error)
+        on_grid["fixed"] = confidence.blind_term(blind, colour, start.lamp)
         terms = {name: start.layout.on_pan_pixels(term) for name, term in on_grid.items()}
         terms |= confidence.pan_terms(start)
         bands = start.bands(finest)[(..., *pixels)]

@@ -16,15 +16,25 @@ from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.transformer import AttnPH, Dadc
 from odis_rig.store.calibrations import nominal_dispersion
 
+
+def without_stages(network, start, share):
+    return start, start.refined_colour(), None
+
+
+def no_change(estimate, *_):
+    return 0 * estimate.coefficients
+
+
+def no_polish(polisher, draft, *_):
+    return no_change(draft.estimate), 0 * draft.estimate.grid.pan
+
+
 EAGER = Solver(model=MODEL_FOLDER / WEIGHTS_NAME)
 VARIANTS = {
     "guided": (Solver("guided"), nullcontext()),
-    "no stages": (
-        EAGER,
-        patch.object(inference, "refine", lambda _, start, *more: (start, None, None)),
-    ),
-    "no solve at bin 2": (EAGER, patch.object(inference, "refitted", lambda start, _: start)),
-    "no polish": (EAGER, patch.object(inference, "is_wide", lambda _: True)),
+    "PAN denoiser alone": (EAGER, patch.object(inference, "refine", without_stages)),
+    "no solve at bin 2": (EAGER, patch.object(inference, "refined", no_change)),
+    "no polish": (EAGER, patch.object(inference, "polish", no_polish)),
     "no Attn-PH": (EAGER, patch.object(AttnPH, "forward", lambda *_: 0)),
     "no DADC": (EAGER, patch.object(Dadc, "forward", lambda _, features, guide: features)),
     "no closing solves": (EAGER, patch.object(stages, "spread", lambda one, *_: 0 * one.grid.pan)),
