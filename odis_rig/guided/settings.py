@@ -24,6 +24,8 @@ class Settings(NamedTuple):
     """The step of log PAN, between two unbinned pixels, that halves their edge weight."""
     colour_contrast: float = 0.008
     """The step of the coefficients beyond which their penalty is total variation."""
+    first_edges: float = 0.1
+    """The step of the coefficients that the first round expects for each step of log PAN."""
     unknown_relief: float = 0.8
     """The share of an edge weight that is lost where PAN is a guess."""
     unknown_brightness: float = 3.0

@@ -64,13 +64,16 @@ def solve_guided(
             unknowns = doubled_colour(unknowns, level.grid.pan)
             level = Level.of(strips, 2, pixel_px)
         evidence = Evidence.of(level.strips, settings) if knowledge.materials is None else None
-        for _ in range(settings.most_rounds):
+        for number in range(settings.most_rounds):
             if evidence:
                 estimate = Estimate(level.grid, unknowns, basis)
                 unknowns, basis, found = _spectra_step(estimate, evidence, knowledge, settings)
                 freedom = found if evidence.left == 1 else freedom
                 evidence = evidence._replace(left=evidence.left * settings.fading)
-            step, excess = _maps_step(level, unknowns, basis, knowledge, settings)
+            edges = unknowns[:, :-1]
+            if (pixel_px, number) == (levels_px[0], 0):
+                edges = settings.first_edges * (level.grid.pan + settings.dark_level).log()
+            step, excess = _maps_step(level, unknowns, basis, edges, knowledge, settings)
             unknowns += step
             if _relative_size(Estimate(level.grid, step, basis)) < settings.least_change:
                 break
@@ -95,7 +98,12 @@ def _spectra_step(
 
 
 def _maps_step(
-    level: Level, unknowns: Tensor, basis: Tensor, knowledge: Knowledge, settings: Settings
+    level: Level,
+    unknowns: Tensor,
+    basis: Tensor,
+    edges: Tensor,
+    knowledge: Knowledge,
+    settings: Settings,
 ) -> tuple[Tensor, Tensor]:
     """One reweighted least-squares step, and by what share each dispersed frame is too bright."""
     grid, mean = level.grid, basis[..., -1]
@@ -111,7 +119,7 @@ def _maps_step(
         wanted = to_mixture(unknowns, basis, knowledge.materials)
         weight = settings.mixture_weight * area * wanted.any(1, keepdim=True)
         anchor, pull = anchor + weight, pull.addcmul_(weight, wanted)
-    system = colour_system(grid, basis, unknowns[:, :-1], anchor, level.pixel_px, settings)
+    system = colour_system(grid, basis, edges, anchor, level.pixel_px, settings)
     system.free_levels(lamp_frames(grid, mean), settings.level_spread)
     misfit = level.misfit(_coefficients(unknowns, grid, settings), basis)
     right_side = system.back_project(misfit).add_(pull)

@@ -93,8 +93,12 @@ def fit_spectra(
     root = _prior_root(start, peaks, roughness, knowledge, settings)
     seen = root.T @ normal
     gain = torch.linalg.solve(seen @ root + torch.eye(len(seen)), root.T).T
-    step, averaging = gain @ (root.T @ gradient), (gain * seen.T).sum(1).view_as(start)
-    freedom = float(clusters.light @ averaging.sum(1))
+    step, responses = gain @ (root.T @ gradient), seen.T.reshape(*start.shape, -1)
+    # The traces of the resolution matrix, for a change of one spectrum and of all spectra alike.
+    traces = (
+        (gain.reshape_as(responses) * one).sum((1, 2)) for one in (responses, responses.sum(0))
+    )
+    freedom = min(float(clusters.light @ trace) for trace in traces)
     return _physical(start + step.view_as(start), knowledge), freedom
 
 
