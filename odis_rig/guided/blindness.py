@@ -26,7 +26,6 @@ MOST_MEASURED = 0.27
 _DARK, _BRIGHT = 0.05, 0.3
 """Dark things are nearer to neutral: between these levels of PAN, a draw's saturation doubles."""
 _PIXEL_PX = 8
-_TUNED_WIDTH_PX = 480
 _DRAWS = 8
 _ITERATIONS = 100
 _ACROSS_PX, _ALONG_PX = 300, 20_000
@@ -40,15 +39,12 @@ def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
     grid, coefficients, _ = halfway.coarsened()
     chroma = coefficients[:, :-1]
     grey = torch.full_like(lamp, 1 / lamp.shape[1])
-    mode = smooth_modes(1).to(lamp)
+    mode = smooth_modes(1, wavelengths_nm=knowledge.wavelengths_nm[::2]).to(lamp)
     basis, per_unit = colour_basis(mode, grey), float(mode.square().mean().sqrt())
     area = (grid.pan + settings.dark_level) * _PIXEL_PX**2
-    # The pull to grey grows with an area's size. The solve resists it by keeping bands positive,
-    # which a linear test cannot, and would then find a wide sample between black cards lost.
-    to_grey = settings.grey_weight * settings.grey_spread / SATURATION * area
-    to_grey *= min(_TUNED_WIDTH_PX / (_PIXEL_PX * grid.dispersed.shape[3]), 1) ** 2
-    known = settings.known_weight * area * knowledge.areas.held(grid.pan, estimate.basis)[0]
-    system = colour_system(grid, basis, chroma, to_grey + known, _PIXEL_PX, settings)
+    to_grey = settings.grey_pull(_PIXEL_PX * area.shape[3]) * settings.grey_spread / SATURATION
+    known = settings.known_weight * knowledge.areas.held(grid.pan, estimate.basis)[0]
+    system = colour_system(grid, basis, chroma, area * (to_grey + known), _PIXEL_PX, settings)
     system.free_levels(lamp_frames(grid, grey), settings.level_spread)
 
     generator = torch.Generator().manual_seed(0)
@@ -57,7 +53,7 @@ def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
     draws = functional.pad(share * draws, (0, 0, 0, 0, 0, 1))
     frames = system.disperser.forward(system.gain * draws)
     frames += grid.variance.sqrt() * torch.randn(frames.shape, generator=generator).to(frames)
-    found = system.solve(system.back_project(frames) + known * draws, _ITERATIONS)
+    found = system.solve(system.back_project(frames) + area * known * draws, _ITERATIONS)
     lost = (per_unit * (found - draws)[:, :1]).square().mean(0, keepdim=True)
     lost, share = (
         doubled_colour(doubled_colour(image, grid.pan), halfway.grid.pan) for image in (lost, share)

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.cube import Fit, Resolution
 from odis_rig.core.values import Floats, Mask
 from odis_rig.guided.blindness import MOST_MEASURED, SATURATION, blindness
@@ -106,9 +105,7 @@ def grid_terms(
         torch.clamp(blurred(frame, 2), min=0, out=frame)
     to_scene = operator(grid).projected(lamp[..., None])
     per_light = (blurred(grid.pan, 1) + _DARK_LEVEL) ** -2 / unexplained.shape[1]
-    broad = (
-        coefficients[:, :3] * BAND_COUNT * basis[..., :3].square().mean(1).sqrt()[..., None, None]
-    )
+    broad = coefficients[:, :3] * basis[..., :3, None, None].norm(dim=1) * basis.shape[1] ** 0.5
     around = blurred(grid.pan, 2)
 
     def nearby(image: Tensor) -> Tensor:
@@ -145,4 +142,4 @@ def pan_terms(start: WarmStart) -> dict[str, Floats]:
 
 
 def _squared_distance(colour: Tensor, other: Tensor) -> Tensor:
-    return (colour - other).square_().sum(1, keepdim=True) * BAND_COUNT
+    return (colour - other).square_().sum(1, keepdim=True) * colour.shape[1]

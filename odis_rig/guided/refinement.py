@@ -25,8 +25,7 @@ def refined(estimate: Estimate, pixel_px: int, areas: KnownAreas, settings: Sett
     add_laplacian(right_side[:, :-1], chroma, down, right)
     known = settings.known_weight * pixel_px**2 * area
     system.hold(areas, known, coefficients, basis, right_side)
-    least_gain = settings.tolerance * float(grid.pan.sum())
-    change = system.solve(right_side, settings.most_iterations, least_gain)
+    change = system.converged(right_side, grid.pan, settings)
     change[:, -1:] *= settings.unknown_brightness * grid.unknown
     return change
 

@@ -30,8 +30,10 @@ class Settings(NamedTuple):
     """The share of an edge weight that is lost where PAN is a guess."""
     unknown_brightness: float = 3.0
     """How freely the brightness changes where PAN is a guess, against the colour."""
-    grey_weight: float = 0.0044
+    grey_weight: float = 0.0085
     """The pull towards the lamp's colour, which settles what the frames cannot show."""
+    grey_reach_px: float = 600.0
+    """Rows of this length halve that pull, which would else outweigh a wide sample's two edges."""
     grey_spread: float = 0.3
     """The distance from the lamp's colour beyond which that pull grows no more."""
     known_weight: float = 30.0
@@ -86,8 +88,8 @@ class Settings(NamedTuple):
     """The width of the features that are taken for a lamp's, and not for a surface's."""
 
     # Convergence.
-    tolerance: float = 8e-4
-    """A solve ends when an iteration lowers the objective by less, for each bright pixel."""
+    tolerance: float = 0.012
+    """A solve ends when an iteration gains less, for each unit of PAN's steps along the rows."""
     least_change: float = 0.03
     """A level ends when a round changes the light by less, as a share of it."""
     most_rounds: int = 8
@@ -114,6 +116,9 @@ class Settings(NamedTuple):
     """The network's changes are kept out of modes with a smaller share of the learnt variance."""
     network_share_if_known: float = 0.5
     """Of the stages' change. A known area makes the start better than any that they have met."""
+
+    def grey_pull(self, row_px: int) -> float:
+        return self.grey_weight / (1 + (row_px / self.grey_reach_px) ** 2)
 
 
 DEFAULT = Settings()

@@ -70,10 +70,8 @@ def solve_guided(
                 unknowns, basis, found = _spectra_step(estimate, evidence, knowledge, settings)
                 freedom = found if evidence.left == 1 else freedom
                 evidence = evidence._replace(left=evidence.left * settings.fading)
-            edges = unknowns[:, :-1]
-            if (pixel_px, number) == (levels_px[0], 0):
-                edges = settings.first_edges * (level.grid.pan + settings.dark_level).log()
-            step, excess = _maps_step(level, unknowns, basis, edges, knowledge, settings)
+            is_first = pixel_px == levels_px[0] and number == 0
+            step, excess = _maps_step(level, unknowns, basis, knowledge, settings, is_first)
             unknowns += step
             if _relative_size(Estimate(level.grid, step, basis)) < settings.least_change:
                 break
@@ -98,36 +96,31 @@ def _spectra_step(
 
 
 def _maps_step(
-    level: Level,
-    unknowns: Tensor,
-    basis: Tensor,
-    edges: Tensor,
-    knowledge: Knowledge,
-    settings: Settings,
+    level: Level, unknowns: Tensor, basis: Tensor, known: Knowledge, settings: Settings, first: bool
 ) -> tuple[Tensor, Tensor]:
     """One reweighted least-squares step, and by what share each dispersed frame is too bright."""
     grid, mean = level.grid, basis[..., -1]
     area = (grid.pan + settings.dark_level) * level.pixel_px**2
     # A spectrum added all along a row changes no frame, so a weak belief must settle it: that many
     # things are grey.
-    lamp = lamp_of(mean[0], knowledge).to(mean)
+    lamp = lamp_of(mean[0], known).to(mean)
     to_grey = nearest_coefficients(basis, (lamp - mean)[..., None], 1e-2)[..., None] - unknowns
     saturation = to_grey[:, :-1].square().sum(1, keepdim=True) / settings.grey_spread**2
-    anchor = settings.grey_weight * area * (1 + saturation).rsqrt()
+    anchor = settings.grey_pull(level.strips.pan.shape[3]) * area * (1 + saturation).rsqrt()
     pull = to_grey.mul_(anchor)
-    if knowledge.materials is not None:
-        wanted = to_mixture(unknowns, basis, knowledge.materials)
+    if known.materials is not None:
+        wanted = to_mixture(unknowns, basis, known.materials)
         weight = settings.mixture_weight * area * wanted.any(1, keepdim=True)
         anchor, pull = anchor + weight, pull.addcmul_(weight, wanted)
-    system = colour_system(grid, basis, edges, anchor, level.pixel_px, settings)
+    chroma = settings.first_edges * area.log() if first else unknowns[:, :-1]
+    system = colour_system(grid, basis, chroma, anchor, level.pixel_px, settings)
     system.free_levels(lamp_frames(grid, mean), settings.level_spread)
     misfit = level.misfit(_coefficients(unknowns, grid, settings), basis)
     right_side = system.back_project(misfit).add_(pull)
     del to_grey, pull
     add_laplacian(right_side, unknowns, -system.down, -system.right)
-    system.hold(knowledge.areas, settings.known_weight * area, unknowns, basis, right_side)
-    least_gain = settings.tolerance * float(grid.pan.sum())
-    step = system.solve(right_side, settings.most_iterations, least_gain)
+    system.hold(known.areas, settings.known_weight * area, unknowns, basis, right_side)
+    step = system.converged(right_side, grid.pan, settings)
     return step, system.excess(misfit.sub_(system.disperser.forward(system.gain * step)))
 
 

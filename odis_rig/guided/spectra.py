@@ -95,9 +95,8 @@ def fit_spectra(
     gain = torch.linalg.solve(seen @ root + torch.eye(len(seen)), root.T).T
     step, responses = gain @ (root.T @ gradient), seen.T.reshape(*start.shape, -1)
     # The traces of the resolution matrix, for a change of one spectrum and of all spectra alike.
-    traces = (
-        (gain.reshape_as(responses) * one).sum((1, 2)) for one in (responses, responses.sum(0))
-    )
+    gain = gain.reshape_as(responses)
+    traces = ((gain * one).sum((1, 2)) for one in (responses, responses.sum(0)))
     freedom = min(float(clusters.light @ trace) for trace in traces)
     return _physical(start + step.view_as(start), knowledge), freedom
 

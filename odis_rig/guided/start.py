@@ -52,8 +52,8 @@ class WarmStart(NamedTuple):
     @property
     def resolution(self) -> Resolution:
         """Two features part where they lie two degrees of freedom apart, and at least two bands."""
-        bands_nm = self.measurement.bands_nm
-        bands_apart = 2 * float(self.knowledge.passed.sum() / 2) / (self.degrees_of_freedom + 1)
+        bands_nm, bands = self.measurement.bands_nm, float(self.knowledge.passed.sum()) / 2
+        bands_apart = 2 * bands / max(self.degrees_of_freedom + 1, 2)
         return Resolution(reached_nm=round(max(bands_apart, 2) * (bands_nm[1] - bands_nm[0])))
 
     def unbinned_grid(self) -> Grid:

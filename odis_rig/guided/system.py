@@ -1,5 +1,6 @@
 """The least-squares problem in which PAN gives the detail and only the colour is unknown."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -61,6 +62,7 @@ def add_laplacian(total: Tensor, field: Tensor, down: Tensor, right: Tensor) -> 
     return total
 
 
+@dataclass
 class ColourSystem:
     """Normal equations of  weight·(D(gain·a) − target)² + edge weights·(Δa)² + anchor·a².
 
@@ -69,24 +71,17 @@ class ColourSystem:
     shorter.
     """
 
-    def __init__(
-        self,
-        disperser: Disperser,
-        gain: Tensor,
-        weight: Tensor,
-        down: Tensor,
-        right: Tensor,
-        anchor: Tensor,
-    ) -> None:
-        self.disperser = disperser
-        self.gain = gain
-        self.weight = weight
-        self.down = down
-        self.right = right
-        self.anchor = anchor
+    disperser: Disperser
+    gain: Tensor
+    weight: Tensor
+    down: Tensor
+    right: Tensor
+    anchor: Tensor
+
+    def __post_init__(self) -> None:
         self._has_free_levels = False
-        self.level_weight = weight.new_zeros(()).expand_as(weight)
-        self.level_precision = torch.ones_like(weight[:, :, :1, :1])
+        self.level_weight = self.weight.new_zeros(()).expand_as(self.weight)
+        self.level_precision = torch.ones_like(self.weight[:, :, :1, :1])
 
     def free_levels(self, frames: Tensor, spread: float) -> None:
         """Let each dispersed frame be a little brighter or darker than PAN, as any real one is.
@@ -120,6 +115,11 @@ class ColourSystem:
         """The equations' left side, for autograd: `solve` takes it from the fused loops."""
         fitted = self.back_project(self.disperser.forward(self.gain * field))
         return add_laplacian(fitted.addcmul(self.anchor, field), field, self.down, self.right)
+
+    def converged(self, right_side: Tensor, pan: Tensor, settings: Settings) -> Tensor:
+        """The evidence lies in PAN's edges, so a plain scene is solved to a smaller gain."""
+        least_gain = settings.tolerance * float(pan.diff(dim=3).abs_().sum())
+        return self.solve(right_side, settings.most_iterations, least_gain)
 
     def solve(self, right_side: Tensor, iterations: int, least_gain: float = 0) -> Tensor:
         """It ends early when an iteration lowers the objective by less than `least_gain`.

@@ -29,7 +29,7 @@ def sum_keeping(spectra: Tensor) -> Tensor:
 def smooth_modes(
     count: int = 7,
     correlation_nm: float = SMOOTH_NM,
-    wavelengths_nm: Sequence[float] = BAND_CENTRES_NM,
+    wavelengths_nm: Sequence[float] | Floats = BAND_CENTRES_NM,
     *,
     centred: bool = True,
 ) -> Tensor:

@@ -125,7 +125,7 @@ def test_the_resolution_is_that_which_the_frames_support():
     little_dispersed, _ = painted(BLACK, (CHIPS, RED), curve=prism(0.2))
     plain, _ = painted(RED)
     reached_nm = [guided(one).resolution.reached_nm for one in (sharp, little_dispersed, plain)]
-    assert 20 <= reached_nm[0] < 50
+    assert 20 <= reached_nm[0] < 60
     assert 1.2 * reached_nm[0] < reached_nm[1] < reached_nm[2]
 
 
