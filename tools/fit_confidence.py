@@ -132,7 +132,10 @@ def sampled(network, scene, lux, travels, zoom):
     blind = blindness(estimate, start.knowledge)
     lit = np.flatnonzero(light.pan > 0.05 * brightest(light.pan))
     pixels = np.unravel_index(np.random.default_rng(0).choice(lit, 2000), pan.shape)
-    results = {"untrained": (start, start.refined_colour(), None), "network": refine(network, start)}
+    results = {
+        "untrained": (start, start.refined_colour(), None),
+        "network": refine(network, start),
+    }
     for method, (start, finest, error) in results.items():
         colour = halved(finest)
         on_grid = confidence.grid_terms(estimate, colour, blind, error)

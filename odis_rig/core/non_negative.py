@@ -6,6 +6,18 @@ from odis_rig.core.values import Floats
 
 _ROUNDING = 1e-9
 _BOLD_ROUNDS = 6
+_PIXELS_AT_ONCE = 50_000
+
+
+def amounts_in(pixels: Floats, spectra: Floats) -> Floats:
+    """(materials, ...), from `pixels` (values, ...) and `spectra` (materials, values)."""
+    spectra, flat = spectra.astype(float), pixels.reshape(len(pixels), -1)
+    pivots = pivots_of(spectra @ spectra.T)
+    amounts = np.empty((len(spectra), flat.shape[1]), np.float32)
+    for first in range(0, flat.shape[1], _PIXELS_AT_ONCE):
+        part = np.s_[:, first : first + _PIXELS_AT_ONCE]
+        amounts[part] = non_negative(pivots, spectra @ flat[part])
+    return amounts.reshape(-1, *pixels.shape[1:])
 
 
 def pivots_of(gram: Floats) -> Floats:

@@ -44,7 +44,8 @@ def blindness(estimate: Estimate, knowledge: Knowledge) -> Tensor:
     area = (grid.pan + settings.dark_level) * _PIXEL_PX**2
     to_grey = settings.grey_pull(_PIXEL_PX * area.shape[3]) * settings.grey_spread / SATURATION
     known = settings.known_weight * knowledge.areas.held(grid.pan, estimate.basis)[0]
-    system = colour_system(grid, basis, chroma, area * (to_grey + known), _PIXEL_PX, settings)
+    edges = torch.cat([chroma, SATURATION * area.log()], 1)  # The draws have PAN's edges too.
+    system = colour_system(grid, basis, edges, area * (to_grey + known), _PIXEL_PX, settings)
     system.free_levels(lamp_frames(grid, grey), settings.level_spread)
 
     generator = torch.Generator().manual_seed(0)

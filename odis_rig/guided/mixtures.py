@@ -1,26 +1,11 @@
 """Scenes that are sums of given materials, none of which has a negative amount."""
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.core.non_negative import non_negative, pivots_of
-from odis_rig.core.values import Floats
+from odis_rig.core.non_negative import amounts_in
 from odis_rig.optics.basis import mix, nearest_coefficients
-
-_PIXELS_AT_ONCE = 50_000
-
-
-def amounts_in(pixels: Floats, spectra: Floats) -> Floats:
-    """(materials, ...), from `pixels` (values, ...) and `spectra` (materials, values)."""
-    spectra, flat = spectra.astype(float), pixels.reshape(len(pixels), -1)
-    pivots = pivots_of(spectra @ spectra.T)
-    amounts = np.empty((len(spectra), flat.shape[1]), np.float32)
-    for first in range(0, flat.shape[1], _PIXELS_AT_ONCE):
-        part = np.s_[:, first : first + _PIXELS_AT_ONCE]
-        amounts[part] = non_negative(pivots, spectra @ flat[part])
-    return amounts.reshape(-1, *pixels.shape[1:])
 
 
 def to_mixture(coefficients: Tensor, basis: Tensor, materials: Tensor) -> Tensor:

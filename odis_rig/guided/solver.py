@@ -48,18 +48,14 @@ class Level(NamedTuple):
 
 
 def solve_guided(
-    strips: Grid,
-    knowledge: Knowledge,
-    settings: Settings,
-    advance: Advance = ignore,
-    levels_px: tuple[int, ...] = LEVELS_PX,
+    strips: Grid, knowledge: Knowledge, settings: Settings, advance: Advance = ignore
 ) -> tuple[Estimate, Tensor, float]:
     """The last fields of a `WarmStart`. `strips` has its rows binned by two, and taps for half
     bands. Where the materials are known, only the maps are fitted."""
     basis = first_basis(knowledge, settings).to(strips.pan)
-    level, freedom = Level.of(strips, 2, levels_px[0]), 0.0
+    level, freedom = Level.of(strips, 2, LEVELS_PX[0]), 0.0
     unknowns = strips.pan.new_zeros(1, basis.shape[2], *level.grid.pan.shape[2:])
-    for pixel_px in levels_px:
+    for pixel_px in LEVELS_PX:
         if pixel_px != level.pixel_px:
             unknowns = doubled_colour(unknowns, level.grid.pan)
             level = Level.of(strips, 2, pixel_px)
@@ -70,12 +66,12 @@ def solve_guided(
                 unknowns, basis, found = _spectra_step(estimate, evidence, knowledge, settings)
                 freedom = found if evidence.left == 1 else freedom
                 evidence = evidence._replace(left=evidence.left * settings.fading)
-            is_first = pixel_px == levels_px[0] and number == 0
+            is_first = pixel_px == LEVELS_PX[0] and number == 0
             step, excess = _maps_step(level, unknowns, basis, knowledge, settings, is_first)
             unknowns += step
             if _relative_size(Estimate(level.grid, step, basis)) < settings.least_change:
                 break
-        advance(pixel_px**-2 / sum(one**-2 for one in levels_px))
+        advance(pixel_px**-2 / sum(one**-2 for one in LEVELS_PX))
     coefficients = _coefficients(unknowns, level.grid, settings)
     misfit = level.misfit(coefficients, basis).sub_(excess / (1 + excess) * level.grid.dispersed)
     return Estimate(level.grid, coefficients, basis).with_misfit(misfit), 1 + excess, freedom

@@ -17,7 +17,7 @@ from odis_rig.guided.noise import non_local_means, with_variances
 from odis_rig.guided.palette import lamp_of
 from odis_rig.guided.refinement import in_strips, refined
 from odis_rig.guided.settings import DEFAULT, Settings
-from odis_rig.guided.solver import LEVELS_PX, solve_guided
+from odis_rig.guided.solver import solve_guided
 from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import Grid, doubled
 from odis_rig.optics.layout import Layout
@@ -93,7 +93,6 @@ def warm_start(
     *,
     denoise: Callable[[Floats, Variance], Floats] = non_local_means,
     settings: Settings = DEFAULT,
-    levels_px: tuple[int, ...] = LEVELS_PX,
 ) -> WarmStart:
     measurement = with_variances(measurement)
     assert measurement.pan.variance
@@ -102,5 +101,5 @@ def warm_start(
     layout = Layout(measurement, device)
     strips = layout.grid(pan, bins_rows=True, in_half_bands=True)
     knowledge = Knowledge.of(measurement, pan, layout)
-    solved = solve_guided(strips, knowledge, settings, part_of(advance, 0.9), levels_px)
+    solved = solve_guided(strips, knowledge, settings, part_of(advance, 0.9))
     return WarmStart(measurement, layout, pan, knowledge, *solved)

@@ -1,12 +1,11 @@
 """Runs the network over a frame of any size."""
 
-from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from odis_rig.core.measurement import Measurement, Variance
 from odis_rig.core.progress import Advance, ignore, part_of
@@ -29,8 +28,6 @@ from odis_rig.pdaun.stages import unrolled
 from odis_rig.pdaun.tiles import blended, spans
 from odis_rig.pdaun.view import View, smooth_basis, spreads_px, to_learnt
 from odis_rig.pdaun.weights import Model, load_weights, placed
-
-PanDenoiser = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 PAN_TILE_PX = 1100
 _OLDER_SHARE, _SWEEP_EXPONENT = 0.85, 0.25
@@ -73,7 +70,7 @@ def _ready(model: Model, device: torch.device) -> Model:
 
 
 def denoise_pan(
-    denoiser: PanDenoiser, pan: Floats, variance: Variance, device: torch.device = CPU
+    denoiser: nn.Module, pan: Floats, variance: Variance, device: torch.device = CPU
 ) -> Floats:
     peak = peak_level(pan)
     slope, floor = torch.tensor([variance.slope / peak, variance.floor / peak**2], device=device)

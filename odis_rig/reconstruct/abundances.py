@@ -8,8 +8,8 @@ import numpy as np
 from odis_rig.core.calibration import Calibration
 from odis_rig.core.cube import Cube, CubeMaterial
 from odis_rig.core.measurement import Material
+from odis_rig.core.non_negative import amounts_in
 from odis_rig.core.values import Floats
-from odis_rig.guided.mixtures import amounts_in
 from odis_rig.reconstruct.radiometry import response_factors
 
 

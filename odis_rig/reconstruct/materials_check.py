@@ -13,9 +13,9 @@ from torch.nn import functional
 
 from odis_rig.core.errors import InputError
 from odis_rig.core.measurement import Measurement
+from odis_rig.core.non_negative import amounts_in
 from odis_rig.core.values import Floats
 from odis_rig.guided.estimate import Estimate
-from odis_rig.guided.mixtures import amounts_in
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import WarmStart, warm_start
 from odis_rig.guided.system import data_weight

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.measurement import Material
-from odis_rig.guided.mixtures import amounts_in
+from odis_rig.core.non_negative import amounts_in
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import warm_start
 from odis_rig.pdaun.inference import solve_pdaun
