@@ -87,6 +87,6 @@ def _same_surface(pan: Floats, area: Mask) -> Mask:
     smooth = np.asarray(cv2.blur(pan, (5, 5)))
     step = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     level = float(np.median(pan[area]))
-    is_alike = (abs(smooth - level) < level / 4) & (step < DEFAULT.surface_step * level)
+    is_alike = (abs(smooth - level) < level / 4) & (step < 2 * DEFAULT.pan_contrast * level)
     _, parts = cv2.connectedComponents(is_alike.astype(np.uint8))
     return np.isin(parts, parts[area & (parts > 0)])

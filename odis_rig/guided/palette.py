@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from odis_rig.guided.estimate import banded
 from odis_rig.guided.knowledge import Knowledge, in_halves
-from odis_rig.guided.settings import DEFAULT, Settings
+from odis_rig.guided.settings import Settings
 from odis_rig.optics.basis import SMOOTH_NM, matern, sum_keeping
 
 _ROUGHNESSES = torch.logspace(-1.6, -0.1, 4).tolist()
@@ -70,7 +70,7 @@ def lamp_of(mean: Tensor, knowledge: Knowledge) -> Tensor:
     wavelengths_nm = knowledge.wavelengths_nm[seen.numpy()]
     logs = (mean[seen] / knowledge.passed[seen] * knowledge.passed.sum() + 0.02).log()
     surface = 1 + matern(wavelengths_nm, SMOOTH_NM) / 4
-    lines = matern(wavelengths_nm, DEFAULT.lamp_line_nm)
+    lines = matern(wavelengths_nm, wavelengths_nm[1] - wavelengths_nm[0])
     fits = []
     for roughness in _ROUGHNESSES:
         covariance = surface + roughness**2 * lines

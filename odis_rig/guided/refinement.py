@@ -20,12 +20,14 @@ def refined(estimate: Estimate, pixel_px: int, areas: KnownAreas, settings: Sett
     area, chroma = grid.pan + settings.dark_level, coefficients[:, :-1]
     anchor = settings.refinement_hold * area / pixel_px**3
     system = colour_system(grid, basis, chroma, anchor, pixel_px, settings)
+    system.free_modes = settings.refinement_modes
     right_side = system.back_project(estimate.misfit())
     down, right = (-settings.refinement_steps * edges for edges in (system.down, system.right))
     add_laplacian(right_side[:, :-1], chroma, down, right)
     known = settings.known_weight * pixel_px**2 * area
     system.hold(areas, known, coefficients, basis, right_side)
-    change = system.converged(right_side, grid.pan, settings)
+    least_gain = settings.tolerance * float(grid.pan.sum())
+    change = system.solve(right_side, settings.most_iterations, least_gain)
     change[:, -1:] *= settings.unknown_brightness * grid.unknown
     return change
 

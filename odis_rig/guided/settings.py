@@ -40,8 +40,6 @@ class Settings(NamedTuple):
     """The pull of a known area towards its spectrum."""
     surface_share: float = 0.07
     """Of that pull, on the rest of the area's surface, whose colour would drift without it."""
-    surface_step: float = 0.04
-    """The relative step of PAN at which that surface ends."""
     mixture_weight: float = 3.0
     """The pull of a pixel with a negative amount of a given material towards a true mixture."""
 
@@ -84,12 +82,12 @@ class Settings(NamedTuple):
     """Of a trusted covariance, for colours that no cluster stands for."""
     least_mode: float = 0.03
     """A mode with a smaller share of the spread changes no cube, and is left out."""
-    lamp_line_nm: float = 6.0
-    """The width of the features that are taken for a lamp's, and not for a surface's."""
 
     # Convergence.
-    tolerance: float = 0.012
-    """A solve ends when an iteration gains less, for each unit of PAN's steps along the rows."""
+    tolerance: float = 8e-4
+    """A solve ends when an iteration lowers the objective by less, for each bright pixel."""
+    first_tolerance: float = 0.012
+    """The first level's, for each unit of PAN's steps, which are a plain area's only evidence."""
     least_change: float = 0.03
     """A level ends when a round changes the light by less, as a share of it."""
     most_rounds: int = 8
@@ -102,6 +100,8 @@ class Settings(NamedTuple):
     """The pull towards the colours as they came, for each of the camera's pixels."""
     refinement_steps: float = 0.5
     """The share of their steps that the prior resists again."""
+    refinement_modes: int = 4
+    """The frames show fine detail only in the leading modes. The others would gain 0.03 dB."""
 
     # The network's solves, while its controls are zero. Trained weights depend on these.
     stage_holds: tuple[float, float] = (30.0, 7.5)
@@ -110,8 +110,8 @@ class Settings(NamedTuple):
     """Of those solves. The network has learnt to steer this many."""
     stage_model_error: float = 0.015
     """For the early stage's solve, and for the misfit that the stages are shown."""
-    polish_iterations: int = 16
-    """Of the last solve, on the camera's pixels."""
+    polish_iterations: int = 8
+    """Of the last solve, on the camera's pixels. Twice as many would gain 0.03 dB."""
     network_ridge: float = 1e-3
     """The network's changes are kept out of modes with a smaller share of the learnt variance."""
     network_share_if_known: float = 0.5

@@ -116,7 +116,10 @@ def _maps_step(
     del to_grey, pull
     add_laplacian(right_side, unknowns, -system.down, -system.right)
     system.hold(known.areas, settings.known_weight * area, unknowns, basis, right_side)
-    step = system.converged(right_side, grid.pan, settings)
+    least_gain = settings.tolerance * grid.pan.sum()
+    if level.pixel_px == LEVELS_PX[0]:
+        least_gain = settings.first_tolerance * grid.pan.diff(dim=3).abs_().sum()
+    step = system.solve(right_side, settings.most_iterations, float(least_gain))
     return step, system.excess(misfit.sub_(system.disperser.forward(system.gain * step)))
 
 

@@ -77,6 +77,8 @@ class ColourSystem:
     down: Tensor
     right: Tensor
     anchor: Tensor
+    free_modes: int | None = None
+    """A solve changes only this many leading modes, and the brightness."""
 
     def __post_init__(self) -> None:
         self._has_free_levels = False
@@ -116,32 +118,32 @@ class ColourSystem:
         fitted = self.back_project(self.disperser.forward(self.gain * field))
         return add_laplacian(fitted.addcmul(self.anchor, field), field, self.down, self.right)
 
-    def converged(self, right_side: Tensor, pan: Tensor, settings: Settings) -> Tensor:
-        """The evidence lies in PAN's edges, so a plain scene is solved to a smaller gain."""
-        least_gain = settings.tolerance * float(pan.diff(dim=3).abs_().sum())
-        return self.solve(right_side, settings.most_iterations, least_gain)
-
     def solve(self, right_side: Tensor, iterations: int, least_gain: float = 0) -> Tensor:
         """It ends early when an iteration lowers the objective by less than `least_gain`.
 
         A system that is no batch takes any number of right sides.
         """
         searches, threads = self._searches, torch.get_num_threads()
-        sides = to_array(right_side)
+        sides = to_array(right_side[:, self._free])
 
         def one(index: int) -> Floats:
             search = searches[index % len(searches)]
             return search.solve(sides[index], iterations, least_gain, threads // len(sides))
 
-        if len(sides) == 1:
-            return torch.from_numpy(one(0))[None].to(right_side)
-        solved = side_by_side(one, range(len(sides)), threads)
-        return torch.from_numpy(np.stack(solved)).to(right_side)
+        solved = side_by_side(one, range(len(sides)), threads) if len(sides) > 1 else [one(0)]
+        solution = torch.zeros_like(right_side)
+        solution[:, self._free] = torch.from_numpy(np.stack(solved)).to(right_side)
+        return solution
+
+    @property
+    def _free(self) -> list[int]:
+        return [*range(self.gain.shape[1] - 1)[: self.free_modes], -1]
 
     @cached_property
     @torch.no_grad()
     def _searches(self) -> list[Search]:
-        taps, gain = self.disperser.taps, self.gain[:, -2:]
+        taps, gain = self.disperser.taps[:, :, self._free], self.gain[:, -2:]
+        anchor = self.anchor[:, self._free] if self.anchor.shape[1] > 1 else self.anchor
         mean_taps = taps.abs().mean(2, keepdim=True)
         mean_taps = mean_taps / mean_taps.sum(3, keepdim=True)
         reached = Disperser(mean_taps, gain.shape[3]).adjoint(self.weight).clamp(min=0)
@@ -149,7 +151,7 @@ class ColourSystem:
             *(taps, gain, self.weight, self.level_weight, self.level_precision.flatten(1)),
             functional.pad(self.down[:, 0], (0, 0, 0, 1)),
             functional.pad(self.right[:, 0], (0, 1)),
-            *(self.anchor, gain.square() * reached),
+            *(anchor, gain.square() * reached),
         )
         return [Search(Equations(*one)) for one in zip(*map(to_array, parts), strict=True)]
 

@@ -27,8 +27,8 @@ _SHARES = (_CORRECTED_MODES, 3 * BROAD_MODES, 1)
 """A step of the modes; the broad ones' share in PAN's texture and two slopes; and PAN's noise."""
 _CONTROL_GAINS = (8, 8, 3, 3, 6, 1, 3, 3, 0.1, 0.3, 0.3, 0.3, 0.3, 4)
 """Weights have far to go from their defaults, and the colours of large areas should stay."""
-_SOLVE = Spreading(
-    1, DEFAULT.polish_iterations, DEFAULT.refinement_hold, 1, DEFAULT.refinement_steps
+_SOLVE = Spreading(1, DEFAULT.polish_iterations, DEFAULT.refinement_hold, 1)._replace(
+    unwanted_steps=DEFAULT.refinement_steps, modes=DEFAULT.refinement_modes
 )
 
 

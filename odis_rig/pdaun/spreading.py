@@ -38,6 +38,7 @@ class Spreading(NamedTuple):
     """The share of the start's misfit that is removed."""
     unwanted_steps: float = 0
     """The share of each step between the colours as they came that the prior resists."""
+    modes: int | None = None
     settings: Settings = DEFAULT
 
 
@@ -68,6 +69,7 @@ def spread(
     held = how.anchor_weight * area * torch.exp(8 * torch.tanh(hold / 4))
     anchor = torch.cat([held * (broad if mode < 2 else narrow) for mode in range(count + 1)], 1)
     system = colour_system(grid, basis, chroma, anchor, how.pixel_px, how.settings)
+    system.free_modes = how.modes
     to_sensor = operator(grid).projected(basis[:, :, count:])
     system.weight = system.weight * to_sensor.forward(trust).clamp(min=0)
     system.down, system.right = system.down * to_lower[:, :, 1:], system.right * to_next[..., 1:]
