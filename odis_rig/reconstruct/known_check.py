@@ -75,6 +75,8 @@ def _rows_of(measurement: Measurement, area: KnownArea) -> tuple[Measurement, Kn
 def _misfit(start: WarmStart, area: KnownArea) -> float:
     """Of the dispersed frames in the area's rows, smoothed so that noise counts for little."""
     grid = start.estimate.in_bands().grid
-    misfit = grid.dispersed - operator(grid).forward(grid.pan * start.completed(start.colour))
+    # A wrong statement can fit the frames too, but only with negative light around the area.
+    colour = functional.normalize(start.completed(start.colour).clamp(min=0), 1)
+    misfit = grid.dispersed - operator(grid).forward(grid.pan * colour * start.colour.sum(1))
     rows = functional.max_pool2d(start.layout.placed_mask(area.mask), 2).amax(3, keepdim=True)
     return float(functional.avg_pool2d(misfit * grid.valid * rows, _SMOOTHING_PX, 1).norm())
