@@ -55,6 +55,11 @@ class Knowledge(NamedTuple):
     materials: Tensor | None
     """(count, half bands), where the scene is stated to be a sum of these."""
 
+    @property
+    def lighting(self) -> Tensor:
+        """The lamp's spectrum, or else a flat one, with a mean of one where light passes."""
+        return self.passed if self.lamp is None else self.lamp * self.passed.sum()
+
     @classmethod
     def of(cls, measurement: Measurement, pan: Floats, layout: Layout) -> "Knowledge":
         def spectrum(values: Sequence[float]) -> Tensor:

@@ -30,6 +30,7 @@ def learnt_basis(
     shaped = (1 - share) * smooth / smooth.trace()
     shaped += share * learnt / (learnt.trace() + 1e-4 * smooth.trace())
     variances, modes = torch.linalg.eigh(shaped / shaped.trace())
+    mean = light @ trusted[: len(light)]
     return _basis(modes, variances, variances > settings.least_mode**2, mean, knowledge)
 
 
@@ -40,7 +41,7 @@ def trust_in(spectra: Tensor, light: Tensor, knowledge: Knowledge, settings: Set
     """
     bands = banded(spectra)[:, 1:-1]
     smooth = torch.linalg.eigh(matern(knowledge.wavelengths_nm[2:-2:2], SMOOTH_NM))[1]
-    lamp = banded((knowledge.passed if knowledge.lamp is None else knowledge.lamp)[None])[0, 1:-1]
+    lamp = banded(knowledge.lighting[None])[0, 1:-1]
     span = torch.linalg.qr(lamp[:, None] * smooth[:, -settings.smooth_modes :]).Q
     missed = (bands - bands @ span @ span.T).square().sum(1) / (bands.square().sum(1) + 1e-12)
     ratio = (light @ missed).sqrt() / settings.unusual_share
@@ -50,7 +51,7 @@ def trust_in(spectra: Tensor, light: Tensor, knowledge: Knowledge, settings: Set
 def first_basis(knowledge: Knowledge, settings: Settings) -> Tensor:
     """For any mixture of the known materials, or else for smooth changes of the lamp."""
     if (spectra := knowledge.materials) is None:
-        lamp = knowledge.passed if knowledge.lamp is None else knowledge.lamp
+        lamp = knowledge.lighting
         return learnt_basis((lamp / lamp.sum())[None], lamp.new_ones(1), 0, knowledge, settings)
     mean = spectra.mean(0)
     covariance = (spectra - mean).T @ (spectra - mean)
@@ -64,9 +65,10 @@ def lamp_of(mean: Tensor, knowledge: Knowledge) -> Tensor:
 
     The frames cannot tell a lamp's slope from the scene's colour, but they do show its lines.
     """
-    if knowledge.lamp is not None:
-        return knowledge.lamp
     seen, mean = knowledge.passed > 0, mean.double().cpu()
+    if knowledge.lamp is not None:  # It does not say how the halves of a band share its light.
+        shares = functional.normalize(mean.view(-1, 2) + 1e-9, 1)
+        return (shares * banded(knowledge.lamp[None]).T).flatten()
     wavelengths_nm = knowledge.wavelengths_nm[seen.numpy()]
     logs = (mean[seen] / knowledge.passed[seen] * knowledge.passed.sum() + 0.02).log()
     surface = 1 + matern(wavelengths_nm, SMOOTH_NM) / 4

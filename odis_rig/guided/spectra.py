@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.core.threads import side_by_side
-from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.estimate import Estimate, banded
 from odis_rig.guided.fused import add_normal_equations, to_array
 from odis_rig.guided.knowledge import Knowledge
 from odis_rig.guided.settings import Settings
@@ -108,6 +108,7 @@ def _physical(spectra: Tensor, knowledge: Knowledge) -> Tensor:
 def _peaks(spectra: Tensor, knowledge: Knowledge, settings: Settings) -> Tensor:
     """How many times each sample stands above those around it, and at least one."""
     nearby = matern(knowledge.wavelengths_nm, SMOOTH_NM / 2) * knowledge.passed[:, None]
+    spectra = spectra / (knowledge.lighting + 0.01)
     around = spectra @ functional.normalize(nearby, 1, 0)
     return (spectra / (around + settings.dark_band / spectra.shape[1])).clamp(min=1)
 
@@ -120,7 +121,8 @@ def _prior_root(
     Changes are larger where a spectrum has more light, so dark bands tend to stay dark.
     """
     samples = spectra.shape[1]
-    spreads = (spectra * samples + settings.dark_band).sqrt() * knowledge.passed / samples
+    lighting = knowledge.lighting
+    spreads = (lighting * (spectra * samples + settings.dark_band * lighting)).sqrt() / samples
     correlations = matern(knowledge.wavelengths_nm, settings.own_correlation_nm)
     variances, modes = torch.linalg.eigh(correlations)
     smooth = (modes * variances.sqrt())[:, samples // 2 :]  # one mode for each band
@@ -132,8 +134,11 @@ def _prior_root(
     directions = functional.normalize(spectra)
     alike = functional.normalize((-torch.cdist(directions, directions) / settings.like_rad).exp())
     together = torch.einsum("isk,ij->isjk", with_peaks - own, alike).flatten(2).flatten(0, 1)
-    shared = (settings.shared_spread + roughness) * sum_keeping(spectra).flatten(0, 1)
-    return torch.cat([torch.block_diag(*own) + together, shared], 1)
+    shared = (settings.shared_spread + roughness) * sum_keeping(spectra)
+    if knowledge.lamp is not None:  # All that is unknown of it is its place within each band.
+        moved = spectra[:, ::2] * spectra[:, 1::2] / (banded(spectra) + 1e-12)
+        shared = torch.kron(moved.diag_embed(), moved.new_tensor([[1], [-1]]))
+    return torch.cat([torch.block_diag(*own) + together, shared.flatten(0, 1)], 1)
 
 
 def _normal_equations(

@@ -62,6 +62,11 @@ def test_the_tile_follows_a_lamp_that_dims_and_cools_days_later(tmp_path, rig_se
     assert white_of(bench) == pytest.approx(before, rel=0.05)
 
 
+@pytest.mark.parametrize("lamp", ["led", "fluorescent"])
+def test_a_white_is_flat_under_the_lines_of_its_reference(lamp):
+    assert white_of(calibrated_bench(rig_seed=3, lamp=lamp)) == pytest.approx(0.9, abs=0.09)
+
+
 @pytest.mark.parametrize("lamp", ["daylight", "led", "fluorescent", "lasers:450,532,635"])
 def test_the_tile_shows_another_lamp(lamp):
     bench = calibrated_bench()
