@@ -1,4 +1,4 @@
-"""The expected error against the true one, and what tiles, units and directions change."""
+"""The expected error against the true one, and what strips, units and directions change."""
 
 from pathlib import Path
 from unittest.mock import patch
@@ -17,8 +17,8 @@ from odis_rig.pdaun import inference
 from odis_rig.store.calibrations import nominal_dispersion
 
 NOMINAL = nominal_dispersion()
-TILE_PX = 288
-"""It cuts a frame of 512 px into four."""
+STRIP_PIXELS = 168 * 512
+"""It cuts a frame of 512 px into four strips."""
 
 
 def curve(sign: int = 1, axis: str = "columns") -> Dispersion:
@@ -44,7 +44,7 @@ def invariance(light: Light) -> str:
         return reconstruct_pair(as_pair(*frames, dispersion or curve())).bands
 
     whole = bands()
-    with patch.object(inference, "PAN_TILE_PX", TILE_PX):
+    with patch.object(inference, "PAN_STRIP_PIXELS", STRIP_PIXELS):
         tiled = bands()
     others = {
         "tiled": tiled,

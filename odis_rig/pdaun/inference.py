@@ -25,11 +25,11 @@ from odis_rig.pdaun.paper import PaperPdaun
 from odis_rig.pdaun.paper_inference import solve_unrolled
 from odis_rig.pdaun.polish import BROAD_MODES, Draft, polish
 from odis_rig.pdaun.stages import unrolled
-from odis_rig.pdaun.tiles import blended, spans
+from odis_rig.pdaun.strips import blended, strips_of
 from odis_rig.pdaun.view import View, smooth_basis, spreads_px, to_learnt
 from odis_rig.pdaun.weights import Model, load_weights, placed
 
-PAN_TILE_PX = 1100
+PAN_STRIP_PIXELS = 1_200_000
 _OLDER_SHARE, _SWEEP_EXPONENT = 0.85, 0.25
 """Of the change, for stages that learnt from pairs alone. It halves their worst loss to the start,
 and is less the more frames that has seen."""
@@ -75,12 +75,8 @@ def denoise_pan(
     peak = peak_level(pan)
     slope, floor = torch.tensor([variance.slope / peak, variance.floor / peak**2], device=device)
     noisy = torch.from_numpy(pan / peak)[None, None].to(device)
-    denoised = blended(
-        lambda rows, columns: denoiser(noisy[..., rows, columns], slope, floor),
-        noisy,
-        spans(noisy.shape[2], PAN_TILE_PX),
-        spans(noisy.shape[3], PAN_TILE_PX),
-    )
+    strips = strips_of(noisy, PAN_STRIP_PIXELS)
+    denoised = blended(lambda rows: denoiser(noisy[:, :, rows], slope, floor), noisy, strips)
     return np.asarray(denoised[0, 0].cpu().numpy() * peak)
 
 

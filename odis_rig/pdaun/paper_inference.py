@@ -18,7 +18,7 @@ from odis_rig.guided.start import warm_start
 from odis_rig.optics.forward import ForwardModel
 from odis_rig.optics.grid import Grid
 from odis_rig.optics.layout import Layout, peak_level
-from odis_rig.pdaun.tiles import OVERLAP_PX, blended, spans
+from odis_rig.pdaun.strips import blended, strips_of
 from odis_rig.pdaun.weights import Model, Network
 
 _STRIP_PIXELS = 600_000
@@ -87,17 +87,17 @@ def solve_unrolled(
 
 def _in_strips(network: Network, grid: Grid, lit: slice, advance: Advance) -> Tensor:
     """Light never leaves its row, so only the denoisers need the strips to overlap."""
-    device, (rows, columns) = next(network.parameters()).device, grid.pan.shape[2:]
-    strips = spans(rows, max(_STRIP_PIXELS // columns, 3 * OVERLAP_PX))
+    device, columns = next(network.parameters()).device, grid.pan.shape[3]
+    strips = strips_of(grid.pan, _STRIP_PIXELS)
 
-    def solve(strip: slice, _: slice) -> Tensor:
+    def solve(strip: slice) -> Tensor:
         images = (image[:, :, strip] for image in grid[:-1])
         cube = network(Grid(*(part.to(device) for part in (*images, grid.taps))), lit)
         advance(1 / len(strips))
         return functional.pad(cube, (lit.start, columns - lit.stop)).cpu()
 
     like = grid.pan.expand(-1, grid.taps.shape[2], -1, -1)
-    return blended(solve, like, strips, [slice(0, columns)])
+    return blended(solve, like, strips)
 
 
 def _is_trained_for(optics: TrainedOptics, measurement: Measurement) -> bool:

@@ -148,10 +148,10 @@ def test_the_expected_error_follows_the_true_one(pair):
     assert 0.4 < expected.mean() / true_error.mean() < 2.5
 
 
-def test_tiles_and_blocks_agree_with_the_whole_frame(monkeypatch):
+def test_strips_and_blocks_agree_with_the_whole_frame(monkeypatch):
     measurement, truth = render(patches(260, 360), prism(), peak_e=500)
     whole = with_network(measurement).bands
-    monkeypatch.setattr(inference, "PAN_TILE_PX", 160)
+    monkeypatch.setattr(inference, "PAN_STRIP_PIXELS", 160 * 360)
     monkeypatch.setattr(transformer, "_MOST_SCORES", 2000)
     tiled = with_network(measurement, weights=MODEL_FOLDER / WEIGHTS_NAME).bands
     assert psnr_db(tiled, truth) == pytest.approx(psnr_db(whole, truth), abs=0.15)
