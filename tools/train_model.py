@@ -200,9 +200,12 @@ def stages(work: Work, steps: int, learning_rate: float = 2e-3) -> None:
 
 
 @app.command()
-def export(work: Work, folder: Path = MODEL_FOLDER) -> None:
-    """Write the archive, its weights and its card."""
-    model = load_weights(work / "model.safetensors")
+def export(work: Work, folder: Path = MODEL_FOLDER, start_share: float = 0) -> None:
+    """Write the archive, its weights and its card. A mean with the start's weights undoes some of
+    what a short run has forgotten."""
+    model, start = load_weights(work / "model.safetensors"), start_of(work).state_dict()
+    for name, weight in model.network.state_dict().items():
+        weight.lerp_(start[name], start_share)
     export_model(model.network, model.card, folder)
 
 

@@ -19,7 +19,7 @@ from odis_rig.optics.basis import colour_of, mix, nearest_coefficients
 from odis_rig.optics.grid import doubled_colour
 from odis_rig.optics.layout import peak_level
 from odis_rig.optics.processor import CPU, layer_dtype
-from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
+from odis_rig.pdaun.archive import load_model
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.paper import PaperPdaun
 from odis_rig.pdaun.paper_inference import solve_unrolled
@@ -62,7 +62,7 @@ def solve_pdaun(
 
 @cache
 def _shipped(device: torch.device) -> Model:
-    return _ready(load_weights(MODEL_FOLDER / WEIGHTS_NAME), device)
+    return _ready(load_model(), device)
 
 
 def _ready(model: Model, device: torch.device) -> Model:
