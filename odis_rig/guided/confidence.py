@@ -47,10 +47,10 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = {
-    ("network", "pair"): Weights(0.94, 0.4, 0.02, 2, 0.26, 0.19, 0.11, 0.14, 0.06),
-    ("network", "sweep"): Weights(0.61, 0.46, 0.1, 2, 0.23, 0.45, 0.14, 0, 0),
-    ("untrained", "pair"): Weights(0, 0, 0.18, 2.59, 1.65, 2.33, 0, 1.55, 0),
-    ("untrained", "sweep"): Weights(0, 0, 0.12, 11.25, 0.64, 2.1, 0.2, 0.18, 0),
+    ("network", "pair"): Weights(0.96, 0.39, 0.05, 2, 0.3, 0.53, 0.2, 0, 0.09),
+    ("network", "sweep"): Weights(0.61, 0.24, 0.08, 2, 0.21, 0.55, 0.22, 0.12, 0),
+    ("untrained", "pair"): Weights(0, 0, 0.24, 2, 0.94, 2.79, 0.15, 1.3, 0.28),
+    ("untrained", "sweep"): Weights(0, 1.9, 0.14, 4.8, 0.34, 2.08, 0.16, 0.4, 0),
 }
 
 
