@@ -24,8 +24,6 @@ class Settings(NamedTuple):
     """The step of log PAN, between two unbinned pixels, that halves their edge weight."""
     colour_contrast: float = 0.008
     """The step of the coefficients beyond which their penalty is total variation."""
-    first_edges: float = 0.1
-    """The step of the coefficients that the first round expects for each step of log PAN."""
     unknown_relief: float = 0.8
     """The share of an edge weight that is lost where PAN is a guess."""
     unknown_brightness: float = 3.0
@@ -92,6 +90,8 @@ class Settings(NamedTuple):
     """A level ends when a round changes the light by less, as a share of it."""
     most_rounds: int = 8
     """On each level. They bound the time where the spectra keep changing."""
+    short_rounds: int = 4
+    """The first rounds know no colour edges yet, so each has half the iterations of the next."""
     most_iterations: int = 200
     """Of one solve, for the same reason."""
 

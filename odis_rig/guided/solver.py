@@ -53,23 +53,23 @@ def solve_guided(
     """The last fields of a `WarmStart`. `strips` has its rows binned by two, and taps for half
     bands. Where the materials are known, only the maps are fitted."""
     basis = first_basis(knowledge, settings).to(strips.pan)
-    level, freedom = Level.of(strips, 2, LEVELS_PX[0]), 0.0
+    level, freedom, done = Level.of(strips, 2, LEVELS_PX[0]), 0.0, 0
     unknowns = strips.pan.new_zeros(1, basis.shape[2], *level.grid.pan.shape[2:])
     for pixel_px in LEVELS_PX:
         if pixel_px != level.pixel_px:
             unknowns = doubled_colour(unknowns, level.grid.pan)
             level = Level.of(strips, 2, pixel_px)
         evidence = Evidence.of(level.strips, settings) if knowledge.materials is None else None
-        for number in range(settings.most_rounds):
+        for _ in range(settings.most_rounds):
             if evidence:
                 estimate = Estimate(level.grid, unknowns, basis)
                 unknowns, basis, found = _spectra_step(estimate, evidence, knowledge, settings)
                 freedom = found if evidence.left == 1 else freedom
                 evidence = evidence._replace(left=evidence.left * settings.fading)
-            is_first = pixel_px == LEVELS_PX[0] and number == 0
-            step, excess = _maps_step(level, unknowns, basis, knowledge, settings, is_first)
-            unknowns += step
-            if _relative_size(Estimate(level.grid, step, basis)) < settings.least_change:
+            step, excess = _maps_step(level, unknowns, basis, knowledge, settings, done)
+            unknowns, done = unknowns.add_(step), done + 1
+            change = _relative_size(Estimate(level.grid, step, basis))
+            if change < settings.least_change and done > settings.short_rounds:
                 break
         advance(pixel_px**-2 / sum(one**-2 for one in LEVELS_PX))
     coefficients = _coefficients(unknowns, level.grid, settings)
@@ -92,7 +92,7 @@ def _spectra_step(
 
 
 def _maps_step(
-    level: Level, unknowns: Tensor, basis: Tensor, known: Knowledge, settings: Settings, first: bool
+    level: Level, unknowns: Tensor, basis: Tensor, known: Knowledge, settings: Settings, done: int
 ) -> tuple[Tensor, Tensor]:
     """One reweighted least-squares step, and by what share each dispersed frame is too bright."""
     grid, mean = level.grid, basis[..., -1]
@@ -108,8 +108,7 @@ def _maps_step(
         wanted = to_mixture(unknowns, basis, known.materials)
         weight = settings.mixture_weight * area * wanted.any(1, keepdim=True)
         anchor, pull = anchor + weight, pull.addcmul_(weight, wanted)
-    chroma = settings.first_edges * area.log() if first else unknowns[:, :-1]
-    system = colour_system(grid, basis, chroma, anchor, level.pixel_px, settings)
+    system = colour_system(grid, basis, unknowns[:, :-1], anchor, level.pixel_px, settings)
     system.free_levels(lamp_frames(grid, mean), settings.level_spread)
     misfit = level.misfit(_coefficients(unknowns, grid, settings), basis)
     right_side = system.back_project(misfit).add_(pull)
@@ -119,7 +118,8 @@ def _maps_step(
     least_gain = settings.tolerance * grid.pan.sum()
     if level.pixel_px == LEVELS_PX[0]:
         least_gain = settings.first_tolerance * grid.pan.diff(dim=3).abs_().sum()
-    step = system.solve(right_side, settings.most_iterations, float(least_gain))
+    iterations = settings.most_iterations >> max(settings.short_rounds - done, 0)
+    step = system.solve(right_side, iterations, float(least_gain))
     return step, system.excess(misfit.sub_(system.disperser.forward(system.gain * step)))
 
 
