@@ -1,4 +1,4 @@
-"""Scenes that are sums of given materials, none of which has a negative amount."""
+"""Light is a sum of bands, or of given materials, and none of them has a negative amount."""
 
 import torch
 from torch import Tensor
@@ -6,6 +6,13 @@ from torch.nn import functional
 
 from odis_rig.core.non_negative import amounts_in
 from odis_rig.optics.basis import mix, nearest_coefficients
+
+
+def to_positive(coefficients: Tensor, basis: Tensor, lamp: Tensor) -> tuple[Tensor, Tensor]:
+    """A change of the coefficients that fills the negative bands, and their share of the light."""
+    lack = mix(basis[..., :-1], coefficients[:, :-1]).add_(basis[..., -1:, None]).neg_().relu_()
+    to_modes = nearest_coefficients(basis, torch.eye(lamp.shape[1]).to(lamp) - lamp.T[None], 1e-3)
+    return mix(to_modes, lack), lack.sum(1, keepdim=True).clamp_(max=1)
 
 
 def to_mixture(coefficients: Tensor, basis: Tensor, materials: Tensor) -> Tensor:

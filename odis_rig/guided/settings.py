@@ -38,8 +38,8 @@ class Settings(NamedTuple):
     """The pull of a known area towards its spectrum."""
     surface_share: float = 0.07
     """Of that pull, on the rest of the area's surface, whose colour would drift without it."""
-    mixture_weight: float = 3.0
-    """The pull of a pixel with a negative amount of a given material towards a true mixture."""
+    positive_weight: float = 3.0
+    """The pull away from negative light, in a band or in a given material."""
 
     # The spectra.
     clusters: int = 16

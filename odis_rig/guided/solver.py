@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from odis_rig.core.progress import Advance, ignore
-from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.estimate import Estimate, banded
 from odis_rig.guided.knowledge import Knowledge
-from odis_rig.guided.mixtures import to_mixture
+from odis_rig.guided.mixtures import to_mixture, to_positive
 from odis_rig.guided.palette import first_basis, lamp_of, learnt_basis, trust_in
 from odis_rig.guided.settings import Settings
 from odis_rig.guided.spectra import Evidence, cluster, fit_spectra
@@ -104,15 +104,18 @@ def _maps_step(
     saturation = to_grey[:, :-1].square().sum(1, keepdim=True) / settings.grey_spread**2
     anchor = settings.grey_pull(level.strips.pan.shape[3]) * area * (1 + saturation).rsqrt()
     pull = to_grey.mul_(anchor)
-    if known.materials is not None:
+    if known.materials is None:
+        wanted, urgency = to_positive(unknowns, banded(basis), banded(lamp[None]))
+    else:
         wanted = to_mixture(unknowns, basis, known.materials)
-        weight = settings.mixture_weight * area * wanted.any(1, keepdim=True)
-        anchor, pull = anchor + weight, pull.addcmul_(weight, wanted)
+        urgency = wanted.any(1, keepdim=True)
+    weight = settings.positive_weight * area * urgency
+    anchor, pull = anchor + weight, pull.addcmul_(weight, wanted)
     system = colour_system(grid, basis, unknowns[:, :-1], anchor, level.pixel_px, settings)
     system.free_levels(lamp_frames(grid, mean), settings.level_spread)
     misfit = level.misfit(_coefficients(unknowns, grid, settings), basis)
     right_side = system.back_project(misfit).add_(pull)
-    del to_grey, pull
+    del to_grey, pull, wanted
     add_laplacian(right_side, unknowns, -system.down, -system.right)
     system.hold(known.areas, settings.known_weight * area, unknowns, basis, right_side)
     least_gain = settings.tolerance * grid.pan.sum()
