@@ -45,7 +45,7 @@ class Settings(NamedTuple):
     clusters: int = 16
     """More would have too little evidence each, and fewer would merge unlike materials."""
     samples: int = 30_000
-    """Of the dispersed frames. Beyond this many, the model's errors outweigh the noise."""
+    """Beyond this many, a pair's model error outweighs its noise. A sweep's is less: see above."""
     faint_edge: float = 0.3
     """An edge whose power is this share of the noise's is sampled half as often as a clear one."""
     slope_px: int = 4
@@ -91,7 +91,7 @@ class Settings(NamedTuple):
     most_rounds: int = 8
     """On each level. They bound the time where the spectra keep changing."""
     short_rounds: int = 4
-    """The first rounds know no colour edges yet, so each has half the iterations of the next."""
+    """These know no colour edges yet, so each has half the iterations and trust of the next."""
     most_iterations: int = 200
     """Of one solve, for the same reason."""
 

@@ -61,12 +61,13 @@ def solve_guided(
             level = Level.of(strips, 2, pixel_px)
         evidence = Evidence.of(level.strips, settings) if knowledge.materials is None else None
         for _ in range(settings.most_rounds):
+            care = 2.0 ** min(done - settings.short_rounds, 0)
             if evidence:
-                estimate = Estimate(level.grid, unknowns, basis)
-                unknowns, basis, found = _spectra_step(estimate, evidence, knowledge, settings)
+                now = Estimate(level.grid, unknowns, basis)
+                unknowns, basis, found = _spectra_step(now, evidence, knowledge, settings, care)
                 freedom = found if evidence.left == 1 else freedom
                 evidence = evidence._replace(left=evidence.left * settings.fading)
-            step, excess = _maps_step(level, unknowns, basis, knowledge, settings, done)
+            step, excess = _maps_step(level, unknowns, basis, knowledge, settings, care)
             unknowns, done = unknowns.add_(step), done + 1
             change = _relative_size(Estimate(level.grid, step, basis))
             if change < settings.least_change and done > settings.short_rounds:
@@ -78,13 +79,13 @@ def solve_guided(
 
 
 def _spectra_step(
-    estimate: Estimate, evidence: Evidence, knowledge: Knowledge, settings: Settings
+    estimate: Estimate, evidence: Evidence, knowledge: Knowledge, settings: Settings, care: float
 ) -> tuple[Tensor, Tensor, float]:
     """New unknowns and a new basis: each pixel moves with the spectrum of its cluster."""
     _, unknowns, old_basis = estimate
     clusters = cluster(estimate, settings)
     spectra, freedom = fit_spectra(evidence, clusters, old_basis, knowledge, settings)
-    trust = trust_in(spectra, clusters.light, knowledge, settings)
+    trust = care * trust_in(spectra, clusters.light, knowledge, settings)
     basis = learnt_basis(spectra, clusters.light, trust, knowledge, settings).to(old_basis)
     before = old_basis @ clusters.coefficients.T + old_basis[..., -1:]
     moves = nearest_coefficients(basis, trust**0.5 * (spectra.T.to(before) - before))
@@ -92,7 +93,7 @@ def _spectra_step(
 
 
 def _maps_step(
-    level: Level, unknowns: Tensor, basis: Tensor, known: Knowledge, settings: Settings, done: int
+    level: Level, unknowns: Tensor, basis: Tensor, known: Knowledge, settings: Settings, care: float
 ) -> tuple[Tensor, Tensor]:
     """One reweighted least-squares step, and by what share each dispersed frame is too bright."""
     grid, mean = level.grid, basis[..., -1]
@@ -121,8 +122,7 @@ def _maps_step(
     least_gain = settings.tolerance * grid.pan.sum()
     if level.pixel_px == LEVELS_PX[0]:
         least_gain = settings.first_tolerance * grid.pan.diff(dim=3).abs_().sum()
-    iterations = settings.most_iterations >> max(settings.short_rounds - done, 0)
-    step = system.solve(right_side, iterations, float(least_gain))
+    step = system.solve(right_side, int(care * settings.most_iterations), float(least_gain))
     return step, system.excess(misfit.sub_(system.disperser.forward(system.gain * step)))
 
 

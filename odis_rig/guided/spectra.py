@@ -50,7 +50,8 @@ class Evidence(NamedTuple):
         odds = edges / (edges + settings.faint_edge * grid.variance[..., step:])
         odds *= is_usable * grid.valid[..., :-step]
         total = odds.flatten().cumsum(0, dtype=torch.float64)
-        wanted = (torch.arange(settings.samples).to(total) + 0.5) * total[-1] / settings.samples
+        count = round(settings.samples * odds.shape[1] ** (2 * settings.views_exponent))
+        wanted = (torch.arange(count).to(total) + 0.5) * total[-1] / count
         chosen = torch.searchsorted(total, wanted[wanted > 0]).unique_consecutive().cpu().numpy()
         return cls(torch.from_numpy(np.stack(np.unravel_index(chosen, odds.shape[1:]), 1)), grid)
 

@@ -91,4 +91,4 @@ def spread(
     change = solve_with_gradient(
         system.apply, lambda one: system.solve(one, how.iterations), right_side
     )
-    return change * (system.gain / grid.pan)
+    return torch.cat([change[:, :-1], change[:, -1:] * system.gain[:, -1:] / grid.pan], 1)

@@ -27,7 +27,8 @@ def networks():
 @torch.no_grad()
 def test_the_archive_equals_the_eager_network(networks, rows, columns, scale):
     measurement, _ = render(patches(rows, columns), prism(scale))
-    view = View.of(warm_start(measurement).estimate)
+    start = warm_start(measurement)
+    view = View.of(start.estimate, start.lamp)
     with torch.jit.optimized_execution(False):  # as reconstruction runs it
         eager, archived = (unrolled(network, view) for network in networks)
     torch.testing.assert_close(archived, eager, rtol=1e-4, atol=1e-5)
