@@ -6,6 +6,7 @@ import pytest
 import odis_rig as odis
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.calibration import Calibration, CalibrationValues
+from odis_rig.evaluation.protocols import as_pair
 from odis_rig.optics.render import rig_light
 from odis_rig.simulation.scenes.cubes import simulated_scene
 from odis_rig.store.calibrations import nominal_dispersion
@@ -33,6 +34,7 @@ SIMULATED_DB = {
 }
 SWEEP_TRAVELS = {3: (1, -1), 9: (1, 0.75, 0.5, 0.25, -0.25, -0.5, -0.75, -1)}
 SWEEP_DB = {3: {"guided": 38.47, "pdaun": 39.06}, 9: {"guided": 42.34, "pdaun": 42.07}}
+WIDE_DB = 99
 # At 256 px, another seed moves these by 0.2 dB at most. On strips of 64 rows, rounding moves 0.8.
 PUBLIC_SDIP_DB = {"chart_and_stuffed_toy": {"sdip": 35.29}, "cloth": {"sdip": 25.36}}
 SIMULATED_SDIP_DB = {"still-life": {"sdip": 24.65}, "chart": {"sdip": 32.71}}
@@ -83,6 +85,13 @@ def test_guided_and_pdaun_on_a_sweep(planes):
         cube = odis.reconstruct_pair(sweep, odis.Solver(method, device="cpu"))
         found_db[method] = psnr_db(cube.bands, light.bands)
     assert all(found_db[one] >= pin - SLACK_DB for one, pin in SWEEP_DB[planes].items()), found_db
+
+
+def test_pdaun_on_a_frame_as_wide_as_the_sensor():
+    curve = nominal_dispersion()
+    light = rig_light(simulated_scene("chart", 96, 2016).sampled, curve)
+    cube = odis.reconstruct_pair(as_pair(*light.frames(774, seed=0), curve))
+    assert psnr_db(cube.bands, light.bands) >= WIDE_DB - SLACK_DB
 
 
 def test_sdip_on_binned_public_scenes(shared_data):

@@ -47,10 +47,10 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = {
-    ("network", "pair"): Weights(0.96, 0.39, 0.05, 2, 0.3, 0.53, 0.2, 0, 0.09),
-    ("network", "sweep"): Weights(0.61, 0.24, 0.08, 2, 0.21, 0.55, 0.22, 0.12, 0),
-    ("untrained", "pair"): Weights(0, 0, 0.24, 2, 0.94, 2.79, 0.15, 1.3, 0.28),
-    ("untrained", "sweep"): Weights(0, 1.9, 0.14, 4.8, 0.34, 2.08, 0.16, 0.4, 0),
+    ("network", "pair"): Weights(0.96, 0.35, 0.07, 2, 0.44, 0.49, 0.2, 0, 0.07),
+    ("network", "sweep"): Weights(0.63, 0.22, 0.09, 2, 0.18, 0.43, 0.22, 0.13, 0),
+    ("untrained", "pair"): Weights(0, 1.75, 0.2, 2, 0.99, 3.11, 0.16, 1.07, 0.29),
+    ("untrained", "sweep"): Weights(0, 1.96, 0.14, 5.21, 0.33, 2.07, 0.16, 0.4, 0),
 }
 
 

@@ -38,7 +38,7 @@ class Settings(NamedTuple):
     """The pull of a known area towards its spectrum."""
     surface_share: float = 0.07
     """Of that pull, on the rest of the area's surface, whose colour would drift without it."""
-    positive_weight: float = 3.0
+    positive_weight: float = 0.5
     """The pull away from negative light, in a band or in a given material."""
 
     # The spectra.
@@ -52,20 +52,18 @@ class Settings(NamedTuple):
     """Spectra are fitted to differences over this distance, which slow errors hardly change."""
     misfit_weight: float = 10.0
     """Neighbouring samples share their misfit, so it counts for this much more than noise."""
-    own_spread: float = 0.3
+    own_spread: float = 0.4
     """How far one step may change a cluster's spectrum, as a share of its mean."""
     own_correlation_nm: float = 22.0
     """The width of such a change."""
     shared_spread: float = 0.05
     """How far one step may change each sample of all spectra alike, as a lamp's lines do."""
-    peak_power: float = 3.0
-    """A peak may change more, by this power of its height, so that a line narrows in few rounds."""
     lamp_sharpening: float = 0.4
     """The frames hardly show a red line's width, so lines that all spectra share are narrowed."""
     like_rad: float = 0.4
     """Spectra within about this angle of each other change their peaks together."""
     fading: float = 0.75
-    """Each round counts the same samples by this much less, so that rounds never overfit them."""
+    """A full round counts the same samples by this much less, so rounds never overfit them."""
     dark_band: float = 0.1
     """Added to a spectrum over its mean, so that light can be found in a band that had none."""
 
@@ -114,8 +112,8 @@ class Settings(NamedTuple):
     """Of the last solve, on the camera's pixels. Twice as many would gain 0.03 dB."""
     network_ridge: float = 1e-3
     """The network's changes are kept out of modes with a smaller share of the learnt variance."""
-    network_share_if_known: float = 0.5
-    """Of the stages' change. A known area makes the start better than any that they have met."""
+    network_doubt: float = 0.5
+    """The share of the stages' change that is left out if spectra are trusted or an area known."""
 
     def grey_pull(self, row_px: int) -> float:
         return self.grey_weight / (1 + (row_px / self.grey_reach_px) ** 2)

@@ -127,14 +127,11 @@ def _prior_root(
     correlations = matern(knowledge.wavelengths_nm, settings.own_correlation_nm)
     variances, modes = torch.linalg.eigh(correlations)
     smooth = (modes * variances.sqrt())[:, samples // 2 :]  # one mode for each band
-    own, with_peaks = (
-        settings.own_spread * sum_keeping(spreads * gain) @ smooth
-        for gain in (1, peaks**settings.peak_power)
-    )
+    own, peaked = (settings.own_spread * sum_keeping(spreads * one) @ smooth for one in (1, peaks))
     # One material often spans several clusters, whose lines the frames cannot part.
     directions = functional.normalize(spectra)
     alike = functional.normalize((-torch.cdist(directions, directions) / settings.like_rad).exp())
-    together = torch.einsum("isk,ij->isjk", with_peaks - own, alike).flatten(2).flatten(0, 1)
+    together = torch.einsum("isk,ij->isjk", peaked - own, alike).flatten(2).flatten(0, 1)
     shared = (settings.shared_spread + roughness) * sum_keeping(spectra)
     if knowledge.lamp is not None:  # All that is unknown of it is its place within each band.
         moved = spectra[:, ::2] * spectra[:, 1::2] / (banded(spectra) + 1e-12)

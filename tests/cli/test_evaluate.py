@@ -41,6 +41,7 @@ def paper_model(odis, monkeypatch):
 def test_a_geometry_scores_as_its_table_does(odis, scene):
     field = FieldVariation(shape=(360, 488), along_px=((0.0,), (0.7,)))
     curve = prism(0.8, axis="rows", tilt_deg=0.3, field=field)
+    curve = curve.model_copy(update={"shifts_px": tuple(np.round(curve.shifts_px, 4).tolist())})
     write_dispersion(curve, Path("curve.csv"), overwrite=False)
     write_geometry(curve, Path("optics.json"), overwrite=False)
     of_table, of_geometry = (
@@ -48,9 +49,7 @@ def test_a_geometry_scores_as_its_table_does(odis, scene):
         for name in ("curve.csv", "optics.json")
     )
     assert "the given curve" in of_geometry["notes"][0]
-    assert of_geometry["means"][0]["scores"] == pytest.approx(
-        of_table["means"][0]["scores"], rel=0.002
-    )
+    assert of_geometry["means"][0]["scores"] == pytest.approx(of_table["means"][0]["scores"])
 
 
 def test_scores_are_those_of_odis_reconstruct(odis, scene):

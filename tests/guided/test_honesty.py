@@ -169,7 +169,7 @@ def test_black_cards_serve_at_the_sensors_full_width():
 
 def test_white_paper_is_not_measured_against_like_chips_that_tint_it():
     chips = (abs(X % 64 - 32) < 20) & (abs(Y % 48 - 24) < 18)
-    measurement, truth = painted(np.full(21, 0.9), (chips, 0.25 + 0.7 * RED))
+    measurement, truth = painted(0.9 * PAPER[::-1], (chips, 0.25 + 0.7 * RED))
     solution = solve_pdaun(measurement)
     assert angle_deg(solution, truth, ~chips) > 8
     assert solution.measured[inside(~chips)].mean() < 0.1

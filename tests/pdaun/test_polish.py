@@ -78,12 +78,13 @@ def test_the_stages_hold_a_known_area(network):
     paper = np.linspace(0.3, 0.9, 21)
     scene[:, :, MARGIN_PX + 40 : MARGIN_PX + 200], strip[:, 96:144] = paper[:, None, None], True
     measurement, _ = render(scene, prism())
-    start = warm_start(replace(measurement, known=(KnownArea(strip, tuple(paper)),)))
+    start = warm_start(measurement)  # It does not know the area, so the stages have work to do.
+    told = warm_start(replace(measurement, known=(KnownArea(strip, tuple(paper)),)))
     view, inside = View.of(start.estimate, start.lamp), (start.layout.left_px + 120) // 4
     held, free = (
         np.abs(
             unrolled(network, view, *given)[0][0][0, :, :, inside].T.numpy() - paper / paper.sum()
         )
-        for given in ([start.knowledge.areas], [])
+        for given in ([told.knowledge.areas], [])
     )
     assert held.mean() < 0.5 * free.mean()
