@@ -58,6 +58,8 @@ class Settings(NamedTuple):
     """The width of such a change."""
     shared_spread: float = 0.05
     """How far one step may change each sample of all spectra alike, as a lamp's lines do."""
+    peak_power: float = 2.25
+    """A peak may change more, by this power of its height, so that a line narrows in few rounds."""
     lamp_sharpening: float = 0.4
     """The frames hardly show a red line's width, so lines that all spectra share are narrowed."""
     like_rad: float = 0.4
@@ -113,7 +115,7 @@ class Settings(NamedTuple):
     network_ridge: float = 1e-3
     """The network's changes are kept out of modes with a smaller share of the learnt variance."""
     network_doubt: float = 0.5
-    """The share of the stages' change that is left out if spectra are trusted or an area known."""
+    """Of the stages' change, left out if the spectra are trusted or an area is known."""
 
     def grey_pull(self, row_px: int) -> float:
         return self.grey_weight / (1 + (row_px / self.grey_reach_px) ** 2)

@@ -91,7 +91,7 @@ def fit_spectra(
     start = _physical(start * lines**roughness, knowledge)
     gradient -= normal @ (start - before).flatten()
 
-    root = _prior_root(start, peaks, roughness, knowledge, settings)
+    root = _prior_root(start, peaks**settings.peak_power, roughness, knowledge, settings)
     seen = root.T @ normal
     gain = torch.linalg.solve(seen @ root + torch.eye(len(seen)), root.T).T
     step, responses = gain @ (root.T @ gradient), seen.T.reshape(*start.shape, -1)

@@ -53,9 +53,8 @@ def solve_pdaun(
         older_share = _OLDER_SHARE / len(measurement.frames) ** _SWEEP_EXPONENT
         share = older_share if model.card.version == 1 else 1
         share *= 1 - DEFAULT.network_doubt * (1 if measurement.known else start.trust)
-        refined = refine(model.network, start, share)
-        advance(0.2)
-    solution = solution_of(*refined)
+        solution = solution_of(*refine(model.network, start, share))
+    advance(0.2)
     widened = solution.relative_error * model.card.error_scale
     return solution._replace(relative_error=widened, model=model.name)
 
