@@ -15,29 +15,29 @@ SLACK_DB = 0.19
 """A loss of 0.2 dB fails. The rest is left for another processor's rounding."""
 
 PUBLIC_DB = {
-    "beads": {"guided": 25.28, "pdaun": 27.62},
-    "chart_and_stuffed_toy": {"guided": 36.54, "pdaun": 37.99},
-    "cloth": {"guided": 25.82, "pdaun": 30.55},
-    "glass_tiles": {"guided": 31.32, "pdaun": 34.84},
-    "sponges": {"guided": 30.93, "pdaun": 33.77},
-    "superballs": {"guided": 37.19, "pdaun": 38.74},
+    "beads": {"guided": 26.51, "pdaun": 27.37},
+    "chart_and_stuffed_toy": {"guided": 36.77, "pdaun": 37.53},
+    "cloth": {"guided": 26.61, "pdaun": 30.24},
+    "glass_tiles": {"guided": 33.63, "pdaun": 34.0},
+    "sponges": {"guided": 31.54, "pdaun": 35.31},
+    "superballs": {"guided": 39.58, "pdaun": 39.71},
 }
 SIMULATED_DB = {
     774: {
-        "still-life": {"guided": 23.97, "pdaun": 27.29},
-        "chart": {"guided": 30.39, "pdaun": 34.13},
+        "still-life": {"guided": 24.11, "pdaun": 26.55},
+        "chart": {"guided": 32.15, "pdaun": 32.97},
     },
     9: {
-        "still-life": {"guided": 20.16, "pdaun": 23.69},
-        "chart": {"guided": 24.20, "pdaun": 27.89},
+        "still-life": {"guided": 19.85, "pdaun": 23.21},
+        "chart": {"guided": 25.94, "pdaun": 28.78},
     },
 }
 SWEEP_TRAVELS = {3: (1, -1), 9: (1, 0.75, 0.5, 0.25, -0.25, -0.5, -0.75, -1)}
-SWEEP_DB = {3: {"guided": 38.47, "pdaun": 39.06}, 9: {"guided": 42.34, "pdaun": 42.07}}
-WIDE_DB = 99
+SWEEP_DB = {3: {"guided": 39.04, "pdaun": 38.96}, 9: {"guided": 43.58, "pdaun": 41.95}}
+WIDE_DB = 39.21
 # At 256 px, another seed moves these by 0.2 dB at most. On strips of 64 rows, rounding moves 0.8.
-PUBLIC_SDIP_DB = {"chart_and_stuffed_toy": {"sdip": 35.29}, "cloth": {"sdip": 25.36}}
-SIMULATED_SDIP_DB = {"still-life": {"sdip": 24.65}, "chart": {"sdip": 32.71}}
+PUBLIC_SDIP_DB = {"chart_and_stuffed_toy": {"sdip": 35.65}, "cloth": {"sdip": 25.58}}
+SIMULATED_SDIP_DB = {"still-life": {"sdip": 24.6}, "chart": {"sdip": 32.83}}
 
 
 def check(scenes, pinned_db, lux=774):

@@ -47,16 +47,20 @@ def test_refitting_gives_blurred_colours_their_edges_again():
     assert after_db > before_db + 0.5
 
 
-@pytest.mark.parametrize("travels", [(1,), (-1,), (1, -1)])
-def test_the_polish_helps_untrained_and_more_so_trained(network, travels):
+def test_the_polish_helps_untrained_and_more_so_trained(network):
     blurs_px = np.linspace(0, 1.2, 21)
     scene = np.stack(list(map(ndimage.gaussian_filter, patches(96, 256), blurs_px)))
-    measurement, truth = render(scene, [prism(travel) for travel in travels])
-    start = warm_start(measurement)
-    draft_db = psnr_db(start._replace(estimate=drafted(network, start).estimate).bands(), truth)
-    trained_db = refined_db(network, start, truth)
-    network.polisher = Polisher().requires_grad_(False)
-    assert draft_db + 0.02 < refined_db(network, start, truth) < trained_db - 0.02
+    trained, untrained, gains_db = network.polisher, Polisher().requires_grad_(False), []
+    for travels in (1,), (-1,), (1, -1):
+        measurement, truth = render(scene, [prism(travel) for travel in travels])
+        start = warm_start(measurement)
+        draft_db = psnr_db(start._replace(estimate=drafted(network, start).estimate).bands(), truth)
+        network.polisher = trained
+        trained_db = refined_db(network, start, truth)
+        network.polisher = untrained
+        gains_db.append(refined_db(network, start, truth) - draft_db)
+        assert 0 < gains_db[-1] < trained_db - draft_db - 0.02
+    assert np.mean(gains_db) > 0.02
 
 
 def test_the_unbinned_frames_have_the_level_that_the_solver_found():

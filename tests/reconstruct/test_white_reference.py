@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
 from odis_rig.core.areas import Rectangle
@@ -64,7 +65,9 @@ def test_the_tile_follows_a_lamp_that_dims_and_cools_days_later(tmp_path, rig_se
 
 @pytest.mark.parametrize("lamp", ["led", "fluorescent"])
 def test_a_white_is_flat_under_the_lines_of_its_reference(lamp):
-    assert white_of(calibrated_bench(rig_seed=3, lamp=lamp)) == pytest.approx(0.9, abs=0.09)
+    errors = abs(white_of(calibrated_bench(rig_seed=3, lamp=lamp)) - 0.9)
+    assert np.sqrt(np.mean(errors**2)) < 0.045
+    assert errors.max() < 0.15  # The tube has almost no light at 630 nm.
 
 
 @pytest.mark.parametrize("lamp", ["daylight", "led", "fluorescent", "lasers:450,532,635"])
