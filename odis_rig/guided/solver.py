@@ -49,11 +49,11 @@ class Level(NamedTuple):
 
 def solve_guided(
     strips: Grid, knowledge: Knowledge, settings: Settings, advance: Advance = ignore
-) -> tuple[Estimate, Tensor, float, float]:
+) -> tuple[Estimate, Tensor, float]:
     """The last fields of a `WarmStart`. `strips` has its rows binned by two, and taps for half
     bands. Where the materials are known, only the maps are fitted."""
     basis = first_basis(knowledge, settings).to(strips.pan)
-    level, freedom, trust, done = Level.of(strips, 2, LEVELS_PX[0]), 0.0, 0.0, 0
+    level, freedom, done = Level.of(strips, 2, LEVELS_PX[0]), 0.0, 0
     unknowns = strips.pan.new_zeros(1, basis.shape[2], *level.grid.pan.shape[2:])
     for pixel_px in LEVELS_PX:
         if pixel_px != level.pixel_px:
@@ -63,8 +63,8 @@ def solve_guided(
         for _ in range(settings.most_rounds):
             care = 2.0 ** min(done - settings.short_rounds, 0)
             if evidence:
-                given = Estimate(level.grid, unknowns, basis), evidence, knowledge, settings, care
-                unknowns, basis, found, trust = _spectra_step(*given)
+                now = Estimate(level.grid, unknowns, basis)
+                unknowns, basis, found = _spectra_step(now, evidence, knowledge, settings, care)
                 freedom = found if evidence.left == 1 else freedom
                 evidence = evidence._replace(left=evidence.left * settings.fading**care)
             step, excess = _maps_step(level, unknowns, basis, knowledge, settings, care)
@@ -75,12 +75,12 @@ def solve_guided(
         advance(pixel_px**-2 / sum(one**-2 for one in LEVELS_PX))
     coefficients = _coefficients(unknowns, level.grid, settings)
     misfit = level.misfit(coefficients, basis).sub_(excess / (1 + excess) * level.grid.dispersed)
-    return Estimate(level.grid, coefficients, basis).with_misfit(misfit), 1 + excess, freedom, trust
+    return Estimate(level.grid, coefficients, basis).with_misfit(misfit), 1 + excess, freedom
 
 
 def _spectra_step(
     estimate: Estimate, evidence: Evidence, knowledge: Knowledge, settings: Settings, care: float
-) -> tuple[Tensor, Tensor, float, float]:
+) -> tuple[Tensor, Tensor, float]:
     """New unknowns and a new basis: each pixel moves with the spectrum of its cluster."""
     _, unknowns, old_basis = estimate
     clusters = cluster(estimate, settings)
@@ -89,8 +89,7 @@ def _spectra_step(
     basis = learnt_basis(spectra, clusters.light, trust, knowledge, settings).to(old_basis)
     before = old_basis @ clusters.coefficients.T + old_basis[..., -1:]
     moves = nearest_coefficients(basis, trust**0.5 * (spectra.T.to(before) - before))
-    moved = rebased(unknowns, old_basis, basis).add_(moves[..., clusters.labels])
-    return moved, basis, freedom, trust
+    return rebased(unknowns, old_basis, basis).add_(moves[..., clusters.labels]), basis, freedom
 
 
 def _maps_step(

@@ -37,7 +37,6 @@ class WarmStart(NamedTuple):
     """Of each dispersed frame, over PAN's. The estimate's frames are divided by them."""
     degrees_of_freedom: float
     """That the frames gave the scene's typical spectrum."""
-    trust: float
 
     @property
     def colour(self) -> Tensor:
