@@ -70,7 +70,7 @@ class Measurement:
     lamp: tuple[float, ...] | None = None
     """Each band's share of white's signal, where a white reference has measured it."""
     band_nm: tuple[float, float] | None = None
-    """The range that a filter or the source limits the light to, where that is stated."""
+    """The range that a filter or the source limits the light to, where that is known."""
     known: tuple[KnownArea, ...] = ()
     materials: tuple[Material, ...] = ()
     """Where they are stated, the scene is a sum of these, with no negative amount."""

@@ -48,7 +48,7 @@ class Knowledge(NamedTuple):
 
     wavelengths_nm: Floats
     passed: Tensor
-    """The share of each half band that a stated filter passes."""
+    """The share of each half band that the filters pass."""
     lamp: Tensor | None
     """The white reference's spectrum, which sums to one."""
     areas: KnownAreas

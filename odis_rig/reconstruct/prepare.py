@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from odis_rig.core.bands import band_spans_nm
+from odis_rig.core.cube import filter_edges_nm
 from odis_rig.core.errors import UnsoundPairError
 from odis_rig.core.measurement import DispersedFrame, KnownArea, Measurement
 from odis_rig.core.pair import Pair
@@ -58,7 +60,16 @@ def _examine(pair: Pair, known: tuple[KnownArea, ...] = ()) -> tuple[Measurement
         findings += found
         if any(finding.outcome == "refused" for finding in found):
             break
-    return measurement, Verdict.of(findings)
+    return _behind_the_filter(pair, measurement), Verdict.of(findings)
+
+
+def _behind_the_filter(pair: Pair, measurement: Measurement) -> Measurement:
+    """The rig's own filter cuts the end bands, which the solver would else fill with light."""
+    if measurement.lamp:  # A white's spectrum was measured through that filter already.
+        return measurement
+    low_nm, high_nm = band_spans_nm(filter_edges_nm(pair.calibration.values, pair.acquisition))
+    first_nm, last_nm = np.clip(measurement.band_nm or (0, np.inf), low_nm[0], high_nm[-1])
+    return replace(measurement, band_nm=(float(first_nm), float(last_nm)))
 
 
 def _check_frames(pair: Pair, measurement: Measurement) -> _Judged:
