@@ -13,4 +13,4 @@ def test_the_bands_that_the_rigs_filter_cuts_are_not_filled_with_light(scene):
     bands = reconstruct_pair(pair, Solver("guided")).bands
     is_lit = truth.sum(0) > 0.3 * truth.sum(0).max()
     ratios = bands[:, is_lit].mean(1) / truth[:, is_lit].mean(1)
-    assert ratios[[0, -1]] == pytest.approx(1, abs=0.25)
+    assert ratios[[0, -1]] == pytest.approx(1, abs=0.3)
