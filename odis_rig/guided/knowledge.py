@@ -67,7 +67,8 @@ class Knowledge(NamedTuple):
 
         half_nm = (measurement.bands_nm[1] - measurement.bands_nm[0]) / 2
         wavelengths_nm = np.add.outer(measurement.bands_nm, [-half_nm / 2, half_nm / 2]).ravel()
-        from_centres = np.subtract.outer(measurement.band_nm or (0, np.inf), wavelengths_nm)
+        ends_nm = np.clip(measurement.band_nm or (0, np.inf), *measurement.filter_nm)
+        from_centres = np.subtract.outer(ends_nm, wavelengths_nm)
         passed = torch.from_numpy(np.diff((from_centres / half_nm).clip(-0.5, 0.5), axis=0)[0])
         masks = []
         for area in measurement.known:
@@ -76,9 +77,8 @@ class Knowledge(NamedTuple):
             masks.append(torch.maximum(held, in_its_rows))
         areas = KnownAreas(tuple(masks), tuple(spectrum(one.signal) for one in measurement.known))
         lamp = in_halves(spectrum(measurement.lamp), passed)[0] if measurement.lamp else None
-        signals = [one.signal for one in measurement.materials]
-        materials = torch.tensor(signals, dtype=torch.float64) if signals else None
-        return cls(wavelengths_nm, passed, lamp, areas, materials)
+        signals = torch.tensor([one.signal for one in measurement.materials], dtype=torch.float64)
+        return cls(wavelengths_nm, passed, lamp, areas, signals if len(signals) else None)
 
 
 def in_halves(spectra: Tensor, passed: Tensor) -> Tensor:

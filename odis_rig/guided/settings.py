@@ -114,8 +114,8 @@ class Settings(NamedTuple):
     """Of the last solve, on the camera's pixels. Twice as many would gain 0.03 dB."""
     network_ridge: float = 1e-3
     """The network's changes are kept out of modes with a smaller share of the learnt variance."""
-    network_share_if_known: float = 0.5
-    """Of the stages' change. A known area makes the start better than any that they have met."""
+    network_doubt: float = 0.5
+    """Of the stages' change, left out where a known area or guessed lamp lines mislead them."""
 
     def grey_pull(self, row_px: int) -> float:
         return self.grey_weight / (1 + (row_px / self.grey_reach_px) ** 2)

@@ -52,7 +52,9 @@ def solve_pdaun(
         start = warm_start(measurement, part_of(advance, 0.8), device, denoise=denoise)
         older_share = _OLDER_SHARE / len(measurement.frames) ** _SWEEP_EXPONENT
         share = older_share if model.card.version == 1 else 1
-        share *= DEFAULT.network_share_if_known if measurement.known else 1
+        lighting = banded(start.knowledge.lighting[None]).to(start.lamp)
+        lines = float((start.lamp - lighting / lighting.sum()).abs().sum())
+        share *= 1 - DEFAULT.network_doubt * min(lines + len(measurement.known), 1)
         solution = solution_of(*refine(model.network, start, share))
     advance(0.2)
     widened = solution.relative_error * model.card.error_scale

@@ -68,8 +68,7 @@ def _behind_the_filter(pair: Pair, measurement: Measurement) -> Measurement:
     if measurement.lamp:  # A white's spectrum was measured through that filter already.
         return measurement
     low_nm, high_nm = band_spans_nm(filter_edges_nm(pair.calibration.values, pair.acquisition))
-    first_nm, last_nm = np.clip(measurement.band_nm or (0, np.inf), low_nm[0], high_nm[-1])
-    return replace(measurement, band_nm=(float(first_nm), float(last_nm)))
+    return replace(measurement, filter_nm=(float(low_nm[0]), float(high_nm[-1])))
 
 
 def _check_frames(pair: Pair, measurement: Measurement) -> _Judged:

@@ -34,8 +34,8 @@ def test_a_pair_from_the_real_drivers_is_as_good_as_a_plain_one(odis, workshop, 
     real_db, plain_db = (
         psnr_db(reconstruct_pair(pair, Solver("guided")).bands, truth) for pair in (real, plain)
     )
-    assert plain_db > 24.4  # version 0.1.0 scores 24.6 on this small region
-    assert real_db == pytest.approx(plain_db, abs=0.3)
+    assert plain_db > 26
+    assert real_db > plain_db - 0.3
 
 
 def test_the_simulated_camera_follows_a_real_stage(odis, workshop):
