@@ -73,9 +73,9 @@ class Measurement:
     """The range that a filter or the source limits the light to, where that is stated."""
     known: tuple[KnownArea, ...] = ()
     materials: tuple[Material, ...] = ()
+    """Where they are stated, the scene is a sum of these, with no negative amount."""
     filter_nm: tuple[float, float] = (0, np.inf)
     """The range that the rig's own filter passes."""
-    """Where they are stated, the scene is a sum of these, with no negative amount."""
     bands_nm: tuple[float, ...] = BAND_CENTRES_NM
     """The centres of the cube's bands, which are evenly spaced."""
 

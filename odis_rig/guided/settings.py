@@ -45,7 +45,7 @@ class Settings(NamedTuple):
     clusters: int = 16
     """More would have too little evidence each, and fewer would merge unlike materials."""
     samples: int = 30_000
-    """Beyond this many, a pair's model error outweighs its noise. A sweep's is less: see above."""
+    """More would fit a pair's model error. A sweep gets more, by way of `views_exponent`."""
     faint_edge: float = 0.3
     """An edge whose power is this share of the noise's is sampled half as often as a clear one."""
     slope_px: int = 4

@@ -104,13 +104,14 @@ def _maps_step(
     to_grey = nearest_coefficients(basis, (lamp - mean)[..., None], 1e-2)[..., None] - unknowns
     saturation = to_grey[:, :-1].square().sum(1, keepdim=True) / settings.grey_spread**2
     anchor = settings.grey_pull(level.strips.pan.shape[3]) * area * (1 + saturation).rsqrt()
+    pull = to_grey.mul_(anchor)
     if known.materials is None:
         wanted, urgency = to_positive(unknowns, banded(basis), banded(lamp[None]))
     else:
         wanted = to_mixture(unknowns, basis, known.materials)
         urgency = wanted.any(1, keepdim=True)
     weight = settings.positive_weight * area * urgency
-    anchor, pull = anchor + weight, to_grey.mul_(anchor).addcmul_(weight, wanted)
+    anchor, pull = anchor + weight, pull.addcmul_(weight, wanted)
     system = colour_system(grid, basis, unknowns[:, :-1], anchor, level.pixel_px, settings)
     system.free_levels(lamp_frames(grid, mean), settings.level_spread)
     misfit = level.misfit(_coefficients(unknowns, grid, settings), basis)

@@ -123,7 +123,6 @@ class ColourSystem:
 
         A system that is no batch takes any number of right sides.
         """
-        self._free = [*range(self.gain.shape[1] - 1)[: self.free_modes], -1]
         searches, threads = self._searches, torch.get_num_threads()
         sides = to_array(right_side[:, self._free])
 
@@ -135,6 +134,10 @@ class ColourSystem:
         solution = torch.zeros_like(right_side)
         solution[:, self._free] = torch.from_numpy(np.stack(solved)).to(right_side)
         return solution
+
+    @property
+    def _free(self) -> list[int]:
+        return [*range(self.gain.shape[1] - 1)[: self.free_modes], -1]
 
     @cached_property
     @torch.no_grad()

@@ -94,8 +94,7 @@ def load_weights(path: Path) -> Model:
         weights = _grown(weights, network)
     if card.version == 1 and isinstance(network, Pdaun):
         weights |= network.polisher.state_dict(prefix="polisher.")
-    shapes = {name: weight.shape for name, weight in network.state_dict().items()}
-    if shapes != {name: weight.shape for name, weight in weights.items()}:
+    if _shapes(weights) != _shapes(network.state_dict()):
         raise _refusal(path, "its weights are for another network than the one that it names")
     if not all(weight.isfinite().all() for weight in weights.values()):
         raise _refusal(path, "some of its weights are not finite")
@@ -112,6 +111,10 @@ def _grown(weights: dict[str, Tensor], network: Pdaun) -> dict[str, Tensor]:
             lacking = [max(new - had, 0) for new, had in zip(blank.shape, old.shape, strict=True)]
             grown[name] = functional.pad(old, [end for one in lacking[::-1] for end in (0, one)])
     return grown
+
+
+def _shapes(weights: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: weight.shape for name, weight in weights.items()}
 
 
 def _refusal(path: Path, cause: str) -> InputError:
