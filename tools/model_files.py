@@ -13,9 +13,9 @@ from scipy.interpolate import interp1d
 from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.values import Floats
 from odis_rig.files.atomic import all_or_nothing, atomic_output, write_text
-from odis_rig.pdaun.archive import ARCHIVE_NAME, CARD_NAME, WEIGHTS_NAME, scripted
+from odis_rig.pdaun.archive import ARCHIVE_NAME, CARD_NAME, scripted
 from odis_rig.pdaun.network import Pdaun
-from odis_rig.pdaun.weights import Card, weights_file
+from odis_rig.pdaun.weights import WEIGHTS_NAME, Card, weights_file
 from odis_rig.training.materials import Materials
 
 _PHOTO_SIDE_PX = 1400

@@ -12,8 +12,8 @@ from odis_rig.analysis.metrics import psnr_db
 from odis_rig.evaluation.protocols import as_pair
 from odis_rig.optics.render import rig_light
 from odis_rig.pdaun import inference, stages
-from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.transformer import AttnPH, Dadc
+from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.store.calibrations import nominal_dispersion
 
 

@@ -19,10 +19,9 @@ from odis_rig.core.heap import keep_freed_memory
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes.data_sets import read_scene
 from odis_rig.optics.processor import CPU, layer_dtype
-from odis_rig.pdaun.archive import MODEL_FOLDER
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.stages import unrolled
-from odis_rig.pdaun.weights import Card, load_weights, placed, weights_file
+from odis_rig.pdaun.weights import MODEL_FOLDER, Card, load_weights, placed, weights_file
 from odis_rig.training.compact import (
     PAN_SCENE_SIZE,
     PAN_SCENES,

@@ -10,8 +10,7 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.method import Method, Solver
 from odis_rig.evaluation.results import Candidate
 from odis_rig.optics.processor import choose_device
-from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
-from odis_rig.pdaun.weights import Model, load_weights
+from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME, Model, load_weights
 
 
 @dataclass(frozen=True)

@@ -76,14 +76,17 @@ class Knowledge(NamedTuple):
             in_its_rows = DEFAULT.surface_share * alike * held.amax(3, keepdim=True)
             masks.append(torch.maximum(held, in_its_rows))
         areas = KnownAreas(tuple(masks), tuple(spectrum(one.signal) for one in measurement.known))
-        lamp = in_halves(spectrum(measurement.lamp), passed)[0] if measurement.lamp else None
+        lamp = None
+        if measurement.lamp:  # The white was measured without a stated filter.
+            lamp = in_halves(spectrum(measurement.lamp).cpu() * banded(passed[None]), passed)[0]
         signals = torch.tensor([one.signal for one in measurement.materials], dtype=torch.float64)
         return cls(wavelengths_nm, passed, lamp, areas, signals if len(signals) else None)
 
 
 def in_halves(spectra: Tensor, passed: Tensor) -> Tensor:
-    """(count, half bands), from whole bands. Each spectrum sums to one."""
-    halves = spectra.cpu().double().repeat_interleave(2, 1) * passed
+    """(count, half bands), from bands that hold the filters' cut. Each spectrum sums to one."""
+    shares = functional.normalize(passed.view(-1, 2), 1).flatten()
+    halves = spectra.cpu().double().repeat_interleave(2, 1) * shares
     return functional.normalize(halves.clamp(min=1e-7), 1)
 
 

@@ -7,16 +7,16 @@ from torch import Tensor
 
 from odis_rig.guided.estimate import Estimate
 from odis_rig.guided.knowledge import KnownAreas
-from odis_rig.guided.settings import Settings
+from odis_rig.guided.settings import REFINING
 from odis_rig.guided.system import add_laplacian, colour_system
 from odis_rig.optics.grid import Grid, doubled_colour
 
-_STRIP_ROWS, _OVERLAP_ROWS = 256, 16
+_STRIP_ROWS, _OVERLAP_ROWS = 128, 12
 
 
-def refined(estimate: Estimate, pixel_px: int, areas: KnownAreas, settings: Settings) -> Tensor:
+def refined(estimate: Estimate, pixel_px: int, areas: KnownAreas) -> Tensor:
     """A change of the coefficients that fits the frames' detail, and keeps large areas' colours."""
-    grid, coefficients, basis = estimate
+    (grid, coefficients, basis), settings = estimate, REFINING
     area, chroma = grid.pan + settings.dark_level, coefficients[:, :-1]
     anchor = settings.refinement_hold * area / pixel_px**3
     system = colour_system(grid, basis, chroma, anchor, pixel_px, settings)

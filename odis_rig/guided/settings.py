@@ -3,6 +3,7 @@
 docs/solver.md has the equations in which they appear.
 """
 
+import math
 from typing import NamedTuple
 
 
@@ -123,3 +124,7 @@ class Settings(NamedTuple):
 
 DEFAULT = Settings()
 EXACTING = DEFAULT._replace(model_error=DEFAULT.stage_model_error)
+REFINING = DEFAULT._replace(views_exponent=0)
+"""The misfit that the loop leaves comes from the errors of PAN, which all frames share."""
+PREVIEW = DEFAULT._replace(most_iterations=DEFAULT.most_iterations // 4, least_change=math.inf)
+"""The loop stops early: each level ends after its first full round, whose solve is short."""

@@ -61,11 +61,11 @@ class WarmStart(NamedTuple):
         grid.dispersed.div_(self.levels)
         return grid
 
-    def refined_colour(self, settings: Settings = DEFAULT) -> Tensor:
+    def refined_colour(self) -> Tensor:
         """The last level's, without a network."""
 
         def colour(strip: Estimate, rows: slice) -> Tensor:
-            change = refined(strip, 1, self.knowledge.areas.in_rows(rows), settings)
+            change = refined(strip, 1, self.knowledge.areas.in_rows(rows))
             return colour_of(change.add_(strip.coefficients), banded(strip.basis))
 
         return in_strips(self.unbinned_grid(), self.estimate, colour)
@@ -95,10 +95,9 @@ def warm_start(
     settings: Settings = DEFAULT,
 ) -> WarmStart:
     measurement = with_variances(measurement)
-    assert measurement.pan.variance
-    pan = denoise(measurement.pan.pixels, measurement.pan.variance)
-    advance(0.1)
     layout = Layout(measurement, device)
+    pan = layout.denoised_pan(denoise)
+    advance(0.1)
     strips = layout.grid(pan, bins_rows=True, in_half_bands=True)
     knowledge = Knowledge.of(measurement, pan, layout)
     solved = solve_guided(strips, knowledge, settings, part_of(advance, 0.9))

@@ -4,6 +4,8 @@ The solvers see one geometry: dispersion exactly along the rows with blue to the
 divide by eight, and extra columns for the light that comes from outside the field.
 """
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 import torch
@@ -76,6 +78,13 @@ class Layout:
             return slice(0, self.left_px + columns + -columns % BLOCK_PX + self.model.right_px)
         first = self.left_px + self._mirrored * (columns - self._pan_columns)
         return slice(first, first + self._pan_columns)
+
+    def denoised_pan(self, denoise: Callable[[Floats, Variance], Floats]) -> Floats:
+        """The denoiser sees the frame in the grid's direction, however the camera is mounted."""
+        frame, step = self._measurement.pan, -1 if self._mirrored else 1
+        assert frame.variance
+        turned = np.ascontiguousarray(self._turned(frame.pixels)[:, ::step])
+        return np.ascontiguousarray(self._turned(denoise(turned, frame.variance)[:, ::step]))
 
     def grid(
         self,

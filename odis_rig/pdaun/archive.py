@@ -15,11 +15,9 @@ import torch
 from odis_rig.core.architecture import CompactArchitecture
 from odis_rig.core.errors import OdisError
 from odis_rig.pdaun.network import Pdaun
-from odis_rig.pdaun.weights import Card, Model
+from odis_rig.pdaun.weights import MODEL_FOLDER, Card, Model
 
-MODEL_FOLDER = Path(__file__).parent / "model"
 ARCHIVE_NAME = "pdaun-2stg.pt"
-WEIGHTS_NAME = "pdaun-2stg.safetensors"
 CARD_NAME = "card.json"
 
 

@@ -111,7 +111,7 @@ def drafted(network: Pdaun, start: WarmStart, share: float = 1) -> Draft:
     change = doubled_colour(change, view.start.grid.pan)
     error = doubled_colour(log_error.exp().flip(turned), view.start.grid.pan)
     moved = start.estimate._replace(coefficients=change + coefficients)
-    change += refined(moved, 2, areas, DEFAULT)
+    change += refined(moved, 2, areas)
     to_broad = nearest_coefficients(smooth_basis(lamp), learnt[..., :-1])[:, :BROAD_MODES]
     broad = mix(to_broad, change[:, :-1])
     estimate = start.estimate._replace(coefficients=change.add_(coefficients))

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from odis_rig.guided.estimate import Estimate, banded
 from odis_rig.guided.knowledge import NO_AREAS, KnownAreas
 from odis_rig.guided.refinement import doubled_rows
-from odis_rig.guided.settings import DEFAULT
+from odis_rig.guided.settings import DEFAULT, REFINING
 from odis_rig.guided.system import data_weight
 from odis_rig.optics.basis import mix, nearest_coefficients, rebased
 from odis_rig.optics.grid import operator, pair_means
@@ -28,7 +28,7 @@ _SHARES = (_CORRECTED_MODES, 3 * BROAD_MODES, 1)
 _CONTROL_GAINS = (8, 8, 3, 3, 6, 1, 3, 3, 0.1, 0.3, 0.3, 0.3, 0.3, 4)
 """Weights have far to go from their defaults, and the colours of large areas should stay."""
 _SOLVE = Spreading(1, DEFAULT.polish_iterations, DEFAULT.refinement_hold, 1)._replace(
-    unwanted_steps=DEFAULT.refinement_steps, modes=DEFAULT.refinement_modes
+    unwanted_steps=DEFAULT.refinement_steps, modes=DEFAULT.refinement_modes, settings=REFINING
 )
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, NamedTuple, TypeVar
 import torch
 from pydantic import Field, JsonValue, ValidationError
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -20,6 +20,8 @@ from odis_rig.files.inputs import open_input
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.paper import PaperPdaun
 
+MODEL_FOLDER = Path(__file__).parent / "model"
+WEIGHTS_NAME = "pdaun-2stg.safetensors"
 _MOST_BYTES = 2**30
 _CARD_KEY = "odis"
 _LAYERS = ("pan_denoiser", "enter", "pyramid", "denoisers", "polisher")
@@ -92,8 +94,9 @@ def load_weights(path: Path) -> Model:
     network = build_network(card.architecture)
     if card.version < 5 and isinstance(network, Pdaun):
         weights = _grown(weights, network)
-    if card.version == 1 and isinstance(network, Pdaun):
-        weights |= network.polisher.state_dict(prefix="polisher.")
+    if card.version == 1 and isinstance(network, Pdaun):  # It had no polisher.
+        shipped = load_file(MODEL_FOLDER / WEIGHTS_NAME)
+        weights |= {name: one for name, one in shipped.items() if name.startswith("polisher.")}
     if _shapes(weights) != _shapes(network.state_dict()):
         raise _refusal(path, "its weights are for another network than the one that it names")
     if not all(weight.isfinite().all() for weight in weights.values()):

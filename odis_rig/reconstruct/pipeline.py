@@ -17,6 +17,7 @@ from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import check_kind
 from odis_rig.core.verdict import Verdict
 from odis_rig.guided.confidence import Solution, solution_of
+from odis_rig.guided.settings import PREVIEW
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.processor import on_device
 from odis_rig.pdaun.inference import solve_pdaun
@@ -153,7 +154,7 @@ def _solve(
     measurement: Measurement, solver: Solver, advance: Advance, device: torch.device
 ) -> Solution:
     if solver.preview:
-        start = warm_start(binned_measurement(measurement), advance, device)
+        start = warm_start(binned_measurement(measurement), advance, device, settings=PREVIEW)
         return solution_of(start)
     if solver.method == Method.guided:
         start = warm_start(measurement, advance, device)

@@ -101,8 +101,7 @@ def train_model(
 
 
 def _start(training: Training) -> "Model | None":
-    from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
-    from odis_rig.pdaun.weights import load_weights
+    from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME, load_weights
 
     start = training.start or ("shipped" if training.preset == Preset.compact else "scratch")
     if start == "scratch":

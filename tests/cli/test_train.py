@@ -21,8 +21,14 @@ from odis_rig.files.geometry_file import write_geometry
 from odis_rig.files.tables.dispersion import write_dispersion
 from odis_rig.guided.confidence import WEIGHTS
 from odis_rig.optics import processor
-from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
-from odis_rig.pdaun.weights import Card, build_network, load_weights, weights_file
+from odis_rig.pdaun.weights import (
+    MODEL_FOLDER,
+    WEIGHTS_NAME,
+    Card,
+    build_network,
+    load_weights,
+    weights_file,
+)
 from odis_rig.training import checks, loop, run, sources
 from odis_rig.training.presets import PRESETS, Preset
 from odis_rig.training.train import _plan

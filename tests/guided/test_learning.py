@@ -22,7 +22,7 @@ def bump(centre_nm, width_nm):
 def guided(measurement, **changes):
     settings = DEFAULT._replace(**changes)
     start = warm_start(measurement, settings=settings)
-    return start.bands(start.refined_colour(settings))
+    return start.bands(start.refined_colour())
 
 
 def with_network(measurement):

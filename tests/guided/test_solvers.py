@@ -10,8 +10,8 @@ from odis_rig.guided.noise import estimate_variance
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.forward import ForwardModel
 from odis_rig.pdaun import inference, transformer
-from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.inference import solve_pdaun as with_network
+from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME
 from tests.optics.curves import BANDS_NM, measurement_of, patches, prism, render, with_frame
 
 
@@ -51,13 +51,13 @@ def test_a_cube_is_near_the_truth_and_sums_to_pan(solve, pair):
 
 @SOLVERS
 def test_direction_and_unit_do_not_change_the_cube(solve, pair):
-    """A mirrored frame gets other bins and clusters, which moves this small one by 0.4 dB."""
-    measurement, truth = pair
+    """The factor is a power of two, because other rounding moves so small a frame by 0.3 dB."""
+    measurement, _ = pair
     frames = (measurement.pan.pixels, measurement.frames[0].pixels)
-    turned = [np.ascontiguousarray(1000 * frame[:, ::-1].T) for frame in frames]
+    turned = [np.ascontiguousarray(1024 * frame[:, ::-1].T) for frame in frames]
     other = solve(measurement_of(turned[0], turned[1:], [prism(-1, axis="rows")])).bands
-    other = other.swapaxes(1, 2)[..., ::-1] / 1000
-    assert psnr_db(other, truth) == pytest.approx(psnr_db(solve(measurement).bands, truth), abs=0.5)
+    other = other.swapaxes(1, 2)[..., ::-1] / 1024
+    assert psnr_db(other, solve(measurement).bands) > 60
 
 
 @pytest.mark.parametrize(("scale", "axis"), [(1, "columns"), (-1, "columns"), (-1, "rows")])

@@ -8,11 +8,12 @@ from safetensors.torch import load_file
 
 from odis_rig.core.errors import OdisError
 from odis_rig.guided.start import warm_start
-from odis_rig.pdaun.archive import ARCHIVE_NAME, CARD_NAME, MODEL_FOLDER, WEIGHTS_NAME, load_model
+from odis_rig.pdaun.archive import ARCHIVE_NAME, CARD_NAME, load_model
 from odis_rig.pdaun.inference import refine
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.stages import unrolled
 from odis_rig.pdaun.view import View
+from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME
 from tests.optics.curves import patches, prism, render
 
 

@@ -8,16 +8,14 @@ from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.measurement import KnownArea
 from odis_rig.guided import refinement
 from odis_rig.guided.estimate import banded
-from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import doubled_colour, halved
-from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.inference import drafted, refine
 from odis_rig.pdaun.polish import Polisher
 from odis_rig.pdaun.stages import unrolled
 from odis_rig.pdaun.view import View
-from odis_rig.pdaun.weights import load_weights
+from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME, load_weights
 from tests.optics.curves import MARGIN_PX, patches, prism, render, with_frame
 
 
@@ -39,7 +37,7 @@ def test_refitting_gives_blurred_colours_their_edges_again():
     blurred = start.estimate._replace(
         coefficients=doubled_colour(doubled_colour(coarse, halved(halved(pan))), halved(pan))
     )
-    change = refinement.refined(blurred, 2, start.knowledge.areas, DEFAULT)
+    change = refinement.refined(blurred, 2, start.knowledge.areas)
     before_db, after_db = (
         psnr_db(start.bands(colour_of(one, banded(blurred.basis))), truth)
         for one in (blurred.coefficients, blurred.coefficients + change)

@@ -8,10 +8,9 @@ from safetensors.torch import load_file, save_file
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.errors import InputError
 from odis_rig.guided.start import warm_start
-from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.inference import solve_pdaun
 from odis_rig.pdaun.view import View, spreads_px
-from odis_rig.pdaun.weights import load_weights
+from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME, load_weights
 from tests.optics.curves import patches, prism, render
 
 FIRST_PARTS = {
@@ -43,17 +42,19 @@ def released_weights(version):
 
 
 @pytest.mark.parametrize("version", [1, 4])
-def test_released_weights_open_whole_and_gain_only_zeros(version, tmp_path):
+def test_released_weights_open_whole_and_gain_only_zeros_and_the_polisher(version, tmp_path):
     weights, parts = released_weights(version), RELEASED_PARTS[version]
     path = saved_as(version, weights, tmp_path / "old")
-    network, _, card = load_weights(path)
+    (network, _, card), shipped = load_weights(path), load_file(MODEL_FOLDER / WEIGHTS_NAME)
     assert (card.version, card.error_scale) == (version, 1)
     for name, weight in network.state_dict().items():
         if name in weights:
             part = parts.get(name, ...)
             assert torch.equal(weight[part], weights[name].float())
             weight[part] = 0
-        assert not weight.any() or (name.startswith("polisher") and ".head." not in name), name
+        elif name.startswith("polisher"):
+            weight -= shipped[name]
+        assert not weight.any(), name
     measurement, truth = render(patches(48, 160), [prism(), prism(-1)])
     first, second = (solve_pdaun(measurement, weights=path).bands for _ in range(2))
     np.testing.assert_array_equal(first, second)
