@@ -1,6 +1,6 @@
 """Cubes, series and their spectra as xarray's labelled arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from xarray.core import indexing
 
 from odis_rig.analysis.series import Series
 from odis_rig.analysis.series_spectra import SeriesSpectra
-from odis_rig.analysis.spectra import Spectra
+from odis_rig.analysis.spectra import Measured, Spectra
 from odis_rig.core.values import Pixels
 from odis_rig.files.cubes import MAPS, AnyCube, LabelledCube, export_labels
 from odis_rig.files.stored_array import Window
@@ -47,6 +47,7 @@ def spectra_array(spectra: Spectra) -> xarray.DataArray:
     coords = {
         "area": [one.area.name for one in areas],
         "spread": (axes, [one.spread for one in areas]),
+        "band_errors": (axes, _band_errors(areas)),
         **{n: ("area", np.array([getattr(one, n) for one in areas], float)) for n in _OF_AREAS},
     }
     about = export_labels(spectra.cube) | {"unit": spectra.unit, "notes": " ".join(spectra.notes)}
@@ -60,10 +61,15 @@ def series_spectra_array(spectra: SeriesSpectra) -> xarray.DataArray:
         **_times(spectra.series),
         "area": [one.area.name for one in first.areas],
         "spread": (axes, spectra.gathered("spread")),
+        "band_errors": (axes, [*map(_band_errors, spectra.by_cube)]),
         **{name: (axes[:2], spectra.gathered(name)) for name in _OF_AREAS},
     }
     about = spectra.series.labels | {"unit": first.unit, "notes": " ".join(spectra.notes)}
     return xarray.DataArray(spectra.mean, coords | _bands(first.cube), axes, "mean", about)
+
+
+def _band_errors(areas: Sequence[Measured]) -> list[Pixels]:
+    return [np.nan * one.mean if (own := one.band_errors) is None else own for one in areas]
 
 
 class _Stack(xarray.backends.BackendArray):

@@ -9,7 +9,7 @@ import numpy as np
 
 from odis_rig.analysis.metrics import root_mean_square, spectral_angle_deg
 from odis_rig.analysis.regions import AreaSpectrum
-from odis_rig.core.values import Mask
+from odis_rig.core.values import Floats, Mask
 
 COVERAGE_FACTOR = 1.645
 """An expected error times this is the 90% interval."""
@@ -18,7 +18,7 @@ MOST_PAIRED_AREAS = 8
 
 @dataclass(frozen=True)
 class Difference:
-    """Each limit is what the two errors can explain. None where the cube has no errors."""
+    """Each limit is what the two errors can explain. None where the cube has no error draws."""
 
     first: str
     second: str
@@ -60,11 +60,19 @@ def difference(first: AreaSpectrum, second: AreaSpectrum, usable: Mask) -> Diffe
     levels = np.array([root_mean_square(mean) for mean in means])
     angle_deg = float(spectral_angle_deg(*means)) if levels.all() else None
     rms_limit = angle_limit_deg = None
-    if first.expected_error is not None and second.expected_error is not None:
-        margins = COVERAGE_FACTOR * np.array([first.expected_error, second.expected_error])
-        rms_limit = math.hypot(*margins)
+    if first.draws is not None and second.draws is not None:
+        # Draw by draw, so that what both areas share cancels.
+        draws = first.draws[:, used], second.draws[:, used]
+        rms_limit = COVERAGE_FACTOR * root_mean_square(draws[0] - draws[1])
         if levels.all():
-            share = math.hypot(*margins / levels)
+            turns = [_turns(*one) for one in zip(means, draws, strict=True)]
+            share = COVERAGE_FACTOR * root_mean_square(turns[0] - turns[1])
             angle_limit_deg = math.degrees(math.asin(min(share, 1)))
     rms = root_mean_square(means[0] - means[1])
     return Difference(first.area.name, second.area.name, rms, rms_limit, angle_deg, angle_limit_deg)
+
+
+def _turns(mean: Floats, draws: Floats) -> Floats:
+    """The part of each draw that changes the spectrum's shape, over the spectrum's level."""
+    along = np.outer(draws @ mean / (mean @ mean), mean)
+    return np.asarray((draws - along) / root_mean_square(mean))

@@ -209,7 +209,7 @@ def draw_spectra(axes: Axes, spectra: Spectra) -> None:
 
 
 def shade_error(axes: Axes, wavelengths_nm: Floats, one: AreaSpectrum, colour: ColorType) -> None:
-    if (error := one.expected_error) is not None:
+    if (error := one.shown_errors) is not None:
         low, high = one.mean - error, one.mean + error
         axes.fill_between(wavelengths_nm, low, high, color=colour, alpha=0.14, linewidth=0)
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
 from odis_rig.analysis.pictures import colour_picture
+from odis_rig.analysis.quantities.request import Quantity
 from odis_rig.analysis.series import Series
 from odis_rig.analysis.series_spectra import SeriesSpectra
 from odis_rig.analysis.series_tables import tidy_rows
 from odis_rig.analysis.spectra import Spectra
-from odis_rig.analysis.tables import spectra_csv
+from odis_rig.analysis.tables import quantities_csv, spectra_csv
 from odis_rig.analysis.tracks import track_series
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import OdisError, OutputError
@@ -55,7 +56,7 @@ SPECTRA_SUFFIXES = (".csv", *FIGURE_SUFFIXES)
 class Style(TypedDict, total=False):
     width_mm: float | None
     panels: str | Sequence[str] | None
-    track: str | None
+    track: Quantity | str | None
 
 
 def _write_png(cube: AnyCube, path: Path, *, overwrite: bool) -> None:

@@ -51,6 +51,19 @@ def cube_notes(cube: AnyCube) -> list[str]:
     return notes
 
 
+def error_notes(cube: AnyCube) -> list[str]:
+    """Which errors the cube cannot give."""
+    if cube.expected_error is None:
+        return ["The cube states no errors, so its spectra and quantities have none."]
+    if cube.draws is None:
+        return [
+            "The cube has one expected error for all bands, and no error draws. It cannot give the "
+            "errors of single bands, of quantities or of differences between areas. To get them, "
+            "reconstruct the capture again, and use the cube's own file and not an export."
+        ]
+    return []
+
+
 def given_notes(cube: AnyCube) -> list[str]:
     notes = []
     if areas := _given(cube):

@@ -13,6 +13,7 @@ from matplotlib.text import Text
 
 from odis_rig.analysis import drawing, series_drawing
 from odis_rig.analysis.notes import cube_cautions, listed
+from odis_rig.analysis.quantities.request import Quantity
 from odis_rig.analysis.series_spectra import SeriesSpectra
 from odis_rig.analysis.spectra import Spectra
 from odis_rig.analysis.tables import printable
@@ -43,7 +44,7 @@ def plot_spectra(
     *,
     width_mm: float | None = None,
     panels: str | Sequence[str] | None = None,
-    track: str | None = None,
+    track: Quantity | str | None = None,
     frames: drawing.Frames | None = None,
 ) -> Figure:
     """The picture with its areas, their spectra and, for a series, `track` against time.
@@ -88,7 +89,7 @@ def _of_cube(spectra: Spectra, frames: drawing.Frames | None) -> dict[str, list[
     return offered
 
 
-def _of_series(spectra: SeriesSpectra, track: str | None) -> dict[str, list[_Panel]]:
+def _of_series(spectra: SeriesSpectra, track: Quantity | str | None) -> dict[str, list[_Panel]]:
     first = spectra.first
     numbers = np.flatnonzero(spectra.gathered("pixels").any(axis=0)).tolist()[:_MOST_AREA_PANELS]
     followed = track_series(spectra, track)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from odis_rig.analysis.name_order import sorted_by_numbers
-from odis_rig.analysis.notes import cube_cautions, cube_notes, listed
+from odis_rig.analysis.notes import cube_cautions, cube_notes, error_notes, listed
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.shown import Shown
@@ -148,7 +148,7 @@ def _members(openers: Mapping[str, Callable[[], AnyCube]]) -> tuple[list[Member]
     for name, opener in openers.items():
         cube = opener()
         if not members:
-            first = replace(cube, measured=None, expected_error=None)
+            first = replace(cube, measured=None, expected_error=None, draws=None)
         elif difference := _unlike(cube, first):
             raise InputError(
                 f"{name} has {difference[0]}, and {members[0].name} has {difference[1]}. The cubes "
@@ -156,7 +156,7 @@ def _members(openers: Mapping[str, Callable[[], AnyCube]]) -> tuple[list[Member]
             )
         about = export_labels(cube), ", ".join(cube_cautions(cube)), tuple(cube.maps)
         members.append(Member(name, opener, *about, cube.read_from))
-        counts.update(cube_notes(cube))
+        counts.update([*cube_notes(cube), *error_notes(cube)])
         if taken := cube.metadata and cube.metadata.acquisition:
             exposures_s.add((f"{taken.pan.exposures[0].exposure_s:.3g}", taken.settings.gain_db))
     total = len(members)

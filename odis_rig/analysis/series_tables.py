@@ -7,7 +7,7 @@ from pathlib import Path
 from odis_rig.analysis.series import Member
 from odis_rig.analysis.series_spectra import SeriesSpectra
 from odis_rig.analysis.spectra import Measured
-from odis_rig.analysis.tables import Rows, area_values, as_text, figure, json_list, printable
+from odis_rig.analysis.tables import Rows, area_values, as_text, figure, json_list, printable, with_error
 from odis_rig.analysis.tracks import Track
 from odis_rig.core.shown import percent
 
@@ -27,11 +27,12 @@ def tidy_rows(spectra: SeriesSpectra, track: Track | None = None) -> Iterator[li
         when = as_text(member.name), _time(member), "" if elapsed is None else f"{elapsed:.3f}"
         origin = as_text(member.labels.get("simulated", "")), as_text(member.warnings)
         for number, one in enumerate(areas):
-            name, error = as_text(one.area.name), figure(one.expected_error, 7)
+            name, errors = as_text(one.area.name), one.shown_errors
             share = str(one.pixels), figure(one.measured_share, 7), "yes" if one.inferred else "no"
             planes = (track.values, track.expected_error) if track else ()
             tracked = [figure(plane[index, number], 7) for plane in planes]
             for band, wavelength in enumerate(wavelengths):
+                error = "" if errors is None else figure(errors[band], 7)
                 values = figure(one.mean[band], 7), error, figure(one.spread[band], 7), unit
                 against = _comparison(one, band) if compares else ()
                 yield [*when, name, wavelength, *values, *share, *origin, *against, *tracked]
@@ -73,7 +74,7 @@ def series_values(spectra: SeriesSpectra, track: Track) -> dict[str, object]:
             "values": [*map(json_list, track.values)],
             "expected_error": [*map(json_list, track.expected_error)],
         },
-        "notes": spectra.notes,
+        "notes": [*spectra.notes, *track.notes],
     }
 
 
@@ -99,7 +100,4 @@ def _cell(one: Measured, value: float, error: float) -> str:
         return f"none ({percent(one.measured_share or 0)} measured)"
     if math.isnan(value):
         return "none"
-    if 0 < error < math.inf:  # two figures of the error, and the value to the same place
-        decimals = max(1 - math.floor(math.log10(error)), 0)
-        return f"{value:.{decimals}f} ± {error:.{decimals}f}" + " (inferred)" * one.inferred
-    return figure(value, 4) + " (inferred)" * one.inferred
+    return with_error(value, error) + " (inferred)" * one.inferred

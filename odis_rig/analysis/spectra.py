@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from odis_rig.analysis.differences import Difference, differences
 from odis_rig.analysis.metrics import correlation, root_mean_square, spectral_angle_deg
-from odis_rig.analysis.notes import area_notes, cube_notes, listed
+from odis_rig.analysis.notes import area_notes, cube_notes, error_notes, listed
+from odis_rig.analysis.quantities import QuantityValue
+from odis_rig.analysis.quantities.bands import UsableBands
+from odis_rig.analysis.quantities.request import Quantity
 from odis_rig.analysis.regions import AreaSpectrum, area_spectrum
 from odis_rig.analysis.wavelengths import bands_at, span_of
 from odis_rig.core.areas import Area, check_areas
@@ -42,6 +46,8 @@ class Comparison:
 @dataclass(frozen=True, eq=False)
 class Measured(AreaSpectrum):
     comparison: Comparison | None = None
+    quantities: tuple[QuantityValue, ...] = ()
+    """Of its mean spectrum, in the order in which they were asked for."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +56,9 @@ class Spectra(Shown):
     areas: tuple[Measured, ...]
     normalised: str | None = None
     """What each spectrum was divided by: "peak", "mean", or "value at 550 nm"."""
+    inferred: bool = False
+    """Whether the solver's guesses were asked for."""
+    quantity_notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         names = listed([one.area.name + " (not measured)" * one.withheld for one in self.areas])
@@ -70,8 +79,19 @@ class Spectra(Shown):
         """What a reader of these numbers has to know."""
         compared = (one.comparison for one in self.areas if one.comparison)
         of_references = (note for one in compared for note in one.notes)
-        notes = [*cube_notes(self.cube), *area_notes(self.areas), *of_references]
+        notes = [*cube_notes(self.cube), *error_notes(self.cube), *area_notes(self.areas)]
+        notes += [*of_references, *self.quantity_notes, *missing_values(self.areas)]
         return list(dict.fromkeys(notes))
+
+    @property
+    def bands(self) -> UsableBands:
+        """Those that a quantity of these areas can use."""
+        used = ~(self.cube.weak | self.cube.bad)
+        if shown := [one.mean for one in self.areas if not one.withheld]:
+            used &= np.isfinite(shown).any(axis=0)
+        if not used.any():
+            raise InputError("These areas have no data in any usable band. Choose others.")
+        return UsableBands(self.cube, used, self.inferred, normalised=self.normalised)
 
     @property
     def differences(self) -> list[Difference]:
@@ -84,11 +104,32 @@ def measure_spectra(
     *,
     inferred: bool = False,
     normalise: str | float | None = None,
+    quantities: Sequence[Quantity | str | float] | Quantity | str = (),
 ) -> Spectra:
-    """Measure each area. To compare, give a mapping from each area to its reference.
+    """Measure the mean spectrum of each area, with its errors and any quantities of it.
 
-    An area of which under half was measured gets NaN, unless `inferred` asks for the guess.
-    `normalise` divides each spectrum by its "peak", its "mean", or its value at a wavelength in nm.
+    Parameters
+    ----------
+    cube : Cube or LabelledCube
+    areas : sequence of areas, or a mapping from each area to its reference or None
+        An area with a reference is compared with it.
+    inferred : bool, optional
+        An area of which under half was measured gets NaN, unless this asks for the guess.
+    normalise : str or float, optional
+        Divides each spectrum by its "peak", its "mean", or its value at a wavelength in nm.
+    quantities : sequence of Quantity or str, optional
+        Such as `["peak", "560/580"]`.
+
+    Returns
+    -------
+    Spectra
+        Each of its `areas` has `mean` and `band_errors` of shape (bands,) in the cube's unit,
+        their `covariance`, and its `quantities`, each with a `value`, an `error` and a `unit`.
+
+    Raises
+    ------
+    OdisError
+        If an area is not in the cube, or the cube cannot give a quantity for any area.
     """
     cube = labelled(cube)
     check_areas(areas)
@@ -104,8 +145,33 @@ def measure_spectra(
             )
         reference = areas[area] if isinstance(areas, Mapping) else None
         measured.append(compared(one, in_bands(reference, cube), cube) if reference else one)
-    spectra = Spectra(cube, tuple(measured))
-    return spectra if normalise is None else _normalised(spectra, str(normalise).strip().lower())
+    spectra = Spectra(cube, tuple(measured), inferred=inferred)
+    if normalise is not None:
+        spectra = _normalised(spectra, str(normalise).strip().lower())
+    is_list = isinstance(quantities, Sequence) and not isinstance(quantities, str)
+    for quantity in cast(Sequence[str], quantities if is_list else [quantities]):
+        spectra = _with_quantity(spectra, Quantity.of(quantity))
+    return spectra
+
+
+def missing_values(areas: Sequence[Measured]) -> list[str]:
+    """A note for each cause that leaves a measured area without a quantity."""
+    causes: dict[str, tuple[str, dict[str, None]]] = {}
+    for one in (one for one in areas if not one.withheld):
+        for value in one.quantities:
+            if value.reason:
+                causes.setdefault(value.reason, (value.name, {}))[1][one.area.name] = None
+    return [f"No {name} for {listed([*of])}. {why}" for why, (name, of) in causes.items()]
+
+
+def _with_quantity(spectra: Spectra, quantity: Quantity) -> Spectra:
+    formula = quantity.among([one.area for one in spectra.areas]).formula(spectra.bands)
+    areas = tuple(
+        replace(one, quantities=(*one.quantities, *values))
+        for one, values in zip(spectra.areas, formula.of_areas(spectra.areas), strict=True)
+    )
+    notes = *spectra.quantity_notes, *formula.bands.notes
+    return replace(spectra, areas=areas, quantity_notes=notes)
 
 
 def _normalised(spectra: Spectra, by: str) -> Spectra:
@@ -124,8 +190,13 @@ def _normalised(spectra: Spectra, by: str) -> Spectra:
                     "Choose a lit area, or another `normalise=`."
                 )
             one = _divided(one, level)
+            if one.draws is not None:  # The divisor errs too, and together with the bands.
+                draws = one.draws[:, used & np.isfinite(one.mean)]
+                moved = draws[:, values.argmax()] if by == "peak" else draws.mean(axis=1)
+                left = one.with_draws((one.draws - np.outer(moved, one.mean)) / level, cube.weak)
+                one = replace(one, draws=left.draws, expected_error=left.expected_error)
         areas.append(one)
-    return Spectra(cube, tuple(areas), name)
+    return replace(spectra, areas=tuple(areas), normalised=name)
 
 
 def _divided(one: Measured, level: float) -> Measured:

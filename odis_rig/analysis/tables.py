@@ -9,12 +9,15 @@ import numpy as np
 
 from odis_rig.analysis.differences import Difference
 from odis_rig.analysis.notes import cube_cautions
+from odis_rig.analysis.quantities import QuantityValue
 from odis_rig.analysis.regions import AreaSpectrum
 from odis_rig.analysis.spectra import Measured, Spectra
 from odis_rig.core.shown import percent
 from odis_rig.core.values import Floats
 
 Rows = list[list[str]]
+_LEAST_SHOWN_ERROR = 1e-7
+"""Of its value. A smaller error is rounding."""
 
 
 def printable(text: str) -> str:
@@ -22,13 +25,15 @@ def printable(text: str) -> str:
     return "".join(" " if unicodedata.category(one) in ("Cc", "Cs") else one for one in text)
 
 
-def spectra_tables(spectra: Spectra) -> dict[str, Rows]:
-    """By their headings, without those that are empty."""
+def spectra_tables(spectra: Spectra, *, compare: bool = True) -> dict[str, Rows]:
+    """By their headings, without those that are empty. Quantities take the place of the bands."""
+    quantities = quantity_rows(spectra)
     tables = {
-        _heading(spectra): band_rows(spectra),
+        _heading(spectra): [] if quantities else band_rows(spectra),
+        "Quantities" + ", as value ± error" * (spectra.cube.draws is not None): quantities,
         "Areas": area_rows(spectra),
         "Against the references": comparison_rows(spectra),
-        "Against each other": difference_rows(spectra),
+        "Against each other": difference_rows(spectra) if compare else [],
     }
     return {name: rows for name, rows in tables.items() if rows}
 
@@ -36,6 +41,32 @@ def spectra_tables(spectra: Spectra) -> dict[str, Rows]:
 def _heading(spectra: Spectra) -> str:
     form = "mean" if spectra.cube.expected_error is None else "mean ± expected error"
     return f"{spectra.unit[0].upper()}{spectra.unit[1:]}, as {form}"
+
+
+def quantity_rows(spectra: Spectra) -> Rows:
+    """One row for each area. Empty where no quantity was asked for."""
+    if not (spectra.areas and spectra.areas[0].quantities):
+        return []
+    rows = [["Area", *(printable(_label(one)) for one in spectra.areas[0].quantities)]]
+    for area in spectra.areas:
+        cells = (
+            "none" if one.value is None else with_error(one.value, one.error)
+            for one in area.quantities
+        )
+        rows.append([area_name(area), *cells])
+    return rows
+
+
+def _label(one: QuantityValue) -> str:
+    return f"{one.name} [{one.unit}]" if one.unit else one.name
+
+
+def with_error(value: float, error: float | None) -> str:
+    """Two figures of the error, and the value to the same place."""
+    if error is None or not _LEAST_SHOWN_ERROR * abs(value) < error < math.inf:
+        return figure(value, 4)
+    decimals = max(1 - math.floor(math.log10(error)), 0)
+    return f"{value:.{decimals}f} ± {error:.{decimals}f}"
 
 
 def area_name(one: AreaSpectrum) -> str:
@@ -47,11 +78,12 @@ def band_rows(spectra: Spectra) -> Rows:
     flaws = np.where(spectra.cube.weak, ", weak", "")
     columns = [["nm", *map(str.__add__, _figures(spectra.wavelengths_nm, 6), flaws.tolist())]]
     for one in (one for one in spectra.areas if not one.withheld):
-        peak, error = float(np.nanmax(abs(one.mean))), one.expected_error
-        margin = "" if error is None else f" ± {_fixed(np.array([error]), peak)[0]}"
-        columns.append(
-            [area_name(one), *(mean and mean + margin for mean in _fixed(one.mean, peak))]
-        )
+        peak, errors = float(np.nanmax(abs(one.mean))), one.shown_errors
+        cells = _fixed(one.mean, peak)
+        if errors is not None:
+            pairs = zip(cells, _fixed(errors, peak), strict=True)
+            cells = [mean and f"{mean} ± {error}" for mean, error in pairs]
+        columns.append([area_name(one), *cells])
         if one.comparison:
             columns.append(["reference", *_fixed(one.comparison.values, peak)])
     return [list(row) for row in zip(*columns, strict=True)] if len(columns) > 1 else []
@@ -92,7 +124,7 @@ def _within(value: float | None, limit: float | None, unit: str) -> str:
 
 def _finding(one: Difference) -> str:
     if one.differs is None:
-        return "cannot tell: no errors are known"
+        return "cannot tell: no error draws"
     if not (one.differs or one.differs_in_shape):
         return "by no more than their errors"
     return f"by more than their errors, in {'shape' if one.differs_in_shape else 'level only'}"
@@ -123,7 +155,8 @@ def spectra_csv(spectra: Spectra) -> str:
         unit = spectra.unit + ", simulated" * cube.simulated + ", inferred" * one.inferred
         values = {"mean": _figures(one.mean, 7), "spread": _figures(one.spread, 7)}
         if cube.expected_error is not None:
-            values["expected error"] = [figure(one.expected_error, 7)] * count
+            errors = one.shown_errors
+            values["expected error"] = [""] * count if errors is None else _figures(errors, 7)
         if against := one.comparison:
             values[f"{'scaled ' * against.scaled}{against.reference}"] = _figures(against.values, 7)
         for name, cells in values.items():
@@ -136,6 +169,21 @@ def spectra_csv(spectra: Spectra) -> str:
     ]
     text = io.StringIO()
     csv.writer(text).writerows(zip(*columns, strict=True))
+    return text.getvalue()
+
+
+def quantities_csv(spectra: Spectra) -> str:
+    """One row for each area and quantity."""
+    text, cube = io.StringIO(), spectra.cube
+    writer = csv.writer(text)
+    writer.writerow(["area", "quantity", "unit", "value", "error", "measured_share", "notes"])
+    for area in spectra.areas:
+        cautions = [*["simulated"] * cube.simulated, *["inferred"] * area.inferred]
+        for one in area.quantities:
+            notes = ", ".join(filter(None, [*cautions, *cube_cautions(cube), one.reason]))
+            numbers = (figure(value, 7) for value in (one.value, one.error, area.measured_share))
+            names = map(as_text, (area.area.name, one.name, one.unit))
+            writer.writerow([*names, *numbers, as_text(notes)])
     return text.getvalue()
 
 
@@ -165,6 +213,8 @@ def area_values(one: Measured) -> dict[str, object]:
         "mean": json_list(one.mean),
         "spread": json_list(one.spread),
         "expected_error": one.expected_error,
+        "band_errors": None if (errors := one.band_errors) is None else json_list(errors),
+        "quantities": [*map(vars, one.quantities)],
         "comparison": against and vars(against) | {"values": json_list(against.values)},
     }
 

@@ -1,24 +1,25 @@
 """One number for each area, followed through a series."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from odis_rig.analysis.maps import Map
-from odis_rig.analysis.maps.angles import angle_map
-from odis_rig.analysis.maps.lab import colour_difference_map
-from odis_rig.analysis.maps.request import MapRequest
+from odis_rig.analysis.notes import listed
+from odis_rig.analysis.quantities import Formula, QuantityValue
+from odis_rig.analysis.quantities.angles import angles
+from odis_rig.analysis.quantities.colours import colour_difference
+from odis_rig.analysis.quantities.materials import Material
+from odis_rig.analysis.quantities.request import Quantity
 from odis_rig.analysis.series_spectra import SeriesSpectra
-from odis_rig.analysis.wavelengths import bands_at, span_of
-from odis_rig.core.areas import Point
+from odis_rig.analysis.spectra import Measured
 from odis_rig.core.errors import InputError
-from odis_rig.core.values import Floats
-from odis_rig.files.cubes import AnyCube
+from odis_rig.core.values import Floats, Mask
 
-_USAGE = "`track=` takes mean, 550, 500:600, a ratio such as 620/540, angle or delta-e"
 _CHANGES = {
-    "angle": (angle_map, "Spectral angle", "degrees"),
-    "delta-e": (colour_difference_map, "Colour difference", "CIEDE2000"),
+    "angle": (angles, "Spectral angle", "degrees"),
+    "delta-e": (colour_difference, "Colour difference", "CIEDE2000"),
 }
 
 
@@ -29,61 +30,74 @@ class Track:
     values: Floats
     """(cube, area), NaN where the area has no values."""
     expected_error: Floats
-    """The same, NaN where the cube has none."""
+    """The same: one standard deviation, or NaN where the cube has no error draws."""
+    notes: tuple[str, ...] = ()
+    """Why measured areas have no values, and what else a reader has to know."""
 
     @property
     def label(self) -> str:
-        return f"{self.quantity} [{self.unit}]"
+        return f"{self.quantity} [{self.unit}]" if self.unit else self.quantity
 
 
-def track_series(spectra: SeriesSpectra, track: str | float | None = None) -> Track:
-    """The mean of all bands, by default.
+def track_series(spectra: SeriesSpectra, track: Quantity | str | float | None = None) -> Track:
+    """Compute one quantity of each area in each cube.
 
-    Or a band (550), the mean of some ("500:600"), a ratio ("620/540"), or the "angle" or "delta-e"
-    from the first spectrum that each area has.
+    Parameters
+    ----------
+    spectra : SeriesSpectra
+        As `measure_series` gives them.
+    track : Quantity, str or float, optional
+        Any quantity with one value, such as "620/540", "peak" or "lab@a*". The default is the
+        mean of all bands. With no reference, "angle" and "delta-e" are from the first spectrum
+        that each area has. An area that is a reference is measured in the first cube.
+
+    Returns
+    -------
+    Track
+        Its `values` and `expected_error` have the shape (cubes, areas).
     """
-    text, cube = str(track or "mean").strip().lower(), spectra.first.cube
-    if text in _CHANGES:
-        return _change(spectra, text)
-    if "/" in text:
-        made = MapRequest(ratio=text).make(_as_pixels(spectra, slice(None)))
-        return Track(made.layers[0].name, "ratio", *_planes(made))
-    used = ~(cube.weak | cube.bad) if text == "mean" else bands_at(text, cube, _USAGE)
-    means = spectra.mean
-    if (has_data := used & np.isfinite(means).any(axis=(0, 1))).any():
-        used = has_data
-    name = f"{'Mean of' if used.sum() > 1 else 'At'} {span_of(used, cube)}"
-    # The bands err together, so their mean is no surer than one of them.
-    return Track(name, spectra.first.unit, means[..., used].mean(axis=-1), spectra.expected_error)
-
-
-def _change(spectra: SeriesSpectra, kind: str) -> Track:
-    make, name, unit = _CHANGES[kind]
-    if spectra.first.normalised and kind == "delta-e":
-        raise InputError("A colour needs the spectrum's level. Leave out `normalise=`.")
-    is_lit = np.nansum(spectra.mean, axis=-1) > 0
-    planes = np.full((2, *is_lit.shape), np.nan)
-    for area in np.flatnonzero(is_lit.any(axis=0)):
-        column = slice(area, area + 1)
-        start = Point(0, int(is_lit[:, area].argmax()))
-        planes[..., column] = _planes(make(_as_pixels(spectra, column), start))
-    return Track(f"{name} from the start", unit, *planes)
-
-
-def _as_pixels(spectra: SeriesSpectra, areas: slice) -> AnyCube:
-    """A row for each cube and a column for each area, so that a track is a map's own arithmetic."""
-    measured = spectra.gathered("withheld")[:, areas] == 0
-    means = spectra.mean[:, areas]
-    return replace(
-        spectra.first.cube,
-        bands=np.moveaxis(means, -1, 0),
-        bad_bands=tuple(np.flatnonzero(np.isnan(means[measured]).any(axis=0)).tolist()),
-        expected_error=spectra.expected_error[:, areas],
-        measured=measured,
+    quantity = Quantity.of("mean" if track is None or track == "" else track)
+    courses = list(zip(*spectra.by_cube, strict=True))
+    bands = replace(spectra.first, areas=tuple(one for its in courses for one in its)).bands
+    if quantity.lacks_reference and quantity.kind in _CHANGES:
+        make, name, unit = _CHANGES[quantity.kind]
+        name += " from the start"
+        formulas = [make(bands, [_start(course, bands.used)]) for course in courses]
+    else:
+        formula = quantity.among([one.area for one in spectra.first.areas]).formula(bands)
+        formulas = [formula] * len(courses)
+        first, *others = (one for one in formula.outputs if not one.is_check)
+        if others:
+            raise InputError(
+                f"A track follows one value, and this quantity has {len(others) + 1}: "
+                f"{listed([one.name for one in (first, *others)])}. Choose one after an @, by its "
+                f"name or its number, as in {quantity.text}@1."
+            )
+        name, unit = first.name, "ratio" if quantity.kind == "ratio" else first.unit
+    found = [[*map(partial(_value, it), course)] for it, course in zip(formulas, courses, strict=True)]
+    reasons = (
+        f"{one.area.name} has no value in some cubes. {value.reason}"
+        for course, values in zip(courses, found, strict=True)
+        for one, value in zip(course, values, strict=True)
+        if value.reason and not one.withheld
     )
+    notes = tuple(dict.fromkeys((*formulas[0].bands.notes, *reasons)))
+    numbers = np.array([[(one.value, one.error) for one in values] for values in found], float)
+    return Track(name, unit, *numbers.T, notes)
 
 
-def _planes(made: Map) -> tuple[Floats, Floats]:
-    (layer,) = made.layers
-    assert layer.expected_error is not None
-    return layer.values, np.where(np.isnan(layer.values), np.nan, layer.expected_error)
+def _start(course: Sequence[Measured], used: Mask) -> Material:
+    for one in course:
+        if one.mean[used].sum() > 0:
+            draws = None if one.draws is None else one.draws[:, used]
+            return Material(one.area.name, one.mean[used], draws)
+    return Material(course[0].area.name, np.full(used.sum(), np.nan))
+
+
+def _value(formula: Formula, area: Measured) -> QuantityValue:
+    """Two cubes' draws are not related, so a reference's are taken in another order."""
+    references = [
+        one if one.draws is None else replace(one, draws=np.roll(one.draws, len(one.draws) // 2, 0))
+        for one in formula.references
+    ]
+    return replace(formula, references=references).of_areas([area])[0][0]

@@ -8,6 +8,7 @@ _RENAMED = {
     "first": "from",
     "start": "from",
     "gain_dn_per_e": "gain",
+    "quantities": "quantity",
     "quantity": "reference-unit",
     "wavelengths_file": "wavelengths",
 }

@@ -34,6 +34,7 @@ Clusters = Annotated[int | None, _kind("--clusters", "N", "So many classes, foun
 Unmix = Annotated[
     list[str] | None, _kind("--unmix", "REFERENCE", "How much of each. Repeat for each.")
 ]
+Quantity = Annotated[str | None, _kind("--quantity", "QUANTITY", f"One of {option.QUANTITIES}")]
 Ratio = Annotated[str | None, _kind("--ratio", "NM/NM", "620/520, or ranges: 600:640/500:540.")]
 Components = Annotated[int | None, _kind("--components", "N", "The first principal components.")]
 Lab = Annotated[bool, _kind("--lab", None, "CIELAB under D65, of a cube of reflectance.")]
@@ -65,6 +66,7 @@ def make_map(
     as_json: Json = False,
     inferred: option.Inferred = False,
     max_angle: MaxAngle = None,
+    quantity: Quantity = None,
     angle_to: AngleTo = None,
     classes: Classes = None,
     clusters: Clusters = None,
@@ -83,7 +85,9 @@ def make_map(
     variable: option.Variable = None,
     unit: option.CubeUnit = None,
 ) -> None:
-    """Map a cube: spectral angles, classes, unmixing, band ratios, components or colour.
+    """Map a cube: any quantity of its spectra, classes, clusters or principal components.
+
+    odis map pair.cube.ome.tiff --quantity peak
 
     odis map pair.cube.ome.tiff --angle-to 200,40,16,16 -o map.ome.tiff
 
@@ -111,6 +115,7 @@ def make_map(
         max_angle_deg=max_angle,
         reference_unit=option.measure(reference_unit),
         inferred=inferred,
+        quantity=quantity,
     )
     typed = TypedAreas(
         points or (),
@@ -126,7 +131,7 @@ def make_map(
     made = request.make(stored, read_region_files(typed.region_files))
     table = measure_map(made, areas)
     write_map(made, areas, table, paths, overwrite=overwrite)
-    notes = [*made.notes, *(one.note for one in table if one.note)]
+    notes = [*made.notes, *filter(None, (one.note or one.fault for one in table))]
     if not made.inferred and any(one.note for one in table):
         notes.append(REMEDIES)
     figures = [[name, f"{value:.4g}"] for name, value in made.figures.items()]

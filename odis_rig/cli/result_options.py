@@ -84,11 +84,26 @@ Normalise = Annotated[
         "--normalise", "--normalize", metavar="peak|mean|NM", help="Divide each spectrum by this."
     ),
 ]
+QUANTITIES = (
+    "mean, 550, 500:600, 620/540, absorbance:550, peak, centroid, fwhm, lab, delta-e:REFERENCE, "
+    "angle:REFERENCE, unmix:FILE, beer-lambert:FILE or abundances."
+)
+Quantities = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--quantity",
+        metavar="QUANTITY",
+        help=f"A number of each area, with its error. Repeat for several: {QUANTITIES}",
+    ),
+]
+Compare = Annotated[
+    bool, typer.Option("--compare", help="Say which areas differ. Two are always compared.")
+]
 Track = Annotated[
     str | None,
     typer.Option(
         metavar="QUANTITY",
-        help="What to follow through a series: mean, 550, 500:600, 620/540, angle or delta-e.",
+        help="What to follow through a series: any quantity of one value, angle or delta-e.",
     ),
 ]
 Width = Annotated[

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from odis_rig.analysis.tables import Rows
 
 commands = typer.Typer()
+_LONGEST_LINE = 100
 
 AnyFile = Annotated[Path, typer.Argument(metavar="PAIR|CUBE", help="What to look into.")]
 AnyFiles = Annotated[
@@ -60,6 +61,8 @@ def spectrum(
     as_json: Json = False,
     inferred: option.Inferred = False,
     normalise: option.Normalise = None,
+    quantities: option.Quantities = None,
+    compare: option.Compare = False,
     track: option.Track = None,
     width: option.Width = None,
     panels: option.Panels = None,
@@ -79,12 +82,15 @@ def spectrum(
 
     odis spectrum pair.cube.ome.tiff --point 120,80 --rect leaf=200,40,16,16 -o spectra.csv
 
+    odis spectrum pair.cube.ome.tiff --rect bead=200,40,16,16 --quantity peak --quantity 560/580
+
     odis spectrum pair.cube.ome.tiff --mask leaf.png --reference leaf.txt -o overlay.pdf
 
     odis spectrum drying --rect 200,40,16,16 --track 620/540 -o table.csv -o time.pdf
     """
     from odis_rig.analysis.export import SPECTRA_SUFFIXES, check_outputs, save_spectra
     from odis_rig.analysis.inquiry import CubeSource, Inquiry
+    from odis_rig.analysis.quantities.request import Quantity
     from odis_rig.analysis.series_spectra import measure_series
     from odis_rig.analysis.series_tables import series_values, track_rows
     from odis_rig.analysis.spectra import measure_spectra
@@ -95,6 +101,7 @@ def spectrum(
     from odis_rig.analysis.tracks import track_series
     from odis_rig.core.errors import InputError
     from odis_rig.files.atomic import all_or_nothing
+    from odis_rig.files.regions.typed import read_region_files
 
     inquiry = Inquiry(
         points or (),
@@ -107,37 +114,47 @@ def spectrum(
         region_files=region_files or (),
     )
     outputs = list(dict.fromkeys(outputs or []))
-    check_outputs(outputs, SPECTRA_SUFFIXES, overwrite=overwrite, inputs=[*cubes, *inquiry.files])
+    texts = [*(quantities or ()), *filter(None, [track])]
+    regions = read_region_files(inquiry.region_files) if texts else ()
+    asked = [Quantity(text, (), regions, inquiry.reference_unit) for text in texts]
+    inputs = [*cubes, *inquiry.files, *(path for one in asked for path in one.files)]
+    check_outputs(outputs, SPECTRA_SUFFIXES, overwrite=overwrite, inputs=inputs)
     if (width or panels) and all(path.suffix.lower() == ".csv" for path in outputs):
         raise InputError("`width=` and `panels=` are for a figure. Add `output=figure.pdf`.")
     source = CubeSource(cubes[0], wavelengths, variable, option.quantity(unit), cubes[1:])
     width_mm = option.width_mm(width)
     spectra: Spectra | SeriesSpectra
+    tracked, notes = None, []
     if source.is_series:
-        series = source.open_series()
+        if len(asked) > 1:
+            raise InputError("A series follows one quantity. Give one, and run again for another.")
+        series, tracked = source.open_series(), next(iter(asked), None)
         areas = inquiry.areas(series.first)
         spectra = measure_series(series, areas, inferred=inferred, normalise=normalise)
-        followed = track_series(spectra, track)
-        tables = {followed.label: track_rows(spectra, followed)}
+        followed = track_series(spectra, tracked)
+        tables, notes = {followed.label: track_rows(spectra, followed)}, [*followed.notes]
         values = series_values(spectra, followed) if as_json else {}
     elif track:
         raise InputError("`track=` follows a quantity through time. Give a folder of cubes.")
     else:
         cube = source.open()
-        spectra = measure_spectra(cube, inquiry.areas(cube), inferred=inferred, normalise=normalise)
-        tables, values = spectra_tables(spectra), spectra_values(spectra)
+        spectra = measure_spectra(
+            cube, inquiry.areas(cube), inferred=inferred, normalise=normalise, quantities=asked
+        )
+        tables = spectra_tables(spectra, compare=compare or len(spectra.areas) == 2)
+        values = spectra_values(spectra)
 
     @all_or_nothing
     def save() -> None:
         for path in outputs:
             save_spectra(
-                spectra, path, overwrite=overwrite, width_mm=width_mm, panels=panels, track=track
+                spectra, path, overwrite=overwrite, width_mm=width_mm, panels=panels, track=tracked
             )
 
     save()
-    text = "\n\n".join(f"{aligned([[name]])}\n{aligned(rows)}" for name, rows in tables.items())
+    text = "\n\n".join(f"{aligned([[name]])}\n{folded(rows)}" for name, rows in tables.items())
     show_result(text, {**values, "files": outputs}, as_json=as_json)
-    _note_all([*spectra.notes, *(f"Wrote {path}" for path in outputs)])
+    _note_all([*spectra.notes, *notes, *(f"Wrote {path}" for path in outputs)])
 
 
 @commands.command()
@@ -263,6 +280,18 @@ def _note_all(messages: list[str]) -> None:
 
     for message in messages:
         note(printable(message))
+
+
+def folded(rows: "Rows") -> str:
+    """A wide table in several parts, each of which starts with the first column."""
+    first, *columns = zip(*rows, strict=True)
+    parts = [[first]]
+    for column in columns:
+        width = sum(max(map(cell_len, one)) + 2 for one in (*parts[-1], column))
+        if width > _LONGEST_LINE and len(parts[-1]) > 1:
+            parts.append([first])
+        parts[-1].append(column)
+    return "\n\n".join(aligned([list(row) for row in zip(*part, strict=True)]) for part in parts)
 
 
 def aligned(rows: "Rows") -> str:

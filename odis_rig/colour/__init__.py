@@ -123,27 +123,6 @@ def reflectance_to_lab(spectra: ArrayLike, wavelengths_nm: ArrayLike = BAND_CENT
     return np.moveaxis(np.array([116 * y - 16, 500 * (x - y), 200 * (y - z)]), 0, -1)
 
 
-def lab_sensitivity(lab: Floats) -> Floats:
-    """The most that L*, a* and b* move for each unit of a small error in every band."""
-    lightness, a, b = np.moveaxis(lab, -1, 0)
-    middle = (lightness + 16) / 116
-    x, y, z = (
-        1 / (3 * one.clip(_LAB_KNEE) ** 2) for one in (middle + a / 500, middle, middle - b / 200)
-    )
-    x_from_y, y_from_z = _unshared_weights()
-    in_a = 500 * (x_from_y * np.minimum(x, y) + abs(x - y))
-    in_b = 200 * (y_from_z * np.minimum(y, z) + abs(y - z))
-    return np.moveaxis(np.array([116 * y, in_a, in_b]), 0, -1)
-
-
-@cache
-def _unshared_weights() -> list[float]:
-    """How much of X's weights is not in Y's, and of Y's not in Z's, where each adds up to 1."""
-    weights = _xyz_weights(_table()[0])
-    unshared = abs(np.diff(weights / weights.sum(axis=1, keepdims=True), axis=0)).sum(axis=1)
-    return [float(one) for one in unshared]
-
-
 def delta_e00(first_lab: ArrayLike, second_lab: ArrayLike) -> Floats:
     """The difference between (..., 3) Lab colours, after CIE 142-2001."""
     (first_l, first_a, first_b), (second_l, second_a, second_b) = (

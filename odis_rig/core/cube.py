@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, model_serializer, model_validator
 
 from odis_rig.core.bands import BAND_CENTRES_NM, NAMED_EDGES_NM, band_spans_nm, passed_shares
 from odis_rig.core.calibration import CalibrationValues
+from odis_rig.core.draws import ErrorDraws
 from odis_rig.core.pair import Acquisition
 from odis_rig.core.shown import Shown, cube_text
 from odis_rig.core.values import Floats, Mask, Pixels, Record
@@ -193,6 +194,9 @@ class Cube(Shown):
     abundances: Floats | None = None
     """float32 (material, row, column), for `metadata.materials`: each material's light summed
     over the bands, in the cube's unit. They add up to `bands.sum(0)`."""
+    draws: ErrorDraws | None = None
+    """Plausible errors of the whole cube, in units of `expected_error`. The errors of areas and
+    quantities come from them. Cubes of format versions 1 and 2 have none."""
 
     def __repr__(self) -> str:
         about = self.metadata

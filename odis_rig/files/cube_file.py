@@ -1,13 +1,18 @@
 """The cube file: float32 bands, with their wavelengths, unit and origin, and its picture."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from pydantic import PositiveInt
 
 from odis_rig.core.cube import Cube, CubeMetadata
+from odis_rig.core.draws import ErrorDraws
+from odis_rig.core.values import Pixels
+from odis_rig.files.stored_array import StoredArray, Window
 from odis_rig.core.errors import InputError, OutputError
 from odis_rig.files.atomic import all_or_nothing, atomic_output, discard
 from odis_rig.files.inputs import damaged
@@ -27,6 +32,7 @@ _BANDS = "bands"
 _ERROR = "expected_error"
 _MEASURED = "measured"
 _ABUNDANCES = "abundances"
+_DRAWS = "error_draws"
 _CHECKED_PIXELS = np.s_[:, ::7, ::7]
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CUBE_CREATED = "Cube created"
@@ -36,6 +42,8 @@ _CUBE_CREATED = "Cube created"
 class CubeRecord(CubeMetadata):
     measured_share: float | None = None
     """So that it can be told without reading the bands."""
+    draw_cell_px: PositiveInt | None = None
+    """The side of the cells that share their error draws."""
 
     @property
     def metadata(self) -> CubeMetadata:
@@ -69,7 +77,13 @@ def write_cube(cube: Cube, path: Path, *, overwrite: bool) -> None:
     if cube.abundances is not None:
         names = {"Name": [channel_name(one.name) for one in cube.metadata.materials]}
         series[_ABUNDANCES] = Series(cube.abundances.astype(np.float32, copy=False), names)
-    record = CubeRecord(**dict(cube.metadata), measured_share=cube.measured_share)
+    cell_px = None
+    if cube.draws is not None and cube.expected_error is not None:
+        codes, cell_px = cube.draws.codes[()], cube.draws.cell_px
+        series[_DRAWS] = Series([codes.reshape(len(codes), -1)])
+    record = CubeRecord(
+        **dict(cube.metadata), measured_share=cube.measured_share, draw_cell_px=cell_px
+    )
     with atomic_output(path, overwrite=overwrite) as stream:
         write_ome(CUBE_FORMAT, record, series, stream)
     if overwrite and is_cube_picture(picture_path(path)):
@@ -82,10 +96,36 @@ def read_cube(path: Path) -> Cube:
         raise damaged(path, "it holds no bands")
     error = series[_ERROR][0] if _ERROR in series else None
     measured = series[_MEASURED][0] > 0 if _MEASURED in series else None
-    cube = Cube(series[_BANDS], record.metadata, error, measured, series.get(_ABUNDANCES))
+    draws = stored_draws(record, series, path)
+    about = error, measured, series.get(_ABUNDANCES), draws and draws.read()
+    cube = Cube(series[_BANDS], record.metadata, *about)
     if fault := _breach_of_contract(cube):
         raise damaged(path, fault)
     return cube
+
+
+def stored_draws(
+    record: CubeRecord, series: Mapping[str, Pixels | StoredArray], path: Path
+) -> ErrorDraws | None:
+    """They lie in one plane, where each row of cells is a row, so that an area is quick to read."""
+    if (side := record.draw_cell_px) is None:
+        return None
+    bands, *shape = series[_BANDS].shape
+    rows, columns = (-(-length // side) for length in shape)
+    plane = series.get(_DRAWS)
+    count = 0 if plane is None else plane.shape[2] // (columns * bands)
+    if plane is None or plane.dtype != np.int16 or _ERROR not in series:
+        raise damaged(path, "its error draws are missing")
+    if not count or plane.shape != (1, rows, columns * count * bands):
+        raise damaged(path, "its error draws are not of its bands' size")
+
+    def read(window: Window) -> Pixels:
+        down, across, *within = window
+        size = count * bands
+        codes = plane[slice(0, 1), down, slice(across.start * size, across.stop * size)]
+        return codes.reshape(codes.shape[1], -1, count, bands)[:, :, within[0], within[1]]
+
+    return ErrorDraws(StoredArray(path, (rows, columns, count, bands), plane.dtype, read), side)
 
 
 def stored_metadata(path: Path) -> CubeMetadata | None:
@@ -145,6 +185,10 @@ def _breach_of_contract(cube: Cube) -> str | None:
         return "its expected error is not of its bands' size"
     if cube.measured is not None and cube.measured.shape != cube.bands.shape[1:]:
         return "its map of what was measured is not of its bands' size"
+    if (draws := cube.draws) is not None and cube.expected_error is not None:
+        cells = tuple(-(-length // draws.cell_px) for length in cube.bands.shape[1:])
+        if draws.codes.shape[:2] != cells or draws.codes.shape[3:] != (band_count,):
+            return "its error draws are not of its bands' size"
     return _breach_by_abundances(cube)
 
 

@@ -36,7 +36,7 @@ class SavedSpectrum:
     simulated: bool
     inferred: bool = False
     normalised: bool = False
-    expected_error: float = 0
+    band_errors: Floats | None = None
 
     def in_bands(self, cube: AnyCube) -> BandedReference:
         ours_nm, its_nm, unit = cube.wavelengths_nm, self.wavelengths_nm, cube.full_unit
@@ -107,19 +107,19 @@ def _saved(table: Table) -> list[SavedSpectrum]:
             simulated=bool(heading["simulated"]),
             inferred=bool(heading["inferred"]),
             normalised=bool(heading["normalised"]),
-            expected_error=_saved_error(table, heading),
+            band_errors=_saved_errors(table, heading),
         )
         for index, heading in headings.items()
         if heading
     ]
 
 
-def _saved_error(table: Table, heading: re.Match[str]) -> float:
+def _saved_errors(table: Table, heading: re.Match[str]) -> Floats | None:
     end = heading.end("name")
     name = heading[0][:end] + heading[0][end:].replace("mean", "expected error", 1)
     if name not in table.headings:
-        return 0
-    return float(np.nan_to_num(table.column(table.headings.index(name), gaps=True)).max())
+        return None
+    return np.nan_to_num(table.column(table.headings.index(name), gaps=True))
 
 
 def _check_count(count: int, path: Path) -> None:

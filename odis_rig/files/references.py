@@ -137,6 +137,23 @@ def in_bands(reference: Reference, cube: AnyCube) -> BandedReference:
     return BandedReference(name, banded, absolute, tuple(notes), may_be_percent)
 
 
+def absorbance_in_bands(reference: Reference, cube: AnyCube) -> BandedReference:
+    """An absorber's spectrum. A table that names no quantity is taken to hold extinction."""
+    name, quantity = reference.name, reference.spectrum.quantity
+    if quantity in ("absorbance", "unknown"):
+        values = _band_means(reference.spectrum, name, cube)
+    elif quantity in _SHARES and np.nanmin(light := in_bands(reference, cube).values) > 0:
+        values = -np.log10(light)
+    else:
+        raise InputError(
+            f"{name} holds {quantity}, which gives no absorbance in every band. Give a table of "
+            "absorbance or extinction."
+        )
+    left_out = int(np.isnan(values).sum())
+    notes = [f"{name} does not reach {left_out} of the bands, which are left out."] * bool(left_out)
+    return BandedReference(name, values, True, tuple(notes))
+
+
 def _is_percent(banded: Floats, name: str) -> bool:
     """Where the level leaves no doubt."""
     median, peak = np.nanmedian(banded), np.nanmax(banded)

@@ -5,10 +5,9 @@ from typing import Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from odis_rig.analysis.maps import Layer, Map
-from odis_rig.analysis.maps.angles import angle_map, class_map
-from odis_rig.analysis.maps.lab import colour_difference_map
+from odis_rig.analysis.maps.classes import class_map
+from odis_rig.analysis.maps.quantities import angle_map, colour_difference_map, unmixing_map
 from odis_rig.analysis.maps.request import MapRequest
-from odis_rig.analysis.maps.unmixing import unmixing_map
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Record
 from odis_rig.live.open_cube import OpenCube

@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 
 from odis_rig.analysis.notes import for_readers
+from odis_rig.analysis.quantities import Formula, Scale
 from odis_rig.core.shown import Shown
 from odis_rig.core.values import Floats, Mask
 from odis_rig.files.cubes import AnyCube
-
-Scale = Literal["from zero", "about zero", "any"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +20,7 @@ class Layer:
     values: Floats
     """float32 (row, column); NaN where a pixel is left out."""
     expected_error: Floats | None = None
-    """The same, where the cube has one: what it does to the values, at worst."""
+    """The same, where the cube has error draws: one standard deviation of each value."""
     scale: Scale = "any"
 
     @property
@@ -51,6 +49,10 @@ class Map(Shown):
     """Whether such pixels were asked for, and so are in the map."""
     notes: tuple[str, ...]
     """What a reader of these numbers has to know."""
+    formula: Formula
+    """What was computed of each pixel. It gives the values of an area's mean spectrum too."""
+    kept: Mask
+    """The pixels that it was computed of."""
     classes: tuple[str, ...] = ()
     """In a map of classes, the name of each value from 0, which is for a pixel that has none."""
     checks: tuple[Layer, ...] = ()

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.cluster.vq import ClusterError, kmeans2, vq
 
 from odis_rig.analysis.maps import Map
-from odis_rig.analysis.maps.angles import LIT_SHARE, classified, lengths
-from odis_rig.analysis.maps.materials import Material
+from odis_rig.analysis.maps.classes import classified
+from odis_rig.analysis.quantities.angles import LIT_SHARE, lengths
+from odis_rig.analysis.quantities.materials import Material
 from odis_rig.analysis.maps.pixels import pixel_spectra
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import BadOptionError, InputError
@@ -33,7 +34,7 @@ def cluster_map(cube: Cube | AnyCube, count: int, *, inferred: bool = False) -> 
     lit, random = np.flatnonzero(length > LIT_SHARE * bright), np.random.default_rng(0)
     sample = pixels.at(np.sort(random.choice(lit, min(len(lit), _SAMPLES), replace=False)))
     centres = _centres((sample / lengths(sample)).T.copy(), count, random)
-    centres = centres[np.argsort(centres @ pixels.wavelengths_nm / centres.sum(axis=1))]
+    centres = centres[np.argsort(centres @ pixels.bands.wavelengths_nm / centres.sum(axis=1))]
     centres = centres * (bright / lengths(centres.T))[:, None]
     materials = [Material(f"cluster {index + 1}", one) for index, one in enumerate(centres)]
     return classified(pixels, "Classes by clustering", materials)

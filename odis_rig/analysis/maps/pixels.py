@@ -1,14 +1,17 @@
-"""What every map starts from: the pixels and the bands of a cube that can be relied on."""
+"""A formula on every pixel of a cube that can be relied on."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from odis_rig.analysis.maps import Curves, Layer, Map
-from odis_rig.analysis.notes import REMEDIES, cube_notes
+from odis_rig.analysis.notes import REMEDIES, cube_notes, error_notes
+from odis_rig.analysis.quantities import Compute, Formula
+from odis_rig.analysis.quantities.bands import UsableBands
 from odis_rig.core.cube import Cube
+from odis_rig.core.draws import CODES_PER_UNIT, on_pixels
 from odis_rig.core.errors import InputError
 from odis_rig.core.shown import of_lit_scene
 from odis_rig.core.values import Floats, Mask, Pixels
@@ -18,50 +21,36 @@ from odis_rig.files.inputs import MAX_STACK_BYTES
 _VALUES_AT_ONCE = 2**18
 """So that each step finds the last one's result in the processor's cache."""
 _LEAST_BANDS = 2
+_BLOCK_PX = 6
+"""One pixel in each such square is tried with all the draws, which costs as much as the map."""
 
 
 @dataclass(frozen=True, eq=False)
 class PixelSpectra:
-    cube: AnyCube
+    bands: UsableBands
     spectra: Pixels
     """(band, pixel): all the cube's bands, with its pixels in reading order."""
-    used: Mask
-    """The bands that count."""
     unmeasured: Mask
     """(row, column)."""
-    inferred: bool
-    notes: tuple[str, ...]
-
-    @property
-    def wavelengths_nm(self) -> Floats:
-        return self.cube.wavelengths_nm[self.used]
-
-    @property
-    def expected_error(self) -> Floats | None:
-        """(row, column), with NaN where a pixel is left out."""
-        error = self.cube.expected_error
-        return None if error is None else np.where(self.kept, error, np.float32("nan"))
 
     @cached_property
     def kept(self) -> Mask:
         """(row, column): the pixels that are in the map."""
         kept = ~self.unmeasured
-        if not self.cube.metadata:  # our own cubes are finite
-            for band in np.flatnonzero(self.used):
+        if not self.bands.cube.metadata:  # our own cubes are finite
+            for band in np.flatnonzero(self.bands.used):
                 kept &= np.isfinite(self.spectra[band]).reshape(kept.shape)
         return kept
 
-    def narrowed(self, used: Mask, notes: Sequence[str] = ()) -> "PixelSpectra":
-        return replace(self, used=self.used & used, notes=(*self.notes, *notes))
-
     def at(self, pixels: Pixels) -> Floats:
         """The (band, pixel) spectra at these indices."""
-        return np.array([self.spectra[band, pixels] for band in np.flatnonzero(self.used)], float)
+        used = np.flatnonzero(self.bands.used)
+        return np.array([self.spectra[band, pixels] for band in used], float)
 
     def batches(self, dtype: type[np.floating] = np.float64) -> Iterator[tuple[slice, Floats]]:
         """The (band, pixel) spectra, a few at a time, with 0 for pixels that are left out."""
-        kept, step = self.kept.ravel(), max(_VALUES_AT_ONCE // int(self.used.sum()), 1)
-        bands = slice(None) if self.used.all() else self.used
+        kept, used = self.kept.ravel(), self.bands.used
+        step, bands = max(_VALUES_AT_ONCE // int(used.sum()), 1), slice(None) if used.all() else used
         for start in range(0, len(kept), step):
             span = slice(start, start + step)
             if kept[span].any():
@@ -71,10 +60,7 @@ class PixelSpectra:
                 yield span, spectra
 
     def planes(
-        self,
-        count: int,
-        compute: Callable[[Floats], Floats],
-        dtype: type[np.floating] = np.float64,
+        self, count: int, compute: Compute, dtype: type[np.floating] = np.float64
     ) -> Floats:
         """(count, row, column), where `compute` turns (band, pixel) into (count, pixel)."""
         if 4 * count * self.kept.size > MAX_STACK_BYTES:
@@ -89,70 +75,107 @@ class PixelSpectra:
                 np.copyto(planes[:, span], compute(spectra), where=kept[span])
         return planes.reshape(count, *self.kept.shape)
 
-    def error_of_sum(self, weights: Floats) -> Floats | None:
-        """Of a weighted sum of the bands. They err together in an unknown way: take the worst."""
-        error = self.expected_error
-        return None if error is None else error * np.float32(abs(weights).sum())
-
     def nothing_to_study(self) -> InputError:
         if self.unmeasured.any():
             return InputError(f"Too few pixels were measured for this map. {REMEDIES}")
         return InputError("Too few pixels hold data for this map. Check the cube.")
 
-    def curves(self, title: str, unit: str, names: Sequence[str], spectra: Floats) -> Curves:
-        return Curves(title, unit, self.wavelengths_nm, dict(zip(names, spectra, strict=True)))
-
-    def map(
-        self,
-        title: str,
-        layers: Sequence[Layer],
-        *,
-        notes: Sequence[str] = (),
-        classes: Sequence[str] = (),
-        checks: Sequence[Layer] = (),
-        curves: Curves | None = None,
-        figures: Mapping[str, float] | None = None,
-    ) -> Map:
-        blank = int((~self.kept & ~self.unmeasured).sum())
+    def map(self, formula: Formula) -> Map:
+        pixels, cube = replace(self, bands=formula.bands), self.bands.cube
+        values, faults = pixels._values(formula)
+        layers: dict[bool, list[Layer]] = {False: [], True: []}
+        for one, plane, error in zip(
+            formula.outputs, values, pixels._errors(formula, values), strict=True
+        ):
+            layers[one.is_check].append(Layer(one.name, one.unit, plane, error, one.scale))
+        blank = int((~pixels.kept & ~self.unmeasured).sum())
+        notes = [f"{blank} pixels hold no data, and are left out."] * bool(blank)
+        notes += [f"{n} pixels have no value. In each: {why}" for why, n in faults.items() if n]
+        shapes = {one.name: one.spectrum / one.spectrum.mean() for one in formula.references}
+        wavelengths_nm = formula.bands.wavelengths_nm
         return Map(
-            title,
-            self.cube,
-            tuple(layers),
+            formula.title,
+            cube,
+            tuple(layers[False]),
             self.unmeasured,
-            self.inferred,
-            (
-                *self.notes,
-                *[f"{blank} pixels hold no data, and are left out."] * bool(blank),
-                *notes,
-            ),
-            tuple(classes),
-            tuple(checks),
-            curves,
-            figures or {},
+            self.bands.inferred,
+            (*formula.bands.notes, *notes),
+            formula,
+            pixels.kept,
+            checks=tuple(layers[True]),
+            curves=Curves("References", "mean of 1", wavelengths_nm, shapes) if shapes else None,
+            figures=formula.figures,
         )
+
+    def _values(self, formula: Formula) -> tuple[Floats, dict[str, int]]:
+        """With how many pixels each cause leaves without a value."""
+        exact, compute = np.zeros((int(self.bands.used.sum()), 1)), formula.compute()
+        causes = list(formula.faults(exact, exact))
+
+        def with_cause(spectra: Floats) -> Floats:
+            faults = list(formula.faults(spectra, exact).values())
+            cause = np.select(faults, range(1, len(faults) + 1)) if faults else 0 * spectra[0]
+            return np.vstack([compute(spectra), cause])
+
+        planes = self.planes(len(formula.outputs) + 1, with_cause)
+        values, cause = planes[:-1], planes[-1]
+        np.copyto(values, np.nan, where=(cause > 0) | np.isinf(values))
+        return values, {why: int((cause == at).sum()) for at, why in enumerate(causes, start=1)}
+
+    def _errors(self, formula: Formula, values: Floats) -> Sequence[Floats | None]:
+        """The brightest pixel of each block is tried with the draws. The others follow it, in
+        proportion to their own expected errors and their light."""
+        cube, shape = self.bands.cube, self.kept.shape
+        if cube.draws is None or cube.expected_error is None:
+            return [None] * len(values)
+        light = self.planes(1, lambda spectra: spectra.sum(axis=0), np.float32)[0]
+        tried = _brightest_in_blocks(np.where(np.isfinite(values).all(axis=0), light, -np.inf))
+        rows, columns = np.unravel_index(tried.ravel(), shape)
+        cells, codes = (rows // cube.draws.cell_px, columns // cube.draws.cell_px), cube.draws.codes
+        own = cube.expected_error[rows, columns]
+        by_draw = np.moveaxis(codes[()][..., self.bands.used], (2, 3), (0, 1))
+        draws = (one[:, cells[0], cells[1]] * (own / CODES_PER_UNIT) for one in by_draw)
+        errors: list[Floats | None] = []
+        with np.errstate(all="ignore"):
+            found = formula.errors(np.nan_to_num(self.at(tried.ravel())), draws)
+            for one, plane, at_tried in zip(formula.outputs, values, found, strict=True):
+                power = np.float32(1 - (one.degree or 0))
+                gains = np.where(own > 0, at_tried / own, 0) * abs(light[rows, columns]) ** power
+                error = on_pixels(gains.reshape(tried.shape).astype(np.float32), shape, _BLOCK_PX)
+                error = error * cube.expected_error / abs(light) ** power
+                error[np.isnan(plane) | np.isinf(error)] = np.nan
+                errors.append(None if one.degree is None else error)
+        return errors
+
+
+def _brightest_in_blocks(light: Floats) -> Pixels:
+    """(block row, block column): the index of each one's brightest pixel, in reading order."""
+    side, (rows, columns) = _BLOCK_PX, light.shape
+    padded = np.pad(light, ((0, -rows % side), (0, -columns % side)), constant_values=-np.inf)
+    blocks = padded.reshape(len(padded) // side, side, -1, side).swapaxes(1, 2)
+    down, right = np.divmod(blocks.reshape(*blocks.shape[:2], -1).argmax(axis=2), side)
+    top, left = side * np.indices(down.shape)
+    return np.asarray((top + down) * columns + left + right)
 
 
 def pixel_spectra(cube: Cube | AnyCube, *, inferred: bool) -> PixelSpectra:
-    cube = labelled(cube)
-    bands, lit_share = cube.bands[()], cube.measured_share
-    cube, spectra = replace(cube, bands=bands), bands.reshape(len(bands), -1)
-    notes = cube_notes(cube)
+    lit_share = (cube := labelled(cube)).measured_share
+    cube = cube.read()
+    spectra = cube.bands.reshape(len(cube.bands), -1)
+    notes = [*cube_notes(cube), *error_notes(cube)]
     used = ~cube.bad & ~cube.weak
     if not cube.metadata:
         used &= [np.isfinite(band).any() for band in spectra]
     if used.sum() < _LEAST_BANDS:
         raise InputError(f"The cube has {used.sum()} usable bands, and a map needs {_LEAST_BANDS}.")
-    unmeasured = np.zeros(bands.shape[1:], bool)
-    if cube.measured is not None and (share := 1 - cube.measured.mean()):
-        count = np.count_nonzero(~cube.measured)
-        amount = f"{share:.0%} of the" if 0.01 < share < 0.99 else f"{count} of {unmeasured.size}"
+    unmeasured = np.zeros(cube.bands.shape[1:], bool)
+    if cube.measured is not None and cube.holds_guesses:
         notes.append(f"The frames show {of_lit_scene(lit_share or 0)}.")
         if inferred:
-            notes.append(f"Inferred: {amount} pixels were not measured, and are included.")
+            notes.append("Inferred: the pixels that were not measured are included.")
         else:
             unmeasured = ~cube.measured
             notes.append(
-                f"{amount} pixels were not measured, and are left out. `inferred=True` "
-                "includes them."
+                "The pixels that were not measured are left out. `inferred=True` includes them."
             )
-    return PixelSpectra(cube, spectra, used, unmeasured, inferred, tuple(notes))
+    return PixelSpectra(UsableBands(cube, used, inferred, tuple(notes)), spectra, unmeasured)

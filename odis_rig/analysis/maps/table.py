@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from odis_rig.analysis.maps import Layer, Map
-from odis_rig.analysis.regions import LEAST_MEASURED_SHARE
+from odis_rig.analysis.regions import LEAST_MEASURED_SHARE, mean_spectrum
+from odis_rig.analysis.quantities import QuantityValue
 from odis_rig.analysis.tables import Rows, as_text, figure, printable
 from odis_rig.core.areas import Area, Masked, Rectangle, check_areas, pixels_of
 from odis_rig.core.shown import percent
@@ -18,13 +19,16 @@ from odis_rig.core.values import Pixels
 
 @dataclass(frozen=True)
 class Reading:
-    """Over an area's pixels that have a value. NaN where there is none to give."""
+    """Of an area. NaN where there is no number to give."""
 
     name: str
     unit: str
     mean: float = math.nan
+    """The quantity of the area's mean spectrum."""
     spread: float = math.nan
+    """The standard deviation between the values of its pixels."""
     expected_error: float = math.nan
+    """One standard deviation of `mean`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,8 @@ class MappedArea:
     commonest_class: str | None = None
     note: str = ""
     """Why it has no values, or that they are guesses."""
+    fault: str = ""
+    """Why its mean spectrum gives no number."""
 
 
 def measure_map(made: Map, areas: Sequence[Area] = ()) -> list[MappedArea]:
@@ -74,7 +80,7 @@ def map_csv(made: Map, areas: Sequence[MappedArea]) -> str:
     for one in areas:
         first = [as_text(one.area.name), one.pixels, one.measured_pixels]
         first += [as_text(one.commonest_class or "")] * bool(made.classes)
-        last = [as_text(made.cube.full_unit), as_text(" ".join([one.note, *made.caveats]))]
+        last = [as_text(made.cube.full_unit), as_text(" ".join([one.note or one.fault, *made.caveats]))]
         for reading in one.readings:
             values = reading.mean, reading.spread, reading.expected_error
             names = as_text(reading.name), as_text(reading.unit)
@@ -96,9 +102,15 @@ def _measure(made: Map, area: Area) -> MappedArea:
         note = f"{area.name} has no values: {share}"
         inside = np.zeros_like(inside)
     layers = (*(() if made.classes else made.layers), *made.checks)
-    readings = [_reading(layer, span, inside) for layer in layers]
+    inside = inside & made.kept[span]
+    with np.errstate(all="ignore"):
+        spectrum = mean_spectrum(made.cube, area, (span, slice(0, inside.shape[1])), inside)
+    values = made.formula.of_areas([spectrum])[0][-len(layers) :]
+    readings = [_reading(*one, span, inside) for one in zip(layers, values, strict=True)]
     if not made.classes:
-        return MappedArea(area, int(count), int(measured), tuple(readings), None, note)
+        reason = inside.any() and values[0].reason
+        fault = f"{area.name} has no {values[0].name}. {reason}" if reason else ""
+        return MappedArea(area, int(count), int(measured), tuple(readings), None, note, fault)
     numbers = made.layers[0].values[span]
     counts = [int(np.count_nonzero(inside & (numbers == at))) for at in range(len(made.classes))]
     shares = [
@@ -109,13 +121,11 @@ def _measure(made: Map, area: Area) -> MappedArea:
     return MappedArea(area, int(count), int(measured), (*shares, *readings), commonest, note)
 
 
-def _reading(layer: Layer, span: slice, inside: Pixels) -> Reading:
-    chosen = inside & np.isfinite(layer.values[span])
-    if not len(values := layer.values[span][chosen]):
+def _reading(layer: Layer, found: QuantityValue, span: slice, inside: Pixels) -> Reading:
+    if found.value is None:
         return Reading(layer.name, layer.unit)
+    values = layer.values[span][inside & np.isfinite(layer.values[span])]
     with np.errstate(all="ignore"):
-        mean, spread = float(values.mean(dtype=float)), float(values.std())
-        error = (
-            math.nan if layer.expected_error is None else layer.expected_error[span][chosen].mean()
-        )
-    return Reading(layer.name, layer.unit, mean, spread, float(error))
+        spread = float(values.std()) if len(values) else math.nan
+    error = math.nan if found.error is None else found.error
+    return Reading(layer.name, layer.unit, found.value, spread, error)

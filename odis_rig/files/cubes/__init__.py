@@ -13,6 +13,7 @@ from odis_rig import __version__
 from odis_rig.core.bands import BAND_WIDTH_NM
 from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit, StatedArea, measured_share_of
 from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.draws import ErrorDraws
 from odis_rig.core.errors import BadOptionError
 from odis_rig.core.shown import Shown, cube_text
 from odis_rig.core.values import Floats, Mask, Pixels
@@ -65,6 +66,8 @@ class AnyCube(Shown):
     """The indices of the bands that the file marks as unusable."""
     measured: Mask | None = None
     """True where the frames show the spectrum. None for a cube that has no such map."""
+    draws: ErrorDraws | None = None
+    """Plausible errors, in units of `expected_error`. Only a cube file of ours has them."""
 
     def __repr__(self) -> str:
         about = self.full_unit, self.measured_share, self.simulated, self.labels.get("verdict")
@@ -72,7 +75,8 @@ class AnyCube(Shown):
 
     def read(self) -> "LabelledCube":
         """With its bands in memory."""
-        return LabelledCube(**{**vars(self), "bands": self.bands[()]})
+        read = {"bands": self.bands[()], "draws": self.draws and self.draws.read()}
+        return LabelledCube(**{**vars(self), **read})
 
     @property
     def maps(self) -> dict[str, Pixels]:
@@ -184,7 +188,7 @@ def labelled(cube: Cube | AnyCube) -> AnyCube:
             "`read_any_cube` or `reconstruct_pair` returns."
         )
     about = *band_labels(cube.metadata), cube.expected_error, cube.metadata
-    return LabelledCube(cube.bands, "ODIS cube", *about, measured=cube.measured)
+    return LabelledCube(cube.bands, "ODIS cube", *about, measured=cube.measured, draws=cube.draws)
 
 
 def band_labels(metadata: CubeMetadata) -> tuple[Floats, Floats, dict[str, str]]:

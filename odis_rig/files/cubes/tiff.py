@@ -9,7 +9,7 @@ import tifffile
 
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats, Pixels
-from odis_rig.files.cube_file import CUBE_FORMAT
+from odis_rig.files.cube_file import CUBE_FORMAT, stored_draws
 from odis_rig.files.cubes import LABELS, StoredCube, band_labels, share_label
 from odis_rig.files.inputs import check_cube_size, damaged, decoding
 from odis_rig.files.ome import NAMESPACE, SOFTWARE, stored_ome
@@ -94,7 +94,7 @@ def _open_own(path: Path) -> StoredCube:
     centres_nm, widths_nm, labels = band_labels(metadata)
     labels |= share_label(record.measured_share)
     cube = StoredCube(checked, "ODIS cube", centres_nm, widths_nm, labels, metadata=metadata)
-    return cube.with_maps(series)
+    return replace(cube.with_maps(series), draws=stored_draws(record, series, path))
 
 
 def _refuse_hyperstack(

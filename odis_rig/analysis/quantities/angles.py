@@ -1,0 +1,62 @@
+"""Spectral angles, which ignore brightness, and the classes that the smallest of them give."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from odis_rig.analysis.quantities import Compute, Formula, Output
+from odis_rig.analysis.quantities.bands import UsableBands
+from odis_rig.analysis.quantities.materials import Material
+from odis_rig.core.values import Floats
+
+LIT_SHARE = 0.1
+"""Below it lies a black ground, whose faint spectrum is mostly its neighbours' light."""
+
+
+def angles(bands: UsableBands, materials: Sequence[Material]) -> Formula:
+    def against(references: Floats) -> Compute:
+        directions = references / lengths(references.T)[:, None]
+        return lambda spectra: _degrees(directions @ spectra / lengths(spectra))
+
+    outputs = tuple(Output(f"angle to {one.name}", "deg", "from zero") for one in materials)
+    return Formula("Spectral angle", bands, outputs, against, materials)
+
+
+def nearest(
+    bands: UsableBands, title: str, materials: Sequence[Material], max_angle_deg: float
+) -> Formula:
+    """The nearest material's number from 1, or 0. The angle to it and the margin are checks."""
+    outputs = (
+        Output("class", degree=None),
+        Output("angle to the nearest", "deg", "from zero", is_check=True),
+        Output("margin to the next", "deg", "from zero", is_check=True),
+    )[: 1 + len(materials)]
+
+    def against(references: Floats) -> Compute:
+        directions = references / lengths(references.T)[:, None]
+        least_lengths = LIT_SHARE * lengths(references.T) * [one.has_level for one in materials]
+
+        def compute(spectra: Floats) -> Floats:
+            first, *others = directions @ spectra
+            closest, second = np.zeros(len(first), int), np.full_like(first, -np.inf)
+            for index, other in enumerate(others, start=1):
+                closest = np.maximum(closest, index * (other > first))
+                second = np.maximum(second, np.minimum(first, other))
+                first = np.maximum(first, other)
+            length = lengths(spectra)
+            length[length <= least_lengths[closest]] = np.nan
+            angle, next_angle = _degrees(first / length), _degrees(second / length)
+            values = (closest + 1) * (angle <= max_angle_deg), angle, next_angle - angle
+            return np.array(values[: len(outputs)])
+
+        return compute
+
+    return Formula(title, bands, outputs, against, materials)
+
+
+def lengths(spectra: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.einsum("bp,bp->p", spectra, spectra)))
+
+
+def _degrees(cosines: Floats) -> Floats:
+    return np.asarray(np.arccos(cosines.clip(-1, 1)) * (180 / np.pi))

@@ -1,0 +1,85 @@
+"""Colour as numbers: CIELAB under D65, and the ΔE00 from a reference."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from odis_rig.analysis.quantities import Compute, Formula, Output, Scale
+from odis_rig.analysis.quantities.bands import UsableBands
+from odis_rig.analysis.quantities.materials import Material
+from odis_rig.colour import VISIBLE_NM, delta_e00, reflectance_to_lab
+from odis_rig.core.errors import InputError
+from odis_rig.core.values import Floats
+
+_NEEDED_NM = (470, 630)
+_WIDEST_GAP_NM = 40
+_AXES: dict[str, Scale] = {"L*": "any", "a*": "about zero", "b*": "about zero"}
+_DEGREE = 1 / 3
+
+
+def lab(bands: UsableBands) -> Formula:
+    """L*, a* and b*, for D65 and the CIE 1931 2° observer."""
+    bands, to_lab = _in_colour(bands)
+    outputs = tuple(Output(name, "", scale, _DEGREE) for name, scale in _AXES.items())
+    return Formula("CIELAB (D65, 2°)", bands, outputs, lambda _: to_lab)
+
+
+def colour_difference(bands: UsableBands, materials: Sequence[Material]) -> Formula:
+    """CIEDE2000, from the colour of the one material."""
+    bands, to_lab = _in_colour(bands)
+    material, *others = materials
+    if others:
+        raise InputError(f"A colour difference has one reference, not {len(materials)}.")
+    if not material.has_level:
+        raise InputError(
+            f"{material.name} and the cube are not relative to the same white, so their lightness "
+            "cannot be compared. Give an area of the cube."
+        )
+
+    def against(references: Floats) -> Compute:
+        target = to_lab(references.T).T
+        return lambda spectra: delta_e00(target, to_lab(spectra).T)[None]
+
+    its_lab = to_lab(material.spectrum[:, None])[:, 0].tolist()
+    return Formula(
+        "Colour difference (D65, 2°)",
+        bands,
+        (Output(f"ΔE00 from {material.name}", "", "from zero", _DEGREE),),
+        against,
+        materials,
+        figures={f"{axis} of {material.name}": at for axis, at in zip(_AXES, its_lab, strict=True)},
+    )
+
+
+def _in_colour(bands: UsableBands) -> tuple[UsableBands, Compute]:
+    bands.require_reflectance("Colour")
+    centres_nm = _centres_nm(bands)
+
+    def to_lab(spectra: Floats) -> Floats:
+        return reflectance_to_lab(spectra.T.astype(np.float32), centres_nm).T
+
+    return bands.narrowed(bands.used, _notes(centres_nm)), to_lab
+
+
+def _centres_nm(bands: UsableBands) -> Floats:
+    """Nominal where the cube is ours, so that its end bands stand for all that lies beyond."""
+    cube = bands.cube
+    all_nm = np.array(cube.metadata.wavelengths_nm) if cube.metadata else cube.wavelengths_nm
+    centres_nm, (blue_nm, red_nm) = all_nm[bands.used], _NEEDED_NM
+    has_gap = np.diff(centres_nm.clip(blue_nm, red_nm)).max() > _WIDEST_GAP_NM
+    if centres_nm[0] > blue_nm or centres_nm[-1] < red_nm or has_gap:
+        raise InputError(
+            f"Colour needs bands from {blue_nm} to {red_nm} nm, at most {_WIDEST_GAP_NM} nm apart. "
+            f"The usable ones are {len(centres_nm)}, from {centres_nm[0]:g} to "
+            f"{centres_nm[-1]:g} nm. Map the spectral angle instead."
+        )
+    return np.asarray(centres_nm)
+
+
+def _notes(centres_nm: Floats) -> list[str]:
+    if centres_nm[0] <= VISIBLE_NM[0] and centres_nm[-1] >= VISIBLE_NM[1]:
+        return []
+    return [
+        f"Colour is approximate: the bands span {centres_nm[0]:g} to {centres_nm[-1]:g} nm, and "
+        "beyond them each spectrum is taken to stay at its last value."
+    ]

@@ -1,0 +1,144 @@
+"""Fits of given spectra by least squares: a linear mixture, and the Beer–Lambert law."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from odis_rig.analysis.quantities import FIRST_ORDER, Compute, Formula, Output
+from odis_rig.analysis.quantities.angles import lengths
+from odis_rig.analysis.quantities.bands import UsableBands
+from odis_rig.analysis.quantities.levels import is_dark
+from odis_rig.analysis.quantities.materials import Material
+from odis_rig.core.errors import InputError
+from odis_rig.core.values import Floats, Mask
+
+MAX_UNMIXED = 12
+LEAST_APART_DEG = 0.5
+"""From any mixture of the others. Nearer, an error of 1% can outweigh the whole amount."""
+_ROUNDING = 1e-9
+_BOLD_ROUNDS = 6
+
+
+def mixture(bands: UsableBands, materials: Sequence[Material]) -> Formula:
+    """How much of each material a spectrum holds. No amount is negative."""
+    bands.require_level("Unmixing")
+    _refuse_inseparable(materials, np.array([one.spectrum for one in materials]))
+
+    def against(references: Floats) -> Compute:
+        scales = lengths(references.T)[:, None]
+        directions = references / scales
+        pivots = _pivots(directions @ directions.T)
+
+        def compute(mixed: Floats) -> Floats:
+            overlaps = directions @ mixed
+            amounts = _non_negative(pivots, overlaps)
+            unexplained = lengths(mixed) ** 2 - np.einsum("mp,mp->p", amounts, overlaps)
+            return np.vstack([amounts / scales, np.sqrt(unexplained.clip(0) / len(mixed))])
+
+        return compute
+
+    units = ("times the reference" if one.has_level else bands.unit for one in materials)
+    outputs = [
+        Output(f"amount of {one.name}", unit, "from zero", degree=1)
+        for one, unit in zip(materials, units, strict=True)
+    ]
+    outputs.append(Output("residual", bands.unit, "from zero", degree=1, is_check=True))
+    return Formula("Non-negative unmixing", bands, tuple(outputs), against, materials)
+
+
+def abundances(bands: UsableBands) -> Formula:
+    """Of the materials that the cube was reconstructed with: each one's light in all bands."""
+    if not (stated := bands.cube.metadata.materials if bands.cube.metadata else ()):
+        raise InputError(
+            "The cube has no abundances. Reconstruct it with `materials=FILE`, or ask for the "
+            "quantity unmix:FILE."
+        )
+    fit = mixture(bands, [Material(one.name, np.array(one.values)[bands.used]) for one in stated])
+    outputs = [Output(f"abundance of {one.name}", bands.unit, "from zero", 1) for one in stated]
+
+    def against(references: Floats) -> Compute:
+        compute = fit.against(references)
+        return lambda spectra: compute(spectra)[:-1]
+
+    return replace(fit, title="Abundances", outputs=tuple(outputs), against=against)
+
+
+def beer_lambert(bands: UsableBands, absorbers: Sequence[Material]) -> Formula:
+    """The absorbance as a sum of the absorbers' spectra and a constant, for scattered light."""
+    spectra = np.array([*(one.spectrum for one in absorbers), np.ones(bands.used.sum())])
+    _refuse_inseparable(absorbers, spectra)
+    inverse = np.linalg.pinv(spectra.T)
+    outputs = [Output(f"amount of {one.name}", "times the reference") for one in absorbers]
+    outputs += [Output(f"share of {one.name}", "%") for one in absorbers] * (len(absorbers) > 1)
+    outputs.append(Output("residual", "absorbance", "from zero", is_check=True))
+
+    def compute(light: Floats) -> Floats:
+        absorbance = -np.log10(light)
+        fitted = inverse @ absorbance
+        amounts, residual = fitted[:-1], lengths(absorbance - spectra.T @ fitted)
+        shares = [100 * amounts / amounts.sum(axis=0)] * (len(absorbers) > 1)
+        return np.vstack([amounts, *shares, residual / len(light) ** 0.5])
+
+    def faults(light: Floats, errors: Floats) -> dict[str, Mask]:
+        cause = "Some of its bands are too dark for an absorbance. Use a thinner sample."
+        return {cause: np.asarray(is_dark(light, errors, light).any(axis=0))}
+
+    title = "Beer–Lambert fit"
+    return Formula(title, bands, tuple(outputs), lambda _: compute, absorbers, faults, FIRST_ORDER)
+
+
+def _refuse_inseparable(materials: Sequence[Material], spectra: Floats) -> None:
+    """`spectra` are the materials', and may end with a baseline's."""
+    count, bands = len(materials), spectra.shape[1] - (len(spectra) - len(materials))
+    if count > min(bands, MAX_UNMIXED):
+        raise InputError(
+            f"{count} materials are more than {bands} bands can separate. Give at most "
+            f"{min(bands, MAX_UNMIXED)}: those that the scene holds."
+        )
+    for index in reversed(range(count)):
+        own, others = spectra[index], np.delete(spectra, index, axis=0).T
+        apart = own - others @ np.linalg.lstsq(others, own, rcond=None)[0]
+        apart_deg = np.degrees(
+            np.arcsin(np.minimum(np.linalg.norm(apart) / np.linalg.norm(own), 1))
+        )
+        if apart_deg < LEAST_APART_DEG:
+            raise InputError(
+                f"These spectra are too alike for the bands to separate: {materials[index].name} "
+                f"is only {apart_deg:.2f}° from a combination of the others, and needs "
+                f"{LEAST_APART_DEG:g}°. Leave it out, or one that is like it."
+            )
+
+
+def _pivots(gram: Floats) -> Floats:
+    """A matrix for each guess at which materials are absent, numbered by the guess's bits.
+
+    From a pixel's overlaps with the materials, it gives the amount of each one that is present,
+    and the slope of the misfit along each one that is absent.
+    """
+    count = len(gram)
+    is_absent = np.arange(2**count)[:, None] >> np.arange(count) & 1
+    return np.asarray(np.linalg.inv(np.where(is_absent[:, None], -np.eye(count), gram)))
+
+
+def _non_negative(pivots: Floats, overlaps: Floats) -> Floats:
+    """Block principal pivoting, on all pixels at once: SciPy's nnls takes one at a time.
+
+    A guess is right where nothing comes out negative. At first every wrong bit is flipped, and
+    later only the lowest, which cannot go round in circles.
+    """
+    bits = 1 << np.arange(len(overlaps))
+    floor = -_ROUNDING * abs(overlaps).max(axis=0)
+    values = pivots[0] @ overlaps
+    guesses = np.zeros(values.shape[1], int)
+    wrong, unsettled = bits @ (values < floor), np.arange(len(guesses))
+    for done in range(_BOLD_ROUNDS + len(pivots)):
+        if not len(left := np.flatnonzero(wrong)):
+            break
+        wrong, unsettled = wrong[left], unsettled[left]
+        guesses[unsettled] ^= wrong if done < _BOLD_ROUNDS else wrong & -wrong
+        matrices = pivots.take(guesses[unsettled], axis=0)
+        tried = np.einsum("pmn,np->mp", matrices, overlaps.take(unsettled, axis=1))
+        values[:, unsettled] = tried
+        wrong = bits @ (tried < floor[unsettled])
+    return np.asarray(values.clip(0) * (guesses & bits[:, None] == 0))

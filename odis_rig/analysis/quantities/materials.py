@@ -1,0 +1,136 @@
+"""The spectra that a quantity is measured against: of areas, or from a library."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from odis_rig.analysis.notes import REMEDIES
+from odis_rig.analysis.quantities.bands import UsableBands
+from odis_rig.analysis.regions import area_spectrum
+from odis_rig.core.areas import Area
+from odis_rig.core.draws import correlated_root, independent_draws
+from odis_rig.core.errors import InputError
+from odis_rig.core.shown import percent
+from odis_rig.core.values import Floats
+from odis_rig.files.cubes import AnyCube
+from odis_rig.files.library import SavedSpectrum
+from odis_rig.files.references import BandedReference, Reference, absorbance_in_bands, in_bands
+from odis_rig.files.tables.spectra import FILL_GAPS
+
+Listed = Reference | SavedSpectrum
+Source = Area | Listed
+Sources = Source | Sequence[Source]
+MAX_MATERIALS = 64
+_LEAST_REACHED = 0.75
+_SAVED_CORRELATION_NM = 20
+"""A saved table has each band's error, and not how the bands err together."""
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    name: str
+    spectrum: Floats
+    """In the cube's unit, with one value for each band that counts."""
+    draws: Floats | None = None
+    """(draw, band): its plausible errors."""
+    has_level: bool = True
+    """False where only its shape is known. Its mean is then 1."""
+
+
+def materials_of(bands: UsableBands, sources: Sources) -> tuple[UsableBands, list[Material]]:
+    """With the bands narrowed to those that all the materials reach."""
+    sources = sources if isinstance(sources, Sequence) else [sources]
+    _check(sources, bands.inferred)
+    bands, listed = _in_bands(bands, sources, _light_in_bands)
+    materials = []
+    for source in sources:
+        if isinstance(source, Reference | SavedSpectrum):
+            banded, draws = listed[source.name], _saved_draws(source, bands)
+            one = Material(source.name, banded.values[bands.used], draws, banded.absolute)
+        else:
+            one = _of_area(bands, source)
+        if not (level := one.spectrum.mean()) > 0:
+            raise InputError(f"{one.name} holds no light, so it is no reference. Choose another.")
+        if not one.has_level:
+            draws = None if one.draws is None else one.draws / level
+            one = Material(one.name, one.spectrum / level, draws, False)
+        materials.append(one)
+    return bands, materials
+
+
+def absorbers_of(bands: UsableBands, sources: Sources) -> tuple[UsableBands, list[Material]]:
+    """As `materials_of`, with each spectrum as absorbance."""
+    sources = sources if isinstance(sources, Sequence) else [sources]
+    _check(sources, bands.inferred)
+    if not (given := [one for one in sources if isinstance(one, Reference)]) or (
+        len(given) < len(sources)
+    ):
+        raise InputError(
+            "A Beer–Lambert fit needs the absorbers' own spectra, and no areas of a cube. Give a "
+            "table with a column of absorbance or extinction for each absorber."
+        )
+    banded = {one.name: absorbance_in_bands(one, bands.cube) for one in given}
+    bands, listed = _in_bands(bands, given, lambda one, _: banded[one.name])
+    return bands, [Material(name, one.values[bands.used]) for name, one in listed.items()]
+
+
+def _light_in_bands(source: Listed, cube: AnyCube) -> BandedReference:
+    return in_bands(source, cube) if isinstance(source, Reference) else source.in_bands(cube)
+
+
+def _in_bands(
+    bands: UsableBands,
+    sources: Sequence[Source],
+    convert: Callable[[Listed, AnyCube], BandedReference],
+) -> tuple[UsableBands, dict[str, BandedReference]]:
+    wanted, listed = int(bands.used.sum()), {}
+    for source in sources:
+        if isinstance(source, Reference | SavedSpectrum):
+            listed[source.name] = banded = convert(source, bands.cube)
+            notes = [note for note in banded.notes if note not in bands.notes]
+            bands = bands.narrowed(np.isfinite(banded.values), notes)
+            if bands.used.sum() < _LEAST_REACHED * wanted:
+                first_nm, last_nm = bands.cube.wavelengths_nm[[0, -1]]
+                raise InputError(
+                    f"{source.name} misses the cube's wavelengths: it leaves {bands.used.sum()} "
+                    f"of {wanted} bands. Give spectra that cover {first_nm:g} to {last_nm:g} nm. "
+                    + FILL_GAPS
+                )
+    return bands, listed
+
+
+def _saved_draws(source: Listed, bands: UsableBands) -> Floats | None:
+    if isinstance(source, Reference) or source.band_errors is None:
+        return None
+    root = correlated_root(bands.wavelengths_nm, _SAVED_CORRELATION_NM)
+    return independent_draws(source.band_errors[bands.used, None] * root, sum(source.name.encode()))
+
+
+def _check(sources: Sequence[Source], inferred: bool) -> None:
+    if not 1 <= len(sources) <= MAX_MATERIALS:
+        raise InputError(f"Give from 1 to {MAX_MATERIALS} references, not {len(sources)}.")
+    if not all(isinstance(source, Source) for source in sources):
+        raise InputError("A reference is an area, or what `read_library` or `read_reference` gave.")
+    for name, count in Counter(source.name for source in sources).items():
+        if count > 1:
+            raise InputError(f"Two references are named {name}. Give each a label of its own.")
+    for source in sources:
+        if isinstance(source, SavedSpectrum) and source.inferred and not inferred:
+            raise InputError(
+                f"{source.name} is no reference: its table says that it was inferred, and not "
+                "measured. Measure it again, or take the guess with `inferred=True`."
+            )
+
+
+def _of_area(bands: UsableBands, area: Area) -> Material:
+    found = area_spectrum(bands.cube, area, inferred=bands.inferred)
+    if found.withheld:
+        raise InputError(
+            f"{area.name} is no reference: the frames show the spectra of only "
+            f"{percent(found.measured_share or 0)} of its pixels. Choose another area. {REMEDIES}"
+        )
+    if not np.isfinite(spectrum := found.mean[bands.used]).all():
+        raise InputError(f"The cube has no data in some bands of {area.name}. Choose another area.")
+    return Material(area.name, spectrum, None if found.draws is None else found.draws[:, bands.used])
