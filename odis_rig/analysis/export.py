@@ -146,7 +146,10 @@ def save_spectra(
     overwrite: bool = False,
     **style: "Unpack[Style]",
 ) -> None:
-    """Write a table (.csv), or a plot (.png, .pdf or .svg) in `plot_spectra`'s `style`."""
+    """Write a table (.csv), or a plot (.png, .pdf or .svg) in `plot_spectra`'s `style`.
+
+    The table holds the quantities where any were asked for, and otherwise the bands.
+    """
     path = Path(path)
     check_outputs([path], SPECTRA_SUFFIXES, overwrite=overwrite)
     if path.suffix.lower() != ".csv":
@@ -155,8 +158,9 @@ def save_spectra(
 
         write_figure(plot_spectra(spectra, **style), path, overwrite=overwrite)
     elif isinstance(spectra, Spectra):
+        table = quantities_csv if spectra.areas[0].quantities else spectra_csv
         # Excel reads UTF-8 only after a byte order mark.
-        write_text("\ufeff" + spectra_csv(spectra), path, overwrite=overwrite)
+        write_text("\ufeff" + table(spectra), path, overwrite=overwrite)
     else:
         track = track_series(spectra, style["track"]) if style.get("track") else None
         with atomic_output(path, overwrite=overwrite) as stream:
