@@ -84,6 +84,8 @@ class Response(Record):
     measured: AwareDatetime | None = None
     tile: Tile | None = None
     """Both are None in captures of format versions 1 and 2."""
+    errors: tuple[NonNegativeFloat, ...] = ()
+    """One standard deviation of each factor, as a share of it, where that was measured."""
 
 
 class CalibrationValues(Record):

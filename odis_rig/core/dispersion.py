@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 from numpy.polynomial.polynomial import polyval2d
 from numpy.typing import ArrayLike
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
 from odis_rig.core.values import Floats, Record
@@ -88,6 +88,8 @@ class Dispersion(Record):
     """The span of the lines behind a fitted curve, which is extrapolated outside it."""
     field: FieldVariation | None = None
     """None where the optics are the same everywhere."""
+    errors_nm: tuple[NonNegativeFloat, ...] = ()
+    """One standard deviation of each of `wavelengths_nm`, where a calibration has stated it."""
 
     @model_validator(mode="after")
     def _check_curve(self) -> "Dispersion":
@@ -95,6 +97,8 @@ class Dispersion(Record):
             raise ValueError("a curve needs two or more wavelengths, each with one shift")
         if any(second <= first for first, second in pairwise(self.wavelengths_nm)):
             raise ValueError("the wavelengths must rise")
+        if len(self.errors_nm) not in (0, len(self.wavelengths_nm)):
+            raise ValueError("a curve's errors need one value for each wavelength")
         return self
 
     @classmethod

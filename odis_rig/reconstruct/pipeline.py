@@ -22,6 +22,7 @@ from odis_rig.optics.processor import on_device
 from odis_rig.pdaun.inference import solve_pdaun
 from odis_rig.reconstruct.abundances import with_abundances
 from odis_rig.reconstruct.admission import Admitted, admit
+from odis_rig.reconstruct.errors import with_calibration_errors
 from odis_rig.reconstruct.known import known_areas
 from odis_rig.reconstruct.known_check import check_against_frames
 from odis_rig.reconstruct.materials import check_takes_materials, material_signals
@@ -140,7 +141,10 @@ def _cube(
         fit=solution.fit,
         resolution=solution.resolution,
     )
-    cube = Cube(bands, metadata, solution.relative_error * bands.mean(0), solution.measured)
+    error = solution.relative_error * bands.mean(0)
+    cube = with_calibration_errors(
+        Cube(bands, metadata, error, solution.measured, draws=solution.draws)
+    )
     if not measurement.materials:
         return cube
     assert solution.abundances is not None

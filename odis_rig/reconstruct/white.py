@@ -12,6 +12,7 @@ from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.measurement import Frame
 from odis_rig.core.values import Floats, Mask
 from odis_rig.reconstruct.abundances import abundances_times
+from odis_rig.reconstruct.errors import with_white_errors
 from odis_rig.reconstruct.known import check_unclipped, share_of_brightest
 from odis_rig.reconstruct.preview import binned_mask
 
@@ -57,37 +58,30 @@ def against_white(
     area: Area,
     mask: Mask,
     tile: Floats | float | None,
-    earlier: tuple[Response, float] | None = None,
+    earlier: tuple[Response, Floats] | None = None,
 ) -> Cube:
     """From a cube of sensor signal, whose bands it reuses. `mask` is on the PAN frame's pixels.
 
     `earlier` is the `white_response` of another cube of these frames, to use in place of its own.
     """
-    response, white_error = earlier or white_response(cube, area, mask, tile)
-    bands, error = cube.bands, cube.expected_error
-    signal = bands.mean(axis=0)
-    bands *= np.array(response.factors, np.float32)[:, None, None]
-    if error is not None:
-        # Where the cube is black, its error is taken to be spread over the bands as white is.
-        gain = np.full_like(signal, 1 / np.mean(np.reciprocal(response.factors)))
-        is_sound = ~np.isin(cube.metadata.wavelengths_nm, response.weak_bands_nm)
-        weights = (is_sound / is_sound.sum()).astype(np.float32)
-        np.divide(np.tensordot(weights, bands, 1), signal, out=gain, where=signal > 0)
-        level = np.sqrt(np.einsum("b,brc,brc->rc", weights, bands, bands))
-        error = np.hypot(error * gain, np.float32(white_error) * level)
+    response, white_draws = earlier or white_response(cube, area, mask, tile)
+    factors, bands = np.array(response.factors), cube.bands
+    bands *= factors.astype(np.float32)[:, None, None]
     values = cube.metadata.calibration
     assert values is not None
     sources = values.sources | {Part.RESPONSE: f"the scene's white {area.name}"}
     calibration = values.model_copy(update={"response": response, "sources": sources})
     metadata = cube.metadata.model_copy(update={"unit": response.unit, "calibration": calibration})
-    cube = replace(cube, bands=bands, metadata=metadata, expected_error=error)
-    return abundances_times(cube, np.array(response.factors))
+    if earlier:  # Another cube's draws are not related to this one's.
+        white_draws = np.roll(white_draws, len(white_draws) // 2, axis=0)
+    cube = with_white_errors(replace(cube, metadata=metadata), factors, white_draws)
+    return abundances_times(cube, factors)
 
 
 def white_response(
     cube: Cube, area: Area, mask: Mask, tile: Floats | float | None
-) -> tuple[Response, float]:
-    """The factors that give reflectance, and the white's expected error over its mean band."""
+) -> tuple[Response, Floats]:
+    """The factors that give reflectance, and the white's error draws as shares of its bands."""
     metadata = cube.metadata
     mask = binned_mask(mask) if metadata.binning > 1 else mask
     used = mask & (False if cube.measured is None else cube.measured)
@@ -110,6 +104,8 @@ def white_response(
         relative_to=f"the white {area.name}" if tile is None else None,
         lamp_signal=tuple(perfect / perfect.sum()),
     )
-    # Neighbouring pixels err together, so the error does not shrink as the area grows.
-    error = 0.0 if cube.expected_error is None else cube.expected_error[used].mean()
-    return response, float(error / white.mean())
+    assert cube.draws is not None
+    assert cube.expected_error is not None
+    whole = slice(0, used.shape[0]), slice(0, used.shape[1])
+    draws = cube.draws.of_mean(cube.expected_error, whole, used)
+    return response, draws / white.clip(min=LEAST_SHARE * white.sum())

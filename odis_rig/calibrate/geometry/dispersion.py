@@ -155,8 +155,12 @@ def _findings(scan: Scan, fitted: ScanFit, white_pair: Callable[[], WhitePair | 
     notes += _uncertainty_notes(uncertainty, source)
     if edges_nm is None:
         notes.append(_without_edges(curve, on_a_rig=travel is not None))
+    stated: dict[str, object] = {"dispersion": uncertainty.stated_in(curve)}
+    if side := result.far_side:
+        far = uncertainty.stated_in(side.dispersion)
+        stated["far_side"] = side.model_copy(update={"dispersion": far})
     return Findings(
-        result.model_copy(update={"filter_edges_nm": edges_nm}),
+        result.model_copy(update={"filter_edges_nm": edges_nm, **stated}),
         (step, *per_mm, *shifts, *figures),
         (profile_panel(grid), curve_panel(curve, source, uncertainty), *panels),
         tuple(notes),

@@ -13,6 +13,7 @@ from odis_rig.calibrate.geometry.curve import GLASS_BENDS, Curve, curve_design
 from odis_rig.calibrate.geometry.grid import GridFit
 from odis_rig.calibrate.geometry.plausibility import bends_like_glass, line_misses
 from odis_rig.calibrate.geometry.streak import flint_ripple
+from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats
 from odis_rig.quality.edges import NAMED_EDGES_NM
 
@@ -74,6 +75,12 @@ class Uncertainty:
     def errors_px(self, wavelengths_nm: Floats) -> Floats:
         by_mistake = (one.rms_of(_terms(wavelengths_nm)) for one in self.mistakes)
         return np.asarray(np.max([self.curve.errors_px(wavelengths_nm), *by_mistake], axis=0))
+
+    def stated_in(self, dispersion: Dispersion) -> Dispersion:
+        """In nm, so that it holds at any travel and binning."""
+        at_nm = np.array(dispersion.wavelengths_nm)
+        errors_nm = self.errors_px(at_nm) / abs(_slopes_px_per_nm(self.curve, at_nm))
+        return dispersion.model_copy(update={"errors_nm": tuple(errors_nm.round(3).tolist())})
 
     @property
     def step_error_px(self) -> float:

@@ -148,6 +148,7 @@ def fit_response(
         relative_to="this paper" if reference.reflectance is None else None,
         lamp_signal=tuple(white / white.sum()) if reference.lamp is None else None,
         lux=lux,
+        errors=tuple(errors.clip(max=1).round(5)),
         tile=_remembered(tile, white) if reference.lamp is None else None,
     )
     unit = response.unit + (f", relative to {response.relative_to}" if response.relative_to else "")
