@@ -12,20 +12,20 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.export import save_spectra as save_spectra
     from odis_rig.analysis.export import to_xarray as to_xarray
     from odis_rig.analysis.maps import Map as Map
-    from odis_rig.analysis.maps.quantities import angle_map as angle_map
     from odis_rig.analysis.maps.classes import class_map as class_map
     from odis_rig.analysis.maps.clusters import cluster_map as cluster_map
     from odis_rig.analysis.maps.components import component_map as component_map
     from odis_rig.analysis.maps.figure import plot_map as plot_map
+    from odis_rig.analysis.maps.quantities import angle_map as angle_map
     from odis_rig.analysis.maps.quantities import colour_difference_map as colour_difference_map
     from odis_rig.analysis.maps.quantities import lab_map as lab_map
+    from odis_rig.analysis.maps.quantities import quantity_map as quantity_map
     from odis_rig.analysis.maps.quantities import ratio_map as ratio_map
+    from odis_rig.analysis.maps.quantities import unmixing_map as unmixing_map
     from odis_rig.analysis.maps.saving import save_map as save_map
     from odis_rig.analysis.maps.table import measure_map as measure_map
-    from odis_rig.analysis.maps.quantities import unmixing_map as unmixing_map
     from odis_rig.analysis.notebook import thumbnail as thumbnail
     from odis_rig.analysis.panels import plot_spectra as plot_spectra
-    from odis_rig.analysis.maps.quantities import quantity_map as quantity_map
     from odis_rig.analysis.quantities import QuantityValue as QuantityValue
     from odis_rig.analysis.quantities.request import Quantity as Quantity
     from odis_rig.analysis.report import write_report as write_report

@@ -87,7 +87,9 @@ def area_spectrum(cube: Cube | AnyCube, area: Area, *, inferred: bool = False) -
         values = planes[index][used]
         mean[index], spread[index] = values.mean(dtype=np.float64), values.std(dtype=np.float64)
     has_guesses = inferred and share is not None and share < 1
-    found = AreaSpectrum(area, int(used.sum()), mean, spread, None, blank_pixels, share, has_guesses)
+    found = AreaSpectrum(
+        area, int(used.sum()), mean, spread, None, blank_pixels, share, has_guesses
+    )
     return _with_errors(found, cube, box, used)
 
 

@@ -7,7 +7,15 @@ from pathlib import Path
 from odis_rig.analysis.series import Member
 from odis_rig.analysis.series_spectra import SeriesSpectra
 from odis_rig.analysis.spectra import Measured
-from odis_rig.analysis.tables import Rows, area_values, as_text, figure, json_list, printable, with_error
+from odis_rig.analysis.tables import (
+    Rows,
+    area_values,
+    as_text,
+    figure,
+    json_list,
+    printable,
+    with_error,
+)
 from odis_rig.analysis.tracks import Track
 from odis_rig.core.shown import percent
 

@@ -74,7 +74,9 @@ def track_series(spectra: SeriesSpectra, track: Quantity | str | float | None = 
                 f"name or its number, as in {quantity.text}@1."
             )
         name, unit = first.name, "ratio" if quantity.kind == "ratio" else first.unit
-    found = [[*map(partial(_value, it), course)] for it, course in zip(formulas, courses, strict=True)]
+    found = [
+        [*map(partial(_value, it), course)] for it, course in zip(formulas, courses, strict=True)
+    ]
     reasons = (
         f"{one.area.name} has no value in some cubes. {value.reason}"
         for course, values in zip(courses, found, strict=True)

@@ -11,9 +11,8 @@ from pydantic import PositiveInt
 
 from odis_rig.core.cube import Cube, CubeMetadata
 from odis_rig.core.draws import ErrorDraws
-from odis_rig.core.values import Pixels
-from odis_rig.files.stored_array import StoredArray, Window
 from odis_rig.core.errors import InputError, OutputError
+from odis_rig.core.values import Pixels
 from odis_rig.files.atomic import all_or_nothing, atomic_output, discard
 from odis_rig.files.inputs import damaged
 from odis_rig.files.names import derived_paths, picture_path
@@ -27,6 +26,7 @@ from odis_rig.files.ome import (
     write_ome,
 )
 from odis_rig.files.picture import as_png
+from odis_rig.files.stored_array import StoredArray, Window
 
 _BANDS = "bands"
 _ERROR = "expected_error"

@@ -15,7 +15,7 @@ from odis_rig.files.atomic import write_text
 from odis_rig.files.inputs import damaged, decode_text, open_input, read_limited
 from odis_rig.files.tables.dispersion import checked_curve, read_dispersion
 
-FORMAT, VERSION = "odis geometry", 1
+FORMAT, VERSION = "odis geometry", 2
 _ANY_SHAPE = (256, 256)
 _EDGES = "filter_edges_nm"
 _EDGES_TYPE = TypeAdapter(
@@ -88,9 +88,10 @@ def _read_document(path: Path) -> dict[str, object]:
             f"{path} is not a geometry. `odis calibrate dispersion` writes one with "
             '`export="optics.json"`.'
         )
-    if (version := document.get("version")) not in (VERSION, str(VERSION)):
+    if (version := document.get("version")) not in (1, "1", VERSION, str(VERSION)):
         raise InputError(
-            f"{path} has format version {version!r}, and this odis reads {VERSION}. Upgrade odis."
+            f"{path} has format version {version!r}, and this odis reads up to {VERSION}. "
+            " Upgrade odis."
         )
     return document
 

@@ -1,58 +1,38 @@
-"""What a cube says about itself: each pixel's expected error, and whether it was measured.
+"""What a cube says about itself: its errors, and which of its pixels were measured.
 
-Errors are root mean squares over the bands, as shares of the pixel's mean band.
+Errors are root mean squares over the bands, as shares of the pixel's mean band. docs/errors.md
+explains their sources.
 """
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.cube import Fit, Resolution
+from odis_rig.core.draws import ErrorDraws
 from odis_rig.core.values import Floats, Mask
-from odis_rig.guided.blindness import MOST_MEASURED, SATURATION, blindness
+from odis_rig.guided.blindness import SATURATION, gradual_change, lost_colours, saturation_at
+from odis_rig.guided.draws import draws_of
 from odis_rig.guided.estimate import Estimate
 from odis_rig.guided.start import WarmStart
 from odis_rig.optics.basis import colour_of
-from odis_rig.optics.grid import blurred, by_blocks, halved, operator
+from odis_rig.optics.grid import blurred, by_blocks, doubled_colour, halved, operator
 from odis_rig.optics.layout import peak_level
 
+MOST_MEASURED = 0.27
+"""A pixel counts as measured where the frames hide less than this of a colour: 15°."""
 _DARK_LEVEL = 0.02
-_IN_BLIND_AREAS = 1.15
-"""Of the blindness: enough for the most saturated of 354 measured objects and paints."""
-_IN_INVALID_PIXELS = 0.5
-
-
-class Weights(NamedTuple):
-    """Of terms that add in quadrature. `tools/fit_confidence.py` fits them."""
-
-    network: float
-    """The network's own estimate."""
-    change: float
-    """How far the method moved the colour from the guided solver's."""
-    blindness: float
-    misfit: float
-    """What the start leaves unexplained in the frames that the pixel's light reaches."""
-    variation: float
-    """How much the colour varies nearby."""
-    saturation: float
-    """Times the blindness: the pull to grey acts where evidence is weak."""
-    detail: float
-    """PAN's finest detail, which a lens's colour fringes follow."""
-    darkness: float
-    """Brighter things in its row drown the evidence of a dark pixel."""
-    pan_noise: float
-
-
-WEIGHTS = {
-    ("network", "pair"): Weights(0.94, 0.4, 0.02, 2, 0.26, 0.19, 0.11, 0.14, 0.06),
-    ("network", "sweep"): Weights(0.61, 0.46, 0.1, 2, 0.23, 0.45, 0.14, 0, 0),
-    ("untrained", "pair"): Weights(0, 0, 0.18, 2.59, 1.65, 2.33, 0, 1.55, 0),
-    ("untrained", "sweep"): Weights(0, 0, 0.12, 11.25, 0.64, 2.1, 0.2, 0.18, 0),
-}
+"""Of PAN's peak. Below it, brighter things in a pixel's row drown its evidence."""
+_PER_MISFIT = 6.0
+"""Most of a colour's error cancels in the frames, so a misfit stands for this much more."""
+_NETWORK_SHARE = 0.7
+"""Of the network's own estimate. How far it moved the colour stands for the rest."""
+_PULL_TO_GREY = 0.35
+"""Without a network: the share of a colour's saturation that weak evidence may have lost."""
+_NOISE_LEFT = 0.2
+"""Of PAN's noise, after the denoiser."""
 
 
 class Solution(NamedTuple):
@@ -64,6 +44,7 @@ class Solution(NamedTuple):
     model: str | None = None
     fit: Fit | None = None
     abundances: Floats | None = None
+    draws: ErrorDraws | None = None
 
 
 @torch.no_grad()
@@ -71,79 +52,78 @@ def solution_of(
     start: WarmStart, colour: Tensor | None = None, network_error: Tensor | None = None
 ) -> Solution:
     """The guided solver's, or that of a method which has found a better `colour` from it."""
-    estimate = start.estimate.in_bands()
+    estimate, valid = start.estimate.in_bands(), start.measurement.pan.valid
     finest = estimate.colour if colour is None else colour
     colour = finest if finest.shape[2] == estimate.grid.pan.shape[2] else halved(finest)
-    method = "untrained" if network_error is None else "network"
-    weights = WEIGHTS[method, "pair" if len(start.measurement.frames) == 1 else "sweep"]._asdict()
-    blind = blindness(estimate, start.knowledge)
-    squared = torch.zeros_like(blind)
-    for name, term in grid_terms(estimate, colour, blind, network_error).items():
-        squared += weights[name] ** 2 * term
-    squared += blind_term(blind, colour, start.lamp)
-    total, valid = start.layout.on_pan_pixels(squared), start.measurement.pan.valid
-    for name, pan_term in pan_terms(start).items():
-        total += np.float32(weights[name] ** 2) * pan_term
-    total[~valid] += _IN_INVALID_PIXELS**2
-    measured = valid & (start.layout.on_pan_pixels(blind) < MOST_MEASURED)
-    return Solution(start.bands(finest), np.sqrt(total), measured, start.resolution)
+    halfway = estimate.coarsened()
+    coarse = halfway.coarsened()
+    lost = lost_colours(coarse, start.knowledge)
+    images = lost.square().mean(0, True), saturation_at(coarse.grid.pan), gradual_change(coarse)
+    blind, drawn, gradual = doubled_colour(
+        doubled_colour(torch.cat(images, 1), coarse.grid.pan), halfway.grid.pan
+    ).split(1, 1)
+    # Where a dark pixel's own draw is all lost, it may as well be saturated.
+    blind = blind * (1 + (blind / drawn**2).clamp(max=1) ** 4 * (SATURATION / drawn - 1)) ** 2
+    hidden = gradual**2 + _PER_MISFIT**2 * _unexplained(estimate)
+    measured = valid & (start.layout.on_pan_pixels(blind + hidden) < MOST_MEASURED**2)
+
+    # A slight loss counts for less, since unlike things in a row seldom err all one way. Where all
+    # is lost, the guess's own departure from the lamp is error too.
+    lamp = start.lamp[..., None, None]
+    saturation = by_blocks(lambda part: _distance(part, lamp), colour)
+    wholly = (blind / SATURATION**2).clamp(max=1)
+    unseen = start.layout.on_pan_pixels(hidden + blind * wholly**0.75 + saturation * wholly**3)
+    unseen[~valid] += SATURATION**2
+
+    detail = _change(estimate, colour)
+    if network_error is None:
+        detail += _PULL_TO_GREY**2 * saturation * blind.sqrt() + _smoothed_away(estimate, colour)
+    else:
+        detail += (_NETWORK_SHARE * network_error).square()
+    parts = unseen, start.layout.on_pan_pixels(detail), _pan_noise(start)
+    bands, error = start.bands(finest), np.sqrt(parts[0] + parts[1] + parts[2])
+    draws = draws_of(start, bands, lost, *parts)
+    return Solution(bands, error, measured, start.resolution, draws=draws)
 
 
-def blind_term(blind: Tensor, colour: Tensor, lamp: Tensor) -> Tensor:
-    """A slight loss counts for less: unlike things in a row seldom err all one way. Where all is
-    lost, the guess's own departure from the lamp is error too."""
-    wholly = (blind / SATURATION).clamp(max=1)
-    guessed = by_blocks(lambda part: _squared_distance(part, lamp[..., None, None]), colour)
-    return (_IN_BLIND_AREAS * blind).square() * wholly**1.5 + guessed * wholly**6
+def _unexplained(estimate: Estimate) -> Tensor:
+    """The squared misfit of the frames that a pixel's light reaches, where it is clearly over
+    their noise. Colour that is finer than the solver's grid shows only there."""
+    grid, _, basis = estimate
+    excess = estimate.misfit().square_().sub_(grid.variance, alpha=1.5).mul_(grid.valid)
+    reached = by_blocks(operator(grid).projected(basis[..., -1:]).adjoint, excess)
+    return blurred(reached, 2).clamp_(min=0) / (excess.shape[1] * (grid.pan + _DARK_LEVEL) ** 2)
 
 
-def grid_terms(
-    estimate: Estimate, colour: Tensor, blind: Tensor, network_error: Tensor | None
-) -> dict[str, Tensor]:
-    """Squares, on the start's grid."""
-    grid, coefficients, basis = estimate
-    lamp, unexplained = basis[..., -1], estimate.misfit().square_().sub_(grid.variance)
-    for frame in unexplained.mul_(grid.valid).split(1, 1):
-        torch.clamp(blurred(frame, 2), min=0, out=frame)
-    to_scene = operator(grid).projected(lamp[..., None])
-    per_light = (blurred(grid.pan, 1) + _DARK_LEVEL) ** -2 / unexplained.shape[1]
-    broad = (
-        coefficients[:, :3] * BAND_COUNT * basis[..., :3].square().mean(1).sqrt()[..., None, None]
+def _change(estimate: Estimate, colour: Tensor) -> Tensor:
+    """How far a method moved the colour from the loop's, squared: two answers that both fit."""
+    moved = by_blocks(
+        lambda new, old: _distance(new, colour_of(old, estimate.basis)),
+        colour,
+        estimate.coefficients,
     )
-    around = blurred(grid.pan, 2)
-
-    def nearby(image: Tensor) -> Tensor:
-        return blurred(image * grid.pan, 2) / around
-
-    saturation = broad.square().sum(1, keepdim=True)
-    variation = nearby(saturation) - sum(nearby(part).square() for part in broad.split(1, 1))
-    change = by_blocks(
-        lambda new, old: _squared_distance(new, colour_of(old, basis)), colour, coefficients
-    )
-    return {
-        "network": 0 * blind if network_error is None else network_error.square(),
-        "change": (change + nearby(change)) / 2,
-        "blindness": blind.square(),
-        "misfit": by_blocks(to_scene.adjoint, unexplained).clamp(min=0) * per_light,
-        "variation": variation.clamp(min=0),
-        "saturation": saturation * blind.square(),
-    }
+    return (moved + _nearby(moved, estimate.grid.pan)) / 2
 
 
-def pan_terms(start: WarmStart) -> dict[str, Floats]:
-    """Squares, on the camera's pixels."""
-    peak = peak_level(start.pan)
-    pan = (start.pan / peak).clip(0)
-    level = np.asarray(cv2.GaussianBlur(pan, (0, 0), 1.5))
-    assert start.measurement.pan.variance
-    noise = start.measurement.pan.variance.scaled(1 / peak)
-    detail = cv2.GaussianBlur(np.square((pan - level) / (level + _DARK_LEVEL)), (0, 0), 1)
-    return {
-        "detail": np.asarray(detail),
-        "darkness": np.square(_DARK_LEVEL / (level + _DARK_LEVEL)),
-        "pan_noise": (noise.slope * pan + noise.floor) / (level + _DARK_LEVEL / 4) ** 2,
-    }
+def _smoothed_away(estimate: Estimate, colour: Tensor) -> Tensor:
+    """A pixel may have any of the colours around it, and in the dark any colour at all."""
+    pan = estimate.grid.pan
+    around = torch.cat([_nearby(band, pan) for band in colour.split(1, 1)], 1)
+    variance = _nearby(_distance(colour, 0 * pan), pan) - _distance(around, 0 * pan)
+    dark = _DARK_LEVEL + float(estimate.grid.variance.mean().sqrt()) / 2
+    return variance.clamp(min=0) + (dark / (blurred(pan, 1) + _DARK_LEVEL)) ** 2
 
 
-def _squared_distance(colour: Tensor, other: Tensor) -> Tensor:
-    return (colour - other).square_().sum(1, keepdim=True) * BAND_COUNT
+def _pan_noise(start: WarmStart) -> Floats:
+    noise = start.measurement.pan.variance
+    assert noise
+    pan, floor = start.pan.clip(0), np.float32(_DARK_LEVEL * peak_level(start.pan) / 4)
+    return np.asarray(_NOISE_LEFT**2 * (noise.slope * pan + noise.floor) / (pan + floor) ** 2, "f4")
+
+
+def _nearby(image: Tensor, pan: Tensor) -> Tensor:
+    return blurred(image * pan, 2) / blurred(pan, 2)
+
+
+def _distance(colour: Tensor, other: Tensor) -> Tensor:
+    return (colour - other).square_().sum(1, keepdim=True) * colour.shape[1]

@@ -5,9 +5,9 @@ from scipy.cluster.vq import ClusterError, kmeans2, vq
 
 from odis_rig.analysis.maps import Map
 from odis_rig.analysis.maps.classes import classified
+from odis_rig.analysis.maps.pixels import pixel_spectra
 from odis_rig.analysis.quantities.angles import LIT_SHARE, lengths
 from odis_rig.analysis.quantities.materials import Material
-from odis_rig.analysis.maps.pixels import pixel_spectra
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import BadOptionError, InputError
 from odis_rig.core.values import Floats, is_whole

@@ -50,7 +50,10 @@ class PixelSpectra:
     def batches(self, dtype: type[np.floating] = np.float64) -> Iterator[tuple[slice, Floats]]:
         """The (band, pixel) spectra, a few at a time, with 0 for pixels that are left out."""
         kept, used = self.kept.ravel(), self.bands.used
-        step, bands = max(_VALUES_AT_ONCE // int(used.sum()), 1), slice(None) if used.all() else used
+        step, bands = (
+            max(_VALUES_AT_ONCE // int(used.sum()), 1),
+            slice(None) if used.all() else used,
+        )
         for start in range(0, len(kept), step):
             span = slice(start, start + step)
             if kept[span].any():
@@ -59,9 +62,7 @@ class PixelSpectra:
                     np.copyto(spectra, 0, where=~kept[span])
                 yield span, spectra
 
-    def planes(
-        self, count: int, compute: Compute, dtype: type[np.floating] = np.float64
-    ) -> Floats:
+    def planes(self, count: int, compute: Compute, dtype: type[np.floating] = np.float64) -> Floats:
         """(count, row, column), where `compute` turns (band, pixel) into (count, pixel)."""
         if 4 * count * self.kept.size > MAX_STACK_BYTES:
             raise InputError(

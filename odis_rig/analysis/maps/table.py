@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from odis_rig.analysis.maps import Layer, Map
-from odis_rig.analysis.regions import LEAST_MEASURED_SHARE, mean_spectrum
 from odis_rig.analysis.quantities import QuantityValue
+from odis_rig.analysis.regions import LEAST_MEASURED_SHARE, mean_spectrum
 from odis_rig.analysis.tables import Rows, as_text, figure, printable
 from odis_rig.core.areas import Area, Masked, Rectangle, check_areas, pixels_of
 from odis_rig.core.shown import percent
@@ -80,7 +80,10 @@ def map_csv(made: Map, areas: Sequence[MappedArea]) -> str:
     for one in areas:
         first = [as_text(one.area.name), one.pixels, one.measured_pixels]
         first += [as_text(one.commonest_class or "")] * bool(made.classes)
-        last = [as_text(made.cube.full_unit), as_text(" ".join([one.note or one.fault, *made.caveats]))]
+        last = [
+            as_text(made.cube.full_unit),
+            as_text(" ".join([one.note or one.fault, *made.caveats])),
+        ]
         for reading in one.readings:
             values = reading.mean, reading.spread, reading.expected_error
             names = as_text(reading.name), as_text(reading.unit)

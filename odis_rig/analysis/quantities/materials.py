@@ -133,4 +133,6 @@ def _of_area(bands: UsableBands, area: Area) -> Material:
         )
     if not np.isfinite(spectrum := found.mean[bands.used]).all():
         raise InputError(f"The cube has no data in some bands of {area.name}. Choose another area.")
-    return Material(area.name, spectrum, None if found.draws is None else found.draws[:, bands.used])
+    return Material(
+        area.name, spectrum, None if found.draws is None else found.draws[:, bands.used]
+    )
