@@ -16,6 +16,7 @@ from reconstruction_cost import yardstick_s
 
 from odis_rig import save
 from odis_rig.analysis.pictures import suggest_areas
+from odis_rig.core.draws import CELL_PX, DRAW_COUNT, ErrorDraws, sizes_of
 from odis_rig.files.cubes import labelled
 
 
@@ -30,6 +31,9 @@ def main(side_px: Side = 2016) -> None:
         cube = replace(
             truth, bands=bands, metadata=metadata, expected_error=error, measured=measured
         )
+        cells = -(-side_px // CELL_PX)
+        draws = np.random.default_rng(1).standard_normal((cells, cells, DRAW_COUNT, len(bands)), "f4")
+        cube = replace(cube, draws=ErrorDraws.of(draws, sizes_of(draws)))
         save(cube, path := folder / "full.cube.ome.tiff")
         areas = [area.name for area in suggest_areas(labelled(cube))]
         maps = {
@@ -39,6 +43,7 @@ def main(side_px: Side = 2016) -> None:
             f"{len(areas)} materials unmixed": [f"--unmix={area}" for area in areas],
             "ratio": ["--ratio=620/520"],
             "3 components": ["--components=3"],
+            "peak": ["--quantity=peak"],
             "CIELAB": ["--lab"],
             "ΔE00": [f"--delta-e-to={areas[0]}"],
         }

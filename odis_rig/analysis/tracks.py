@@ -62,6 +62,8 @@ def track_series(spectra: SeriesSpectra, track: Quantity | str | float | None = 
     if quantity.lacks_reference and quantity.kind in _CHANGES:
         make, name, unit = _CHANGES[quantity.kind]
         name += " from the start"
+        shown = spectra.mean[spectra.gathered("withheld") == 0]
+        bands = bands.narrowed(np.isfinite(shown).all(axis=0))
         formulas = [make(bands, [_start(course, bands.used)]) for course in courses]
     else:
         formula = quantity.among([one.area for one in spectra.first.areas]).formula(bands)
@@ -85,7 +87,7 @@ def track_series(spectra: SeriesSpectra, track: Quantity | str | float | None = 
     )
     notes = tuple(dict.fromkeys((*formulas[0].bands.notes, *reasons)))
     numbers = np.array([[(one.value, one.error) for one in values] for values in found], float)
-    return Track(name, unit, *numbers.T, notes)
+    return Track(name, unit, numbers[..., 0].T, numbers[..., 1].T, notes)
 
 
 def _start(course: Sequence[Measured], used: Mask) -> Material:

@@ -8,6 +8,7 @@ import numpy as np
 from odis_rig.core.calibration import CalibrationValues, Response
 from odis_rig.core.cube import Cube, CubeMetadata, Resolution
 from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.draws import CELL_PX, DRAW_COUNT, ErrorDraws, on_pixels, sizes_of
 from odis_rig.core.verdict import Finding, Verdict
 
 EFFECTIVE_NM = [452.5, *range(460, 641, 10), 647.5]
@@ -52,3 +53,18 @@ def write_spectrum(path, heading, wavelengths_nm, values):
         path, np.c_[wavelengths_nm, values], delimiter=",", header=f"nm,{heading}", comments=""
     )
     return path
+
+
+def with_draws(cube, errors=None):
+    """`errors` are (draw, band) for all pixels alike, or (cell row, cell column, draw, band).
+
+    By default they are random, and of the size of the cube's expected error.
+    """
+    shape = cube.bands.shape
+    cells = [-(-side // CELL_PX) for side in shape[1:]]
+    if is_random := errors is None:
+        errors = np.random.default_rng(3).standard_normal((*cells, DRAW_COUNT, shape[0]))
+    errors = np.broadcast_to(errors, (*cells, *errors.shape[-2:])).astype("f4")
+    sizes = sizes_of(errors)
+    expected_error = cube.expected_error if is_random else on_pixels(sizes, shape[1:])
+    return replace(cube, expected_error=expected_error, draws=ErrorDraws.of(errors, sizes))

@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 
 import odis_rig as odis
 from odis_rig.core.errors import OdisError
-from tests.analysis.cubes import small_cube, write_spectrum
+from tests.analysis.cubes import small_cube, with_draws, write_spectrum
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
@@ -148,7 +148,7 @@ def test_clusters_ignore_brightness_and_find_a_rare_material():
 def test_what_was_not_measured_is_left_out_and_changes_nothing(make):
     measured = np.ones((ROWS, COLUMNS), bool)
     measured[40:70, 20:] = False
-    cube, _ = mixed_cube(0.01, measured=measured)
+    cube = with_draws(mixed_cube(0.01, measured=measured)[0])
     made = make(cube)
     cube.bands[:10, ~measured] = 7
     np.testing.assert_array_equal(make(cube).values, made.values)
@@ -157,8 +157,9 @@ def test_what_was_not_measured_is_left_out_and_changes_nothing(make):
         np.testing.assert_array_equal(np.isfinite(layer.values), measured)
         if layer.expected_error is not None:
             np.testing.assert_array_equal(np.isfinite(layer.expected_error), measured)
-    for words in ("Simulated", "verdict was", "26% of the pixels were not measured"):
+    for words in ("Simulated", "verdict was", "The pixels that were not measured are left out"):
         assert words in " ".join(made.caveats)
+    assert " ".join(made.caveats).count("%") == 1
     guessed = make(cube, inferred=True)
     assert np.isfinite(guessed.values).all()
     assert any(note.startswith("Inferred") for note in guessed.notes)
@@ -171,20 +172,21 @@ def test_what_was_not_measured_is_left_out_and_changes_nothing(make):
 
 
 @pytest.mark.parametrize("name", ["angle", "unmixing", "ratio", "components", "lab", "difference"])
-def test_the_expected_error_bounds_what_an_error_does(name):
-    error = 2e-4  # the bound is of the first order
-    cube, _ = mixed_cube(expected_error=np.full((ROWS, COLUMNS), error, "f4"))
-    made, rng = MAPS[name](cube), np.random.default_rng(2)
-    # Each pixel's bands all err by that much, with up to two changes of sign.
-    edges = rng.integers(0, 21, (2, ROWS, COLUMNS))
-    signs = np.prod([np.where(np.arange(21)[:, None, None] < one, 1, -1) for one in edges], axis=0)
-    signs *= rng.choice([-1, 1], (ROWS, COLUMNS))
-    signs[:, 0] = signs[:, 4:] = 0  # the references, and the axes that all pixels set, stay
-    wrong = MAPS[name](replace(cube, bands=(cube.bands + error * signs).astype("f4")))
-    for layer, other in zip(made.layers, wrong.layers, strict=True):
-        shares = abs(other.values - layer.values) / layer.expected_error
-        # ΔE00's formula jumps where two hues are opposite.
-        assert 0.3 < shares[layer.values < (20 if name == "difference" else np.inf)].max() < 1.05
+def test_each_pixels_error_is_what_the_draws_do_to_it(name):
+    cube, rng = mixed_cube()[0], np.random.default_rng(2)
+    # The spectrum is the same in each block, and the light and the expected error are not.
+    blocks = cube.bands[:, 6::6, 6::6][:, :2, :4].repeat(6, 1).repeat(6, 2)
+    bands = np.concatenate([cube.bands[:, :12, :24], blocks * rng.uniform(0.5, 1, (12, 24))], 1)
+    error = np.r_[np.zeros((12, 24)), rng.uniform(1e-4, 3e-4, (12, 24))]  # the references stay
+    cube = with_draws(replace(cube, bands=bands.astype("f4"), expected_error=error.astype("f4")))
+    made = MAPS[name](cube)
+    draws = cube.draws.values().repeat(12, 0).repeat(12, 1) * error[..., None, None]
+    compute, spectra = made.formula.compute(), image(cube)[12:].reshape(-1, 21)
+    moved = [compute((spectra + draws[12:, :, k].reshape(-1, 21)).T) for k in range(32)]
+    expected = np.sqrt(np.mean(np.square(moved - compute(spectra.T)), axis=0))
+    for layer, its in zip(made.layers, expected, strict=False):
+        # ΔE00 does not follow the light by a simple power.
+        np.testing.assert_allclose(layer.expected_error[12:].ravel(), its, 0.25 if name == "difference" else 0.02)
 
 
 def test_a_notebook_shows_a_short_text_and_a_picture():

@@ -9,8 +9,9 @@ import tifffile
 from PIL import Image
 
 import odis_rig
+from odis_rig.analysis.metrics import spectral_angle_deg
 from odis_rig.files.cubes.data_sets import is_cube_file
-from tests.analysis.cubes import AWKWARD, small_cube, write_spectrum
+from tests.analysis.cubes import AWKWARD, small_cube, with_draws, write_spectrum
 
 CUBE = "a.cube.ome.tiff"
 MEASURED = np.tile(np.arange(9) < 7, (6, 1))
@@ -18,7 +19,7 @@ MEASURED = np.tile(np.arange(9) < 7, (6, 1))
 
 @pytest.fixture
 def odis(odis):
-    odis_rig.save(replace(small_cube(unit="reflectance"), measured=MEASURED), CUBE)
+    odis_rig.save(with_draws(replace(small_cube(unit="reflectance"), measured=MEASURED)), CUBE)
     write_spectrum("dyes.csv", "up %R,down %R", [400, 700], [[10, 90], [90, 10]])
     return odis
 
@@ -44,7 +45,8 @@ def test_the_angle_map_is_as_its_contract_says(odis):
     with Image.open("map.png") as picture:
         assert picture.width > 800
     (row,) = table("map.csv")
-    assert float(row["mean"]) == pytest.approx(expected[:2, :3].mean())
+    of_mean = spectral_angle_deg(bands[:, :2, :3].mean(axis=(1, 2)), reference)
+    assert float(row["mean"]) == pytest.approx(of_mean)
     assert (row["unit"], row["cube_unit"]) == ("deg", "reflectance")
     assert "Simulated" in row["notes"]
     assert "not measured" in row["notes"]
@@ -145,7 +147,10 @@ def test_a_saved_table_is_as_good_a_reference_as_its_area(odis):
         run = odis("map", CUBE, "--angle-to", reference, "--json", "--overwrite")
         (reading,) = run.json["areas"][0]["readings"]
         made.append([reading["mean"], reading["expected_error"]])
-    assert made[1:] == [pytest.approx(made[0], rel=1e-5)] * 2
+    angles, errors = zip(*made, strict=True)
+    assert angles[1:] == pytest.approx([angles[0]] * 2, rel=1e-5)
+    # A table keeps each band's error, but not what the area shares with the rest of its cube.
+    assert errors[1] > errors[0] > 0
 
 
 def test_a_saved_guess_is_a_reference_only_on_request(odis):

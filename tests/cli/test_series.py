@@ -15,7 +15,7 @@ import odis_rig
 from odis_rig import Rectangle
 from odis_rig.analysis.metrics import spectral_angle_deg
 from odis_rig.colour import delta_e00, reflectance_to_lab
-from tests.analysis.cubes import EFFECTIVE_NM, partly_measured_cube, small_cube
+from tests.analysis.cubes import EFFECTIVE_NM, partly_measured_cube, small_cube, with_draws
 from tests.simulation.benches import small_bench
 
 AREAS = ["--rect", "=a=0,0,2,2", "--rect", "guess=6,0,2,2"]
@@ -161,7 +161,7 @@ def test_table_over_200_cubes_takes_the_memory_of_one_over_2(odis):
         ("export run all.jpg", "Cannot export as .jpg"),
         ("export run/a.cube.ome.tiff run/b.cube.ome.tiff", "with the export's name"),
         ("spectrum empty", "holds no cubes"),
-        ("spectrum run --track blue", "--track takes mean"),
+        ("spectrum run --track blue", "a quantity is mean"),
         ("spectrum run --track 900", "Choose from 450 to 650 nm"),
         ("spectrum run --rect 0,0,20,20", "not wholly inside"),
         ("spectrum run -o a.csv -o a.pdf --panels bands", "picture, time, spectra"),

@@ -19,7 +19,7 @@ from odis_rig.core.architecture import PaperArchitecture
 from odis_rig.files.cube_file import read_cube
 from odis_rig.files.geometry_file import write_geometry
 from odis_rig.files.tables.dispersion import write_dispersion
-from odis_rig.guided.confidence import WEIGHTS
+from odis_rig.guided import confidence
 from odis_rig.optics import processor
 from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.weights import Card, build_network, load_weights, weights_file
@@ -98,8 +98,8 @@ def test_a_spoilt_model_is_called_worse_and_widens_its_error(odis, cubes, frames
     """Of one cube, so that nothing is held out."""
     monkeypatch.setattr(checks, "PAIRS", 2)
     # Without these terms the error does not grow by itself with a wild change of colour.
-    silent = WEIGHTS["network", "pair"]._replace(network=0, change=0)
-    monkeypatch.setitem(WEIGHTS, ("network", "pair"), silent)
+    monkeypatch.setattr(confidence, "_NETWORK_SHARE", 0)
+    monkeypatch.setattr(confidence, "_change", lambda estimate, colour: 0 * colour[:, :1])
     options = ("--calibration", "shifts.csv", "--steps", 6, "--learning-rate", 0.05)
     done = odis("train", cubes / "plain.npz", *options, *BRIEFLY)
     assert "none could be held out" in done.err

@@ -15,7 +15,7 @@ from odis_rig.core.cube import StatedArea
 from odis_rig.core.verdict import Finding, Verdict
 from odis_rig.files.cubes import labelled
 from odis_rig.reconstruct.coverage import coverage_of
-from tests.analysis.cubes import partly_measured_cube, small_cube, write_spectrum
+from tests.analysis.cubes import partly_measured_cube, small_cube, with_draws, write_spectrum
 
 CUBE = partly_measured_cube()
 AREAS = ["--rect", "half=2,0,4,6", "--rect", "less=2,0,5,6", "--reference", "up.csv"]
@@ -125,9 +125,11 @@ def test_suggested_areas_are_measured_ones():
     ],
 )
 def test_areas_differ_only_beyond_their_errors(factors, error, found):
-    cube = replace(small_cube(np.ones(21)), expected_error=error and np.full((6, 9), error))
-    cube.bands[:, 3:] *= factors[:, None, None]
-    (one,) = measure_spectra(cube, [Rectangle(0, 0, 9, 3), Rectangle(0, 3, 9, 3)]).differences
+    cube = replace(small_cube(), bands=np.ones((21, 24, 9), "f4"), expected_error=None)
+    if error:  # The two areas lie in two cells, whose random draws are independent.
+        cube = with_draws(replace(cube, expected_error=np.full((24, 9), error, "f4")))
+    cube.bands[:, 12:] *= factors[:, None, None]
+    (one,) = measure_spectra(cube, [Rectangle(0, 0, 9, 3), Rectangle(0, 12, 9, 3)]).differences
     assert (one.differs, one.differs_in_shape) == found
     assert one.rms == pytest.approx(np.sqrt(np.mean((factors - 1) ** 2)), 1e-5)
 

@@ -9,7 +9,7 @@ import pytest
 
 import odis_rig
 from odis_rig.core.errors import InputError
-from tests.analysis.cubes import small_cube
+from tests.analysis.cubes import small_cube, with_draws
 
 NM = range(400, 701, 10)
 NAMES = ["CO", "Co", "CO₂", "NO", "Se", "W", "dark skin", "grey 18%", "5 µm Blé", "D"]
@@ -66,9 +66,9 @@ def test_a_numbered_heading_is_not_taken_for_a_columns_number():
 
 def test_saved_areas_keep_their_names_and_their_own_errors():
     areas = [odis_rig.Point(1, 1, "CO"), odis_rig.Point(2, 2, "Co")]
-    odis_rig.save_spectra(spectra := odis_rig.measure_spectra(small_cube(), areas), "a.csv")
-    errors = {one.area.name: pytest.approx(one.expected_error) for one in spectra.areas}
-    assert {one.name: one.expected_error for one in odis_rig.read_library("a.csv")} == errors
+    odis_rig.save_spectra(spectra := odis_rig.measure_spectra(with_draws(small_cube()), areas), "a.csv")
+    errors = {one.area.name: pytest.approx(one.band_errors) for one in spectra.areas}
+    assert {one.name: one.band_errors for one in odis_rig.read_library("a.csv")} == errors
 
 
 @pytest.mark.parametrize("blank", ["", "0"])

@@ -8,6 +8,7 @@ import pytest
 import tifffile
 
 import odis_rig
+from odis_rig.analysis.metrics import spectral_angle_deg
 from odis_rig.core.areas import Ellipse, Point, Polygon, Rectangle, pixels_of
 from odis_rig.files.cube_file import read_cube
 from odis_rig.files.regions import decode_regions, encode_regions
@@ -152,7 +153,7 @@ def test_a_map_and_its_files_are_the_library_s(server, cube, tmp_path):
     _, _, table = odis_rig.save_map(made, tmp_path / "map.ome.tiff", areas=SHAPES)
     view = {"layer": {"kind": "angle", "references": [0, 2]}, "part": 1}
     found = post(server, "map", view=view)
-    in_polygon = made.values[1][pixels_of(SHAPES[1], (40, 56))].mean()
+    in_polygon = spectral_angle_deg(*(cube.bands[:, pixels_of(one, (40, 56))].mean(1) for one in SHAPES[1:3]))
     assert found["areas"]["1"]["mean"] == pytest.approx(in_polygon, rel=1e-5)
     assert post(server, "download/map", view=view, suffix="csv").body == table.read_bytes()
     downloaded = tmp_path / "downloaded.tiff"

@@ -17,6 +17,7 @@ from odis_rig.files.tables.spectra import Spectrum
 from odis_rig.reconstruct.known import known_areas
 from odis_rig.reconstruct.stated import Stated, read_stated
 from odis_rig.reconstruct.white import against_white
+from tests.analysis.cubes import with_draws
 from tests.optics.curves import BANDS_NM, prism
 
 SHAPE, AREA = (16, 24), Rectangle(0, 0, 8, 8)
@@ -98,10 +99,13 @@ def test_unlike_known_areas_may_not_overlap():
 def test_a_white_divides_the_lamp_out_marks_weak_bands_and_adds_its_error():
     lamp = np.where(BANDS_NM == 520, 5.0, 100 * RAMP + 40)
     cube = cube_of(lamp[:, None, None] * np.where(pixels_of(AREA, SHAPE), 1, 0.5))
-    cube.expected_error[:8, :8] *= 4 / 3
+    # Each band errs by 4% in the white's cell, and independently by 3% in the others.
+    shares = np.tile(0.03 * np.array([1, 1, -1, -1]), (2, 2, 1))
+    shares[0, 0] = 0.04 * np.array([1, -1, 1, -1])
+    cube = with_draws(cube, shares[..., None] * cube.bands[:, ::12, ::12].transpose(1, 2, 0)[:, :, None])
     made = against_white(cube, AREA, pixels_of(AREA, SHAPE), 0.8)
     assert made.bands[:, 12, 12] == pytest.approx(0.4)
-    assert made.expected_error[12, 12] == pytest.approx(0.4 * np.hypot(0.03, 0.04))
+    assert made.expected_error[12, 12] == pytest.approx(0.4 * np.hypot(0.03, 0.04), rel=1e-3)
     labels = labelled(made).labels
     assert (labels["unit"], labels["weak_bands_nm"]) == ("reflectance", "520")
     assert "relative_to" not in labels

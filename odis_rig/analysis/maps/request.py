@@ -50,8 +50,8 @@ class MapRequest:
         }
         if sum(asked.values()) != 1:
             raise InputError(
-                "Choose one map: `quantities=`, `angle_to=`, `classes=`, `clusters=`, `unmix=`, "
-                "`ratio=`, `components=`, `lab=True` or `delta_e_to=`."
+                "Choose one map: `angle_to=`, `classes=`, `clusters=`, `unmix=`, `ratio=`, "
+                "`components=`, `lab=True`, `delta_e_to=` or `quantities=`."
             )
         if self.max_angle_deg is not None and not self.classes:
             raise InputError("`max_angle_deg=` is for `classes=`. Leave it out.")
