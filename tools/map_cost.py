@@ -32,7 +32,9 @@ def main(side_px: Side = 2016) -> None:
             truth, bands=bands, metadata=metadata, expected_error=error, measured=measured
         )
         cells = -(-side_px // CELL_PX)
-        draws = np.random.default_rng(1).standard_normal((cells, cells, DRAW_COUNT, len(bands)), "f4")
+        draws = np.random.default_rng(1).standard_normal(
+            (cells, cells, DRAW_COUNT, len(bands)), "f4"
+        )
         cube = replace(cube, draws=ErrorDraws.of(draws, sizes_of(draws)))
         save(cube, path := folder / "full.cube.ome.tiff")
         areas = [area.name for area in suggest_areas(labelled(cube))]

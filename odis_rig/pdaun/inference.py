@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from odis_rig.core.measurement import Measurement, Variance
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import Floats
-from odis_rig.guided.confidence import Solution, solution_of
 from odis_rig.guided.estimate import Estimate, banded
 from odis_rig.guided.refinement import in_strips, refined
 from odis_rig.guided.settings import DEFAULT
@@ -28,6 +27,7 @@ from odis_rig.pdaun.stages import unrolled
 from odis_rig.pdaun.strips import blended, strips_of
 from odis_rig.pdaun.view import View, smooth_basis, spreads_px, to_learnt
 from odis_rig.pdaun.weights import Model, load_weights, placed
+from odis_rig.uncertainty.solution import Solution, solution_of
 
 PAN_STRIP_PIXELS = 1_200_000
 _OLDER_SHARE, _SWEEP_EXPONENT = 0.85, 0.25

@@ -13,13 +13,13 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.core.values import Floats
-from odis_rig.guided.confidence import Solution, solution_of
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.forward import ForwardModel
 from odis_rig.optics.grid import Grid
 from odis_rig.optics.layout import Layout, peak_level
 from odis_rig.pdaun.strips import blended, strips_of
 from odis_rig.pdaun.weights import Model, Network
+from odis_rig.uncertainty.solution import Solution, solution_of
 
 _STRIP_PIXELS = 600_000
 _CURVE_TOLERANCE_PX = 1.0

@@ -16,7 +16,6 @@ from odis_rig.core.pair import Pair
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import check_kind
 from odis_rig.core.verdict import Verdict
-from odis_rig.guided.confidence import Solution, solution_of
 from odis_rig.guided.settings import PREVIEW
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.processor import on_device
@@ -35,6 +34,7 @@ from odis_rig.reconstruct.stale_reference import check_reflectance
 from odis_rig.reconstruct.stated import Stated
 from odis_rig.reconstruct.white import against_white, white_response
 from odis_rig.sdip.paired import solve_sdip
+from odis_rig.uncertainty.solution import Solution, solution_of
 
 _FIRST_SHARE = 0.4
 

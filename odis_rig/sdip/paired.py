@@ -10,7 +10,6 @@ from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.method import Solver
 from odis_rig.core.progress import Advance, part_of
-from odis_rig.guided.confidence import Solution, solution_of
 from odis_rig.guided.estimate import Estimate
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import warm_start
@@ -20,6 +19,7 @@ from odis_rig.optics.exact_step import exact_increment
 from odis_rig.optics.grid import Grid, doubled_colour, operator
 from odis_rig.sdip.bregman import Problem, Settings, run_sdip
 from odis_rig.sdip.hourglass import Hourglass, fast_layers, log_modes
+from odis_rig.uncertainty.solution import Solution, solution_of
 
 TUNED = Settings(
     rounds=40,

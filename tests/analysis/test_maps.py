@@ -186,7 +186,9 @@ def test_each_pixels_error_is_what_the_draws_do_to_it(name):
     expected = np.sqrt(np.mean(np.square(moved - compute(spectra.T)), axis=0))
     for layer, its in zip(made.layers, expected, strict=False):
         # ΔE00 does not follow the light by a simple power.
-        np.testing.assert_allclose(layer.expected_error[12:].ravel(), its, 0.25 if name == "difference" else 0.02)
+        np.testing.assert_allclose(
+            layer.expected_error[12:].ravel(), its, 0.25 if name == "difference" else 0.02
+        )
 
 
 def test_a_notebook_shows_a_short_text_and_a_picture():

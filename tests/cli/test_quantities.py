@@ -94,7 +94,9 @@ def test_draws_that_do_not_fit_are_neither_written_nor_read(odis, monkeypatch):
 
 @pytest.mark.parametrize("version", ["1", "2"])
 def test_a_released_cube_gives_quantities_and_says_that_they_have_no_errors(odis, version):
-    run = odis("spectrum", RELEASED / version / "cube.tiff", "--quantity=centroid", "--inferred", "--json")
+    run = odis(
+        "spectrum", RELEASED / version / "cube.tiff", "--quantity=centroid", "--inferred", "--json"
+    )
     (area,) = run.json["areas"]
     assert 450 < area["quantities"][0]["value"] < 650
     assert (area["quantities"][0]["error"], area["band_errors"]) == (None, None)

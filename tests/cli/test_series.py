@@ -15,7 +15,7 @@ import odis_rig
 from odis_rig import Rectangle
 from odis_rig.analysis.metrics import spectral_angle_deg
 from odis_rig.colour import delta_e00, reflectance_to_lab
-from tests.analysis.cubes import EFFECTIVE_NM, partly_measured_cube, small_cube, with_draws
+from tests.analysis.cubes import EFFECTIVE_NM, partly_measured_cube, small_cube
 from tests.simulation.benches import small_bench
 
 AREAS = ["--rect", "=a=0,0,2,2", "--rect", "guess=6,0,2,2"]

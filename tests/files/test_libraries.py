@@ -66,7 +66,9 @@ def test_a_numbered_heading_is_not_taken_for_a_columns_number():
 
 def test_saved_areas_keep_their_names_and_their_own_errors():
     areas = [odis_rig.Point(1, 1, "CO"), odis_rig.Point(2, 2, "Co")]
-    odis_rig.save_spectra(spectra := odis_rig.measure_spectra(with_draws(small_cube()), areas), "a.csv")
+    odis_rig.save_spectra(
+        spectra := odis_rig.measure_spectra(with_draws(small_cube()), areas), "a.csv"
+    )
     errors = {one.area.name: pytest.approx(one.band_errors) for one in spectra.areas}
     assert {one.name: one.band_errors for one in odis_rig.read_library("a.csv")} == errors
 

@@ -9,11 +9,11 @@ from scipy import ndimage
 
 from odis_rig import Plan, capture_pair
 from odis_rig.core.measurement import KnownArea
-from odis_rig.guided.confidence import solution_of
 from odis_rig.guided.start import warm_start
 from odis_rig.pdaun.inference import solve_pdaun
 from odis_rig.reconstruct.corrections import correct
 from odis_rig.rig.demo import perfectly_calibrated
+from odis_rig.uncertainty.solution import solution_of
 from tests.optics.curves import BANDS_NM, MARGIN_PX, prism, render
 
 ROWS, COLUMNS = 96, 320

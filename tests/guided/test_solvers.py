@@ -5,13 +5,13 @@ from scipy.stats import spearmanr
 
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.dispersion import Dispersion
-from odis_rig.guided.confidence import solution_of
 from odis_rig.guided.noise import estimate_variance
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.forward import ForwardModel
 from odis_rig.pdaun import inference, transformer
 from odis_rig.pdaun.inference import solve_pdaun as with_network
 from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME
+from odis_rig.uncertainty.solution import solution_of
 from tests.optics.curves import BANDS_NM, measurement_of, patches, prism, render, with_frame
 
 

@@ -153,7 +153,9 @@ def test_a_map_and_its_files_are_the_library_s(server, cube, tmp_path):
     _, _, table = odis_rig.save_map(made, tmp_path / "map.ome.tiff", areas=SHAPES)
     view = {"layer": {"kind": "angle", "references": [0, 2]}, "part": 1}
     found = post(server, "map", view=view)
-    in_polygon = spectral_angle_deg(*(cube.bands[:, pixels_of(one, (40, 56))].mean(1) for one in SHAPES[1:3]))
+    in_polygon = spectral_angle_deg(
+        *(cube.bands[:, pixels_of(one, (40, 56))].mean(1) for one in SHAPES[1:3])
+    )
     assert found["areas"]["1"]["mean"] == pytest.approx(in_polygon, rel=1e-5)
     assert post(server, "download/map", view=view, suffix="csv").body == table.read_bytes()
     downloaded = tmp_path / "downloaded.tiff"

@@ -102,7 +102,9 @@ def test_a_white_divides_the_lamp_out_marks_weak_bands_and_adds_its_error():
     # Each band errs by 4% in the white's cell, and independently by 3% in the others.
     shares = np.tile(0.03 * np.array([1, 1, -1, -1]), (2, 2, 1))
     shares[0, 0] = 0.04 * np.array([1, -1, 1, -1])
-    cube = with_draws(cube, shares[..., None] * cube.bands[:, ::12, ::12].transpose(1, 2, 0)[:, :, None])
+    cube = with_draws(
+        cube, shares[..., None] * cube.bands[:, ::12, ::12].transpose(1, 2, 0)[:, :, None]
+    )
     made = against_white(cube, AREA, pixels_of(AREA, SHAPE), 0.8)
     assert made.bands[:, 12, 12] == pytest.approx(0.4)
     assert made.expected_error[12, 12] == pytest.approx(0.4 * np.hypot(0.03, 0.04), rel=1e-3)

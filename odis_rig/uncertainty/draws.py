@@ -1,7 +1,9 @@
-"""A cube's error draws: how the errors that `confidence` has sized are shared by bands and pixels.
+"""A cube's error draws: how the errors that `solution` has sized are shared by bands and pixels.
 
 docs/errors.md explains the model.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,9 +18,9 @@ from odis_rig.core.draws import (
     sizes_of,
 )
 from odis_rig.core.values import Floats
-from odis_rig.guided.blindness import PIXEL_PX, waves
 from odis_rig.guided.start import WarmStart
 from odis_rig.optics.basis import SMOOTH_NM, matern
+from odis_rig.uncertainty.resolution_test import PIXEL_PX, waves
 
 _DETAIL_NM = 15.0
 """The correlation length of what the solver misses of a spectrum that the frames do show."""
@@ -30,15 +32,26 @@ _SHARP_BEND = 0.3
 """Over the mean band: the second difference beyond which it makes up half of a spectrum's error."""
 
 
-def draws_of(
-    start: WarmStart, bands: Floats, lost: Tensor, unseen: Floats, detail: Floats, noise: Floats
-) -> ErrorDraws:
-    """The last three are each pixel's squared errors: as in `lost`, of detail, and of PAN."""
+class ErrorSizes(NamedTuple):
+    """Each pixel's squared errors, over its squared mean band, by how far they are shared."""
+
+    unseen: Floats
+    """Shared as the resolution test's errors are."""
+    of_surfaces: Floats
+    """Shared by nearby pixels of like colour."""
+    of_pixels: Floats
+    of_pan: Floats
+    """Like the last, it is shared within one cell only. It changes all bands alike."""
+
+
+def draws_of(start: WarmStart, bands: Floats, lost: Tensor, squared: ErrorSizes) -> ErrorDraws:
+    """`lost` are the errors of the resolution test."""
     bands_nm, generator = start.measurement.bands_nm, torch.Generator().manual_seed(1)
     spectra, light = np.moveaxis(cell_sums(bands), 0, -1) + 1e-20, start.pan.clip(0)
     level = spectra.mean(-1, keepdims=True)
     colour, (rows, columns, _) = spectra / level, spectra.shape
-    sizes = [cell_sums(light * np.sqrt(one))[..., None] / level for one in (unseen, detail, noise)]
+    sizes = ErrorSizes(*(cell_sums(light * np.sqrt(one))[..., None] / level for one in squared))
+    noise = torch.randn(2, rows, columns, DRAW_COUNT, generator=generator).numpy()
 
     place = np.indices((rows, columns)) * CELL_PX / _ALIKE_PX
     broad = np.moveaxis(colour @ _root(bands_nm, SMOOTH_NM)[:, 1:4], -1, 0) / len(bands_nm)
@@ -47,18 +60,21 @@ def draws_of(
     shared = _at_cells(start, lost / (lost.square().mean(0).sqrt() + 1e-12))
     shared = np.tile(shared, DRAW_COUNT // len(lost))
 
-    errors = (sizes[0] * shared)[..., None] * _directions(_root(bands_nm, SMOOTH_NM), 0)
-    errors += (sizes[1] * alike.numpy())[..., None] * _directions(_root(bands_nm, _DETAIL_NM), 1)
+    errors = (sizes.unseen * shared + sizes.of_pixels * noise[0])[..., None] * _directions(
+        _root(bands_nm, SMOOTH_NM), 0
+    )
+    errors += (sizes.of_surfaces * alike.numpy())[..., None] * _directions(
+        _root(bands_nm, _DETAIL_NM), 1
+    )
     passed = start.knowledge.passed.view(-1, 2).mean(1).float().numpy()
     errors *= (np.sqrt(colour + _DARK_BAND) * passed)[:, :, None]
     # Sharp peaks and dips may be sharper still, or be ringing.
     bends = np.diff(np.pad(colour, ((0, 0), (0, 0), (1, 1)), "edge"), 2)
     bends /= np.sqrt(np.square(bends).mean(-1, keepdims=True) + _SHARP_BEND**2)
-    errors += (sizes[1] * alike.numpy()[..., ::-1])[..., None] * bends[:, :, None]
+    errors += (sizes.of_surfaces * alike.numpy()[..., ::-1])[..., None] * bends[:, :, None]
     errors = errors @ _within_materials(start)
     # The bands add up to PAN, so only its noise changes their sum.
-    of_pan = sizes[2] * torch.randn(rows, columns, DRAW_COUNT, generator=generator).numpy()
-    errors += (of_pan - errors.mean(-1))[..., None] * colour[:, :, None]
+    errors += (sizes.of_pan * noise[1] - errors.mean(-1))[..., None] * colour[:, :, None]
     return ErrorDraws.of(errors, sizes_of(errors))
 
 

@@ -22,28 +22,29 @@ from odis_rig.optics.grid import lamp_frames
 PIXEL_PX = 8
 SATURATION = 0.7
 """How far a drawn colour is from grey, over its mean band: 35°, as a strong paint is."""
+DARK_LEVEL = 0.02
+"""Of PAN's peak. Below it, brighter things in a pixel's row drown its evidence."""
 _DARK, _BRIGHT = 0.05, 0.3
 """Dark things are nearer to neutral: between these levels of PAN, a draw's saturation doubles."""
 _PROBLEMS, _ITERATIONS = 8, 100
 _ACROSS_PX, _ALONG_PX = 300, 20_000
 """Over these distances, or one unit of log PAN or of the estimate's colour, a draw changes."""
-_EDGE = 0.25
-"""A step of log PAN or of the colour that ends a plain area."""
-_SHADING_TINT = 0.3
-"""The change of colour that shading explains, for each unit of log PAN."""
-_GRADUAL_STEP = 0.02
-"""The mean step of colour in a plain area at which its spectra are wholly unknown."""
+_KNOWN_ERROR = 0.03
+"""The uncertainty that is assumed for the spectrum of a known area."""
 
 
-def lost_colours(estimate: Estimate, knowledge: Knowledge) -> Tensor:
-    """(problems, 1, rows, columns): the error with which each drawn problem is solved."""
+def lost_colours(estimate: Estimate, knowledge: Knowledge) -> tuple[Tensor, Tensor]:
+    """The error with which each drawn problem is solved, as (problems, 1, rows, columns), and the
+    error that the uncertainty of the known areas causes."""
     (grid, coefficients, own_basis), settings = estimate, DEFAULT._replace(unknown_relief=0)
     chroma, count = coefficients[:, :-1], own_basis.shape[1]
     grey = torch.full_like(own_basis[..., -1], 1 / count)
     mode = smooth_modes(1, wavelengths_nm=knowledge.wavelengths_nm[::2].tolist()).to(grey)
     basis, per_unit = colour_basis(mode, grey), float(mode.square().mean().sqrt())
     area = (grid.pan + settings.dark_level) * PIXEL_PX**2
-    to_grey = settings.grey_pull(PIXEL_PX * area.shape[3]) * settings.grey_spread / SATURATION * area
+    to_grey = (
+        settings.grey_pull(PIXEL_PX * area.shape[3]) * settings.grey_spread / SATURATION * area
+    )
     known = settings.known_weight * area * knowledge.areas.held(grid.pan, own_basis)[0]
     edges = torch.cat([chroma, SATURATION * area.log()], 1)  # The draws have PAN's edges too.
     system = colour_system(grid, basis, edges, to_grey + known, PIXEL_PX, settings)
@@ -58,7 +59,10 @@ def lost_colours(estimate: Estimate, knowledge: Knowledge) -> Tensor:
     frames = system.disperser.forward(system.gain * drawn)
     frames += grid.variance.sqrt() * torch.randn(frames.shape, generator=generator).to(frames)
     found = system.solve(system.back_project(frames) + known * drawn, _ITERATIONS)
-    return per_unit * (found - drawn)[:, :1]
+    inherited = torch.zeros_like(known)
+    if knowledge.areas.masks:
+        inherited = system.solve(functional.pad(known, (0, 0, 0, 0, 0, 1)), _ITERATIONS)[:, :1]
+    return per_unit * (found - drawn)[:, :1], _KNOWN_ERROR * inherited
 
 
 def saturation_at(pan: Tensor) -> Tensor:
@@ -71,26 +75,3 @@ def waves(features: Tensor, count: int, generator: torch.Generator) -> Tensor:
     frequencies = torch.randn(count // 2, len(features), generator=generator).to(features)
     phases = torch.tensordot(frequencies * frequencies.square().mean(0).rsqrt(), features, 1)
     return math.sqrt(2) * torch.stack([phases.cos(), phases.sin()], 1).flatten(0, 1)
-
-
-def gradual_change(estimate: Estimate) -> Tensor:
-    """The error where colour changes along a long plain stretch of a row, as in a thin film.
-
-    The frames show only a small part of such a change, so it stands for a much larger one.
-    """
-    pan, colour = estimate.grid.pan[0, 0], estimate.colour[0]
-    shading = (pan + DEFAULT.dark_level / 2).log().diff(prepend=0 * pan[:, :1] - math.inf).abs()
-    steps = colour.diff(prepend=colour[..., :1]).square().sum(0).mul(len(colour)).sqrt()
-    is_edge = torch.maximum(shading, steps) > _EDGE
-    steps = ((steps - _SHADING_TINT * shading) / _GRADUAL_STEP).clamp(0, 2) * ~is_edge
-    stretches = is_edge.flatten().cumsum(0)
-    lengths = torch.bincount(stretches).clamp(min=1)
-    # Within the dispersion's reach of an edge, the frames do show the spectrum.
-    is_long = 1 / (1 + (2 * estimate.grid.taps.shape[3] / lengths) ** 4)
-    rates = torch.bincount(stretches, steps.flatten()) / lengths * is_long
-    error = SATURATION * rates.clamp(max=1).square()[stretches].view(1, 1, *pan.shape).to(pan)
-    # A single row may only graze some objects. An area's error spreads into its rim, but not from
-    # a dark ground into what lies on it.
-    error = -functional.max_pool2d(-error, (3, 1), 1, (1, 0))
-    around, light = functional.max_pool2d(torch.cat([error, error * pan]), (5, 3), 1, (2, 1))
-    return torch.minimum(around, light / pan)[None]

@@ -13,26 +13,39 @@ from torch import Tensor
 from odis_rig.core.cube import Fit, Resolution
 from odis_rig.core.draws import ErrorDraws
 from odis_rig.core.values import Floats, Mask
-from odis_rig.guided.blindness import SATURATION, gradual_change, lost_colours, saturation_at
-from odis_rig.guided.draws import draws_of
 from odis_rig.guided.estimate import Estimate
 from odis_rig.guided.start import WarmStart
 from odis_rig.optics.basis import colour_of
-from odis_rig.optics.grid import blurred, by_blocks, doubled_colour, halved, operator
+from odis_rig.optics.grid import blurred, by_blocks, doubled_colour, halved
 from odis_rig.optics.layout import peak_level
+from odis_rig.uncertainty.draws import ErrorSizes, draws_of
+from odis_rig.uncertainty.even_colour import fine_change, gradual_change
+from odis_rig.uncertainty.resolution_test import DARK_LEVEL, SATURATION, lost_colours, saturation_at
 
 MOST_MEASURED = 0.27
 """A pixel counts as measured where the frames hide less than this of a colour: 15°."""
-_DARK_LEVEL = 0.02
-"""Of PAN's peak. Below it, brighter things in a pixel's row drown its evidence."""
-_PER_MISFIT = 6.0
-"""Most of a colour's error cancels in the frames, so a misfit stands for this much more."""
-_NETWORK_SHARE = 0.7
-"""Of the network's own estimate. How far it moved the colour stands for the rest."""
-_PULL_TO_GREY = 0.35
-"""Without a network: the share of a colour's saturation that weak evidence may have lost."""
+_MOST_SATURATED = 1.15
+"""Times the loss: enough for the most saturated of 354 measured objects and paints."""
+_SHARED = 0.55
+"""Of the variance of the solver's errors: the part that a whole surface shares."""
 _NOISE_LEFT = 0.2
 """Of PAN's noise, after the denoiser."""
+
+
+class _Shares(NamedTuple):
+    """How much error each sign of it stands for. docs/errors.md says how they were chosen."""
+
+    own_estimate: float
+    """The network's, or else the colour's variation around a pixel and its darkness."""
+    change: float
+    """How far the method moved the colour from the loop's. Both answers fit the frames."""
+    lost: float
+    """What the resolution test lost."""
+    greyed: float
+    """That, times the saturation: weak evidence leaves a strong colour too grey."""
+
+
+_WITH_NETWORK, _WITHOUT = _Shares(0.8, 0.65, 0.4, 0.9), _Shares(0.7, 2, 0.6, 1.8)
 
 
 class Solution(NamedTuple):
@@ -56,42 +69,37 @@ def solution_of(
     colour = finest if finest.shape[2] == estimate.grid.pan.shape[2] else halved(finest)
     halfway = estimate.coarsened()
     coarse = halfway.coarsened()
-    lost = lost_colours(coarse, start.knowledge)
-    images = lost.square().mean(0, True), saturation_at(coarse.grid.pan), gradual_change(coarse)
-    blind, drawn, gradual = doubled_colour(
-        doubled_colour(torch.cat(images, 1), coarse.grid.pan), halfway.grid.pan
+    lost, inherited = lost_colours(coarse, start.knowledge)
+    images = lost.square().mean(0, True), saturation_at(coarse.grid.pan), inherited
+    coarse_maps = torch.cat([*images, gradual_change(coarse, estimate.grid.pan)], 1)
+    blind, drawn, inherited, gradual = doubled_colour(
+        doubled_colour(coarse_maps, coarse.grid.pan), halfway.grid.pan
     ).split(1, 1)
     # Where a dark pixel's own draw is all lost, it may as well be saturated.
     blind = blind * (1 + (blind / drawn**2).clamp(max=1) ** 4 * (SATURATION / drawn - 1)) ** 2
-    hidden = gradual**2 + _PER_MISFIT**2 * _unexplained(estimate)
-    measured = valid & (start.layout.on_pan_pixels(blind + hidden) < MOST_MEASURED**2)
+    fine = fine_change(estimate) ** 2
+    measured = valid & (start.layout.on_pan_pixels(blind + gradual**2 + fine) < MOST_MEASURED**2)
 
     # A slight loss counts for less, since unlike things in a row seldom err all one way. Where all
     # is lost, the guess's own departure from the lamp is error too.
     lamp = start.lamp[..., None, None]
     saturation = by_blocks(lambda part: _distance(part, lamp), colour)
     wholly = (blind / SATURATION**2).clamp(max=1)
-    unseen = start.layout.on_pan_pixels(hidden + blind * wholly**0.75 + saturation * wholly**3)
-    unseen[~valid] += SATURATION**2
-
-    detail = _change(estimate, colour)
+    unseen = _MOST_SATURATED**2 * blind * wholly**0.75 + saturation * wholly**3 + inherited**2
     if network_error is None:
-        detail += _PULL_TO_GREY**2 * saturation * blind.sqrt() + _smoothed_away(estimate, colour)
+        shares, own = _WITHOUT, _variation(estimate, colour) + _in_the_dark(estimate)
     else:
-        detail += (_NETWORK_SHARE * network_error).square()
-    parts = unseen, start.layout.on_pan_pixels(detail), _pan_noise(start)
-    bands, error = start.bands(finest), np.sqrt(parts[0] + parts[1] + parts[2])
-    draws = draws_of(start, bands, lost, *parts)
+        shares, own = _WITH_NETWORK, network_error.square()
+    solver = shares.own_estimate**2 * own + shares.change**2 * _change(estimate, colour)
+    solver += (1 - wholly) * blind * (shares.lost**2 + shares.greyed**2 * saturation)
+    of_surfaces, of_pixels = gradual**2 + _SHARED * solver, fine + (1 - _SHARED) * solver
+    sizes = ErrorSizes(
+        *map(start.layout.on_pan_pixels, (unseen, of_surfaces, of_pixels)), _pan_noise(start)
+    )
+    sizes.unseen[~valid] += SATURATION**2
+    bands, error = start.bands(finest), np.sqrt(np.sum(sizes, axis=0))
+    draws = draws_of(start, bands, lost, sizes)
     return Solution(bands, error, measured, start.resolution, draws=draws)
-
-
-def _unexplained(estimate: Estimate) -> Tensor:
-    """The squared misfit of the frames that a pixel's light reaches, where it is clearly over
-    their noise. Colour that is finer than the solver's grid shows only there."""
-    grid, _, basis = estimate
-    excess = estimate.misfit().square_().sub_(grid.variance, alpha=1.5).mul_(grid.valid)
-    reached = by_blocks(operator(grid).projected(basis[..., -1:]).adjoint, excess)
-    return blurred(reached, 2).clamp_(min=0) / (excess.shape[1] * (grid.pan + _DARK_LEVEL) ** 2)
 
 
 def _change(estimate: Estimate, colour: Tensor) -> Tensor:
@@ -104,19 +112,22 @@ def _change(estimate: Estimate, colour: Tensor) -> Tensor:
     return (moved + _nearby(moved, estimate.grid.pan)) / 2
 
 
-def _smoothed_away(estimate: Estimate, colour: Tensor) -> Tensor:
-    """A pixel may have any of the colours around it, and in the dark any colour at all."""
+def _variation(estimate: Estimate, colour: Tensor) -> Tensor:
+    """The variance of the colours around a pixel, any of which may be its own."""
     pan = estimate.grid.pan
     around = torch.cat([_nearby(band, pan) for band in colour.split(1, 1)], 1)
-    variance = _nearby(_distance(colour, 0 * pan), pan) - _distance(around, 0 * pan)
-    dark = _DARK_LEVEL + float(estimate.grid.variance.mean().sqrt()) / 2
-    return variance.clamp(min=0) + (dark / (blurred(pan, 1) + _DARK_LEVEL)) ** 2
+    return (_nearby(_distance(colour, 0 * pan), pan) - _distance(around, 0 * pan)).clamp(min=0)
+
+
+def _in_the_dark(estimate: Estimate) -> Tensor:
+    dark = DARK_LEVEL + float(estimate.grid.variance.mean().sqrt()) / 2
+    return (dark / (blurred(estimate.grid.pan, 1) + DARK_LEVEL)) ** 2
 
 
 def _pan_noise(start: WarmStart) -> Floats:
     noise = start.measurement.pan.variance
     assert noise
-    pan, floor = start.pan.clip(0), np.float32(_DARK_LEVEL * peak_level(start.pan) / 4)
+    pan, floor = start.pan.clip(0), np.float32(DARK_LEVEL * peak_level(start.pan) / 4)
     return np.asarray(_NOISE_LEFT**2 * (noise.slope * pan + noise.floor) / (pan + floor) ** 2, "f4")
 
 
