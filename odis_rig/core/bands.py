@@ -14,8 +14,8 @@ LEAST_SHARE = 0.03 / BAND_COUNT
 _WEAK_SHARE = 0.2 / BAND_COUNT
 _LEAST_PASSED_NM = 2.5
 """An end band of which the filter passes less is too thin to be told from its neighbour."""
-CUBE_BYTES_PER_PIXEL = 4 * (BAND_COUNT + 1) + 3
-"""On disk: the bands, the expected error and, at most, the picture."""
+CUBE_BYTES_PER_PIXEL = 4 * (BAND_COUNT + 1) + BAND_COUNT // 2 + 3
+"""On disk: the bands, the expected error, the error draws and, at most, the picture."""
 
 # fmt: off
 BENCHMARK_BANDS_NM = (

@@ -18,14 +18,22 @@ from odis_rig.core.draws import (
     sizes_of,
 )
 from odis_rig.core.values import Floats
+from odis_rig.guided.palette import trust_in
+from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import WarmStart
 from odis_rig.optics.basis import SMOOTH_NM, matern
 from odis_rig.uncertainty.resolution_test import PIXEL_PX, waves
 
-_DETAIL_NM = 15.0
-"""The correlation length of what the solver misses of a spectrum that the frames do show."""
+_USUAL_NM, _FINE_NM = 20.0, 6.0
+"""The correlation lengths of the solver's errors: for ordinary spectra, and for learnt ones."""
+_BROAD_SHARE = 0.4
+"""Of the variance of learnt spectra from a pair: the part that errs as ordinary spectra do."""
+_USUAL_TURN, _FINE_TURN = 1.3, 0.7
+"""For `waves`: with these, unlike surfaces share 40% of an error, and 80% of a learnt one."""
 _ALIKE_COLOUR, _ALIKE_PX = 0.5, 400
 """Surfaces share such errors within this change of colour, or one of log PAN, or this distance."""
+_PER_STEP = -0.4
+"""A band errs by this power of the distance from its neighbours in the dispersed frame."""
 _DARK_BAND = 0.1
 """Over the mean band. A band errs by the root of its light, and a dark one as if it had this."""
 _SHARP_BEND = 0.3
@@ -53,19 +61,21 @@ def draws_of(start: WarmStart, bands: Floats, lost: Tensor, squared: ErrorSizes)
     sizes = ErrorSizes(*(cell_sums(light * np.sqrt(one))[..., None] / level for one in squared))
     noise = torch.randn(2, rows, columns, DRAW_COUNT, generator=generator).numpy()
 
+    halves, weights = (torch.from_numpy(one).flatten(0, 1).double() for one in (colour, level))
+    light_shares = weights[:, 0] / weights.sum()
+    trust = trust_in(halves.repeat_interleave(2, 1), light_shares, start.knowledge, DEFAULT)
+    smooth = _root(matern(bands_nm, SMOOTH_NM).numpy())
     place = np.indices((rows, columns)) * CELL_PX / _ALIKE_PX
-    broad = np.moveaxis(colour @ _root(bands_nm, SMOOTH_NM)[:, 1:4], -1, 0) / len(bands_nm)
+    broad = np.moveaxis(colour @ smooth[:, 1:4], -1, 0) / len(bands_nm)
     features = np.concatenate([place, np.log(level[None, ..., 0]), broad / _ALIKE_COLOUR])
-    alike = waves(torch.from_numpy(features).float(), DRAW_COUNT, generator).permute(1, 2, 0)
+    turn = _USUAL_TURN + trust * (_FINE_TURN - _USUAL_TURN)
+    alike = waves(torch.from_numpy(features).float(), DRAW_COUNT, generator, turn).permute(1, 2, 0)
     shared = _at_cells(start, lost / (lost.square().mean(0).sqrt() + 1e-12))
     shared = np.tile(shared, DRAW_COUNT // len(lost))
 
-    errors = (sizes.unseen * shared + sizes.of_pixels * noise[0])[..., None] * _directions(
-        _root(bands_nm, SMOOTH_NM), 0
-    )
-    errors += (sizes.of_surfaces * alike.numpy())[..., None] * _directions(
-        _root(bands_nm, _DETAIL_NM), 1
-    )
+    errors = (sizes.unseen * shared)[..., None] * _directions(smooth, 0)
+    of_solver = sizes.of_surfaces * alike.numpy() + sizes.of_pixels * noise[0]
+    errors += of_solver[..., None] * _directions(_root(_solver_covariance(start, trust)), 1)
     passed = start.knowledge.passed.view(-1, 2).mean(1).float().numpy()
     errors *= (np.sqrt(colour + _DARK_BAND) * passed)[:, :, None]
     # Sharp peaks and dips may be sharper still, or be ringing.
@@ -78,8 +88,21 @@ def draws_of(start: WarmStart, bands: Floats, lost: Tensor, squared: ErrorSizes)
     return ErrorDraws.of(errors, sizes_of(errors))
 
 
-def _root(bands_nm: tuple[float, ...], correlation_nm: float) -> Floats:
-    variances, modes = np.linalg.eigh(matern(bands_nm, correlation_nm).numpy())
+def _solver_covariance(start: WarmStart, trust: float) -> Floats:
+    """Between the bands. They err more where the prism separates them less."""
+    bands_nm, curve = start.measurement.bands_nm, start.measurement.frames[0].dispersion
+    usual, fine = (matern(bands_nm, length_nm).numpy() for length_nm in (_USUAL_NM, _FINE_NM))
+    broad = np.linalg.eigh(usual)[1][:, -DEFAULT.smooth_modes // 2 - 1 :]
+    without_broad = np.eye(len(bands_nm)) - broad @ broad.T
+    fine = without_broad @ fine @ without_broad
+    share = trust * (1 - _BROAD_SHARE / min(len(start.measurement.frames), 2) ** 2)
+    covariance = (1 - share) * usual / usual.trace() + share * fine / fine.trace()
+    spreads = abs(np.gradient(curve.shift_px(bands_nm))) ** _PER_STEP
+    return np.asarray(covariance * np.outer(spreads, spreads))
+
+
+def _root(covariance: Floats) -> Floats:
+    variances, modes = np.linalg.eigh(covariance)
     return np.asarray((modes * np.sqrt(variances.clip(0)))[:, ::-1], np.float32)
 
 

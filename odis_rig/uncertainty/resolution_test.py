@@ -69,9 +69,10 @@ def saturation_at(pan: Tensor) -> Tensor:
     return SATURATION / 2 * (1 + ((pan - _DARK) / (_BRIGHT - _DARK)).clamp(0, 1))
 
 
-def waves(features: Tensor, count: int, generator: torch.Generator) -> Tensor:
+def waves(features: Tensor, count: int, generator: torch.Generator, turn: float = 0) -> Tensor:
     """Smooth random functions of the features, in pairs of a cosine and a sine, so that their
-    variance is exactly 1."""
+    variance is exactly 1. A `turn` limits their phases, so that distant pixels stay correlated."""
     frequencies = torch.randn(count // 2, len(features), generator=generator).to(features)
     phases = torch.tensordot(frequencies * frequencies.square().mean(0).rsqrt(), features, 1)
+    phases = turn * phases.sin() if turn else phases
     return math.sqrt(2) * torch.stack([phases.cos(), phases.sin()], 1).flatten(0, 1)

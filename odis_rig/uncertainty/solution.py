@@ -26,7 +26,7 @@ MOST_MEASURED = 0.27
 """A pixel counts as measured where the frames hide less than this of a colour: 15°."""
 _MOST_SATURATED = 1.15
 """Times the loss: enough for the most saturated of 354 measured objects and paints."""
-_SHARED = 0.55
+_SHARED = 0.5
 """Of the variance of the solver's errors: the part that a whole surface shares."""
 _NOISE_LEFT = 0.2
 """Of PAN's noise, after the denoiser."""
@@ -93,9 +93,8 @@ def solution_of(
     solver = shares.own_estimate**2 * own + shares.change**2 * _change(estimate, colour)
     solver += (1 - wholly) * blind * (shares.lost**2 + shares.greyed**2 * saturation)
     of_surfaces, of_pixels = gradual**2 + _SHARED * solver, fine + (1 - _SHARED) * solver
-    sizes = ErrorSizes(
-        *map(start.layout.on_pan_pixels, (unseen, of_surfaces, of_pixels)), _pan_noise(start)
-    )
+    on_pixels = map(start.layout.on_pan_pixels, (unseen, of_surfaces, of_pixels))
+    sizes = ErrorSizes._make([*on_pixels, _pan_noise(start)])
     sizes.unseen[~valid] += SATURATION**2
     bands, error = start.bands(finest), np.sqrt(np.sum(sizes, axis=0))
     draws = draws_of(start, bands, lost, sizes)

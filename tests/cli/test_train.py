@@ -19,7 +19,6 @@ from odis_rig.core.architecture import PaperArchitecture
 from odis_rig.files.cube_file import read_cube
 from odis_rig.files.geometry_file import write_geometry
 from odis_rig.files.tables.dispersion import write_dispersion
-from odis_rig.guided import confidence
 from odis_rig.optics import processor
 from odis_rig.pdaun.weights import (
     MODEL_FOLDER,
@@ -32,6 +31,7 @@ from odis_rig.pdaun.weights import (
 from odis_rig.training import checks, loop, run, sources
 from odis_rig.training.presets import PRESETS, Preset
 from odis_rig.training.train import _plan
+from odis_rig.uncertainty import solution
 from tests.optics.curves import BANDS_NM, patches, prism, render
 
 SHIPPED = MODEL_FOLDER / WEIGHTS_NAME
@@ -104,8 +104,8 @@ def test_a_spoilt_model_is_called_worse_and_widens_its_error(odis, cubes, frames
     """Of one cube, so that nothing is held out."""
     monkeypatch.setattr(checks, "PAIRS", 2)
     # Without these terms the error does not grow by itself with a wild change of colour.
-    monkeypatch.setattr(confidence, "_NETWORK_SHARE", 0)
-    monkeypatch.setattr(confidence, "_change", lambda estimate, colour: 0 * colour[:, :1])
+    blind_to_it = solution._WITH_NETWORK._replace(own_estimate=0, change=0, greyed=0)
+    monkeypatch.setattr(solution, "_WITH_NETWORK", blind_to_it)
     options = ("--calibration", "shifts.csv", "--steps", 6, "--learning-rate", 0.05)
     done = odis("train", cubes / "plain.npz", *options, *BRIEFLY)
     assert "none could be held out" in done.err
