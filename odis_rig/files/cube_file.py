@@ -1,5 +1,6 @@
 """The cube file: float32 bands, with their wavelengths, unit and origin, and its picture."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -33,6 +34,7 @@ _ERROR = "expected_error"
 _MEASURED = "measured"
 _ABUNDANCES = "abundances"
 _DRAWS = "error_draws"
+_DRAWS_ACROSS = 8
 _CHECKED_PIXELS = np.s_[:, ::7, ::7]
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CUBE_CREATED = "Cube created"
@@ -79,8 +81,8 @@ def write_cube(cube: Cube, path: Path, *, overwrite: bool) -> None:
         series[_ABUNDANCES] = Series(cube.abundances.astype(np.float32, copy=False), names)
     cell_px = None
     if cube.draws is not None and cube.expected_error is not None:
-        codes, cell_px = cube.draws.codes[()], cube.draws.cell_px
-        series[_DRAWS] = Series([codes.reshape(len(codes), -1)])
+        cell_px = cube.draws.cell_px
+        series[_DRAWS] = Series(_draw_planes(cube.draws.codes[()]), channels)
     record = CubeRecord(
         **dict(cube.metadata), measured_share=cube.measured_share, draw_cell_px=cell_px
     )
@@ -107,25 +109,38 @@ def read_cube(path: Path) -> Cube:
 def stored_draws(
     record: CubeRecord, series: Mapping[str, Pixels | StoredArray], path: Path
 ) -> ErrorDraws | None:
-    """They lie in one plane, where each row of cells is a row, so that an area is quick to read."""
     if (side := record.draw_cell_px) is None:
         return None
     bands, *shape = series[_BANDS].shape
     rows, columns = (-(-length // side) for length in shape)
-    plane = series.get(_DRAWS)
-    count = 0 if plane is None else plane.shape[2] // (columns * bands)
-    if plane is None or plane.dtype != np.int16 or _ERROR not in series:
+    planes = series.get(_DRAWS)
+    if planes is None or planes.dtype != np.int16 or _ERROR not in series:
         raise damaged(path, "its error draws are missing")
-    if not count or plane.shape != (1, rows, columns * count * bands):
+    high, wide = planes.shape[1] // rows, planes.shape[2] // columns
+    if planes.shape != (bands, rows * high, columns * wide):
         raise damaged(path, "its error draws are not of its bands' size")
 
     def read(window: Window) -> Pixels:
-        down, across, *within = window
-        size = count * bands
-        codes = plane[slice(0, 1), down, slice(across.start * size, across.stop * size)]
-        return codes.reshape(codes.shape[1], -1, count, bands)[:, :, within[0], within[1]]
+        down, across, draws, of_bands = window
+        codes = planes[
+            of_bands,
+            slice(down.start * high, down.stop * high),
+            slice(across.start * wide, across.stop * wide),
+        ]
+        cells = codes.reshape(len(codes), -1, high, codes.shape[2] // wide, wide)
+        cells = np.ascontiguousarray(cells.transpose(1, 3, 2, 4, 0))
+        return cells.reshape(*cells.shape[:2], high * wide, -1)[:, :, draws]
 
-    return ErrorDraws(StoredArray(path, (rows, columns, count, bands), plane.dtype, read), side)
+    codes = StoredArray(path, (rows, columns, high * wide, bands), planes.dtype, read)
+    return ErrorDraws(codes, side)
+
+
+def _draw_planes(codes: Pixels) -> Pixels:
+    """A plane for each band, in which each cell's draws form a small block."""
+    rows, columns, count, bands = codes.shape
+    wide = math.gcd(count, _DRAWS_ACROSS)
+    blocks = codes.reshape(rows, columns, -1, wide, bands).transpose(4, 0, 2, 1, 3)
+    return blocks.reshape(bands, -1, columns * wide)
 
 
 def stored_metadata(path: Path) -> CubeMetadata | None:

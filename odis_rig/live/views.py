@@ -1,34 +1,46 @@
 """How the page is looking at a cube: which one, which layer, and which map."""
 
+from functools import partial
 from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from odis_rig.analysis.maps import Layer, Map
 from odis_rig.analysis.maps.classes import class_map
-from odis_rig.analysis.maps.quantities import angle_map, colour_difference_map, unmixing_map
+from odis_rig.analysis.maps.quantities import quantity_map
 from odis_rig.analysis.maps.request import MapRequest
+from odis_rig.analysis.quantities.request import Quantity
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Record
 from odis_rig.live.open_cube import OpenCube
 from odis_rig.live.selection import Selection
 
 _AGAINST_AREAS = {
-    "angle": angle_map,
-    "classes": class_map,
-    "unmixed": unmixing_map,
-    "delta-e": colour_difference_map,
+    "angle": "angle",
+    "unmixed": "unmix",
+    "delta-e": "delta-e",
+    "beer-lambert": "beer-lambert",
 }
+"""The layers whose references are the ticked areas, and their quantities."""
 
 
 class MapChoice(Record):
     kind: Literal[
-        "angle", "classes", "unmixed", "delta-e", "clusters", "components", "ratio", "lab"
+        "angle",
+        "classes",
+        "unmixed",
+        "delta-e",
+        "beer-lambert",
+        "clusters",
+        "components",
+        "quantity",
+        "lab",
     ]
     references: tuple[int, ...] = ()
     """Areas, by their keys."""
     count: int = 3
-    ratio: str = Field(default="", max_length=100)
+    formula: str = Field(default="", max_length=100)
+    """The text of a quantity."""
 
 
 class View(Record):
@@ -47,22 +59,34 @@ def map_of(view: View, opened: OpenCube, selection: Selection) -> Map:
     if not isinstance(choice := view.layer, MapChoice):
         raise InputError("No map is on view. Choose one as the layer.")
     cube, kind, inferred = opened.labelled, choice.kind, view.inferred
-    if kind in _AGAINST_AREAS:
+    if kind in (*_AGAINST_AREAS, "classes"):
         chosen = selection.chosen.items()
         areas = [opened.placed(one.area) for key, one in chosen if key in choice.references]
         if not areas:
             raise InputError("This map needs a reference. Choose an area, and tick it in the list.")
-        return opened.maps.get(
-            (kind, inferred, *areas), lambda: _AGAINST_AREAS[kind](cube, areas, inferred=inferred)
-        )
+        make = partial(class_map, cube, areas)
+        if kind != "classes":
+            make = partial(quantity_map, cube, Quantity(_AGAINST_AREAS[kind], areas))
+        return opened.maps.get((kind, inferred, *areas), partial(make, inferred=inferred))
     request = MapRequest(
         clusters=choice.count if kind == "clusters" else None,
         components=choice.count if kind == "components" else None,
-        ratio=choice.ratio if kind == "ratio" else None,
+        quantity=typed_quantity(choice.formula).text if kind == "quantity" else None,
         lab=kind == "lab",
         inferred=inferred,
     )
     return opened.maps.get(request, lambda: request.make(cube))
+
+
+def typed_quantity(text: str) -> Quantity:
+    """Text from the page never names a file of the computer that serves it."""
+    if (
+        quantity := Quantity(text)
+    ).kind in _AGAINST_AREAS.values() and not quantity.lacks_reference:
+        raise InputError(
+            "In the page, the references are areas. Choose a map against ticked areas."
+        )
+    return quantity
 
 
 def parts_of(made: Map, view: View) -> tuple[tuple[Layer, ...], int]:

@@ -79,7 +79,7 @@ def test_a_layer_s_colours_are_those_of_its_bar_and_blind_rows_are_hatched(serve
     for view, values, unit in [
         ({"layer": "band", "band": 7}, cube.bands[7], "sensor signal"),
         ({"layer": "error"}, cube.expected_error, "sensor signal"),
-        ({"layer": {"kind": "ratio", "ratio": "620/520"}}, ratio, "620"),
+        ({"layer": {"kind": "quantity", "formula": "620/520"}}, ratio, "620"),
     ]:
         pixels, bar = picture(post(server, "layer", view=view))
         places = np.linspace(bar["low"], bar["high"], len(bar["stops"]))

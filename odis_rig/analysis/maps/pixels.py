@@ -111,7 +111,8 @@ class PixelSpectra:
     def _values(self, formula: Formula) -> tuple[Floats, dict[str, int]]:
         """With how many pixels each cause leaves without a value."""
         exact, compute = np.zeros((int(self.bands.used.sum()), 1)), formula.compute()
-        causes = list(formula.faults(exact, exact))
+        with np.errstate(all="ignore"):
+            causes = list(formula.faults(exact, exact))
 
         def with_cause(spectra: Floats) -> Floats:
             faults = list(formula.faults(spectra, exact).values())

@@ -93,7 +93,7 @@ function valueText(key) {
   if (spectrum.withheld) return "not measured";
   const mapped = shown.map?.areas[key];
   const ofMap = mapped?.class ?? (mapped?.mean === undefined ? "" : withError(mapped.mean, mapped.error, mapped.unit));
-  const text = isMap() ? ofMap : withError(spectrum.mean[view.band], spectrum.expected_error);
+  const text = isMap() ? ofMap : withError(spectrum.mean[view.band], spectrum.band_errors?.[view.band] ?? spectrum.expected_error);
   return text && spectrum.inferred ? `${text}, inferred` : text;
 }
 

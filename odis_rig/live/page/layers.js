@@ -22,9 +22,9 @@ export function showLayerControls() {
   const { cube, map } = shown;
   byId("scale").replaceChildren(...scaleParts(shown));
   showValue(byId("layer"), view.layer);
-  for (const name of ["count", "ratio"]) showValue(byId(name), view[name]);
+  for (const name of ["count", "formula"]) showValue(byId(name), view[name]);
   byId("count").hidden = !["clusters", "components"].includes(view.layer);
-  byId("ratio").hidden = view.layer !== "ratio";
+  byId("formula").hidden = view.layer !== "quantity";
   byId("band").hidden = byId("wavelength").hidden = isMap();
   byId("part").hidden = !(isMap() && map?.parts.length > 1);
   if (map) showOptions(byId("part"), [...map.parts.entries()], view.part < map.parts.length ? view.part : 0);
@@ -41,4 +41,4 @@ byId("layer").onchange = () => look({ layer: byId("layer").value, part: 0 });
 byId("band").oninput = () => look({ layer: "band", band: Number(byId("band").value) });
 byId("part").onchange = () => look({ part: Number(byId("part").value) });
 byId("count").onchange = () => look({ count: Number(byId("count").value) });
-byId("ratio").onchange = () => look({ ratio: byId("ratio").value });
+byId("formula").onchange = () => look({ formula: byId("formula").value, part: 0 });

@@ -17,7 +17,7 @@ export function drawPlot(cube, curves, band, least) {
   const wavelengths = cube.wavelengths_nm;
   const border = (at, side) => wavelengths.at(at) + (side * cube.widths_nm.at(at)) / 2;
   const [first, last] = [border(0, -1), border(-1, 1)];
-  const edge = (spectrum, sign) => spectrum.mean.map((value, at) => Math.max(value + sign * (spectrum.expected_error ?? 0), 0));
+  const edge = (spectrum, sign) => spectrum.mean.map((value, at) => Math.max(value + sign * (spectrum.band_errors?.[at] ?? spectrum.expected_error ?? 0), 0));
   const tops = curves.map(({ spectrum }) => Math.max(...edge(spectrum, 1), ...(spectrum.comparison?.values ?? [])));
   const reached = Math.max(least, ...tops);
   const highest = reached || 1;

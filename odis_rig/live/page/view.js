@@ -1,7 +1,7 @@
 import { token } from "./api.js";
 import { sayFailure } from "./dom.js";
 
-const AGAINST_AREAS = ["angle", "classes", "unmixed", "delta-e"];
+const AGAINST_AREAS = ["angle", "classes", "unmixed", "delta-e", "beer-lambert"];
 const kept = JSON.parse(sessionStorage.getItem(token));
 
 /** How the user is looking, which outlasts a reload. The areas are with the server. */
@@ -12,7 +12,7 @@ export const view = {
   band: 10,
   part: 0,
   count: 3,
-  ratio: "620/520",
+  formula: "620/520",
   unticked: [],
   standard: null,
   inferred: false,
@@ -37,9 +37,9 @@ export function references() {
 
 /** The view as the server takes it. */
 export function request() {
-  const { number, version, inferred, layer, band, part, count, ratio } = view;
+  const { number, version, inferred, layer, band, part, count, formula } = view;
   if (!isMap()) return { number, version, inferred, layer, band: layer === "band" ? band : 0, full_scale: shown.held?.[layer] };
-  return { number, version, inferred, part, layer: { kind: layer, count, ratio, references: needsReferences() ? references() : [] } };
+  return { number, version, inferred, part, layer: { kind: layer, count, formula, references: needsReferences() ? references() : [] } };
 }
 
 let queue = Promise.resolve();
