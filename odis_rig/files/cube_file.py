@@ -11,7 +11,7 @@ from PIL import Image
 from pydantic import PositiveInt
 
 from odis_rig.core.cube import Cube, CubeMetadata
-from odis_rig.core.draws import ErrorDraws
+from odis_rig.core.draws import DRAW_COUNT, ErrorDraws
 from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.values import Pixels
 from odis_rig.files.atomic import all_or_nothing, atomic_output, discard
@@ -46,6 +46,7 @@ class CubeRecord(CubeMetadata):
     """So that it can be told without reading the bands."""
     draw_cell_px: PositiveInt | None = None
     """The side of the cells that share their error draws."""
+    draw_count: PositiveInt = DRAW_COUNT
 
     @property
     def metadata(self) -> CubeMetadata:
@@ -79,13 +80,11 @@ def write_cube(cube: Cube, path: Path, *, overwrite: bool) -> None:
     if cube.abundances is not None:
         names = {"Name": [channel_name(one.name) for one in cube.metadata.materials]}
         series[_ABUNDANCES] = Series(cube.abundances.astype(np.float32, copy=False), names)
-    cell_px = None
+    record = CubeRecord(**dict(cube.metadata), measured_share=cube.measured_share)
     if cube.draws is not None and cube.expected_error is not None:
-        cell_px = cube.draws.cell_px
+        of_draws = {"draw_cell_px": cube.draws.cell_px, "draw_count": cube.draws.codes.shape[2]}
+        record = record.model_copy(update=of_draws)
         series[_DRAWS] = Series(_draw_planes(cube.draws.codes[()]), channels)
-    record = CubeRecord(
-        **dict(cube.metadata), measured_share=cube.measured_share, draw_cell_px=cell_px
-    )
     with atomic_output(path, overwrite=overwrite) as stream:
         write_ome(CUBE_FORMAT, record, series, stream)
     if overwrite and is_cube_picture(picture_path(path)):
@@ -116,7 +115,8 @@ def stored_draws(
     planes = series.get(_DRAWS)
     if planes is None or planes.dtype != np.int16 or _ERROR not in series:
         raise damaged(path, "its error draws are missing")
-    high, wide = planes.shape[1] // rows, planes.shape[2] // columns
+    wide = math.gcd(record.draw_count, _DRAWS_ACROSS)
+    high = record.draw_count // wide
     if planes.shape != (bands, rows * high, columns * wide):
         raise damaged(path, "its error draws are not of its bands' size")
 

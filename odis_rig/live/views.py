@@ -80,9 +80,8 @@ def map_of(view: View, opened: OpenCube, selection: Selection) -> Map:
 
 def typed_quantity(text: str) -> Quantity:
     """Text from the page never names a file of the computer that serves it."""
-    if (
-        quantity := Quantity(text)
-    ).kind in _AGAINST_AREAS.values() and not quantity.lacks_reference:
+    quantity = Quantity(text)
+    if quantity.kind in _AGAINST_AREAS.values() and not quantity.lacks_reference:
         raise InputError(
             "In the page, the references are areas. Choose a map against ticked areas."
         )

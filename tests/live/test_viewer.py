@@ -92,6 +92,15 @@ def test_a_layer_s_colours_are_those_of_its_bar_and_blind_rows_are_hatched(serve
     assert "no such layer" in refusal(server, "layer", view={"layer": "band", "band": 21})
 
 
+def test_a_typed_quantity_is_the_command_s_and_names_no_file(server, cube):
+    load_shapes(server)
+    found = post(server, "map", view={"layer": {"kind": "quantity", "formula": "centroid"}})
+    (expected,) = odis_rig.measure_spectra(cube, SHAPES[1:2], quantities="centroid").areas
+    assert found["areas"]["1"]["mean"] == pytest.approx(expected.quantities[0].value)
+    typed = {"kind": "quantity", "formula": "unmix:dyes.csv"}
+    assert "references are areas" in refusal(server, "map", view={"layer": typed})
+
+
 def test_regions_come_and_go_with_their_names_and_pixels(server):
     load_shapes(server)
     load_shapes(server)
