@@ -106,15 +106,14 @@ def difference_rows(spectra: Spectra) -> Rows:
     """Empty where under two areas have values."""
     rows = [
         [
-            printable(one.first),
-            printable(one.second),
+            printable(f"{one.first} and {one.second}"),
             _within(one.rms, one.rms_limit, ""),
             _within(one.angle_deg, one.angle_limit_deg, "°"),
             _finding(one),
         ]
         for one in spectra.differences
     ]
-    return rows and [["Area", "Against", "RMS difference", "Angle", "They differ"], *rows]
+    return rows and [["Areas", "RMS difference", "Angle", "They differ"], *rows]
 
 
 def _within(value: float | None, limit: float | None, unit: str) -> str:

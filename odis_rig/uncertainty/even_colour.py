@@ -13,10 +13,10 @@ from odis_rig.optics.grid import blurred, by_blocks, halved, operator
 from odis_rig.uncertainty.resolution_test import DARK_LEVEL, SATURATION
 
 _EDGE = 0.2
-"""A step of log PAN or of the colour that ends a plain stretch of a row."""
+"""A step of log PAN that ends a plain stretch of a row. So does twice this step of the colour."""
 _SHADING_TINT, _TEXTURE_TINT = 0.3, 13
 """The spread of the mean shift that is usual for each unit of PAN's shading and of its texture."""
-_GRADUAL_SPREAD = 0.06
+_GRADUAL_SPREAD = 0.055
 """Where the mean shift has this much more along a plain stretch, its spectra are unknown."""
 _NOISE_MARGIN, _RIG_MISFIT, _EDGE_MISFIT = 1.5, 0.005, 0.07
 """A misfit is expected from this many times the noise's variance, from this share of the light,
@@ -36,7 +36,7 @@ def gradual_change(estimate: Estimate, fine_pan: Tensor) -> Tensor:
     mean_shift = torch.tensordot((shifts - shifts.mean()) / shifts.std(), colour, 1)
     log_pan, fine_log = ((one + DEFAULT.dark_level / 2).log() for one in (pan, fine_pan))
     texture = halved(halved(functional.pad(fine_log.diff(2).abs().clamp(max=0.05), (1, 1))))
-    images = colour * len(colour) ** 0.5, log_pan[None]
+    images = colour * len(colour) ** 0.5 / 2, log_pan[None]
     steps = torch.maximum(*(one.diff(prepend=one[..., :1]).norm(dim=0) for one in images))
     is_edge = functional.max_pool1d(steps, 3, 1, 1) > _EDGE
     is_edge[:, 0] = True

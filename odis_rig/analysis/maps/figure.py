@@ -191,7 +191,7 @@ def _keys(made: Map) -> list[Patch]:
         label = "not measured" + ": inferred" * made.inferred
         keys.append(Patch(fc=_BLANK, ec=_HATCH_INK, hatch=_HATCH, label=label))
     if (np.isnan(values) & ~made.unmeasured).any():
-        keys.append(Patch(fc=_BLANK, ec=_HATCH_INK, label="too dark, or no data"))
+        keys.append(Patch(fc=_BLANK, ec=_HATCH_INK, label="no value"))
     return keys
 
 

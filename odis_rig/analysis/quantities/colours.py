@@ -38,7 +38,8 @@ def colour_difference(bands: UsableBands, materials: Sequence[Material]) -> Form
 
     def against(references: Floats) -> Compute:
         target = to_lab(references.T).T
-        return lambda spectra: delta_e00(target, to_lab(spectra).T)[None]
+        # Rounded, so that the reference's own area gives exactly zero.
+        return lambda spectra: delta_e00(target, to_lab(spectra).T)[None].round(4)
 
     its_lab = to_lab(material.spectrum[:, None])[:, 0].tolist()
     return Formula(
