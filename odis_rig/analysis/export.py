@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
 from odis_rig.analysis.pictures import colour_picture
+from odis_rig.analysis.quantities.request import Quantity
 from odis_rig.analysis.series import Series
 from odis_rig.analysis.series_spectra import SeriesSpectra
 from odis_rig.analysis.series_tables import tidy_rows
 from odis_rig.analysis.spectra import Spectra
-from odis_rig.analysis.tables import spectra_csv
+from odis_rig.analysis.tables import quantities_csv, spectra_csv
 from odis_rig.analysis.tracks import track_series
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import OdisError, OutputError
@@ -55,7 +56,7 @@ SPECTRA_SUFFIXES = (".csv", *FIGURE_SUFFIXES)
 class Style(TypedDict, total=False):
     width_mm: float | None
     panels: str | Sequence[str] | None
-    track: str | None
+    track: Quantity | str | None
 
 
 def _write_png(cube: AnyCube, path: Path, *, overwrite: bool) -> None:
@@ -76,7 +77,8 @@ _WRITERS = {
 def export_cube(cube: Cube | AnyCube, path: Path | str, *, overwrite: bool = False) -> list[Path]:
     """Write the format that the suffix names, and return the files.
 
-    `bands.tif` or `bands` is the folder `bands`, with a TIFF for each band.
+    `bands.tif` or `bands` is the folder `bands`, with a TIFF for each band. A cube's abundances
+    are not exported: `save` keeps them.
     """
     cube, path = labelled(cube), Path(path)
     suffix = path.suffix.lower()
@@ -144,7 +146,10 @@ def save_spectra(
     overwrite: bool = False,
     **style: "Unpack[Style]",
 ) -> None:
-    """Write a table (.csv), or a plot (.png, .pdf or .svg) in `plot_spectra`'s `style`."""
+    """Write a table (.csv), or a plot (.png, .pdf or .svg) in `plot_spectra`'s `style`.
+
+    The table holds the quantities where any were asked for, and otherwise the bands.
+    """
     path = Path(path)
     check_outputs([path], SPECTRA_SUFFIXES, overwrite=overwrite)
     if path.suffix.lower() != ".csv":
@@ -153,8 +158,9 @@ def save_spectra(
 
         write_figure(plot_spectra(spectra, **style), path, overwrite=overwrite)
     elif isinstance(spectra, Spectra):
+        table = quantities_csv if spectra.areas[0].quantities else spectra_csv
         # Excel reads UTF-8 only after a byte order mark.
-        write_text("\ufeff" + spectra_csv(spectra), path, overwrite=overwrite)
+        write_text("\ufeff" + table(spectra), path, overwrite=overwrite)
     else:
         track = track_series(spectra, style["track"]) if style.get("track") else None
         with atomic_output(path, overwrite=overwrite) as stream:

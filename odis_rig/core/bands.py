@@ -14,8 +14,8 @@ LEAST_SHARE = 0.03 / BAND_COUNT
 _WEAK_SHARE = 0.2 / BAND_COUNT
 _LEAST_PASSED_NM = 2.5
 """An end band of which the filter passes less is too thin to be told from its neighbour."""
-CUBE_BYTES_PER_PIXEL = 4 * (BAND_COUNT + 1) + 3
-"""On disk: the bands, the expected error and, at most, the picture."""
+CUBE_BYTES_PER_PIXEL = 4 * (BAND_COUNT + 1) + BAND_COUNT // 2 + 3
+"""On disk: the bands, the expected error, the error draws and, at most, the picture."""
 
 # fmt: off
 BENCHMARK_BANDS_NM = (
@@ -34,6 +34,16 @@ def band_spans_nm(edges_nm: tuple[float, float] | None) -> tuple[Floats, Floats]
     if edges_nm:
         low_nm[0], high_nm[-1] = min(edges_nm[0], high_nm[0] - 1), max(edges_nm[1], low_nm[-1] + 1)
     return low_nm, high_nm
+
+
+def half_band_spans_nm(
+    spans_nm: tuple[Floats, Floats], band_nm: tuple[float, float] | None
+) -> tuple[Floats, Floats]:
+    """The ends of each band's two halves, within a range. A half that is cut off has no width."""
+    low_nm, high_nm = spans_nm
+    middles_nm = np.clip(BAND_CENTRES_NM, low_nm, high_nm)
+    ends_nm = np.c_[low_nm, middles_nm, high_nm].clip(*band_nm or (0, np.inf))
+    return ends_nm[:, :2].ravel(), ends_nm[:, 1:].ravel()
 
 
 def passed_shares(band_nm: tuple[float, float] | None, spans_nm: tuple[Floats, Floats]) -> Floats:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats, Mask
 
@@ -47,6 +50,18 @@ class KnownArea:
     name: str = ""
 
 
+@dataclass(frozen=True)
+class Material:
+    name: str
+    signal: tuple[float, ...]
+    """The sensor signal in each band's shorter and then its longer half. It sums to one."""
+
+    @property
+    def banded(self) -> Floats:
+        """The signal in whole bands."""
+        return np.asarray(np.reshape(self.signal, (-1, 2)).sum(axis=1))
+
+
 @dataclass(frozen=True, eq=False)
 class Measurement:
     pan: Frame
@@ -57,6 +72,12 @@ class Measurement:
     band_nm: tuple[float, float] | None = None
     """The range that a filter or the source limits the light to, where that is stated."""
     known: tuple[KnownArea, ...] = ()
+    materials: tuple[Material, ...] = ()
+    """Where they are stated, the scene is a sum of these, with no negative amount."""
+    filter_nm: tuple[float, float] = (0, np.inf)
+    """The range that the rig's own filter passes."""
+    bands_nm: tuple[float, ...] = BAND_CENTRES_NM
+    """The centres of the cube's bands, which are evenly spaced."""
 
     @property
     def planes(self) -> tuple[Frame, ...]:

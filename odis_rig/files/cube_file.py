@@ -1,23 +1,41 @@
 """The cube file: float32 bands, with their wavelengths, unit and origin, and its picture."""
 
+import math
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from pydantic import PositiveInt
 
 from odis_rig.core.cube import Cube, CubeMetadata
+from odis_rig.core.draws import DRAW_COUNT, ErrorDraws
 from odis_rig.core.errors import InputError, OutputError
+from odis_rig.core.values import Pixels
 from odis_rig.files.atomic import all_or_nothing, atomic_output, discard
 from odis_rig.files.inputs import damaged
 from odis_rig.files.names import derived_paths, picture_path
-from odis_rig.files.ome import Format, Series, holds_raw_frames, read_ome, read_record, write_ome
+from odis_rig.files.ome import (
+    Format,
+    Series,
+    channel_name,
+    holds_raw_frames,
+    read_ome,
+    read_record,
+    write_ome,
+)
 from odis_rig.files.picture import as_png
+from odis_rig.files.stored_array import StoredArray, Window
 
 _BANDS = "bands"
 _ERROR = "expected_error"
 _MEASURED = "measured"
+_ABUNDANCES = "abundances"
+_DRAWS = "error_draws"
+_DRAWS_ACROSS = 8
+_CHECKED_PIXELS = np.s_[:, ::7, ::7]
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CUBE_CREATED = "Cube created"
 """Ties a picture to its cube. Those of version 0.1 lack it."""
@@ -26,6 +44,9 @@ _CUBE_CREATED = "Cube created"
 class CubeRecord(CubeMetadata):
     measured_share: float | None = None
     """So that it can be told without reading the bands."""
+    draw_cell_px: PositiveInt | None = None
+    """The side of the cells that share their error draws."""
+    draw_count: PositiveInt = DRAW_COUNT
 
     @property
     def metadata(self) -> CubeMetadata:
@@ -56,7 +77,14 @@ def write_cube(cube: Cube, path: Path, *, overwrite: bool) -> None:
         series[_ERROR] = Series([cube.expected_error.astype(np.float32, copy=False)])
     if cube.measured is not None:
         series[_MEASURED] = Series([cube.measured.astype(np.uint8)])
+    if cube.abundances is not None:
+        names = {"Name": [channel_name(one.name) for one in cube.metadata.materials]}
+        series[_ABUNDANCES] = Series(cube.abundances.astype(np.float32, copy=False), names)
     record = CubeRecord(**dict(cube.metadata), measured_share=cube.measured_share)
+    if cube.draws is not None and cube.expected_error is not None:
+        of_draws = {"draw_cell_px": cube.draws.cell_px, "draw_count": cube.draws.codes.shape[2]}
+        record = record.model_copy(update=of_draws)
+        series[_DRAWS] = Series(_draw_planes(cube.draws.codes[()]), channels)
     with atomic_output(path, overwrite=overwrite) as stream:
         write_ome(CUBE_FORMAT, record, series, stream)
     if overwrite and is_cube_picture(picture_path(path)):
@@ -69,10 +97,50 @@ def read_cube(path: Path) -> Cube:
         raise damaged(path, "it holds no bands")
     error = series[_ERROR][0] if _ERROR in series else None
     measured = series[_MEASURED][0] > 0 if _MEASURED in series else None
-    cube = Cube(series[_BANDS], record.metadata, error, measured)
+    draws = stored_draws(record, series, path)
+    about = error, measured, series.get(_ABUNDANCES), draws and draws.read()
+    cube = Cube(series[_BANDS], record.metadata, *about)
     if fault := _breach_of_contract(cube):
         raise damaged(path, fault)
     return cube
+
+
+def stored_draws(
+    record: CubeRecord, series: Mapping[str, Pixels | StoredArray], path: Path
+) -> ErrorDraws | None:
+    if (side := record.draw_cell_px) is None:
+        return None
+    bands, *shape = series[_BANDS].shape
+    rows, columns = (-(-length // side) for length in shape)
+    planes = series.get(_DRAWS)
+    if planes is None or planes.dtype != np.int16 or _ERROR not in series:
+        raise damaged(path, "its error draws are missing")
+    wide = math.gcd(record.draw_count, _DRAWS_ACROSS)
+    high = record.draw_count // wide
+    if planes.shape != (bands, rows * high, columns * wide):
+        raise damaged(path, "its error draws are not of its bands' size")
+
+    def read(window: Window) -> Pixels:
+        down, across, draws, of_bands = window
+        codes = planes[
+            of_bands,
+            slice(down.start * high, down.stop * high),
+            slice(across.start * wide, across.stop * wide),
+        ]
+        cells = codes.reshape(len(codes), -1, high, codes.shape[2] // wide, wide)
+        cells = np.ascontiguousarray(cells.transpose(1, 3, 2, 4, 0))
+        return cells.reshape(*cells.shape[:2], high * wide, -1)[:, :, draws]
+
+    codes = StoredArray(path, (rows, columns, high * wide, bands), planes.dtype, read)
+    return ErrorDraws(codes, side)
+
+
+def _draw_planes(codes: Pixels) -> Pixels:
+    """A plane for each band, in which each cell's draws form a small block."""
+    rows, columns, count, bands = codes.shape
+    wide = math.gcd(count, _DRAWS_ACROSS)
+    blocks = codes.reshape(rows, columns, -1, wide, bands).transpose(4, 0, 2, 1, 3)
+    return blocks.reshape(bands, -1, columns * wide)
 
 
 def stored_metadata(path: Path) -> CubeMetadata | None:
@@ -132,4 +200,22 @@ def _breach_of_contract(cube: Cube) -> str | None:
         return "its expected error is not of its bands' size"
     if cube.measured is not None and cube.measured.shape != cube.bands.shape[1:]:
         return "its map of what was measured is not of its bands' size"
+    if (draws := cube.draws) is not None and cube.expected_error is not None:
+        cells = tuple(-(-length // draws.cell_px) for length in cube.bands.shape[1:])
+        if draws.codes.shape[:2] != cells or draws.codes.shape[3:] != (band_count,):
+            return "its error draws are not of its bands' size"
+    return _breach_by_abundances(cube)
+
+
+def _breach_by_abundances(cube: Cube) -> str | None:
+    abundances, count = cube.abundances, len(cube.metadata.materials)
+    if abundances is None:
+        return "it names materials, and holds no abundances" if count else None
+    if abundances.shape != (count, *cube.bands.shape[1:]) or not count:
+        return f"its abundances have the shape {abundances.shape}, for {count} materials"
+    if not 0 <= abundances.min() <= abundances.max() <= np.finfo(np.float32).max:
+        return "it holds abundances that are negative or not finite"
+    total, light = (planes[_CHECKED_PIXELS].sum(axis=0) for planes in (abundances, cube.bands))
+    if abs(total - light).max() > 1e-3 * light.max():
+        return "its abundances do not add up to its bands"
     return None

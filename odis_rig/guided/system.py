@@ -1,5 +1,6 @@
 """The least-squares problem in which PAN gives the detail and only the colour is unknown."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,29 +10,29 @@ from torch.nn import functional
 
 from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats
+from odis_rig.guided.fused import to_array
+from odis_rig.guided.knowledge import KnownAreas
 from odis_rig.guided.search import Equations, Search
 from odis_rig.guided.settings import Settings
 from odis_rig.optics.forward import Disperser
 from odis_rig.optics.grid import Grid, operator
 
 
-def colour_gain(grid: Grid, settings: Settings) -> Tensor:
-    """The light that a unit of each coefficient of `colour_basis` may stand for.
+def colour_gain(grid: Grid, modes: int, settings: Settings) -> Tensor:
+    """The light that a unit of each coefficient may stand for.
 
     The last one changes the brightness, which is free only where PAN does not know it.
     """
     brightness = settings.unknown_brightness * grid.unknown * grid.pan
-    return torch.cat([grid.pan.expand(-1, settings.modes, -1, -1), brightness], 1)
+    return torch.cat([grid.pan.expand(-1, modes, -1, -1), brightness], 1)
 
 
-def data_weight(grid: Grid, pixel_px: int, settings: Settings) -> Tensor:
-    """The inverse variance of the dispersed frames' misfit, for pixels `pixel_px` wide.
-
-    The model's error grows with brightness, and averages out over larger pixels.
-    """
+def data_weight(grid: Grid, settings: Settings) -> Tensor:
+    """The inverse variance of the dispersed frames' misfit: their noise, and the model's error."""
     brightness = grid.dispersed.clamp(min=0) + settings.dark_level
-    model_error = settings.model_error / pixel_px * brightness**0.75
-    return grid.valid / (settings.noise_weight * grid.variance + model_error.square())
+    model_error = settings.model_error / grid.valid.shape[1] ** settings.views_exponent
+    weight: Tensor = grid.valid / (grid.variance + model_error**2 * brightness**1.5)
+    return weight
 
 
 def edge_weights(
@@ -42,7 +43,7 @@ def edge_weights(
     count = grid.pan.shape[dim] - 1
     strength = (grid.pan + settings.dark_level) * (1 - settings.unknown_relief * grid.unknown)
     between = strength.narrow(dim, 0, count) + strength.narrow(dim, 1, count)
-    contrast = (grid.pan + settings.pan_floor).log().diff(dim=dim)
+    contrast = (grid.pan + settings.dark_level / 2).log().diff(dim=dim)
     contrast = contrast.square() / (settings.pan_contrast**2 * pixel_px)
     change = coefficients.diff(dim=dim).square().sum(1, keepdim=True)
     change = change / (settings.colour_contrast**2 * pixel_px**1.5)
@@ -61,6 +62,7 @@ def add_laplacian(total: Tensor, field: Tensor, down: Tensor, right: Tensor) -> 
     return total
 
 
+@dataclass
 class ColourSystem:
     """Normal equations of  weight·(D(gain·a) − target)² + edge weights·(Δa)² + anchor·a².
 
@@ -69,24 +71,19 @@ class ColourSystem:
     shorter.
     """
 
-    def __init__(
-        self,
-        disperser: Disperser,
-        gain: Tensor,
-        weight: Tensor,
-        down: Tensor,
-        right: Tensor,
-        anchor: Tensor,
-    ) -> None:
-        self.disperser = disperser
-        self.gain = gain
-        self.weight = weight
-        self.down = down
-        self.right = right
-        self.anchor = anchor
+    disperser: Disperser
+    gain: Tensor
+    weight: Tensor
+    down: Tensor
+    right: Tensor
+    anchor: Tensor
+    free_modes: int | None = None
+    """A solve changes only this many leading modes, and the brightness."""
+
+    def __post_init__(self) -> None:
         self._has_free_levels = False
-        self.level_weight = weight.new_zeros(()).expand_as(weight)
-        self.level_precision = torch.ones_like(weight[:, :, :1, :1])
+        self.level_weight = self.weight.new_zeros(()).expand_as(self.weight)
+        self.level_precision = torch.ones_like(self.weight[:, :, :1, :1])
 
     def free_levels(self, frames: Tensor, spread: float) -> None:
         """Let each dispersed frame be a little brighter or darker than PAN, as any real one is.
@@ -96,6 +93,15 @@ class ColourSystem:
         """
         self._has_free_levels, self.level_weight = True, self.weight * frames
         self.level_precision = (self.level_weight * frames).sum((2, 3), True) + spread**-2
+
+    def hold(
+        self, areas: KnownAreas, weight: Tensor, present: Tensor, basis: Tensor, right_side: Tensor
+    ) -> None:
+        """Pull known areas from the `present` coefficients to theirs. It changes `right_side`."""
+        if areas.masks:
+            known, known_at = areas.held(weight, basis)
+            self.anchor = self.anchor + weight * known
+            right_side.addcmul_(weight, known_at - known * present)
 
     def excess(self, misfit: Tensor) -> Tensor:
         """The relative change of each frame's level that best explains a misfit."""
@@ -112,25 +118,32 @@ class ColourSystem:
         fitted = self.back_project(self.disperser.forward(self.gain * field))
         return add_laplacian(fitted.addcmul(self.anchor, field), field, self.down, self.right)
 
-    def solve(self, right_side: Tensor, iterations: int, start: Tensor | None = None) -> Tensor:
-        """A system that is no batch takes any number of right sides."""
+    def solve(self, right_side: Tensor, iterations: int, least_gain: float = 0) -> Tensor:
+        """It ends early when an iteration lowers the objective by less than `least_gain`.
+
+        A system that is no batch takes any number of right sides.
+        """
         searches, threads = self._searches, torch.get_num_threads()
-        sides = _array(right_side)
+        sides = to_array(right_side[:, self._free])
 
         def one(index: int) -> Floats:
-            begun = None if start is None else _array(start[index])
             search = searches[index % len(searches)]
-            return search.solve(sides[index], begun, iterations, threads // len(sides))
+            return search.solve(sides[index], iterations, least_gain, threads // len(sides))
 
-        if len(sides) == 1:
-            return torch.from_numpy(one(0))[None].to(right_side)
-        solved = side_by_side(one, range(len(sides)), threads)
-        return torch.from_numpy(np.stack(solved)).to(right_side)
+        solved = side_by_side(one, range(len(sides)), threads) if len(sides) > 1 else [one(0)]
+        solution = torch.zeros_like(right_side)
+        solution[:, self._free] = torch.from_numpy(np.stack(solved)).to(right_side)
+        return solution
+
+    @property
+    def _free(self) -> list[int]:
+        return [*range(self.gain.shape[1] - 1)[: self.free_modes], -1]
 
     @cached_property
     @torch.no_grad()
     def _searches(self) -> list[Search]:
-        taps, gain = self.disperser.taps, self.gain[:, -2:]
+        taps, gain = self.disperser.taps[:, :, self._free], self.gain[:, -2:]
+        anchor = self.anchor[:, self._free] if self.anchor.shape[1] > 1 else self.anchor
         mean_taps = taps.abs().mean(2, keepdim=True)
         mean_taps = mean_taps / mean_taps.sum(3, keepdim=True)
         reached = Disperser(mean_taps, gain.shape[3]).adjoint(self.weight).clamp(min=0)
@@ -138,9 +151,9 @@ class ColourSystem:
             *(taps, gain, self.weight, self.level_weight, self.level_precision.flatten(1)),
             functional.pad(self.down[:, 0], (0, 0, 0, 1)),
             functional.pad(self.right[:, 0], (0, 1)),
-            *(self.anchor, gain.square() * reached),
+            *(anchor, gain.square() * reached),
         )
-        return [Search(Equations(*one)) for one in zip(*map(_array, parts), strict=True)]
+        return [Search(Equations(*one)) for one in zip(*map(to_array, parts), strict=True)]
 
 
 def colour_system(
@@ -149,13 +162,9 @@ def colour_system(
     """`chroma` is an earlier estimate of the modes' coefficients, whose edges the prior spares."""
     return ColourSystem(
         operator(grid).projected(basis),
-        colour_gain(grid, settings),
-        data_weight(grid, pixel_px, settings),
+        colour_gain(grid, basis.shape[2] - 1, settings),
+        data_weight(grid, settings),
         edge_weights(grid, chroma, pixel_px, 2, settings),
         edge_weights(grid, chroma, pixel_px, 3, settings),
         anchor,
     )
-
-
-def _array(tensor: Tensor) -> Floats:
-    return tensor.detach().to("cpu", torch.float32).contiguous().numpy()

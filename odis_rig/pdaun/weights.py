@@ -9,7 +9,7 @@ from typing import Annotated, Literal, NamedTuple, TypeVar
 import torch
 from pydantic import Field, JsonValue, ValidationError
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -20,6 +20,8 @@ from odis_rig.files.inputs import open_input
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.paper import PaperPdaun
 
+MODEL_FOLDER = Path(__file__).parent / "model"
+WEIGHTS_NAME = "pdaun-2stg.safetensors"
 _MOST_BYTES = 2**30
 _CARD_KEY = "odis"
 _LAYERS = ("pan_denoiser", "enter", "pyramid", "denoisers", "polisher")
@@ -32,17 +34,13 @@ ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
 class Card(Record):
-    version: Literal[1, 2, 3, 4] = 4
+    version: Literal[1, 4, 5] = 5
     architecture: Architecture
     optics: TrainedOptics = TrainedOptics()
     error_scale: Annotated[float, Field(ge=1, allow_inf_nan=False)] = 1
     """Widens the expected error, whose terms were weighted for the shipped model."""
     training: dict[str, JsonValue] = {}  # noqa: RUF012  (pydantic copies it)
     """How the weights came about, for people to read."""
-
-    @property
-    def knows_sweeps(self) -> bool:
-        return self.version >= 3
 
 
 class Model(NamedTuple):
@@ -94,10 +92,11 @@ def load_weights(path: Path) -> Model:
     except ValidationError as error:
         raise _refusal(path, "it describes a network that this version of odis lacks") from error
     network = build_network(card.architecture)
-    if not card.knows_sweeps and isinstance(network, Pdaun):
+    if card.version < 5 and isinstance(network, Pdaun):
         weights = _grown(weights, network)
-    if card.version < 4 and isinstance(network, Pdaun):
-        weights |= network.polisher.state_dict(prefix="polisher.")
+    if card.version == 1 and isinstance(network, Pdaun):  # It had no polisher.
+        shipped = load_file(MODEL_FOLDER / WEIGHTS_NAME)
+        weights |= {name: one for name, one in shipped.items() if name.startswith("polisher.")}
     if _shapes(weights) != _shapes(network.state_dict()):
         raise _refusal(path, "its weights are for another network than the one that it names")
     if not all(weight.isfinite().all() for weight in weights.values()):
@@ -107,7 +106,7 @@ def load_weights(path: Path) -> Model:
 
 
 def _grown(weights: dict[str, Tensor], network: Pdaun) -> dict[str, Tensor]:
-    """Weights from before the stages took sweeps, with zeros for what the layers have gained."""
+    """Weights of an earlier version, with zeros for what the layers have gained."""
     grown = dict(weights)
     for name, blank in network.state_dict().items():
         old = weights.get(name, blank[:0] if ".from_memory." in name else None)

@@ -16,14 +16,17 @@ from odis_rig.core.pair import Pair
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import check_kind
 from odis_rig.core.verdict import Verdict
-from odis_rig.guided.confidence import Solution, solution_of
-from odis_rig.guided.schedule import PREVIEW
+from odis_rig.guided.settings import PREVIEW
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.processor import on_device
 from odis_rig.pdaun.inference import solve_pdaun
+from odis_rig.reconstruct.abundances import unmixed, with_abundances
 from odis_rig.reconstruct.admission import Admitted, admit
+from odis_rig.reconstruct.errors import with_calibration_errors
 from odis_rig.reconstruct.known import known_areas
 from odis_rig.reconstruct.known_check import check_against_frames
+from odis_rig.reconstruct.materials import check_takes_materials, material_signals
+from odis_rig.reconstruct.materials_check import check_materials
 from odis_rig.reconstruct.prepare import prepare
 from odis_rig.reconstruct.preview import PREVIEW_BINNING, binned_measurement, with_binned_shading
 from odis_rig.reconstruct.radiometry import to_calibrated_unit
@@ -31,6 +34,7 @@ from odis_rig.reconstruct.stale_reference import check_reflectance
 from odis_rig.reconstruct.stated import Stated
 from odis_rig.reconstruct.white import against_white, white_response
 from odis_rig.sdip.paired import solve_sdip
+from odis_rig.uncertainty.solution import Solution, solution_of
 
 _FIRST_SHARE = 0.4
 
@@ -43,7 +47,32 @@ def reconstruct_pair(
     sources: Sources = (),
     advance: Advance = ignore,
 ) -> Cube:
-    """Correct, judge and solve a pair. `sources` names its files in the cube's metadata."""
+    """Correct, judge and solve a pair or a sweep.
+
+    Parameters
+    ----------
+    pair : Pair
+        The frames, with their calibration.
+    solver : Solver, optional
+        The method and its settings. The default is the shipped network.
+    stated : Stated, optional
+        What is known about the scene, such as its materials or a white in it.
+    sources : str, Path or a sequence of them, optional
+        The names of the pair's files, for the cube's metadata.
+    advance : callable, optional
+        It is called with each share of the work that has been done. The shares add up to 1.
+
+    Returns
+    -------
+    Cube
+        Its `bands` are float32 of shape (bands, rows, columns), in `metadata.unit`. With
+        `Stated(materials=...)` it also has `abundances` of shape (materials, rows, columns).
+
+    Raises
+    ------
+    OdisError
+        If the frames would give a wrong cube, or contradict what was stated.
+    """
     check_kind("pair", pair, Pair)
     check_kind("solver", solver, Solver)
     check_kind("stated", stated, Stated)
@@ -56,23 +85,33 @@ def solve_admitted(
     admitted: Admitted, solver: Solver, sources: Sequence[str], advance: Advance
 ) -> Cube:
     pair, stated, measurement, verdict, *_ = admitted
-    white, shape = stated.white, pair.pan.shape
-    if white and len(measurement.known) < len(stated.known):
-        # Areas of known reflectance need the lamp's colour, which a first cube measures.
+    white, shape, earlier = stated.white, pair.pan.shape, None
+    if stated.materials:
+        check_takes_materials(solver)
+    if white and (stated.materials or len(measurement.known) < len(stated.known)):
+        # Spectra that are given as reflectance need the lamp's colour, which a first cube measures.
         quick = Solver(Method.guided, solver.preview, device=solver.device)
         first = _cube(pair, measurement, verdict, quick, sources, part_of(advance, _FIRST_SHARE))
-        response, _ = white_response(first, white, pixels_of(white, shape), stated.tile)
+        response, error = white_response(first, white, pixels_of(white, shape), stated.tile)
         del first
-        measurement, verdict = prepare(pair, known_areas(pair, stated, response))
+        if stated.materials:
+            # The final cube's white would be a sum of the materials, and so no measurement.
+            earlier = response, error
+            measurement = replace(measurement, materials=material_signals(pair, stated, response))
+        else:
+            measurement, verdict = prepare(pair, known_areas(pair, stated, response))
         advance = part_of(advance, 1 - _FIRST_SHARE)
     on_device(solver.device, partial(check_against_frames, measurement))
+    on_device(solver.device, partial(check_materials, measurement))
     cube = _cube(pair, measurement, verdict, solver, sources, advance)
     if white:
-        cube = against_white(cube, white, pixels_of(white, shape), stated.tile)
+        cube = against_white(cube, white, pixels_of(white, shape), stated.tile, earlier)
     if (light := admitted.light) and light.evidence in ("recent", "stated"):
         verdict = Verdict.of((*verdict.findings, *check_reflectance(cube, pair, measurement)))
     records = {"known": admitted.known, "white": admitted.white, "light": light, "verdict": verdict}
-    metadata = cube.metadata.model_copy(update=records)
+    metadata = cube.metadata.model_copy(
+        update=records | {"materials_sha256": stated.materials_sha256()}
+    )
     return unless_interrupted(replace(cube, metadata=metadata))
 
 
@@ -88,6 +127,7 @@ def _cube(
     if solver.preview:
         method, calibration = Method.guided, with_binned_shading(calibration)
     solution = on_device(solver.device, partial(_solve, measurement, solver, advance))
+    abundances = unmixed(solution.bands, measurement.materials) if measurement.materials else None
     bands, unit = to_calibrated_unit(solution.bands, calibration, pair.acquisition)
     metadata = CubeMetadata(
         wavelength_scale="nominal" if calibration.values.nominal else "calibrated",
@@ -105,17 +145,24 @@ def _cube(
         fit=solution.fit,
         resolution=solution.resolution,
     )
-    return Cube(bands, metadata, solution.relative_error * bands.mean(0), solution.measured)
+    error = solution.relative_error * bands.mean(0)
+    cube = with_calibration_errors(
+        Cube(bands, metadata, error, solution.measured, draws=solution.draws)
+    )
+    if abundances is None:
+        return cube
+    return with_abundances(cube, abundances, measurement.materials, calibration)
 
 
 def _solve(
     measurement: Measurement, solver: Solver, advance: Advance, device: torch.device
 ) -> Solution:
     if solver.preview:
-        start = warm_start(binned_measurement(measurement), advance, device, schedule=PREVIEW)
+        start = warm_start(binned_measurement(measurement), advance, device, settings=PREVIEW)
         return solution_of(start)
     if solver.method == Method.guided:
-        return solution_of(warm_start(measurement, advance, device))
+        start = warm_start(measurement, advance, device)
+        return solution_of(start, start.refined_colour())
     if solver.method == Method.sdip:
         return solve_sdip(measurement, advance, device, solver)
     return solve_pdaun(measurement, advance, device, solver.model)

@@ -10,9 +10,8 @@ from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.method import Solver
 from odis_rig.core.progress import Advance, part_of
-from odis_rig.guided import settings as guided
-from odis_rig.guided.confidence import Solution, solution_of
-from odis_rig.guided.solver import Estimate
+from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import warm_start
 from odis_rig.guided.system import data_weight, edge_weights
 from odis_rig.optics.basis import mix
@@ -20,6 +19,7 @@ from odis_rig.optics.exact_step import exact_increment
 from odis_rig.optics.grid import Grid, doubled_colour, operator
 from odis_rig.sdip.bregman import Problem, Settings, run_sdip
 from odis_rig.sdip.hourglass import Hourglass, fast_layers, log_modes
+from odis_rig.uncertainty.solution import Solution, solution_of
 
 TUNED = Settings(
     rounds=40,
@@ -50,10 +50,10 @@ def solve_sdip(
 ) -> Solution:
     started_s = time.monotonic()
     start = warm_start(measurement, part_of(advance, 0.1), device)
-    coarse = start.estimate.coarsened()
+    coarse = start.estimate.in_bands().coarsened()
     cube, fit = run_sdip(lambda: _problem(coarse), TUNED, solver, part_of(advance, 0.9), started_s)
     change = doubled_colour(cube / coarse.grid.pan - coarse.colour, coarse.grid.pan)
-    colour = start.estimate.colour.add_(change, alpha=_SHARE_OF_CHANGE)
+    colour = start.colour.add_(change, alpha=_SHARE_OF_CHANGE)
     return solution_of(start, colour)._replace(fit=fit)
 
 
@@ -103,7 +103,7 @@ class SideBySide:
 def _problem(start: Estimate) -> Problem:
     """From the guided solver's answer on pixels binned by four."""
     grid, frames = start.grid, SideBySide(start.grid)
-    weight, no_pan = data_weight(grid, _PIXEL_PX, guided.Settings()), torch.zeros_like(grid.pan)
+    weight, no_pan = data_weight(grid, DEFAULT), torch.zeros_like(grid.pan)
     inverse_noise = frames.joined(grid.valid / grid.variance.clamp(min=1e-20), no_pan)
     # Colour shows at edges, so those count most, unless white noise is what limits the fit.
     high_pass = _HIGH_PASS * max(1 - float((weight * grid.variance).mean()), 0)
@@ -136,9 +136,7 @@ class _Colours(nn.Module):
         super().__init__()
         self._grid, self._log_lamp = grid, lamp.clamp(min=1e-6).log()[:, :, None, None]
         self._edge_weights = {
-            dim: edge_weights(
-                grid, torch.zeros_like(coefficients), _PIXEL_PX, dim, guided.Settings()
-            )
+            dim: edge_weights(grid, torch.zeros_like(coefficients), _PIXEL_PX, dim, DEFAULT)
             for dim in (2, 3)
         }
         noise = 0.3 * torch.rand(1, 2, *grid.pan.shape[2:]).to(coefficients)

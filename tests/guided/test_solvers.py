@@ -5,21 +5,19 @@ from scipy.stats import spearmanr
 
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.dispersion import Dispersion
-from odis_rig.guided.confidence import solution_of
 from odis_rig.guided.noise import estimate_variance
-from odis_rig.guided.schedule import Round, Schedule
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.forward import ForwardModel
 from odis_rig.pdaun import inference, transformer
-from odis_rig.pdaun.archive import MODEL_FOLDER, WEIGHTS_NAME
 from odis_rig.pdaun.inference import solve_pdaun as with_network
+from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME
+from odis_rig.uncertainty.solution import solution_of
 from tests.optics.curves import BANDS_NM, measurement_of, patches, prism, render, with_frame
-
-BRIEF = Schedule(*[(Round(4, 20),) * 2 + (Round(2, 18),) * 2] * 4)
 
 
 def without_network(measurement, *more, **options):
-    return solution_of(warm_start(measurement, *more, **options))
+    start = warm_start(measurement, *more, **options)
+    return solution_of(start, start.refined_colour())
 
 
 SOLVERS = pytest.mark.parametrize("solve", [without_network, with_network])
@@ -53,12 +51,13 @@ def test_a_cube_is_near_the_truth_and_sums_to_pan(solve, pair):
 
 @SOLVERS
 def test_direction_and_unit_do_not_change_the_cube(solve, pair):
-    measurement, truth = pair
+    """The factor is a power of two, because other rounding moves so small a frame by 0.3 dB."""
+    measurement, _ = pair
     frames = (measurement.pan.pixels, measurement.frames[0].pixels)
-    turned = [np.ascontiguousarray(1000 * frame[:, ::-1].T) for frame in frames]
+    turned = [np.ascontiguousarray(1024 * frame[:, ::-1].T) for frame in frames]
     other = solve(measurement_of(turned[0], turned[1:], [prism(-1, axis="rows")])).bands
-    other = other.swapaxes(1, 2)[..., ::-1] / 1000
-    assert psnr_db(other, truth) == pytest.approx(psnr_db(solve(measurement).bands, truth), abs=0.2)
+    other = other.swapaxes(1, 2)[..., ::-1] / 1024
+    assert psnr_db(other, solve(measurement).bands) > 60
 
 
 @pytest.mark.parametrize(("scale", "axis"), [(1, "columns"), (-1, "columns"), (-1, "rows")])
@@ -67,7 +66,7 @@ def test_tilt_and_cross_shift_are_undone(scene, scale, axis):
     straight = prism(scale, axis=axis)
     tilted, truth = render(scene, prism(scale, axis=axis, tilt_deg=2, cross_shift_px=-1.6))
     undone, ignored, untilted = (
-        psnr_db(without_network(measurement, schedule=BRIEF).bands, truth)
+        psnr_db(without_network(measurement).bands, truth)
         for measurement in (
             tilted,
             with_frame(tilted, dispersion=straight),
@@ -150,10 +149,10 @@ def test_the_expected_error_follows_the_true_one(pair):
     assert 0.4 < expected.mean() / true_error.mean() < 2.5
 
 
-def test_tiles_and_blocks_agree_with_the_whole_frame(monkeypatch):
+def test_strips_and_blocks_agree_with_the_whole_frame(monkeypatch):
     measurement, truth = render(patches(260, 360), prism(), peak_e=500)
     whole = with_network(measurement).bands
-    monkeypatch.setattr(inference, "PAN_TILE_PX", 160)
+    monkeypatch.setattr(inference, "PAN_STRIP_PIXELS", 160 * 360)
     monkeypatch.setattr(transformer, "_MOST_SCORES", 2000)
     tiled = with_network(measurement, weights=MODEL_FOLDER / WEIGHTS_NAME).bands
     assert psnr_db(tiled, truth) == pytest.approx(psnr_db(whole, truth), abs=0.15)

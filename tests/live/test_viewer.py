@@ -8,6 +8,7 @@ import pytest
 import tifffile
 
 import odis_rig
+from odis_rig.analysis.metrics import spectral_angle_deg
 from odis_rig.core.areas import Ellipse, Point, Polygon, Rectangle, pixels_of
 from odis_rig.files.cube_file import read_cube
 from odis_rig.files.regions import decode_regions, encode_regions
@@ -79,7 +80,7 @@ def test_a_layer_s_colours_are_those_of_its_bar_and_blind_rows_are_hatched(serve
     for view, values, unit in [
         ({"layer": "band", "band": 7}, cube.bands[7], "sensor signal"),
         ({"layer": "error"}, cube.expected_error, "sensor signal"),
-        ({"layer": {"kind": "ratio", "ratio": "620/520"}}, ratio, "620"),
+        ({"layer": {"kind": "quantity", "formula": "620/520"}}, ratio, "620"),
     ]:
         pixels, bar = picture(post(server, "layer", view=view))
         places = np.linspace(bar["low"], bar["high"], len(bar["stops"]))
@@ -90,6 +91,15 @@ def test_a_layer_s_colours_are_those_of_its_bar_and_blind_rows_are_hatched(serve
     held = picture(post(server, "layer", view={"layer": "band", "full_scale": 9}))[1]
     assert held["high"] == 9
     assert "no such layer" in refusal(server, "layer", view={"layer": "band", "band": 21})
+
+
+def test_a_typed_quantity_is_the_command_s_and_names_no_file(server, cube):
+    load_shapes(server)
+    found = post(server, "map", view={"layer": {"kind": "quantity", "formula": "centroid"}})
+    (expected,) = odis_rig.measure_spectra(cube, SHAPES[1:2], quantities="centroid").areas
+    assert found["areas"]["1"]["mean"] == pytest.approx(expected.quantities[0].value)
+    typed = {"kind": "quantity", "formula": "unmix:dyes.csv"}
+    assert "references are areas" in refusal(server, "map", view={"layer": typed})
 
 
 def test_regions_come_and_go_with_their_names_and_pixels(server):
@@ -153,7 +163,9 @@ def test_a_map_and_its_files_are_the_library_s(server, cube, tmp_path):
     _, _, table = odis_rig.save_map(made, tmp_path / "map.ome.tiff", areas=SHAPES)
     view = {"layer": {"kind": "angle", "references": [0, 2]}, "part": 1}
     found = post(server, "map", view=view)
-    in_polygon = made.values[1][pixels_of(SHAPES[1], (40, 56))].mean()
+    in_polygon = spectral_angle_deg(
+        *(cube.bands[:, pixels_of(one, (40, 56))].mean(1) for one in SHAPES[1:3])
+    )
     assert found["areas"]["1"]["mean"] == pytest.approx(in_polygon, rel=1e-5)
     assert post(server, "download/map", view=view, suffix="csv").body == table.read_bytes()
     downloaded = tmp_path / "downloaded.tiff"

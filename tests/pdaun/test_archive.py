@@ -8,11 +8,12 @@ from safetensors.torch import load_file
 
 from odis_rig.core.errors import OdisError
 from odis_rig.guided.start import warm_start
-from odis_rig.pdaun.archive import ARCHIVE_NAME, CARD_NAME, MODEL_FOLDER, WEIGHTS_NAME, load_model
+from odis_rig.pdaun.archive import ARCHIVE_NAME, CARD_NAME, load_model
 from odis_rig.pdaun.inference import refine
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.stages import unrolled
 from odis_rig.pdaun.view import View
+from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME
 from tests.optics.curves import patches, prism, render
 
 
@@ -27,7 +28,8 @@ def networks():
 @torch.no_grad()
 def test_the_archive_equals_the_eager_network(networks, rows, columns, scale):
     measurement, _ = render(patches(rows, columns), prism(scale))
-    view = View.of(warm_start(measurement).estimate)
+    start = warm_start(measurement)
+    view = View.of(start.estimate, start.lamp)
     with torch.jit.optimized_execution(False):  # as reconstruction runs it
         eager, archived = (unrolled(network, view) for network in networks)
     torch.testing.assert_close(archived, eager, rtol=1e-4, atol=1e-5)

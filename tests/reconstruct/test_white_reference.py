@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
 from odis_rig.core.areas import Rectangle
@@ -20,6 +21,7 @@ from odis_rig.rig.capture import Saving, capture_pair, record
 from odis_rig.simulation.scenes.samples import changing_places
 from odis_rig.store.calibration_rules import reframed_tile
 from tests.calibrate.rigs import calibrator_of, rig_of
+from tests.reconstruct.test_stated import ramp
 from tests.simulation.benches import small_bench
 from tools.stale_reference_rates import cooled_tungsten
 
@@ -59,6 +61,13 @@ def test_the_tile_follows_a_lamp_that_dims_and_cools_days_later(tmp_path, rig_se
     bench.show(lamp=cooled_tungsten(tmp_path, 250), lux=400)
     assert before == pytest.approx(0.9, abs=0.09)
     assert white_of(bench) == pytest.approx(before, rel=0.05)
+
+
+@pytest.mark.parametrize("lamp", ["led", "fluorescent"])
+def test_a_white_is_flat_under_the_lines_of_its_reference(lamp):
+    errors = abs(white_of(calibrated_bench(rig_seed=3, lamp=lamp)) - 0.9)
+    assert np.sqrt(np.mean(errors**2)) < 0.045
+    assert errors.max() < 0.15  # The tube has almost no light at 630 nm.
 
 
 @pytest.mark.parametrize("lamp", ["daylight", "led", "fluorescent", "lasers:450,532,635"])
@@ -182,3 +191,15 @@ def test_the_tile_keeps_its_place_on_the_sensor():
 def test_the_users_word_excludes_the_other_units():
     with pytest.raises(InputError, match="Choose one"):
         Stated(same_light=True, sensor_signal=True)
+
+
+def test_materials_in_reflectance_are_not_taken_as_counts_when_the_reference_is_dropped():
+    pair = capture_pair(rig_of(calibrated_bench()), PLAN)
+    values = pair.calibration.values
+    undated = values.response.model_copy(update={"tile": None, "measured": None})
+    values = values.model_copy(update={"response": undated})
+    pair = replace(pair, calibration=replace(pair.calibration, values=values))
+    with pytest.raises(CalibrationError, match="need the white reference"):
+        admit(pair, Stated(materials=[ramp("unknown")]))
+    assert admit(pair, Stated(materials=[ramp("counts")])).measurement.materials
+    assert admit(pair, Stated(materials=[ramp("unknown")], same_light=True)).measurement.materials

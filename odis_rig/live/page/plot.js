@@ -47,7 +47,7 @@ function group(curves, curve, parts) {
 export function drawSpectra(cube, curves, band, least) {
   const wavelengths = cube.wavelengths_nm;
   const border = (at, side) => wavelengths.at(at) + (side * cube.widths_nm.at(at)) / 2;
-  const edge = (spectrum, sign) => spectrum.mean.map((value) => Math.max(value + sign * (spectrum.expected_error ?? 0), 0));
+  const edge = (spectrum, sign) => spectrum.mean.map((value, at) => Math.max(value + sign * (spectrum.band_errors?.[at] ?? spectrum.expected_error ?? 0), 0));
   const high = Math.max(least, ...curves.map(({ spectrum }) => Math.max(...edge(spectrum, 1), ...(spectrum.comparison?.values ?? []))));
   const title = `${cube.unit}, ${cube.wavelength_scale} wavelengths`;
   const empty = !curves.length && "The spectra of measured areas appear here.";

@@ -3,7 +3,7 @@ import { failure } from "./messages.js";
 
 /** In place of a capture's number: live colour. */
 export const LIVE = -1;
-const AGAINST_AREAS = ["angle", "classes", "unmixed", "delta-e"];
+const AGAINST_AREAS = ["angle", "classes", "unmixed", "delta-e", "beer-lambert"];
 const kept = JSON.parse(sessionStorage.getItem(token));
 
 /** How the user is looking, which outlasts a reload. The areas are with the server. */
@@ -15,7 +15,7 @@ export const view = {
   band: 10,
   part: 0,
   count: 3,
-  ratio: "620/520",
+  formula: "620/520",
   ticked: null,
   standard: null,
   hidden: [],
@@ -54,9 +54,9 @@ export const ofCube = () => ({ number: view.number, version: view.version, infer
 
 /** The same with its layer. */
 export function request() {
-  const { layer, band, part, count, ratio } = view;
+  const { layer, band, part, count, formula } = view;
   if (!isMap()) return { ...ofCube(), layer, band: layer === "band" ? band : 0, full_scale: shown.held?.[layer] };
-  const options = needsReferences() ? { references: references() } : layer === "ratio" ? { ratio } : layer === "lab" ? {} : { count };
+  const options = needsReferences() ? { references: references() } : layer === "quantity" ? { formula } : layer === "lab" ? {} : { count };
   return { ...ofCube(), part, layer: { kind: layer, ...options } };
 }
 
