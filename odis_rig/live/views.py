@@ -9,6 +9,7 @@ from odis_rig.analysis.maps import Layer, Map
 from odis_rig.analysis.maps.classes import class_map
 from odis_rig.analysis.maps.quantities import quantity_map
 from odis_rig.analysis.maps.request import MapRequest
+from odis_rig.analysis.quantities.materials import Source
 from odis_rig.analysis.quantities.request import Quantity
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Record
@@ -60,8 +61,12 @@ def map_of(view: View, opened: OpenCube, selection: Selection) -> Map:
         raise InputError("No map is on view. Choose one as the layer.")
     cube, kind, inferred = opened.labelled, choice.kind, view.inferred
     if kind in (*_AGAINST_AREAS, "classes"):
-        chosen = selection.chosen.items()
-        areas = [opened.placed(one.area) for key, one in chosen if key in choice.references]
+        ticked = [one for key, one in selection.chosen.items() if key in choice.references]
+        areas: list[Source] = [opened.placed(one.area) for one in ticked]
+        if kind == "beer-lambert":
+            areas = [one.reference for one in ticked if one.reference]
+            if not areas:
+                raise InputError("Overlay each absorber's file on an area, and tick those areas.")
         if not areas:
             raise InputError("This map needs a reference. Choose an area, and tick it in the list.")
         make = partial(class_map, cube, areas)
