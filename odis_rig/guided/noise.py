@@ -13,7 +13,7 @@ from odis_rig.core.values import Floats
 _PROBE_PX = 9
 _LEVELS = 12
 _MOST_SAMPLES = 400_000
-_MEDIAN_OF_CHI_SQUARED = 0.4549
+MEDIAN_OF_CHI_SQUARED = 0.4549
 _STEPS_PER_SIGMA = 16
 
 
@@ -53,7 +53,7 @@ def estimate_variance(dispersed: DispersedFrame) -> Variance:
     level = np.digitize(signal, edges)
     groups = [level == index for index in np.unique(level)]
     signals = np.array([signal[group].mean() for group in groups])
-    variances = np.array([np.median(power[group]) for group in groups]) / _MEDIAN_OF_CHI_SQUARED
+    variances = np.array([np.median(power[group]) for group in groups]) / MEDIAN_OF_CHI_SQUARED
     counts = np.array([min(group.sum(), 5000) for group in groups])
     weights = np.sqrt(counts) / (variances + 1e-3 * power.mean())
     unit = max(signals.max(), np.sqrt(power.mean()))

@@ -122,7 +122,6 @@ def _maps_step(
     least_gain = settings.tolerance * grid.pan.sum()
     if level.pixel_px == LEVELS_PX[0]:
         least_gain = settings.first_tolerance * grid.pan.diff(dim=3).abs_().sum()
-    least_gain *= misfit.shape[1] ** settings.views_exponent  # More frames raise the objective.
     step = system.solve(right_side, int(care * settings.most_iterations), float(least_gain))
     return step, system.excess(misfit.sub_(system.disperser.forward(system.gain * step)))
 

@@ -18,7 +18,6 @@ from odis_rig.core.draws import (
     sizes_of,
 )
 from odis_rig.core.values import Floats
-from odis_rig.guided.palette import trust_in
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import WarmStart
 from odis_rig.optics.basis import SMOOTH_NM, matern
@@ -52,8 +51,10 @@ class ErrorSizes(NamedTuple):
     """Like the last, it is shared within one cell only. It changes all bands alike."""
 
 
-def draws_of(start: WarmStart, bands: Floats, lost: Tensor, squared: ErrorSizes) -> ErrorDraws:
-    """`lost` are the errors of the resolution test."""
+def draws_of(
+    start: WarmStart, bands: Floats, lost: Tensor, squared: ErrorSizes, trust: float
+) -> ErrorDraws:
+    """`lost` are the errors of the resolution test, and `trust` is that in learnt spectra."""
     bands_nm, generator = start.measurement.bands_nm, torch.Generator().manual_seed(1)
     spectra, light = np.moveaxis(cell_sums(bands), 0, -1) + 1e-20, start.pan.clip(0)
     level = spectra.mean(-1, keepdims=True)
@@ -61,9 +62,6 @@ def draws_of(start: WarmStart, bands: Floats, lost: Tensor, squared: ErrorSizes)
     sizes = ErrorSizes(*(cell_sums(light * np.sqrt(one))[..., None] / level for one in squared))
     noise = torch.randn(2, rows, columns, DRAW_COUNT, generator=generator).numpy()
 
-    halves, weights = (torch.from_numpy(one).flatten(0, 1).double() for one in (colour, level))
-    light_shares = weights[:, 0] / weights.sum()
-    trust = trust_in(halves.repeat_interleave(2, 1), light_shares, start.knowledge, DEFAULT)
     smooth = _root(matern(bands_nm, SMOOTH_NM).numpy())
     place = np.indices((rows, columns)) * CELL_PX / _ALIKE_PX
     broad = np.moveaxis(colour @ smooth[:, 1:4], -1, 0) / len(bands_nm)

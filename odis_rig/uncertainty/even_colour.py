@@ -8,16 +8,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.noise import MEDIAN_OF_CHI_SQUARED
 from odis_rig.guided.settings import DEFAULT
-from odis_rig.optics.grid import blurred, by_blocks, halved, operator
+from odis_rig.optics.grid import blurred, by_blocks, operator
 from odis_rig.uncertainty.resolution_test import DARK_LEVEL, SATURATION
 
 _EDGE = 0.2
 """A step of log PAN that ends a plain stretch of a row. So does twice this step of the colour."""
-_SHADING_TINT, _TEXTURE_TINT = 0.3, 13
-"""The spread of the mean shift that is usual for each unit of PAN's shading and of its texture."""
-_GRADUAL_SPREAD = 0.055
-"""Where the mean shift has this much more along a plain stretch, its spectra are unknown."""
+_SHADING_TINT = 0.3
+"""Shading explains this much change of the mean shift, for each unit of log PAN."""
+_GRADUAL_STEP = 0.0115
+"""Where the mean shift changes this fast along a plain stretch, its spectra are unknown. Ordinary
+objects change up to half as fast."""
 _NOISE_MARGIN, _RIG_MISFIT, _EDGE_MISFIT = 1.5, 0.005, 0.07
 """A misfit is expected from this many times the noise's variance, from this share of the light,
 and from this share of PAN's steps."""
@@ -25,35 +27,25 @@ _PER_MISFIT = 40
 """The dispersion averages fine colour away, so its error is this many times its misfit."""
 
 
-def gradual_change(estimate: Estimate, fine_pan: Tensor) -> Tensor:
+def gradual_change(estimate: Estimate) -> Tensor:
     """The error where colour changes along a long plain stretch of a row, as in a thin film.
 
     Far from an edge, the frames show only how far the prism shifts a pixel's light on average.
-    `fine_pan` has four times the estimate's resolution.
     """
     pan, colour, taps = estimate.grid.pan[0, 0], estimate.colour[0], estimate.grid.taps[0, 0]
     shifts = taps @ torch.arange(taps.shape[1]).to(taps)
     mean_shift = torch.tensordot((shifts - shifts.mean()) / shifts.std(), colour, 1)
-    log_pan, fine_log = ((one + DEFAULT.dark_level / 2).log() for one in (pan, fine_pan))
-    texture = halved(halved(functional.pad(fine_log.diff(2).abs().clamp(max=0.05), (1, 1))))
-    images = colour * len(colour) ** 0.5 / 2, log_pan[None]
-    steps = torch.maximum(*(one.diff(prepend=one[..., :1]).norm(dim=0) for one in images))
-    is_edge = functional.max_pool1d(steps, 3, 1, 1) > _EDGE
+    images = colour * len(colour) ** 0.5 / 2, (pan + DEFAULT.dark_level / 2).log(), mean_shift
+    tints, shading, steps = (one.diff(prepend=one[..., :1]).abs() for one in images)
+    is_edge = functional.max_pool1d(torch.maximum(tints.norm(dim=0), shading), 3, 1, 1) > _EDGE
     is_edge[:, 0] = True
+    steps = ((steps - _SHADING_TINT * shading) / _GRADUAL_STEP).clamp(0, 3) * ~is_edge
     stretches = is_edge.flatten().cumsum(0) - 1
     lengths = torch.bincount(stretches)
-
-    def mean(image: Tensor) -> Tensor:
-        return (torch.bincount(stretches, image.flatten()) / lengths)[stretches].view_as(pan)
-
-    def variance(image: Tensor) -> Tensor:
-        return mean((image - mean(image)).square())
-
-    usual = _SHADING_TINT**2 * variance(log_pan) + (_TEXTURE_TINT * mean(texture)) ** 2
-    excess = ((variance(mean_shift) - usual) / _GRADUAL_SPREAD**2).clamp(0, 1)
+    rates = torch.bincount(stretches, steps.flatten()) / lengths
     # Within the dispersion's reach of an edge, the frames do show the spectrum.
-    is_long = 1 / (1 + (2 * taps.shape[1] / lengths[stretches].view_as(pan)) ** 4)
-    error = (SATURATION * is_long * excess**2)[None, None].to(pan)
+    is_long = 1 / (1 + (2 * taps.shape[1] / lengths) ** 4)
+    error = (SATURATION * is_long * rates.clamp(max=1) ** 3)[stretches].view_as(estimate.grid.pan)
     # One row may only graze an object. An area's error also holds for its rim, but it does not
     # pass from a dark ground to what lies on it.
     error = blurred(error * pan, 1.5) / blurred(pan[None, None], 1.5)
@@ -69,7 +61,9 @@ def fine_change(estimate: Estimate) -> Tensor:
     for frame in misfit.split(1, 1):
         frame -= blurred(frame, 2)  # Stray light leaves a smooth misfit.
     steps = functional.pad(grid.pan.diff(dim=3), (0, 1)).square_()
-    excess = misfit.square_().sub_(grid.variance, alpha=_NOISE_MARGIN)
+    # Resampling and sharpening change the noise, so its usual size is taken from the misfit.
+    usual = (misfit.square_() / (grid.variance + 1e-12))[:, :, ::8].median() / MEDIAN_OF_CHI_SQUARED
+    excess = misfit.sub_(grid.variance, alpha=_NOISE_MARGIN * max(float(usual), 1))
     excess -= by_blocks(lamp.forward, _EDGE_MISFIT**2 * steps + (_RIG_MISFIT * grid.pan) ** 2)
     reached = blurred(by_blocks(lamp.adjoint, excess.mul_(grid.valid)), 2) / excess.shape[1]
     error = _PER_MISFIT * reached.clamp_(min=0).sqrt_() / (grid.pan + DARK_LEVEL)

@@ -14,6 +14,8 @@ from odis_rig.core.cube import Fit, Resolution
 from odis_rig.core.draws import ErrorDraws
 from odis_rig.core.values import Floats, Mask
 from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.palette import trust_in
+from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import WarmStart
 from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import blurred, by_blocks, doubled_colour, halved
@@ -28,6 +30,10 @@ _MOST_SATURATED = 1.15
 """Times the loss: enough for the most saturated of 354 measured objects and paints."""
 _SHARED = 0.5
 """Of the variance of the solver's errors: the part that a whole surface shares."""
+_IN_A_SWEEP = 0.8
+"""Of that variance. The signs of an error show less of what more frames gain."""
+_UNUSUAL = 0.45
+"""Of that variance, added where the spectra are learnt: the signs are made for smooth ones."""
 _NOISE_LEFT = 0.2
 """Of PAN's noise, after the denoiser."""
 
@@ -45,7 +51,7 @@ class _Shares(NamedTuple):
     """That, times the saturation: weak evidence leaves a strong colour too grey."""
 
 
-_WITH_NETWORK, _WITHOUT = _Shares(0.8, 0.65, 0.4, 0.9), _Shares(0.7, 2, 0.6, 1.8)
+_WITH_NETWORK, _WITHOUT = _Shares(0.8, 0.6, 0.3, 0.9), _Shares(0.7, 2, 0.6, 1.8)
 
 
 class Solution(NamedTuple):
@@ -71,7 +77,7 @@ def solution_of(
     coarse = halfway.coarsened()
     lost, inherited = lost_colours(coarse, start.knowledge)
     images = lost.square().mean(0, True), saturation_at(coarse.grid.pan), inherited
-    coarse_maps = torch.cat([*images, gradual_change(coarse, estimate.grid.pan)], 1)
+    coarse_maps = torch.cat([*images, gradual_change(coarse)], 1)
     blind, drawn, inherited, gradual = doubled_colour(
         doubled_colour(coarse_maps, coarse.grid.pan), halfway.grid.pan
     ).split(1, 1)
@@ -92,13 +98,23 @@ def solution_of(
         shares, own = _WITH_NETWORK, network_error.square()
     solver = shares.own_estimate**2 * own + shares.change**2 * _change(estimate, colour)
     solver += (1 - wholly) * blind * (shares.lost**2 + shares.greyed**2 * saturation)
-    of_surfaces, of_pixels = gradual**2 + _SHARED * solver, fine + (1 - _SHARED) * solver
+    solver *= _IN_A_SWEEP if len(start.measurement.frames) > 1 else 1
+    trust = _trust_in_spectra(start, coarse)
+    of_surfaces = gradual**2 + _SHARED * solver
+    of_pixels = fine + (1 - _SHARED + _UNUSUAL * trust) * solver
     on_pixels = map(start.layout.on_pan_pixels, (unseen, of_surfaces, of_pixels))
     sizes = ErrorSizes._make([*on_pixels, _pan_noise(start)])
     sizes.unseen[~valid] += SATURATION**2
     bands, error = start.bands(finest), np.sqrt(np.sum(sizes, axis=0))
-    draws = draws_of(start, bands, lost, sizes)
+    draws = draws_of(start, bands, lost, sizes, trust)
     return Solution(bands, error, measured, start.resolution, draws=draws)
+
+
+def _trust_in_spectra(start: WarmStart, coarse: Estimate) -> float:
+    """From 0 for ordinary reflectances, to 1 for spectra that the solver had to learn."""
+    light = (coarse.grid.pan * (1 - coarse.grid.unknown)).flatten().double().cpu() + 1e-12
+    halves = coarse.colour[0].flatten(1).T.double().cpu().repeat_interleave(2, 1)
+    return trust_in(halves, light / light.sum(), start.knowledge, DEFAULT)
 
 
 def _change(estimate: Estimate, colour: Tensor) -> Tensor:
