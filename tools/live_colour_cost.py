@@ -1,7 +1,8 @@
 """Live colour's processor time for each picture, and its memory over many strokes. Needs Linux.
 
 A picture is all that the page asks for after a stroke: the solve, the description, two spectra and
-the colour layer. The simulator's own time for its frames is measured apart, and left out.
+the colour layer. The simulator's own time for its frames is left out of the processor time, but
+not out of the clock's.
 """
 
 import json
@@ -36,9 +37,9 @@ def show_picture(server: LiveServer) -> None:
 
 
 def main(side: int = 2016, strokes: int = 10) -> None:
-    unit_s, rendering_s = yardstick_s(time.process_time), []
-    print(f"yardstick: {unit_s:.2f} s of processor time")
-    table = Table("Strokes", "Yardsticks for each picture", "Memory, MB")
+    unit_s, processor_unit_s, rendering_s = yardstick_s(), yardstick_s(time.process_time), []
+    print(f"yardstick: {unit_s:.2f} s, and {processor_unit_s:.2f} s of processor time")
+    table = Table("Strokes", "Yardsticks of processor time", "Of the clock", "Memory, MB")
     with (
         simulated_rig((side, side), scene="chips", cards=True) as rig,
         scratch_home() as folder,
@@ -61,10 +62,12 @@ def main(side: int = 2016, strokes: int = 10) -> None:
         show_picture(server)  # The first one loads the solver.
         for done in np.array_split(np.arange(1, strokes + 1), ROWS):
             started_s = time.process_time() - sum(rendering_s)
+            clock_s = time.perf_counter()
             for _ in done:
                 show_picture(server)
             spent_s = time.process_time() - sum(rendering_s) - started_s
-            table.row(int(done[-1]), spent_s / len(done) / unit_s, round(memory_mb()))
+            costs = spent_s / processor_unit_s, (time.perf_counter() - clock_s) / unit_s
+            table.row(int(done[-1]), *(one / len(done) for one in costs), round(memory_mb()))
 
 
 if __name__ == "__main__":

@@ -76,6 +76,11 @@ class Solver:
     def name(self) -> str:
         return AnyMethod(self.method).value
 
+    @property
+    def binning(self) -> int:
+        """How many of the camera's pixels a pixel of the cube spans each way."""
+        return 2 if self.preview else 1
+
     def check_for_pairs(self) -> None:
         if self.method == AnyMethod.gap_tv or self.preset == SdipPreset.paper:
             option = '`method="gap-tv"`' if self.method == AnyMethod.gap_tv else '`preset="paper"`'

@@ -128,3 +128,4 @@ REFINING = DEFAULT._replace(views_exponent=0)
 """The misfit that the loop leaves comes from the errors of PAN, which all frames share."""
 PREVIEW = DEFAULT._replace(most_iterations=DEFAULT.most_iterations // 4, least_change=math.inf)
 """The loop stops early: each level ends after its first full round, whose solve is short."""
+LIVE = PREVIEW._replace(most_iterations=PREVIEW.most_iterations // 2, samples=DEFAULT.samples // 8)

@@ -5,7 +5,7 @@ from threading import Condition
 
 from odis_rig.acquire.station import StoppedError
 from odis_rig.core.pair import Pair
-from odis_rig.live.open_cube import quick_cube
+from odis_rig.live.open_cube import OpenCube
 from odis_rig.live.server import Routes
 from odis_rig.live.viewer import Viewer
 from odis_rig.rig.hand_control import HandControl
@@ -48,6 +48,8 @@ class LiveColour:
 
     def next_picture(self) -> dict[str, object]:
         """Solve the next stroke, after which the viewer's requests show its cube."""
+        from odis_rig.reconstruct.pipeline import live_cube  # imports torch
+
         with self._handover:
             if not self._handover.wait_for(lambda: self._pair, _POLL_S * 4):
                 return {"stroke": None}
@@ -58,7 +60,8 @@ class LiveColour:
             assert pair is not None
             stated = self._viewer.selection.stated(self._viewer.live_marks)
             with self._viewer.one_request:
-                self._viewer.cubes.live = quick_cube(pair, "live", stated, self._refuse_if_ended)
+                cube = live_cube(pair, stated, self._refuse_if_ended)
+                self._viewer.cubes.live = OpenCube(cube, "live", cube.metadata.binning)
         except StoppedError:
             return {"stroke": None}
         finally:

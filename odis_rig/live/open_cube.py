@@ -9,8 +9,6 @@ from odis_rig.core.areas import Shape
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError, Remedy
 from odis_rig.core.method import Solver
-from odis_rig.core.pair import Pair
-from odis_rig.core.progress import Advance
 from odis_rig.files.cube_file import read_cube
 from odis_rig.files.cubes import LabelledCube, labelled
 from odis_rig.files.frames import check_solvable
@@ -94,12 +92,9 @@ class Cubes:
     def _solve_quickly(self, capture: Capture, stated: Stated) -> OpenCube:
         frames = len(capture.acquisition.frames) if capture.acquisition else 1
         check_solvable(capture.path, preview=True, dispersed_frames=frames)
+        from odis_rig.reconstruct.pipeline import reconstruct_pair  # imports torch
+
         with self._album.progress.of("Making a quick preview") as advance:
-            return quick_cube(read_pair(capture.path), capture.stem, stated, advance)
-
-
-def quick_cube(pair: Pair, name: str, stated: Stated, advance: Advance) -> OpenCube:
-    from odis_rig.reconstruct.pipeline import reconstruct_pair  # imports torch
-
-    cube = reconstruct_pair(pair, Solver(preview=True), stated=stated, advance=advance)
-    return OpenCube(cube, name, cube.metadata.binning)
+            pair, solver = read_pair(capture.path), Solver(preview=True)
+            cube = reconstruct_pair(pair, solver, stated=stated, advance=advance)
+        return OpenCube(cube, capture.stem, cube.metadata.binning)

@@ -20,7 +20,7 @@ from odis_rig.live.selection import colour_of
 from odis_rig.live.server import Routes
 from odis_rig.live.transfers import Download, written
 from odis_rig.live.viewer import Viewer
-from odis_rig.live.views import View
+from odis_rig.live.views import View, typed_quantity
 
 
 class SeriesRoutes:
@@ -33,7 +33,7 @@ class SeriesRoutes:
 
     def track(self, view: View, track: str = "mean") -> dict[str, object]:
         spectra, keys, numbers, notes = self._measure(view, None)
-        found, elapsed_s = track_series(spectra, track), spectra.series.elapsed_s
+        found, elapsed_s = track_series(spectra, typed_quantity(track)), spectra.series.elapsed_s
         return {
             "label": found.label,
             "numbers": numbers,
@@ -52,8 +52,9 @@ class SeriesRoutes:
         self, view: View, suffix: Suffix, track: str | None = None, seen: int | None = None
     ) -> Download:
         spectra, _, _, notes = self._measure(view, seen)
+        tracked = typed_quantity(track) if track else None
         return written(
-            f"series.{suffix}", lambda path: save_spectra(spectra, path, track=track), notes
+            f"series.{suffix}", lambda path: save_spectra(spectra, path, track=tracked), notes
         )
 
     def _measure(

@@ -30,7 +30,7 @@ class Admitted(NamedTuple):
     light: LightRecord | None
 
 
-def admit(pair: Pair, stated: Stated) -> Admitted:
+def admit(pair: Pair, stated: Stated, *, compares: bool = True) -> Admitted:
     """Correct and judge a pair, or raise the reason why it would give no sound cube."""
     if min(pair.pan.shape) < _LEAST_SIDE_PX or pair.pan.size > MAX_SOLVED_MEGAPIXELS * 1e6:
         raise InputError(
@@ -39,7 +39,7 @@ def admit(pair: Pair, stated: Stated) -> Admitted:
         )
     pair, shape = stated.applied_to(pair), pair.pan.shape
     records = stated.known_records(shape), stated.white_record(shape)
-    measurement, verdict = prepare(pair, known_areas(pair, stated))
+    measurement, verdict = prepare(pair, known_areas(pair, stated), compares=compares)
     if light := check_light(pair, measurement, same_light=stated.same_light):
         pair, response = light.pair, light.pair.calibration.values.response
         if stated.known and not response:

@@ -16,7 +16,7 @@ from odis_rig.core.pair import Pair
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import check_kind
 from odis_rig.core.verdict import Verdict
-from odis_rig.guided.settings import PREVIEW
+from odis_rig.guided.settings import LIVE, PREVIEW
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.processor import on_device
 from odis_rig.pdaun.inference import solve_pdaun
@@ -28,7 +28,7 @@ from odis_rig.reconstruct.known_check import check_against_frames
 from odis_rig.reconstruct.materials import check_takes_materials, material_signals
 from odis_rig.reconstruct.materials_check import check_materials
 from odis_rig.reconstruct.prepare import prepare
-from odis_rig.reconstruct.preview import PREVIEW_BINNING, binned_measurement, with_binned_shading
+from odis_rig.reconstruct.preview import LivePreview, binned_measurement, with_binned_shading
 from odis_rig.reconstruct.radiometry import to_calibrated_unit
 from odis_rig.reconstruct.stale_reference import check_reflectance
 from odis_rig.reconstruct.stated import Stated
@@ -81,6 +81,12 @@ def reconstruct_pair(
     return solve_admitted(admit(pair, stated), solver, sources, advance)
 
 
+def live_cube(pair: Pair, stated: Stated, advance: Advance) -> Cube:
+    """A coarse preview. To save time, the frames are not compared with each other."""
+    solver = LivePreview(side_px=max(pair.pan.shape))
+    return solve_admitted(admit(pair, stated, compares=False), solver, (), advance)
+
+
 def solve_admitted(
     admitted: Admitted, solver: Solver, sources: Sequence[str], advance: Advance
 ) -> Cube:
@@ -90,7 +96,7 @@ def solve_admitted(
         check_takes_materials(solver)
     if white and (stated.materials or len(measurement.known) < len(stated.known)):
         # Spectra that are given as reflectance need the lamp's colour, which a first cube measures.
-        quick = Solver(Method.guided, solver.preview, device=solver.device)
+        quick = solver if solver.preview else Solver(Method.guided, device=solver.device)
         first = _cube(pair, measurement, verdict, quick, sources, part_of(advance, _FIRST_SHARE))
         response, error = white_response(first, white, pixels_of(white, shape), stated.tile)
         del first
@@ -125,7 +131,7 @@ def _cube(
 ) -> Cube:
     method, calibration = solver.method, pair.calibration
     if solver.preview:
-        method, calibration = Method.guided, with_binned_shading(calibration)
+        method, calibration = Method.guided, with_binned_shading(calibration, solver.binning)
     solution = on_device(solver.device, partial(_solve, measurement, solver, advance))
     abundances = unmixed(solution.bands, measurement.materials) if measurement.materials else None
     bands, unit = to_calibrated_unit(solution.bands, calibration, pair.acquisition)
@@ -134,7 +140,7 @@ def _cube(
         unit=unit,
         method=Method(method).value,
         model=solution.model,
-        binning=PREVIEW_BINNING if solver.preview else 1,
+        binning=solver.binning,
         sources=tuple(sources),
         simulated=pair.acquisition is not None and pair.acquisition.simulated,
         created=datetime.now(timezone.utc),
@@ -158,8 +164,9 @@ def _solve(
     measurement: Measurement, solver: Solver, advance: Advance, device: torch.device
 ) -> Solution:
     if solver.preview:
-        start = warm_start(binned_measurement(measurement), advance, device, settings=PREVIEW)
-        return solution_of(start)
+        binned = binned_measurement(measurement, solver.binning)
+        settings = LIVE if isinstance(solver, LivePreview) else PREVIEW
+        return solution_of(warm_start(binned, advance, device, settings=settings))
     if solver.method == Method.guided:
         start = warm_start(measurement, advance, device)
         return solution_of(start, start.refined_colour())

@@ -27,9 +27,14 @@ from odis_rig.reconstruct.corrections import correct_frame, highlights, merged
 _Judged = tuple[Measurement, tuple[Finding, ...]]
 
 
-def prepare(pair: Pair, known: tuple[KnownArea, ...] = ()) -> tuple[Measurement, Verdict]:
-    """Raises UnsoundPairError where the frames would give a wrong cube."""
-    measurement, verdict = _examine(pair, known)
+def prepare(
+    pair: Pair, known: tuple[KnownArea, ...] = (), *, compares: bool = True
+) -> tuple[Measurement, Verdict]:
+    """Raises UnsoundPairError where the frames would give a wrong cube.
+
+    Without `compares`, each frame is only checked by itself.
+    """
+    measurement, verdict = _examine(pair, known, compares=compares)
     if refusals := verdict.messages("refused"):
         first = verdict.faults[0]
         advice = " ".join(refusals).removeprefix(first.evidence).strip()
@@ -53,11 +58,14 @@ def judge(pair: Pair) -> Verdict:
     )
 
 
-def _examine(pair: Pair, known: tuple[KnownArea, ...] = ()) -> tuple[Measurement, Verdict]:
+def _examine(
+    pair: Pair, known: tuple[KnownArea, ...] = (), *, compares: bool = True
+) -> tuple[Measurement, Verdict]:
     """A refusal ends the checks, as one fault would mislead the later ones."""
     measurement = replace(merged(pair), known=known)
     findings: list[Finding] = []
-    for step in (_check_frames, _follow_motion, _follow_frames, _follow_edges, _check_measurable):
+    comparisons = _follow_motion, _follow_frames, _follow_edges, _check_measurable
+    for step in (_check_frames, *comparisons * compares):
         measurement, found = step(pair, measurement)
         findings += found
         if any(finding.outcome == "refused" for finding in found):

@@ -1,51 +1,65 @@
-"""A pair at half its resolution, for a quick cube."""
+"""A pair at a lower resolution, for a quick cube."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
 from odis_rig.core.calibration import Calibration
 from odis_rig.core.measurement import Frame, Measurement, Variance
+from odis_rig.core.method import Solver
 from odis_rig.core.values import Mask, Pixels
 
-PREVIEW_BINNING = 2
 FrameT = TypeVar("FrameT", bound=Frame)
+_LONGEST_LIVE_PX = 512
 
 
-def binned_measurement(measurement: Measurement) -> Measurement:
-    frames = (
-        replace(_binned(frame), dispersion=frame.dispersion.binned(PREVIEW_BINNING))
+@dataclass(frozen=True)
+class LivePreview(Solver):
+    """For live colour, which has to keep up with the stage."""
+
+    preview: bool = True
+    side_px: int = 0
+    """The frames' longer side."""
+
+    @property
+    def binning(self) -> int:
+        return 4 if self.side_px > 2 * _LONGEST_LIVE_PX else 2
+
+
+def binned_measurement(measurement: Measurement, binning: int) -> Measurement:
+    frames = tuple(
+        replace(_binned(frame, binning), dispersion=frame.dispersion.binned(binning))
         for frame in measurement.frames
     )
-    known = tuple(replace(area, mask=binned_mask(area.mask)) for area in measurement.known)
-    return replace(measurement, pan=_binned(measurement.pan), frames=tuple(frames), known=known)
+    known = tuple(replace(area, mask=binned_mask(area.mask, binning)) for area in measurement.known)
+    return replace(measurement, pan=_binned(measurement.pan, binning), frames=frames, known=known)
 
 
-def binned_mask(mask: Mask) -> Mask:
+def binned_mask(mask: Mask, binning: int) -> Mask:
     """The pixels wholly inside it; if it is too thin for any, those that it fills most."""
-    shares = _means(mask)
+    shares = _means(mask, binning)
     return np.asarray((shares == shares.max()) & (shares > 0))
 
 
-def _binned(frame: FrameT) -> FrameT:
-    variance, pixels = frame.variance, PREVIEW_BINNING**2
+def _binned(frame: FrameT, binning: int) -> FrameT:
+    variance, pixels = frame.variance, binning**2
     return replace(
         frame,
-        pixels=_means(frame.pixels),
-        valid=_means(frame.valid) == 1,
+        pixels=_means(frame.pixels, binning),
+        valid=_means(frame.valid, binning) == 1,
         variance=variance and Variance(variance.slope / pixels, variance.floor / pixels),
     )
 
 
-def with_binned_shading(calibration: Calibration) -> Calibration:
+def with_binned_shading(calibration: Calibration, binning: int) -> Calibration:
     if (shading := calibration.planes.shading) is None:
         return calibration
-    return replace(calibration, planes=replace(calibration.planes, shading=_means(shading)))
+    planes = replace(calibration.planes, shading=_means(shading, binning))
+    return replace(calibration, planes=planes)
 
 
-def _means(frame: Pixels) -> Pixels:
-    rows, columns = (length // PREVIEW_BINNING for length in frame.shape)
-    whole = frame[: rows * PREVIEW_BINNING, : columns * PREVIEW_BINNING]
-    blocks = whole.reshape(rows, PREVIEW_BINNING, columns, PREVIEW_BINNING)
-    return np.asarray(blocks.sum(1, dtype=np.float32).sum(2) / PREVIEW_BINNING**2)
+def _means(frame: Pixels, binning: int) -> Pixels:
+    rows, columns = (length // binning for length in frame.shape)
+    blocks = frame[: rows * binning, : columns * binning].reshape(rows, binning, columns, binning)
+    return np.asarray(blocks.sum(1, dtype=np.float32).sum(2) / binning**2)

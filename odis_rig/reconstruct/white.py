@@ -83,7 +83,7 @@ def white_response(
 ) -> tuple[Response, Floats]:
     """The factors that give reflectance, and the white's error draws as shares of its bands."""
     metadata = cube.metadata
-    mask = binned_mask(mask) if metadata.binning > 1 else mask
+    mask = binned_mask(mask, metadata.binning) if metadata.binning > 1 else mask
     used = mask & (False if cube.measured is None else cube.measured)
     if (share := used.sum() / max(mask.sum(), 1)) < _LEAST_MEASURED:
         raise CalibrationError(

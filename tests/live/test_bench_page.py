@@ -181,8 +181,7 @@ def test_live_colour_follows_the_scene_until_stop_or_a_closed_page(
         assert activity(server) is None
         page.click("#tab-live")
         start()
-        with page.expect_request("**/api/colour/next"):
-            pass
+        wait_until(lambda: activity(server) == "Live colour")
         page.goto("about:blank")
         wait_until(lambda: activity(server) is None)
     assert list(tmp_path.iterdir()) == []

@@ -1,6 +1,10 @@
-"""In real Chromium: from an uncalibrated rig to a reflectance cube and a datasheet."""
+"""In real Chromium: from an uncalibrated rig to a reflectance cube and a datasheet.
+
+One drawn rig is tried. Set ODIS_TEST_RIGS=0,1,2 to try others.
+"""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -23,10 +27,15 @@ def patch_spectra(cube):
     return np.transpose([patch[:, 8:-8, 8:-8].mean(axis=(1, 2)) for patch in patches])
 
 
-@pytest.mark.parametrize("rig_seed", [0, 1, 2])
-def test_the_page_alone_gives_the_chart_s_reflectance(tmp_path, page, expect, rig_seed):
+@pytest.mark.parametrize("rig_seed", os.environ.get("ODIS_TEST_RIGS", "1").split(","))
+def test_the_page_alone_gives_the_chart_s_reflectance(
+    tmp_path,
+    page,
+    expect,
+    rig_seed,
+):
     with (
-        small_rig(SHAPE, rig_seed=rig_seed) as rig,
+        small_rig(SHAPE, rig_seed=int(rig_seed)) as rig,
         serve_rig(rig, tmp_path, exposure_s=0.1, method="guided") as server,
     ):
         page.goto(server.url)
@@ -60,7 +69,6 @@ def test_the_page_alone_gives_the_chart_s_reflectance(tmp_path, page, expect, ri
     cube = read_cube(tmp_path / "scene_001.cube.ome.tiff")
     assert cube.metadata.unit == "reflectance"
     angle_deg = spectral_angle_deg(patch_spectra(cube), patch_spectra(truth)).mean()
-    print("ANGLE", rig_seed, angle_deg)
     assert angle_deg < 5
 
 

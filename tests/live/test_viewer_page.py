@@ -159,7 +159,7 @@ def test_a_download_has_the_page_s_colours_and_leaves_out_what_lies_outside(serv
     figure = click_download(page, "Spectra as SVG")[1].decode()
     assert [*dict.fromkeys(re.findall(f"stroke: ({'|'.join(colours)})", figure))] == colours
     expect(page.locator("#viewer-said")).to_contain_text("left out: far.")
-    page.select_option("#layer", "ratio")
+    page.select_option("#layer", "quantity")
     table = click_download(page, "Map as CSV")[1]
     assert {row["area"] for row in rows_of(table)} == {"a", "b"}
 
@@ -178,7 +178,7 @@ def test_a_quantity_is_plotted_against_time(tmp_path, page, expect):
         first, half, quarter = (float(point.split(",")[1]) for point in points)
         assert (half - first) / (quarter - half) == pytest.approx(2, rel=1e-3)
         enter(page, "#track-quantity", "red")
-        expect(page.locator("#plot-said")).to_contain_text("The quantity takes")
+        expect(page.locator("#plot-said")).to_contain_text("a quantity is mean, 550")
 
 
 def test_marks_remake_a_whole_series_and_its_download_follows(tmp_path, page, expect, odis):

@@ -28,6 +28,8 @@ async function showStrokes() {
   }
 }
 
+const halt = () => post("stop", {}, { keepalive: true }).catch(() => {});
+
 async function start() {
   if (!(await hasExposure())) return;
   say("viewer-said", null);
@@ -35,7 +37,10 @@ async function start() {
   setRunning(true);
   showTab("viewer");
   showStrokes();
-  const fault = await post("colour/run").catch(messageOf);
+  const fault = await post("colour/run").catch((error) => {
+    if (error.isOffline) halt(); // A page that closes may lose this request before its "pagehide".
+    return messageOf(error);
+  });
   setRunning(false);
   if (view.number !== LIVE) return;
   if (shown.cube) say("viewer-said", fault);
@@ -47,5 +52,5 @@ const end = () => stop().then(() => act("stage-said", "plane", { plane: "conjuga
 export function wireLiveColour() {
   byId("live-colour").onclick = start;
   byId("end-colour").onclick = end;
-  addEventListener("pagehide", () => shown.oscillates && post("stop", {}, { keepalive: true }));
+  addEventListener("pagehide", () => shown.oscillates && halt());
 }
