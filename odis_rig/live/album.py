@@ -125,7 +125,7 @@ def recipe_of(made: CubeMetadata) -> str:
     """The same for cubes that were made with the same marks."""
     band_nm = made.calibration and made.calibration.band_nm
     is_same_light = made.light is not None and made.light.evidence == "stated"
-    stated = made.known, made.white, band_nm, made.unit, is_same_light
+    stated = made.known, made.white, band_nm, made.unit, is_same_light, made.materials_sha256
     return hashlib.sha256(repr(stated).encode()).hexdigest()[:12]
 
 

@@ -41,6 +41,7 @@ def album_routes(viewer: Viewer) -> Routes:
             or stated.band_nm
             or stated.sensor_signal
             or stated.same_light
+            or stated.materials
         )
         members = album.series_of(capture) if series or is_marked else [capture]
         has_cubes = map(bool, versions_of(members))

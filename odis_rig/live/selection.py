@@ -13,6 +13,7 @@ from odis_rig.core.areas import Ellipse, Masked, Point, Polygon, Rectangle, Shap
 from odis_rig.core.errors import InputError
 from odis_rig.core.units import parse_band_nm
 from odis_rig.core.values import Record
+from odis_rig.files.library import SavedSpectrum, read_library
 from odis_rig.files.references import Reference, ReferenceUnit, read_reference
 from odis_rig.files.regions import decode_regions, limits, refuse_shared_names
 from odis_rig.files.regions.typed import parse_shape
@@ -62,6 +63,8 @@ class Marks(Record):
     band: str = ""
     sensor_signal: bool = False
     same_light: bool = False
+    materials: Upload | None = None
+    """A library of the scene's materials."""
 
 
 class Selection:
@@ -146,6 +149,7 @@ class Selection:
             tile=marks.tile if whites else None,
             sensor_signal=marks.sensor_signal and not whites,
             same_light=marks.same_light and not (whites or marks.sensor_signal),
+            materials=_library(marks.materials) if marks.materials else (),
         )
 
     def _one(self, key: int) -> Chosen:
@@ -162,6 +166,11 @@ class Selection:
         refuse_shared_names([one.area for one in chosen.values()])
         self.chosen = chosen
         self.revision += 1
+
+
+def _library(file: Upload) -> list[Reference | SavedSpectrum]:
+    with file.on_disk() as path:
+        return [*read_library(path)]
 
 
 def typed_area(text: str) -> Shape:

@@ -34,9 +34,9 @@ class Viewer:
 
     def marks(self, number: int) -> dict[str, object]:
         if number == LIVE:
-            return {"marks": self.live_marks.model_dump(), "has_frames": True}
+            return {"marks": self.live_marks.model_dump(mode="json"), "has_frames": True}
         capture = self.album.capture(number)
-        return {"marks": capture.marks.model_dump(), "has_frames": capture.has_frames}
+        return {"marks": capture.marks.model_dump(mode="json"), "has_frames": capture.has_frames}
 
     def mark(self, number: int, marks: Marks) -> dict[str, object]:
         """They hold for the capture's whole series."""

@@ -220,3 +220,28 @@ def test_marks_remake_a_whole_series_and_its_download_follows(tmp_path, page, ex
         min((folder / "remade").glob("*.cube.ome.tiff")).unlink()
         click_download(page, "Whole series as CSV")
         expect(page.locator("#viewer-said")).to_contain_text("1 of 2 cubes had other marks")
+
+
+def test_a_file_of_materials_gives_a_cube_with_abundances(tmp_path, page, expect):
+    with small_rig((64, 160), scene="plain", cards=True) as rig:
+        (pair,) = record(
+            rig, Plan(scene="s", exposure_s=0.4), Saving(output=tmp_path / "s.tiff")
+        ).pairs
+        truth = rig.bench.true_cube(0.4)
+    areas = [Rectangle(70, 30, 20, 20, "paint"), Rectangle(0, 30, 4, 20, "card")]
+    odis_rig.save_spectra(odis_rig.measure_spectra(truth, areas), tmp_path / "both.csv")
+    (tmp_path / "empty.csv").write_text("nothing")
+    with serve_cube(
+        reconstruct_file(pair, solver=Solver("guided")).cube, method="guided"
+    ) as server:
+        page.goto(server.url)
+        page.click("#light summary")
+        choose_file(page, "#choose-materials", tmp_path / "empty.csv")
+        expect(page.locator("#light-said")).to_contain_text("empty.csv")
+        choose_file(page, "#choose-materials", tmp_path / "both.csv")
+        expect(page.locator("#choose-materials")).to_have_text("both.csv")
+        page.get_by_role("button", name="Make the cube again").click()
+        expect(page.locator("#version")).to_have_value("2")
+        page.select_option("#layer", "quantity")
+        enter(page, "#formula", "abundances")
+        expect(page.locator("#part")).to_contain_text("abundance of paint")

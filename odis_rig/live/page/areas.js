@@ -1,6 +1,6 @@
 import { get, post } from "./api.js";
 import { byId, element, setHidden, showText, showValue, withError } from "./dom.js";
-import { uploadOf } from "./files.js";
+import { askForFile, uploadOf } from "./files.js";
 import { showRole } from "./marks.js";
 import { offer, say } from "./messages.js";
 import { placeText } from "./shapes.js";
@@ -57,13 +57,7 @@ export function reshapeArea(area) {
 }
 
 function chooseFile(slot, name, body) {
-  const input = byId("file");
-  input.value = "";
-  input.onchange = () => {
-    const chosen = input.files[0];
-    inTurn(async () => change(slot, name, { ...body, file: await uploadOf(chosen, shown.maxUploadBytes) }), slot);
-  };
-  input.click();
+  askForFile((chosen) => inTurn(async () => change(slot, name, { ...body, file: await uploadOf(chosen, shown.maxUploadBytes) }), slot));
 }
 
 export function areaOutlines() {

@@ -1,6 +1,13 @@
-import { element } from "./dom.js";
+import { byId, element } from "./dom.js";
 
 const URL_LIFE_MS = 60_000;
+
+export function askForFile(use) {
+  const input = byId("file");
+  input.value = "";
+  input.onchange = () => use(input.files[0]);
+  input.click();
+}
 
 /** A chosen file as the server takes it. */
 export function uploadOf(file, mostBytes) {

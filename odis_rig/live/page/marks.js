@@ -1,5 +1,6 @@
 import { post } from "./api.js";
 import { byId, showValue } from "./dom.js";
+import { askForFile, uploadOf } from "./files.js";
 import { offer, say } from "./messages.js";
 import { changed, inTurn, shown, view } from "./view.js";
 
@@ -14,7 +15,7 @@ let editedKey = null;
 /** Whether the user has said anything of this capture or its series that would change a cube. */
 export function isMarked() {
   const marks = shown.marks?.marks;
-  return Boolean(marks && (marks.band || marks.sensor_signal || marks.same_light || shown.areas.some(({ key }) => marks.roles[key])));
+  return Boolean(marks && (marks.band || marks.sensor_signal || marks.same_light || marks.materials || shown.areas.some(({ key }) => marks.roles[key])));
 }
 
 /** `changes` takes the present marks. */
@@ -22,7 +23,7 @@ function mark(slot, changes) {
   const { number } = view;
   inTurn(async () => {
     try {
-      const marks = { ...shown.marks.marks, ...changes(shown.marks.marks) };
+      const marks = { ...shown.marks.marks, ...(await changes(shown.marks.marks)) };
       const { revision } = await post("marks", { number, marks });
       if (number === view.number) shown.marks.marks = marks;
       if (revision === shown.revision + 1) shown.revision = revision;
@@ -49,6 +50,8 @@ export function showMarks() {
   showValue(byId("cube-band"), shown.marks?.marks.band);
   byId("sensor-signal").checked = shown.marks?.marks.sensor_signal;
   byId("same-light").checked = shown.marks?.marks.same_light;
+  byId("choose-materials").textContent = shown.marks?.marks.materials?.name ?? "Choose a file…";
+  byId("remove-materials").hidden = !shown.marks?.marks.materials;
   dispatchEvent(new Event("marksshown"));
 }
 
@@ -70,6 +73,8 @@ for (const [id, name, read] of [
     mark(id === "tile" ? "editor-said" : "light-said", () => ({ [name]: value }));
   };
 }
+byId("choose-materials").onclick = () => askForFile((file) => mark("light-said", async () => ({ materials: await uploadOf(file, shown.maxUploadBytes) })));
+byId("remove-materials").onclick = () => mark("light-said", () => ({ materials: null }));
 for (const [remedy, id] of [["state-band", "cube-band"], ["same-light", "same-light"], ["sensor-signal", "sensor-signal"]]) {
   offer(remedy, () => {
     byId("light").open = true;
