@@ -11,7 +11,6 @@ from rich.filesize import decimal
 
 from odis_rig.acquire.placement import planes_needed, where_planes_lie
 from odis_rig.acquire.planes import Planes, Stop
-from odis_rig.core.bands import CUBE_BYTES_PER_PIXEL
 from odis_rig.core.calibration import Calibration
 from odis_rig.core.errors import OutputError
 from odis_rig.core.pair import SeriesPlace
@@ -90,7 +89,7 @@ def forecast(
     pair_bytes += stored_planes_bytes(planes_needed(calibration.planes, plan)) + _METADATA_BYTES
     curves = calibration.values.further_dispersions
     pair_bytes += sum(int(_ESCAPED_JSON * len(curve.model_dump_json())) for curve in curves)
-    pair_bytes += with_cubes * pixels * CUBE_BYTES_PER_PIXEL
+    pair_bytes += with_cubes * pixels * calibration.values.bands.cube_bytes_per_pixel
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     free_bytes = shutil.disk_usage(existing).free
     return Forecast(

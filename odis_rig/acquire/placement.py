@@ -37,6 +37,7 @@ def pair_planes(instrument: Instrument, travel_mm: float | None = None) -> Plane
 
 def planes_of(plan: Plan, instrument: Instrument) -> Planes:
     """Raises, with nothing moved, where the rig cannot take them."""
+    instrument.profile.optics.wavelengths.check_light_range(plan.band_nm)
     planes = pair_planes(instrument, plan.travel_mm)
     if (count := plan.plane_count(instrument.profile.planes.count)) > PAIR_PLANES:
         planes = _swept(planes, count, instrument)

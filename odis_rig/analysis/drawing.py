@@ -16,13 +16,13 @@ from matplotlib.typing import ColorType
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from odis_rig.files.cubes import nominal_wavelengths_nm
 from odis_rig.analysis.pictures import Picture, band_pictures, colour_picture, shrunk, shrunk_map
 from odis_rig.analysis.regions import AreaSpectrum, box_of
 from odis_rig.analysis.spectra import Spectra
 from odis_rig.analysis.tables import printable
-from odis_rig.colour import band_colours, hatched, shows_colour, tinted
+from odis_rig.colour import band_colours, hatched, picture_kind, tinted
 from odis_rig.core.areas import Point, Rectangle
-from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.files.cubes import AnyCube
 
@@ -32,6 +32,7 @@ _MOST_NUMBERED = 64
 """More numbers would hide the picture."""
 _HALO = [patheffects.withStroke(linewidth=2.6, foreground="black")]
 _LEGEND_ROW_IN = 0.17
+MOST_BANDS_SHOWN = 21
 BAND_COLUMNS = 7
 Frames = tuple[Pixels, Pixels]
 """PAN, and a dispersed frame."""
@@ -100,7 +101,7 @@ def add_scale(axes: Axes, scale: ScalarMappable, label: str) -> None:
 def shown_bands(cube: AnyCube) -> tuple[Pixels, list[str], str]:
     """The indices of up to 21 bands, a label for each, and a title for all."""
     count = len(cube.bands)
-    chosen = np.linspace(0, count - 1, min(count, BAND_COUNT)).round().astype(int)
+    chosen = np.linspace(0, count - 1, min(count, MOST_BANDS_SHOWN)).round().astype(int)
     flaws = np.select([cube.weak, cube.bad], [", weak", ", bad"], "")
     labels = [f"{cube.wavelengths_nm[band]:.5g}{flaws[band]}" for band in chosen]
     some = "The" if count == len(chosen) else f"{len(chosen)} of"
@@ -108,7 +109,7 @@ def shown_bands(cube: AnyCube) -> tuple[Pixels, list[str], str]:
 
 
 def bands_shape(cube: AnyCube) -> float:
-    return -(-min(len(cube.bands), BAND_COUNT) // BAND_COLUMNS) * shape_of(cube) / BAND_COLUMNS
+    return -(-min(len(cube.bands), MOST_BANDS_SHOWN) // BAND_COLUMNS) * shape_of(cube) / BAND_COLUMNS
 
 
 def draw_bands(axes: Axes, cube: AnyCube) -> None:
@@ -128,7 +129,7 @@ def draw_scene(axes: Axes, spectra: Spectra) -> None:
     """The colour picture, with each area outlined and numbered."""
     cube = spectra.cube
     rows, columns = cube.bands.shape[1:]
-    title = "The cube in sRGB" if shows_colour(cube.wavelengths_nm) else "The mean of the bands"
+    title = f"The cube in {picture_kind(nominal_wavelengths_nm(cube))}"
     show_picture(axes, colour_picture(cube, _LONGEST_PX), title, (rows, columns))
     colours = area_colours(spectra)
     for number, one in enumerate(spectra.areas, start=1):

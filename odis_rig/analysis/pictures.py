@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from odis_rig.files.cubes import nominal_wavelengths_nm
 from odis_rig.colour import (
     GAMMA,
     VISIBLE_NM,
@@ -50,8 +51,8 @@ def shrunk(planes: Pixels | StoredArray, longest_px: int, chosen: Pixels | None 
 
 
 def colour_picture(cube: AnyCube, longest_px: int | None = None) -> Picture:
-    """sRGB, or the bands' mean in grey, with what was not measured hatched."""
-    all_nm = np.array(cube.metadata.wavelengths_nm if cube.metadata else cube.wavelengths_nm)
+    """Of the kind that `picture_kind` names, with what was not measured hatched."""
+    all_nm = nominal_wavelengths_nm(cube)
     chosen = np.flatnonzero(~cube.bad)
     if longest_px and len(chosen) > _MOST_BANDS_SHOWN:
         seen = chosen[all_nm[chosen] <= VISIBLE_NM[1]] if shows_colour(all_nm[chosen]) else chosen

@@ -26,7 +26,8 @@ th {{ color: {FAINT_INK}; white-space: nowrap; }}
 li {{ color: {SIMULATED_INK}; }}
 """
 _COLOUR_NOTE = (
-    "The colour picture is sRGB through the CIE 1931 observer. It is approximate: beyond the "
+    "The picture's title says whether it is in sRGB or in false colour. sRGB uses the CIE 1931 "
+    "observer. It is approximate: beyond the "
     "cube's first and last band, each spectrum is taken to stay at its last value."
 )
 

@@ -27,6 +27,8 @@ _CHART = Request(
     "place.",
     scene="chart",
 )
+_KNOWN_NM, _LEAST_BANDS = (400, 700), 6
+_UNKNOWN = "The chart's reflectances are known only from {} to {} nm.".format(*_KNOWN_NM)
 _CAPTURES = 3
 _WHITE_PATCH = 18
 _AREA_SHARES = 0.5, 0.35, 0.65
@@ -42,6 +44,9 @@ _OWN_WHITE = (
 
 
 def measure_chart(session: Session) -> Measured:
+    known_nm = np.clip(session.recorder.conditions.bands.centres_nm, *_KNOWN_NM)
+    if len(set(known_nm)) < _LEAST_BANDS:
+        return Measured(notes=[_UNKNOWN])
     session.recorder.attend(_CHART)
     first = session.capture("auto")
     values = first.calibration.values
@@ -70,10 +75,13 @@ def measure_chart(session: Session) -> Measured:
     notes = [] if resolution else ["The chart's patches are too small to show their edges' blur."]
 
     used = ~np.isin(bands_nm, about.weak_bands_nm)
-    spectra, reference, bands_nm = spectra[..., used], reference[:, used], bands_nm[used]
     if not used.all():
         listed = ", ".join(f"{band_nm:g}" for band_nm in about.weak_bands_nm)
         notes.append(f"The chart's figures leave out the weak bands at {listed} nm.")
+    if not (is_known := known_nm == bands_nm).all():
+        notes.append(f"{_UNKNOWN} Its figures leave out the other bands.")
+    used &= is_known
+    spectra, reference, bands_nm = spectra[..., used], reference[:, used], bands_nm[used]
     if not _is_absolute(about):
         spectra *= reference[_WHITE_PATCH] / spectra[:, :, [_WHITE_PATCH]].clip(1e-12)
         notes.append(_OWN_WHITE)

@@ -116,7 +116,7 @@ def _readings(values: Floats, intervals: Floats | Sequence[float], at_nm: Floats
 
 def _from_pivot_px(grid: GridFit, at_nm: Floats) -> Floats:
     """(wavelength, 1): the mean streak's shifts, which each opening moves and scales."""
-    return np.asarray(shifts_px(grid.fit.parameters, at_nm) - grid.fit.parameters[OFFSET])[:, None]
+    return np.asarray(shifts_px(grid.source.form, grid.fit.parameters, at_nm) - grid.fit.parameters[OFFSET])[:, None]
 
 
 def _px_per_nm(grid: GridFit, at_nm: Floats) -> Floats:
@@ -164,7 +164,7 @@ def _line_widths(grid: GridFit, lines_nm: Floats) -> list[Reading]:
     centres_px = spots @ OFFSETS_PX / spots.sum(axis=1)
     spots_px2 = spots @ OFFSETS_PX**2 / spots.sum(axis=1) - centres_px**2 - SMOOTHING_PX**2
     mean_px2 = spots_px2 + landings.along[landings.sound, VARIANCE]
-    terms = np.column_stack([np.ones_like(lines_nm), chromatic_share(lines_nm)])
+    terms = np.column_stack([np.ones_like(lines_nm), chromatic_share(grid.source.bands, lines_nm)])
     blurs = [BLUR, CHROMATIC_BLUR]
     variances_px2 = mean_px2.mean() - landings.model.blur_px2 + terms @ fit.parameters[blurs]
     errors_px2 = np.sqrt(((terms @ fit.covariance[np.ix_(blurs, blurs)]) * terms).sum(axis=1))

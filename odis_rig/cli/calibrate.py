@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from odis_rig.core.optics import Optics, parse_optics
 from odis_rig.cli.calibrate_show import describe, show, show_calibrated, values_of
 from odis_rig.cli.options import Axis, Json, Overwrite
 from odis_rig.cli.output import note, show_result, stderr, stdout
@@ -19,6 +20,7 @@ from odis_rig.core.heap import keep_freed_memory
 from odis_rig.core.units import check_lux, parse_duration_s, parse_length_mm
 
 if TYPE_CHECKING:
+    from odis_rig.calibrate.geometry.sources import Source
     from odis_rig.rig.calibration import Calibrator
 
 
@@ -74,6 +76,11 @@ BlackLevel = Annotated[
     float | None, _recorded("--black-level", "DN", "A dark pixel's value, for integer frames.")
 ]
 
+RecordedBands = Annotated[
+    str | None, _recorded("--wavelengths", "FIRST:LAST:STEP", "Their bands, if not 450:650:10.")
+]
+RecordedGlasses = Annotated[str | None, _recorded("--glasses", "CROWN,FLINT", "Of their prism.")]
+
 routines = typer.Typer(invoke_without_command=True)
 commands = typer.Typer()
 commands.add_typer(routines, name="calibrate")
@@ -106,18 +113,17 @@ def calibrate(
         if any(source and source.name == "COMMANDLINE" for source in sources):
             raise InputError(f"Write the options after the routine: odis calibrate {routine} ...")
         return
-    from odis_rig.calibrate.geometry.sources import choose_source
     from odis_rig.calibrate.radiometry.response import read_white_reference
 
     start = next((kind for kind in KINDS if kind == first.lower()), None)
     if start is None:
         raise InputError(f"--from takes one of {', '.join(KINDS)}, not {first!r}.")
-    source = choose_source(lamp=lamp, lines=lines, spectrum=spectrum)
+    source = given_source(choice.optics(), lamp=lamp, lines=lines, spectrum=spectrum)
     exposure_s = parse_duration_s(exposure)
     results: dict[str, object] = {}
     bad: list[str] = []
     with _calibrator(choice) as calibrator:
-        reference = read_white_reference(tile or calibrator.usual_tile, lamp_spectrum)
+        reference = read_white_reference(tile or calibrator.usual_tile, lamp_spectrum, optics=calibrator.rig.optics)
         unpinned = replace(calibrator, sim_scene=None, sim_lamp=None)
         for calibrated in unpinned.everything(source, reference, exposure_s, start):
             results[calibrated.result.kind] = values_of(calibrated)
@@ -207,6 +213,8 @@ def conjugate(
         list[str] | None,
         _recorded("--frame", "POSITION=FILE", "Such as 12mm=a.tif; four times or more."),
     ] = None,
+    wavelengths: RecordedBands = None,
+    glasses: RecordedGlasses = None,
     as_json: Json = False,
 ) -> None:
     """The plane of zero dispersion, with the stage's backlash and repeatability.
@@ -216,13 +224,14 @@ def conjugate(
     from odis_rig.calibrate.geometry.conjugate import conjugate_from_files
     from odis_rig.calibrate.geometry.sources import choose_source
 
-    source = choose_source(lamp=lamp, lines=lines, spectrum=spectrum)
+    optics = _optics(choice, wavelengths, glasses, is_recorded=bool(frame))
+    source = given_source(optics, lamp=lamp, lines=lines, spectrum=spectrum)
     if frame:
         parts = [text.partition("=") for text in frame]
         paths = {parse_length_mm(position): Path(name) for position, _, name in parts if name}
         if len(paths) < len(frame):
             raise InputError("Give each --frame its own position and its file: 12mm=a.tif.")
-        calibrated = conjugate_from_files(source, paths)
+        calibrated = conjugate_from_files(source or choose_source(optics=optics), paths)
     else:
         with _calibrator(choice) as calibrator:
             calibrated = calibrator.conjugate(source)
@@ -252,6 +261,8 @@ def dispersion(
     white_dispersed: Annotated[
         Path | None, _recorded("--white-dispersed", "FILE", "Its dispersed frame.")
     ] = None,
+    wavelengths: RecordedBands = None,
+    glasses: RecordedGlasses = None,
     export: Annotated[
         Path | None,
         typer.Option(
@@ -271,18 +282,17 @@ def dispersion(
     from odis_rig.calibrate.geometry.export import dispersion_export
     from odis_rig.calibrate.geometry.sources import choose_source
 
-    source = choose_source(
-        lamp=lamp, lines=lines, filters=filters, spectrum=spectrum, filter_width_nm=filter_width
-    )
     exposure_s = _duration_s(exposure)
     frames = [
         path for path in (*(pan or []), *(dispersed or []), white_pan, white_dispersed) if path
     ]
+    optics = _optics(choice, wavelengths, glasses, is_recorded=bool(frames))
+    source = given_source(optics, filter_width, lamp=lamp, lines=lines, filters=filters, spectrum=spectrum)
     inputs = [*frames, *(Path(listed) for listed in (lines, filters, spectrum) if listed)]
     exporter = dispersion_export(export, overwrite=overwrite, inputs=inputs) if export else None
     if frames:
         calibrated = dispersion_from_files(
-            source,
+            source or choose_source(optics=optics),
             pan or [],
             dispersed or [],
             exporter,
@@ -344,6 +354,7 @@ def response(
         Axis | None, _recorded("--axis", "columns|rows", "A table's axis. Default: columns.")
     ] = None,
     black_level: BlackLevel = None,
+    wavelengths: RecordedBands = None,
     as_json: Json = False,
 ) -> None:
     """The white reference that turns cubes into reflectance or relative radiance.
@@ -353,30 +364,57 @@ def response(
     odis calibrate response --tile tile.csv --lamp-spectrum lamp.csv
     """
     from odis_rig.calibrate.radiometry.response import read_white_reference, response_from_files
+    from odis_rig.files.geometry_file import read_optics
 
     check_lux(lux)
     exposure_s = _duration_s(exposure)
     if pan and dispersed and table and exposure_s:
+        stated = parse_optics(wavelengths, None).wavelengths if wavelengths else None
+        optics = Optics(wavelengths=read_optics(table, bands=stated).bands)
         calibrated = response_from_files(
-            read_white_reference(tile or "paper", lamp_spectrum),
+            read_white_reference(tile or "paper", lamp_spectrum, optics=optics),
             *(pan, dispersed, table),
             axis=axis.value if axis else None,
             black_level_dn=black_level,
             exposure_s=exposure_s,
             lux=lux,
         )
-    elif pan or dispersed or table or black_level is not None:
+    elif pan or dispersed or table or wavelengths or black_level is not None:
         raise InputError(
             "For recorded frames, give --pan, --dispersed, --dispersion and their --exposure."
         )
     else:
         with _calibrator(choice) as calibrator:
-            reference = read_white_reference(tile or calibrator.usual_tile, lamp_spectrum)
+            reference = read_white_reference(tile or calibrator.usual_tile, lamp_spectrum, optics=calibrator.rig.optics)
             calibrated = calibrator.response(reference, exposure_s, lux)
     show_calibrated(calibrated, as_json=as_json)
 
 
 routines.command()(show)
+
+
+def given_source(
+    optics: Optics, filter_width_nm: float = 10.0, **given: Any
+) -> "Source | None":
+    """None where no option names one."""
+    from odis_rig.calibrate.geometry.sources import choose_source
+
+    if all(one is None for one in given.values()):
+        return None
+    return choose_source(**given, filter_width_nm=filter_width_nm, optics=optics)
+
+
+def _optics(
+    choice: RigChoice, wavelengths: str | None, glasses: str | None, *, is_recorded: bool
+) -> Optics:
+    if is_recorded:
+        return parse_optics(wavelengths, glasses)
+    if wavelengths or glasses:
+        raise InputError(
+            "--wavelengths and --glasses describe recorded frames. A rig has them in its profile, "
+            "under [optics]."
+        )
+    return choice.optics()
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.progress import BarColumn, Progress, TaskProgressColumn
 
+from odis_rig.cli.calibrate import given_source
 from odis_rig.cli.calibrate import Filters, FilterWidth, Lamp, Lines, SourceSpectrum
 from odis_rig.cli.calibrate_show import aligned
 from odis_rig.cli.flags import with_flags
@@ -68,13 +69,12 @@ def characterise(
 
     odis characterise --lines 450,532,635 --skip chart
     """
-    from odis_rig.calibrate.geometry.sources import choose_source
     from odis_rig.characterise.saving import datasheet_paths, save_datasheet
     from odis_rig.files.atomic import numbered_path
     from odis_rig.rig.characterisation import characterise_rig
 
-    source = choose_source(
-        lamp=lamp, lines=lines, filters=filters, spectrum=spectrum, filter_width_nm=filter_width
+    source = given_source(
+        choice.optics(), filter_width, lamp=lamp, lines=lines, filters=filters, spectrum=spectrum
     )
     output = output or numbered_path(Path(), "datasheet", ".html")
     inputs = [Path(name) for name in (lines, filters, spectrum, choice.profile) if name]

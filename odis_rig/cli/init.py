@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from odis_rig.cli.options import Json, Output, Overwrite
+from odis_rig.core.optics import parse_optics
+from odis_rig.cli.options import Glasses, Json, Output, Overwrite, RigBands
 from odis_rig.cli.output import note, show_result, warn
 from odis_rig.core.errors import InputError
 from odis_rig.core.units import parse_length_mm
@@ -56,6 +57,8 @@ def init(
     limits: Limits = None,
     conjugate: Conjugate = None,
     travel: Travel = "7mm",
+    wavelengths: RigBands = None,
+    glasses: Glasses = None,
     counts_per_mm: Scale = None,
     baud: Baud = None,
     address: Address = None,
@@ -78,6 +81,7 @@ def init(
     from odis_rig.store.new_profile import SERIAL_DRIVERS, check_destination, create_profile
 
     check_destination(name, output, overwrite)
+    optics = parse_optics(wavelengths, glasses)
     found, interview = discover(), _Interview()
     cameras = ", ".join(f"{info.serial} ({info.model})" for info in found.cameras)
     note(f"FLIR cameras: {cameras or 'none found'}\nSerial ports: {describe_ports(found.ports)}")
@@ -117,7 +121,7 @@ def init(
         limits_mm=limits_mm, safe_to_home=safe_to_home, baud=baud, address=address, axis=axis
     )
     planes: dict[str, object] = {"conjugate_mm": conjugate_mm, "travel_mm": travel_mm}
-    tables = {"camera": camera_table, "stage": stage_table, "planes": planes}
+    tables = {"camera": camera_table, "stage": stage_table, "planes": planes, "optics": dict(optics)}
     profile, path = create_profile(name, tables, output=output, overwrite=overwrite)
 
     if conjugate is None and conjugate_mm == parse_length_mm(guess) and camera != "simulated":

@@ -28,6 +28,13 @@ SimRig = Annotated[
 ProfileName = Annotated[
     str | None, typer.Option("--profile", metavar="NAME|FILE", help="The rig's profile.")
 ]
+RigBands = Annotated[
+    str | None,
+    typer.Option("--wavelengths", metavar="FIRST:LAST:STEP", help="The bands in nm. The default is 450:650:10."),
+]
+Glasses = Annotated[
+    str | None, typer.Option("--glasses", metavar="CROWN,FLINT", help="The prism's, such as N-BK7,N-SF11.")
+]
 Home = Annotated[bool, typer.Option("--home", help="Home the stage first, if it has no reference.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Where to write.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]

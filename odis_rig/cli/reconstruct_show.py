@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _IN_JSON = {
     "unit",
+    "wavelengths_nm",
     "wavelength_scale",
     "method",
     "model",
@@ -43,7 +44,10 @@ def show_caveats(done: "Reconstruction", prefix: str = "") -> None:
 
 
 def describe(done: "Reconstruction") -> str:
+    from odis_rig.colour import picture_kind
+
     bands, rows, columns = done.shape
+    colours = picture_kind(done.metadata.wavelengths_nm)
     metadata, coverage, light = done.metadata, done.coverage, done.metadata.light_finding
     response = metadata.calibration.response if metadata.calibration else None
     relative = f" relative to {response.relative_to}" if response and response.relative_to else ""
@@ -60,7 +64,7 @@ def describe(done: "Reconstruction") -> str:
         "Known:": "; ".join(f"{one.area} as {one.spectrum}" for one in metadata.known),
         "Materials:": names and f"{names} (their amounts are in the series abundances)",
         "Weak bands:": weak_nm and f"{weak_nm} nm had too little light, and are not measured",
-        "Picture:": done.picture,
+        "Picture:": f"{done.picture}" + f" (in {colours})" * (colours != "sRGB"),
     }
     return "\n".join(f"{label:<12}{text}" for label, text in lines.items() if text)
 

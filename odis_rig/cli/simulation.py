@@ -17,6 +17,7 @@ from odis_rig.core.errors import InputError
 from odis_rig.simulation.options import LAMP_NAMES, SCENE_NAMES, SimulationOptions
 
 if TYPE_CHECKING:
+    from odis_rig.core.optics import Optics
     from odis_rig.rig.opening import Leave, Rig
 
 _DEFAULTS = SimulationOptions()
@@ -62,6 +63,11 @@ class RigChoice:
     home: "Leave"
     simulation: SimulationOptions
     """Its `model_fields_set` holds the options that the user gave."""
+
+    def optics(self) -> "Optics":
+        from odis_rig.store.profiles import choose_profile
+
+        return choose_profile(self.profile, simulate=self.simulate).optics
 
     def open(self) -> "AbstractContextManager[Rig]":
         from odis_rig.rig.opening import open_rig

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.cube import CubeUnit
 from odis_rig.core.values import Floats, Mask, Pixels
 
@@ -16,6 +16,8 @@ _XYZ_TO_SRGB = np.array(  # IEC 61966-2-1
 GAMMA = 2.2
 VISIBLE_NM = (400, 700)
 _COLOUR_NEEDS_NM = (480, 620)
+_LEAST_FOR_FALSE_COLOUR = 6
+_GREY = "grey, the mean of the bands"
 _DEGREE = np.pi / 180
 _LAB_KNEE = 6 / 29
 _WHITE_QUANTILE = 0.995
@@ -27,13 +29,18 @@ _TYPICAL_QUANTUM_EFFICIENCY = {450: 0.9, 525: 1.0, 650: 0.8}
 
 
 def cube_to_srgb(
-    bands: Floats, unit: CubeUnit, wavelengths_nm: ArrayLike = BAND_CENTRES_NM
+    bands: Floats, unit: CubeUnit, wavelengths_nm: ArrayLike = PAPER_BANDS.centres_nm
 ) -> NDArray[np.uint8]:
     """(band, row, column) to (row, column, 3). A flat reflectance or energy spectrum is grey.
 
-    The exposure puts the brightest half percent of the pixels at full scale.
+    The exposure puts the brightest half percent of the pixels at full scale. Bands that do not span
+    the visible give false colour: the first is drawn as 450 nm, and the last as 650 nm.
     """
-    weights = _rgb_weights(np.asarray(wavelengths_nm, dtype=np.float64), unit)
+    wavelengths_nm = np.asarray(wavelengths_nm, dtype=np.float64)
+    if not shows_colour(wavelengths_nm):
+        wavelengths_nm = np.interp(wavelengths_nm, wavelengths_nm[[0, -1]], PAPER_BANDS.ends_nm)
+        unit = "reflectance"
+    weights = _rgb_weights(wavelengths_nm, unit)
     linear = np.empty((*bands.shape[1:], 3), np.float32)
     np.matmul(bands.transpose(1, 2, 0), weights.T.astype(np.float32), out=linear)
     pixels = linear.reshape(-1, 3)
@@ -51,11 +58,21 @@ def shows_colour(wavelengths_nm: ArrayLike) -> bool:
     return bool(len(seen_nm) >= 3 and seen_nm[0] <= blue_nm and seen_nm[-1] >= red_nm)
 
 
+def picture_kind(wavelengths_nm: ArrayLike) -> str:
+    """The label of a `cube_picture`."""
+    all_nm = np.asarray(wavelengths_nm)
+    if shows_colour(all_nm):
+        return "sRGB"
+    if len(all_nm) < _LEAST_FOR_FALSE_COLOUR:
+        return _GREY
+    return f"false colour, {all_nm[0]:.0f} to {all_nm[-1]:.0f} nm"
+
+
 def cube_picture(
     bands: Floats, unit: CubeUnit, wavelengths_nm: ArrayLike, measured: Mask | None
 ) -> NDArray[np.uint8]:
-    """sRGB, or the bands' mean in grey where they do not span the visible."""
-    if shows_colour(wavelengths_nm):
+    """In true or false colour, or the bands' mean in grey where they are too few."""
+    if picture_kind(wavelengths_nm) != _GREY:
         return hatched(cube_to_srgb(bands, unit, wavelengths_nm), measured)
     return hatched(tinted(bands.mean(axis=0, keepdims=True))[0], measured)
 
@@ -83,7 +100,7 @@ def tinted(planes: Floats, colours: Pixels | None = None) -> list[NDArray[np.uin
     return list(np.round(levels[..., None] * tints[:, None, None]).astype(np.uint8))
 
 
-def band_colours(wavelengths_nm: ArrayLike = BAND_CENTRES_NM) -> NDArray[np.uint8]:
+def band_colours(wavelengths_nm: ArrayLike = PAPER_BANDS.centres_nm) -> NDArray[np.uint8]:
     """Each wavelength's hue at full brightness, as (wavelength, 3)."""
     linear = (_XYZ_TO_SRGB @ _matching_functions(wavelengths_nm)).T
     # Pure colours lie outside sRGB. Clipping alone would give all greens one colour.
@@ -112,7 +129,7 @@ def _encode(linear: Floats) -> NDArray[np.uint8]:
     return np.asarray(codes[(linear.clip(0, 1) * (_LINEAR_LEVELS - 1) + 0.5).astype(np.uint16)])
 
 
-def reflectance_to_lab(spectra: ArrayLike, wavelengths_nm: ArrayLike = BAND_CENTRES_NM) -> Floats:
+def reflectance_to_lab(spectra: ArrayLike, wavelengths_nm: ArrayLike = PAPER_BANDS.centres_nm) -> Floats:
     """(..., wavelength) to (..., 3), under D65. A reflectance of 1 is L* = 100."""
     weights = _xyz_weights(wavelengths_nm)
     values = np.asarray(spectra)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Record
 
@@ -16,10 +16,6 @@ class CompactArchitecture(Record):
     stages: Annotated[int, Field(ge=1, le=10)] = 2
     width: Annotated[int, Field(ge=8, le=128, multiple_of=8)] = 32
 
-    @property
-    def wavelengths_nm(self) -> tuple[float, ...]:
-        return BAND_CENTRES_NM
-
 
 class PaperArchitecture(Record):
     """The paper's, which starts from the frames and works on every band and pixel."""
@@ -27,7 +23,7 @@ class PaperArchitecture(Record):
     family: Literal["paper"] = "paper"
     stages: Annotated[int, Field(ge=1, le=10)] = 2
     wavelengths_nm: Annotated[tuple[float, ...], Field(min_length=2, max_length=64)] = (
-        BAND_CENTRES_NM
+        PAPER_BANDS.centres_nm
     )
     pcg_iterations: Annotated[int, Field(ge=1, le=100)] = 10
     preconditioned: bool = True
@@ -49,3 +45,11 @@ class TrainedOptics(Record):
     read_noise_e: Annotated[float, Field(ge=0)] | None = None
     lux: Annotated[float, Field(gt=0)] | None = None
     """None stands for all light levels."""
+    bands: Bands = PAPER_BANDS
+
+
+def wavelengths_of(architecture: Architecture, optics: TrainedOptics) -> tuple[float, ...]:
+    """A paper-sized network has a channel for each band. The compact one takes any number."""
+    if isinstance(architecture, PaperArchitecture):
+        return architecture.wavelengths_nm
+    return optics.bands.centres_nm

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, TypedDict
 import numpy as np
 from pydantic import AwareDatetime, Field, NonNegativeFloat, PositiveFloat
 
+from odis_rig.core.bands import Bands
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats, Mask, Record
 
@@ -110,6 +111,10 @@ class CalibrationValues(Record):
     """Where the rig's filter passes half, on the scale of `dispersion`, if that was measured."""
     band_nm: tuple[float, float] | None = None
     """The narrower range that a further filter or the source was said to limit the light to."""
+
+    @property
+    def bands(self) -> Bands:
+        return self.dispersion.bands
 
     @property
     def dispersions(self) -> tuple[Dispersion, ...]:

@@ -6,6 +6,7 @@ from typing import Annotated, Final, Literal
 from pydantic import AwareDatetime, ConfigDict, Field, PositiveFloat
 from pydantic.dataclasses import dataclass
 
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.calibration import NoiseModel, Response
 from odis_rig.core.camera import CameraSettings, DeviceInfo
 from odis_rig.core.dispersion import Dispersion
@@ -14,7 +15,7 @@ from odis_rig.core.values import Record
 
 FORMAT_VERSION: Final = 3
 """Version 2 adds the field, the far side, the backlash and the filter's edges to a dispersion.
-Version 3 adds each pixel's current to a dark."""
+Version 3 adds each pixel's current to a dark, and the rig's bands."""
 Kind = Literal["dark", "noise", "conjugate", "dispersion", "flat", "response"]
 KINDS: tuple[Kind, ...] = ("dark", "noise", "conjugate", "dispersion", "flat", "response")
 """In the order in which a new rig is calibrated."""
@@ -55,6 +56,7 @@ class Conditions(Record):
     travel_mm: float
     exposure_s: PositiveFloat | None = None
     temperature_c: float | None = None
+    bands: Bands = PAPER_BANDS
 
     @property
     def simulated(self) -> bool:

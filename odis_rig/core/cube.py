@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from pydantic import AwareDatetime, model_serializer, model_validator
 
-from odis_rig.core.bands import BAND_CENTRES_NM, NAMED_EDGES_NM, band_spans_nm, passed_shares
+from odis_rig.core.bands import PAPER_BANDS, passed_shares
 from odis_rig.core.calibration import CalibrationValues
 from odis_rig.core.draws import ErrorDraws
 from odis_rig.core.pair import Acquisition
@@ -103,11 +103,10 @@ class LightRecord(Record):
     evidence: LightEvidence
 
 
-def filter_edges_nm(
-    values: CalibrationValues, acquisition: Acquisition | None
-) -> tuple[float, float] | None:
-    """None for frames from other software, whose filter is not known."""
-    return values.filter_edges_nm or (NAMED_EDGES_NM if acquisition else None)
+def band_spans_nm(values: CalibrationValues, acquisition: Acquisition | None) -> tuple[Floats, Floats]:
+    """Each band's ends behind the rig's filter. Other software's frames have an unknown one."""
+    named_nm = values.bands.ends_nm if acquisition else None
+    return values.bands.spans_nm(values.filter_edges_nm or named_nm)
 
 
 Sources = Sequence[Path | str] | Path | str
@@ -118,7 +117,7 @@ def source_names(sources: Sources) -> tuple[str, ...]:
 
 
 class CubeMetadata(Record):
-    wavelengths_nm: tuple[float, ...] = BAND_CENTRES_NM
+    wavelengths_nm: tuple[float, ...] = PAPER_BANDS.centres_nm
     wavelength_scale: Literal["calibrated", "nominal"]
     unit: CubeUnit
     method: str
@@ -160,10 +159,10 @@ class CubeMetadata(Record):
         """Not measured: the lamp was too weak there, or they lie outside the stated band."""
         if (values := self.calibration) is None:
             return ()
-        spans_nm = band_spans_nm(filter_edges_nm(values, self.acquisition))
+        spans_nm = band_spans_nm(values, self.acquisition)
         # A stored response takes each band as whole, so it misreads one that is partly cut off.
         least = _WHOLE_BAND if values.response and not self.white else _HALF_BAND
-        outside = compress(BAND_CENTRES_NM, passed_shares(values.band_nm, spans_nm) < least)
+        outside = compress(values.bands.centres_nm, passed_shares(values.band_nm, spans_nm) < least)
         return tuple(
             sorted({*outside, *(values.response.weak_bands_nm if values.response else ())})
         )

@@ -10,14 +10,14 @@ from numpy.polynomial.polynomial import polyval2d
 from numpy.typing import ArrayLike
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
+from odis_rig.core.errors import InputError
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.values import Floats, Record
 
 Axis = Literal["columns", "rows"]
 
-
-PIVOT_NM = 550.0
-"""The shift that all colours share is this wavelength's, and the spread counts from it."""
+LEAST_STEP_PX = 0.7
+"""Bands that lie closer in the dispersed frame cannot be told apart."""
 Polynomial = Annotated[
     tuple[Annotated[tuple[float, ...], Field(min_length=1, max_length=8)], ...],
     Field(min_length=1, max_length=8),
@@ -35,7 +35,7 @@ class FieldVariation(Record):
     across_px: Polynomial = ((0.0,),)
     """These two move all colours alike, as a doublet's stretch does."""
     spread: Polynomial = ((0.0,),)
-    """The relative change of each wavelength's shift from `PIVOT_NM`'s."""
+    """The relative change of each wavelength's shift from that of the middle of the range."""
     slope: Polynomial = ((0.0,),)
     """Pixels across the axis for each pixel of that shift."""
     blur_px2: Polynomial = ((0.0,),)
@@ -90,6 +90,8 @@ class Dispersion(Record):
     """None where the optics are the same everywhere."""
     errors_nm: tuple[NonNegativeFloat, ...] = ()
     """One standard deviation of each of `wavelengths_nm`, where a calibration has stated it."""
+    bands: Bands = PAPER_BANDS
+    """The rig's. The shift that all colours share is that of the middle of their range."""
 
     @model_validator(mode="after")
     def _check_curve(self) -> "Dispersion":
@@ -103,13 +105,16 @@ class Dispersion(Record):
 
     @classmethod
     def uniform(
-        cls, step_px: float, *, unshifted_nm: float, axis: Axis = "columns"
+        cls, step_px: float, *, unshifted_nm: float, axis: Axis = "columns", bands: Bands = PAPER_BANDS
     ) -> "Dispersion":
         """The same step between all neighbouring bands, as the paper assumes."""
-        ends_nm = (BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1])
-        px_per_nm = step_px * (BAND_COUNT - 1) / (ends_nm[1] - ends_nm[0])
+        ends_nm, px_per_nm = bands.ends_nm, step_px * (bands.count - 1) / bands.span_nm
         shifts_px = tuple(px_per_nm * (end_nm - unshifted_nm) for end_nm in ends_nm)
-        return cls(wavelengths_nm=ends_nm, shifts_px=shifts_px, axis=axis, nominal=True)
+        return cls(wavelengths_nm=ends_nm, shifts_px=shifts_px, axis=axis, nominal=True, bands=bands)
+
+    def plain(self) -> "Dispersion":
+        """The curve alone: along the rows, and the same everywhere."""
+        return Dispersion(wavelengths_nm=self.wavelengths_nm, shifts_px=self.shifts_px, bands=self.bands)
 
     def scaled(self, factor: float) -> "Dispersion":
         """The same optics at `factor` times the travel, or in pixels 1/`factor` as wide."""
@@ -138,7 +143,7 @@ class Dispersion(Record):
         across_px = self.cross_shift_px + along_px * np.tan(np.radians(self.tilt_deg))
         if (field := self.field) is None:
             return along_px, across_px
-        from_pivot_px = along_px - self.shift_px(PIVOT_NM)
+        from_pivot_px = along_px - self.shift_px(self.bands.middle_nm)
         along, across, spread, slope = (
             field.at(term, column, row)
             for term in (field.along_px, field.across_px, field.spread, field.slope)
@@ -151,9 +156,9 @@ class Dispersion(Record):
         return self.field.at(self.field.blur_px2, column, row).clip(0)
 
     def magnification(self, column: ArrayLike, row: ArrayLike) -> Floats:
-        """The area that a pixel of the PAN frame covers in the dispersed one, at `PIVOT_NM`."""
+        """The area that a pixel of the PAN frame covers in the dispersed one, in mid-range."""
         here, right, below = (
-            np.array(self.offset_px(PIVOT_NM, np.add(column, step[0]), np.add(row, step[1])))
+            np.array(self.offset_px(self.bands.middle_nm, np.add(column, step[0]), np.add(row, step[1])))
             for step in ((0, 0), (1, 0), (0, 1))
         )
         along, across = (right - here, below - here)[:: -1 if self.axis == "rows" else 1]
@@ -164,7 +169,7 @@ class Dispersion(Record):
         """How far from the curve's place the field puts any light."""
         if self.field is None:
             return 0.0
-        place = np.array([[BAND_CENTRES_NM[0]], [BAND_CENTRES_NM[-1]]]), *self.field.lattice[::-1]
+        place = np.array(self.bands.ends_nm)[:, None], *self.field.lattice[::-1]
         uniform = self.model_copy(update={"field": None})
         return float(
             np.hypot(*np.subtract(self.offset_px(*place), uniform.offset_px(*place))).max()
@@ -177,16 +182,33 @@ class Dispersion(Record):
         inside_nm = asked_nm.clip(self.wavelengths_nm[0], self.wavelengths_nm[-1])
         return np.asarray(spline(inside_nm) + spline(inside_nm, 1) * (asked_nm - inside_nm))
 
+    def shifts_like(self, paper_nm: ArrayLike) -> Floats:
+        """At the wavelengths that lie in its range where `paper_nm` lie in the paper's."""
+        return self.shift_px(self.bands.stretched(paper_nm))
+
+    @property
+    def spread_px(self) -> float:
+        """How far the last band lands from the first, with the sign of `mean_step_px`."""
+        return float(np.diff(self.shift_px(self.bands.ends_nm))[0])
+
     @property
     def mean_step_px(self) -> float:
         """Pixels per band, positive where red lands to the right of blue (or below it)."""
-        blue_px, red_px = self.shift_px([BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]])
-        return float(red_px - blue_px) / (BAND_COUNT - 1)
+        return self.spread_px / (self.bands.count - 1)
+
+    def check_separates_bands(self) -> None:
+        """The paper's bands are exempt, so that binned captures keep giving their cubes."""
+        if abs(self.mean_step_px) < LEAST_STEP_PX and self.bands != PAPER_BANDS:
+            raise InputError(
+                f"The dispersion cannot separate {self.bands.description}: they lie "
+                f"{abs(self.mean_step_px):.2f} px apart, and need {LEAST_STEP_PX}. Use a longer "
+                f"travel or less binning, or at most {int(abs(self.spread_px) / LEAST_STEP_PX) + 1} bands."
+            )
 
     @property
     def greatest_cross_shift_px(self) -> float:
         """How far across the axis the end of the spectrum that strays most lands."""
-        ends_px = self.shift_px([BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]])
+        ends_px = self.shift_px(self.bands.ends_nm)
         return float(abs(self.cross_shift_px + ends_px * np.tan(np.radians(self.tilt_deg))).max())
 
 

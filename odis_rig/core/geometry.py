@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polypow
 
 from odis_rig.core.camera import CameraSettings
-from odis_rig.core.dispersion import PIVOT_NM, Dispersion, FieldVariation, Polynomial
+from odis_rig.core.dispersion import Dispersion, FieldVariation, Polynomial
 from odis_rig.core.values import Floats
 
 TERMS = 8
@@ -42,7 +42,7 @@ class Geometry:
     template: Dispersion
     """Gives the wavelengths, the axis, and how the curve was obtained."""
     steps: Floats
-    """For each wavelength, its distance from PIVOT_NM in mean steps."""
+    """For each wavelength, its distance from the middle of the range in mean steps."""
     polynomials: Floats
     """(ALONG to BLUR, power of x, power of y), as in `FieldVariation`."""
     shape: tuple[int, int] | None
@@ -50,7 +50,7 @@ class Geometry:
 
     @classmethod
     def of(cls, curve: Dispersion) -> "Geometry":
-        pivot_px, step_px = float(curve.shift_px(PIVOT_NM)), curve.mean_step_px
+        pivot_px, step_px = float(curve.shift_px(curve.bands.middle_nm)), curve.mean_step_px
         polynomials = np.zeros((5, TERMS, TERMS))
         if field := curve.field:
             terms = field.along_px, field.across_px, field.spread, field.slope, field.blur_px2

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import Bands
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats, Mask
 
@@ -76,8 +76,14 @@ class Measurement:
     """Where they are stated, the scene is a sum of these, with no negative amount."""
     filter_nm: tuple[float, float] = (0, np.inf)
     """The range that the rig's own filter passes."""
-    bands_nm: tuple[float, ...] = BAND_CENTRES_NM
-    """The centres of the cube's bands, which are evenly spaced."""
+
+    @property
+    def bands(self) -> Bands:
+        return self.frames[0].dispersion.bands
+
+    @property
+    def bands_nm(self) -> tuple[float, ...]:
+        return self.bands.centres_nm
 
     @property
     def planes(self) -> tuple[Frame, ...]:

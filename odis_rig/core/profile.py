@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.core.camera import Region
 from odis_rig.core.plan import PlaneCount
 from odis_rig.core.values import Record
@@ -173,6 +174,7 @@ class Profile(Record):
     camera: CameraProfile
     stage: StageProfile
     planes: PlanesProfile
+    optics: Optics = PAPER_OPTICS
 
     @model_validator(mode="after")
     def _planes_can_be_reached(self) -> "Profile":

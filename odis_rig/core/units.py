@@ -3,7 +3,6 @@
 import re
 from decimal import Decimal
 
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_WIDTH_NM
 from odis_rig.core.errors import BadOptionError, InputError
 
 _QUANTITY = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,2})?)\s*([^\W\d]*)")
@@ -55,15 +54,11 @@ def parse_band_nm(text: str) -> tuple[float, float]:
 
 
 def checked_band_nm(band_nm: tuple[float, float]) -> tuple[float, float]:
-    """It may reach past the cube's bands, as a long-pass filter's does."""
     first_nm, last_nm = band_nm
-    blue_nm, red_nm = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
-    if not (0 <= first_nm < last_nm < 10_000) or not (
-        min(last_nm, red_nm) - max(first_nm, blue_nm) >= BAND_WIDTH_NM
-    ):
+    if not 0 <= first_nm < last_nm < 10_000:
         raise BadOptionError(
             f"`band_nm=` is {first_nm:g} to {last_nm:g} nm. Give the shorter wavelength first, "
-            f"and a range that holds at least {BAND_WIDTH_NM} nm of {blue_nm} to {red_nm} nm."
+            "and both in nm."
         )
     return float(first_nm), float(last_nm)
 

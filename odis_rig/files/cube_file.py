@@ -37,6 +37,7 @@ _DRAWS = "error_draws"
 _DRAWS_ACROSS = 8
 _CHECKED_PIXELS = np.s_[:, ::7, ::7]
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_COLOURS = "Colours"
 _CUBE_CREATED = "Cube created"
 """Ties a picture to its cube. Those of version 0.1 lack it."""
 
@@ -150,8 +151,8 @@ def stored_metadata(path: Path) -> CubeMetadata | None:
     return None
 
 
-def cube_picture_png(pixels: NDArray[np.uint8], metadata: CubeMetadata) -> bytes:
-    text = {_CUBE_CREATED: metadata.created.isoformat()}
+def cube_picture_png(pixels: NDArray[np.uint8], metadata: CubeMetadata, kind: str) -> bytes:
+    text = {_CUBE_CREATED: metadata.created.isoformat(), _COLOURS: kind}
     text |= {"Source": "simulated"} if metadata.simulated else {}
     return as_png(pixels, text)
 
@@ -166,7 +167,7 @@ def is_cube_picture(path: Path) -> bool:
     """One that came with a cube or is cut short, unlike an export or the user's own picture."""
     if (text := _picture_text(path)) is None:
         return path.is_file() and _PNG_SIGNATURE.startswith(path.read_bytes()[:8])
-    return text.get("Software") == "odis" and set(text) <= {"Software", "Source", _CUBE_CREATED}
+    return text.get("Software") == "odis" and set(text) <= {"Software", "Source", _CUBE_CREATED, _COLOURS}
 
 
 def remove_derived(pair_path: Path) -> None:

@@ -3,12 +3,11 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import InputError
 from odis_rig.files.atomic import write_text
@@ -18,9 +17,8 @@ from odis_rig.files.tables.dispersion import checked_curve, read_dispersion
 FORMAT, VERSION = "odis geometry", 2
 _ANY_SHAPE = (256, 256)
 _EDGES = "filter_edges_nm"
-_EDGES_TYPE = TypeAdapter(
-    tuple[Annotated[float, Field(ge=430, le=470)], Annotated[float, Field(ge=630, le=670)]]
-)
+_MAX_EDGE_ERROR = 0.1
+"""Of the range."""
 _MAX_STRETCH = 0.2
 _MAX_SPREAD = 0.5
 _MAX_SHIFT_PX = 500
@@ -28,21 +26,27 @@ _MAX_BLUR_PX = 10
 
 
 def read_optics(
-    path: Path, axis: Axis | None = None, shape: tuple[int, ...] | None = None
+    path: Path, axis: Axis | None = None, shape: tuple[int, ...] | None = None, bands: Bands | None = None
 ) -> Dispersion:
     """Read a dispersion table or a geometry, whichever the file holds.
 
     `axis` is the one that the user states, and `shape` is that of the frames, if there are any.
+    `bands` are those of a table. A geometry has its own, of which they can only change the step.
     """
     if not is_geometry_file(path):
-        return read_dispersion(path, axis or "columns")
+        return read_dispersion(path, axis or "columns", bands or PAPER_BANDS)
     geometry = read_geometry(path, shape)
     if axis not in (None, geometry.axis):
         raise InputError(
             f"{path} is a geometry whose shifts count {geometry.axis}, not {axis}. Leave out "
             "`axis=`, because a geometry names its own."
         )
-    return geometry
+    if bands and bands.ends_nm != geometry.bands.ends_nm:
+        raise InputError(
+            f"{path} is a geometry for {geometry.bands.description}, and cannot serve "
+            f"{bands.description}. Give a geometry that was measured for those."
+        )
+    return geometry.model_copy(update={"bands": bands or geometry.bands})
 
 
 def is_geometry_file(path: Path) -> bool:
@@ -63,15 +67,17 @@ def write_geometry(
     write_text(json.dumps(document | edges, indent=1) + "\n", path, overwrite=overwrite)
 
 
-def read_filter_edges_nm(paths: Sequence[Path]) -> tuple[float, float] | None:
+def read_filter_edges_nm(paths: Sequence[Path], bands: Bands) -> tuple[float, float] | None:
     """The mean over those of the files that are geometries and hold the filter's edges."""
     found = []
     for path in filter(is_geometry_file, paths):
         if (edges_nm := _read_document(path).get(_EDGES)) is not None:
             try:
-                found.append(_EDGES_TYPE.validate_python(edges_nm))
+                found.append(TypeAdapter(tuple[float, float]).validate_python(edges_nm))
             except ValidationError as error:
                 raise damaged(path, f"{_EDGES}: {error.errors()[0]['msg']}") from error
+            if not abs(np.subtract(found[-1], bands.ends_nm)).max() <= _MAX_EDGE_ERROR * bands.span_nm:
+                raise damaged(path, f"{_EDGES}: they lie far from the ends of the bands")
     if not found:
         return None
     blue_nm, red_nm = np.mean(found, axis=0).tolist()
@@ -104,7 +110,7 @@ def read_geometry(path: Path, shape: tuple[int, ...] | None) -> Dispersion:
         fault = error.errors()[0]
         place = ".".join(map(str, ("dispersion", *fault["loc"])))
         raise damaged(path, f"{place}: {fault['msg']}") from error
-    checked_curve(path, dispersion.wavelengths_nm, dispersion.shifts_px)
+    checked_curve(path, dispersion.wavelengths_nm, dispersion.shifts_px, dispersion.bands)
     shape = shape or (dispersion.field.shape if dispersion.field else _ANY_SHAPE)
     if dispersion.field and dispersion.field.shape != tuple(shape):
         rows, columns = dispersion.field.shape
@@ -122,7 +128,7 @@ def read_geometry(path: Path, shape: tuple[int, ...] | None) -> Dispersion:
 
 def _is_a_prisms(dispersion: Dispersion, shape: tuple[int, ...]) -> bool:
     rows, columns = np.meshgrid(*(np.linspace(0, side - 1, 17) for side in shape), indexing="ij")
-    ends_nm = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
+    ends_nm = dispersion.bands.ends_nm
     with np.errstate(all="ignore"):
         blue, red = (np.array(dispersion.offset_px(end_nm, columns, rows)) for end_nm in ends_nm)
         along, across = (red - blue) / np.diff(dispersion.shift_px(ends_nm))

@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from odis_rig.core.optics import Optics
 from odis_rig.calibrate.geometry.sources import Source, choose_source
 from odis_rig.calibrate.radiometry.response import WhiteReference, read_white_reference
 from odis_rig.core.errors import InputError
@@ -18,21 +19,22 @@ class Answers(Record):
     tile: str | Upload = ""
     """The white tile's reflectance, or "paper"."""
 
-    def light_source(self) -> Source:
+    def light_source(self, optics: Optics) -> Source | None:
+        """None stands for the rig's usual one."""
         if self.source == "lamp":
-            return choose_source()
+            return None
         try:
             listed_nm = [float(word) for word in re.split(r"[\s,;]+", self.wavelengths.strip())]
         except ValueError:
             raise InputError("Write the wavelengths in nm, as in 450, 532, 635.") from None
         is_lines = self.source == "lines"
-        return choose_source(lines=listed_nm) if is_lines else choose_source(filters=listed_nm)
+        return choose_source(lines=listed_nm, optics=optics) if is_lines else choose_source(filters=listed_nm, optics=optics)
 
-    def white_reference(self) -> WhiteReference:
+    def white_reference(self, optics: Optics) -> WhiteReference:
         if isinstance(self.tile, Upload):
             with self.tile.on_disk() as path:
-                return read_white_reference(path)
+                return read_white_reference(path, optics=optics)
         # Any other text would be read as the name of a file on the rig's computer.
         if not re.fullmatch(rf"paper|{_NUMBER} ?%?", self.tile.strip()):
             raise InputError("Write the tile's reflectance, as in 0.99 or 99%.")
-        return read_white_reference(self.tile)
+        return read_white_reference(self.tile, optics=optics)

@@ -93,8 +93,8 @@ class Guide:
     def calibrate(self, kind: Kind, answers: Answers) -> None:
         """Returns when the routine has ended. Bad answers are refused before it starts."""
         calibrator = self._calibrator
-        source = answers.light_source() if kind in ("conjugate", "dispersion") else None
-        reference = answers.white_reference() if kind == "response" else None
+        source = answers.light_source(self._calibrator.rig.optics) if kind in ("conjugate", "dispersion") else None
+        reference = answers.white_reference(calibrator.rig.optics) if kind == "response" else None
         routines: dict[Kind, Callable[[], Calibrated]] = {
             "dark": calibrator.dark,
             "noise": calibrator.noise,
@@ -106,7 +106,7 @@ class Guide:
         self._run(kind, "Calibrating", routines[kind], _USUAL_FRAMES[kind])
 
     def characterise(self, answers: Answers) -> None:
-        control, source = self._control, answers.light_source()
+        control, source = self._control, answers.light_source(self._calibrator.rig.optics)
 
         def measure() -> None:
             sheet = characterise_rig(

@@ -6,7 +6,7 @@ from matplotlib.colors import Normalize, PowerNorm
 
 from odis_rig.analysis.maps import Layer, Map
 from odis_rig.analysis.maps.figure import colour_scale
-from odis_rig.colour import GAMMA, cube_picture, hatched
+from odis_rig.colour import GAMMA, cube_picture, hatched, picture_kind
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats, Mask
 from odis_rig.live.open_cube import OpenCube
@@ -24,7 +24,7 @@ def cube_layer(opened: OpenCube, view: View) -> Picture:
     if view.layer == "colour":
         about = cube.metadata
         colours = cube_picture(cube.bands, about.unit, about.wavelengths_nm, cube.measured)
-        return Picture(png(colours), {"unit": f"sRGB from {unit}"})
+        return Picture(png(colours), {"unit": f"{picture_kind(about.wavelengths_nm)} from {unit}"})
     if view.layer == "band" and view.band < len(cube.bands):
         top = view.full_scale or _full_scale(cube.bands)  # one scale, to compare the bands
         scale = ScalarMappable(PowerNorm(1 / GAMMA, 0, top), "gray")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.values import Floats
 
 SMOOTH_NM = 60.0
@@ -29,7 +29,7 @@ def sum_keeping(spectra: Tensor) -> Tensor:
 def smooth_modes(
     count: int = 7,
     correlation_nm: float = SMOOTH_NM,
-    wavelengths_nm: Sequence[float] | Floats = BAND_CENTRES_NM,
+    wavelengths_nm: Sequence[float] | Floats = PAPER_BANDS.centres_nm,
     *,
     centred: bool = True,
 ) -> Tensor:
@@ -41,7 +41,8 @@ def smooth_modes(
     centring = np.eye(len(correlations)) - centred / len(correlations)
     variances, modes = np.linalg.eigh(centring @ correlations @ centring)
     scaled = (modes * np.sign(modes[0]) * np.sqrt(variances.clip(0)))[:, ::-1]
-    return torch.from_numpy(scaled[:, int(not centred) :][:, :count].copy()).float()
+    leading = torch.from_numpy(scaled[:, int(not centred) :][:, :count].copy()).float()
+    return functional.pad(leading, (0, count - leading.shape[1]))  # Few bands have fewer modes.
 
 
 def colour_basis(modes: Tensor, lamp: Tensor) -> Tensor:

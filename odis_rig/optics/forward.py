@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.kernels import landing
 
@@ -62,7 +61,7 @@ class ForwardModel:
     one for each frame of a sweep.
 
     A cube is (channels, rows, columns) and `scene_px` long in that direction: it takes in all that
-    can reach the sensor, and PAN sees its part `field`. A channel is one of `bands_nm`, smeared
+    can reach the sensor, and PAN sees its part `field`. A channel is one of the curve's bands, smeared
     over its width, or one of `wavelengths_nm`. In the paper's layout, a band is one wavelength, the
     cube is just the field, and the dispersed frame is as long as its light goes. What varies over
     the field is not part of the model: `Layout` resamples it away first.
@@ -74,15 +73,14 @@ class ForwardModel:
         pan_px: int,
         *,
         paper_layout: bool = False,
-        bands_nm: Sequence[float] = BAND_CENTRES_NM,
         wavelengths_nm: Sequence[float] | None = None,
         margin_multiple: int = 1,
     ) -> None:
         self._is_pair = isinstance(dispersion, Dispersion)
         curves = [dispersion] if isinstance(dispersion, Dispersion) else dispersion
         samples = 1 if paper_layout or wavelengths_nm else _SAMPLES_PER_BAND
-        within_nm = ((np.arange(samples) + 0.5) / samples - 0.5) * (bands_nm[1] - bands_nm[0])
-        sampled_nm = np.add.outer(wavelengths_nm or bands_nm, within_nm)
+        within_nm = ((np.arange(samples) + 0.5) / samples - 0.5) * curves[0].bands.step_nm
+        sampled_nm = np.add.outer(wavelengths_nm or curves[0].bands.centres_nm, within_nm)
         shifts_px = np.stack([curve.shift_px(sampled_nm) for curve in curves])
         self.left_px, self.right_px = (
             int(np.ceil(max(reach_px, 0) / margin_multiple - 1e-9)) * margin_multiple

@@ -58,14 +58,13 @@ class Layout:
         self._is_closed = self._pan_columns < self._columns
         self._rectification, self._shape = None, (self._rows, self._columns)
         if any(curve.field or curve.tilt_deg or curve.cross_shift_px for curve in curves):
-            self._rectification = Rectification(curves, self._shape, measurement.bands_nm)
+            self._rectification = Rectification(curves, self._shape)
             curves = [self._rectification.curve(index) for index in range(len(curves))]
             self._shape, self._to_pan = self._rectification.shape, self._rectification.to_pan()
         self.model = ForwardModel(
             [curve.scaled(-1) if self._mirrored else curve for curve in curves],
             self._pan_columns,
             paper_layout=self._is_closed,
-            bands_nm=measurement.bands_nm,
             margin_multiple=BLOCK_PX,
         )
         self.left_px = self.model.left_px

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_WIDTH_NM
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.measurement import Variance
 from odis_rig.core.values import Floats
@@ -26,7 +25,7 @@ LIGHT_NOTE = (
     "In 500 ms, and before any loss, the scene's brightest pixels get about 14.5 electrons per "
     f"lux. The sensor adds {READ_NOISE_E} e of read noise, and never clips."
 )
-_WITHIN_BAND_NM = BAND_WIDTH_NM * np.linspace(-0.4, 0.4, 5)
+_WITHIN_BAND = np.linspace(-0.4, 0.4, 5)
 
 
 class Light(NamedTuple):
@@ -46,12 +45,12 @@ class Light(NamedTuple):
 
 
 def rig_light(sampled: Callable[[Floats], Floats], curve: Curves) -> Light:
-    """`sampled` gives the scene at any wavelengths, and is asked for every 2 nm. The sensor sees
+    """`sampled` gives the scene at any wavelengths, and is asked for five in each band. The sensor sees
     all but the scene's margins, whose light crosses its edges."""
     left_px, right_px = margins_px(curve)
-    bands = []
+    grid, bands = (curve if isinstance(curve, Dispersion) else curve[0]).bands, []
     dispersed: Floats = np.zeros(1, np.float32)
-    for samples_nm in np.add.outer(BAND_CENTRES_NM, _WITHIN_BAND_NM):
+    for samples_nm in np.add.outer(grid.centres_nm, grid.step_nm * _WITHIN_BAND):
         images = sampled(samples_nm) / len(samples_nm)
         sensor = slice(left_px, images.shape[2] - right_px)
         bands.append(images[..., sensor].sum(0))

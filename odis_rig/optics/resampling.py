@@ -15,8 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ive
 
-from odis_rig.core.bands import BAND_CENTRES_NM
-from odis_rig.core.dispersion import PIVOT_NM, Dispersion
+from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats, Mask, Pixels
 
 Points = NDArray[np.complexfloating[Any, Any]]
@@ -62,14 +61,12 @@ class Rectification:
     def __init__(
         self,
         dispersions: Sequence[Dispersion],
-        shape: tuple[int, int],
-        bands_nm: Sequence[float] = BAND_CENTRES_NM,
+        shape: tuple[int, int]
     ) -> None:
-        self._ends_nm = bands_nm[0], bands_nm[-1]
         self._dispersions, self._frame_shape = dispersions, shape
         self._centre = complex(shape[1] - 1, shape[0] - 1) / 2
         self._scales = [
-            _direction(one, np.array([self._centre]), *self._ends_nm)[0].real for one in dispersions
+            _direction(one, np.array([self._centre]))[0].real for one in dispersions
         ]
         drift = self._drift(knots(shape))
         margins_px = [math.ceil(abs(part).max() - 1e-6) for part in (drift.real, drift.imag)]
@@ -79,9 +76,9 @@ class Rectification:
     def curve(self, index: int) -> Dispersion:
         """That of one dispersed frame on the grid."""
         dispersion = self._dispersions[index]
-        pivot_px = float(dispersion.shift_px(PIVOT_NM))
+        pivot_px = float(dispersion.shift_px(dispersion.bands.middle_nm))
         shifts_px = pivot_px + self._scales[index] * (np.array(dispersion.shifts_px) - pivot_px)
-        return Dispersion(wavelengths_nm=dispersion.wavelengths_nm, shifts_px=tuple(shifts_px))
+        return dispersion.plain().model_copy(update={"shifts_px": tuple(shifts_px.tolist())})
 
     def from_pan(self) -> Warp:
         return Warp(self._on_pan, self.shape)
@@ -90,8 +87,8 @@ class Rectification:
         dispersion = self._dispersions[index]
 
         def source_of(points: Points) -> Points:
-            on_pan = self._on_pan(points - float(dispersion.shift_px(PIVOT_NM)))
-            return on_pan + _offset(dispersion, on_pan, PIVOT_NM)
+            on_pan = self._on_pan(points - float(dispersion.shift_px(dispersion.bands.middle_nm)))
+            return on_pan + _offset(dispersion, on_pan, dispersion.bands.middle_nm)
 
         return Warp(source_of, self.shape)
 
@@ -138,7 +135,7 @@ class Rectification:
 
     def _mean_direction(self, points: Points) -> Points:
         directions = [
-            _direction(dispersion, points, *self._ends_nm) / scale
+            _direction(dispersion, points) / scale
             for dispersion, scale in zip(self._dispersions, self._scales, strict=True)
         ]
         weights = [dispersion.mean_step_px**2 + 1e-9 for dispersion in self._dispersions]
@@ -169,11 +166,11 @@ def _offset(dispersion: Dispersion, points: Points, wavelength_nm: float) -> Poi
     return np.asarray(along_px + 1j * across_px)
 
 
-def _direction(dispersion: Dispersion, points: Points, blue_nm: float, red_nm: float) -> Points:
+def _direction(dispersion: Dispersion, points: Points) -> Points:
     """Where a pixel of the curve's shift takes light, once the shared shift has been undone."""
-    length_px = float(np.diff(dispersion.shift_px([blue_nm, red_nm]))[0])
+    (blue_nm, red_nm), length_px = dispersion.bands.ends_nm, dispersion.spread_px
     step = (_offset(dispersion, points, red_nm) - _offset(dispersion, points, blue_nm)) / length_px
-    shared_px = _offset(dispersion, points + step, PIVOT_NM) - _offset(dispersion, points, PIVOT_NM)
+    shared_px = _offset(dispersion, points + step, dispersion.bands.middle_nm) - _offset(dispersion, points, dispersion.bands.middle_nm)
     return step - shared_px
 
 

@@ -8,14 +8,14 @@ from functools import cached_property
 import numpy as np
 from scipy import fft, ndimage
 
-from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.measurement import DispersedFrame
 from odis_rig.core.values import Floats, Mask
 from odis_rig.quality.streak import BLUR_PX, StreakFit
 from odis_rig.quality.strips import STRIP_ROWS, Strips
 from odis_rig.quality.uniform import Uniform
 
-_SAMPLES_NM = np.arange(BAND_CENTRES_NM[0] - 2, BAND_CENTRES_NM[-1] + 3)
+_SAMPLES_NM = np.arange(448, 653)
+"""For the paper's bands."""
 _BINS_PER_SPREAD = 30
 _LEAST_INSIDE_PX = 32
 
@@ -34,7 +34,7 @@ class Aligned:
         dispersed = frame.pixels
         if turned:
             pan, dispersed = pan.T, dispersed.T
-        shifts_px = frame.dispersion.shift_px(_SAMPLES_NM)
+        shifts_px = frame.dispersion.shifts_like(_SAMPLES_NM)
         if extra := dispersed.shape[1] - pan.shape[1]:  # the paper's layout: dark outside
             dark = 2 * extra + 2 * BLUR_PX
             pan = np.pad(pan, ((0, 0), (dark, dark + extra)))
@@ -48,7 +48,7 @@ class Aligned:
 
     @classmethod
     def of_uniform(cls, uniform: Uniform, index: int = 0) -> "Aligned":
-        shifts_px = uniform.curves[index].shift_px(_SAMPLES_NM)
+        shifts_px = uniform.curves[index].shifts_like(_SAMPLES_NM)
         unclipped = np.zeros(len(uniform.pan) // STRIP_ROWS, bool)
         return cls(uniform.pan, uniform.frames[index], shifts_px, unclipped)
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.measurement import DispersedFrame
 from odis_rig.core.values import Floats, Mask, Pixels
@@ -69,7 +68,7 @@ def forecast(
     pan: Pixels, dispersion: Dispersion, *, black_level_dn: float = 0.0, known: Sequence[Mask] = ()
 ) -> Forecast:
     """Quick enough for each live frame. Rows that cross an area of `known` spectrum are settled."""
-    spread_px = abs(dispersion.mean_step_px) * (BAND_COUNT - 1)
+    spread_px = abs(dispersion.spread_px)
     bin_px = int(np.clip(round(spread_px / _BINS_PER_SPREAD), 1, min(pan.shape)))
     levels = turned(_binned(pan, bin_px) - black_level_dn, dispersion)
     stretch = int(np.clip(round(_STRETCH_OF_SPREAD * spread_px / bin_px), 1, levels.shape[1]))

@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 
-from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.measurement import DispersedFrame
 from odis_rig.core.values import Floats
@@ -18,7 +17,6 @@ from odis_rig.quality.cut_spectrum import STIFF_KNOTS, SUPPLE_KNOTS, CutSpectrum
 from odis_rig.quality.transfer import TILE_ROWS, Transfer
 from odis_rig.quality.uniform import Uniform, mean_blur_px2
 
-NAMED_EDGES_NM = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
 LEAST_SPREAD_PX = 20
 _SHARP_STEPS = 8
 _SHARP_ERRORS = 3.0
@@ -62,7 +60,7 @@ class LightEnds:
     @classmethod
     def of(cls, pan: Floats, frame: DispersedFrame) -> "LightEnds | None":
         """None where the dispersion or the frames are too small, and in the paper's layout."""
-        spread_px = float(np.diff(frame.dispersion.shift_px(NAMED_EDGES_NM))[0])
+        spread_px = frame.dispersion.spread_px
         if abs(spread_px) < LEAST_SPREAD_PX or pan.shape != frame.pixels.shape:
             return None
         if min(pan.shape) < TILE_ROWS:
@@ -75,7 +73,7 @@ class LightEnds:
 
     @cached_property
     def spectrum(self) -> CutSpectrum:
-        ends_px = self.curve.shift_px(NAMED_EDGES_NM)
+        ends_px = self.curve.shift_px(self.curve.bands.ends_nm)
         return CutSpectrum(self.transfer, ends_px, self.knots_per_spread)
 
     def stiffened(self) -> "LightEnds":
@@ -98,6 +96,6 @@ class LightEnds:
         return Edge(self.sign * shift_px, error_px, found_nm, error_nm)
 
     def wavelength_nm(self, shift_px: float) -> float:
-        wavelengths_nm = np.arange(300.0, 1000)
+        wavelengths_nm = self.curve.bands.stretched(np.arange(300.0, 1000))
         rising_px = np.maximum.accumulate(self.curve.shift_px(wavelengths_nm))
         return float(np.interp(shift_px, rising_px, wavelengths_nm))

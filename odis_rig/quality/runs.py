@@ -11,6 +11,7 @@ from odis_rig.core.values import Floats
 from odis_rig.quality.uniform import Uniform, mean_blur_px2, turned
 
 SAMPLES_NM = np.arange(446.0, 655, 2)
+"""For the paper's bands."""
 BLUR_BINS = 0.6
 """The Gaussian's σ along the rows."""
 _BINS_PER_SPREAD = 16
@@ -41,7 +42,7 @@ class Runs:
         """None where too little of the frames is left. Runs that hold NaN are left out."""
         frames = measurement.frames
         shifts_px = np.array(
-            [0 * SAMPLES_NM, *(one.shift_px(SAMPLES_NM) for one in uniform.curves)]
+            [0 * SAMPLES_NM, *(one.shifts_like(SAMPLES_NM) for one in uniform.curves)]
         )
         bin_px = max(round(np.ptp(shifts_px, axis=1).max() / _BINS_PER_SPREAD), _LEAST_BIN_PX)
         rows, columns = uniform.pan.shape

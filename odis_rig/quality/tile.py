@@ -7,16 +7,16 @@ from numpy.typing import ArrayLike
 from scipy import fft, ndimage
 
 from odis_rig.core.areas import Rectangle
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT, BAND_WIDTH_NM
-from odis_rig.core.dispersion import PIVOT_NM, Dispersion
+from odis_rig.core.bands import Bands
+from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.kernels import waves
 from odis_rig.core.values import Floats
 from odis_rig.quality.uniform import turned
 
 MARGIN_PX = 4
 """Of black around the tile, for the blur and the tilt of its spectrum."""
-SAMPLES_NM = np.arange(BAND_CENTRES_NM[0] - 14.75, BAND_CENTRES_NM[-1] + 15, 0.5)
 BLUR_VARIANCES_PX2 = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0)
+_BEYOND_THE_SPREAD = 1.05
 _LEAST_SIDE_PX = 6
 _BRIGHTEST_GROUND = 0.15
 _LEAST_SHARE_OF_BRIGHT = 0.9
@@ -44,17 +44,20 @@ def middle_of(box: Rectangle) -> Rectangle:
 
 def surroundings(box: Rectangle, dispersion: Dispersion, shape: tuple[int, ...]) -> Rectangle:
     """The tile, and the part of the frame whose light would land on the tile's spectrum."""
-    along_px = round(abs(dispersion.mean_step_px) * BAND_COUNT)
+    along_px = round(abs(dispersion.spread_px) * _BEYOND_THE_SPREAD)
     x, y = (MARGIN_PX, along_px) if dispersion.axis == "rows" else (along_px, MARGIN_PX)
     left, top = max(box.x - x, 0), max(box.y - y, 0)
     right, bottom = min(box.x + box.width + x, shape[1]), min(box.y + box.height + y, shape[0])
     return Rectangle(left, top, right - left, bottom - top)
 
 
-def band_sums(spectra: Floats) -> Floats:
-    """From (..., `SAMPLES_NM`) to (..., band). The end bands take the filter's tails."""
-    band_of = np.rint((SAMPLES_NM - BAND_CENTRES_NM[0]) / BAND_WIDTH_NM).clip(0, BAND_COUNT - 1)
-    return np.asarray(spectra @ (band_of[:, None] == np.arange(BAND_COUNT)))
+def tile_samples_nm(bands: Bands) -> Floats:
+    return bands.stretched(np.arange(435.25, 665, 0.5))
+
+
+def band_sums(spectra: Floats, bands: Bands) -> Floats:
+    """From (..., sample) to (..., band). The end bands take the filter's tails."""
+    return np.asarray(spectra @ bands.sums(tile_samples_nm(bands)).T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +89,11 @@ class TileProfiles:
             x, y = (row, places_px) if is_turned else (places_px, row)
             return dispersion.offset_px(wavelengths_nm, x, y)
 
-        ends_px = offset_px([BAND_CENTRES_NM[0] - 5, BAND_CENTRES_NM[-1] + 5], column)[0]
+        ends_px = offset_px(dispersion.bands.stretched([445, 655]), column)[0]
         first = columns.start + int(min(ends_px.min(), 0)) - MARGIN_PX
         last = columns.stop + int(max(ends_px.max(), 0)) + MARGIN_PX
         top, bottom = rows.start - MARGIN_PX, rows.stop + MARGIN_PX
-        across = round(float(offset_px(PIVOT_NM, column)[1]))
+        across = round(float(offset_px(dispersion.bands.middle_nm, column)[1]))
         lowest, highest = min(top, top + across), max(bottom, bottom + across)
         if min(first, lowest) < 0 or last > pan.shape[1] or highest > len(pan):
             return None
@@ -106,16 +109,16 @@ class TileProfiles:
         profile = np.where(is_near, profile - ground, 0) / peak
         inner = lane[MARGIN_PX + 2 : -MARGIN_PX - 2]
         return cls(
-            _stretched(profile, offset_px(PIVOT_NM, places_px)[0], column),
+            _stretched(profile, offset_px(dispersion.bands.middle_nm, places_px)[0], column),
             (lane.sum(axis=0) - ground) / peak,
             float(len(lane) * np.mean(np.diff(inner, axis=0) ** 2) / 2 / peak**2),
             np.arange(first, last) * 1.0 - column,
             first,
-            offset_px(SAMPLES_NM, column)[0],
+            offset_px(tile_samples_nm(dispersion.bands), column)[0],
         )
 
     def predicted(self, spectra: Floats, blur_px2: float) -> Floats:
-        """(place, spectrum): the `dispersed` that each of (spectrum, `SAMPLES_NM`) would give."""
+        """(place, spectrum): the `dispersed` that each of (spectrum, sample) would give."""
         size = fft.next_fast_len(len(self.pan) + int(np.ptp(self._shifts_px)), real=True)
         frequencies = fft.rfftfreq(size)
         moves = spectra @ waves(self._shifts_px, 2 * np.pi * frequencies)

@@ -69,7 +69,7 @@ class Streaks:
         cls, uniform: Uniform, blurs_px2: Sequence[float], levels: Mapping[int, float]
     ) -> "Streaks | None":
         """Of the dispersed frames in `levels`. None where they are too small, or have no detail."""
-        shifts_px = np.array([uniform.curves[index].shift_px(_REACH_NM) for index in levels])
+        shifts_px = np.array([uniform.curves[index].shifts_like(_REACH_NM) for index in levels])
         widest_px = shifts_px[np.ptp(shifts_px, axis=1).argmax()]
         spread_px = float(np.ptp(widest_px))
         transfers = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from odis_rig.core.dispersion import PIVOT_NM, Dispersion
+from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.measurement import DispersedFrame, Measurement
 from odis_rig.core.values import Floats, Mask, Pixels
 
@@ -88,7 +88,7 @@ def _lost_px(curves: Sequence[Dispersion]) -> tuple[int, int]:
     for curve in curves:
         shape = curve.field.shape if curve.field else (1, 1)
         rows, columns = np.meshgrid(*(np.linspace(0, length - 1, 9) for length in shape))
-        along_px, across_px = curve.offset_px(PIVOT_NM, columns, rows)
-        shared_px = abs(across_px).max(), abs(along_px - curve.shift_px(PIVOT_NM)).max()
+        along_px, across_px = curve.offset_px(curve.bands.middle_nm, columns, rows)
+        shared_px = abs(across_px).max(), abs(along_px - curve.shift_px(curve.bands.middle_nm)).max()
         lost_px = np.maximum(lost_px, shared_px)
     return math.ceil(lost_px[0]), math.ceil(lost_px[1])

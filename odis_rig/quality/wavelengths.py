@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from odis_rig.core.bands import Bands
 from odis_rig.core.measurement import DispersedFrame
 from odis_rig.core.values import Floats
 from odis_rig.core.verdict import Finding, Outcome, Verdict
-from odis_rig.quality.edges import NAMED_EDGES_NM, LightEnds
+from odis_rig.quality.edges import LightEnds
 
 Range = tuple[float, float]
 _CHECK = "edges"
@@ -67,7 +68,7 @@ def _check_frame(
         return _cannot_tell(
             "The frames or the dispersion are too small to show the filter's edges."
         )
-    check = _check_ends(ends, _expected_nm(stored_nm, band_nm), nominal=frame.dispersion.nominal)
+    check = _check_ends(ends, _expected_nm(ends.curve.bands, stored_nm, band_nm), nominal=frame.dispersion.nominal)
     if check.finding.outcome in ("warning", "refused") and not ends.spectrum.is_continuum():
         return _cannot_tell("The light may come from narrow emitters, which show no filter edge.")
     return check
@@ -131,7 +132,7 @@ def _blue_misfit(ends: LightEnds, expected_nm: Floats) -> float:
     passes = spectrum.share_before(blue_px[0] - _FAR_PX) > _MUCH_LIGHT and spectrum.is_broad(
         red=True
     )
-    coloured = ends.wavelength_nm(spectrum.blue_px) > expected_nm[0, 1] + _COLOURED_NM
+    coloured = ends.wavelength_nm(spectrum.blue_px) > expected_nm[0, 1] + _COLOURED_NM * ends.curve.bands.scale
     if coloured or not (passes or spectrum.is_broad(red=False)):
         return 0.0
     sound = spectrum.misfits(
@@ -147,10 +148,10 @@ def _are_stored(expected_nm: Floats) -> bool:
     return not np.ptp(expected_nm, axis=1).any()
 
 
-def _expected_nm(stored_nm: Range | None, band_nm: Range | None) -> Floats:
+def _expected_nm(bands: Bands, stored_nm: Range | None, band_nm: Range | None) -> Floats:
     """(blue or red, least or most)"""
     doubt_nm = np.array([-_NAME_DOUBT_NM, _NAME_DOUBT_NM])
-    blue, red = np.add.outer(stored_nm or NAMED_EDGES_NM, doubt_nm * (stored_nm is None))
+    blue, red = np.add.outer(stored_nm or bands.ends_nm, doubt_nm * (stored_nm is None))
     if band_nm:
         blue, red = np.maximum(blue, band_nm[0] + doubt_nm), np.minimum(red, band_nm[1] + doubt_nm)
     return np.array([blue, red], float)
@@ -188,7 +189,7 @@ def _misplaced(outcome: Outcome, ends: LightEnds, expected_nm: Floats, *, red: b
     )
     if (found_nm < edge_nm) == red:
         message += " If a narrower filter or source limits the light, give its range as `band_nm=`."
-    elif abs(edge_nm - NAMED_EDGES_NM[red]) > 2 * _NAME_DOUBT_NM:
+    elif abs(edge_nm - ends.curve.bands.ends_nm[red]) > 2 * _NAME_DOUBT_NM:
         message += " If nothing limits the light to the stated range, go without `band_nm=`."
     return EdgeCheck(Finding(check=_CHECK, outcome=outcome, message=message))
 

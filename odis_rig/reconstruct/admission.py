@@ -37,8 +37,9 @@ def admit(pair: Pair, stated: Stated, *, compares: bool = True) -> Admitted:
             f"The frames are {pair.pan.shape[1]} × {pair.pan.shape[0]} px. Give frames of at "
             f"least {_LEAST_SIDE_PX} px each way, and at most {MAX_SOLVED_MEGAPIXELS} megapixels."
         )
-    pair, shape = stated.applied_to(pair), pair.pan.shape
-    records = stated.known_records(shape), stated.white_record(shape)
+    pair = stated.applied_to(pair)
+    max(pair.calibration.values.dispersions, key=lambda one: abs(one.spread_px)).check_separates_bands()
+    records = stated.known_records(pair), stated.white_record(pair)
     measurement, verdict = prepare(pair, known_areas(pair, stated), compares=compares)
     if light := check_light(pair, measurement, same_light=stated.same_light):
         pair, response = light.pair, light.pair.calibration.values.response
@@ -63,5 +64,5 @@ def admit(pair: Pair, stated: Stated, *, compares: bool = True) -> Admitted:
     bad_pixels = pair.calibration.planes.bad_pixels
     check_known(stated, measurement.pan, bad_pixels)
     if stated.white:
-        check_white(stated.white, stated.tile, measurement.pan, bad_pixels)
+        check_white(stated.white, stated.tile_in(measurement.bands), measurement.pan, bad_pixels)
     return Admitted(pair, stated, measurement, verdict, *records, light.record if light else None)

@@ -9,7 +9,7 @@ from functools import partial
 from importlib.resources import files as package_files
 from pathlib import Path
 
-from odis_rig.colour import cube_picture
+from odis_rig.colour import cube_picture, picture_kind
 from odis_rig.core.calibration import Part
 from odis_rig.core.cube import Cube, CubeMetadata, Unfinished
 from odis_rig.core.errors import CalibrationError, InputError, OutputError, UnsoundPairError
@@ -109,7 +109,7 @@ def reconstruct_file(
     resume: bool = False,
     advance: Advance = ignore,
 ) -> Reconstruction:
-    """Write the cube of a pair file or of foreign frames, and its sRGB picture beside it.
+    """Write the cube of a pair file or of foreign frames, and its picture beside it.
 
     `calibration` names stored calibrations, or "latest", to apply in place of the pair's own.
     `resume` completes an earlier run's work: it keeps a whole cube, and replaces one cut short.
@@ -239,10 +239,10 @@ def _difference(made: CubeMetadata, pair: Pair, solver: Solver, stated: Stated) 
 
 
 def _stated_difference(made: CubeMetadata, pair: Pair, stated: Stated) -> str | None:
-    asked, shape = stated.applied_to(pair).calibration.values, pair.pan.shape
-    if made.known != stated.known_records(shape):
+    asked = stated.applied_to(pair).calibration.values
+    if made.known != stated.known_records(pair):
         return f"was made with {'other' if made.known else 'no'} known areas"
-    if made.white != stated.white_record(shape):
+    if made.white != stated.white_record(pair):
         return f"was made with {'another' if made.white else 'no'} white in the scene"
     if made.materials_sha256 != stated.materials_sha256():
         return f"was made with {'other' if made.materials else 'no'} materials"
@@ -350,4 +350,4 @@ def _written(
 def _picture_png(cube: Cube) -> bytes:
     about = cube.metadata
     pixels = cube_picture(cube.bands, about.unit, about.wavelengths_nm, cube.measured)
-    return cube_picture_png(pixels, about)
+    return cube_picture_png(pixels, about, picture_kind(about.wavelengths_nm))

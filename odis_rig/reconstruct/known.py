@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from odis_rig.core.areas import pixels_of
-from odis_rig.core.bands import BAND_COUNT, band_spans_nm, passed_shares
+from odis_rig.core.bands import passed_shares
 from odis_rig.core.calibration import Response
-from odis_rig.core.cube import CubeUnit, filter_edges_nm
+from odis_rig.core.cube import CubeUnit, band_spans_nm
 from odis_rig.core.errors import InputError, Remedy
 from odis_rig.core.measurement import Frame, KnownArea
 from odis_rig.core.pair import Pair
@@ -36,14 +36,14 @@ def response_for(
 ) -> Response | None:
     """What leads from sensor signal to a spectrum's unit. A white not yet measured is flat."""
     if stated.white and not is_counts(spectrum):
-        return white or Response(unit="reflectance", factors=(1,) * BAND_COUNT)
+        return white or Response(unit="reflectance", factors=(1,) * pair.calibration.values.bands.count)
     return pair.calibration.values.response
 
 
 def known_areas(pair: Pair, stated: Stated, white: Response | None = None) -> tuple[KnownArea, ...]:
     """With `stated.white`, counts need no conversion, and all else waits for that `white`."""
     values = pair.calibration.values
-    spans_nm = band_spans_nm(filter_edges_nm(values, pair.acquisition))
+    spans_nm = band_spans_nm(values, pair.acquisition)
     passed = passed_shares(values.band_nm, spans_nm)
     found: list[KnownArea] = []
     areas = []
@@ -108,7 +108,7 @@ def _in_unit(
                 "response` under this lamp, or name a measured white with `white=`.",
                 remedies=[Remedy.CALIBRATE_RESPONSE, Remedy.MARK_WHITE],
             )
-        return np.ones(BAND_COUNT)
+        return np.ones(len(passed))
     check_covers(known, spans_nm, passed)
     return in_spans(known, unit, spans_nm)
 

@@ -9,7 +9,7 @@ marginal likelihoods, under Gaussian priors on the logarithm of that curve.
 import numpy as np
 from scipy import ndimage, special
 
-from odis_rig.core.bands import BAND_CENTRES_NM, NAMED_EDGES_NM, band_spans_nm
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.calibration import CalibrationValues
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.values import Floats
@@ -28,7 +28,7 @@ _UNUSUAL_LOG_ODDS = -10
 """Of a spectrum with narrow features, before the frames are seen."""
 _LAMP_ERROR, _SAMPLE_ERROR, _SMOOTH_ERROR = 0.05, 0.03, 0.05
 """Of the model: relative to the lamp at each wavelength, and the last two to its mean."""
-_KNOTS_NM = np.arange(BAND_CENTRES_NM[0] - 10.0, BAND_CENTRES_NM[-1] + 11, 10)
+_KNOTS_NM = np.arange(440.0, 661, 10)
 _FROM_KNOTS = np.array([np.interp(SAMPLES_NM, _KNOTS_NM, one) for one in np.eye(len(_KNOTS_NM))])
 _FROM_MIDDLE_NM = _KNOTS_NM - _KNOTS_NM.mean()
 # Reflectances change fastest in the middle of the visible range.
@@ -44,16 +44,20 @@ _STEPS = 8
 
 def other_lamp(measurement: Measurement, values: CalibrationValues) -> str | None:
     """The kind of lamp that the frames show, where it is not that of the white reference."""
-    reference = _reference_lamp(values)
+    bands = values.bands
+    if bands.first_nm > PAPER_BANDS.first_nm or bands.last_nm < PAPER_BANDS.last_nm:
+        return None  # The usual lamps differ between these wavelengths.
+    at_nm = bands.stretched(SAMPLES_NM)
+    reference = _reference_lamp(values, at_nm)
     if reference is None or (shared := shared_spectrum(measurement)) is None:
         return None
-    rig = _passed(values.filter_edges_nm or NAMED_EDGES_NM)
-    stated = _passed(values.band_nm) if values.band_nm else np.ones_like(rig)
+    rig = _passed(values.filter_edges_nm or bands.ends_nm, at_nm)
+    stated = _passed(values.band_nm, at_nm) if values.band_nm else np.ones_like(rig)
 
     def by_kind(spectrum: SharedSpectrum, passed: Floats) -> dict[str, float]:
         return {
             kind: max(_log_likelihood(spectrum, lamp * passed, _SURFACES) for lamp in lamps)
-            for kind, lamps in _usual_lamps().items()
+            for kind, lamps in _usual_lamps(at_nm).items()
         }
 
     precision = np.eye(len(reference)) * (len(reference) / _LAMP_ERROR) ** 2
@@ -69,45 +73,44 @@ def other_lamp(measurement: Measurement, values: CalibrationValues) -> str | Non
     return best if rivals[best] - special.logsumexp(unchanged) > _LEAST_LOG_ODDS else None
 
 
-def _usual_lamps() -> dict[str, list[Floats]]:
+def _usual_lamps(at_nm: Floats) -> dict[str, list[Floats]]:
+    def peak(centre_nm: float, fwhm_nm: float) -> Floats:
+        return np.asarray(np.exp2(-4 * ((at_nm - centre_nm) / fwhm_nm) ** 2))
+
     listed = read_lines(bundled_folder("calibration") / "lines" / "fluorescent.csv")
     assert listed.widths_nm is not None
     assert listed.strengths is not None
     widths_nm = np.hypot(listed.widths_nm, 5)
     lines = (listed.strengths / widths_nm) @ np.array(
-        [*map(_peak, listed.wavelengths_nm, widths_nm)]
+        [*map(peak, listed.wavelengths_nm, widths_nm)]
     )
-    phosphor_edge = special.expit((SAMPLES_NM - 500) / 12)
+    phosphor_edge = special.expit((at_nm - 500) / 12)
     return {
         "a lamp with a smooth spectrum, such as daylight or halogen": [np.ones(len(SAMPLES_NM))],
         "a white LED, with its blue peak and dip": [
-            _peak(blue_nm, 23) + _peak(phosphor_nm, 150) * phosphor_edge + 0.11
+            peak(blue_nm, 23) + peak(phosphor_nm, 150) * phosphor_edge + 0.11
             for blue_nm in (447, 455)
             for phosphor_nm in (570, 605)
         ],
-        "a fluorescent tube, with its lines": [lines / lines.mean() + _peak(450, 60) / 2 + 0.1],
+        "a fluorescent tube, with its lines": [lines / lines.mean() + peak(450, 60) / 2 + 0.1],
     }
 
 
-def _peak(centre_nm: float, fwhm_nm: float) -> Floats:
-    return np.asarray(np.exp2(-4 * ((SAMPLES_NM - centre_nm) / fwhm_nm) ** 2))
-
-
-def _passed(edges_nm: tuple[float, float]) -> Floats:
-    inside_nm = np.minimum(SAMPLES_NM - edges_nm[0], edges_nm[1] - SAMPLES_NM)
+def _passed(edges_nm: tuple[float, float], at_nm: Floats) -> Floats:
+    inside_nm = np.minimum(at_nm - edges_nm[0], edges_nm[1] - at_nm)
     return np.asarray(special.expit(inside_nm))
 
 
-def _reference_lamp(values: CalibrationValues) -> Floats | None:
+def _reference_lamp(values: CalibrationValues, at_nm: Floats) -> Floats | None:
     response = values.response
     if response and response.tile:
-        return response.tile.spectrum_at(SAMPLES_NM)
+        return response.tile.spectrum_at(at_nm)
     if not (response and response.lamp_signal):
         return None
-    edges_nm = values.filter_edges_nm or NAMED_EDGES_NM
-    low_nm, high_nm = band_spans_nm(edges_nm)
+    edges_nm = values.filter_edges_nm or values.bands.ends_nm
+    low_nm, high_nm = values.bands.spans_nm(edges_nm)
     per_nm = response.lamp_signal / (high_nm - low_nm)
-    return np.asarray(np.interp(SAMPLES_NM, (low_nm + high_nm) / 2, per_nm) * _passed(edges_nm))
+    return np.asarray(np.interp(at_nm, (low_nm + high_nm) / 2, per_nm) * _passed(edges_nm, at_nm))
 
 
 def _log_likelihood(shared: SharedSpectrum, lamp: Floats, priors: Floats) -> float:

@@ -7,15 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from odis_rig.core.architecture import PaperArchitecture
-from odis_rig.core.bands import (
-    BAND_COUNT,
-    NAMED_EDGES_NM,
-    band_spans_nm,
-    half_band_spans_nm,
-    passed_shares,
-)
+from odis_rig.core.bands import passed_shares
 from odis_rig.core.calibration import Response
-from odis_rig.core.cube import CubeUnit, filter_edges_nm
+from odis_rig.core.cube import CubeUnit, band_spans_nm
 from odis_rig.core.errors import InputError
 from odis_rig.core.measurement import Material
 from odis_rig.core.method import Method, Solver
@@ -49,9 +43,9 @@ def material_signals(
 ) -> tuple[Material, ...]:
     """With `stated.white` they can only be checked, until that `white` has been measured."""
     values = pair.calibration.values
-    spans_nm = band_spans_nm(filter_edges_nm(values, pair.acquisition))
+    spans_nm = band_spans_nm(values, pair.acquisition)
     passed = passed_shares(values.band_nm, spans_nm)
-    halves_nm = half_band_spans_nm(spans_nm, values.band_nm)
+    halves_nm = values.bands.half_spans_nm(spans_nm, values.band_nm)
     widths_nm = halves_nm[1] - halves_nm[0]
     materials = []
     for given in stated.materials:
@@ -98,7 +92,8 @@ def _reference_means(given: Reference, unit: CubeUnit, halves_nm: tuple[Floats, 
 
 
 def _saved_bands(given: SavedSpectrum, unit: CubeUnit, pair: Pair, passed: Floats) -> Floats:
-    cube = empty_cube(unit, band_spans_nm(NAMED_EDGES_NM if pair.acquisition else None))
+    bands = pair.calibration.values.bands
+    cube = empty_cube(unit, bands.spans_nm(bands.ends_nm if pair.acquisition else None))
     # Each capture has a white of its own, so the white's name is not compared.
     values = replace(given, unit=given.unit.partition(" relative to ")[0]).in_bands(cube).values
     if (missing := np.isnan(values) & (passed > 0)).any():
@@ -111,8 +106,8 @@ def _saved_bands(given: SavedSpectrum, unit: CubeUnit, pair: Pair, passed: Float
 
 def _halved(banded: Floats, widths_nm: Floats) -> Floats:
     """Each band keeps its mean, and slopes as its neighbours do."""
-    places = np.arange(2 * BAND_COUNT) / 2 - 0.25
-    smooth = np.interp(places, np.arange(BAND_COUNT), banded).reshape(-1, 2)
+    places = np.arange(2 * len(banded)) / 2 - 0.25
+    smooth = np.interp(places, np.arange(len(banded)), banded).reshape(-1, 2)
     widths_nm = widths_nm.reshape(-1, 2)
     light = (smooth * widths_nm).sum(axis=1)
     scales = banded * widths_nm.sum(axis=1) / np.where(light > 0, light, 1)

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from odis_rig.core.bands import band_spans_nm
-from odis_rig.core.cube import filter_edges_nm
+from odis_rig.core.cube import band_spans_nm
 from odis_rig.core.errors import UnsoundPairError
 from odis_rig.core.measurement import DispersedFrame, KnownArea, Measurement
 from odis_rig.core.pair import Pair
@@ -77,7 +76,7 @@ def _behind_the_filter(pair: Pair, measurement: Measurement) -> Measurement:
     """The rig's own filter cuts the end bands, which the solver would else fill with light."""
     if measurement.lamp:  # A white's spectrum was measured through that filter already.
         return measurement
-    low_nm, high_nm = band_spans_nm(filter_edges_nm(pair.calibration.values, pair.acquisition))
+    low_nm, high_nm = band_spans_nm(pair.calibration.values, pair.acquisition)
     return replace(measurement, filter_nm=(float(low_nm[0]), float(high_nm[-1])))
 
 

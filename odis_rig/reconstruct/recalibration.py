@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from odis_rig.core.bands import BAND_COUNT
+from odis_rig.core.bands import Bands
 from odis_rig.core.calibration import Calibration
 from odis_rig.core.calibration_record import Conditions
 from odis_rig.core.errors import CalibrationError, InputError
@@ -42,7 +42,7 @@ def with_later_calibration(pair: Pair, choice: str) -> Recalibrated:
             "For other frames, give `dispersion=` and `dark=`."
         )
     own = pair.calibration
-    now = _conditions(pair.acquisition, own.values.exposure_s)
+    now = _conditions(pair.acquisition, own.values.exposure_s, own.values.bands)
     history = history_of(now)
     if choice.strip().casefold() == "latest":
         chosen = history.stored
@@ -62,7 +62,7 @@ def with_later_calibration(pair: Pair, choice: str) -> Recalibrated:
     return Recalibrated(replace(pair, calibration=merged.calibration), notes)
 
 
-def _conditions(taken: Acquisition, stated_s: float | None) -> Conditions:
+def _conditions(taken: Acquisition, stated_s: float | None, bands: Bands) -> Conditions:
     """`stated_s` is the exposure that the values which the pair keeps are stated for."""
     return Conditions(
         camera=taken.camera,
@@ -72,6 +72,7 @@ def _conditions(taken: Acquisition, stated_s: float | None) -> Conditions:
         travel_mm=taken.dispersed.position_mm - taken.pan.position_mm,
         exposure_s=stated_s or taken.pan.exposures[0].exposure_s,
         temperature_c=taken.pan.exposures[0].temperature_c,
+        bands=bands,
     )
 
 
@@ -106,8 +107,7 @@ def _off_plane(
                 plane_mm += pan_heading * (result.backlash_mm or 0)  # it was measured moving back
             break
     off_mm = abs(plane_mm - now.conjugate_mm)
-    step_px = calibration.values.dispersion.mean_step_px
-    spread_px = abs(step_px * (BAND_COUNT - 1) * off_mm / now.travel_mm)
+    spread_px = abs(calibration.values.dispersion.spread_px * off_mm / now.travel_mm)
     note = (
         f"The PAN frame was taken {off_mm:.2f} mm from the conjugate plane as it is now known, so "
         f"the cube's bands lie up to {spread_px:.1f} px apart."

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, linalg, ndimage
 
-from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.values import Floats
 from odis_rig.quality.aligned import Aligned
@@ -20,7 +19,8 @@ from odis_rig.quality.checks import widest_frames
 from odis_rig.quality.streak import BLUR_PX
 from odis_rig.quality.uniform import Uniform, mean_blur_px2
 
-SAMPLES_NM = np.arange(BAND_CENTRES_NM[0] - 8.0, BAND_CENTRES_NM[-1] + 9, 2)
+SAMPLES_NM = np.arange(442.0, 659, 2)
+"""For the paper's bands."""
 _MOST_PIECES = 32
 _BROAD_COLOURS, _FINE_COLOURS = (0.4, 80), (0.02, 8)
 """By what share, and over how many nm, the spectrum of an object departs from the scene's."""
@@ -48,7 +48,7 @@ def shared_spectrum(measurement: Measurement) -> SharedSpectrum | None:
     """None where the frames are too small to show it."""
     frame = measurement.frames[widest_frames(measurement.frames)[0]]
     uniform = Uniform.of(measurement.pan.pixels, [frame], white_noise=True)
-    aligned, shifts_px = Aligned.of_uniform(uniform), uniform.curves[0].shift_px(SAMPLES_NM)
+    aligned, shifts_px = Aligned.of_uniform(uniform), uniform.curves[0].shifts_like(SAMPLES_NM)
     first = math.floor(min(shifts_px.min(), 0)) - BLUR_PX
     lags_px = np.arange(first, math.ceil(max(shifts_px.max(), 0)) + BLUR_PX + 1)
     landing = np.exp(-((lags_px[:, None] - shifts_px) ** 2) / (2 * mean_blur_px2(frame) + 0.4))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from odis_rig.core.bands import BAND_CENTRES_NM, band_spans_nm, passed_shares
+from odis_rig.core.bands import passed_shares
 from odis_rig.core.cube import LIGHT_CHECK, Cube
 from odis_rig.core.errors import CalibrationError, Remedy
 from odis_rig.core.measurement import Measurement
@@ -84,11 +84,12 @@ def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> Itera
     assert cube.expected_error is not None
     pan = _pan_reflectance(pair, measurement)
     # The end bands are the least sure, and noise in the weak ones is no reflectance.
-    used = [nm for nm in BAND_CENTRES_NM[1:-1] if nm not in cube.metadata.weak_bands_nm]
+    all_nm = cube.metadata.wavelengths_nm
+    used = [nm for nm in all_nm[1:-1] if nm not in cube.metadata.weak_bands_nm]
     if len(used) >= _LEAST_BANDS_OVER:
         side, share = _BIN_PX // cube.metadata.binning, _white_share(pair)
         bands = share * np.array(
-            [_binned(cube.bands[BAND_CENTRES_NM.index(nm)], side) for nm in used]
+            [_binned(cube.bands[all_nm.index(nm)], side) for nm in used]
         )
         error, measured = (_binned(one, side) for one in (cube.expected_error, cube.measured))
         # What the solver guessed is no evidence, not even of an area's size and shape.
@@ -125,7 +126,7 @@ def _pan_reflectance(pair: Pair, measurement: Measurement) -> Floats:
     """The mean over the bands, by the lamp's weights, in squares of `_BIN_PX`."""
     values, shading = pair.calibration.values, pair.calibration.planes.shading
     white = 1 / response_factors(values, pair.acquisition)
-    white_dn = white[passed_shares(values.band_nm, band_spans_nm(None)) > 0].sum()
+    white_dn = white[passed_shares(values.band_nm, values.bands.spans_nm()) > 0].sum()
     level = _binned(measurement.pan.pixels) / white_dn
     return np.asarray(level if shading is None else level / _binned(shading))
 
@@ -171,7 +172,7 @@ def _matte_patches(level: Floats, limit: float, clipped: Mask) -> Iterator[Mask]
             yield whole
 
 
-def _bend(bands_nm: list[int], spectrum: Floats) -> float:
+def _bend(bands_nm: list[float], spectrum: Floats) -> float:
     logs = np.log(spectrum.clip(min=1e-3))
     line = np.polynomial.Polynomial.fit(bands_nm, logs, 1)
     return float(np.sqrt(np.mean((logs - line(np.array(bands_nm))) ** 2)))

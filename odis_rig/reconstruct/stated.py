@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from odis_rig.core.areas import Area, pixels_of
-from odis_rig.core.bands import BAND_COUNT, band_spans_nm
+from odis_rig.core.bands import Bands
 from odis_rig.core.calibration import CalibrationValues, Part
 from odis_rig.core.cube import StatedArea
 from odis_rig.core.errors import InputError
@@ -22,7 +22,7 @@ from odis_rig.core.values import Floats, check_fields
 from odis_rig.files.library import SavedSpectrum, library_files, read_library
 from odis_rig.files.references import Reference, read_reference
 from odis_rig.files.regions.typed import area_files, parse_area, read_region_files
-from odis_rig.files.tables.tile import checked_tile, read_tile
+from odis_rig.files.tables.tile import checked_tile, read_tile, tile_in_bands
 
 WHITE: Literal["white"] = "white"
 MAX_KNOWN_AREAS = 64
@@ -49,7 +49,7 @@ class Stated:
         It cannot be combined with `known`.
     white : area, optional
         Gives reflectance against this area, whatever response is stored.
-    tile : float or array of shape (bands,), optional
+    tile : float, array of shape (bands,) or Reference, optional
         That white's reflectance. Unless it is given, it counts as 1.
     sensor_signal : bool
         Leaves the stored response out.
@@ -75,7 +75,7 @@ class Stated:
     known: Mapping[Area, KnownSpectrum] = field(default_factory=dict)
     materials: Sequence[Reference | SavedSpectrum] = ()
     white: Area | None = None
-    tile: float | Floats | None = None
+    tile: Reference | float | Floats | None = None
     sensor_signal: bool = False
     same_light: bool = False
     files: tuple[Path, ...] = ()
@@ -96,7 +96,8 @@ class Stated:
         if self.tile is not None:
             if self.white is None:
                 raise InputError("`tile=` is the reflectance of `white=`. Give that area too.")
-            object.__setattr__(self, "tile", checked_tile(self.tile, "`tile=`"))
+            if not isinstance(self.tile, Reference):
+                object.__setattr__(self, "tile", checked_tile(self.tile, "`tile=`"))
         _check_count(len(self.known))
         if self.materials and self.known:
             raise InputError(
@@ -132,18 +133,22 @@ class Stated:
         values = pair.calibration.values
         if self.band_nm:
             values = values.model_copy(update={"band_nm": self.band_nm})
+        values.bands.check_light_range(values.band_nm)
         if self.white or self.sensor_signal:
             values = without_response(values)
         return replace(pair, calibration=replace(pair.calibration, values=values))
 
-    def known_records(self, shape: tuple[int, ...]) -> tuple[StatedArea, ...]:
-        records = []
+    def tile_in(self, bands: Bands) -> Floats | None:
+        return None if self.tile is None else tile_in_bands(self.tile, bands)
+
+    def known_records(self, pair: Pair) -> tuple[StatedArea, ...]:
+        shape, bands, records = pair.pan.shape, pair.calibration.values.bands, []
         for area, known in self.known.items():
             if isinstance(known, Reference):
-                values = known.spectrum.means(*band_spans_nm(None))
+                values = known.spectrum.means(*bands.spans_nm())
                 records.append(_record(area, shape, known.name, values, known.spectrum.quantity))
             else:
-                records.append(_record(area, shape, WHITE, np.ones(BAND_COUNT)))
+                records.append(_record(area, shape, WHITE, np.ones(bands.count)))
         return tuple(records)
 
     def materials_sha256(self) -> str | None:
@@ -157,11 +162,11 @@ class Stated:
             checksum.update(ascii(described).encode())
         return checksum.hexdigest()
 
-    def white_record(self, shape: tuple[int, ...]) -> StatedArea | None:
+    def white_record(self, pair: Pair) -> StatedArea | None:
         if self.white is None:
             return None
         name, tile = (WHITE, 1.0) if self.tile is None else ("tile", self.tile)
-        return _record(self.white, shape, name, np.broadcast_to(tile, BAND_COUNT))
+        return _record(self.white, pair.pan.shape, name, tile_in_bands(tile, pair.calibration.values.bands))
 
 
 def without_response(values: CalibrationValues) -> CalibrationValues:

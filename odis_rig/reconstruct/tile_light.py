@@ -11,7 +11,7 @@ from numpy.polynomial.legendre import legvander
 from scipy import ndimage
 
 from odis_rig.core.areas import Rectangle
-from odis_rig.core.bands import BAND_WIDTH_NM, band_spans_nm, passed_shares
+from odis_rig.core.bands import Bands, passed_shares
 from odis_rig.core.calibration import Tile
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.measurement import Measurement
@@ -22,12 +22,12 @@ from odis_rig.quality.strips import squares_of
 from odis_rig.quality.tile import (
     BLUR_VARIANCES_PX2,
     MARGIN_PX,
-    SAMPLES_NM,
     TileProfiles,
     band_sums,
     find_tile,
     middle_of,
     surroundings,
+    tile_samples_nm,
 )
 from odis_rig.quality.uniform import turned
 from odis_rig.reconstruct.radiometry import response_factors
@@ -37,6 +37,8 @@ _MOST_SIDE_CHANGE_PX = 2
 _MOST_CLIPPED = 0.02
 _DARK_SHARE = 0.03
 """Of the tile's level. What is this close to the tile's ground counts as black."""
+_EDGE_DOUBT_NM = 5
+"""Of a stated filter."""
 _FREE_DEGREE = 10
 _SMOOTH_SIZES = (1, 0.1, 0.02)
 _SHIFT_PX, _STRAY_LIGHT = 0.05, 0.003
@@ -69,7 +71,7 @@ def tile_drift(pair: Pair, measurement: Measurement) -> Floats:
     middle = middle_of(box).index(pan.pixels.shape)
     shading = 1 if planes.shading is None else planes.shading[middle].mean()
     white_dn = 1 / response_factors(values, pair.acquisition)
-    white_dn *= passed_shares(values.band_nm, band_spans_nm(values.filter_edges_nm))
+    white_dn *= passed_shares(values.band_nm, values.bands.spans_nm(values.filter_edges_nm))
     level = pan.pixels[middle].mean() / shading / tile.reflectance / white_dn.sum()
     bad = False if planes.bad_pixels is None else planes.bad_pixels[middle]
     is_clipped = np.mean(~(pan.valid[middle] | bad)) > _MOST_CLIPPED
@@ -78,7 +80,7 @@ def tile_drift(pair: Pair, measurement: Measurement) -> Floats:
             raise TileUnusableError("is clipped")
         if not (profiles := TileProfiles.of(pan.pixels, frame.pixels, frame.dispersion, box)):
             raise TileUnusableError("is too near the frame's side to show its spectrum")
-        gains = _colour_change(tile, profiles, values.band_nm)
+        gains = _colour_change(tile, profiles, values.bands, values.band_nm)
     except TileUnusableError as unusable:
         if level > MOST_LEVEL_RATIO or (level < 1 / MOST_LEVEL_RATIO and not is_clipped):
             raise changed_light(
@@ -128,18 +130,18 @@ def _located(tile: Tile, pan: Floats, dispersion: Dispersion) -> Rectangle:
 
 
 def _colour_change(
-    tile: Tile, profiles: TileProfiles, band_nm: tuple[float, float] | None
+    tile: Tile, profiles: TileProfiles, bands: Bands, band_nm: tuple[float, float] | None
 ) -> Floats | None:
     """Each band's gain over that of the tile's whole light. None under another lamp."""
-    whole = tile.spectrum_at(SAMPLES_NM)
-    first_nm, last_nm = SAMPLES_NM[[0, -1]] if band_nm is None else band_nm
-    lamp = whole * (SAMPLES_NM.clip(first_nm, last_nm) == SAMPLES_NM)
+    at_nm = tile_samples_nm(bands)
+    whole = tile.spectrum_at(at_nm)
+    first_nm, last_nm = at_nm[[0, -1]] if band_nm is None else band_nm
+    lamp = whole * (at_nm.clip(first_nm, last_nm) == at_nm)
     first_nm, last_nm = np.clip((first_nm, last_nm), *tile.span_nm)
-    places = (2 * (SAMPLES_NM - first_nm) / (last_nm - first_nm) - 1).clip(-1, 1)
+    places = (2 * (at_nm - first_nm) / (last_nm - first_nm) - 1).clip(-1, 1)
     curves = legvander(places, _FREE_DEGREE).T
     smooth = curves[: len(_SMOOTH_SIZES)]
-    # A stated filter's edges are known to half a band.
-    edges = [whole * (abs(SAMPLES_NM - nm) < BAND_WIDTH_NM / 2) for nm in band_nm or ()]
+    edges = [whole * (abs(at_nm - nm) < _EDGE_DOUBT_NM) for nm in band_nm or ()]
     spectra = np.vstack([lamp * smooth, *edges, lamp.mean() * curves]) / lamp.sum()
     sizes = np.r_[_SHIFT_PX, _STRAY_LIGHT, _SMOOTH_SIZES, np.ones(len(edges) + len(curves))]
 
@@ -162,4 +164,4 @@ def _colour_change(
         return None
     if noise > _LAMP_MISFIT**2:
         raise TileUnusableError("is too dim to show the colour of the light")
-    return band_sums(gains) / band_sums(np.ones_like(gains))
+    return band_sums(gains, bands) / band_sums(np.ones_like(gains), bands)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from odis_rig.core.areas import Area, pixels_of
-from odis_rig.core.bands import LEAST_SHARE, band_spans_nm, is_weak
+from odis_rig.core.bands import LEAST_SHARE
 from odis_rig.core.calibration import Part, Response
-from odis_rig.core.cube import Cube, filter_edges_nm
+from odis_rig.core.cube import Cube, band_spans_nm
 from odis_rig.core.errors import CalibrationError, InputError, Remedy
 from odis_rig.core.measurement import Frame
 from odis_rig.core.values import Floats, Mask
@@ -96,12 +96,12 @@ def white_response(
         )
     white = np.array([band[used].mean(dtype=np.float64) for band in cube.bands])
     assert metadata.calibration is not None
-    spans_nm = band_spans_nm(filter_edges_nm(metadata.calibration, metadata.acquisition))
-    perfect = white.clip(min=LEAST_SHARE * white.sum()) / (1.0 if tile is None else tile)
+    spans_nm = band_spans_nm(metadata.calibration, metadata.acquisition)
+    perfect = white.clip(min=LEAST_SHARE * white.mean()) / (1.0 if tile is None else tile)
     response = Response(
         unit="reflectance",
         factors=tuple(1 / perfect),
-        weak_bands_nm=tuple(np.array(metadata.wavelengths_nm)[is_weak(white, spans_nm)]),
+        weak_bands_nm=tuple(np.array(metadata.wavelengths_nm)[metadata.calibration.bands.is_weak(white, spans_nm)]),
         relative_to=f"the white {area.name}" if tile is None else None,
         lamp_signal=tuple(perfect / perfect.sum()),
     )
@@ -109,4 +109,4 @@ def white_response(
     assert cube.expected_error is not None
     whole = slice(0, used.shape[0]), slice(0, used.shape[1])
     draws = cube.draws.of_mean(cube.expected_error, whole, used)
-    return response, draws / white.clip(min=LEAST_SHARE * white.sum())
+    return response, draws / white.clip(min=LEAST_SHARE * white.mean())

@@ -7,7 +7,7 @@ from functools import partial
 from odis_rig.calibrate.findings import Findings
 from odis_rig.calibrate.geometry.conjugate import measure_conjugate
 from odis_rig.calibrate.geometry.dispersion import measure_dispersion
-from odis_rig.calibrate.geometry.sources import Source, choose_source
+from odis_rig.calibrate.geometry.sources import Source, choose_source, simulated_lasers
 from odis_rig.calibrate.keeping import Calibrated, Export, keep
 from odis_rig.calibrate.radiometry.flat import measure_flat
 from odis_rig.calibrate.radiometry.response import (
@@ -26,6 +26,19 @@ from odis_rig.rig.opening import Rig
 from odis_rig.simulation.spectra import WHITE_REFLECTANCE
 
 DARK_EXPOSURE_S = 0.5
+
+
+def source_for(rig: Rig, given: Source | None) -> Source:
+    """By default a fluorescent lamp. A simulated rig of another range has lasers that span it."""
+    check_kind("source", given, Source)
+    if given and given.form.optics != rig.optics:
+        raise InputError(
+            "The source was chosen for other optics than the rig's. Add `optics=rig.optics` to "
+            "`choose_source`."
+        )
+    if given is None and rig.instrument.camera.info.simulated and not rig.optics.is_papers:
+        return simulated_lasers(rig.optics)
+    return given or choose_source(optics=rig.optics)
 
 
 @dataclass(frozen=True)
@@ -49,8 +62,7 @@ class Calibrator:
         return self._run(partial(measure_noise, lux=lux))
 
     def conjugate(self, source: Source | None = None) -> Calibrated:
-        check_kind("source", source, Source)
-        return self._run(partial(measure_conjugate, source=source or choose_source()))
+        return self._run(partial(measure_conjugate, source=source_for(self.rig, source)))
 
     def dispersion(
         self,
@@ -58,8 +70,7 @@ class Calibrator:
         exposure_s: float | None = None,
         export: Export | None = None,
     ) -> Calibrated:
-        check_kind("source", source, Source)
-        source = source or choose_source()
+        source = source_for(self.rig, source)
         return self._run(partial(measure_dispersion, source=source, exposure_s=exposure_s), export)
 
     def flat(self, exposure_s: float | None = None) -> Calibrated:
@@ -73,8 +84,7 @@ class Calibrator:
     ) -> Calibrated:
         """`lux` is a meter's reading at the tile, against which captures' readings are held."""
         check_lux(lux)
-        check_kind("reference", reference, WhiteReference)
-        reference = reference or read_white_reference(self.usual_tile)
+        reference = self._checked(reference)
         if lux is None and self.rig.bench and self.rig.instrument.camera.info.simulated:
             lux = self.rig.bench.setup.lux or None
         calibrated = self._run(
@@ -105,11 +115,23 @@ class Calibrator:
         }
         if first not in KINDS:
             raise InputError(f"There is no routine {first!r}. Choose one of: {', '.join(KINDS)}.")
+        self._checked(reference)
+        if KINDS.index(first) <= KINDS.index("dispersion"):
+            source_for(self.rig, source)
         for kind in KINDS[KINDS.index(first) :]:
             try:
                 yield routines[kind]()
             except CalibrationError as error:
                 raise CalibrationError(f'{error} Then carry on with `first="{kind}"`.') from error
+
+    def _checked(self, reference: WhiteReference | None) -> WhiteReference:
+        check_kind("reference", reference, WhiteReference)
+        if reference and reference.bands != self.rig.optics.wavelengths:
+            raise InputError(
+                "The reference was read for other bands than the rig's. Add `optics=rig.optics` to "
+                "`read_white_reference`."
+            )
+        return reference or read_white_reference(self.usual_tile, optics=self.rig.optics)
 
     def _run(
         self, measure: Callable[[Recorder], Findings], export: Export | None = None

@@ -7,9 +7,10 @@ from threading import Event as Flag
 from typing import Literal
 
 from odis_rig import __version__
+from odis_rig.rig.calibration import source_for
 from odis_rig.acquire.placement import calibration_for, planes_of
 from odis_rig.acquire.station import StoppedError
-from odis_rig.calibrate.geometry.sources import Source, choose_source
+from odis_rig.calibrate.geometry.sources import Source
 from odis_rig.calibrate.recorder import Recorder, Request
 from odis_rig.characterise.chart import measure_chart
 from odis_rig.characterise.datasheet import TARGETS, Datasheet, Measured, Target, judged
@@ -85,11 +86,10 @@ def characterise_rig(
         Its `passed` is False where the rig is not calibrated, where a line is over 3 nm off, or
         where the chart's mean spectral angle is over 6°. `save_datasheet` writes it.
     """
-    check_kind("source", source, Source)
     check_kind("solver", solver, Solver)
     if isinstance(skip, str) or not set(skip) <= set(TARGETS):
         raise InputError(f"`skip=` takes a list of {', '.join(TARGETS)}, not {skip!r}.")
-    source, solver, instrument = source or choose_source(), solver or Solver(), rig.instrument
+    source, solver, instrument = source_for(rig, source), solver or Solver(), rig.instrument
     solver.check_for_pairs()
     plan = Plan(scene="datasheet", exposure_s="auto", planes=planes)
     layout = planes_of(plan, instrument)

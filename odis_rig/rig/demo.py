@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from odis_rig.analysis.drawing import MOST_BANDS_SHOWN
 from odis_rig.acquire.placement import planes_of, where_planes_lie
 from odis_rig.analysis.figures import overview, write_figure
 from odis_rig.analysis.metrics import lit_pixels, spectral_angle_deg
 from odis_rig.analysis.pictures import suggest_areas
 from odis_rig.analysis.regions import area_spectrum
 from odis_rig.analysis.spectra import Spectra, compared, measure_spectra
-from odis_rig.core.bands import BAND_COUNT
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import OutputError
 from odis_rig.core.method import Method, Solver
@@ -93,9 +93,9 @@ def run_demo(
     figure = overview(
         spectra,
         (pair.pan, pair.dispersed),
-        f"{1 + len(pair.frames) if pair.further else 'Two'} mono frames in, {BAND_COUNT} bands out"
+        f"{1 + len(pair.frames) if pair.further else 'Two'} mono frames in, {len(cube.bands)} bands out"
         + ", between two black cards" * simulation.cards,
-        band_columns=BAND_COUNT,
+        band_columns=min(len(cube.bands), MOST_BANDS_SHOWN),
         plot_title=f"Mean SAM: {mean_angles(measured_sam_deg, sam_deg)}",
     )
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from odis_rig.core.optics import Optics
 from odis_rig.core.errors import DeviceError, InputError
 from odis_rig.core.profile import SIMULATED, CameraProfile, Profile, StageProfile
 from odis_rig.devices.clock import Clock, RealClock
@@ -34,6 +35,11 @@ class Rig:
     """Present where the camera or the stage is simulated."""
     _camera: ExitStack = field(default_factory=ExitStack, repr=False)
     _stage: ExitStack = field(default_factory=ExitStack, repr=False)
+
+    @property
+    def optics(self) -> Optics:
+        """The profile's wavelengths and glasses."""
+        return self.instrument.profile.optics
 
     def reopen(self) -> Instrument:
         """Reconnect after a device dropped out, and return the new `instrument`.

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.method import Solver
 from odis_rig.core.progress import Advance, part_of
@@ -51,7 +50,7 @@ def solve_sdip(
     started_s = time.monotonic()
     start = warm_start(measurement, part_of(advance, 0.1), device)
     coarse = start.estimate.in_bands().coarsened()
-    cube, fit = run_sdip(lambda: _problem(coarse), TUNED, solver, part_of(advance, 0.9), started_s)
+    cube, fit = run_sdip(lambda: _problem(coarse, measurement.bands_nm), TUNED, solver, part_of(advance, 0.9), started_s)
     change = doubled_colour(cube / coarse.grid.pan - coarse.colour, coarse.grid.pan)
     colour = start.colour.add_(change, alpha=_SHARE_OF_CHANGE)
     return solution_of(start, colour)._replace(fit=fit)
@@ -100,7 +99,7 @@ class SideBySide:
         return torch.stack(dispersed.chunk(self._frames, 1))[None], pan[None, None]
 
 
-def _problem(start: Estimate) -> Problem:
+def _problem(start: Estimate, bands_nm: tuple[float, ...]) -> Problem:
     """From the guided solver's answer on pixels binned by four."""
     grid, frames = start.grid, SideBySide(start.grid)
     weight, no_pan = data_weight(grid, DEFAULT), torch.zeros_like(grid.pan)
@@ -125,14 +124,14 @@ def _problem(start: Estimate) -> Problem:
     def is_noise(residual: Tensor) -> bool:
         return chi_squared(residual) < noise
 
-    network = _Colours(grid, start.coefficients, start.basis[:, :, -1])
+    network = _Colours(grid, start.coefficients, start.basis[:, :, -1], bands_nm)
     return Problem(frames, frames.frame, cube, network, weighted, is_noise)
 
 
 class _Colours(nn.Module):
     """Sees PAN and the start's broad colours, and pays for changes where PAN has no edge."""
 
-    def __init__(self, grid: Grid, coefficients: Tensor, lamp: Tensor) -> None:
+    def __init__(self, grid: Grid, coefficients: Tensor, lamp: Tensor, bands_nm: tuple[float, ...]) -> None:
         super().__init__()
         self._grid, self._log_lamp = grid, lamp.clamp(min=1e-6).log()[:, :, None, None]
         self._edge_weights = {
@@ -142,7 +141,7 @@ class _Colours(nn.Module):
         noise = 0.3 * torch.rand(1, 2, *grid.pan.shape[2:]).to(coefficients)
         guides = [(grid.pan + 0.03).log() + 1.5, 3 * grid.pan - 1, 2 * coefficients[:, :3]]
         self.code = nn.Buffer(torch.cat([*guides, noise], 1))
-        self.modes = nn.Buffer(log_modes(BAND_CENTRES_NM, _CORRELATION_NM)[None])
+        self.modes = nn.Buffer(log_modes(bands_nm, _CORRELATION_NM)[None])
         self.hourglass = Hourglass(self.code.shape[1], _WIDTHS, grid.pan.shape[2:])
         self.head = nn.Sequential(
             nn.Conv2d(_WIDTHS[0] + self.code.shape[1], 32, 1),

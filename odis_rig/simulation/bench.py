@@ -75,7 +75,7 @@ class SimulatedBench:
         truth: RigTruth | None = None,
     ) -> None:
         if truth is None:
-            truth = RigTruth() if options.rig_seed is None else RigTruth.random(options.rig_seed)
+            truth = RigTruth.nominal(profile.optics) if options.rig_seed is None else RigTruth.random(options.rig_seed, profile.optics)
         self.profile = profile
         self.options = options
         self.truth = truth
@@ -258,6 +258,7 @@ class SimulatedBench:
 
     def _cube(self, bands: Floats, unit: CubeUnit) -> Cube:
         metadata = CubeMetadata(
+            wavelengths_nm=self.truth.bands.centres_nm,
             wavelength_scale="calibrated",
             unit=unit,
             method="truth",

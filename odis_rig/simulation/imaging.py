@@ -14,13 +14,11 @@ from itertools import product
 import numpy as np
 from scipy import fft, ndimage, special
 
-from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.camera import Region
 from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats, Pixels
 from odis_rig.simulation.light_path import LightPath, field_place
 from odis_rig.simulation.scenes.surface import Surface
-from odis_rig.simulation.spectra import WAVELENGTHS_NM
 from odis_rig.simulation.truth import RigTruth
 
 _BLUR_REACH_PX = 5
@@ -46,7 +44,7 @@ def image(surface: Surface, weights: Floats, path: LightPath, region: Region) ->
     """`weights` is what a reflectance of 1 gives at each wavelength, for all maps or for each."""
     spectra = (surface.spectra * weights).astype(np.float32)
     lit = abs(spectra).max(axis=0) >= 1e-7 * abs(spectra).max()
-    light = _Light(surface, spectra[:, lit], WAVELENGTHS_NM[lit], path)
+    light = _Light(surface, spectra[:, lit], path.truth.wavelengths_nm[lit], path)
     rows = np.arange(region.top, region.top + region.rows, dtype=np.float64)
     columns = np.arange(region.left, region.left + region.columns, dtype=np.float64)
     if path.distorts:
@@ -177,7 +175,7 @@ def band_images(
     seen = region.rows + 2 * reach, region.columns + 2 * reach
     maps = np.stack([surface.window(index, top, left, seen) for index in range(len(surface.maps))])
     mixtures = (band_weights @ surface.spectra.T).astype(np.float32)
-    sigmas_px = truth.focused_blur_px(np.array(BAND_CENTRES_NM, dtype=np.float64))
+    sigmas_px = truth.focused_blur_px(np.array(truth.bands.centres_nm))
     bands = np.empty((len(mixtures), region.rows, region.columns), np.float32)
     for band, mixture, sigma_px in zip(bands, mixtures, sigmas_px, strict=True):
         plane = np.tensordot(mixture, maps, 1)

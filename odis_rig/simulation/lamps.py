@@ -1,11 +1,13 @@
 """Lamp spectra, and how a lamp's level changes with time."""
 
 import math
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats, Options
 from odis_rig.files.bundled import bundled_folder
@@ -13,6 +15,7 @@ from odis_rig.files.tables.spectra import read_spectrum
 from odis_rig.simulation.options import LAMP_NAMES
 from odis_rig.simulation.spectra import WAVELENGTHS_NM, bell, line
 
+_LEAST_POWER = 0.01
 _LASER_FWHM_NM = 1.0
 _BANDPASS_FWHM_NM = 10.0
 
@@ -39,29 +42,39 @@ class LampLevel(Options):
         return float(stepped * drifted * (1 + self.flicker_depth * ripple))
 
 
-def lamp_power(name: str) -> Floats:
-    """Relative spectral power, in energy, at WAVELENGTHS_NM."""
-    if Path(name).suffix[1:2].isalpha():
-        return _measured(Path(name))
+def lamp_power(name: str, bands: Bands = PAPER_BANDS) -> Floats:
+    """Relative spectral power, in energy, at the wavelengths of a rig that has these bands."""
+    at_nm = bands.stretched(WAVELENGTHS_NM)
+    is_file = Path(name).suffix[1:2].isalpha()
+    power = _measured(Path(name), at_nm) if is_file else _named(name, bands, at_nm)
+    if power.max() < _LEAST_POWER:
+        raise InputError(
+            f"{name} has no light from {at_nm[0]:.0f} to {at_nm[-1]:.0f} nm. Choose another lamp."
+        )
+    return power
+
+
+def _named(name: str, bands: Bands, at_nm: Floats) -> Floats:
     kind, _, listed = name.strip().lower().partition(":")
-    match kind, _wavelengths_nm(listed):
+    peak = partial(bell, at_nm=at_nm)
+    match kind, _wavelengths_nm(listed, bands):
         case "daylight", []:
-            absorbed = 0.06 * bell(486, 5) + 0.07 * bell(517, 7)
-            return np.asarray(_black_body(5800) * (1 - absorbed))
+            absorbed = 0.06 * peak(486, 5) + 0.07 * peak(517, 7)
+            return np.asarray(_black_body(5800, at_nm) * (1 - absorbed))
         case "tungsten", []:
-            return _black_body(2856)
+            return _black_body(2856, at_nm)
         case "led", []:
-            return np.asarray(1.1 * bell(452, 22) + 0.75 * bell(545, 95) + 0.6 * bell(610, 85))
+            return np.asarray(1.1 * peak(452, 22) + 0.75 * peak(545, 95) + 0.6 * peak(610, 85))
         case "mercury", []:
-            return _listed_lines("mercury", unevenness=0.1)
+            return _listed_lines("mercury", at_nm, unevenness=0.1)
         case "fluorescent", []:
-            blue_phosphor = 0.013 * bell(450, 60)
-            return _listed_lines("fluorescent", unevenness=0.15) + blue_phosphor + 0.003
+            blue_phosphor = 0.013 * peak(450, 60)
+            return _listed_lines("fluorescent", at_nm, unevenness=0.15) + blue_phosphor + 0.003
         case "lasers" | "laser", [_, *_] as lines_nm:
-            return np.asarray(sum(line(line_nm, _LASER_FWHM_NM) for line_nm in lines_nm))
+            return np.asarray(sum(line(line_nm, _LASER_FWHM_NM, at_nm) for line_nm in lines_nm))
         case "bandpass", [centre_nm]:
-            flat_top = np.exp2(-((2 * (WAVELENGTHS_NM - centre_nm) / _BANDPASS_FWHM_NM) ** 4))
-            return np.asarray(_black_body(3200) * flat_top)
+            flat_top = np.exp2(-((2 * (at_nm - centre_nm) / _BANDPASS_FWHM_NM) ** 4))
+            return np.asarray(_black_body(3200, at_nm) * flat_top)
     raise InputError(f"There is no simulated lamp {name!r}. Choose from: {', '.join(LAMP_NAMES)}.")
 
 
@@ -69,35 +82,34 @@ def is_lasers(name: str) -> bool:
     return name.strip().lower().startswith(("laser:", "lasers:"))
 
 
-def _measured(path: Path) -> Floats:
+def _measured(path: Path, at_nm: Floats) -> Floats:
     spectrum = read_spectrum(path)
-    power = np.interp(WAVELENGTHS_NM, spectrum.wavelengths_nm, spectrum.values, 0, 0).clip(min=0)
-    if not power.any():
-        raise InputError(f"{path} has no light from 440 to 660 nm. Give a lamp's spectrum.")
-    return np.asarray(power / power.max())
+    power = np.interp(at_nm, spectrum.wavelengths_nm, spectrum.values, 0, 0).clip(min=0)
+    return np.asarray(power / (power.max() or 1))
 
 
-def _wavelengths_nm(listed: str) -> list[float]:
+def _wavelengths_nm(listed: str, bands: Bands) -> list[float]:
     try:
         wavelengths_nm = [float(text) for text in listed.split(",")] if listed else []
     except ValueError:
         wavelengths_nm = [math.nan]
-    if not all(450 <= wavelength_nm <= 650 for wavelength_nm in wavelengths_nm):
+    if not all(bands.first_nm <= wavelength_nm <= bands.last_nm for wavelength_nm in wavelengths_nm):
         raise InputError(
-            f"Cannot use {listed!r} as the lamp's wavelengths. Give numbers from 450 to 650 (the "
-            "filter's range, in nm) with commas between them, as in lasers:450,532,632.8."
+            f"Cannot use {listed!r} as the lamp's wavelengths. Give numbers from "
+            f"{bands.first_nm:g} to {bands.last_nm:g} (the filter's range, in nm) "
+            "with commas between them, as in lasers:450,532,632.8."
         )
     return wavelengths_nm
 
 
-def _black_body(temperature_k: float) -> Floats:
-    power = WAVELENGTHS_NM**-5 / np.expm1(1.438777e7 / (WAVELENGTHS_NM * temperature_k))
+def _black_body(temperature_k: float, at_nm: Floats) -> Floats:
+    power = at_nm**-5 / np.expm1(1.438777e7 / (at_nm * temperature_k))
     return np.asarray(power / power.max())
 
 
-def _listed_lines(source: str, *, unevenness: float) -> Floats:
+def _listed_lines(source: str, at_nm: Floats, *, unevenness: float) -> Floats:
     """No real lamp has the listed strengths, so the simulated one departs from them too."""
     path = bundled_folder("calibration") / "lines" / f"{source}.csv"
     lines = np.loadtxt(path, delimiter=",", skiprows=1, usecols=(0, 1, 2), encoding="utf-8")
     departures = 1 + unevenness * np.cos(2.4 * np.arange(len(lines)))
-    return np.asarray((lines[:, 2] * departures) @ [line(*row[:2]) for row in lines])
+    return np.asarray((lines[:, 2] * departures) @ [line(row[0], row[1], at_nm) for row in lines])

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from odis_rig.core.values import Floats
-from odis_rig.simulation.prism import UNDEVIATED_NM
 from odis_rig.simulation.sensor import SENSOR_PX
 from odis_rig.simulation.truth import REFERENCE_TRAVEL_MM, RigTruth
 
@@ -74,5 +73,5 @@ class LightPath:
     def _undistorted(self, places: Floats) -> Floats:
         sources = places
         for _ in range(_INVERSE_STEPS if self.distorts else 0):
-            sources = places - self._mean_mm * self._px_per_mm(np.array(UNDEVIATED_NM), sources)
+            sources = places - self._mean_mm * self._px_per_mm(np.array(self.truth.bands.middle_nm), sources)
         return sources

@@ -1,47 +1,54 @@
-"""The fine wavelength grid, and what the filter and the silicon make of light."""
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT, BAND_WIDTH_NM
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.values import Floats
 
-STEP_NM = 0.5
-WAVELENGTHS_NM: Floats = np.arange(440 + STEP_NM / 2, 660, STEP_NM)
+WAVELENGTHS_NM: Floats = np.arange(440.25, 660, 0.5)
+"""Those at which the scenes are drawn. A rig's are `bands.stretched(WAVELENGTHS_NM)`."""
 WHITE_REFLECTANCE = 0.9
 """The brightest surface of a scene, and the one that a lux reading is tied to."""
-FILTER_EDGES_NM = (450.0, 650.0)
 FILTER_WIDTH_NM = 1.2
-
-_band_index = np.rint((WAVELENGTHS_NM - BAND_CENTRES_NM[0]) / BAND_WIDTH_NM).clip(0, BAND_COUNT - 1)
-BAND_SUMS: Floats = (_band_index == np.arange(BAND_COUNT)[:, None]).astype(np.float64)
-"""(band, wavelength). The end bands take the filter's tails, so the bands sum to PAN."""
+_INFRARED_NM, _INFRARED_SLOPE = 660, 0.7
+"""Silicon's response falls more slowly there: to a seventh of its peak at 900 nm."""
 
 
-def edge(half_nm: float, width_nm: float) -> Floats:
+def edge(half_nm: float, width_nm: float, at_nm: Floats = WAVELENGTHS_NM) -> Floats:
     """A step from 0 to 1, which falls instead where the width is negative."""
-    return 0.5 + 0.5 * np.tanh((WAVELENGTHS_NM - half_nm) / width_nm)
+    return 0.5 + 0.5 * np.tanh((at_nm - half_nm) / width_nm)
 
 
-def bell(centre_nm: float, fwhm_nm: float) -> Floats:
-    return np.asarray(np.exp2(-4 * ((WAVELENGTHS_NM - centre_nm) / fwhm_nm) ** 2))
+def bell(centre_nm: float, fwhm_nm: float, at_nm: Floats = WAVELENGTHS_NM) -> Floats:
+    return np.asarray(np.exp2(-4 * ((at_nm - centre_nm) / fwhm_nm) ** 2))
 
 
-def line(centre_nm: float, fwhm_nm: float) -> Floats:
+def line(centre_nm: float, fwhm_nm: float, at_nm: Floats = WAVELENGTHS_NM) -> Floats:
     """A line of unit power. One too narrow for the grid is widened, which keeps its centre."""
-    fwhm_nm = max(fwhm_nm, 1.5 * STEP_NM)
-    return bell(centre_nm, fwhm_nm) * 0.9394 / fwhm_nm
+    fwhm_nm = max(fwhm_nm, 1.5 * (at_nm[1] - at_nm[0]))
+    return bell(centre_nm, fwhm_nm, at_nm) * 0.9394 / fwhm_nm
 
 
-def passband(edges_nm: tuple[float, float], width_nm: float = FILTER_WIDTH_NM) -> Floats:
+def continued(spectra: Floats, known_nm: Floats, at_nm: ArrayLike) -> Floats:
+    """(spectrum, wavelength). Beyond `known_nm` a spectrum is synthetic: its own mirror image."""
+    span_nm = known_nm[-1] - known_nm[0]
+    mirrored_nm = known_nm[-1] - abs(span_nm - np.subtract(at_nm, known_nm[0]) % (2 * span_nm))
+    return np.array([np.interp(mirrored_nm, known_nm, one) for one in spectra])
+
+
+def passband(
+    edges_nm: tuple[float, float], at_nm: Floats, width_nm: float = FILTER_WIDTH_NM
+) -> Floats:
     """What a filter passes, which is half at `edges_nm`."""
-    return edge(edges_nm[0], width_nm) * edge(edges_nm[1], -width_nm)
+    return edge(edges_nm[0], width_nm, at_nm) * edge(edges_nm[1], -width_nm, at_nm)
 
 
-def sensitivity(edges_nm: tuple[float, float], width_nm: float) -> Floats:
-    """Electrons per unit of energy behind such a filter, up to a constant."""
-    quantum_efficiency = 0.72 * bell(525, 360)
-    return passband(edges_nm, width_nm) * quantum_efficiency * WAVELENGTHS_NM / 550
-
-
-SENSITIVITY: Floats = sensitivity(FILTER_EDGES_NM, FILTER_WIDTH_NM)
-"""Of the default rig."""
+def sensitivity(
+    bands: Bands = PAPER_BANDS,
+    edges_nm: tuple[float, float] | None = None,
+    width_nm: float = FILTER_WIDTH_NM,
+) -> Floats:
+    """Electrons per unit of energy behind a rig's filter, up to a constant."""
+    at_nm = bands.stretched(WAVELENGTHS_NM)
+    slowed_nm = at_nm - (1 - _INFRARED_SLOPE) * (at_nm - _INFRARED_NM).clip(0)
+    passed = passband(edges_nm or bands.ends_nm, at_nm, width_nm * bands.scale)
+    return passed * (0.72 * bell(525, 360, slowed_nm)) * at_nm / 550

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyvander2d
 
 from odis_rig.core.camera import CameraSettings
-from odis_rig.core.dispersion import PIVOT_NM, Dispersion, FieldVariation, Polynomial
+from odis_rig.core.dispersion import Dispersion, FieldVariation, Polynomial
 from odis_rig.core.values import Floats
 from odis_rig.simulation.light_path import field_place
 from odis_rig.simulation.truth import RigTruth
@@ -16,7 +16,7 @@ _SAMPLES = np.linspace(-1, 1, 9)
 def true_dispersion(truth: RigTruth, settings: CameraSettings, travel_mm: float) -> Dispersion:
     """For the prism at `travel_mm` from the conjugate plane. The curve is that of the frame's
     centre. An ideal prism's is that of the sensor's, and it has no `field`."""
-    wavelengths_nm = np.arange(440.0, 661.0, 5.0)
+    wavelengths_nm = truth.bands.stretched(np.arange(440.0, 661.0, 5.0))
     region, binning = settings.region, settings.binning
     y, x = (part.ravel() for part in np.meshgrid(_SAMPLES, _SAMPLES, indexing="ij"))
     down = field_place(region.top + (y + 1) * region.rows / 2 - 0.5)
@@ -24,7 +24,7 @@ def true_dispersion(truth: RigTruth, settings: CameraSettings, travel_mm: float)
     if truth.prism == "ideal":
         down, right = 0 * down, 0 * right
     along_px, across_px = truth.landing_px(wavelengths_nm[:, None], travel_mm, down, right)
-    centre, pivot = len(x) // 2, int(np.searchsorted(wavelengths_nm, PIVOT_NM))
+    centre, pivot = len(x) // 2, len(wavelengths_nm) // 2
     curve_px, tilt = along_px[:, centre], np.tan(np.radians(truth.tilt_deg))
     cross_shift_px = across_px[pivot, centre] - curve_px[pivot] * tilt
     curve = Dispersion(
@@ -33,6 +33,7 @@ def true_dispersion(truth: RigTruth, settings: CameraSettings, travel_mm: float)
         axis=truth.axis,
         tilt_deg=truth.tilt_deg,
         cross_shift_px=cross_shift_px,
+        bands=truth.bands,
     )
     if truth.prism == "ideal":
         return curve.binned(binning)

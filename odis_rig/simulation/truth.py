@@ -6,16 +6,21 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
+from odis_rig.core.glasses import PAPER_GLASSES, curve_shape, dispersive_power
+from odis_rig.core.optics import PAPER_OPTICS, Optics
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.dispersion import Axis
 from odis_rig.core.values import Floats, Record
 from odis_rig.simulation.prism import Design, designed
-from odis_rig.simulation.spectra import FILTER_EDGES_NM, FILTER_WIDTH_NM, sensitivity
+from odis_rig.simulation.spectra import FILTER_WIDTH_NM, WAVELENGTHS_NM, sensitivity
 
 REFERENCE_TRAVEL_MM = 7.0
 """Whatever grows with the prism's distance from the conjugate plane is stated at this one."""
 PIXEL_MM = 0.0031
 _NOMINAL_SPREAD_PX = 59.7
-"""From 450 to 650 nm."""
+"""From the first band to the last."""
+_LEAST_STEP_PX = 1.6
+"""A drawn rig with many bands gets a prism that is strong enough, as far as the targets allow."""
 
 Direction = Literal["right", "left", "down", "up"]
 _DIRECTIONS: tuple[Direction, ...] = ("right", "down", "left", "up")
@@ -24,6 +29,7 @@ _DIRECTIONS: tuple[Direction, ...] = ("right", "down", "left", "up")
 class RigTruth(Record):
     """The defaults are near enough to nominal for a first cube, which calibration improves."""
 
+    optics: Optics = PAPER_OPTICS
     red_towards: Direction = "right"
     prism: Literal["ideal", "doublet", "triplet"] = "ideal"
     """An ideal one follows the nominal curve's formula. Rays are traced through the others."""
@@ -42,16 +48,16 @@ class RigTruth(Record):
     common_shift_px: float = 0.3
     cross_shift_px: float = 0.02
     blur_px: PositiveFloat = 0.55
-    """The Gaussian's σ at the conjugate plane and 550 nm, before the pixel's own width."""
+    """The Gaussian's σ at the conjugate plane and in mid-range, before the pixel's own width."""
     defocus_blur_px: NonNegativeFloat = 0.2
     corner_blur_px: NonNegativeFloat = 0.0
     """These add in quadrature: the first everywhere, the second at the sensor's corners."""
     stray_fraction: float = Field(default=0.0, ge=0, lt=1)
     """The share of all light that is scattered into a wide halo."""
-    filter_edges_nm: tuple[float, float] = FILTER_EDGES_NM
+    filter_edges_nm: tuple[float, float] = PAPER_BANDS.ends_nm
     """Where the filter passes half."""
     filter_width_nm: PositiveFloat = FILTER_WIDTH_NM
-    """An edge rises from 12% to 88% within this distance to either side."""
+    """An edge rises from 12% to 88% within this distance to either side, in the paper's range."""
     throughput_ratio: PositiveFloat = 0.997
     vignetting: NonNegativeFloat = 0.3
     """The light at the sensor's corners is 1 / (1 + vignetting) of that at its centre."""
@@ -77,14 +83,21 @@ class RigTruth(Record):
     """Places the pixels' gains and defects."""
 
     @classmethod
-    def random(cls, seed: int) -> "RigTruth":
+    def nominal(cls, optics: Optics) -> "RigTruth":
+        return cls(optics=optics, filter_edges_nm=optics.wavelengths.ends_nm)
+
+    @classmethod
+    def random(cls, seed: int, optics: Optics = PAPER_OPTICS) -> "RigTruth":
         """A rig far from nominal. Any four seeds in a row give the four directions, and any
         three give two doublets and a triplet."""
         uniform = np.random.default_rng(seed).uniform
-        blue_nm, red_nm = FILTER_EDGES_NM
+        bands = optics.wavelengths
+        weakest = np.clip(_LEAST_STEP_PX * (bands.count - 1) / _NOMINAL_SPREAD_PX, 0.7, 1.2)
+        off_nm = min(5, 5 * bands.scale, bands.step_nm / 2)
         return cls(
+            optics=optics,
             red_towards=_DIRECTIONS[seed % 4],
-            prism_scale=uniform(0.7, 1.3),
+            prism_scale=uniform(weakest, 1.3),
             curvature_scale=uniform(0.95, 1.05),
             ripple_px=math.copysign(uniform(0.03, 0.07), uniform(-1, 1)),
             field_variation=uniform(-0.005, 0.005),
@@ -112,9 +125,18 @@ class RigTruth(Record):
             flint_first=uniform() < 0.5,
             corner_blur_px=uniform(0.3, 0.9),
             stray_fraction=uniform(0.002, 0.01),
-            filter_edges_nm=(blue_nm + uniform(-5, 5), red_nm + uniform(-5, 5)),
+            filter_edges_nm=(bands.first_nm + uniform(-off_nm, off_nm), bands.last_nm + uniform(-off_nm, off_nm)),
             filter_width_nm=uniform(0.8, 1.6),
         )
+
+    @property
+    def bands(self) -> Bands:
+        return self.optics.wavelengths
+
+    @property
+    def wavelengths_nm(self) -> Floats:
+        """Those at which its light is followed."""
+        return self.bands.stretched(WAVELENGTHS_NM)
 
     @property
     def axis(self) -> Axis:
@@ -126,7 +148,7 @@ class RigTruth(Record):
 
     @property
     def sensitivity(self) -> Floats:
-        return sensitivity(self.filter_edges_nm, self.filter_width_nm)
+        return sensitivity(self.bands, self.filter_edges_nm, self.filter_width_nm)
 
     def landing_px(
         self, wavelengths_nm: Floats, travel_mm: float, down: Floats, right: Floats
@@ -154,7 +176,7 @@ class RigTruth(Record):
         return self.landing_px(wavelengths_nm, travel_mm, np.zeros(()), np.zeros(()))[0]
 
     def focused_blur_px(self, wavelengths_nm: Floats) -> Floats:
-        return np.asarray(self.blur_px * (1 + 0.12 * ((wavelengths_nm - 550) / 100) ** 2))
+        return np.asarray(self.blur_px * (1 + 0.12 * self._from_middle(wavelengths_nm) ** 2))
 
     def added_blur_px2(self, travel_mm: float, down: Floats, right: Floats) -> Floats:
         """The variance that travel adds."""
@@ -164,21 +186,31 @@ class RigTruth(Record):
     def throughput(self, travel_mm: float) -> float:
         return float(self.throughput_ratio ** (abs(travel_mm) / REFERENCE_TRAVEL_MM))
 
+    def _from_middle(self, wavelengths_nm: Floats) -> Floats:
+        return (wavelengths_nm - self.bands.middle_nm) / (self.bands.span_nm / 2)
+
     def _ideal_px(self, wavelengths_nm: Floats) -> Floats:
         squared, fourth = ((wavelengths_nm / 1000) ** -n - 0.55**-n for n in (2, 4))
         glass_px = -8.59807 * squared - 2.00307 * self.curvature_scale * fourth
-        span = (wavelengths_nm - 550) / 100
+        if not self.optics.is_papers:
+            shape = curve_shape(self.optics.likely_glasses, self.bands, wavelengths_nm)
+            glass_px = _NOMINAL_SPREAD_PX * shape
+        span = self._from_middle(wavelengths_nm)
         return np.asarray(self.prism_scale * glass_px + self.ripple_px * (4 * span**3 - 3 * span))
 
     def _traced_px(
         self, design: Design, wavelengths_nm: Floats, along: Floats, across: Floats
     ) -> tuple[Floats, Floats]:
-        lever_px = REFERENCE_TRAVEL_MM / PIXEL_MM
+        # Weaker glass needs a longer travel, and a more telecentric lens. The simulated stage keeps
+        # its scale, so that one profile's planes serve every range.
+        power = dispersive_power(self.optics.likely_glasses, self.bands)
+        longer = max(dispersive_power(PAPER_GLASSES, PAPER_BANDS) / power, 1)
+        lever_px = longer * REFERENCE_TRAVEL_MM / PIXEL_MM
         spread_rad = self.prism_scale * _NOMINAL_SPREAD_PX / lever_px
-        glass = designed(design, spread_rad, reverse=self.flint_first)
+        glass = designed(design, spread_rad, self.optics, reverse=self.flint_first)
         # As complex numbers, so that one product turns the sensor's axes into the prism's.
         to_red = self.red_sign * np.exp(1j * math.radians(self.tilt_deg))
-        slopes = math.tan(math.radians(self.chief_ray_deg)) * (along + 1j * across) / to_red
+        slopes = math.tan(math.radians(self.chief_ray_deg)) * (along + 1j * across) / to_red / longer
         towards_red, sideways = glass.turn(wavelengths_nm, slopes.real, slopes.imag)
         landing_px = lever_px * (towards_red + 1j * sideways) * to_red
         return landing_px.real, landing_px.imag

@@ -17,7 +17,7 @@ from odis_rig.simulation.scenes.catalogue import load_final_scene, load_scene, p
 from odis_rig.simulation.scenes.samples import changed_share
 from odis_rig.simulation.scenes.surface import Surface
 from odis_rig.simulation.scenes.targets import with_ball, with_cards, with_lamp_outside, with_tile
-from odis_rig.simulation.spectra import BAND_SUMS, SENSITIVITY, WHITE_REFLECTANCE, passband
+from odis_rig.simulation.spectra import WHITE_REFLECTANCE, passband, sensitivity
 from odis_rig.simulation.truth import RigTruth
 
 WHITE_E_PER_LUX_S = 29.0
@@ -90,9 +90,10 @@ class View:
         self._tolerance_mm = tolerance_mm
         self._shape = field.rows, field.columns
         # A person turns up a laser that the edge of the rig's filter dims.
-        sensitivity = SENSITIVITY if is_lasers(setup.lamp) else truth.sensitivity
-        passed = passband(setup.filter_nm) if setup.filter_nm else 1.0
-        self._reflected = passed * _per_lux(lamp_power(setup.lamp) * sensitivity)
+        detected = sensitivity(truth.bands) if is_lasers(setup.lamp) else truth.sensitivity
+        passed = passband(setup.filter_nm, truth.wavelengths_nm) if setup.filter_nm else 1.0
+        self._reflected = passed * _per_lux(lamp_power(setup.lamp, truth.bands) * detected)
+        self._band_sums = truth.bands.sums(truth.wavelengths_nm)
         self._emitted = passed * _per_lux(truth.sensitivity)
         self._field = field
         self._images: dict[tuple[Region, tuple[float, ...]], list[Floats]] = {}
@@ -102,8 +103,8 @@ class View:
 
     @cached_property
     def _states(self) -> list[Surface]:
-        scene, field = self._setup.scene, self._field
-        states = load_scene(scene, field, self._truth.axis), load_final_scene(scene, field)
+        scene, field, bands = self._setup.scene, self._field, self._truth.bands
+        states = load_scene(scene, field, self._truth.axis, bands), load_final_scene(scene, field, bands)
         return [self._dressed(state) for state in states if state]
 
     def image(self, region: Region, travels_mm: tuple[float, ...], moment: Moment) -> Floats:
@@ -127,7 +128,7 @@ class View:
         """Each band's part of the PAN frame, before vignetting and stray light."""
         return _blended(
             [
-                self._bands(one, region, BAND_SUMS, self._weights(one))
+                self._bands(one, region, self._band_sums, self._weights(one))
                 for one in self._surfaces(moment)
             ],
             moment,
@@ -135,7 +136,7 @@ class View:
 
     def reflectance(self, region: Region, moment: Moment) -> Floats:
         """The mean over what the rig's filter passes of each band."""
-        means = BAND_SUMS * self._truth.sensitivity
+        means = self._band_sums * self._truth.sensitivity
         means /= means.sum(axis=1, keepdims=True)
         return _blended(
             [self._bands(one, region, means, np.ones(1)) for one in self._surfaces(moment)], moment

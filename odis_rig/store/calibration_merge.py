@@ -35,6 +35,7 @@ from odis_rig.store.calibration_rules import (
     misfit,
     reframed_tile,
     same_adapter_settings,
+    same_bands,
 )
 
 if TYPE_CHECKING:
@@ -181,7 +182,7 @@ class Merge:
 
     def _response_converts(self, result: ResponseResult, then: Conditions) -> bool:
         """Gain and binning scale all bands alike. Only reflectance needs to know by how much."""
-        return not same_adapter_settings(then, self._now) and (
+        return not misfit((same_bands, same_adapter_settings), then, self._now) and (
             result.response.unit != "reflectance" or self._dn_ratio(then) is not None
         )
 

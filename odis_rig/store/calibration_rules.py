@@ -41,6 +41,10 @@ def _same_stage(then: Conditions, now: Conditions) -> str | None:
     return None if old == new else f"with another stage ({then.stage.model})"
 
 
+def same_bands(then: Conditions, now: Conditions) -> str | None:
+    return None if then.bands == now.bands else f"for the bands {then.bands}, not {now.bands}"
+
+
 def _same_side(then: Conditions, now: Conditions) -> str | None:
     return None if then.travel_mm * now.travel_mm > 0 else OTHER_SIDE
 
@@ -93,9 +97,9 @@ RULES: Rules = {
     "dark": (*SAME_LEVELS, covers_region, _same_temperature),
     "noise": SAME_SCALE,
     "conjugate": (_same_stage, _same_side),
-    "dispersion": (_same_stage, same_plane),
-    "flat": (_same_stage, same_plane, covers_region),
-    "response": SAME_SCALE,
+    "dispersion": (same_bands, _same_stage, same_plane),
+    "flat": (same_bands, _same_stage, same_plane, covers_region),
+    "response": (same_bands, *SAME_SCALE),
 }
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from odis_rig.core.glasses import curve_shape
+from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.core.calibration import NOMINAL, Calibration, CalibrationValues, Part
 from odis_rig.core.calibration_record import Conditions, ConjugateResult
 from odis_rig.core.dispersion import Dispersion
@@ -38,10 +40,17 @@ class Backlash(NamedTuple):
     """The sign of the last move for which `conjugate_mm` is the stage's reading."""
 
 
-def nominal_dispersion() -> Dispersion:
-    """The computed curve, in unbinned pixels at NOMINAL_TRAVEL_MM."""
-    curve = read_dispersion(bundled_folder("calibration") / "nominal_dispersion.csv")
-    return curve.model_copy(update={"nominal": True})
+def nominal_dispersion(optics: Optics = PAPER_OPTICS) -> Dispersion:
+    """The computed curve, in unbinned pixels at NOMINAL_TRAVEL_MM.
+
+    Other optics than the paper's are taken to spread their range as far.
+    """
+    curve, bands = read_dispersion(bundled_folder("calibration") / "nominal_dispersion.csv"), optics.wavelengths
+    if not optics.is_papers:
+        at_nm = bands.stretched(curve.wavelengths_nm)
+        shifts_px = curve.spread_px * curve_shape(optics.likely_glasses, bands, at_nm)
+        curve = Dispersion(wavelengths_nm=tuple(at_nm), shifts_px=tuple(shifts_px))
+    return curve.model_copy(update={"nominal": True, "bands": bands})
 
 
 def conjugate_mm(instrument: Instrument) -> float:
@@ -82,7 +91,7 @@ def calibration_in_force(
         update={"exposure_s": exposure_s, "travel_mm": travel_mm, "temperature_c": temperature_c}
     )
     history = history_of(now)
-    base = _stand_ins(now, further_travels_mm)
+    base = _stand_ins(now, instrument.profile.optics, further_travels_mm)
     notes, planes = list(history.faults), history.conjugate_planes_mm()
     if used := [name for name, at_mm in planes.items() if at_mm == now.conjugate_mm]:
         base = base.with_part(Part.CONJUGATE, used[0])
@@ -106,6 +115,7 @@ def conditions_of(instrument: Instrument) -> Conditions:
         settings=instrument.camera.settings,
         conjugate_mm=planes.conjugate_mm,
         travel_mm=planes.travel_mm,
+        bands=instrument.profile.optics.wavelengths,
     )
     plane = _plane_in_force(now)
     return now.model_copy(update={"conjugate_mm": plane.position_mm}) if plane else now
@@ -123,10 +133,10 @@ def _plane_in_force(now: Conditions) -> ConjugateResult | None:
     return None
 
 
-def _stand_ins(now: Conditions, further_travels_mm: Sequence[float]) -> Calibration:
+def _stand_ins(now: Conditions, optics: Optics, further_travels_mm: Sequence[float]) -> Calibration:
     """Good enough for a simulated rig's cube, and for judging a real rig's exposure."""
     settings, simulated = now.settings, now.camera.simulated
-    per_mm = nominal_dispersion().scaled(1 / NOMINAL_TRAVEL_MM / settings.binning)
+    per_mm = nominal_dispersion(optics).scaled(1 / NOMINAL_TRAVEL_MM / settings.binning)
     values = CalibrationValues(
         dispersion=per_mm.scaled(now.travel_mm),
         further_dispersions=tuple(map(per_mm.scaled, further_travels_mm)),

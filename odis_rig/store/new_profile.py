@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from odis_rig.core.bands import Bands
 from odis_rig.core.errors import InputError
 from odis_rig.core.profile import SIMULATED, Profile, checked_name
 from odis_rig.core.values import Record
@@ -56,6 +57,10 @@ _PLANES: list[_Key] = [
     ("settle_s", "The pause between a move and an exposure.", None),
     ("approach_mm", "The shortest last move onto a plane. It must exceed the backlash.", None),
 ]
+_OPTICS: list[_Key] = [
+    ("wavelengths", "The bands in nm, as first:last:step. The ends are the filter's edges.", None),
+    ("glasses", "Of the prism. With them, three lines calibrate any range.", '["K9", "ZF88"]'),
+]
 _TEXT_COMMANDS = """
 # Put your controller's commands here. docs/stages.md has the other keys.
 # [stage.commands]
@@ -85,7 +90,7 @@ def create_profile(
     output: Path | None = None,
     overwrite: bool = False,
 ) -> tuple[Profile, Path]:
-    """Check the `camera`, `stage` and `planes` tables, and store them. None leaves a key out."""
+    """Check the tables of a profile, and store them. None leaves a key out."""
     given = {
         title: {key: value for key, value in table.items() if value is not None}
         for title, table in tables.items()
@@ -116,6 +121,7 @@ def profile_text(profile: Profile) -> str:
             _table("stage", profile.stage, _STAGE),
             _TEXT_COMMANDS if profile.stage.driver == "text" else "",
             _table("planes", profile.planes, _PLANES),
+            _table("optics", profile.optics, _OPTICS),
         ]
     )
 
@@ -134,6 +140,8 @@ def _table(title: str, record: Record, keys: list[_Key]) -> str:
 
 def _toml(value: object) -> str:
     """For text, numbers, truth values and lists, JSON is also TOML."""
+    if isinstance(value, Path | Bands):
+        value = str(value)
     if isinstance(value, Record):
         return f"{{ {', '.join(f'{key} = {_toml(item)}' for key, item in value)} }}"
-    return json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False)

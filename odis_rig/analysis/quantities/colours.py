@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from odis_rig.files.cubes import nominal_wavelengths_nm
 from odis_rig.analysis.quantities import Compute, Formula, Output, Scale
 from odis_rig.analysis.quantities.bands import UsableBands
 from odis_rig.analysis.quantities.materials import Material
@@ -64,9 +65,7 @@ def _in_colour(bands: UsableBands) -> tuple[UsableBands, Compute]:
 
 def _centres_nm(bands: UsableBands) -> Floats:
     """Nominal where the cube is ours, so that its end bands stand for all that lies beyond."""
-    cube = bands.cube
-    all_nm = np.array(cube.metadata.wavelengths_nm) if cube.metadata else cube.wavelengths_nm
-    centres_nm, (blue_nm, red_nm) = all_nm[bands.used], _NEEDED_NM
+    centres_nm, (blue_nm, red_nm) = nominal_wavelengths_nm(bands.cube)[bands.used], _NEEDED_NM
     has_gap = np.diff(centres_nm.clip(blue_nm, red_nm)).max() > _WIDEST_GAP_NM
     if centres_nm[0] > blue_nm or centres_nm[-1] < red_nm or has_gap:
         raise InputError(

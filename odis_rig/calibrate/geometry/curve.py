@@ -4,42 +4,44 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from odis_rig.calibrate.geometry.form import CurveForm, flint_ripple
 from odis_rig.calibrate.geometry.sources import Source
 from odis_rig.calibrate.geometry.streak import (
     BEND,
     OFFSET,
     STEP,
     StreakFit,
-    curve_terms,
-    flint_ripple,
+    RIPPLE,
 )
 from odis_rig.core.values import Floats
 
-GLASS_BENDS = (0.5, 0.66)
-"""Of a direct-vision prism, whose dense flint sets it: 0.50 for SF10, and 0.62 for ZF88."""
-_USUAL_BEND = (0.6, 0.06)
-"""The same as a mean and a standard deviation, near the instrument's own ZF88."""
+_LEAST_RIPPLE_DOUBT = 0.15
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
     factors_px: Floats
-    """On 1, and on the two `curve_terms`."""
+    """On 1, and on the form's two terms."""
     covariance: Floats
     lines_nm: Floats
+    form: CurveForm
+    """With the ripple that was fitted, if it was."""
 
     @classmethod
     def of(cls, fit: StreakFit, source: Source, *, tolerance_nm: float | None = None) -> "Curve":
         """`tolerance_nm` replaces the source's own uncertainty of its wavelengths."""
+        if (form := source.form).is_open:
+            doubt = np.clip(fit.covariance[RIPPLE, RIPPLE] ** 0.5, _LEAST_RIPPLE_DOUBT, form.ripple_doubt)
+            form = replace(form, ripple=form.ripple + fit.parameters[RIPPLE], ripple_doubt=doubt)
         offset_px, step_px, bend = fit.parameters[[OFFSET, STEP, BEND]]
         factors_px = np.array([offset_px, step_px * (1 - bend), step_px * bend])
         jacobian = np.array([[1, 0, 0], [0, 1 - bend, -step_px], [0, bend, step_px]])
         lines_nm = np.array(source.lines_nm)
         off_nm = lines_nm + (source.tolerance_nm if tolerance_nm is None else tolerance_nm)
-        errors_px = (curve_design(off_nm) - curve_design(lines_nm)) @ factors_px
-        moves = np.linalg.pinv(curve_design(lines_nm)) * errors_px
+        errors_px = (form.design(off_nm) - form.design(lines_nm)) @ factors_px
+        moves = np.linalg.pinv(form.design(lines_nm)) * errors_px
         covariance = jacobian @ fit.covariance[:3, :3] @ jacobian.T + moves @ moves.T
-        return cls(factors_px, covariance, lines_nm)
+        return cls(factors_px, covariance, lines_nm, form)
 
     @property
     def step_px(self) -> tuple[float, float]:
@@ -52,18 +54,18 @@ class Curve:
         return float(self.factors_px[2] / self.step_px[0]), float(np.sqrt(variance))
 
     def shifts_px(self, wavelengths_nm: Floats) -> Floats:
-        return np.asarray(curve_design(wavelengths_nm) @ self.factors_px)
+        return np.asarray(self.form.design(wavelengths_nm) @ self.factors_px)
 
     def errors_px(self, wavelengths_nm: Floats) -> Floats:
         """With the error of the curve's form, which grows away from the lines."""
-        terms = curve_design(wavelengths_nm)
-        absorbed = terms @ np.linalg.pinv(curve_design(self.lines_nm)) @ flint_ripple(self.lines_nm)
-        form_px = (flint_ripple(wavelengths_nm) - absorbed) * self.step_px[0]
+        terms = self.form.design(wavelengths_nm)
+        absorbed = terms @ np.linalg.pinv(self.form.design(self.lines_nm)) @ flint_ripple(self.form.bands, self.lines_nm)
+        form_px = (flint_ripple(self.form.bands, wavelengths_nm) - absorbed) * self.step_px[0] * self.form.ripple_doubt
         return np.asarray(np.sqrt(((terms @ self.covariance) * terms).sum(axis=1) + form_px**2))
 
     def held_to_glass(self) -> "Curve":
         """Weighs the fitted bend against what glasses give."""
-        (bend, error), (usual, spread) = self.bend, _USUAL_BEND
+        (bend, error), (usual, spread) = self.bend, self.form.usual_bend
         gain = self.covariance @ self._by_bend / (error**2 + spread**2)
         covariance = self.covariance - np.outer(gain, self._by_bend) @ self.covariance
         return replace(
@@ -74,8 +76,3 @@ class Curve:
     def _by_bend(self) -> Floats:
         _, squared, fourth = self.factors_px
         return np.asarray(np.array([0, -fourth, squared]) / (squared + fourth) ** 2)
-
-
-def curve_design(wavelengths_nm: Floats) -> Floats:
-    """(wavelength, factor): what turns a curve's factors into shifts."""
-    return np.column_stack([np.ones(len(wavelengths_nm)), *curve_terms(wavelengths_nm)])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from odis_rig.calibrate.geometry.form import STEPS
 from odis_rig.calibrate.findings import Findings
 from odis_rig.calibrate.geometry.filter_edges import (
     WhitePair,
@@ -18,7 +19,7 @@ from odis_rig.calibrate.geometry.grid import GridFit, out_of_proportion
 from odis_rig.calibrate.geometry.mapping import FieldMap, map_field
 from odis_rig.calibrate.geometry.plausibility import check_lines
 from odis_rig.calibrate.geometry.plots import curve_panel, field_panels, profile_panel
-from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM, Source
+from odis_rig.calibrate.geometry.sources import Source
 from odis_rig.calibrate.geometry.surface import SAME_PLACE_PX
 from odis_rig.calibrate.geometry.travel import (
     Scan,
@@ -33,14 +34,12 @@ from odis_rig.calibrate.geometry.uncertainty import Uncertainty
 from odis_rig.calibrate.keeping import Calibrated, Export, keep_from_files
 from odis_rig.calibrate.recorded import read_lit
 from odis_rig.calibrate.recorder import Recorder
-from odis_rig.core.bands import BAND_CENTRES_NM
 from odis_rig.core.calibration_record import DispersionResult, Estimate, FarSide
-from odis_rig.core.dispersion import PIVOT_NM, Dispersion
+from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
 
 _STOPS = ((1.0, False), (0.75, False), (0.5, False), (0.6, True), (0.4, True))
 _LEAST_FAR_SHARE = 0.15
-_BANDS_NM = np.array(BAND_CENTRES_NM, np.float64)
 _MAX_FIT_ERROR_PX = 0.3
 _MAX_PAN_SPREAD_PX = 0.6
 _MAX_ASYMMETRY_PX = 1.5
@@ -110,7 +109,7 @@ def fit_dispersion(source: Source, scan: Scan, white: WhitePair | None = None) -
 def _findings(scan: Scan, fitted: ScanFit, white_pair: Callable[[], WhitePair | None]) -> Findings:
     """`white_pair` is called only once the lines have passed their own checks."""
     grid, travel, source = fitted.grid, fitted.travel, fitted.grid.source
-    lit_nm = _BANDS_NM.clip(*source.span_nm)
+    lit_nm = np.clip(source.bands.centres_nm, *source.span_nm)
     if (worst_px := grid.curve(0).errors_px(lit_nm).max()) > _MAX_FIT_ERROR_PX:
         raise CalibrationError(
             f"The fit leaves the curve uncertain by {worst_px:.1f} px. Use more light, more or "
@@ -118,6 +117,7 @@ def _findings(scan: Scan, fitted: ScanFit, white_pair: Callable[[], WhitePair | 
         )
     field = map_field(grid, grid.landings, fitted.frames[0])
     curve = field.dispersion
+    curve.check_separates_bands()
     check_lines(grid, curve)
     result = DispersionResult(dispersion=curve)
     figures, panels, notes = _field_figures(field, grid), field_panels(field), _notes(field, source)
@@ -169,12 +169,13 @@ def _findings(scan: Scan, fitted: ScanFit, white_pair: Callable[[], WhitePair | 
 
 def _uncertainty_notes(uncertainty: Uncertainty, source: Source) -> list[str]:
     """Where a mistake that would not show makes up much of the stated uncertainty."""
-    stated_px, own_px = (one.errors_px(_BANDS_NM) for one in (uncertainty, uncertainty.curve))
+    bands_nm = np.array(source.bands.centres_nm)
+    stated_px, own_px = (one.errors_px(bands_nm) for one in (uncertainty, uncertainty.curve))
     if (stated_px - own_px).max() <= _NOTED_DOUBT_PX:
         return []
     if source.typed:
         mistake = "one wavelength that is a few nanometres wrong"
-        weakest_nm = _BANDS_NM[stated_px.argmax()]
+        weakest_nm = bands_nm[stated_px.argmax()]
         nearest_nm = min(source.lines_nm, key=lambda line_nm: abs(line_nm - weakest_nm))
         remedy = f" To reduce it, add a line 20 to 40 nm from the one at {nearest_nm:g} nm."
     else:
@@ -212,13 +213,13 @@ def _curve_figures(curve: Dispersion, grid: GridFit, uncertainty: Uncertainty) -
 
     return [
         Estimate(
-            "mean_step_px", "Mean step", abs(step_px), uncertainty.step_error_px, "px per 10 nm"
+            "mean_step_px", "Mean step", abs(step_px), uncertainty.step_error_px / grid.source.form.bands_per_step, f"px per {curve.bands.step_nm:g} nm"
         ),
         Estimate("axis", "Dispersed over the", curve.axis),
         Estimate("blue_towards", "Blue lands", blue_side),
         Estimate("red_towards", "Red lands", red_side),
-        *(shift(f"shift_{nm}_nm_px", f"Shift at {nm} nm", nm) for nm in BAND_CENTRES_NM[::5]),
-        shift("common_shift_px", "Common shift along", PIVOT_NM),
+        *(shift(f"shift_{nm:g}_nm_px", f"Shift at {nm:g} nm", nm) for nm in np.linspace(*curve.bands.ends_nm, 5)),
+        shift("common_shift_px", "Common shift along", curve.bands.middle_nm),
     ]
 
 
@@ -256,7 +257,7 @@ def _field_figures(field: FieldMap, grid: GridFit) -> list[Estimate]:
 
 def _far_figures(far: FarSide, mirrored: Dispersion, field: FieldMap) -> list[Estimate]:
     """A prism's shifts are in proportion to its travel, so the two sides check each other."""
-    place = np.array([[BLUE_END_NM], [RED_END_NM]]), *field.places_px[::-1]
+    place = np.array(mirrored.bands.ends_nm)[:, None], *field.places_px[::-1]
     apart_px = np.hypot(*np.subtract(far.dispersion.offset_px(*place), mirrored.offset_px(*place)))
     if apart_px.max() > _MAX_ASYMMETRY_PX:
         raise out_of_proportion()
@@ -269,7 +270,7 @@ def _far_figures(far: FarSide, mirrored: Dispersion, field: FieldMap) -> list[Es
 def _check_pan_plane(travel: TravelFit, scan: Scan) -> None:
     plane_mm, error_mm = travel.returning_zero_mm
     off_mm = abs(plane_mm - scan.pan_mm)
-    px_per_mm = abs(travel.step_px_per_mm[0]) * (len(BAND_CENTRES_NM) - 1)
+    px_per_mm = abs(travel.step_px_per_mm[0]) * STEPS
     if (off_mm - 2 * error_mm) * px_per_mm > _MAX_PAN_SPREAD_PX:
         raise CalibrationError(
             f"The PAN frame is taken at {scan.pan_mm:.3f} mm, but the lines meet at "

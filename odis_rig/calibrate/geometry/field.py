@@ -9,6 +9,7 @@ import numpy as np
 from scipy import fft, ndimage
 from scipy.interpolate import CubicSpline
 
+from odis_rig.calibrate.geometry.form import CurveForm
 from odis_rig.calibrate.geometry.openings import Openings
 from odis_rig.calibrate.geometry.sources import Light
 from odis_rig.calibrate.geometry.streak import (
@@ -41,6 +42,10 @@ class StreakModel:
     lights: Sequence[Light]
     strengths: Sequence[Floats]
 
+    @property
+    def form(self) -> CurveForm:
+        return self.lights[0].form
+
     def cell(self, openings: Openings) -> Mask:
         return cell_of(self.parameters, self.lights, openings.half_width_px)
 
@@ -50,7 +55,7 @@ class StreakModel:
         centred[[OFFSET, BLUR]] = 0, self.parameters[BLUR] - self.blur_px2
         frequencies = np.linspace(0, 0.5 * (1 + _MAX_SCALE), 1024)
         return [
-            CubicSpline(frequencies, spectrum @ transfers(centred, at_nm, frequencies))
+            CubicSpline(frequencies, spectrum @ transfers(self.form, centred, at_nm, frequencies))
             for at_nm, spectrum in self._spectra()
         ]
 
@@ -58,14 +63,14 @@ class StreakModel:
     def blur_px2(self) -> float:
         """The mean over the light."""
         at_nm, spectrum = np.hstack(self._spectra())
-        ends = np.average(chromatic_share(at_nm), weights=spectrum)
+        ends = np.average(chromatic_share(self.form.bands, at_nm), weights=spectrum)
         return float(self.parameters[BLUR] + self.parameters[CHROMATIC_BLUR] * ends)
 
     @property
     def length_px2(self) -> float:
         """The variance of the light's shifts."""
         at_nm, spectrum = np.hstack(self._spectra())
-        return float(np.cov(shifts_px(self.parameters, at_nm), aweights=spectrum, ddof=0))
+        return float(np.cov(shifts_px(self.form, self.parameters, at_nm), aweights=spectrum, ddof=0))
 
     def _spectra(self) -> list[tuple[Floats, Floats]]:
         both = zip(self.lights, self.strengths, strict=True)

@@ -13,7 +13,7 @@ from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.measurement import DispersedFrame
 from odis_rig.core.values import Floats
-from odis_rig.quality.edges import LEAST_SPREAD_PX, NAMED_EDGES_NM, find_edges
+from odis_rig.quality.edges import LEAST_SPREAD_PX, find_edges
 
 WhitePair = tuple[Floats, Floats]
 """The PAN frame and the dispersed frame of the same grid in white light."""
@@ -24,12 +24,12 @@ _WHITE_LIGHT = Request(
     white=True,
 )
 _SAME_LIGHT = 0.9
-_CURVE_TOLERANCE_NM = (1.5, 3.0)
-"""What a sound curve may be off by at each end, where a pixel is 1.6 and 7.6 nm."""
+_CURVE_TOLERANCE_NM = np.array([1.5, 3.0])
+"""What a sound curve may be off by at each end of the paper's range, where a pixel is 1.6 and 7.6 nm."""
 
 
 def shows_edges(curve: Dispersion) -> bool:
-    return bool(abs(np.diff(curve.shift_px(NAMED_EDGES_NM))[0]) >= LEAST_SPREAD_PX)
+    return abs(curve.spread_px) >= LEAST_SPREAD_PX
 
 
 def record_white_pair(recorder: Recorder, fitted: ScanFit) -> WhitePair | None:
@@ -60,7 +60,7 @@ def measure_edges_nm(grid: GridFit, curve: Dispersion, white: WhitePair) -> tupl
 
     # Captures are judged by this estimator, so its values are kept wherever it has sound ones.
     edges = find_edges(pan, DispersedFrame(dispersed, np.ones(pan.shape, bool), dispersion=curve))
-    both = zip((edges.blue, edges.red), ends_nm, _CURVE_TOLERANCE_NM, strict=True)
+    both = zip((edges.blue, edges.red), ends_nm, _CURVE_TOLERANCE_NM * curve.bands.scale, strict=True)
     blue_nm, red_nm = (
         edge.wavelength_nm if edge and abs(edge.wavelength_nm - end_nm) <= off_nm else end_nm
         for edge, end_nm, off_nm in both
@@ -70,12 +70,13 @@ def measure_edges_nm(grid: GridFit, curve: Dispersion, white: WhitePair) -> tupl
 
 def _check_wavelengths(grid: GridFit, ends_nm: tuple[float, float]) -> None:
     """A wrong line can pass the edges and the curve's shape one by one, and fail both together."""
-    off_nm = abs(np.subtract(ends_nm, NAMED_EDGES_NM)) - _CURVE_TOLERANCE_NM
+    bands = grid.source.bands
+    off_nm = abs(np.subtract(ends_nm, bands.ends_nm)) - _CURVE_TOLERANCE_NM * bands.scale
     if off_nm.max() > FILTER_TOLERANCE_NM:
         raise CalibrationError(
             f"The curve puts the filter's edges at {ends_nm[0]:.0f} and {ends_nm[1]:.0f} nm, but "
-            f"they must lie within {FILTER_TOLERANCE_NM:g} nm of {NAMED_EDGES_NM[0]} and "
-            f"{NAMED_EDGES_NM[1]}. So the lines are not those of {grid.source.name}, or the white "
+            f"they must lie within {FILTER_TOLERANCE_NM:g} nm of {bands.first_nm:g} and "
+            f"{bands.last_nm:g}. So the lines are not those of {grid.source.name}, or the white "
             "light had a further filter or another travel. Check the wavelengths and the lamps."
         )
     sizes = [(one.line_nm, *one.size_nm) for one in Uncertainty.of(grid, ends_nm).mistakes]

@@ -99,7 +99,7 @@ def fit_grid(source: Source, pans: Sequence[Floats], dispersed: Sequence[Floats]
         streaks = streaks_of(_seed(openings, openings.holds_streak(cell), seed))
         trials.append(fit_streaks(streaks, start, cell, most_steps=12))
     if fitting := [trial for trial in trials if explains(trial, source)]:
-        best = _most_plausible(fitting)
+        best = _most_plausible(fitting, source)
         model = StreakModel(best.parameters, source.lights, best.strengths)
         _check_room(openings, landed, model, all_pan, all_dispersed)
         grid = _fit_field(source, model, openings, pans, dispersed)
@@ -173,16 +173,16 @@ def _mean_streak(light: Light, spots: Floats, spread: Floats, level: float) -> S
     return Streak(light, spot / spot.sum(), spread.sum(axis=0) / spot.sum() / level)
 
 
-def _most_plausible(trials: list[StreakFit]) -> StreakFit:
+def _most_plausible(trials: list[StreakFit], source: Source) -> StreakFit:
     least = min(trial.misfit for trial in trials)
     close = [trial for trial in trials if trial.misfit <= 1.5 * least + 0.02]
-    oddities = implausibility(*np.array([trial.parameters[:3] for trial in close]).T)
+    oddities = implausibility(source.form, *np.array([trial.parameters[:3] for trial in close]).T)
     best = close[int(oddities.argmin())]
     for trial, oddity in zip(close, oddities, strict=True):
         if trial.parameters[STEP] * best.parameters[STEP] < 0 and oddity < oddities.min() + 1.5:
             raise CalibrationError(
                 "The lines fit as well with blue at either end. Add a line, or choose lines that "
-                "the prism spaces unevenly, such as 450, 532 and 635 nm."
+                "the prism spaces unevenly, such as {:.0f}, {:.0f} and {:.0f} nm.".format(*source.bands.stretched([450, 532, 635]))
             )
     return best
 

@@ -8,7 +8,6 @@ import numpy as np
 from odis_rig.calibrate.geometry.field import SCALE, SHIFT, VARIANCE, Landings, follow
 from odis_rig.calibrate.geometry.grid import GridFit
 from odis_rig.calibrate.geometry.openings import OFFSETS_PX, SMOOTHING_PX
-from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM
 from odis_rig.calibrate.geometry.streak import OFFSET, STEP
 from odis_rig.calibrate.geometry.surface import Surface, fit_surface
 from odis_rig.core.dispersion import Dispersion
@@ -16,7 +15,7 @@ from odis_rig.core.errors import CalibrationError
 from odis_rig.core.geometry import ACROSS, ALONG, BLUR, STEP_ACROSS, STEP_ALONG, TERMS, Geometry
 from odis_rig.core.values import Floats, Mask
 
-_CURVE_NM = np.arange(BLUE_END_NM - 10.0, RED_END_NM + 11, 5)
+_CURVE_NM = np.arange(440.0, 661, 5)
 _NEGLIGIBLE_PX = 0.008
 _NEGLIGIBLE_PX2 = 0.03
 _STEPS_TO_THE_END = 10
@@ -61,8 +60,9 @@ def map_field(grid: GridFit, landings: Landings, dispersed: Sequence[Floats]) ->
         ]
 
     fitted_offset_px, fitted_step_px = grid.fit.parameters[[OFFSET, STEP]]
-    steps = (grid.curve().shifts_px(_CURVE_NM) - fitted_offset_px) / fitted_step_px
-    ends = np.interp(source.span_nm, _CURVE_NM, steps)
+    curve_nm = source.bands.stretched(_CURVE_NM).round(6)
+    steps = (grid.curve().shifts_px(curve_nm) - fitted_offset_px) / fitted_step_px
+    ends = np.interp(source.span_nm, curve_nm, steps)
     polynomials, across_errors = np.zeros((5, TERMS, TERMS)), None
     shift, step = surfaces(places_px, pieces.along[used], pieces.along_errors[used], 1)
     polynomials[[ALONG, STEP_ALONG]] = shift.coefficients, step.coefficients
@@ -76,10 +76,11 @@ def map_field(grid: GridFit, landings: Landings, dispersed: Sequence[Floats]) ->
             residuals_px = np.hypot(residuals_px, shift.residuals + np.outer(ends, step.residuals))
 
     template = Dispersion(
-        wavelengths_nm=tuple(_CURVE_NM),
+        wavelengths_nm=tuple(curve_nm),
         shifts_px=tuple(steps),
         axis=openings.axis,
         measured_nm=source.span_nm,
+        bands=source.bands,
     )
     geometry = Geometry(template, steps, polynomials, shape)
     polynomials[BLUR] = _blur(pieces, used, geometry.dispersion(), shape).coefficients

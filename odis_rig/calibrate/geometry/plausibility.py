@@ -6,11 +6,10 @@ import numpy as np
 from scipy import fft
 
 from odis_rig.calibrate.estimators import regress
-from odis_rig.calibrate.geometry.curve import GLASS_BENDS, Curve
+from odis_rig.calibrate.geometry.curve import Curve
 from odis_rig.calibrate.geometry.grid import GridFit
 from odis_rig.calibrate.geometry.streak import FREQUENCIES, shifts_px, transfers
-from odis_rig.core.bands import BAND_COUNT
-from odis_rig.core.dispersion import PIVOT_NM, Dispersion
+from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.values import Floats, Mask
 
@@ -50,7 +49,7 @@ def check_lines(grid: GridFit, curve: Dispersion) -> None:
 
 def bends_like_glass(grid: GridFit) -> bool:
     bend, error = Curve.of(grid.fit, grid.source).bend
-    return bool(abs(bend - np.clip(bend, *GLASS_BENDS)) <= SIGMAS * error)
+    return bool(abs(bend - np.clip(bend, *grid.source.form.bends)) <= SIGMAS * error)
 
 
 def _is_direct(curve: Dispersion, *, anywhere: bool) -> bool:
@@ -61,15 +60,15 @@ def _is_direct(curve: Dispersion, *, anywhere: bool) -> bool:
     assert curve.field is not None
     rows, columns = curve.field.lattice
     stretch_px = anywhere * _HALF_SENSOR_PX * abs(np.mean(curve.magnification(columns, rows)) - 1)
-    length_px = abs(curve.mean_step_px) * (BAND_COUNT - 1)
-    return bool(abs(curve.shift_px(PIVOT_NM)) <= _MAX_OFFSET_SHARE * length_px + stretch_px)
+    length_px = abs(curve.spread_px)
+    return bool(abs(curve.shift_px(curve.bands.middle_nm)) <= _MAX_OFFSET_SHARE * length_px + stretch_px)
 
 
 def _worst_miss_px(grid: GridFit) -> float:
     """How far a line lies from the curve, where that is more than its tolerance explains."""
     lines_nm, misses_px, errors_px, alone = line_misses(grid)
     places_px, moved_px = (
-        shifts_px(grid.fit.parameters, lines_nm + off_nm)
+        shifts_px(grid.source.form, grid.fit.parameters, lines_nm + off_nm)
         for off_nm in (0, grid.source.tolerance_nm)
     )
     allowed_px = _MAX_LINE_MISS_PX + abs(moved_px - places_px) + SIGMAS * errors_px
@@ -93,10 +92,10 @@ def line_misses(grid: GridFit) -> LineMisses:
         parts = light.parts[: light.known]
         lines_nm = parts @ light.wavelengths_nm / parts.sum(axis=1)
         spectra = strengths[: light.known, None] * parts
-        spectra = spectra @ transfers(fit.parameters, light.wavelengths_nm)
+        spectra = spectra @ transfers(light.form, fit.parameters, light.wavelengths_nm)
         moved = fft.irfft(spectra * fft.rfft(streak.spot) * -2j * np.pi * FREQUENCIES)
         misses = regress(list(moved[:, fit.cell]), streak.observed[fit.cell] - modelled)
-        places_px = shifts_px(fit.parameters, lines_nm)
+        places_px = shifts_px(light.form, fit.parameters, lines_nm)
         alone = (abs(places_px - places_px[:, None]) < _RESOLVED_PX).sum(axis=1) == 1
         by_light.append((lines_nm, misses.values, misses.uncertainties, alone))
     return LineMisses(*map(np.concatenate, zip(*by_light, strict=True)))

@@ -8,11 +8,9 @@ from odis_rig.calibrate.geometry.mapping import FieldMap
 from odis_rig.calibrate.geometry.openings import OFFSETS_PX
 from odis_rig.calibrate.geometry.sources import Source
 from odis_rig.calibrate.geometry.uncertainty import Uncertainty
-from odis_rig.core.bands import BAND_CENTRES_NM
-from odis_rig.core.dispersion import PIVOT_NM, Dispersion
+from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats
 
-_BANDS_NM = np.array(BAND_CENTRES_NM, np.float64)
 _FRAME_LABELS = "Column", "Row"
 
 
@@ -27,10 +25,11 @@ def profile_panel(grid: GridFit) -> Panel:
 
 
 def curve_panel(curve: Dispersion, source: Source, uncertainty: Uncertainty) -> Panel:
-    lines_nm, error_px = source.lines_nm, uncertainty.errors_px(_BANDS_NM).max()
+    bands_nm = np.array(curve.bands.centres_nm)
+    lines_nm, error_px = source.lines_nm, uncertainty.errors_px(bands_nm).max()
     traces = (
         Trace("main lines", lines_nm, curve.shift_px(lines_nm), "points"),
-        Trace(f"fit, uncertain by up to {error_px:.2f} px", _BANDS_NM, curve.shift_px(_BANDS_NM)),
+        Trace(f"fit, uncertain by up to {error_px:.2f} px", bands_nm, curve.shift_px(bands_nm)),
     )
     labels = "Curve at the centre", "Wavelength (nm)", "Shift (px)"
     return Panel(*labels, traces, marked=source.unlit_nm, marked_label="extrapolated")
@@ -45,12 +44,12 @@ def field_panels(field: FieldMap) -> list[Panel]:
     def panel(title: str, image: Floats) -> Panel:
         return Panel(title, *_FRAME_LABELS, image=image, frame_shape=shape)
 
-    along_px, across_px = curve.offset_px(PIVOT_NM, column, row)
-    blue_px, red_px = (curve.offset_px(end_nm, column, row)[0] for end_nm in _BANDS_NM[[0, -1]])
+    along_px, across_px = curve.offset_px(curve.bands.middle_nm, column, row)
+    blue_px, red_px = (curve.offset_px(end_nm, column, row)[0] for end_nm in curve.bands.ends_nm)
     left = Trace("openings", columns, rows, "points", colours=field.residuals_px)
     return [
-        panel(f"Shift of {PIVOT_NM:g} nm along (px)", along_px),
-        panel(f"Shift of {PIVOT_NM:g} nm across (px)", across_px),
+        panel(f"Shift of {curve.bands.middle_nm:g} nm along (px)", along_px),
+        panel(f"Shift of {curve.bands.middle_nm:g} nm across (px)", across_px),
         panel("Length of the spectrum (px)", abs(red_px - blue_px)),
         panel("Blur added, σ (px)", np.sqrt(curve.blur_px2(column, row))),
         Panel("Unexplained (px)", *_FRAME_LABELS, (left,), frame_shape=shape),

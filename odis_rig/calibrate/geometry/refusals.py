@@ -52,14 +52,14 @@ def explains(fit: StreakFit, source: Source) -> bool:
         if total < 0.85 or spectrum.sum() < (1 - _MAX_GLOW_SHARE) * total:
             return False
         # Lasers may stand near a lamp's main lines, but they leave it dark in between.
-        between = abs(light.wavelengths_nm[:, None] - source.lines_nm).min(axis=1) > _BETWEEN_NM
+        between = abs(light.wavelengths_nm[:, None] - source.lines_nm).min(axis=1) > _BETWEEN_NM * source.bands.scale
         if light.strengths_known and (strengths @ light.parts)[between].sum() < (
             0.3 * expected[between].sum() * total
         ):
             return False
         least = 0.25 if light.strengths_known else 0.04
         for line_nm in source.lines_nm:
-            near = abs(light.wavelengths_nm - line_nm) <= 6
+            near = abs(light.wavelengths_nm - line_nm) <= 6 * max(source.bands.scale, 1)
             if spectrum[near].sum() < least * expected[near].sum() * spectrum.sum():
                 return False
     return True

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage, special
 
+from odis_rig.calibrate.geometry.form import CurveForm, form_of
+from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.calibrate.estimators import hat_functions
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import Bands
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
 from odis_rig.files.bundled import bundled_folder
@@ -19,17 +21,19 @@ from odis_rig.files.tables.spectra import (
     read_lines,
 )
 
-BLUE_END_NM, RED_END_NM = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
 LAMPS = ("fluorescent", "mercury")
 _MAX_LINES = 64
 _MAX_FILTERS = 21
-_GRID_NM = np.arange(442.0, 659.0)
 _FILTER_EDGE_NM = 1.5
 _LASER_FWHM_NM = 1.0
 _NARROW_FWHM_NM = 2.5
 _SIGMAS_PER_FWHM = 2.3548
 _MAIN_LINE_SHARE = 0.2
-_BLUE_BELOW_NM = 505
+# The rest are for the paper's bands, and are stretched to a rig's.
+_GRID_NM = np.arange(442.0, 659.0)
+_OUTER_LINES_NM, _OUTER_LINES_IN_THE_PAPERS_NM = (480, 590), (505, 450)
+"""One line must lie under the first of these, and one over the second."""
+_SIMULATED_LINES_NM = (455, 490, 540, 595, 643)
 _DISTINCT_NM = 20
 _WIDEST_GAP_NM = 110
 # Close knots at both ends let the glow stop wherever the rig's filter really does.
@@ -47,6 +51,8 @@ class Light:
     known: int
     strengths_known: bool
     simulated_lamp: str
+    form: CurveForm
+    """Of the rig that it shines into."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +68,29 @@ class Source:
     """Whether the user gave the wavelengths one by one, so that any one of them may be wrong."""
 
     def __post_init__(self) -> None:
-        distinct = self._distinct_nm
-        if len(distinct) < 3 or distinct[0] > _BLUE_BELOW_NM:
-            listed = ", ".join(f"{line_nm:g}" for line_nm in self.lines_nm) or "none"
-            raise CalibrationError(
-                f"Too few lines from {self.name} lie between {BLUE_END_NM} and {RED_END_NM} nm "
-                f"({listed}). The curve needs three that are {_DISTINCT_NM} nm apart, with one "
-                f"under {_BLUE_BELOW_NM} nm. Use a fluorescent lamp, or add a blue line."
-            )
+        distinct, form, bands = self._distinct_nm, self.form, self.bands
+        outer_nm = _OUTER_LINES_IN_THE_PAPERS_NM if form.optics.is_papers else _OUTER_LINES_NM
+        (blue_nm, red_nm), needed = bands.stretched(outer_nm), 3 + form.is_open
+        if len(distinct) >= needed and distinct[0] <= blue_nm and self.lines_nm[-1] >= red_nm:
+            return
+        listed = ", ".join(f"{line_nm:g}" for line_nm in self.lines_nm) or "none"
+        rest = ". Use a fluorescent lamp, or add a blue line."
+        if not form.optics.is_papers:
+            rest = f" and one over {red_nm:.0f} nm. Give such lines with `lines=` or `filters=`."
+            rest += " Three are enough where the prism's glasses are stated." * form.is_open
+        raise CalibrationError(
+            f"Too few lines from {self.name} lie between {bands.first_nm:g} and {bands.last_nm:g} nm "
+            f"({listed}). The curve needs {'four' if form.is_open else 'three'} that are "
+            f"{_DISTINCT_NM * bands.scale:.0f} nm apart, with one under {blue_nm:.0f} nm{rest}"
+        )
+
+    @property
+    def form(self) -> CurveForm:
+        return self.lights[0].form
+
+    @property
+    def bands(self) -> Bands:
+        return self.form.bands
 
     @property
     def is_lamp(self) -> bool:
@@ -78,26 +99,26 @@ class Source:
 
     @property
     def span_nm(self) -> tuple[float, float]:
-        return max(min(self.lines_nm), BLUE_END_NM), min(max(self.lines_nm), RED_END_NM)
+        return max(min(self.lines_nm), self.bands.first_nm), min(max(self.lines_nm), self.bands.last_nm)
 
     @property
     def unlit_nm(self) -> tuple[tuple[float, float], ...]:
         """The spans beyond its main lines."""
-        spans = (BLUE_END_NM, self.span_nm[0]), (self.span_nm[1], RED_END_NM)
+        spans = (self.bands.first_nm, self.span_nm[0]), (self.span_nm[1], self.bands.last_nm)
         return tuple((start, end) for start, end in spans if start < end)
 
     @property
     def has_a_line_to_spare(self) -> bool:
         """Whether the lines check each other: no three do, nor one far from the rest."""
         gaps_nm = np.diff(self._distinct_nm)
-        well_spread = len(gaps_nm) >= 3 and gaps_nm.max() <= _WIDEST_GAP_NM
+        well_spread = len(gaps_nm) >= 3 and gaps_nm.max() <= _WIDEST_GAP_NM * self.bands.scale
         return bool(well_spread and not self.is_lamp)
 
     @property
     def _distinct_nm(self) -> list[float]:
         distinct: list[float] = []
         for line_nm in self.lines_nm:
-            if not distinct or line_nm - distinct[-1] >= _DISTINCT_NM:
+            if not distinct or line_nm - distinct[-1] >= _DISTINCT_NM * self.bands.scale:
                 distinct.append(line_nm)
         return distinct
 
@@ -112,16 +133,21 @@ def choose_source(
     filters: Wavelengths | None = None,
     spectrum: Path | str | None = None,
     filter_width_nm: float = 10.0,
+    optics: Optics = PAPER_OPTICS,
 ) -> Source:
-    """At most one may be given; `lines` and `filters` are wavelengths in nm, or a file of them."""
+    """At most one may be given; `lines` and `filters` are wavelengths in nm, or a file of them.
+
+    For a rig whose profile states its wavelengths or glasses, give `optics=rig.optics`.
+    """
+    form = form_of(optics)
     if sum(given is not None for given in (lamp, lines, filters, spectrum)) > 1:
         raise InputError("Give one source only: `lamp=`, `lines=`, `filters=` or `spectrum=`.")
     if lines is not None:
-        return _lines(_read_list(lines, "`lines=`", _MAX_LINES))
+        return _lines(_read_list(lines, "`lines=`", _MAX_LINES, form.bands), form)
     if filters is not None:
-        return _filters(_read_list(filters, "`filters=`", _MAX_FILTERS), filter_width_nm)
+        return _filters(_read_list(filters, "`filters=`", _MAX_FILTERS, form.bands), filter_width_nm, form)
     if spectrum is not None:
-        return _measured(Path(spectrum))
+        return _measured(Path(spectrum), form)
     name = (lamp or "fluorescent").strip().lower()
     if name not in LAMPS:
         raise InputError(
@@ -129,10 +155,17 @@ def choose_source(
             "the source with `lines=`, `filters=` or `spectrum=`."
         )
     listed = read_lines(bundled_folder("calibration") / "lines" / f"{name}.csv")
-    return _lamp(f"a {name} lamp", listed, simulated_lamp=name)
+    return _lamp(f"a {name} lamp", listed, form, simulated_lamp=name)
 
 
-def _read_list(given: Wavelengths, option: str, most: int) -> LineList:
+def simulated_lasers(optics: Optics) -> Source:
+    """Lines that span any range, which only a simulated bench is sure to have."""
+    lines_nm = optics.wavelengths.stretched(_SIMULATED_LINES_NM).round(1).tolist()
+    name = f"simulated lasers ({', '.join(f'{line_nm:g}' for line_nm in lines_nm)} nm)"
+    return replace(choose_source(lines=lines_nm, optics=optics), name=name)
+
+
+def _read_list(given: Wavelengths, option: str, most: int, bands: Bands) -> LineList:
     text = str(given) if isinstance(given, Path | str) else ",".join(map(str, np.ravel(given)))
     words = [word for word in re.split(r"nm|[\s,;]", text.lower()) if word]
     try:
@@ -144,7 +177,7 @@ def _read_list(given: Wavelengths, option: str, most: int) -> LineList:
             f"{option} takes wavelengths in nm with decimal points, such as 450,532,632.8. "
             f"It cannot use {text!r}."
         )
-    seen = np.flatnonzero(abs(listed.wavelengths_nm - 550) <= 102)
+    seen = np.flatnonzero(abs(listed.wavelengths_nm - bands.middle_nm) <= bands.span_nm / 2 + 2)
     seen = seen[np.unique(listed.wavelengths_nm[seen], return_index=True)[1]]
     if len(seen) > most:
         raise InputError(f"{option} takes at most {most} wavelengths. Keep the main ones.")
@@ -154,51 +187,54 @@ def _read_list(given: Wavelengths, option: str, most: int) -> LineList:
     return LineList(wavelengths_nm, strengths, widths_nm)
 
 
-def _lines(listed: LineList) -> Source:
-    names = ",".join(f"{line_nm:g}" for line_nm in listed.wavelengths_nm.clip(450, 650))
+def _lines(listed: LineList, form: CurveForm) -> Source:
+    names = ",".join(f"{line_nm:g}" for line_nm in listed.wavelengths_nm.clip(*form.bands.ends_nm))
     if listed.strengths is not None and len(listed.strengths):
-        lamp = _lamp("the listed source", listed, simulated_lamp=f"lasers:{names}")
+        lamp = _lamp("the listed source", listed, form, simulated_lamp=f"lasers:{names}")
         return replace(lamp, typed=True)
-    wavelengths_nm, parts = _line_parts(listed)
-    light = Light(wavelengths_nm, parts, len(parts), False, f"lasers:{names}")
+    wavelengths_nm, parts = _line_parts(listed, form.bands)
+    light = Light(wavelengths_nm, parts, len(parts), False, f"lasers:{names}", form)
     return Source(
         "the listed source", (light,), tuple(listed.wavelengths_nm), tolerance_nm=0.3, typed=True
     )
 
 
-def _lamp(name: str, listed: LineList, *, simulated_lamp: str) -> Source:
-    wavelengths_nm, parts = _line_parts(listed)
+def _lamp(name: str, listed: LineList, form: CurveForm, *, simulated_lamp: str) -> Source:
+    wavelengths_nm, parts = _line_parts(listed, form.bands)
     shares = parts.sum(axis=1)
-    glow = hat_functions(_GLOW_KNOTS_NM, wavelengths_nm)[1:-1] * (
+    glow = hat_functions(form.bands.stretched(_GLOW_KNOTS_NM), wavelengths_nm)[1:-1] * (
         np.arange(parts.shape[1]) < len(_GRID_NM)
     )
     seen = shares > 1e-4
     parts = np.vstack([parts[seen], glow / glow.sum(axis=1, keepdims=True)])
-    light = Light(wavelengths_nm, parts, int(seen.sum()), True, simulated_lamp)
-    main_nm = listed.wavelengths_nm[shares >= _MAIN_LINE_SHARE * shares.max()]
+    light = Light(wavelengths_nm, parts, int(seen.sum()), True, simulated_lamp, form)
+    main_nm = listed.wavelengths_nm[shares >= _MAIN_LINE_SHARE * shares.max(initial=1e-3)]
     return Source(name, (light,), tuple(main_nm), tolerance_nm=0.8)
 
 
-def _filters(listed: LineList, width_nm: float) -> Source:
+def _filters(listed: LineList, width_nm: float, form: CurveForm) -> Source:
     if not 0 < width_nm <= 40:
         raise InputError(f"`filter_width_nm=` must be above 0 and at most 40 nm, not {width_nm:g}.")
     centres_nm = listed.wavelengths_nm
+    if not len(centres_nm):
+        return _lines(listed, form)  # It refuses them.
     widths_nm = np.full_like(centres_nm, width_nm) if listed.widths_nm is None else listed.widths_nm
-    lights = tuple(map(_filtered, centres_nm, widths_nm))
+    lights = tuple(_filtered(*one, form) for one in zip(centres_nm, widths_nm, strict=True))
     return Source("the band-pass filters", lights, tuple(centres_nm), tolerance_nm=1.0, typed=True)
 
 
-def _filtered(centre_nm: float, width_nm: float) -> Light:
+def _filtered(centre_nm: float, width_nm: float, form: CurveForm) -> Light:
     """An interference filter has a flat top, and edges about an eighth as wide."""
     across = np.linspace(-0.8, 0.8, 25)
     wavelengths_nm = centre_nm + width_nm * across
-    power = special.ndtr((0.5 - abs(across)) / 0.12) * _passband(wavelengths_nm)
-    lamp = f"bandpass:{np.clip(centre_nm, BLUE_END_NM, RED_END_NM):g}"
-    return Light(wavelengths_nm, power[None] / power.sum(), 1, False, lamp)
+    power = special.ndtr((0.5 - abs(across)) / 0.12) * _passband(wavelengths_nm, form.bands)
+    lamp = f"bandpass:{np.clip(centre_nm, *form.bands.ends_nm):g}"
+    return Light(wavelengths_nm, power[None] / power.sum(), 1, False, lamp, form)
 
 
-def _measured(path: Path) -> Source:
-    power = read_covering_spectrum(path).means(_GRID_NM - 0.5, _GRID_NM + 0.5).clip(min=0)
+def _measured(path: Path, form: CurveForm) -> Source:
+    low_nm, grid_nm, high_nm = (form.bands.stretched(_GRID_NM + off) for off in (-0.5, 0, 0.5))
+    power = read_covering_spectrum(path, form.bands).means(low_nm, high_nm).clip(min=0)
     smoothed = ndimage.gaussian_filter1d(power, 1.5)
     above_glow = smoothed - ndimage.grey_opening(smoothed, 31)
     peaks = (smoothed == ndimage.maximum_filter1d(smoothed, 15)) & (abs(_GRID_NM - 550) <= 100)
@@ -206,25 +242,25 @@ def _measured(path: Path) -> Source:
     parts = hat_functions(_RESPONSE_KNOTS_NM, _GRID_NM) * power
     passed = abs(np.array(_RESPONSE_KNOTS_NM) - 550) < 95  # The rest depends on the rig's filter.
     parts = np.vstack([parts[passed], parts[~passed]]) / (parts[passed].sum() or 1)
-    light = Light(_GRID_NM, parts, int(passed.sum()), True, str(path))
-    return Source(f"the source in {path.name}", (light,), tuple(_GRID_NM[peaks]), tolerance_nm=0.3)
+    light = Light(grid_nm, parts, int(passed.sum()), True, str(path), form)
+    return Source(f"the source in {path.name}", (light,), tuple(grid_nm[peaks]), tolerance_nm=0.3)
 
 
-def _line_parts(listed: LineList) -> tuple[Floats, Floats]:
+def _line_parts(listed: LineList, bands: Bands) -> tuple[Floats, Floats]:
     """Broad lines lie on the grid. After it, each narrow one has three Gauss-Hermite nodes."""
-    centres_nm = listed.wavelengths_nm
+    centres_nm, grid_nm = listed.wavelengths_nm, bands.stretched(_GRID_NM)
     widths_nm = listed.widths_nm
     if widths_nm is None:
         widths_nm = np.full_like(centres_nm, _LASER_FWHM_NM)
-    narrow = np.flatnonzero(widths_nm < _NARROW_FWHM_NM)
+    narrow = np.flatnonzero(widths_nm < _NARROW_FWHM_NM * bands.scale)
     sigmas_nm = np.maximum(widths_nm, 0.01)[:, None] / _SIGMAS_PER_FWHM
-    on_grid = np.exp(-(((_GRID_NM - centres_nm[:, None]) / sigmas_nm) ** 2) / 2)
-    on_grid /= sigmas_nm * np.sqrt(2 * np.pi)
+    on_grid = np.exp(-(((grid_nm - centres_nm[:, None]) / sigmas_nm) ** 2) / 2)
+    on_grid /= sigmas_nm * np.sqrt(2 * np.pi) / bands.scale
     on_grid[narrow] = 0
     nodes_nm = centres_nm[narrow, None] + sigmas_nm[narrow] * 3**0.5 * np.array([-1, 0, 1])
     on_nodes = np.kron(np.eye(len(centres_nm))[:, narrow], [1 / 6, 2 / 3, 1 / 6])
-    wavelengths_nm = np.r_[_GRID_NM, nodes_nm.ravel()]
-    parts = np.hstack([on_grid, on_nodes]) * _passband(wavelengths_nm)
+    wavelengths_nm = np.r_[grid_nm, nodes_nm.ravel()]
+    parts = np.hstack([on_grid, on_nodes]) * _passband(wavelengths_nm, bands)
     if listed.strengths is None:
         used = parts.sum(axis=0) > 1e-5
         wavelengths_nm, parts = wavelengths_nm[used], parts[:, used]
@@ -233,6 +269,6 @@ def _line_parts(listed: LineList) -> tuple[Floats, Floats]:
     return wavelengths_nm, parts / (parts.sum() or 1)
 
 
-def _passband(wavelengths_nm: Floats) -> Floats:
-    inside_nm = np.minimum(wavelengths_nm - BLUE_END_NM, RED_END_NM - wavelengths_nm)
+def _passband(wavelengths_nm: Floats, bands: Bands) -> Floats:
+    inside_nm = np.minimum(wavelengths_nm - bands.first_nm, bands.last_nm - wavelengths_nm)
     return np.asarray(special.ndtr(inside_nm / _FILTER_EDGE_NM))

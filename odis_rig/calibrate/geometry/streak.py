@@ -8,71 +8,50 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft, ndimage, optimize
 
+from odis_rig.calibrate.geometry.form import RIPPLE_LIMITS, STEPS, CurveForm, flint_ripple
 from odis_rig.calibrate.geometry.openings import OFFSETS_PX, REACH_PX
-from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM, Light
-from odis_rig.core.bands import BAND_COUNT
+from odis_rig.calibrate.geometry.sources import Light
+from odis_rig.core.bands import Bands
 from odis_rig.core.values import Floats, Mask, Pixels
 
 FREQUENCIES = fft.rfftfreq(len(OFFSETS_PX))
-OFFSET, STEP, BEND, BLUR, CHROMATIC_BLUR = range(5)
-"""A model's parameters: the shift at 550 nm; the mean step; the share of 1/λ⁴ in the curve,
-beside 1/λ²; and the variance that the dispersed frame's blur adds at 550 nm and at the ends."""
-NOMINAL_BEND = 0.63
+OFFSET, STEP, BEND, BLUR, CHROMATIC_BLUR, RIPPLE = range(6)
+"""A model's parameters: the shift in mid-range; the mean step; the share of 1/λ⁴ in the curve,
+beside 1/λ²; the variance that the dispersed frame's blur adds in mid-range and at the ends; and,
+where the glasses are unknown, the ripple beyond the form's own."""
+_BEND_BEYOND_THE_USUAL = 0.03
 BEND_LIMITS = (-2.0, 1.8)
 """From a straight line to a curve that is flat at the red end."""
 BLUR_LIMITS_PX2 = (-0.4, 9.0)
 
-_LOWER = np.array([-np.inf, -np.inf, BEND_LIMITS[0], BLUR_LIMITS_PX2[0], -0.2])
-_UPPER = np.array([np.inf, np.inf, BEND_LIMITS[1], BLUR_LIMITS_PX2[1], 4.0])
-_SCALES = np.array([1.0, 0.1, 0.3, 0.5, 0.5])
+_LOWER = np.array([-np.inf, -np.inf, BEND_LIMITS[0], BLUR_LIMITS_PX2[0], -0.2, RIPPLE_LIMITS[0]])
+_UPPER = np.array([np.inf, np.inf, BEND_LIMITS[1], BLUR_LIMITS_PX2[1], 4.0, RIPPLE_LIMITS[1]])
+_SCALES = np.array([1.0, 0.1, 0.3, 0.5, 0.5, 1.0])
 _STRENGTH_PRIOR = 0.03
 """Holds blended lines near their listed ratios, which the frames alone cannot tell apart."""
 STEP_LIMITS_PX = (0.7, 7.5)
-_SIXTH_POWER_SHARE = 0.165
 _STARTS_PER_DIRECTION = 2
 _SLACK_PX = 1.2
 """Blurs both sides of the match, to bridge the grid of trial curves."""
 
 
-def curve_terms(wavelengths_nm: ArrayLike) -> Floats:
-    """1/λ² and 1/λ⁴, each with a flint's ripple, zero at 550 nm and with a mean step of one."""
-    return np.asarray(_powers(wavelengths_nm)[:2] + flint_ripple(wavelengths_nm))
-
-
-def flint_ripple(wavelengths_nm: ArrayLike) -> Floats:
-    """In mean steps: what 1/λ⁶ adds between 450, 550 and 650 nm, which three lines cannot show.
-
-    A light flint has none of it and ZF88 twice this, so it is also the error of assuming it.
-    """
-    squared, fourth, sixth = _powers(wavelengths_nm)
-    blue = _powers(BLUE_END_NM)
-    bend = (blue[2] - blue[0]) / (blue[1] - blue[0])
-    return np.asarray(_SIXTH_POWER_SHARE * (sixth - squared - bend * (fourth - squared)))
-
-
-def _powers(wavelengths_nm: ArrayLike) -> Floats:
-    relative = np.asarray(wavelengths_nm, np.float64) / 550
-    blue, red = BLUE_END_NM / 550, RED_END_NM / 550
-    terms = [(relative**-power - 1) / (red**-power - blue**-power) for power in (2, 4, 6)]
-    return np.asarray(np.array(terms) * (BAND_COUNT - 1))
-
-
-def shifts_px(parameters: Floats, wavelengths_nm: ArrayLike) -> Floats:
-    squared, fourth = curve_terms(wavelengths_nm)
+def shifts_px(form: CurveForm, parameters: Floats, wavelengths_nm: ArrayLike) -> Floats:
+    squared, fourth = form.terms(wavelengths_nm)
     shape = squared + parameters[BEND] * (fourth - squared)
+    shape += parameters[RIPPLE] * flint_ripple(form.bands, wavelengths_nm) if form.is_open else 0
     return np.asarray(parameters[OFFSET] + parameters[STEP] * shape)
 
 
-def chromatic_share(wavelengths_nm: Floats) -> Floats:
-    return np.asarray(((wavelengths_nm - 550) / 100) ** 2)
+def chromatic_share(bands: Bands, wavelengths_nm: Floats) -> Floats:
+    return np.asarray(((wavelengths_nm - bands.middle_nm) / (bands.span_nm / 2)) ** 2)
 
 
 def transfers(
-    parameters: Floats, wavelengths_nm: Floats, frequencies: Floats = FREQUENCIES
+    form: CurveForm, parameters: Floats, wavelengths_nm: Floats, frequencies: Floats = FREQUENCIES
 ) -> Pixels:
     """(wavelength, frequency): what the prism and its blur do to a profile."""
-    variances = parameters[BLUR] + parameters[CHROMATIC_BLUR] * chromatic_share(wavelengths_nm)
-    exponents = -2j * np.pi * np.outer(shifts_px(parameters, wavelengths_nm), frequencies)
+    variances = parameters[BLUR] + parameters[CHROMATIC_BLUR] * chromatic_share(form.bands, wavelengths_nm)
+    exponents = -2j * np.pi * np.outer(shifts_px(form, parameters, wavelengths_nm), frequencies)
     return np.asarray(np.exp(exponents - 2 * np.pi**2 * np.outer(variances, frequencies**2)))
 
 
@@ -102,8 +81,9 @@ class StreakFit:
 def cell_of(parameters: Floats, lights: Sequence[Light], margin_px: float) -> Mask:
     """The offsets that the lights reach."""
     reached_nm = np.concatenate([light.wavelengths_nm for light in lights])
-    ends_nm = np.clip([reached_nm.min(), reached_nm.max()], BLUE_END_NM - 2, RED_END_NM + 2)
-    first_px, last_px = np.sort(shifts_px(parameters, ends_nm))
+    form = lights[0].form
+    ends_nm = np.clip([reached_nm.min(), reached_nm.max()], *form.bands.stretched([448, 652]))
+    first_px, last_px = np.sort(shifts_px(form, parameters, ends_nm))
     return np.asarray(
         abs(OFFSETS_PX - (first_px + last_px) / 2) <= (last_px - first_px) / 2 + margin_px
     )
@@ -113,10 +93,9 @@ def fit_streaks(
     streaks: Sequence[Streak],
     start: Floats,
     cell: Mask,
-    free: Sequence[int] = range(5),
     most_steps: int = 40,
 ) -> StreakFit:
-    varied = list(free)
+    varied = list(range(RIPPLE + streaks[0].light.form.is_open))
 
     def with_values(values: Floats) -> Floats:
         parameters = start.copy()
@@ -155,7 +134,7 @@ def fit_streaks(
 def _solve(streak: Streak, parameters: Floats, cell: Mask) -> tuple[Floats, Floats, Floats]:
     """The parts' strengths, the modelled profile in the cell, and the weighted residuals."""
     light, observed = streak.light, streak.observed[cell]
-    spectra = light.parts @ transfers(parameters, light.wavelengths_nm)
+    spectra = light.parts @ transfers(light.form, parameters, light.wavelengths_nm)
     profiles = fft.irfft(spectra * fft.rfft(streak.spot))[:, cell]
     stray = np.ones_like(observed) / len(observed)
     design = np.column_stack([*profiles, stray, -stray, 0 * stray])
@@ -169,11 +148,11 @@ def _solve(streak: Streak, parameters: Floats, cell: Mask) -> tuple[Floats, Floa
     return strengths[: len(profiles)], design @ strengths, system @ strengths - target
 
 
-def implausibility(offset_px: Floats, step_px: Floats, bend: Floats) -> Floats:
+def implausibility(form: CurveForm, offset_px: Floats, step_px: Floats, bend: Floats) -> Floats:
     """Three lines fit a mirrored curve as well as the true one. But a direct-vision prism
     leaves the middle of the band near its place, and glass spreads blue the most."""
-    spread_px = abs(step_px) * (BAND_COUNT - 1)
-    return np.asarray((offset_px / (0.06 * spread_px)) ** 2 + ((bend - NOMINAL_BEND) / 0.5) ** 2)
+    spread_px = abs(step_px) * STEPS
+    return np.asarray((offset_px / (0.06 * spread_px)) ** 2 + ((bend - form.usual_bend[0] - _BEND_BEYOND_THE_USUAL) / 0.5) ** 2)
 
 
 def starting_points(streaks: Sequence[Streak]) -> list[Floats]:
@@ -182,11 +161,11 @@ def starting_points(streaks: Sequence[Streak]) -> list[Floats]:
     starts: list[Floats] = []
     for steps_px in (sizes_px, -sizes_px):
         scores = np.mean([_match(streak, steps_px, bends) for streak in streaks], axis=0)
-        doubts = implausibility(OFFSETS_PX * 1.0, steps_px[:, None], bends[:, None])
+        doubts = implausibility(streaks[0].light.form, OFFSETS_PX * 1.0, steps_px[:, None], bends[:, None])
         scores -= np.where(doubts < 200, 0.012 * np.sqrt(doubts), np.inf)
         for _ in range(_STARTS_PER_DIRECTION):
             trial, place = np.unravel_index(scores.argmax(), scores.shape)
-            start = np.zeros(5)
+            start = np.zeros(6)
             start[[OFFSET, STEP, BEND]] = OFFSETS_PX[place], steps_px[trial], bends[trial]
             starts.append(start)
             similar = abs(np.log(steps_px / steps_px[trial])) < 0.15
@@ -199,7 +178,7 @@ def _match(streak: Streak, steps_px: Floats, bends: Floats) -> Floats:
     light, size = streak.light, len(OFFSETS_PX)
     power = light.parts[: light.known].sum(axis=0)
     kept = power > 1e-3 * power.max()
-    squared, fourth = curve_terms(light.wavelengths_nm[kept])
+    squared, fourth = light.form.terms(light.wavelengths_nm[kept])
     shifts_px = steps_px[:, None] * (squared + bends[:, None] * (fourth - squared))
     places = (np.rint(shifts_px).astype(int) + REACH_PX).clip(0, size - 1)
     flat_places = (places + size * np.arange(len(places))[:, None]).ravel()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from odis_rig.calibrate.geometry.form import STEPS
 from odis_rig.calibrate.estimators import regress
 from odis_rig.calibrate.findings import Panel, Trace
 from odis_rig.calibrate.geometry.field import Landings
@@ -47,6 +48,8 @@ class TravelFit:
     outward_zero_mm: tuple[float, float]
     returning_zero_mm: tuple[float, float]
     backlash_mm: tuple[float, float]
+    step_nm: float
+    """The wavelengths that a calibration's step stands for."""
 
     def step_per_mm(self, grid: GridFit, step_error_px: float) -> Estimate:
         """Every stop is measured with the grid's curve, so all of them share its uncertainty."""
@@ -54,13 +57,14 @@ class TravelFit:
         slope, scatter = np.multiply(self.step_px_per_mm, step_px / grid.fit.parameters[STEP])
         error = float(np.hypot(scatter, slope * step_error_px / step_px))
         label = "Step per mm of travel"
-        return Estimate("step_px_per_mm", label, abs(slope), error, "px per 10 nm")
+        bands, unit = grid.source.form.bands_per_step, f"px per {grid.source.bands.step_nm:g} nm"
+        return Estimate("step_px_per_mm", label, abs(slope) / bands, error / bands, unit)
 
     def panel(self) -> Panel:
         ends_mm = np.sort([self.outward_zero_mm[0], *np.transpose(self.stops)[0]])
         line = Trace("fit", ends_mm, self.step_px_per_mm[0] * (ends_mm - self.outward_zero_mm[0]))
         traces = (*self._by_heading(self.steps_px), line)
-        return Panel("Step against position", "Stage (mm)", "Mean step (px per 10 nm)", traces)
+        return Panel("Step against position", "Stage (mm)", f"Mean step (px per {self.step_nm:g} nm)", traces)
 
     def lag_panel(self) -> Panel:
         prism_mm = self.outward_zero_mm[0] + self.steps_px / self.step_px_per_mm[0]
@@ -132,11 +136,11 @@ def fit_scan(source: Source, scan: Scan) -> ScanFit:
     later = zip(frames[1:], travels_mm[1:] / travels_mm[0], strict=True)
     landings = [grid.landings, *side_by_side(lambda stop: grid.followed(*stop), later)]
     steps_px = np.array([grid.step_px(one) for one in landings])
-    travel = fit_travel(scan.stops, steps_px) if len(scan.stops) >= 3 else None
+    travel = fit_travel(scan.stops, steps_px, source.bands.span_nm / STEPS) if len(scan.stops) >= 3 else None
     return ScanFit(grid, travel, frames, landings)
 
 
-def fit_travel(stops: Sequence[Stop], steps_px: Floats) -> TravelFit:
+def fit_travel(stops: Sequence[Stop], steps_px: Floats, step_nm: float) -> TravelFit:
     positions_mm, returning = np.transpose(stops)
     fit = regress([1.0, steps_px, returning], positions_mm)
     scatter_mm = float(np.sqrt(np.mean(fit.residuals**2)))
@@ -156,4 +160,5 @@ def fit_travel(stops: Sequence[Stop], steps_px: Floats) -> TravelFit:
         outward_zero_mm=(zero_mm, zero_error_mm),
         returning_zero_mm=(zero_mm + lag_mm, float(np.sqrt(both @ fit.covariance @ both))),
         backlash_mm=(lag_mm * np.sign(zero_mm - positions_mm[0]), lag_error_mm),
+        step_nm=step_nm,
     )

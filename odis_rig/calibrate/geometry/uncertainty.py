@@ -9,13 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from odis_rig.calibrate.geometry.curve import GLASS_BENDS, Curve, curve_design
+from odis_rig.calibrate.geometry.curve import Curve
 from odis_rig.calibrate.geometry.grid import GridFit
 from odis_rig.calibrate.geometry.plausibility import bends_like_glass, line_misses
-from odis_rig.calibrate.geometry.streak import flint_ripple
+from odis_rig.calibrate.geometry.form import flint_ripple
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats
-from odis_rig.quality.edges import NAMED_EDGES_NM
 
 FILTER_TOLERANCE_NM = 5.0
 """How far a filter's edge may lie from its name."""
@@ -73,7 +72,7 @@ class Uncertainty:
         return cls(curve, tuple(mistakes))
 
     def errors_px(self, wavelengths_nm: Floats) -> Floats:
-        by_mistake = (one.rms_of(_terms(wavelengths_nm)) for one in self.mistakes)
+        by_mistake = (one.rms_of(_terms(self.curve, wavelengths_nm)) for one in self.mistakes)
         return np.asarray(np.max([self.curve.errors_px(wavelengths_nm), *by_mistake], axis=0))
 
     def stated_in(self, dispersion: Dispersion) -> Dispersion:
@@ -84,13 +83,14 @@ class Uncertainty:
 
     @property
     def step_error_px(self) -> float:
+        """Of a calibration's step, which is not always one band."""
         return max([self.curve.step_px[1], *(float(one.rms_of(_STEP)) for one in self.mistakes)])
 
 
-def _terms(wavelengths_nm: Floats) -> Floats:
+def _terms(curve: Curve, wavelengths_nm: Floats) -> Floats:
     """(wavelength, unknown): what turns a refit's unknowns into shifts."""
-    ripple = flint_ripple(wavelengths_nm)
-    return np.column_stack([curve_design(wavelengths_nm), ripple, np.zeros_like(ripple)])
+    ripple = flint_ripple(curve.form.bands, wavelengths_nm)
+    return np.column_stack([curve.form.design(wavelengths_nm), ripple, np.zeros_like(ripple)])
 
 
 def _slopes_px_per_nm(curve: Curve, wavelengths_nm: Floats) -> Floats:
@@ -108,7 +108,7 @@ def _line_equations(grid: GridFit, curve: Curve) -> tuple[Floats, Floats, Floats
         own = abs(seen.lines_nm - lines_nm[:, None]).argmin(axis=1)
         misses_px, errors_px = misses_px + seen.misses_px[own], seen.errors_px[own]
     loose_px = source.tolerance_nm * _slopes_px_per_nm(curve, lines_nm)
-    return _terms(lines_nm), misses_px, np.hypot(errors_px, loose_px)
+    return _terms(curve, lines_nm), misses_px, np.hypot(errors_px, loose_px)
 
 
 def _other_equations(grid: GridFit, curve: Curve, edges_nm: tuple[float, float] | None) -> Floats:
@@ -117,15 +117,15 @@ def _other_equations(grid: GridFit, curve: Curve, edges_nm: tuple[float, float] 
     A value that is only known to lie in a range enters with the range's standard deviation.
     """
     unknown, step_px = np.eye(_SIZE + 2), curve.step_px[0]
-    rows = [unknown[_RIPPLE] / step_px, unknown[_SIZE] / _MISTAKE_NM]
+    rows = [unknown[_RIPPLE] / step_px / grid.source.form.ripple_doubt, unknown[_SIZE] / _MISTAKE_NM]
     if bends_like_glass(grid):  # Otherwise a fourth line has shown that it is another glass.
-        bend, spread = np.mean(GLASS_BENDS), np.ptp(GLASS_BENDS) / 12**0.5
+        bend, spread = np.mean(curve.form.bends), np.ptp(curve.form.bends) / 12**0.5
         off_px = (bend - curve.bend[0]) * step_px
         rows.append(np.array([0, -bend, 1 - bend, 0, 0, off_px]) / (spread * step_px))
     if edges_nm:
-        named_nm = np.array(NAMED_EDGES_NM, np.float64)
+        named_nm = np.array(curve.form.bands.ends_nm, np.float64)
         edges_off_px = curve.shifts_px(np.array(edges_nm)) - curve.shifts_px(named_nm)
         error_nm = np.hypot(FILTER_TOLERANCE_NM / 3**0.5, _EDGE_ERROR_NM)
         errors_px = error_nm * _slopes_px_per_nm(curve, named_nm)
-        rows += list(np.c_[_terms(named_nm), edges_off_px] / errors_px[:, None])
+        rows += list(np.c_[_terms(curve, named_nm), edges_off_px] / errors_px[:, None])
     return np.array(rows)

@@ -10,6 +10,7 @@ from odis_rig.calibrate.geometry.streak import FREQUENCIES
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats
 
+# These wavelengths are for the paper's bands, and are stretched to a rig's.
 _GRID_NM = np.arange(425.0, 691)
 _KNOTS_NM = (425, 425, 425, 468, 485, 510, 545, 580, 615, 690, 690, 690)
 """Of a quadratic spline. None lies near an edge, so the lamp's shape cannot pass for one."""
@@ -29,7 +30,7 @@ def white_ends_nm(
     chosen = sound[off_centre_px[sound].argsort()[:_MOST_OPENINGS]]
     openings, landed = landings.openings.only(chosen), landings.landed.only(chosen)
     rows, columns = openings.places_px[..., None]
-    shifts_px = curve.offset_px(_GRID_NM, columns, rows)[0]
+    shifts_px = curve.offset_px(curve.bands.stretched(_GRID_NM), columns, rows)[0]
     shifts_px -= (landed.columns - openings.columns)[:, None]
     spots = fft.rfft(openings.profiles(pan, only_spot=True).sums)
     spots *= np.exp(-2 * np.pi**2 * curve.blur_px2(columns, rows) * FREQUENCIES**2)
@@ -58,4 +59,5 @@ def white_ends_nm(
     tried_nm = np.reshape(np.meshgrid(*_TRIED_NM), (2, -1)).T
     start_nm = min(tried_nm, key=lambda ends_nm: float(np.linalg.norm(residuals(ends_nm))))
     fit = optimize.least_squares(residuals, start_nm, bounds=_GRID_NM[[0, -1]], diff_step=1e-4)
-    return (float(fit.x[0]), float(fit.x[1])) if np.linalg.norm(fit.fun) <= _MAX_MISFIT else None
+    blue_nm, red_nm = curve.bands.stretched(fit.x).tolist()
+    return (blue_nm, red_nm) if np.linalg.norm(fit.fun) <= _MAX_MISFIT else None

@@ -5,21 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.calibrate.findings import Findings, Panel, Trace
-from odis_rig.calibrate.geometry.sources import BLUE_END_NM, RED_END_NM
 from odis_rig.calibrate.keeping import Calibrated, keep_from_files
 from odis_rig.calibrate.radiometry.tile import TileSpectrum, measure_tile
 from odis_rig.calibrate.recorded import read_above_black
 from odis_rig.calibrate.recorder import Recorder, Request
 from odis_rig.core.areas import Rectangle
-from odis_rig.core.bands import (
-    BAND_CENTRES_NM,
-    BAND_COUNT,
-    BAND_WIDTH_NM,
-    LEAST_SHARE,
-    band_spans_nm,
-    is_weak,
-)
+from odis_rig.core.bands import LEAST_SHARE, Bands
 from odis_rig.core.calibration import RECENT_HOURS, Part, Response, ResponseUnit, Tile
 from odis_rig.core.calibration_record import Estimate, ResponseResult
 from odis_rig.core.dispersion import Axis, Dispersion
@@ -27,12 +20,9 @@ from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.values import Floats
 from odis_rig.files.geometry_file import read_filter_edges_nm, read_optics
 from odis_rig.files.tables.spectra import read_covering_spectrum
-from odis_rig.files.tables.tile import read_tile
+from odis_rig.files.tables.tile import read_tile, tile_in_bands
 from odis_rig.quality.tile import surroundings
 
-_BANDS_NM = np.array(BAND_CENTRES_NM, np.float64)
-_EDGES_NM = np.r_[BLUE_END_NM, _BANDS_NM[1:] - BAND_WIDTH_NM / 2, RED_END_NM]
-"""The filter halves the two end bands."""
 _WEAK_ERROR = 0.25
 _TILE = Request(
     "Take the cap off. Put the white tile on black, about 30 px wide and in focus, under the lamp "
@@ -51,34 +41,39 @@ class WhiteReference:
     lamp: Floats | None = None
     unit: ResponseUnit = "reflectance"
     notes: tuple[str, ...] = ()
+    bands: Bands = PAPER_OPTICS.wavelengths
 
 
 def read_white_reference(
-    tile: float | Path | str, lamp_spectrum: Path | str | None = None
+    tile: float | Path | str, lamp_spectrum: Path | str | None = None, *, optics: Optics = PAPER_OPTICS
 ) -> WhiteReference:
-    """`tile` is "paper", a reflectance such as 0.99 or 99%, or a file of it by wavelength."""
-    reflectance = None if str(tile).strip().lower() == "paper" else read_tile(str(tile))
+    """`tile` is "paper", a reflectance such as 0.99 or 99%, or a file of it by wavelength.
+
+    For a rig whose profile states its wavelengths, give `optics=rig.optics`.
+    """
+    bands, is_paper = optics.wavelengths, str(tile).strip().lower() == "paper"
+    reflectance = None if is_paper else tile_in_bands(read_tile(str(tile)), bands)
     if lamp_spectrum is None:
-        return WhiteReference(reflectance)
+        return WhiteReference(reflectance, bands=bands)
     lamp_spectrum = Path(lamp_spectrum)
-    spectrum = read_covering_spectrum(lamp_spectrum)
+    spectrum = read_covering_spectrum(lamp_spectrum, bands)
     if spectrum.quantity not in ("energy", "photons", "unknown"):
         raise InputError(
             f"{lamp_spectrum} holds {spectrum.quantity}, which is not the lamp's own spectrum. "
             "Export irradiance or radiance from a spectrometer that is calibrated for it."
         )
-    lamp = spectrum.means(_EDGES_NM[:-1], _EDGES_NM[1:])
+    lamp = spectrum.means(*bands.spans_nm(bands.ends_nm))
     if lamp.min() <= 0:
         raise InputError(
-            f"{lamp_spectrum} has no light at {_BANDS_NM[lamp.argmin()]:g} nm. Radiance needs a "
+            f"{lamp_spectrum} has no light at {bands.centres_nm[lamp.argmin()]:g} nm. Radiance needs a "
             "lamp that covers every band, such as a halogen one."
         )
     lamp = lamp / lamp.max()
     if spectrum.quantity == "photons":
-        return WhiteReference(reflectance, lamp, "relative radiance (photons)")
+        return WhiteReference(reflectance, lamp, "relative radiance (photons)", bands=bands)
     note = f"{lamp_spectrum.name} names no unit, and is taken as energy."
     notes = (note,) if spectrum.quantity == "unknown" else ()
-    return WhiteReference(reflectance, lamp, "relative radiance (energy)", notes)
+    return WhiteReference(reflectance, lamp, "relative radiance (energy)", notes, bands)
 
 
 def measure_response(
@@ -113,8 +108,8 @@ def response_from_files(
     lux: float | None = None,
 ) -> Calibrated:
     frames = read_above_black(pan, dispersed, black_level_dn)
-    curve = read_optics(table, axis, frames[0].shape)
-    edges_nm = read_filter_edges_nm([table])
+    curve = read_optics(table, axis, frames[0].shape, reference.bands)
+    edges_nm = read_filter_edges_nm([table], curve.bands)
     findings = fit_response(*frames, curve, exposure_s, reference, edges_nm, lux=lux)
     return keep_from_files(findings, [pan, dispersed, table])
 
@@ -129,14 +124,15 @@ def fit_response(
     lux: float | None = None,
 ) -> Findings:
     """Takes corrected frames of a small tile on black."""
-    blue_nm, red_nm = filter_edges_nm or (BLUE_END_NM, RED_END_NM)
+    bands = dispersion.bands
+    blue_nm, red_nm = filter_edges_nm or bands.ends_nm
     tile = measure_tile(pan, dispersed, dispersion, (blue_nm, red_nm))
-    shares = np.maximum(tile.shares, LEAST_SHARE)
+    shares = np.maximum(tile.shares, LEAST_SHARE / bands.count)
     errors = tile.share_errors / shares
-    weak = is_weak(shares, band_spans_nm((blue_nm, red_nm))) | (errors > _WEAK_ERROR)
-    if weak.sum() > BAND_COUNT / 2:
+    weak = bands.is_weak(shares, bands.spans_nm((blue_nm, red_nm))) | (errors > _WEAK_ERROR)
+    if weak.sum() > bands.count / 2:
         raise CalibrationError(
-            f"The lamp is too weak in {weak.sum()} of the {BAND_COUNT} bands. Light the tile with "
+            f"The lamp is too weak in {weak.sum()} of the {bands.count} bands. Light the tile with "
             "a brighter and broader one, such as a halogen lamp or a white LED."
         )
     white = shares / (1 if reference.reflectance is None else reference.reflectance)
@@ -144,7 +140,7 @@ def fit_response(
     response = Response(
         unit=reference.unit,
         factors=tuple((1 if reference.lamp is None else reference.lamp) / white_dn_per_s),
-        weak_bands_nm=tuple(_BANDS_NM[weak]),
+        weak_bands_nm=tuple(np.array(bands.centres_nm)[weak]),
         relative_to="this paper" if reference.reflectance is None else None,
         lamp_signal=tuple(white / white.sum()) if reference.lamp is None else None,
         lux=lux,
@@ -171,7 +167,7 @@ def fit_response(
     return Findings(
         ResponseResult(response=response, tile_px=centre_px),
         figures,
-        _panels(tile, white_dn_per_s, response),
+        _panels(tile, white_dn_per_s, response, bands),
         (*reference.notes, *_notes(response, box, surroundings(box, dispersion, pan.shape))),
     )
 
@@ -203,19 +199,19 @@ def _notes(response: Response, box: Rectangle, black: Rectangle) -> list[str]:
     return notes
 
 
-def _panels(tile: TileSpectrum, white_dn_per_s: Floats, response: Response) -> tuple[Panel, ...]:
+def _panels(tile: TileSpectrum, white_dn_per_s: Floats, response: Response, bands: Bands) -> tuple[Panel, ...]:
     profile = (
         Trace("measured", tile.profiles.offsets_px, tile.profiles.dispersed, "points"),
         Trace("fit", tile.profiles.offsets_px, tile.modelled),
     )
-    half_nm = BAND_WIDTH_NM / 2
+    half_nm = bands.step_nm / 2
     return (
         Panel("Dispersed tile", "From the tile's centre (px)", "Share of its PAN level", profile),
         Panel(
             "Signal from a perfect white",
             "Wavelength (nm)",
             "DN/s",
-            (Trace("each band", _BANDS_NM, white_dn_per_s),),
+            (Trace("each band", bands.centres_nm, white_dn_per_s),),
             marked=tuple((at - half_nm, at + half_nm) for at in response.weak_bands_nm),
             marked_label="weak",
         ),

@@ -13,11 +13,11 @@ from odis_rig.core.values import Floats
 from odis_rig.quality.tile import (
     BLUR_VARIANCES_PX2,
     MARGIN_PX,
-    SAMPLES_NM,
     TileProfiles,
     band_sums,
     find_tile,
     middle_of,
+    tile_samples_nm,
 )
 
 _TAIL_NM = 5.0
@@ -63,9 +63,10 @@ def measure_tile(
             f"around it is at least {2 * MARGIN_PX} px wide, and as long as the spectrum at both "
             "ends."
         )
-    blue_nm, red_nm = edges_nm[0] - _TAIL_NM, edges_nm[1] + _TAIL_NM
-    knots_nm = np.linspace(blue_nm, red_nm, round((red_nm - blue_nm) / 2.5) + 1)
-    hats = hat_functions(knots_nm, SAMPLES_NM) * (SAMPLES_NM.clip(blue_nm, red_nm) == SAMPLES_NM)
+    bands, at_nm = dispersion.bands, tile_samples_nm(dispersion.bands)
+    blue_nm, red_nm = edges_nm[0] - _TAIL_NM * bands.scale, edges_nm[1] + _TAIL_NM * bands.scale
+    knots_nm = np.linspace(blue_nm, red_nm, round((red_nm - blue_nm) / (2.5 * bands.scale)) + 1)
+    hats = hat_functions(knots_nm, at_nm) * (at_nm.clip(blue_nm, red_nm) == at_nm)
     observed = profiles.dispersed
     designs = (profiles.predicted(hats, blur_px2) for blur_px2 in BLUR_VARIANCES_PX2)
     fits = [(*_deconvolve(design, observed), design) for design in designs]
@@ -79,7 +80,7 @@ def measure_tile(
             "the tile and the lamp steady, clear everything else from the field, and check the "
             "curve with `odis calibrate dispersion`."
         )
-    to_bands = band_sums(hats).T
+    to_bands = band_sums(hats, bands).T
     to_bands /= (to_bands @ amounts).sum()
     errors = np.sqrt(np.diag(to_bands @ covariance @ to_bands.T))
     return TileSpectrum(

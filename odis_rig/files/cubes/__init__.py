@@ -10,7 +10,7 @@ from typing import get_args, overload
 import numpy as np
 
 from odis_rig import __version__
-from odis_rig.core.bands import BAND_WIDTH_NM
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.cube import Cube, CubeMetadata, CubeUnit, StatedArea, measured_share_of
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.draws import ErrorDraws
@@ -127,7 +127,7 @@ class AnyCube(Shown):
         """The bands in which the lamp was too weak for the response to be calibrated."""
         listed = re.findall(r"[0-9]+\.?[0-9]*", self.labels.get("weak_bands_nm", ""))
         distances_nm = abs(self.wavelengths_nm[:, None] - np.array(listed[:100], float))
-        return np.asarray((distances_nm < BAND_WIDTH_NM / 2).any(axis=1))
+        return np.asarray((distances_nm < 0.501 * self.widths_nm[:, None]).any(axis=1))
 
     @property
     def bad(self) -> Mask:
@@ -197,10 +197,16 @@ def band_labels(metadata: CubeMetadata) -> tuple[Floats, Floats, dict[str, str]]
     The rig's filter halves the end bands. What filter foreign frames had is not known.
     """
     centres_nm = np.array(metadata.wavelengths_nm)
-    low_nm, high_nm = centres_nm - BAND_WIDTH_NM / 2, centres_nm + BAND_WIDTH_NM / 2
+    steps_nm = np.gradient(centres_nm) if len(centres_nm) > 1 else PAPER_BANDS.step_nm
+    low_nm, high_nm = centres_nm - steps_nm / 2, centres_nm + steps_nm / 2
     if metadata.acquisition or metadata.simulated:
         low_nm[0], high_nm[-1] = centres_nm[0], centres_nm[-1]
     return (low_nm + high_nm) / 2, high_nm - low_nm, _labels(metadata)
+
+
+def nominal_wavelengths_nm(cube: AnyCube) -> Floats:
+    """For a cube of ours, the centres that its end bands have before the filter cuts them."""
+    return np.array(cube.metadata.wavelengths_nm) if cube.metadata else cube.wavelengths_nm
 
 
 def export_labels(cube: AnyCube) -> dict[str, str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_WIDTH_NM, BENCHMARK_BANDS_NM
+from odis_rig.core.bands import BENCHMARK_BANDS_NM, PAPER_BANDS, Bands
 from odis_rig.core.errors import InputError, MissingOptionError
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import LabelledCube
@@ -19,7 +19,7 @@ from odis_rig.files.ome import MAP_KIND, stored_kind
 from odis_rig.files.tiff_pages import tiff_pages
 
 _DEEPEST = 2
-_WIDEST_GAP_NM = 25
+_WIDEST_GAP_BANDS = 2.5
 _BENCHMARK_SHAPE = (len(BENCHMARK_BANDS_NM), 256, 256)
 
 
@@ -80,7 +80,7 @@ def is_cube_file(path: Path) -> bool:
         return len(pages) * pages[0].samplesperpixel * pages[0].imagedepth > 4
 
 
-def read_scene(path: Path, wavelengths_nm: Floats | None, variable: str | None) -> Scene:
+def read_scene(path: Path, wavelengths_nm: Floats | None, variable: str | None, wanted: Bands = PAPER_BANDS) -> Scene:
     is_benchmark = False
     try:
         cube = read_any_cube(path, wavelengths_nm=wavelengths_nm, variable=variable)
@@ -91,34 +91,35 @@ def read_scene(path: Path, wavelengths_nm: Floats | None, variable: str | None) 
         cube = replace(cube, wavelengths_nm=np.array(BENCHMARK_BANDS_NM))
         is_benchmark = True
     cube = cube.without_bad_bands()
-    needed = _needed_bands(cube, path)
+    needed = _needed_bands(cube, path, wanted)
     bands = cube.bands[needed]
     if not -1e30 < float(bands.min()) <= float(bands.max()) < 1e30:
         raise InputError(f"{path} holds NaN or infinite values. Replace those pixels.")
     bands = bands.astype(np.float32).clip(min=0)
     scene = Scene(path.stem, bands, cube.wavelengths_nm[needed], cube.simulated, 1, is_benchmark)
-    refuse_black(scene, str(path))
+    refuse_black(scene, str(path), wanted)
     return scene
 
 
-def refuse_black(scene: Scene, source: str) -> None:
-    if not scene.sampled(BAND_CENTRES_NM).any():
-        raise InputError(f"{source} is black from 450 to 650 nm. Give a scene that has light.")
+def refuse_black(scene: Scene, source: str, bands: Bands) -> None:
+    if not scene.sampled(bands.centres_nm).any():
+        raise InputError(f"{source} is black from {bands.first_nm:g} to {bands.last_nm:g} nm. Give a scene that has light.")
 
 
-def _needed_bands(cube: LabelledCube, path: Path) -> slice:
+def _needed_bands(cube: LabelledCube, path: Path, bands: Bands) -> slice:
     """Those that our bands are interpolated from."""
-    centres_nm, half_nm = cube.wavelengths_nm, BAND_WIDTH_NM / 2
-    first_nm, last_nm = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
+    centres_nm, half_nm = cube.wavelengths_nm, bands.step_nm / 2
+    first_nm, last_nm = bands.ends_nm
+    widest_nm = _WIDEST_GAP_BANDS * bands.step_nm
     start = max(int(np.searchsorted(centres_nm, first_nm - half_nm, "right")) - 1, 0)
     needed = slice(start, int(np.searchsorted(centres_nm, last_nm + half_nm)) + 1)
     if centres_nm[0] > first_nm + half_nm or centres_nm[-1] < last_nm - half_nm:
         lack = f"its bands run from {centres_nm[0]:g} to {centres_nm[-1]:g} nm"
-    elif (gap_nm := np.diff(centres_nm[needed].clip(first_nm, last_nm)).max()) > _WIDEST_GAP_NM:
+    elif (gap_nm := np.diff(centres_nm[needed].clip(first_nm, last_nm)).max()) > widest_nm:
         lack = f"it has no band for {gap_nm:g} nm on end"
     else:
         return needed
     raise InputError(
-        f"{path} lacks our wavelengths: {lack}. Give a cube that covers {first_nm} to {last_nm} "
-        f"nm, in steps of at most {_WIDEST_GAP_NM} nm."
+        f"{path} lacks our wavelengths: {lack}. Give a cube that covers {first_nm:g} to {last_nm:g} "
+        f"nm, in steps of at most {widest_nm:g} nm."
     )

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from odis_rig.core.bands import Bands, parse_bands
 from odis_rig.core.calibration import (
     NOMINAL,
     Calibration,
@@ -59,10 +60,17 @@ class ForeignFrames:
     clip_level_dn: float | None = None
     gain_dn_per_e: float | None = None
     read_noise_e: float | None = None
+    wavelengths: str | None = None
+    """The bands as FIRST:LAST:STEP in nm. By default those of the geometry, or 450:650:10."""
 
     def __post_init__(self) -> None:
         check_fields(self)
         _check_numbers(self)
+        _ = self.bands  # It refuses text that names no bands.
+
+    @property
+    def bands(self) -> Bands | None:
+        return None if self.wavelengths is None else parse_bands(self.wavelengths)
 
     @property
     def frame_files(self) -> tuple[Path, ...]:
@@ -102,7 +110,7 @@ def read_foreign_pair(given: ForeignFrames) -> Pair:
         return _overridden(read_pair(given.stack), given)
     noise = _noise(given)
     pan, *frames = _read_planes(given)
-    first, *further = stated_optics(given.dispersion_files, given.steps_px, given.axis, pan, frames)
+    first, *further = stated_optics(given.dispersion_files, given.steps_px, given.axis, pan, frames, given.bands)
     full_scale_dn = given.clip_level_dn or (np.iinfo(pan.dtype).max if _is_raw(pan) else 1.0)
 
     def linear(stored: Pixels | float) -> Pixels:
@@ -130,7 +138,7 @@ def read_foreign_pair(given: ForeignFrames) -> Pair:
     values = CalibrationValues(
         dispersion=first,
         further_dispersions=tuple(further),
-        filter_edges_nm=read_filter_edges_nm(given.dispersion_files),
+        filter_edges_nm=read_filter_edges_nm(given.dispersion_files, first.bands),
         black_level_dn=black_level_dn,
         clip_level_dn=float(linear(clip_level_dn)) if clip_level_dn else None,
         noise=noise,
@@ -150,20 +158,25 @@ def _overridden(pair: Pair, given: ForeignFrames) -> Pair:
             f"{given.stack} is an ODIS pair, which takes neither `gamma=` nor `dark=`. Its frames "
             "are linear, and `calibration=` applies another dark."
         )
-    merged = pair.calibration
+    merged, bands = pair.calibration, pair.calibration.values.bands
+    if given.bands not in (None, bands):
+        raise InputError(
+            f"{given.stack} is an ODIS pair, which has its rig's {bands.description}. Leave out "
+            "`wavelengths=`."
+        )
     if noise := _noise(given):
         merged = merged.with_part(Part.NOISE, "given", noise=noise)
     recorded = merged.values.dispersions
     if given.dispersion_files or given.steps_px or given.axis not in (None, recorded[0].axis):
         first, *further = stated_optics(
-            given.dispersion_files, given.steps_px, given.axis, pair.pan, pair.frames, recorded
+            given.dispersion_files, given.steps_px, given.axis, pair.pan, pair.frames, bands, recorded
         )
         merged = merged.with_part(
             Part.DISPERSION,
             _optics_source(given),
             dispersion=first,
             further_dispersions=tuple(further),
-            filter_edges_nm=read_filter_edges_nm(given.dispersion_files),
+            filter_edges_nm=read_filter_edges_nm(given.dispersion_files, bands),
         )
     if given.black_level_dn is not None:
         merged = merged.with_part(Part.BLACK_LEVEL, "given", black_level_dn=given.black_level_dn)

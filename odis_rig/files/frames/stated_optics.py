@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Pixels
@@ -37,13 +37,14 @@ def stated_optics(
     axis: Axis | None,
     pan: Pixels,
     frames: Sequence[Pixels],
+    bands: Bands | None,
     recorded: Sequence[Dispersion] = (),
 ) -> list[Dispersion]:
     """A table or a step states only a curve, so the rest of a capture's `recorded` optics stays."""
     check_one_each(len(frames), files, steps_px)
     shapes = pan.shape, frames[0].shape
-    curves = [uniform_dispersion(step_px, axis or "columns", *shapes) for step_px in steps_px]
-    curves += [_from_file(path, axis, *shapes) for path in files]
+    curves = [uniform_dispersion(step_px, axis or "columns", *shapes, bands or PAPER_BANDS) for step_px in steps_px]
+    curves += [_from_file(path, axis, *shapes, bands) for path in files]
     for index, old in enumerate(recorded):
         if axis in (None, old.axis) and not (files and is_geometry_file(files[index])):
             kept = {name: getattr(old, name) for name in _BEYOND_THE_CURVE}
@@ -54,11 +55,11 @@ def stated_optics(
 
 
 def _from_file(
-    path: Path, axis: Axis | None, pan: tuple[int, ...], frame: tuple[int, ...]
+    path: Path, axis: Axis | None, pan: tuple[int, ...], frame: tuple[int, ...], bands: Bands | None
 ) -> Dispersion:
     if pan != frame:
-        raise size_refusal(pan, frame, "With `dispersion=` they must have one size.")
-    return read_optics(path, axis, pan)
+        raise size_refusal(pan, frame, bands or PAPER_BANDS, "With `dispersion=` they must have one size.")
+    return read_optics(path, axis, pan, bands)
 
 
 def _check_sweep(curves: Sequence[Dispersion]) -> None:
@@ -67,7 +68,12 @@ def _check_sweep(curves: Sequence[Dispersion]) -> None:
             "Some of the frames' dispersions run along the rows and some down the columns, and "
             "a prism's has one direction. Check `dispersion=` and `axis=`."
         )
-    shifts_px = [curve.shift_px(BAND_CENTRES_NM) for curve in curves]
+    if len({curve.bands for curve in curves}) > 1:
+        raise InputError(
+            "The frames' dispersions are for different bands. Give geometries of one rig, and "
+            "state the bands of any table with `wavelengths=`."
+        )
+    shifts_px = [curve.shift_px(curve.bands.centres_nm) for curve in curves]
     if np.ptp(shifts_px, axis=0).max() < _SAME_TRAVEL_PX:
         raise InputError(
             f"All {len(curves)} dispersed frames are given the same dispersion, so they share one "

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT, BAND_WIDTH_NM
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
@@ -14,15 +14,16 @@ from odis_rig.files.atomic import write_text
 from odis_rig.files.tables import read_table
 from odis_rig.files.tables.columns import value_column, wavelength_column
 
-STEP_LIMITS_PX = (0.2, 20.0)
+_SPREADS_PX = (4, 60, 400)
+"""The least, the usual and the most."""
 _MAX_COMMON_SHIFT_PX = 100
 _MAX_EXTRAPOLATION_NM = 5
-_WRITTEN_NM = range(BAND_CENTRES_NM[0] - BAND_WIDTH_NM, BAND_CENTRES_NM[-1] + BAND_WIDTH_NM + 1, 5)
+_WRITTEN_NM = np.arange(440, 661, 5)
 _SHIFT_HEADINGS = (r"^shift[ _(\[]*(px|pixels?)?[)\]]?$", "shift|offset|displacement", "px|pixel")
 _LENGTH_UNIT = re.compile(r"(?<![a-z])([numμ]m|microns?)[)\]]?$")
 
 
-def read_dispersion(path: Path, axis: Axis = "columns") -> Dispersion:
+def read_dispersion(path: Path, axis: Axis = "columns", bands: Bands = PAPER_BANDS) -> Dispersion:
     table = read_table(path)
     shift_index, wavelengths_nm = value_column(table, _SHIFT_HEADINGS), wavelength_column(table)[1]
     heading = table.names[shift_index]
@@ -32,65 +33,65 @@ def read_dispersion(path: Path, axis: Axis = "columns") -> Dispersion:
             "the pixel pitch, and head the column shift_px."
         )
     wavelengths_nm, shifts_px = np.unique([wavelengths_nm, table.column(shift_index)], axis=1)
-    return checked_curve(path, wavelengths_nm.tolist(), shifts_px.tolist(), axis)
+    return checked_curve(path, wavelengths_nm.tolist(), shifts_px.tolist(), bands, axis)
 
 
 def checked_curve(
-    path: Path, wavelengths_nm: Sequence[float], shifts_px: Sequence[float], axis: Axis = "columns"
+    path: Path, wavelengths_nm: Sequence[float], shifts_px: Sequence[float], bands: Bands, axis: Axis = "columns"
 ) -> Dispersion:
     """Refuses what no prism gives."""
-    _check_curve(path, np.array(wavelengths_nm), np.array(shifts_px))
+    _check_curve(path, np.array(wavelengths_nm), np.array(shifts_px), bands)
     dispersion = Dispersion(
-        wavelengths_nm=tuple(wavelengths_nm), shifts_px=tuple(shifts_px), axis=axis
+        wavelengths_nm=tuple(wavelengths_nm), shifts_px=tuple(shifts_px), axis=axis, bands=bands
     )
-    check_step(dispersion.mean_step_px, f"The mean step in {path}")
+    _check_step(dispersion.mean_step_px, bands, f"The mean step in {path}")
     return dispersion
 
 
 def write_dispersion(dispersion: Dispersion, path: Path, *, overwrite: bool) -> None:
     """The table holds the curve alone: not its axis, tilt or shift across the axis."""
-    rows = zip(_WRITTEN_NM, dispersion.shift_px(_WRITTEN_NM), strict=True)
-    text = "".join(f"{wavelength_nm},{shift_px:.4f}\n" for wavelength_nm, shift_px in rows)
+    at_nm = dispersion.bands.stretched(_WRITTEN_NM).round(2)
+    rows = zip(at_nm, dispersion.shift_px(at_nm), strict=True)
+    text = "".join(f"{wavelength_nm:g},{shift_px:.4f}\n" for wavelength_nm, shift_px in rows)
     write_text(f"wavelength_nm,shift_px\n{text}", path, overwrite=overwrite)
 
 
 def uniform_dispersion(
-    step_px: float, axis: Axis, pan: tuple[int, ...], dispersed: tuple[int, ...]
+    step_px: float, axis: Axis, pan: tuple[int, ...], dispersed: tuple[int, ...], bands: Bands
 ) -> Dispersion:
     """`pan` and `dispersed` are the frames' shapes."""
-    check_step(step_px, "`step_px=`")
+    _check_step(step_px, bands, "`step_px=`")
     if pan == dispersed:
-        middle_nm = BAND_CENTRES_NM[BAND_COUNT // 2]
-        return Dispersion.uniform(step_px, unshifted_nm=middle_nm, axis=axis)
+        return Dispersion.uniform(step_px, unshifted_nm=bands.middle_nm, axis=axis, bands=bands)
     along = 0 if axis == "rows" else 1
-    spread_px = step_px * (BAND_COUNT - 1)
+    spread_px = step_px * (bands.count - 1)
     if (
         pan[1 - along] != dispersed[1 - along]
         or abs(dispersed[along] - pan[along] - spread_px) >= 1
     ):
-        raise size_refusal(pan, dispersed, "They must have one size, or the paper's layout.")
+        raise size_refusal(pan, dispersed, bands, "They must have one size, or the paper's layout.")
     if spread_px < 0:
-        raise size_refusal(pan, dispersed, "With a negative `step_px=` they must have one size.")
-    return Dispersion.uniform(step_px, unshifted_nm=BAND_CENTRES_NM[0], axis=axis)
+        raise size_refusal(pan, dispersed, bands, "With a negative `step_px=` they must have one size.")
+    return Dispersion.uniform(step_px, unshifted_nm=bands.first_nm, axis=axis, bands=bands)
 
 
-def check_step(step_px: float, subject: str) -> None:
-    low_px, high_px = STEP_LIMITS_PX
+def _check_step(step_px: float, bands: Bands, subject: str) -> None:
+    low_px, usual_px, high_px = np.divide(_SPREADS_PX, bands.count - 1)
     if not low_px <= abs(step_px) <= high_px:  # also refuses NaN
         raise InputError(
-            f"{subject} is {step_px:.3g} px per {BAND_WIDTH_NM} nm. It must be {low_px:g} to "
-            f"{high_px:g}, of either sign; about 3 is usual. Check that it is in pixels, and "
+            f"{subject} is {step_px:.3g} px per {bands.step_nm:g} nm. It must be {low_px:.2g} to "
+            f"{high_px:.2g}, of either sign; about {usual_px:.2g} is usual. Check that it is in pixels, and "
             "that the prism had moved."
         )
 
 
-def _check_curve(path: Path, wavelengths_nm: Floats, shifts_px: Floats) -> None:
-    blue_nm, red_nm = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
+def _check_curve(path: Path, wavelengths_nm: Floats, shifts_px: Floats, bands: Bands) -> None:
+    blue_nm, red_nm = bands.ends_nm
     if max(wavelengths_nm[0] - blue_nm, red_nm - wavelengths_nm[-1]) > _MAX_EXTRAPOLATION_NM:
         raise InputError(
             f"{path} covers {wavelengths_nm[0]:g} to {wavelengths_nm[-1]:g} nm, and must cover "
-            f"{blue_nm} to {red_nm} nm. Extend it, or fit a whole curve with "
-            "`odis calibrate dispersion` and `export=FILE`."
+            f"{blue_nm:g} to {red_nm:g} nm. Extend it, or give the frames' own bands with "
+            "`wavelengths=`."
         )
     if (repeated := wavelengths_nm[1:][np.diff(wavelengths_nm) == 0]).size:
         raise InputError(f"{path} gives two shifts for {repeated[0]:g} nm. Keep one of them.")
@@ -108,7 +109,7 @@ def _check_curve(path: Path, wavelengths_nm: Floats, shifts_px: Floats) -> None:
         )
 
 
-def size_refusal(pan: tuple[int, ...], dispersed: tuple[int, ...], rule: str) -> InputError:
+def size_refusal(pan: tuple[int, ...], dispersed: tuple[int, ...], bands: Bands, rule: str) -> InputError:
     extra_rows, extra_columns = dispersed[0] - pan[0], dispersed[1] - pan[1]
     if extra_rows and extra_columns:
         hint = "Record both with the same region and binning."
@@ -116,7 +117,7 @@ def size_refusal(pan: tuple[int, ...], dispersed: tuple[int, ...], rule: str) ->
         hint = "Check whether `pan=` and `dispersed=` are swapped."
     else:
         axis = "rows" if extra_rows else "columns"
-        hint = f"The paper's layout fits with `step_px={extra / (BAND_COUNT - 1):g}` `axis={axis}`."
+        hint = f"The paper's layout fits with `step_px={extra / (bands.count - 1):g}` `axis={axis}`."
     return InputError(
         f"The frames differ in size: PAN is {pan[0]} × {pan[1]} and the dispersed frame is "
         f"{dispersed[0]} × {dispersed[1]} (rows × columns). {rule} {hint}"

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from odis_rig.core.bands import BAND_CENTRES_NM, NAMED_EDGES_NM
+from odis_rig.core.bands import PAPER_BANDS, RANGE_NM, Bands
 from odis_rig.core.cube import CubeUnit
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
@@ -56,7 +56,6 @@ _RESULT_HEADINGS = (
     "intensity|value|counts",
 )
 _STRENGTH_HEADING = "strength|intensit|power|weight|amplitude|height|^rel|^i$"
-_VISIBLE_NM = (380, 780)
 _WIDTH_HEADING = "width|fwhm"
 
 
@@ -123,15 +122,19 @@ def spectrum_of(table: Table, index: int | None) -> Spectrum:
     return Spectrum(unique_nm, values, quantity, is_percent, remarks)
 
 
-def read_covering_spectrum(path: Path) -> Spectrum:
+def read_covering_spectrum(path: Path, bands: Bands) -> Spectrum:
     spectrum = read_spectrum(path)
-    (first_nm, last_nm), (blue_nm, red_nm) = spectrum.wavelengths_nm[[0, -1]], NAMED_EDGES_NM
-    if first_nm > blue_nm or last_nm < red_nm:
-        raise InputError(
-            f"{path} covers {first_nm:g} to {last_nm:g} nm, and must cover {blue_nm} to "
-            f"{red_nm} nm. Export a wider range."
-        )
+    check_covers(spectrum, str(path), bands)
     return spectrum
+
+
+def check_covers(spectrum: Spectrum, name: str, bands: Bands) -> None:
+    first_nm, last_nm = spectrum.wavelengths_nm[[0, -1]]
+    if first_nm > bands.first_nm or last_nm < bands.last_nm:
+        raise InputError(
+            f"{name} covers {first_nm:g} to {last_nm:g} nm, and must cover {bands.first_nm:g} to "
+            f"{bands.last_nm:g} nm. Export a wider range."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +156,7 @@ def read_lines(path: Path) -> LineList:
         values = np.concatenate([table.column(other) for other in table.numeric_columns])
         if (
             len(table.rows) == 1
-            and _VISIBLE_NM[0] <= values.min() <= values.max() <= _VISIBLE_NM[1]
+            and RANGE_NM[0] <= values.min() <= values.max() <= RANGE_NM[1]
         ):
             return LineList(np.sort(values))
         strengths = [value_column(table, ())]
@@ -178,7 +181,7 @@ def _refuse_packed(table: Table) -> None:
 
 
 def _without_gaps(table: Table, wavelengths_nm: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """The unbroken stretch around our bands, so that nothing is drawn across a gap."""
+    """The unbroken stretch around the visible, so that nothing is drawn across a gap."""
     has_value = np.isfinite(values) & ~np.isclose(values[:, None], _BLANKS, 1e-7).any(axis=1)
     if not has_value.any():
         raise InputError(f"{table.path} has wavelengths, and no values. Export it again.")
@@ -188,7 +191,7 @@ def _without_gaps(table: Table, wavelengths_nm: Floats, values: Floats) -> tuple
         & (present_nm.min() < wavelengths_nm)
         & (wavelengths_nm < present_nm.max())
     )
-    is_blue, is_red = wavelengths_nm < BAND_CENTRES_NM[0], wavelengths_nm > BAND_CENTRES_NM[-1]
+    is_blue, is_red = wavelengths_nm < PAPER_BANDS.first_nm, wavelengths_nm > PAPER_BANDS.last_nm
     if (inside := np.flatnonzero(is_gap & ~is_blue & ~is_red)).size:
         raise InputError(
             f"{table.path}, line {list(table.rows)[inside[0]]}: there is no value at "

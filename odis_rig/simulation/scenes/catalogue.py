@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.camera import Region
 from odis_rig.core.dispersion import Axis
 from odis_rig.core.errors import InputError, MissingOptionError
@@ -17,18 +17,18 @@ from odis_rig.simulation.options import SCENE_NAMES
 from odis_rig.simulation.scenes import samples, targets
 from odis_rig.simulation.scenes.still_life import still_life
 from odis_rig.simulation.scenes.surface import MARGIN_PX, Surface
-from odis_rig.simulation.spectra import BAND_SUMS, SENSITIVITY, WAVELENGTHS_NM, WHITE_REFLECTANCE
+from odis_rig.simulation.spectra import WAVELENGTHS_NM, WHITE_REFLECTANCE, continued, sensitivity
 
 MAX_BANDS = 256
 
 
-def load_scene(scene: str, field: Region, axis: Axis) -> Surface:
-    """A scene of ours or a cube file, composed to fill `field`."""
+def load_scene(scene: str, field: Region, axis: Axis, bands: Bands = PAPER_BANDS) -> Surface:
+    """A scene of ours or a cube file, composed to fill `field`, for a rig with these bands."""
     shape, name = (field.rows, field.columns), plain_name(scene)
     if name in SCENE_NAMES:
-        surface = _drawn(name, shape, axis)
+        surface = _drawn(name, shape, axis, bands)
     elif scene and Path(scene).exists():
-        surface = _read_scene(Path(scene), shape)
+        surface = _read_scene(Path(scene), shape, bands)
     else:
         raise InputError(
             f"{scene!r} is neither a file nor a simulated scene. "
@@ -37,11 +37,11 @@ def load_scene(scene: str, field: Region, axis: Axis) -> Surface:
     return replace(surface, top=field.top - MARGIN_PX, left=field.left - MARGIN_PX)
 
 
-def load_final_scene(scene: str, field: Region) -> Surface | None:
+def load_final_scene(scene: str, field: Region, bands: Bands) -> Surface | None:
     """What a scene that changes turns into."""
     if plain_name(scene) != "changing":
         return None
-    surface = samples.changing((field.rows, field.columns), changed=True)
+    surface = _in_range(samples.changing((field.rows, field.columns), changed=True), bands)
     return replace(surface, top=field.top - MARGIN_PX, left=field.left - MARGIN_PX)
 
 
@@ -50,10 +50,11 @@ def plain_name(scene: str) -> str:
 
 
 @lru_cache(maxsize=3)
-def _drawn(name: str, shape: tuple[int, int], axis: Axis) -> Surface:
-    return {
+def _drawn(name: str, shape: tuple[int, int], axis: Axis, bands: Bands) -> Surface:
+    if name == "chart":  # Its reflectances are known over a wider range.
+        return targets.chart(shape, bands.stretched(WAVELENGTHS_NM))
+    surface = {
         "still-life": lambda: still_life(shape),
-        "chart": lambda: targets.chart(shape),
         "pinholes": lambda: targets.pinholes(shape),
         "slits": lambda: targets.slits(shape, axis),
         "flat": lambda: targets.uniform(shape, 1),
@@ -68,9 +69,15 @@ def _drawn(name: str, shape: tuple[int, int], axis: Axis) -> Surface:
         "changing": lambda: samples.changing(shape, changed=False),
         "thin-film": lambda: samples.thin_film(shape),
     }[name]()
+    return _in_range(surface, bands)
 
 
-def _read_scene(path: Path, shape: tuple[int, int]) -> Surface:
+def _in_range(surface: Surface, bands: Bands) -> Surface:
+    spectra = continued(surface.spectra, WAVELENGTHS_NM, bands.stretched(WAVELENGTHS_NM))
+    return replace(surface, spectra=spectra)
+
+
+def _read_scene(path: Path, shape: tuple[int, int], grid: Bands) -> Surface:
     from odis_rig.files.cubes.any_format import read_any_cube  # tifffile is slow to import
 
     try:
@@ -79,26 +86,27 @@ def _read_scene(path: Path, shape: tuple[int, int]) -> Surface:
         raise InputError(
             f"{error} Pass that to `odis export`, and use the file that it writes as the scene."
         ) from error
-    _check(path, cube)
-    bands, wavelengths_nm = _in_energy(cube), cube.wavelengths_nm
+    _check(path, cube, grid)
+    bands, wavelengths_nm = _in_energy(cube, grid), cube.wavelengths_nm
+    at_nm, detected = grid.stretched(WAVELENGTHS_NM), sensitivity(grid)
     spectra = np.array(
-        [np.interp(WAVELENGTHS_NM, wavelengths_nm, one) for one in np.eye(len(bands))]
+        [np.interp(at_nm, wavelengths_nm, one) for one in np.eye(len(bands))]
     )
-    shares = spectra @ SENSITIVITY / SENSITIVITY.sum()
+    shares = spectra @ detected / detected.sum()
     seen = np.flatnonzero(shares > 1e-6)
     maps = np.stack([_fill_field(bands[index], shape) for index in seen])
     field = maps[:, MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
     brightest = np.einsum("b,brc->rc", shares[seen].astype(np.float32), field).max()
     if brightest <= 0:
-        raise InputError(f"{path} is black from 450 to 650 nm. For darkness, use the scene 'dark'.")
+        raise InputError(f"{path} is black from {grid.first_nm:g} to {grid.last_nm:g} nm. " "For darkness, use the scene 'dark'.")
     maps *= WHITE_REFLECTANCE / brightest
     return Surface(maps, spectra[seen])
 
 
-def _in_energy(cube: LabelledCube) -> Pixels:
+def _in_energy(cube: LabelledCube, bands: Bands) -> Pixels:
     if cube.unit == "sensor signal":  # The filter and the silicon must not act twice.
-        nearest = abs(cube.wavelengths_nm[:, None] - BAND_CENTRES_NM).argmin(axis=1)
-        per_energy = (BAND_SUMS @ SENSITIVITY)[nearest]
+        nearest = abs(cube.wavelengths_nm[:, None] - bands.centres_nm).argmin(axis=1)
+        per_energy = (bands.sums(bands.stretched(WAVELENGTHS_NM)) @ sensitivity(bands))[nearest]
     elif cube.unit == "relative radiance (photons)":
         per_energy = cube.wavelengths_nm
     else:
@@ -106,15 +114,15 @@ def _in_energy(cube: LabelledCube) -> Pixels:
     return np.asarray(cube.bands / per_energy.astype(np.float32)[:, None, None])
 
 
-def _check(path: Path, cube: LabelledCube) -> None:
-    first_nm, last_nm = BAND_CENTRES_NM[0], BAND_CENTRES_NM[-1]
+def _check(path: Path, cube: LabelledCube, bands: Bands) -> None:
+    first_nm, last_nm = bands.ends_nm
     centres_nm, halves_nm = cube.wavelengths_nm, cube.widths_nm / 2
     if len(cube.bands) > MAX_BANDS:
         remedy = f"it has {len(cube.bands)} bands, and must have at most {MAX_BANDS}"
     elif not -1e38 < float(cube.bands.min()) <= float(cube.bands.max()) < 1e38:  # as float32 too
         remedy = "all its values must be finite numbers"
     elif (centres_nm - halves_nm)[0] > first_nm or (centres_nm + halves_nm)[-1] < last_nm:
-        remedy = f"its bands must span {first_nm} to {last_nm} nm"
+        remedy = f"its bands must span {first_nm:g} to {last_nm:g} nm"
     else:
         return
     raise InputError(f"Cannot use {path} as a scene: {remedy}.")

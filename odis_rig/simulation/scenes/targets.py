@@ -14,7 +14,7 @@ from odis_rig.simulation.scenes.surface import (
     pixel_offsets,
     principal_spectra,
 )
-from odis_rig.simulation.spectra import WAVELENGTHS_NM, WHITE_REFLECTANCE, edge
+from odis_rig.simulation.spectra import WAVELENGTHS_NM, WHITE_REFLECTANCE, continued, edge
 from odis_rig.simulation.truth import RigTruth
 
 _PITCH_PX = 96.3
@@ -34,11 +34,11 @@ _OUTSIDE_GAP_PX = 6
 _OUTSIDE_RADIUS_PX = 24
 
 
-def chart_reflectances() -> Floats:
+def chart_reflectances(at_nm: Floats = WAVELENGTHS_NM) -> Floats:
     """(patch, wavelength), in reading order: the greys are the last six."""
     path = bundled_folder("calibration") / "reflectances" / "colour_chart.csv"
     measured_nm, *patches = np.loadtxt(path, delimiter=",", skiprows=1, encoding="utf-8").T
-    return np.array([np.interp(WAVELENGTHS_NM, measured_nm, patch) for patch in patches])
+    return continued(np.array(patches), measured_nm, at_nm)
 
 
 def chart_patches(shape: tuple[int, int]) -> list[tuple[slice, slice]]:
@@ -54,9 +54,9 @@ def chart_patches(shape: tuple[int, int]) -> list[tuple[slice, slice]]:
     ]
 
 
-def chart(shape: tuple[int, int]) -> Surface:
+def chart(shape: tuple[int, int], at_nm: Floats = WAVELENGTHS_NM) -> Surface:
     ground = np.full_like(WAVELENGTHS_NM, _CHART_GROUND_REFLECTANCE)
-    palette = np.vstack([ground, chart_reflectances()])
+    palette = np.vstack([ground, chart_reflectances(at_nm)])
     spectra = principal_spectra(palette, 12)
     paints = np.zeros(shape, np.uint8)
     for paint, patch in enumerate(chart_patches(shape), start=1):
