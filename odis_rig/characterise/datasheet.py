@@ -15,7 +15,7 @@ TARGETS: tuple[Target, ...] = ("lines", "white", "chart")
 MAX_LINE_ERROR_NM = 3.0
 MAX_CHART_ANGLE_DEG = 6.0
 _SHOWN_READINGS = 4
-_CALIBRATE_AGAIN = "Tighten the prism's mount, and run `odis calibrate --from conjugate`."
+_CALIBRATE_AGAIN = "Tighten the prism's mount, and run `odis calibrate` again."
 
 
 class Reading(Record):

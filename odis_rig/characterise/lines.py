@@ -66,7 +66,7 @@ def measure_lines(session: Session, source: Source) -> Measured:
         fault = (
             "The lines do not meet in the PAN frame, or do not follow the stage. The prism has "
             "moved or is loose, unless the grid moved. Tighten the prism's mount, and run "
-            "`odis calibrate --from conjugate`."
+            "`odis calibrate` again."
         )
         return Measured(failures=[fault])
     assert travel is not None

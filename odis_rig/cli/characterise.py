@@ -66,7 +66,7 @@ def characterise(
 
     odis characterise -o sheet.html
 
-    odis characterise --lines 450,532,635 --skip chart
+    odis characterize --lines 450,532,635 --skip chart
     """
     from odis_rig.calibrate.geometry.sources import choose_source
     from odis_rig.characterise.saving import datasheet_paths, save_datasheet

@@ -36,14 +36,15 @@ def estimate_variance(dispersed: DispersedFrame) -> Variance:
 
     Dispersion has smeared the scene out of that pattern, but not the noise.
     """
-    frame = dispersed.pixels
+    curve, images = dispersed.dispersion, np.array([dispersed.pixels, dispersed.valid], np.float32)
+    images = images.swapaxes(1, 2) if curve.axis == "rows" else images
+    frame, valid = np.ascontiguousarray(images[..., :: -1 if curve.mean_step_px < 0 else 1])
     window = np.hanning(_PROBE_PX + 2)[1:-1]
     along = window * (-1) ** np.arange(_PROBE_PX)
     along, across = along / np.linalg.norm(along), np.array([1, -2, 1]) / 6**0.5
-    kernels = (along, across) if dispersed.dispersion.axis == "columns" else (across, along)
-    usable = cv2.erode(dispersed.valid.astype(np.uint8), np.ones((_PROBE_PX,) * 2)) > 0
+    usable = cv2.erode(valid.astype(np.uint8), np.ones((_PROBE_PX,) * 2)) > 0
     stride = frame.size // _MOST_SAMPLES + 1
-    power = cv2.sepFilter2D(frame, -1, *kernels)[usable][::stride].astype(np.float64) ** 2
+    power = cv2.sepFilter2D(frame, -1, along, across)[usable][::stride].astype(np.float64) ** 2
     signal = cv2.blur(frame, (5, 5))[usable][::stride].astype(np.float64).clip(0)
     if signal.size < _LEVELS or not power.any():
         return Variance(0.0, 0.0)

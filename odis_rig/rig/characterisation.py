@@ -139,7 +139,7 @@ def _uncalibrated(values: CalibrationValues) -> list[str]:
     missing = [kind for kind in KINDS if Part(kind) not in measured]
     if not missing:
         return []
-    command = "odis calibrate" + f" --from {missing[0]}" * (missing[0] != KINDS[0])
+    command = "odis calibrate" + f" {missing[0]}" * (len(missing) == 1)
     return [f"The rig is not calibrated: it lacks {', '.join(missing)}. Run `{command}`."]
 
 

@@ -130,7 +130,7 @@ def test_with_no_change_to_white_light_only_listed_lines_are_stored():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda whole: whole.update(version=2), "Upgrade odis"),
+        (lambda whole: whole.update(version=3), "Upgrade odis"),
         (lambda whole: whole.pop("format"), "not a geometry"),
         (lambda whole: whole["dispersion"].update(tilt=1), "dispersion.tilt"),
         (lambda whole: whole["dispersion"]["shifts_px"].__setitem__(9, 99), "turns back"),

@@ -181,7 +181,7 @@ def test_a_missing_routine_fails_the_rig_and_is_named(calibrated, command, odis_
         path.unlink()
     run = command("--skip", "lines", "--skip", "chart")
     assert run.code == 1
-    assert "it lacks response. Run `odis calibrate --from response`" in run.err
+    assert "it lacks response. Run `odis calibrate response`" in run.err
     assert "good" in next(line for line in run.out.splitlines() if "Stray light" in line)
 
 

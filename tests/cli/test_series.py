@@ -15,7 +15,7 @@ import odis_rig
 from odis_rig import Rectangle
 from odis_rig.analysis.metrics import spectral_angle_deg
 from odis_rig.colour import delta_e00, reflectance_to_lab
-from tests.analysis.cubes import EFFECTIVE_NM, partly_measured_cube, small_cube
+from tests.analysis.cubes import EFFECTIVE_NM, partly_measured_cube, small_cube, with_draws
 from tests.simulation.benches import small_bench
 
 AREAS = ["--rect", "=a=0,0,2,2", "--rect", "guess=6,0,2,2"]
@@ -67,6 +67,9 @@ def test_one_tidy_table_in_the_order_of_capture(odis):
 
 
 def test_each_tracked_quantity(odis):
+    errors = np.random.default_rng(0).normal(0, 0.01, (32, 21))
+    for path in Path("run").iterdir():
+        odis_rig.save(with_draws(odis_rig.load_cube(path), errors), path, overwrite=True)
     areas = [Rectangle(0, 0, 2, 2), Rectangle(6, 0, 2, 2)]
     spectra, bands = odis_rig.measure_series("run", areas), np.array(SPECTRA)
     for text, expected in {

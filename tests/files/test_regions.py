@@ -184,5 +184,5 @@ def test_the_command_saves_converts_and_picks(odis):
 @pytest.mark.parametrize("make", [Point, partial(Rectangle, 1, 1), partial(Ellipse, 1, 1)])
 def test_an_area_takes_whole_numbers_of_any_type(make):
     assert make(np.int64(3), 4.0).name == make(3, 4).name
-    with pytest.raises(InputError, match="integer"):
+    with pytest.raises(InputError, match="whole number"):
         make(1.5, 4)
