@@ -55,6 +55,7 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.core.plan import Plan as Plan
     from odis_rig.evaluation.cameras import compare_cameras as compare_cameras
     from odis_rig.evaluation.methods import evaluate_methods as evaluate_methods
+    from odis_rig.evaluation.one_cube import score_cube as score_cube
     from odis_rig.evaluation.report import save_evaluation as save_evaluation
     from odis_rig.evaluation.scenes import SceneChoice as SceneChoice
     from odis_rig.files.cubes import LabelledCube as LabelledCube
@@ -71,6 +72,8 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.files.results import save as save
     from odis_rig.reconstruct.coded import reconstruct_coded as reconstruct_coded
     from odis_rig.reconstruct.pipeline import reconstruct_pair as reconstruct_pair
+    from odis_rig.reconstruct.problem import InverseProblem as InverseProblem
+    from odis_rig.reconstruct.problem import inverse_problem as inverse_problem
     from odis_rig.reconstruct.stated import Stated as Stated
     from odis_rig.rig.calibration import Calibrator as Calibrator
     from odis_rig.rig.capture import Saving as Saving

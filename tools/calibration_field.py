@@ -17,7 +17,7 @@ from harness import Rigs, Side, Table, centred_profile, run, scratch_home
 from odis_rig.acquire.planes import Planes, Positioner
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.calibrate.geometry.sources import choose_source
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.calibration import Calibration
 from odis_rig.core.camera import Region
 from odis_rig.core.method import Solver
@@ -64,7 +64,7 @@ def visit(rig: Rig, travels_mm: tuple[float, ...], exposure_s: float | None = No
 def errors_of(measured: Calibration, true: Calibration, span_nm=(450, 650)) -> tuple[float, float]:
     """Of where light lands, and of the blur's σ."""
     rows, columns = measured.values.dispersion.field.lattice
-    bands_nm = np.clip(BAND_CENTRES_NM, *span_nm)[:, None]
+    bands_nm = np.clip(PAPER_BANDS.centres_nm, *span_nm)[:, None]
     offsets_px, blurs_px = (
         np.array([[seen(curve) for curve in one.values.dispersions] for one in (measured, true)])
         for seen in (

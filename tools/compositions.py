@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from odis_rig.core.bands import BAND_COUNT
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.values import Floats
 from odis_rig.training.materials import TO_RGB, Materials, log_uniform
 from odis_rig.training.textures import Size, blur, pose_angle, smooth_noise
@@ -34,7 +34,7 @@ class RealScenes:
     def spectra(self, count: int, rng: Generator) -> Floats:
         """Of random lit and coloured places, as reflectances."""
         pixels = np.concatenate(
-            [np.dstack(levels[-1]).reshape(-1, BAND_COUNT) for levels in self._pyramids]
+            [np.dstack(levels[-1]).reshape(-1, PAPER_BANDS.count) for levels in self._pyramids]
         )
         pixels = pixels[(pixels.max(1) > 0.08) & (pixels.std(1) > 0.2 * pixels.mean(1))]
         chosen = pixels[rng.integers(len(pixels), size=count)]

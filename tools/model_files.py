@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from scipy.interpolate import interp1d
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.values import Floats
 from odis_rig.files.atomic import all_or_nothing, atomic_output, write_text
 from odis_rig.pdaun.archive import ARCHIVE_NAME, CARD_NAME, scripted
@@ -35,7 +35,7 @@ def load_materials(
 
 
 def _on_bands(path: Path, key: str) -> Floats:
-    samples_nm = np.add.outer(BAND_CENTRES_NM, np.arange(-4.5, 5))
+    samples_nm = np.add.outer(PAPER_BANDS.centres_nm, np.arange(-4.5, 5))
     with np.load(path) as table:
         spectra = interp1d(table["wavelengths_nm"], table[key])(samples_nm)
     return np.asarray(spectra.mean(-1), np.float32)

@@ -16,7 +16,7 @@ from scipy import ndimage
 
 from odis_rig.acquire.planes import Planes, Positioner
 from odis_rig.calibrate.radiometry.response import fit_response, read_white_reference
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.calibration import Part, Response
 from odis_rig.core.errors import CalibrationError, UnsoundPairError
 from odis_rig.core.method import Solver
@@ -157,7 +157,7 @@ def with_tile(pair: Pair, gains: np.ndarray) -> str:
     if not (used and stored):
         return "sensor signal"
     errors = (gains * used.factors / stored.factors - 1)[
-        ~np.isin(BAND_CENTRES_NM, stored.weak_bands_nm)
+        ~np.isin(PAPER_BANDS.centres_nm, stored.weak_bands_nm)
     ]
     return "corrected" if np.sqrt(np.mean(errors**2)) <= _MOST_ERROR else "wrong"
 

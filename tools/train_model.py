@@ -14,7 +14,7 @@ from numpy.random import Generator
 from polisher_training import polisher_objective, write_piece
 from safetensors.torch import load_file, save_file
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.heap import keep_freed_memory
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes.data_sets import read_scene
@@ -70,7 +70,7 @@ class Scenes:
         )
         paths = sorted((work / cubes).iterdir())
         self.real = RealScenes(
-            [read_scene(path, None, None).sampled(BAND_CENTRES_NM) for path in paths]
+            [read_scene(path, None, None).sampled(PAPER_BANDS.centres_nm) for path in paths]
         )
         seen = self.real.spectra(REAL_SPECTRA, np.random.default_rng(0))
         self.materials = replace(measured, reflectances=np.r_[measured.reflectances, seen])

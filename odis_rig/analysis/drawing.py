@@ -16,7 +16,6 @@ from matplotlib.typing import ColorType
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from odis_rig.files.cubes import nominal_wavelengths_nm
 from odis_rig.analysis.pictures import Picture, band_pictures, colour_picture, shrunk, shrunk_map
 from odis_rig.analysis.regions import AreaSpectrum, box_of
 from odis_rig.analysis.spectra import Spectra
@@ -24,7 +23,7 @@ from odis_rig.analysis.tables import printable
 from odis_rig.colour import band_colours, hatched, picture_kind, tinted
 from odis_rig.core.areas import Point, Rectangle
 from odis_rig.core.values import Floats, Pixels
-from odis_rig.files.cubes import AnyCube
+from odis_rig.files.cubes import AnyCube, nominal_wavelengths_nm
 
 INK, FAINT_INK, SIMULATED_INK = "#1c2128", "#57606a", "#b3261e"
 _LONGEST_PX = 1024
@@ -109,7 +108,9 @@ def shown_bands(cube: AnyCube) -> tuple[Pixels, list[str], str]:
 
 
 def bands_shape(cube: AnyCube) -> float:
-    return -(-min(len(cube.bands), MOST_BANDS_SHOWN) // BAND_COLUMNS) * shape_of(cube) / BAND_COLUMNS
+    return (
+        -(-min(len(cube.bands), MOST_BANDS_SHOWN) // BAND_COLUMNS) * shape_of(cube) / BAND_COLUMNS
+    )
 
 
 def draw_bands(axes: Axes, cube: AnyCube) -> None:

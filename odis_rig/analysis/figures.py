@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from odis_rig.analysis.drawing import MOST_BANDS_SHOWN
 from odis_rig.analysis import drawing
+from odis_rig.analysis.drawing import MOST_BANDS_SHOWN
 from odis_rig.analysis.pictures import band_pictures
 from odis_rig.analysis.spectra import Spectra
 from odis_rig.analysis.tables import printable
@@ -53,7 +53,9 @@ def overview(
     bands_top = top + _SCENE_IN + _TITLE_IN + 0.2
     tile_in = (_WIDTH_IN - 2 * _MARGIN_IN) / band_columns
     row_in = tile_in * drawing.shape_of(cube) + 0.17
-    facts_top = bands_top + row_in * -(-min(len(cube.bands), MOST_BANDS_SHOWN) // band_columns) + 0.05
+    facts_top = (
+        bands_top + row_in * -(-min(len(cube.bands), MOST_BANDS_SHOWN) // band_columns) + 0.05
+    )
     lines = [
         (name if index == 0 else "", line)
         for name, text in (facts or {}).items()

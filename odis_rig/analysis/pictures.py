@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from odis_rig.files.cubes import nominal_wavelengths_nm
 from odis_rig.colour import (
     GAMMA,
     VISIBLE_NM,
@@ -18,7 +17,7 @@ from odis_rig.colour import (
 )
 from odis_rig.core.areas import Rectangle
 from odis_rig.core.values import Floats, Mask, Pixels
-from odis_rig.files.cubes import AnyCube
+from odis_rig.files.cubes import AnyCube, nominal_wavelengths_nm
 from odis_rig.files.stored_array import StoredArray
 
 Picture = NDArray[np.uint8]

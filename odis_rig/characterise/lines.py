@@ -116,7 +116,9 @@ def _readings(values: Floats, intervals: Floats | Sequence[float], at_nm: Floats
 
 def _from_pivot_px(grid: GridFit, at_nm: Floats) -> Floats:
     """(wavelength, 1): the mean streak's shifts, which each opening moves and scales."""
-    return np.asarray(shifts_px(grid.source.form, grid.fit.parameters, at_nm) - grid.fit.parameters[OFFSET])[:, None]
+    return np.asarray(
+        shifts_px(grid.source.form, grid.fit.parameters, at_nm) - grid.fit.parameters[OFFSET]
+    )[:, None]
 
 
 def _px_per_nm(grid: GridFit, at_nm: Floats) -> Floats:

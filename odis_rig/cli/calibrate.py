@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from odis_rig.core.optics import Optics, parse_optics
 from odis_rig.cli.calibrate_show import describe, show, show_calibrated, values_of
 from odis_rig.cli.options import Axis, Json, Overwrite
 from odis_rig.cli.output import note, show_result, stderr, stdout
@@ -17,6 +16,7 @@ from odis_rig.cli.simulation import RigChoice, with_rig_options
 from odis_rig.core.calibration_record import KINDS
 from odis_rig.core.errors import InputError
 from odis_rig.core.heap import keep_freed_memory
+from odis_rig.core.optics import Optics, parse_optics
 from odis_rig.core.units import check_lux, parse_duration_s, parse_length_mm
 
 if TYPE_CHECKING:
@@ -123,7 +123,9 @@ def calibrate(
     results: dict[str, object] = {}
     bad: list[str] = []
     with _calibrator(choice) as calibrator:
-        reference = read_white_reference(tile or calibrator.usual_tile, lamp_spectrum, optics=calibrator.rig.optics)
+        reference = read_white_reference(
+            tile or calibrator.usual_tile, lamp_spectrum, optics=calibrator.rig.optics
+        )
         unpinned = replace(calibrator, sim_scene=None, sim_lamp=None)
         for calibrated in unpinned.everything(source, reference, exposure_s, start):
             results[calibrated.result.kind] = values_of(calibrated)
@@ -287,7 +289,9 @@ def dispersion(
         path for path in (*(pan or []), *(dispersed or []), white_pan, white_dispersed) if path
     ]
     optics = _optics(choice, wavelengths, glasses, is_recorded=bool(frames))
-    source = given_source(optics, filter_width, lamp=lamp, lines=lines, filters=filters, spectrum=spectrum)
+    source = given_source(
+        optics, filter_width, lamp=lamp, lines=lines, filters=filters, spectrum=spectrum
+    )
     inputs = [*frames, *(Path(listed) for listed in (lines, filters, spectrum) if listed)]
     exporter = dispersion_export(export, overwrite=overwrite, inputs=inputs) if export else None
     if frames:
@@ -385,7 +389,9 @@ def response(
         )
     else:
         with _calibrator(choice) as calibrator:
-            reference = read_white_reference(tile or calibrator.usual_tile, lamp_spectrum, optics=calibrator.rig.optics)
+            reference = read_white_reference(
+                tile or calibrator.usual_tile, lamp_spectrum, optics=calibrator.rig.optics
+            )
             calibrated = calibrator.response(reference, exposure_s, lux)
     show_calibrated(calibrated, as_json=as_json)
 
@@ -393,9 +399,7 @@ def response(
 routines.command()(show)
 
 
-def given_source(
-    optics: Optics, filter_width_nm: float = 10.0, **given: Any
-) -> "Source | None":
+def given_source(optics: Optics, filter_width_nm: float = 10.0, **given: Any) -> "Source | None":
     """None where no option names one."""
     from odis_rig.calibrate.geometry.sources import choose_source
 

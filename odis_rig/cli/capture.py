@@ -11,11 +11,10 @@ from rich.filesize import decimal
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from odis_rig.acquire.events import Event, Notice, PairSaved, Report, Started
-from odis_rig.cli.options import Json, Overwrite
+from odis_rig.cli.options import Json, MethodName, Overwrite
 from odis_rig.cli.output import note, show_result, stderr, warn
 from odis_rig.cli.simulation import RigChoice, SimTruth, with_rig_options
 from odis_rig.core.errors import InputError, OutputError
-from odis_rig.core.method import Method
 from odis_rig.core.units import format_duration, parse_band_nm, parse_duration_s, parse_length_mm
 
 if TYPE_CHECKING:
@@ -38,7 +37,6 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Only state the time and
 Reconstruct = Annotated[
     bool, typer.Option("--reconstruct", help="Also make each pair's cube, in the background.")
 ]
-MethodName = Annotated[Method, typer.Option(help="The method of --reconstruct.")]
 Planes = Annotated[
     str | None,
     typer.Option(
@@ -78,7 +76,7 @@ def capture(
     overwrite: Overwrite = False,
     dry_run: DryRun = False,
     reconstruct: Reconstruct = False,
-    method: MethodName = Method.pdaun,
+    method: MethodName = "auto",
     as_json: Json = False,
     planes: Planes = None,
     count: Count = None,
@@ -126,7 +124,7 @@ def capture(
         output=output,
         overwrite=overwrite,
         resume=resume,
-        reconstruct=method.value if reconstruct else None,
+        reconstruct=method if reconstruct else None,
     )
     if dry_run:
         _show_forecast(choice, plan, saving, as_json)

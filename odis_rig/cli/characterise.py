@@ -10,16 +10,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.progress import BarColumn, Progress, TaskProgressColumn
 
-from odis_rig.cli.calibrate import given_source
-from odis_rig.cli.calibrate import Filters, FilterWidth, Lamp, Lines, SourceSpectrum
+from odis_rig.cli.calibrate import Filters, FilterWidth, Lamp, Lines, SourceSpectrum, given_source
 from odis_rig.cli.calibrate_show import aligned
 from odis_rig.cli.flags import with_flags
-from odis_rig.cli.options import Json, Overwrite, PlaneCount
+from odis_rig.cli.options import Json, MethodName, Overwrite, PlaneCount
 from odis_rig.cli.output import note, show_error, show_result, stderr, warn
 from odis_rig.cli.simulation import RigChoice, with_rig_options
 from odis_rig.core.errors import InputError
 from odis_rig.core.heap import keep_freed_memory
-from odis_rig.core.method import Method, Solver
+from odis_rig.core.method import Solver
 from odis_rig.core.progress import Advance
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ def characterise(
     output: Page = None,
     skip: Skip = None,
     planes: PlaneCount = None,
-    method: Annotated[Method, typer.Option(help="Makes the cubes.")] = Method.pdaun,
+    method: MethodName = "auto",
     overwrite: Overwrite = False,
     as_json: Json = False,
     lamp: Lamp = None,

@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
-from odis_rig.cli.options import Json, Overwrite, PlaneCount
+from odis_rig.cli.options import Json, MethodName, Overwrite, PlaneCount
 from odis_rig.cli.output import note, show_result
 from odis_rig.cli.reconstruct import progress_bar
 from odis_rig.cli.simulation import RigChoice, with_rig_options
 from odis_rig.core.heap import keep_freed_memory
-from odis_rig.core.method import Method
 from odis_rig.core.shown import of_lit_scene
 
 commands = typer.Typer()
@@ -24,7 +23,7 @@ Folder = Annotated[
 @with_rig_options
 def demo(
     choice: RigChoice,
-    method: Annotated[Method, typer.Option(help="Only pdaun is trained.")] = Method.pdaun,
+    method: MethodName = "auto",
     planes: PlaneCount = None,
     output: Folder = None,
     overwrite: Overwrite = False,

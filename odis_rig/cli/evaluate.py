@@ -1,5 +1,6 @@
 """`odis evaluate`."""
 
+from contextlib import suppress
 from enum import Enum
 from itertools import count
 from pathlib import Path
@@ -11,9 +12,9 @@ from odis_rig.cli.calibrate_show import aligned
 from odis_rig.cli.options import Json, Overwrite
 from odis_rig.cli.output import note, show_result, warn
 from odis_rig.cli.result_options import Variable, Wavelengths
-from odis_rig.core.errors import InputError
+from odis_rig.core.errors import InputError, MissingOptionError
 from odis_rig.core.heap import keep_freed_memory
-from odis_rig.core.method import Method, Solver
+from odis_rig.core.method import Solver
 
 if TYPE_CHECKING:
     from odis_rig.evaluation.results import Evaluation, Trial, TrialListener
@@ -56,8 +57,12 @@ Destination = Annotated[
     typer.Option("--output", "-o", help="The .json, the figure (.png, .pdf, .svg) or a folder."),
 ]
 Methods = Annotated[
-    list[Method] | None,
-    _for_methods("--method", None, "Repeat for several. The default is pdaun and guided."),
+    list[str] | None,
+    _for_methods(
+        "--method",
+        "NAME",
+        "Ours, or package.module:function. Repeat it. The default is pdaun and guided.",
+    ),
 ]
 Models = Annotated[
     list[Path] | None, _for_methods("--model", "FILE", "Also score weights from `odis train`.")
@@ -68,6 +73,12 @@ ProtocolName = Annotated[
 ]
 Curve = Annotated[
     Path | None, _for_methods("--dispersion", "FILE", "Your rig's table or geometry.")
+]
+RigProfile = Annotated[
+    str | None, _for_methods("--profile", "NAME|FILE", "Take the bands from this rig's profile.")
+]
+Truth = Annotated[
+    Path | None, _option("--truth", "FILE", "Score CUBE itself, against this true cube.")
 ]
 Processor = Annotated[
     str | None, _for_methods("--device", "auto|cpu|cuda[:N]", "Where to compute.")
@@ -81,6 +92,7 @@ Step = Annotated[int | None, _for_cameras("--step", "PX", "Their shift per band,
 @commands.command()
 def evaluate(
     cubes: Cubes = None,
+    truth: Truth = None,
     lux: Lux = None,
     crop: Crop = None,
     size: Size = None,
@@ -92,17 +104,20 @@ def evaluate(
     models: Models = None,
     protocol: ProtocolName = None,
     dispersion: Curve = None,
+    profile: RigProfile = None,
     device: Processor = None,
     systems: Systems = False,
     step: Step = None,
     wavelengths: Wavelengths = None,
     variable: Variable = None,
 ) -> None:
-    """Score methods, or cameras, on simulated frames of known cubes.
+    """Score methods, or cameras, on simulated frames of known cubes. Or score one cube.
 
     odis evaluate scenes/ --method guided --model run1/model.safetensors
 
     odis evaluate sample.hdr --systems --lux 20
+
+    odis evaluate pair.cube.ome.tiff --truth truth.ome.tiff
     """
     from odis_rig.evaluation.cameras import PROTOTYPE_STEP_PX, compare_cameras
     from odis_rig.evaluation.methods import USUAL_METHODS, evaluate_methods
@@ -110,10 +125,21 @@ def evaluate(
     from odis_rig.evaluation.scenes import SceneChoice
 
     keep_freed_memory()
-    if systems and (methods or models or protocol or dispersion or device):
+    of_methods = methods, models, protocol, dispersion, profile, device
+    if truth:
+        if len(cubes or ()) != 1 or any(
+            (*of_methods, lux, crop, size, seed, output, systems, step)
+        ):
+            raise InputError(
+                "--truth scores one cube that is already made. Name that cube, and add no options "
+                "but --json, --wavelengths and --variable."
+            )
+        _score_one([*(cubes or ()), truth], wavelengths, variable, as_json=as_json)
+        return
+    if systems and any(of_methods):
         raise InputError(
             "--systems runs every camera through one solver, on the CPU. Leave out --method, "
-            "--model, --protocol, --dispersion and --device."
+            "--model, --protocol, --dispersion, --profile and --device."
         )
     if step is not None and not systems:
         raise InputError("--step belongs to --systems. For methods, give --dispersion FILE.")
@@ -133,6 +159,7 @@ def evaluate(
             lux=lux or (),
             protocol=protocol.value if protocol else None,
             dispersion=dispersion,
+            profile=profile,
             seed=seed,
             report=_progress(),
         )
@@ -140,6 +167,33 @@ def evaluate(
     text = f"{_describe(found)}\n\nScores: {values}\nFigure: {figure}"
     paths = {"json": values, "figure": figure}
     show_result(text, evaluation_values(found) | paths, as_json=as_json)
+
+
+def _score_one(
+    paths: list[Path], wavelengths: str | None, variable: str | None, *, as_json: bool
+) -> None:
+    from odis_rig.evaluation.one_cube import score_cube
+    from odis_rig.files.cubes import LabelledCube
+    from odis_rig.files.cubes.any_format import parse_wavelengths_nm, read_any_cube
+
+    def read(path: Path) -> LabelledCube:
+        """The options describe only a file that needs them."""
+        with suppress(MissingOptionError):
+            return read_any_cube(path)
+        stated_nm = parse_wavelengths_nm(wavelengths) if wavelengths else None
+        return read_any_cube(path, wavelengths_nm=stated_nm, variable=variable)
+
+    scores = score_cube(*map(read, paths))
+    for message in ("Simulated: these are not measurements.",) * scores.simulated + scores.notes:
+        note(message)
+    rows = [
+        ("PSNR", f"{scores.psnr_db:.2f} dB"),
+        ("SSIM", f"{scores.ssim:.3f}"),
+        ("Spectral angle", f"{scores.sam_deg:.1f}°"),
+    ]
+    shares = {"Within the 90% interval": scores.coverage, "Measured": scores.measured_share}
+    rows += [(label, f"{share:.0%}") for label, share in shares.items() if share is not None]
+    show_result(aligned(rows), scores.model_dump(mode="json"), as_json=as_json)
 
 
 def _progress() -> "TrialListener":

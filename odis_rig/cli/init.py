@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from odis_rig.core.optics import parse_optics
 from odis_rig.cli.options import Glasses, Json, Output, Overwrite, RigBands
 from odis_rig.cli.output import note, show_result, warn
 from odis_rig.core.errors import InputError
+from odis_rig.core.optics import parse_optics
 from odis_rig.core.units import parse_length_mm
 
 if TYPE_CHECKING:
@@ -121,7 +121,12 @@ def init(
         limits_mm=limits_mm, safe_to_home=safe_to_home, baud=baud, address=address, axis=axis
     )
     planes: dict[str, object] = {"conjugate_mm": conjugate_mm, "travel_mm": travel_mm}
-    tables = {"camera": camera_table, "stage": stage_table, "planes": planes, "optics": dict(optics)}
+    tables = {
+        "camera": camera_table,
+        "stage": stage_table,
+        "planes": planes,
+        "optics": dict(optics),
+    }
     profile, path = create_profile(name, tables, output=output, overwrite=overwrite)
 
     if conjugate is None and conjugate_mm == parse_length_mm(guess) and camera != "simulated":

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from odis_rig.cli.options import Json
+from odis_rig.cli.options import Json, MethodName
 from odis_rig.cli.output import note, show_result
 from odis_rig.cli.simulation import RigChoice, with_rig_options
-from odis_rig.core.method import Method
 from odis_rig.core.units import parse_duration_s
 
 if TYPE_CHECKING:
@@ -26,7 +25,6 @@ CubeFiles = Annotated[
 ]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for captures.")]
 ExposureTime = Annotated[str, typer.Option(metavar="TIME", help="The exposure to start with.")]
-MethodName = Annotated[Method, typer.Option(help="The method of full cubes.")]
 Port = Annotated[
     int | None, typer.Option(min=1024, max=65535, help="The page's port; any free one by default.")
 ]
@@ -40,7 +38,7 @@ def live(
     cubes: CubeFiles = None,
     output: Folder = Path(),
     exposure: ExposureTime = "100ms",
-    method: MethodName = Method.pdaun,
+    method: MethodName = "auto",
     port: Port = None,
     browser: Browser = True,
     as_json: Json = False,

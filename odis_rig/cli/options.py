@@ -30,10 +30,24 @@ ProfileName = Annotated[
 ]
 RigBands = Annotated[
     str | None,
-    typer.Option("--wavelengths", metavar="FIRST:LAST:STEP", help="The bands in nm. The default is 450:650:10."),
+    typer.Option(
+        "--wavelengths",
+        metavar="FIRST:LAST:STEP",
+        help="The bands in nm. The default is 450:650:10.",
+    ),
 ]
 Glasses = Annotated[
-    str | None, typer.Option("--glasses", metavar="CROWN,FLINT", help="The prism's, such as N-BK7,N-SF11.")
+    str | None,
+    typer.Option("--glasses", metavar="CROWN,FLINT", help="The prism's, such as N-BK7,N-SF11."),
+]
+MethodName = Annotated[
+    str,
+    typer.Option(
+        "--method",
+        metavar="NAME",
+        help="pdaun, guided, sdip, or your own as package.module:function. auto is pdaun where a "
+        "network serves the bands, and else guided.",
+    ),
 ]
 Home = Annotated[bool, typer.Option("--home", help="Home the stage first, if it has no reference.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Where to write.")]

@@ -11,12 +11,12 @@ import typer
 from rich.progress import Progress
 
 from odis_rig.cli.flags import with_flags
-from odis_rig.cli.options import Axis, Device, Json, Overwrite
+from odis_rig.cli.options import Axis, Device, Json, MethodName, Overwrite
 from odis_rig.cli.output import note, show_error, show_result, stderr
 from odis_rig.cli.reconstruct_show import describe, show_caveats, values_of
 from odis_rig.core.errors import InputError, OdisError
 from odis_rig.core.heap import keep_freed_memory
-from odis_rig.core.method import AnyMethod, Method, SdipPreset, Solver
+from odis_rig.core.method import Method, SdipPreset, Solver
 from odis_rig.core.progress import Advance
 from odis_rig.core.shown import percent
 from odis_rig.core.units import parse_duration_s
@@ -38,7 +38,7 @@ def _scene(name: str, metavar: str | None, text: str) -> Any:
 
 
 def _coded(metavar: str, text: str) -> Any:
-    panel = "A coded-aperture camera's frame; it also takes --step and --black-level"
+    panel = "A coded-aperture frame; it also takes --step, --wavelengths and --black-level"
     return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
 
 
@@ -51,10 +51,6 @@ Pairs = Annotated[
 ]
 Destination = Annotated[
     Path | None, typer.Option("--output", "-o", help="The cube's file, or a folder for cubes.")
-]
-MethodName = Annotated[
-    AnyMethod | None,
-    typer.Option(help="pdaun unless given, or sdip for --coded. Only pdaun is trained."),
 ]
 Preview = Annotated[
     bool, typer.Option("--preview", help="A quick cube of half the resolution, with no network.")
@@ -89,7 +85,7 @@ def progress_bar(label: str, total: float = 1) -> Iterator[Advance]:
 @commands.command()
 def reconstruct(
     pairs: Pairs = None,
-    method: MethodName = None,
+    method: MethodName = "auto",
     preview: Preview = False,
     model: Weights = None,
     device: Device = "auto",
@@ -139,6 +135,9 @@ def reconstruct(
     axis: Annotated[
         Axis | None, _foreign(None, "What the shifts count: a capture's own axis, or columns.")
     ] = None,
+    wavelengths: Annotated[
+        str | None, _foreign("FIRST:LAST:STEP", "The bands in nm. The default is 450:650:10.")
+    ] = None,
     black_level: Annotated[float | None, _foreign("DN", "The value of no light.")] = None,
     dark: Annotated[Path | None, _foreign("FILE", "A frame with the lens capped instead.")] = None,
     gamma: Annotated[float | None, _foreign("N", "The exponent that makes them linear.")] = None,
@@ -150,9 +149,6 @@ def reconstruct(
     preset: Annotated[SdipPreset, _sdip(None, "paper is for --coded.")] = SdipPreset.tuned,
     coded: Annotated[Path | None, _coded("FILE", "The frame: .mat, .npz, TIFF or PNG.")] = None,
     mask: Annotated[Path | None, _coded("FILE", "Its mask.")] = None,
-    wavelengths: Annotated[
-        str | None, _coded("FIRST:LAST:STEP|FILE", "In nm, from the band that lands leftmost.")
-    ] = None,
     variable: Annotated[str | None, _coded("NAME", "The frame's array, of several.")] = None,
     mask_variable: Annotated[str | None, _coded("NAME", "The mask's array.")] = None,
 ) -> None:
@@ -189,9 +185,10 @@ def reconstruct(
         clip_level_dn=clip_level,
         gain_dn_per_e=gain,
         read_noise_e=read_noise,
+        wavelengths=None if coded or mask else wavelengths,
     )
     solver = Solver(
-        method or (Method.sdip if coded else Method.pdaun),
+        Method.sdip if coded and method == Method.auto else method,
         preview,
         model and model.absolute(),
         device,
@@ -199,7 +196,7 @@ def reconstruct(
         seed,
         None if time_limit is None else parse_duration_s(time_limit),
     )
-    if coded or mask or wavelengths or variable or mask_variable:
+    if coded or mask or variable or mask_variable:
         if not (coded and mask and wavelengths) or not step or len(step) > 1:
             raise InputError(
                 "A coded frame needs all of --coded, --mask, --step and --wavelengths, once each."

@@ -87,6 +87,9 @@ def train(
     calibration: Annotated[
         Path | None, _optics("--calibration", "FILE", "Your rig's pair, table or geometry.")
     ] = None,
+    profile: Annotated[
+        str | None, _optics("--profile", "NAME|FILE", "Take the bands from this rig's profile.")
+    ] = None,
     step: Annotated[int | None, _optics("--step", "PX", "The paper's layout instead.")] = None,
     lux: Annotated[float | None, _optics("--lux", "LUX", "One light level, not all.")] = None,
     steps: Annotated[int | None, _schedule("--steps", "N", "Batches to learn from.")] = None,
@@ -117,6 +120,7 @@ def train(
         preset=preset,
         start=start,
         calibration=calibration,
+        profile=profile,
         step_px=step,
         lux=lux,
         steps=steps,

@@ -129,7 +129,9 @@ def _encode(linear: Floats) -> NDArray[np.uint8]:
     return np.asarray(codes[(linear.clip(0, 1) * (_LINEAR_LEVELS - 1) + 0.5).astype(np.uint16)])
 
 
-def reflectance_to_lab(spectra: ArrayLike, wavelengths_nm: ArrayLike = PAPER_BANDS.centres_nm) -> Floats:
+def reflectance_to_lab(
+    spectra: ArrayLike, wavelengths_nm: ArrayLike = PAPER_BANDS.centres_nm
+) -> Floats:
     """(..., wavelength) to (..., 3), under D65. A reflectance of 1 is L* = 100."""
     weights = _xyz_weights(wavelengths_nm)
     values = np.asarray(spectra)

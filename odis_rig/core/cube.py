@@ -103,7 +103,9 @@ class LightRecord(Record):
     evidence: LightEvidence
 
 
-def band_spans_nm(values: CalibrationValues, acquisition: Acquisition | None) -> tuple[Floats, Floats]:
+def band_spans_nm(
+    values: CalibrationValues, acquisition: Acquisition | None
+) -> tuple[Floats, Floats]:
     """Each band's ends behind the rig's filter. Other software's frames have an unknown one."""
     named_nm = values.bands.ends_nm if acquisition else None
     return values.bands.spans_nm(values.filter_edges_nm or named_nm)

@@ -10,8 +10,8 @@ from numpy.polynomial.polynomial import polyval2d
 from numpy.typing import ArrayLike
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
-from odis_rig.core.errors import InputError
 from odis_rig.core.bands import PAPER_BANDS, Bands
+from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats, Record
 
 Axis = Literal["columns", "rows"]
@@ -105,16 +105,25 @@ class Dispersion(Record):
 
     @classmethod
     def uniform(
-        cls, step_px: float, *, unshifted_nm: float, axis: Axis = "columns", bands: Bands = PAPER_BANDS
+        cls,
+        step_px: float,
+        *,
+        unshifted_nm: float,
+        axis: Axis = "columns",
+        bands: Bands = PAPER_BANDS,
     ) -> "Dispersion":
         """The same step between all neighbouring bands, as the paper assumes."""
         ends_nm, px_per_nm = bands.ends_nm, step_px * (bands.count - 1) / bands.span_nm
         shifts_px = tuple(px_per_nm * (end_nm - unshifted_nm) for end_nm in ends_nm)
-        return cls(wavelengths_nm=ends_nm, shifts_px=shifts_px, axis=axis, nominal=True, bands=bands)
+        return cls(
+            wavelengths_nm=ends_nm, shifts_px=shifts_px, axis=axis, nominal=True, bands=bands
+        )
 
     def plain(self) -> "Dispersion":
         """The curve alone: along the rows, and the same everywhere."""
-        return Dispersion(wavelengths_nm=self.wavelengths_nm, shifts_px=self.shifts_px, bands=self.bands)
+        return Dispersion(
+            wavelengths_nm=self.wavelengths_nm, shifts_px=self.shifts_px, bands=self.bands
+        )
 
     def scaled(self, factor: float) -> "Dispersion":
         """The same optics at `factor` times the travel, or in pixels 1/`factor` as wide."""
@@ -158,7 +167,9 @@ class Dispersion(Record):
     def magnification(self, column: ArrayLike, row: ArrayLike) -> Floats:
         """The area that a pixel of the PAN frame covers in the dispersed one, in mid-range."""
         here, right, below = (
-            np.array(self.offset_px(self.bands.middle_nm, np.add(column, step[0]), np.add(row, step[1])))
+            np.array(
+                self.offset_px(self.bands.middle_nm, np.add(column, step[0]), np.add(row, step[1]))
+            )
             for step in ((0, 0), (1, 0), (0, 1))
         )
         along, across = (right - here, below - here)[:: -1 if self.axis == "rows" else 1]
@@ -202,7 +213,8 @@ class Dispersion(Record):
             raise InputError(
                 f"The dispersion cannot separate {self.bands.description}: they lie "
                 f"{abs(self.mean_step_px):.2f} px apart, and need {LEAST_STEP_PX}. Use a longer "
-                f"travel or less binning, or at most {int(abs(self.spread_px) / LEAST_STEP_PX) + 1} bands."
+                f"travel or less binning, or at most "
+                f"{int(abs(self.spread_px) / LEAST_STEP_PX) + 1} bands."
             )
 
     @property

@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.core.camera import Region
+from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.core.plan import PlaneCount
 from odis_rig.core.values import Record
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from odis_rig.analysis.metrics import psnr_db
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.values import Floats
 from odis_rig.evaluation.cameras import PROTOTYPE_STEP_PX, Camera
 from odis_rig.evaluation.common_solver import Frames, Settings, estimates
@@ -26,20 +26,20 @@ _SETTINGS = Settings()
 def mask_of(camera: Camera, shape: tuple[int, ...], step_px: int, seed: int) -> Floats:
     """For a scene of (rows, columns). Behind a disperser, it is as wide as the light goes."""
     rows, columns = shape
-    columns += camera.undoes_dispersion * step_px * (BAND_COUNT - 1)
+    columns += camera.undoes_dispersion * step_px * (PAPER_BANDS.count - 1)
     if camera.mask == "random":
         return (np.random.default_rng(seed).random((rows, columns)) < 0.5).astype(np.float32)
     if camera.mask == "open":
         return np.ones((rows, columns), np.float32)
     cells = np.add.outer(_PMVIS_STAGGER * np.arange(rows), np.arange(columns) // step_px)
-    return np.asarray(cells % BAND_COUNT == 0, np.float32)
+    return np.asarray(cells % PAPER_BANDS.count == 0, np.float32)
 
 
 def operator_of(camera: Camera, mask: Floats, columns: int, step_px: int) -> CodedFrame:
     passed = torch.from_numpy(mask) * camera.coded_share
     if camera.undoes_dispersion:
         return CodedFrame(passed.unfold(1, columns, step_px).transpose(0, 1), 0)
-    return CodedFrame(passed.expand(BAND_COUNT, -1, -1), step_px)
+    return CodedFrame(passed.expand(PAPER_BANDS.count, -1, -1), step_px)
 
 
 def camera_trial(
@@ -50,7 +50,7 @@ def camera_trial(
     seed: int = 0,
     settings: Settings = _SETTINGS,
 ) -> Trial:
-    truth = scene.sampled(BAND_CENTRES_NM)
+    truth = scene.sampled(PAPER_BANDS.centres_nm)
     truth /= brightest(truth.sum(0))
     frames = _frames(camera, truth, peak_electrons(lux), step_px, seed)
     started_s = time.perf_counter()

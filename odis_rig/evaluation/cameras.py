@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from odis_rig.core.bands import BAND_COUNT
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.errors import InputError
 from odis_rig.evaluation.results import Candidate, Evaluation, SceneFacts, TrialListener
 from odis_rig.evaluation.scenes import SceneChoice, light_levels
@@ -83,8 +83,9 @@ def _notes(step_px: int) -> tuple[str, ...]:
         "Each frame is exposed for 500 ms, so ODIS takes twice as long as the others. In the row "
         f'"{ODIS_IN_EQUAL_TIME.name}" its two frames get 250 ms each, and the prism moves at once.',
         "A PAN camera halves the light of both arms. CASSI's mask is random, binary and half open; "
-        f"PMVIS's passes 1/{BAND_COUNT}. Nothing else loses light, blurs or misregisters.",
-        f"Every disperser moves each of {BAND_COUNT} bands by {step_px} px more than the last. "
+        f"PMVIS's passes 1/{PAPER_BANDS.count}. Nothing else loses light, blurs or misregisters.",
+        f"Every disperser moves each of {PAPER_BANDS.count} bands by {step_px} px more than "
+        "the last. "
         "Outside the field is dark, and the sensor takes in all the dispersed light.",
         "One solver, trained on nothing, serves all cameras, and knows their masks and their "
         "noise. Trained networks score higher, and may order close cameras differently.",

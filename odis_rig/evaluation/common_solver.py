@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.core.bands import BAND_COUNT
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.measurement import Variance
 from odis_rig.guided.multilevel import Multilevel
 from odis_rig.guided.system import add_laplacian
@@ -57,7 +57,7 @@ class Settings(NamedTuple):
 
 def estimates(frames: Frames, settings: Settings) -> Iterator[Tensor]:
     """The cube after each reweighted Gauss-Newton step. The first few fit a grey scene."""
-    basis = torch.cat([torch.ones(BAND_COUNT, 1), smooth_modes()], 1) / BAND_COUNT
+    basis = torch.cat([torch.ones(PAPER_BANDS.count, 1), smooth_modes()], 1) / PAPER_BANDS.count
     code = frames.operator.code
     field = torch.zeros(1, basis.shape[1], *code.shape[1:])
     field[:, 0] = (frames.coded.sum() / code.mean(0).sum()).clamp(min=0.01)
@@ -112,7 +112,7 @@ class _Linearised:
         self._right_side -= self._add_local_terms(torch.zeros_like(field), field)
         self._right_side[:, :1] += pan_weight * frames.pan
 
-        landings = torch.arange(BAND_COUNT) * self._operator.step_px
+        landings = torch.arange(PAPER_BANDS.count) * self._operator.step_px
         taps = torch.zeros(1, basis.shape[1], int(landings[-1]) + 1)
         taps.index_add_(2, landings, basis.T[None])
         gains = torch.ones_like(brightness), brightness.square()

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import torch
 
-from odis_rig.core.bands import BAND_CENTRES_NM, BENCHMARK_BANDS_NM
+from odis_rig.core.bands import BENCHMARK_BANDS_NM, PAPER_BANDS
 from odis_rig.core.calibration import Calibration, CalibrationValues
 from odis_rig.core.cube import Cube
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import InputError, UnsoundPairError
 from odis_rig.core.method import Solver
+from odis_rig.core.optics import Optics
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats
 from odis_rig.evaluation.results import Candidate, Claims, SceneFacts, Scores, Trial
@@ -99,6 +100,7 @@ class RigProtocol:
     def __init__(
         self,
         given: Dispersion | None,
+        optics: Optics,
         solvers: Sequence[LoadedSolver],
         scenes: Sequence[SceneFacts],
     ) -> None:
@@ -109,12 +111,13 @@ class RigProtocol:
                     f"{one.name} was trained for the paper's layout, and not for a rig's "
                     'curve. Score it with `protocol="paper"`.'
                 )
-            if one.model:
+            if one.model and one.model.card.optics.bands == optics.wavelengths:
                 trained_for = one.model.card.optics.dispersion
                 curves.append((trained_for, f"the curve that {one.name} was trained for"))
-        curves.append((nominal_dispersion(), "the nominal prism's curve"))
+        curves.append((nominal_dispersion(optics), "the nominal prism's curve"))
         curve, self.curve_name = next((curve, name) for curve, name in curves if curve)
-        self.curve = Dispersion(wavelengths_nm=curve.wavelengths_nm, shifts_px=curve.shifts_px)
+        self.curve = curve.plain()
+        self.bands = curve.bands
         self.unseen_columns = sum(margins_px(self.curve))
         for scene in scenes:
             if scene.columns < (least_px := self.unseen_columns + LEAST_SIDE_PX):
@@ -133,8 +136,8 @@ class RigProtocol:
 
     def notes(self, solvers: Sequence[LoadedSolver]) -> list[str]:
         return [
-            f"Frames are rendered every 2 nm through {self.curve_name}, with no blur, tilt or "
-            "variation over the field. "
+            f"Frames are rendered every {self.bands.step_nm / 5:g} nm through {self.curve_name}, "
+            "with no blur, tilt or variation over the field. "
             f"{self.unseen_columns} columns of each scene lie outside the sensor, and light it. "
             "The methods are given the curve, but not the noise.",
             "PSNR and SSIM are means over the bands, with the true cube's peak at 1. SAM is over "
@@ -143,7 +146,7 @@ class RigProtocol:
 
 
 class PaperProtocol:
-    unseen_columns = 0
+    unseen_columns, bands = 0, PAPER_BANDS
 
     def tasks(self, scene: Scene, solvers: Sequence[LoadedSolver]) -> list[Task]:
         truth = scene.sampled(BENCHMARK_BANDS_NM)
@@ -176,7 +179,7 @@ class PaperProtocol:
             if loaded.model and loaded.paper_step_px:
                 work = partial(_in_paper_layout, loaded.model, pan, dispersed, step_px)
                 return Solved(on_device(loaded.solver.device, work))
-            curve = Dispersion.uniform(step_px, unshifted_nm=BAND_CENTRES_NM[0])
+            curve = Dispersion.uniform(step_px, unshifted_nm=PAPER_BANDS.first_nm)
             return _as_users_do(loaded.solver, curve, pan, dispersed)
 
         def score(bands: Floats) -> Scores:
@@ -191,14 +194,16 @@ def _layout(loaded: LoadedSolver) -> tuple[tuple[float, ...], int]:
     """Of whole steps, 3 px spreads our bands most nearly as far as 2 px does the benchmark's."""
     if loaded.model and loaded.paper_step_px:
         return loaded.model.wavelengths_nm, loaded.paper_step_px
-    return BAND_CENTRES_NM, _OUR_STEP_PX
+    return PAPER_BANDS.centres_nm, _OUR_STEP_PX
 
 
 Protocol = RigProtocol | PaperProtocol
 
 
 def costs(rules: Protocol, solvers: Sequence[LoadedSolver]) -> list[Candidate]:
-    scene = simulated_scene("chart", _COUNTED_SIDE_PX, _COUNTED_SIDE_PX + rules.unseen_columns)
+    scene = simulated_scene(
+        "chart", _COUNTED_SIDE_PX, _COUNTED_SIDE_PX + rules.unseen_columns, rules.bands
+    )
 
     def run(loaded: LoadedSolver) -> None:
         (task,) = rules.tasks(scene, [loaded])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from odis_rig.core.areas import Rectangle
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import check_fields, is_whole
 from odis_rig.files.cubes.any_format import parse_wavelengths_nm
@@ -45,21 +46,23 @@ class SceneChoice:
                 "`wavelengths=` and `variable=` describe cubes. Name a cube or a folder."
             )
 
-    def read(self, simulated: Sequence[str] = ("still-life", "chart")) -> Iterator[Scene]:
+    def read(
+        self, simulated: Sequence[str] = ("still-life", "chart"), bands: Bands = PAPER_BANDS
+    ) -> Iterator[Scene]:
         """One at a time, since a data set may not fit in memory."""
         named = [self.cubes] if isinstance(self.cubes, str | Path) else self.cubes
         paths = cube_paths([Path(cube) for cube in named])
         stated_nm = parse_wavelengths_nm(self.wavelengths) if self.wavelengths else None
         stems = [path.stem for path in paths]
         for path in paths:
-            scene = read_scene(path, stated_nm, self.variable)
+            scene = read_scene(path, stated_nm, self.variable, bands)
             name = path.stem if stems.count(path.stem) == 1 else str(path)
-            yield self._fitted(replace(scene, name=name), str(path))
+            yield self._fitted(replace(scene, name=name), str(path), bands)
         side_px = self.size_px or _SIMULATED_SIDE_PX
         for name in () if paths else simulated:
-            yield self._fitted(simulated_scene(name, side_px, side_px), name)
+            yield self._fitted(simulated_scene(name, side_px, side_px, bands), name, bands)
 
-    def _fitted(self, scene: Scene, source: str) -> Scene:
+    def _fitted(self, scene: Scene, source: str, wanted: Bands) -> Scene:
         bands = scene.bands
         if self.crop is not None:
             area = _rectangle(self.crop)
@@ -78,7 +81,7 @@ class SceneChoice:
         bins = bands[:, : rows * binning, : columns * binning]
         bands = bins.reshape(-1, rows, binning, columns, binning).mean((2, 4))
         scene = replace(scene, bands=bands, binning=binning)
-        refuse_black(scene, source)
+        refuse_black(scene, source, wanted)
         return scene
 
 

@@ -167,7 +167,12 @@ def is_cube_picture(path: Path) -> bool:
     """One that came with a cube or is cut short, unlike an export or the user's own picture."""
     if (text := _picture_text(path)) is None:
         return path.is_file() and _PNG_SIGNATURE.startswith(path.read_bytes()[:8])
-    return text.get("Software") == "odis" and set(text) <= {"Software", "Source", _CUBE_CREATED, _COLOURS}
+    return text.get("Software") == "odis" and set(text) <= {
+        "Software",
+        "Source",
+        _CUBE_CREATED,
+        _COLOURS,
+    }
 
 
 def remove_derived(pair_path: Path) -> None:

@@ -26,7 +26,10 @@ _MAX_BLUR_PX = 10
 
 
 def read_optics(
-    path: Path, axis: Axis | None = None, shape: tuple[int, ...] | None = None, bands: Bands | None = None
+    path: Path,
+    axis: Axis | None = None,
+    shape: tuple[int, ...] | None = None,
+    bands: Bands | None = None,
 ) -> Dispersion:
     """Read a dispersion table or a geometry, whichever the file holds.
 
@@ -76,7 +79,10 @@ def read_filter_edges_nm(paths: Sequence[Path], bands: Bands) -> tuple[float, fl
                 found.append(TypeAdapter(tuple[float, float]).validate_python(edges_nm))
             except ValidationError as error:
                 raise damaged(path, f"{_EDGES}: {error.errors()[0]['msg']}") from error
-            if not abs(np.subtract(found[-1], bands.ends_nm)).max() <= _MAX_EDGE_ERROR * bands.span_nm:
+            if (
+                not abs(np.subtract(found[-1], bands.ends_nm)).max()
+                <= _MAX_EDGE_ERROR * bands.span_nm
+            ):
                 raise damaged(path, f"{_EDGES}: they lie far from the ends of the bands")
     if not found:
         return None

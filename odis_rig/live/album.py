@@ -17,7 +17,7 @@ from odis_rig.acquire.events import CubeSaved, Event, Notice
 from odis_rig.acquire.station import StoppedError
 from odis_rig.core.cube import CubeMetadata
 from odis_rig.core.errors import InputError
-from odis_rig.core.method import Method
+from odis_rig.core.method import Method, Solver
 from odis_rig.core.pair import Acquisition
 from odis_rig.core.values import Record
 from odis_rig.core.verdict import Verdict
@@ -166,7 +166,7 @@ class Album(ExitStack):
         """Of the viewer's long request. Leaving ends that request."""
         self._changing = Lock()
         self._waiting: deque[Capture] = deque()
-        worker = CubeWorker(Method(method).value, False, self._hear_from_worker, self._advance)
+        worker = CubeWorker(Solver(method).name, False, self._hear_from_worker, self._advance)
         self._worker = worker.__enter__()
         self.callback(self._abandon)
 

@@ -3,10 +3,10 @@
 import re
 from typing import Literal
 
-from odis_rig.core.optics import Optics
 from odis_rig.calibrate.geometry.sources import Source, choose_source
 from odis_rig.calibrate.radiometry.response import WhiteReference, read_white_reference
 from odis_rig.core.errors import InputError
+from odis_rig.core.optics import Optics
 from odis_rig.core.values import Record
 from odis_rig.live.transfers import Upload
 
@@ -28,7 +28,11 @@ class Answers(Record):
         except ValueError:
             raise InputError("Write the wavelengths in nm, as in 450, 532, 635.") from None
         is_lines = self.source == "lines"
-        return choose_source(lines=listed_nm, optics=optics) if is_lines else choose_source(filters=listed_nm, optics=optics)
+        return (
+            choose_source(lines=listed_nm, optics=optics)
+            if is_lines
+            else choose_source(filters=listed_nm, optics=optics)
+        )
 
     def white_reference(self, optics: Optics) -> WhiteReference:
         if isinstance(self.tile, Upload):

@@ -93,7 +93,11 @@ class Guide:
     def calibrate(self, kind: Kind, answers: Answers) -> None:
         """Returns when the routine has ended. Bad answers are refused before it starts."""
         calibrator = self._calibrator
-        source = answers.light_source(self._calibrator.rig.optics) if kind in ("conjugate", "dispersion") else None
+        source = (
+            answers.light_source(self._calibrator.rig.optics)
+            if kind in ("conjugate", "dispersion")
+            else None
+        )
         reference = answers.white_reference(calibrator.rig.optics) if kind == "response" else None
         routines: dict[Kind, Callable[[], Calibrated]] = {
             "dark": calibrator.dark,

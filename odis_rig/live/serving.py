@@ -24,7 +24,7 @@ def serve_rig(
     folder: Path,
     *,
     exposure_s: float,
-    method: Method | str = Method.pdaun,
+    method: Method | str = Method.auto,
     port: int = 0,
 ) -> Iterator[LiveServer]:
     """Serve the bench page from other threads. Captures go into `folder`."""
@@ -63,7 +63,7 @@ def serve_rig(
 
 @contextmanager
 def serve_cube(
-    path: Path | Sequence[Path], *, method: Method | str = Method.pdaun, port: int = 0
+    path: Path | Sequence[Path], *, method: Method | str = Method.auto, port: int = 0
 ) -> Iterator[LiveServer]:
     """Serve the viewer alone, with no rig: for a cube, or a series as a folder or a list."""
     paths = [path] if isinstance(path, Path) else path

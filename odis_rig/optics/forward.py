@@ -61,10 +61,10 @@ class ForwardModel:
     one for each frame of a sweep.
 
     A cube is (channels, rows, columns) and `scene_px` long in that direction: it takes in all that
-    can reach the sensor, and PAN sees its part `field`. A channel is one of the curve's bands, smeared
-    over its width, or one of `wavelengths_nm`. In the paper's layout, a band is one wavelength, the
-    cube is just the field, and the dispersed frame is as long as its light goes. What varies over
-    the field is not part of the model: `Layout` resamples it away first.
+    can reach the sensor, and PAN sees its part `field`. A channel is one of the curve's bands,
+    smeared over its width, or one of `wavelengths_nm`. In the paper's layout, a band is one
+    wavelength, the cube is just the field, and the dispersed frame is as long as its light goes.
+    What varies over the field is not part of the model: `Layout` resamples it away first.
     """
 
     def __init__(

@@ -45,7 +45,7 @@ class Light(NamedTuple):
 
 
 def rig_light(sampled: Callable[[Floats], Floats], curve: Curves) -> Light:
-    """`sampled` gives the scene at any wavelengths, and is asked for five in each band. The sensor sees
+    """`sampled` gives the scene at any wavelengths, five in each band. The sensor sees
     all but the scene's margins, whose light crosses its edges."""
     left_px, right_px = margins_px(curve)
     grid, bands = (curve if isinstance(curve, Dispersion) else curve[0]).bands, []

@@ -58,16 +58,10 @@ class Warp:
 class Rectification:
     """For frames of `shape`, turned so that the dispersion runs along their rows."""
 
-    def __init__(
-        self,
-        dispersions: Sequence[Dispersion],
-        shape: tuple[int, int]
-    ) -> None:
+    def __init__(self, dispersions: Sequence[Dispersion], shape: tuple[int, int]) -> None:
         self._dispersions, self._frame_shape = dispersions, shape
         self._centre = complex(shape[1] - 1, shape[0] - 1) / 2
-        self._scales = [
-            _direction(one, np.array([self._centre]))[0].real for one in dispersions
-        ]
+        self._scales = [_direction(one, np.array([self._centre]))[0].real for one in dispersions]
         drift = self._drift(knots(shape))
         margins_px = [math.ceil(abs(part).max() - 1e-6) for part in (drift.real, drift.imag)]
         self._margin = complex(*margins_px)
@@ -170,7 +164,9 @@ def _direction(dispersion: Dispersion, points: Points) -> Points:
     """Where a pixel of the curve's shift takes light, once the shared shift has been undone."""
     (blue_nm, red_nm), length_px = dispersion.bands.ends_nm, dispersion.spread_px
     step = (_offset(dispersion, points, red_nm) - _offset(dispersion, points, blue_nm)) / length_px
-    shared_px = _offset(dispersion, points + step, dispersion.bands.middle_nm) - _offset(dispersion, points, dispersion.bands.middle_nm)
+    shared_px = _offset(dispersion, points + step, dispersion.bands.middle_nm) - _offset(
+        dispersion, points, dispersion.bands.middle_nm
+    )
     return step - shared_px
 
 

@@ -2,7 +2,6 @@
 
 from torch import nn
 
-from odis_rig.core.bands import BAND_COUNT
 from odis_rig.pdaun.denoiser import Denoiser, PanPyramid
 from odis_rig.pdaun.layers import zeroed
 from odis_rig.pdaun.pan_denoiser import PanDenoiser
@@ -12,6 +11,8 @@ from odis_rig.pdaun.view import DETAIL_MAPS, FURTHER_MODES, MODES, SUMMARY_VALUE
 
 CHANNELS = MODES + 1
 """The coefficients that the stages change: the smooth modes, and the brightness."""
+SPECTRAL_SAMPLES = 21
+"""The layers see a spectrum at so many points of its range, whatever the number of bands."""
 _FRAME_FEATURES = 8
 _CONDITIONS = 64
 
@@ -25,7 +26,7 @@ class Pdaun(nn.Module):
         self.pan_denoiser = PanDenoiser()
         self.pyramid = PanPyramid(_FRAME_FEATURES + DETAIL_MAPS, width)
         self.estimator = nn.Sequential(
-            nn.Linear(width + 2 * BAND_COUNT + SUMMARY_VALUES, _CONDITIONS),
+            nn.Linear(width + 2 * SPECTRAL_SAMPLES + SUMMARY_VALUES, _CONDITIONS),
             nn.SiLU(),
             nn.Linear(_CONDITIONS, _CONDITIONS),
             nn.SiLU(),
@@ -33,7 +34,7 @@ class Pdaun(nn.Module):
         self.stage_parameters = zeroed(nn.Linear(_CONDITIONS, 3 * stages))
         # A change of coefficients and a trust in the data step; at last also band detail, the
         # error, and controls on the grid itself.
-        outputs = [CHANNELS + 1] * (stages - 1) + [CHANNELS + BAND_COUNT + 2 + CONTROL_COUNT]
+        outputs = [CHANNELS + 1] * (stages - 1) + [CHANNELS + SPECTRAL_SAMPLES + 2 + CONTROL_COUNT]
         inputs = 4 * CHANNELS + FURTHER_MODES
         self.denoisers = nn.ModuleList(
             Denoiser(inputs, count, CONTROL_COUNT, width, _CONDITIONS + 1) for count in outputs

@@ -8,7 +8,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.core.architecture import TrainedOptics
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
 from odis_rig.core.errors import InputError
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.progress import Advance, ignore
@@ -19,7 +18,7 @@ from odis_rig.optics.grid import Grid
 from odis_rig.optics.layout import Layout, peak_level
 from odis_rig.pdaun.strips import blended, strips_of
 from odis_rig.pdaun.weights import Model, Network
-from odis_rig.uncertainty.solution import Solution, solution_of
+from odis_rig.uncertainty.solution import Solution, witnessed
 
 _STRIP_PIXELS = 600_000
 _CURVE_TOLERANCE_PX = 1.0
@@ -60,17 +59,9 @@ def solve_paper_layout(model: Model, pan: Floats, dispersed: Floats, step_px: in
 def solve_unrolled(
     model: Model, measurement: Measurement, advance: Advance, device: torch.device
 ) -> Solution:
-    """This network has no estimate of its error, so the guided solver is its witness."""
     if measurement.known or measurement.band_nm:
         raise InputError(
             "A paper-sized model can use neither a known area nor a band. Leave out `model=`."
-        )
-    if model.wavelengths_nm != BAND_CENTRES_NM:
-        first_nm, *_, last_nm = model.wavelengths_nm
-        raise InputError(
-            f"The model is for {len(model.wavelengths_nm)} bands from {first_nm:g} to {last_nm:g} "
-            f"nm, and a cube has {BAND_COUNT}. Score it with `odis evaluate`, or train another "
-            "preset."
         )
     if not _is_trained_for(model.card.optics, measurement):
         raise _other_optics(model)
@@ -78,11 +69,7 @@ def solve_unrolled(
     cube = _in_strips(model.network, noisy_grid(layout, measurement), layout.lit_columns, advance)
     cube = cube[0].clamp_(min=0).mul_(peak_level(measurement.pan.pixels))
     bands = np.stack([layout.unplaced(band) for band in cube])
-    witness = solution_of(warm_start(measurement, device=device))
-    expected = witness.relative_error * witness.bands.mean(0)
-    apart = np.sqrt(sum(map(np.square, map(np.subtract, bands, witness.bands))) / BAND_COUNT)
-    error = np.hypot(expected, apart) / bands.mean(0).clip(1e-6 * bands.max() + 1e-30)
-    return witness._replace(bands=bands, relative_error=error, resolution=None, model=model.name)
+    return witnessed(bands, warm_start(measurement, device=device))._replace(model=model.name)
 
 
 def _in_strips(network: Network, grid: Grid, lit: slice, advance: Advance) -> Tensor:
@@ -110,7 +97,8 @@ def _is_trained_for(optics: TrainedOptics, measurement: Measurement) -> bool:
     if is_paper_layout or trained is None:
         return is_paper_layout and round(given.mean_step_px, 2) == optics.paper_step_px
     given_px, trained_px = (
-        np.sign(curve.mean_step_px) * curve.shift_px(BAND_CENTRES_NM) for curve in (given, trained)
+        np.sign(curve.mean_step_px) * curve.shift_px(measurement.bands_nm)
+        for curve in (given, trained)
     )
     return bool(np.abs(given_px - trained_px).max() <= _CURVE_TOLERANCE_PX)
 

@@ -6,8 +6,8 @@ mostly in the colours of whole objects.
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from odis_rig.core.bands import BAND_COUNT
 from odis_rig.guided.estimate import Estimate
 from odis_rig.guided.knowledge import NO_AREAS, KnownAreas
 from odis_rig.guided.settings import DEFAULT, EXACTING
@@ -16,11 +16,11 @@ from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import Grid, doubled, doubled_colour, halved, operator, paired
 from odis_rig.pdaun.data_term import DataTerm
 from odis_rig.pdaun.layers import local_mean
-from odis_rig.pdaun.network import CHANNELS, Pdaun
+from odis_rig.pdaun.network import CHANNELS, SPECTRAL_SAMPLES, Pdaun
 from odis_rig.pdaun.spreading import CONTROL_COUNT, Spreading, spread
 from odis_rig.pdaun.view import MODES, View
 
-_FINE_SHARES = (CHANNELS, 1, BAND_COUNT, 1, CONTROL_COUNT)
+_FINE_SHARES = (CHANNELS, 1, SPECTRAL_SAMPLES, 1, CONTROL_COUNT)
 _EARLY = Spreading(8, DEFAULT.stage_iterations[0], DEFAULT.stage_holds[0], settings=EXACTING)
 _LAST = Spreading(4, DEFAULT.stage_iterations[1], DEFAULT.stage_holds[1])
 
@@ -36,8 +36,18 @@ def unrolled(
     grid, coefficients, basis = view.start
     pan, lamp = grid.pan, basis[:, :, -1]
     guides = network.pyramid([*_frame_features(grid), view.detail])
-    of_frames = guides[3].float().mean((2, 3)), _curves(grid.taps)[:, 0]
-    summary = torch.cat([*of_frames, (lamp * BAND_COUNT + 0.05).log(), view.summary], 1)
+    of_frames = (
+        guides[3].float().mean((2, 3)),
+        _resampled(_curves(grid.taps)[:, 0], SPECTRAL_SAMPLES),
+    )
+    summary = torch.cat(
+        [
+            *of_frames,
+            (_resampled(lamp, SPECTRAL_SAMPLES) * lamp.shape[1] + 0.05).log(),
+            view.summary,
+        ],
+        1,
+    )
     conditions = network.estimator(summary)
     parameters = torch.exp(3 * torch.tanh(network.stage_parameters(conditions)))[:, :, None, None]
 
@@ -84,9 +94,20 @@ def unrolled(
 
     # Real spectra have detail beyond the smooth modes, which the last stage infers from them.
     detail, log_error, _ = last
+    detail = _resampled(detail, lamp.shape[1])
     detail = detail - detail.mean(1, keepdim=True)
     colours[-1] = torch.addcmul(colours[-1], detail, 0.1 * lamp[:, :, None, None])
     return colours, log_error - 2
+
+
+def _resampled(spectra: Tensor, count: int) -> Tensor:
+    """Along the second axis, from end to end."""
+    if spectra.shape[1] == count:
+        return spectra
+    shares = functional.interpolate(
+        torch.eye(spectra.shape[1])[None], count, mode="linear", align_corners=True
+    )
+    return (spectra.movedim(1, -1) @ shares[0].to(spectra)).movedim(-1, 1)
 
 
 def _curves(taps: Tensor) -> Tensor:

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.guided.estimate import Estimate, banded
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.system import data_weight
@@ -66,7 +68,9 @@ class View(NamedTuple):
 
 
 def smooth_basis(lamp: Tensor) -> Tensor:
-    return colour_basis(smooth_modes(MODES + FURTHER_MODES).to(lamp), lamp)
+    """Any range is taken for the paper's, so that a mode has one shape for all bands."""
+    at_nm = np.linspace(*PAPER_BANDS.ends_nm, lamp.shape[1])
+    return colour_basis(smooth_modes(MODES + FURTHER_MODES, wavelengths_nm=at_nm).to(lamp), lamp)
 
 
 def to_learnt(learnt: Tensor, lamp: Tensor) -> Tensor:

@@ -13,7 +13,12 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional
 
-from odis_rig.core.architecture import Architecture, PaperArchitecture, TrainedOptics
+from odis_rig.core.architecture import (
+    Architecture,
+    PaperArchitecture,
+    TrainedOptics,
+    wavelengths_of,
+)
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Record
 from odis_rig.files.inputs import open_input
@@ -51,7 +56,7 @@ class Model(NamedTuple):
 
     @property
     def wavelengths_nm(self) -> tuple[float, ...]:
-        return self.card.architecture.wavelengths_nm
+        return wavelengths_of(self.card.architecture, self.card.optics)
 
 
 def build_network(architecture: Architecture) -> Network:

@@ -89,6 +89,9 @@ def _lost_px(curves: Sequence[Dispersion]) -> tuple[int, int]:
         shape = curve.field.shape if curve.field else (1, 1)
         rows, columns = np.meshgrid(*(np.linspace(0, length - 1, 9) for length in shape))
         along_px, across_px = curve.offset_px(curve.bands.middle_nm, columns, rows)
-        shared_px = abs(across_px).max(), abs(along_px - curve.shift_px(curve.bands.middle_nm)).max()
+        shared_px = (
+            abs(across_px).max(),
+            abs(along_px - curve.shift_px(curve.bands.middle_nm)).max(),
+        )
         lost_px = np.maximum(lost_px, shared_px)
     return math.ceil(lost_px[0]), math.ceil(lost_px[1])

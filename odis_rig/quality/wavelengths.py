@@ -68,7 +68,9 @@ def _check_frame(
         return _cannot_tell(
             "The frames or the dispersion are too small to show the filter's edges."
         )
-    check = _check_ends(ends, _expected_nm(ends.curve.bands, stored_nm, band_nm), nominal=frame.dispersion.nominal)
+    check = _check_ends(
+        ends, _expected_nm(ends.curve.bands, stored_nm, band_nm), nominal=frame.dispersion.nominal
+    )
     if check.finding.outcome in ("warning", "refused") and not ends.spectrum.is_continuum():
         return _cannot_tell("The light may come from narrow emitters, which show no filter edge.")
     return check
@@ -132,7 +134,10 @@ def _blue_misfit(ends: LightEnds, expected_nm: Floats) -> float:
     passes = spectrum.share_before(blue_px[0] - _FAR_PX) > _MUCH_LIGHT and spectrum.is_broad(
         red=True
     )
-    coloured = ends.wavelength_nm(spectrum.blue_px) > expected_nm[0, 1] + _COLOURED_NM * ends.curve.bands.scale
+    coloured = (
+        ends.wavelength_nm(spectrum.blue_px)
+        > expected_nm[0, 1] + _COLOURED_NM * ends.curve.bands.scale
+    )
     if coloured or not (passes or spectrum.is_broad(red=False)):
         return 0.0
     sound = spectrum.misfits(

@@ -38,7 +38,9 @@ def admit(pair: Pair, stated: Stated, *, compares: bool = True) -> Admitted:
             f"least {_LEAST_SIDE_PX} px each way, and at most {MAX_SOLVED_MEGAPIXELS} megapixels."
         )
     pair = stated.applied_to(pair)
-    max(pair.calibration.values.dispersions, key=lambda one: abs(one.spread_px)).check_separates_bands()
+    max(
+        pair.calibration.values.dispersions, key=lambda one: abs(one.spread_px)
+    ).check_separates_bands()
     records = stated.known_records(pair), stated.white_record(pair)
     measurement, verdict = prepare(pair, known_areas(pair, stated), compares=compares)
     if light := check_light(pair, measurement, same_light=stated.same_light):

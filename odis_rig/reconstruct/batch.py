@@ -13,14 +13,16 @@ from typing import TYPE_CHECKING, TypeVar
 from rich.filesize import decimal
 
 from odis_rig import __version__
-from odis_rig.core.bands import CUBE_BYTES_PER_PIXEL
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.errors import InputError, OdisError, OutputError
 from odis_rig.core.method import Solver
 from odis_rig.core.progress import Advance, ignore
+from odis_rig.core.user_methods import load_method
 from odis_rig.files.atomic import make_folder, spare_sources
 from odis_rig.files.cube_file import stored_metadata
 from odis_rig.files.names import OUR_SUFFIXES, TIFF_SUFFIX
-from odis_rig.files.ome import holds_map
+from odis_rig.files.ome import holds_map, read_record
+from odis_rig.files.pair_file import PAIR_FORMAT
 from odis_rig.files.tiff_pages import tiff_pages
 from odis_rig.reconstruct.from_files import (
     Reconstruction,
@@ -205,7 +207,9 @@ def _refuse_full_disk(jobs: Sequence[Job]) -> None:
         folder = job.cube.parent
         if not folder.is_dir():  # nor is its pair there, which the job will report
             continue
-        pixel_bytes = CUBE_BYTES_PER_PIXEL + 4 * len(job.stated.materials if job.stated else ())
+        pixel_bytes = _bands(job).cube_bytes_per_pixel + 4 * len(
+            job.stated.materials if job.stated else ()
+        )
         cube_bytes = _frame_pixels(job.pair) * pixel_bytes // (4 if job.solver.preview else 1)
         disk, replaced_bytes = folder.stat().st_dev, job.cube.exists() and job.cube.stat().st_size
         if needed_bytes[disk] + cube_bytes > (free_bytes := shutil.disk_usage(folder).free):
@@ -215,6 +219,13 @@ def _refuse_full_disk(jobs: Sequence[Job]) -> None:
                 "Free some space, choose another `output=`, or name fewer pairs."
             )
         needed_bytes[disk] += cube_bytes - replaced_bytes
+
+
+def _bands(job: Job) -> Bands:
+    """As far as the header or the options tell."""
+    with suppress(InputError):
+        return read_record(PAIR_FORMAT, job.pair).calibration.bands
+    return (None if isinstance(job.source, Path) else job.source.bands) or PAPER_BANDS
 
 
 def _frame_pixels(path: Path) -> int:
@@ -231,6 +242,8 @@ def _check_solver(solver: Solver, *, here: bool) -> None:
 
     if here:
         choose_device(solver.device)
+    if here and solver.is_users and isinstance(solver.method, str):
+        load_method(solver.method)
     if solver.model is not None:
         load_weights(Path(solver.model))
 

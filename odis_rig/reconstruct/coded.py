@@ -13,7 +13,7 @@ from odis_rig import __version__
 from odis_rig.core.coded import CodedCapture
 from odis_rig.core.cube import Cube, CubeMetadata, Fit, Sources, source_names, unless_interrupted
 from odis_rig.core.errors import InputError
-from odis_rig.core.method import AnyMethod, Method, SdipPreset, Solver
+from odis_rig.core.method import Method, SdipPreset, Solver
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.core.values import Floats
 from odis_rig.optics.coded import Cassi
@@ -35,7 +35,7 @@ def reconstruct_coded(
 ) -> Cube:
     """The cube is in the frame's unit, as if the mask passed all light at its clearest."""
     solver = solver or Solver(Method.sdip)
-    if solver.preview or solver.method not in (AnyMethod.sdip, AnyMethod.gap_tv):
+    if solver.preview or solver.method not in (Method.sdip, Method.gap_tv):
         raise InputError("A coded frame has no PAN frame. Choose `method='sdip'` or gap-tv.")
 
     def solve(device: torch.device) -> tuple[Floats, Fit]:
@@ -76,7 +76,7 @@ def scaled_camera(capture: CodedCapture, device: torch.device) -> tuple[Cassi, T
 def _solved(
     camera: Cassi, frame: Tensor, wavelengths_nm: Sequence[float], solver: Solver, advance: Advance
 ) -> tuple[Tensor, Fit]:
-    if solver.method == AnyMethod.gap_tv:
+    if solver.method == Method.gap_tv:
         start = coded.grey_scene(camera, frame)
         cube = gap_tv.solve_gap_tv(camera, frame, start, advance).clamp_(min=0)
         residual = residual_share(camera, cube, frame)

@@ -13,7 +13,7 @@ from odis_rig.colour import cube_picture, picture_kind
 from odis_rig.core.calibration import Part
 from odis_rig.core.cube import Cube, CubeMetadata, Unfinished
 from odis_rig.core.errors import CalibrationError, InputError, OutputError, UnsoundPairError
-from odis_rig.core.method import Method, Solver
+from odis_rig.core.method import Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.files.atomic import all_or_nothing, atomic_output, refuse_existing, spare_sources
@@ -54,7 +54,7 @@ class Reconstruction:
     shape: tuple[int, ...]
     metadata: CubeMetadata
     notes: Sequence[str] = ()
-    """What a later calibration changed."""
+    """Such as what a later calibration changed."""
     coverage: Coverage | None = None
 
 
@@ -139,6 +139,7 @@ def begin_file(
         check_solvable(files[0], preview=solver.preview, dispersed_frames=len(pair.frames))
     if any(isinstance(one, SavedSpectrum) and one.simulated for one in stated.materials):
         notes = (*notes, "Simulated: the materials' spectra are not measurements.")
+    notes = (*notes, *filter(None, [solver.note_for(pair.calibration.values.bands)]))
     if output is None or output.is_dir():
         output = cube_path_for(source, output, preview=solver.preview)
     inputs = _files_among(source, solver.model, calibration, *stated.files)
@@ -217,7 +218,7 @@ def _difference(made: CubeMetadata, pair: Pair, solver: Solver, stated: Stated) 
     """How a stored cube differs from the one that is asked for, to follow its name."""
     fit = made.fit
     is_preview = made.binning > 1
-    method = Method.guided.value if solver.preview else solver.name
+    method = solver.for_bands(pair.calibration.values.bands).name
     if made.acquisition != pair.acquisition:
         return "is the cube of another capture"
     if (made.method, is_preview) != (method, solver.preview):

@@ -36,7 +36,9 @@ def response_for(
 ) -> Response | None:
     """What leads from sensor signal to a spectrum's unit. A white not yet measured is flat."""
     if stated.white and not is_counts(spectrum):
-        return white or Response(unit="reflectance", factors=(1,) * pair.calibration.values.bands.count)
+        return white or Response(
+            unit="reflectance", factors=(1,) * pair.calibration.values.bands.count
+        )
     return pair.calibration.values.response
 
 

@@ -29,8 +29,10 @@ _LEAST_LIGHT = 1e-4
 
 
 def check_takes_materials(solver: Solver) -> None:
-    if solver.method == Method.sdip:
-        raise InputError('`method="sdip"` cannot fit `materials=`. Leave out one of them.')
+    if solver.method == Method.sdip or solver.is_users:
+        raise InputError(
+            f'`method="{solver.name}"` cannot fit `materials=`. Leave out one of them.'
+        )
     if solver.model is not None:
         from odis_rig.pdaun.weights import load_weights  # imports torch
 

@@ -10,6 +10,7 @@ import torch
 from odis_rig import __version__
 from odis_rig.core.areas import pixels_of
 from odis_rig.core.cube import Cube, CubeMetadata, Sources, source_names, unless_interrupted
+from odis_rig.core.errors import InputError
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.method import Method, Solver
 from odis_rig.core.pair import Pair
@@ -29,12 +30,13 @@ from odis_rig.reconstruct.materials import check_takes_materials, material_signa
 from odis_rig.reconstruct.materials_check import check_materials
 from odis_rig.reconstruct.prepare import prepare
 from odis_rig.reconstruct.preview import LivePreview, binned_measurement, with_binned_shading
+from odis_rig.reconstruct.problem import solve_by_user
 from odis_rig.reconstruct.radiometry import to_calibrated_unit
 from odis_rig.reconstruct.stale_reference import check_reflectance
 from odis_rig.reconstruct.stated import Stated
 from odis_rig.reconstruct.white import against_white, white_response
 from odis_rig.sdip.paired import solve_sdip
-from odis_rig.uncertainty.solution import Solution, solution_of
+from odis_rig.uncertainty.solution import Solution, solution_of, witnessed
 
 _FIRST_SHARE = 0.4
 
@@ -54,7 +56,8 @@ def reconstruct_pair(
     pair : Pair
         The frames, with their calibration.
     solver : Solver, optional
-        The method and its settings. The default is the shipped network.
+        The method and its settings. The default is the shipped network where it serves the bands,
+        and else the guided solver.
     stated : Stated, optional
         What is known about the scene, such as its materials or a white in it.
     sources : str, Path or a sequence of them, optional
@@ -92,13 +95,16 @@ def solve_admitted(
 ) -> Cube:
     pair, stated, measurement, verdict, *_ = admitted
     white, shape, earlier = stated.white, pair.pan.shape, None
+    solver, tile = solver.for_bands(measurement.bands), stated.tile_in(measurement.bands)
     if stated.materials:
         check_takes_materials(solver)
+    if stated.known and solver.is_users:
+        raise InputError(f"The method {solver.name} cannot use `known=`. Leave out one of them.")
     if white and (stated.materials or len(measurement.known) < len(stated.known)):
         # Spectra that are given as reflectance need the lamp's colour, which a first cube measures.
         quick = solver if solver.preview else Solver(Method.guided, device=solver.device)
         first = _cube(pair, measurement, verdict, quick, sources, part_of(advance, _FIRST_SHARE))
-        response, error = white_response(first, white, pixels_of(white, shape), stated.tile)
+        response, error = white_response(first, white, pixels_of(white, shape), tile)
         del first
         if stated.materials:
             # The final cube's white would be a sum of the materials, and so no measurement.
@@ -111,7 +117,7 @@ def solve_admitted(
     on_device(solver.device, partial(check_materials, measurement))
     cube = _cube(pair, measurement, verdict, solver, sources, advance)
     if white:
-        cube = against_white(cube, white, pixels_of(white, shape), stated.tile, earlier)
+        cube = against_white(cube, white, pixels_of(white, shape), tile, earlier)
     if (light := admitted.light) and light.evidence in ("recent", "stated"):
         verdict = Verdict.of((*verdict.findings, *check_reflectance(cube, pair, measurement)))
     records = {"known": admitted.known, "white": admitted.white, "light": light, "verdict": verdict}
@@ -129,16 +135,19 @@ def _cube(
     sources: Sequence[str],
     advance: Advance,
 ) -> Cube:
-    method, calibration = solver.method, pair.calibration
+    calibration = pair.calibration
     if solver.preview:
-        method, calibration = Method.guided, with_binned_shading(calibration, solver.binning)
-    solution = on_device(solver.device, partial(_solve, measurement, solver, advance))
+        calibration = with_binned_shading(calibration, solver.binning)
+    solution = on_device(
+        solver.device, partial(_solve, pair, measurement, verdict, solver, advance)
+    )
     abundances = unmixed(solution.bands, measurement.materials) if measurement.materials else None
     bands, unit = to_calibrated_unit(solution.bands, calibration, pair.acquisition)
     metadata = CubeMetadata(
+        wavelengths_nm=measurement.bands_nm,
         wavelength_scale="nominal" if calibration.values.nominal else "calibrated",
         unit=unit,
-        method=Method(method).value,
+        method=solver.name,
         model=solution.model,
         binning=solver.binning,
         sources=tuple(sources),
@@ -161,8 +170,16 @@ def _cube(
 
 
 def _solve(
-    measurement: Measurement, solver: Solver, advance: Advance, device: torch.device
+    pair: Pair,
+    measurement: Measurement,
+    verdict: Verdict,
+    solver: Solver,
+    advance: Advance,
+    device: torch.device,
 ) -> Solution:
+    if solver.is_users:
+        bands = solve_by_user(solver, pair, measurement, verdict, device)
+        return witnessed(bands, warm_start(measurement, advance, device))
     if solver.preview:
         binned = binned_measurement(measurement, solver.binning)
         settings = LIVE if isinstance(solver, LivePreview) else PREVIEW

@@ -88,9 +88,7 @@ def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> Itera
     used = [nm for nm in all_nm[1:-1] if nm not in cube.metadata.weak_bands_nm]
     if len(used) >= _LEAST_BANDS_OVER:
         side, share = _BIN_PX // cube.metadata.binning, _white_share(pair)
-        bands = share * np.array(
-            [_binned(cube.bands[all_nm.index(nm)], side) for nm in used]
-        )
+        bands = share * np.array([_binned(cube.bands[all_nm.index(nm)], side) for nm in used])
         error, measured = (_binned(one, side) for one in (cube.expected_error, cube.measured))
         # What the solver guessed is no evidence, not even of an area's size and shape.
         level = np.where(measured == 1, np.sort(bands, axis=0)[-_LEAST_BANDS_OVER], share * pan)

@@ -166,7 +166,9 @@ class Stated:
         if self.white is None:
             return None
         name, tile = (WHITE, 1.0) if self.tile is None else ("tile", self.tile)
-        return _record(self.white, pair.pan.shape, name, tile_in_bands(tile, pair.calibration.values.bands))
+        return _record(
+            self.white, pair.pan.shape, name, tile_in_bands(tile, pair.calibration.values.bands)
+        )
 
 
 def without_response(values: CalibrationValues) -> CalibrationValues:

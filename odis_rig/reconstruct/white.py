@@ -101,7 +101,9 @@ def white_response(
     response = Response(
         unit="reflectance",
         factors=tuple(1 / perfect),
-        weak_bands_nm=tuple(np.array(metadata.wavelengths_nm)[metadata.calibration.bands.is_weak(white, spans_nm)]),
+        weak_bands_nm=tuple(
+            np.array(metadata.wavelengths_nm)[metadata.calibration.bands.is_weak(white, spans_nm)]
+        ),
         relative_to=f"the white {area.name}" if tile is None else None,
         lamp_signal=tuple(perfect / perfect.sum()),
     )

@@ -7,7 +7,6 @@ from threading import Event as Flag
 from typing import Literal
 
 from odis_rig import __version__
-from odis_rig.rig.calibration import source_for
 from odis_rig.acquire.placement import calibration_for, planes_of
 from odis_rig.acquire.station import StoppedError
 from odis_rig.calibrate.geometry.sources import Source
@@ -25,6 +24,7 @@ from odis_rig.core.pair import Pair
 from odis_rig.core.plan import Plan
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.core.values import check_kind
+from odis_rig.rig.calibration import source_for
 from odis_rig.rig.capture import capture_pair
 from odis_rig.rig.opening import Rig
 from odis_rig.store.calibrations import conditions_of

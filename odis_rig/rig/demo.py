@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from odis_rig.analysis.drawing import MOST_BANDS_SHOWN
 from odis_rig.acquire.placement import planes_of, where_planes_lie
+from odis_rig.analysis.drawing import MOST_BANDS_SHOWN
 from odis_rig.analysis.figures import overview, write_figure
 from odis_rig.analysis.metrics import lit_pixels, spectral_angle_deg
 from odis_rig.analysis.pictures import suggest_areas
@@ -54,7 +54,7 @@ class Demo:
 def run_demo(
     folder: Path | None = None,
     *,
-    method: Method | str = Method.pdaun,
+    method: Method | str = Method.auto,
     planes: int | None = None,
     profile: str | None = None,
     simulation: SimulationOptions | None = None,
@@ -93,8 +93,8 @@ def run_demo(
     figure = overview(
         spectra,
         (pair.pan, pair.dispersed),
-        f"{1 + len(pair.frames) if pair.further else 'Two'} mono frames in, {len(cube.bands)} bands out"
-        + ", between two black cards" * simulation.cards,
+        f"{1 + len(pair.frames) if pair.further else 'Two'} mono frames in, "
+        f"{len(cube.bands)} bands out" + ", between two black cards" * simulation.cards,
         band_columns=min(len(cube.bands), MOST_BANDS_SHOWN),
         plot_title=f"Mean SAM: {mean_angles(measured_sam_deg, sam_deg)}",
     )

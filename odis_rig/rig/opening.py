@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from odis_rig.core.optics import Optics
 from odis_rig.core.errors import DeviceError, InputError
+from odis_rig.core.optics import Optics
 from odis_rig.core.profile import SIMULATED, CameraProfile, Profile, StageProfile
 from odis_rig.devices.clock import Clock, RealClock
 from odis_rig.devices.instrument import Instrument

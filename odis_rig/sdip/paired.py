@@ -50,7 +50,13 @@ def solve_sdip(
     started_s = time.monotonic()
     start = warm_start(measurement, part_of(advance, 0.1), device)
     coarse = start.estimate.in_bands().coarsened()
-    cube, fit = run_sdip(lambda: _problem(coarse, measurement.bands_nm), TUNED, solver, part_of(advance, 0.9), started_s)
+    cube, fit = run_sdip(
+        lambda: _problem(coarse, measurement.bands_nm),
+        TUNED,
+        solver,
+        part_of(advance, 0.9),
+        started_s,
+    )
     change = doubled_colour(cube / coarse.grid.pan - coarse.colour, coarse.grid.pan)
     colour = start.colour.add_(change, alpha=_SHARE_OF_CHANGE)
     return solution_of(start, colour)._replace(fit=fit)
@@ -131,7 +137,9 @@ def _problem(start: Estimate, bands_nm: tuple[float, ...]) -> Problem:
 class _Colours(nn.Module):
     """Sees PAN and the start's broad colours, and pays for changes where PAN has no edge."""
 
-    def __init__(self, grid: Grid, coefficients: Tensor, lamp: Tensor, bands_nm: tuple[float, ...]) -> None:
+    def __init__(
+        self, grid: Grid, coefficients: Tensor, lamp: Tensor, bands_nm: tuple[float, ...]
+    ) -> None:
         super().__init__()
         self._grid, self._log_lamp = grid, lamp.clamp(min=1e-6).log()[:, :, None, None]
         self._edge_weights = {

@@ -75,7 +75,11 @@ class SimulatedBench:
         truth: RigTruth | None = None,
     ) -> None:
         if truth is None:
-            truth = RigTruth.nominal(profile.optics) if options.rig_seed is None else RigTruth.random(options.rig_seed, profile.optics)
+            truth = (
+                RigTruth.nominal(profile.optics)
+                if options.rig_seed is None
+                else RigTruth.random(options.rig_seed, profile.optics)
+            )
         self.profile = profile
         self.options = options
         self.truth = truth

@@ -93,7 +93,9 @@ def _wavelengths_nm(listed: str, bands: Bands) -> list[float]:
         wavelengths_nm = [float(text) for text in listed.split(",")] if listed else []
     except ValueError:
         wavelengths_nm = [math.nan]
-    if not all(bands.first_nm <= wavelength_nm <= bands.last_nm for wavelength_nm in wavelengths_nm):
+    if not all(
+        bands.first_nm <= wavelength_nm <= bands.last_nm for wavelength_nm in wavelengths_nm
+    ):
         raise InputError(
             f"Cannot use {listed!r} as the lamp's wavelengths. Give numbers from "
             f"{bands.first_nm:g} to {bands.last_nm:g} (the filter's range, in nm) "

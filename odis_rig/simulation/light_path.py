@@ -73,5 +73,7 @@ class LightPath:
     def _undistorted(self, places: Floats) -> Floats:
         sources = places
         for _ in range(_INVERSE_STEPS if self.distorts else 0):
-            sources = places - self._mean_mm * self._px_per_mm(np.array(self.truth.bands.middle_nm), sources)
+            sources = places - self._mean_mm * self._px_per_mm(
+                np.array(self.truth.bands.middle_nm), sources
+            )
         return sources

@@ -37,7 +37,9 @@ class Prism:
 
 
 @lru_cache(maxsize=32)
-def designed(design: Design, spread_rad: float, optics: Optics = PAPER_OPTICS, *, reverse: bool = False) -> Prism:
+def designed(
+    design: Design, spread_rad: float, optics: Optics = PAPER_OPTICS, *, reverse: bool = False
+) -> Prism:
     """The prism that leaves mid-range undeviated, and parts the ends of the range by `spread_rad`.
 
     Red is displaced to the positive side. A doublet's flint has one face square to the axis, which

@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from odis_rig.core.glasses import PAPER_GLASSES, curve_shape, dispersive_power
-from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.dispersion import Axis
+from odis_rig.core.glasses import PAPER_GLASSES, curve_shape, dispersive_power
+from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.core.values import Floats, Record
 from odis_rig.simulation.prism import Design, designed
 from odis_rig.simulation.spectra import FILTER_WIDTH_NM, WAVELENGTHS_NM, sensitivity
@@ -125,7 +125,10 @@ class RigTruth(Record):
             flint_first=uniform() < 0.5,
             corner_blur_px=uniform(0.3, 0.9),
             stray_fraction=uniform(0.002, 0.01),
-            filter_edges_nm=(bands.first_nm + uniform(-off_nm, off_nm), bands.last_nm + uniform(-off_nm, off_nm)),
+            filter_edges_nm=(
+                bands.first_nm + uniform(-off_nm, off_nm),
+                bands.last_nm + uniform(-off_nm, off_nm),
+            ),
             filter_width_nm=uniform(0.8, 1.6),
         )
 
@@ -191,7 +194,7 @@ class RigTruth(Record):
 
     def _ideal_px(self, wavelengths_nm: Floats) -> Floats:
         squared, fourth = ((wavelengths_nm / 1000) ** -n - 0.55**-n for n in (2, 4))
-        glass_px = -8.59807 * squared - 2.00307 * self.curvature_scale * fourth
+        glass_px: Floats = -8.59807 * squared - 2.00307 * self.curvature_scale * fourth
         if not self.optics.is_papers:
             shape = curve_shape(self.optics.likely_glasses, self.bands, wavelengths_nm)
             glass_px = _NOMINAL_SPREAD_PX * shape
@@ -210,7 +213,9 @@ class RigTruth(Record):
         glass = designed(design, spread_rad, self.optics, reverse=self.flint_first)
         # As complex numbers, so that one product turns the sensor's axes into the prism's.
         to_red = self.red_sign * np.exp(1j * math.radians(self.tilt_deg))
-        slopes = math.tan(math.radians(self.chief_ray_deg)) * (along + 1j * across) / to_red / longer
+        slopes = (
+            math.tan(math.radians(self.chief_ray_deg)) * (along + 1j * across) / to_red / longer
+        )
         towards_red, sideways = glass.turn(wavelengths_nm, slopes.real, slopes.imag)
         landing_px = lever_px * (towards_red + 1j * sideways) * to_red
         return landing_px.real, landing_px.imag

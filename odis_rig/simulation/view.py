@@ -104,7 +104,10 @@ class View:
     @cached_property
     def _states(self) -> list[Surface]:
         scene, field, bands = self._setup.scene, self._field, self._truth.bands
-        states = load_scene(scene, field, self._truth.axis, bands), load_final_scene(scene, field, bands)
+        states = (
+            load_scene(scene, field, self._truth.axis, bands),
+            load_final_scene(scene, field, bands),
+        )
         return [self._dressed(state) for state in states if state]
 
     def image(self, region: Region, travels_mm: tuple[float, ...], moment: Moment) -> Floats:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from odis_rig.core.glasses import curve_shape
-from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.core.calibration import NOMINAL, Calibration, CalibrationValues, Part
 from odis_rig.core.calibration_record import Conditions, ConjugateResult
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.geometry import travels_of
+from odis_rig.core.glasses import curve_shape
+from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.devices.instrument import Instrument
 from odis_rig.files.bundled import bundled_folder
 from odis_rig.files.tables.dispersion import read_dispersion
@@ -45,7 +45,10 @@ def nominal_dispersion(optics: Optics = PAPER_OPTICS) -> Dispersion:
 
     Other optics than the paper's are taken to spread their range as far.
     """
-    curve, bands = read_dispersion(bundled_folder("calibration") / "nominal_dispersion.csv"), optics.wavelengths
+    curve, bands = (
+        read_dispersion(bundled_folder("calibration") / "nominal_dispersion.csv"),
+        optics.wavelengths,
+    )
     if not optics.is_papers:
         at_nm = bands.stretched(curve.wavelengths_nm)
         shifts_px = curve.spread_px * curve_shape(optics.likely_glasses, bands, at_nm)

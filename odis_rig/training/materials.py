@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.values import Floats
 
-_BANDS_NM = np.array(BAND_CENTRES_NM, dtype=np.float32)
-_RAMP = np.linspace(-1, 1, BAND_COUNT, dtype=np.float32)
+_BANDS_NM = np.array(PAPER_BANDS.centres_nm, dtype=np.float32)
+_RAMP = np.linspace(-1, 1, PAPER_BANDS.count, dtype=np.float32)
 _PHOTO_CLUSTERS = 10
 _GENERATED_SPECTRA = 600
 _GENERATED_PICTURES = 12
@@ -50,7 +50,7 @@ class Materials:
     def lamp(self, rng: Generator) -> Floats:
         """The light as the sensor counts it. A flat one stands for white-balanced data."""
         kind = rng.random()
-        lamp = np.exp(rng.normal(0, 0.05) * _RAMP + rng.normal(0, 0.02, BAND_COUNT))
+        lamp = np.exp(rng.normal(0, 0.05) * _RAMP + rng.normal(0, 0.02, PAPER_BANDS.count))
         if kind < 0.55:
             return np.asarray(lamp, np.float32)
         lamp *= np.exp(rng.normal(0, 0.25) * _RAMP - rng.uniform(0, 0.2) * _RAMP**2)

@@ -10,6 +10,7 @@ from odis_rig.core.architecture import (
     CompactArchitecture,
     PaperArchitecture,
     TrainedOptics,
+    wavelengths_of,
 )
 from odis_rig.core.bands import BENCHMARK_BANDS_NM
 from odis_rig.core.values import Record
@@ -34,6 +35,10 @@ class TrainingPlan(Record):
     """How many pairs are solved for the compact network beforehand."""
     synthetic: Annotated[float, Field(ge=0, lt=1)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+    @property
+    def wavelengths_nm(self) -> tuple[float, ...]:
+        return wavelengths_of(self.architecture, self.optics)
 
     @property
     def synthetic_share(self) -> float:

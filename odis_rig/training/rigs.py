@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from odis_rig.core.architecture import TrainedOptics
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.measurement import DispersedFrame, Frame, Measurement, Variance
 from odis_rig.core.values import Floats, Mask
@@ -110,7 +110,7 @@ def unseen_columns(optics: TrainedOptics) -> int:
     if optics.dispersion:
         return sum(margins_px(optics.dispersion))
     step_px = optics.paper_step_px or 4
-    return 2 * math.ceil(step_px * (BAND_COUNT - 1) / BLOCK_PX) * BLOCK_PX
+    return 2 * math.ceil(step_px * (PAPER_BANDS.count - 1) / BLOCK_PX) * BLOCK_PX
 
 
 def _curve(rng: Generator, optics: TrainedOptics) -> tuple[Dispersion, bool]:
@@ -119,16 +119,16 @@ def _curve(rng: Generator, optics: TrainedOptics) -> tuple[Dispersion, bool]:
         return optics.dispersion, False
     if optics.paper_step_px:
         return Dispersion.uniform(optics.paper_step_px, unshifted_nm=450), True
-    is_paper_layout = rng.random() < 0.17
-    return _random_curve(rng, is_paper_layout), is_paper_layout
+    is_paper_layout = rng.random() < 0.17 and optics.bands == PAPER_BANDS
+    return _random_curve(rng, is_paper_layout, optics.bands), is_paper_layout
 
 
-def _random_curve(rng: Generator, is_paper_layout: bool) -> Dispersion:
+def _random_curve(rng: Generator, is_paper_layout: bool, bands: Bands) -> Dispersion:
     if is_paper_layout:
         return Dispersion.uniform(int(rng.choice([1, 2, 3, 3, 3, 4])), unshifted_nm=450)
     step_px = rng.uniform(2, 4) if rng.random() < 0.7 else rng.uniform(0.9, 5.2)
     # Glass bends blue most; an exponent of 3.4 is close to the nominal prism, and -1 is uniform.
     exponent = -1.0 if rng.random() < 0.1 else rng.uniform(2.4, 4.2)
-    bend = (np.array(BAND_CENTRES_NM) / 550.0) ** -exponent - 1
-    shifts_px = bend * step_px * (BAND_COUNT - 1) / (bend[-1] - bend[0]) + rng.normal(0, 1)
-    return Dispersion(wavelengths_nm=BAND_CENTRES_NM, shifts_px=tuple(shifts_px))
+    bend = (np.array(bands.centres_nm) / bands.middle_nm) ** -exponent - 1
+    shifts_px = bend * step_px * (PAPER_BANDS.count - 1) / (bend[-1] - bend[0]) + rng.normal(0, 1)
+    return Dispersion(wavelengths_nm=bands.centres_nm, shifts_px=tuple(shifts_px), bands=bands)

@@ -142,8 +142,10 @@ class TrainingRun:
         placed(network, self._processes.device, torch.float32)
         untrained = deepcopy(network)
         kept = [path for index, path in enumerate(self._paths) if index not in self._held_out]
-        bands_nm = plan.architecture.wavelengths_nm
-        source = mixed(Cubes(kept).crop, synthetic(bands_nm), plan.synthetic_share)
+        bands_nm = plan.wavelengths_nm
+        source = mixed(
+            Cubes(kept).crop, synthetic(bands_nm, plan.optics.bands), plan.synthetic_share
+        )
         if isinstance(network, PaperPdaun):
             objective = paper_objective(network, source, plan)
         else:
@@ -198,12 +200,12 @@ class TrainingRun:
         return Examples(paths)
 
     def _unseen(self) -> dict[Kind, Source]:
-        bands_nm = self._plan.architecture.wavelengths_nm
+        bands_nm = self._plan.wavelengths_nm
         sources: dict[Kind, Source] = {}
         if self._held_out:
             sources["held-out"] = Cubes([self._paths[index] for index in self._held_out]).crop
-        sources["synthetic"] = synthetic(bands_nm)
-        sources["simulator"] = simulated(bands_nm, self._work)
+        sources["synthetic"] = synthetic(bands_nm, self._plan.optics.bands)
+        sources["simulator"] = simulated(bands_nm, self._work, self._plan.optics.bands)
         return sources
 
     def _scores(

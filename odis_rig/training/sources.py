@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.values import Floats
 from odis_rig.files.atomic import atomic_output
 from odis_rig.files.cubes.data_sets import resampled
@@ -25,23 +25,27 @@ _SIMULATED_SCENES = ("still-life", "chart")
 SIMULATED_SIDE_PX = 640
 
 
-def synthetic(wavelengths_nm: Sequence[float]) -> Source:
+def synthetic(wavelengths_nm: Sequence[float], bands: Bands = PAPER_BANDS) -> Source:
+    """Spectra are drawn for the paper's range, and stretched to that of `bands`."""
+
     def draw(size: Size, rng: Generator) -> Floats:
         materials = generated_materials()
         if rng.random() < SPECIMEN_SHARE:
             lit = specimen(size, materials, rng)
         else:
             lit = synthetic_scene(size, materials, rng) * materials.lamp(rng)[:, None, None]
-        return np.asarray(resampled(lit, BAND_CENTRES_NM, wavelengths_nm), np.float32)
+        return np.asarray(
+            resampled(lit, bands.stretched(PAPER_BANDS.centres_nm), wavelengths_nm), np.float32
+        )
 
     return draw
 
 
-def simulated(wavelengths_nm: Sequence[float], folder: Path) -> Source:
+def simulated(wavelengths_nm: Sequence[float], folder: Path, bands: Bands) -> Source:
     """Drawn by other code than the synthetic scenes, and never trained on."""
     paths = [folder / f"{name}.npy" for name in _SIMULATED_SCENES]
     for path in paths:
-        scene = simulated_scene(path.stem, SIMULATED_SIDE_PX, SIMULATED_SIDE_PX)
+        scene = simulated_scene(path.stem, SIMULATED_SIDE_PX, SIMULATED_SIDE_PX, bands)
         store_cube(scene.sampled(wavelengths_nm), path)
     return Cubes(paths).crop
 

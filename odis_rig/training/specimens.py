@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.values import Floats
 from odis_rig.training.materials import Materials, grey, log_uniform
 from odis_rig.training.synthetic import synthetic_scene
@@ -13,7 +13,7 @@ from odis_rig.training.textures import Size, blur, smooth_noise
 
 SPECIMEN_SHARE = 0.25
 """Of the synthetic training scenes."""
-_WITHIN_BANDS_NM = np.add.outer(BAND_CENTRES_NM, [-10 / 3, 0, 10 / 3])
+_WITHIN_BANDS_NM = np.add.outer(PAPER_BANDS.centres_nm, [-10 / 3, 0, 10 / 3])
 _DARK_SIDE_PX = (60, 100)
 
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from odis_rig.core.bands import BAND_COUNT
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.values import Floats
 from odis_rig.training.materials import Materials, grey, log_uniform
 from odis_rig.training.textures import (
@@ -188,7 +188,7 @@ def _through_lens(bands: Floats, rng: Generator) -> Floats:
     zoom, axis_px = rng.normal(0, 0.0008), rng.uniform(0, (columns, rows))
     glare, glare_px = log_uniform(rng, 0.005, 0.08), log_uniform(rng, 8, 80)
     grain = log_uniform(rng, 1e-4, 3e-3) * float(bands.mean())
-    for band, place in zip(bands, np.linspace(-1, 1, BAND_COUNT), strict=True):
+    for band, place in zip(bands, np.linspace(-1, 1, PAPER_BANDS.count), strict=True):
         warp = np.c_[np.eye(2) * (1 + zoom * place), -zoom * place * axis_px]
         moved = cv2.warpAffine(band, warp, (columns, rows), borderMode=cv2.BORDER_REPLICATE)
         small = cv2.resize(band, (columns // 8, rows // 8), interpolation=cv2.INTER_AREA)

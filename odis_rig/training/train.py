@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from odis_rig.core.architecture import PaperArchitecture
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.units import check_lux
@@ -19,6 +19,8 @@ from odis_rig.files.geometry_file import read_optics
 from odis_rig.files.ome import read_record
 from odis_rig.files.pair_file import PAIR_FORMAT
 from odis_rig.files.tiff_pages import is_tiff
+from odis_rig.store.calibrations import nominal_dispersion
+from odis_rig.store.profiles import choose_profile
 from odis_rig.training.presets import FINE_TUNING_SHARE, PRESETS, Preset, TrainingPlan
 
 if TYPE_CHECKING:
@@ -52,6 +54,8 @@ class Training:
     """FIRST:LAST:STEP in nm or a file, for cubes that give none."""
     variable: str | None = None
     device: str = "auto"
+    profile: Path | str | None = None
+    """A rig's, for its bands. A pair or a geometry has its own."""
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -91,8 +95,8 @@ def train_model(
     )
 
     def read_cube(path: Path) -> Floats:
-        scene = read_scene(path, stated_nm, training.variable)
-        return scene.sampled(plan.architecture.wavelengths_nm)
+        scene = read_scene(path, stated_nm, training.variable, plan.optics.bands)
+        return scene.sampled(plan.wavelengths_nm)
 
     run = TrainingRun(
         configuration, start, read_cube, Path(output), watch, resume=resume, overwrite=overwrite
@@ -126,7 +130,11 @@ def _plan(training: Training, *, is_fine_tuning: bool) -> TrainingPlan:
             '`preset="paper-2stg"`, or leave them out.'
         )
     values = preset.model_dump()
-    values["optics"] = _optics(training, preset)
+    values["optics"] = optics = _optics(training, preset)
+    if isinstance(preset.architecture, PaperArchitecture) and isinstance(
+        optics.get("bands"), Bands
+    ):
+        values["architecture"]["wavelengths_nm"] = values["optics"]["bands"].centres_nm
     values["architecture"] |= switches
     values["learning_rate"] *= FINE_TUNING_SHARE if is_fine_tuning else 1
     values |= given("steps", "batch_size", "learning_rate", "crop_px", "examples")
@@ -141,36 +149,45 @@ def _plan(training: Training, *, is_fine_tuning: bool) -> TrainingPlan:
 
 
 def _optics(training: Training, preset: TrainingPlan) -> dict[str, object]:
-    if training.calibration is None:
+    if training.calibration is None and training.profile is None:
         step_px = preset.optics.paper_step_px if training.step_px is None else training.step_px
         return {"paper_step_px": step_px, "lux": training.lux}
     if training.step_px is not None:
-        raise InputError("`calibration=` and `step_px=` each give the optics. Leave one out.")
-    if preset.architecture.wavelengths_nm != BAND_CENTRES_NM:
         raise InputError(
-            "This preset has 28 bands, and a rig's cubes have 21. Leave out `calibration=`, or "
-            'choose `preset="paper-2stg"`.'
+            "`calibration=` and `step_px=` each give the optics, as `profile=` does. Leave one out."
         )
-    curve, read_noise_e = _read_calibration(Path(training.calibration))
+    if preset.wavelengths_nm != PAPER_BANDS.centres_nm:
+        raise InputError(
+            "This preset has 28 bands, and a rig's are evenly spaced. Leave out `calibration=` and "
+            '`profile=`, or choose `preset="paper-2stg"`.'
+        )
+    optics = choose_profile(training.profile, simulate=False).optics if training.profile else None
+    if training.calibration is None:
+        assert optics
+        # The compact network learns from many curves, and the paper's learns one by heart.
+        is_compact = not isinstance(preset.architecture, PaperArchitecture)
+        curve = None if is_compact else nominal_dispersion(optics).plain()
+        return {"dispersion": curve, "bands": optics.wavelengths, "lux": training.lux}
+    stated = optics.wavelengths if optics else None
+    curve, read_noise_e = _read_calibration(Path(training.calibration), stated)
+    curve.check_separates_bands()
     return {
-        "dispersion": _blue_to_the_left(curve),
+        # The networks see every pair turned and sheared, with blue to the left.
+        "dispersion": curve.scaled(-1 if curve.mean_step_px < 0 else 1).plain(),
+        "bands": curve.bands,
         "read_noise_e": read_noise_e,
         "lux": training.lux,
     }
 
 
-def _read_calibration(path: Path) -> tuple[Dispersion, float | None]:
+def _read_calibration(path: Path, bands: Bands | None) -> tuple[Dispersion, float | None]:
     if not is_tiff(path):
-        return read_optics(path), None
+        return read_optics(path, bands=bands), None
     values = read_record(PAIR_FORMAT, path).calibration
     if "dispersion" in values.unknown:
         raise CalibrationError(
             f"{path} was taken before the dispersion was calibrated. Give a later pair."
         )
+    if bands not in (None, values.bands):
+        raise InputError(f"{path} has its own {values.bands.description}. Leave out `profile=`.")
     return values.dispersion, values.noise.read_noise_e if values.noise else None
-
-
-def _blue_to_the_left(curve: Dispersion) -> Dispersion:
-    """As the networks see every pair, once it has been turned and sheared."""
-    shifts_px = curve.scaled(-1 if curve.mean_step_px < 0 else 1).shifts_px
-    return Dispersion(wavelengths_nm=curve.wavelengths_nm, shifts_px=shifts_px)

@@ -110,6 +110,16 @@ def solution_of(
     return Solution(bands, error, measured, start.resolution, draws=draws)
 
 
+def witnessed(bands: Floats, start: WarmStart) -> Solution:
+    """For a method that has no estimate of its error. The guided solver's is taken, and widened by
+    how far the two cubes lie apart."""
+    witness = solution_of(start)
+    expected = witness.relative_error * witness.bands.mean(0)
+    apart = np.sqrt(sum(map(np.square, map(np.subtract, bands, witness.bands))) / len(bands))
+    error = np.hypot(expected, apart) / bands.mean(0).clip(1e-6 * bands.max() + 1e-30)
+    return witness._replace(bands=bands, relative_error=error, resolution=None)
+
+
 def _trust_in_spectra(start: WarmStart, coarse: Estimate) -> float:
     """From 0 for ordinary reflectances, to 1 for spectra that the solver had to learn."""
     light = (coarse.grid.pan * (1 - coarse.grid.unknown)).flatten().double().cpu() + 1e-12

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from odis_rig.colour import band_colours, cube_to_srgb, delta_e00, reflectance_to_lab
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS
 
-BANDS_NM = np.array(BAND_CENTRES_NM)
+BANDS_NM = np.array(PAPER_BANDS.centres_nm)
 
 
 def picture_of(spectra, unit):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from odis_rig.core.bands import BAND_CENTRES_NM, BAND_COUNT
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.evaluation.camera_trials import camera_trial, mask_of, operator_of
 from odis_rig.evaluation.cameras import CAMERAS, ODIS
 from odis_rig.evaluation.common_solver import Settings
@@ -34,17 +34,17 @@ def sheared(bands, step_px):
 @pytest.fixture(scope="module")
 def patches():
     """A blue and a red patch of one brightness, so that PAN cannot tell them apart."""
-    bands = np.zeros((BAND_COUNT, 24, 64), np.float32)
-    ramp = np.linspace(0.2, 1, BAND_COUNT)[:, None, None]
+    bands = np.zeros((PAPER_BANDS.count, 24, 64), np.float32)
+    ramp = np.linspace(0.2, 1, PAPER_BANDS.count)[:, None, None]
     bands[:, 4:20, 6:28], bands[:, 4:20, 36:58] = ramp[::-1], ramp
-    return Scene("patches", bands, np.array(BAND_CENTRES_NM, float))
+    return Scene("patches", bands, np.array(PAPER_BANDS.centres_nm, float))
 
 
 @each_camera
 @pytest.mark.parametrize("step_px", [1, 3])
 def test_operator_has_its_adjoint_and_follows_the_light(camera, step_px):
     rng = np.random.default_rng(0)
-    cube = rng.normal(size=(BAND_COUNT, 7, 45))
+    cube = rng.normal(size=(PAPER_BANDS.count, 7, 45))
     mask = mask_of(camera, cube.shape[1:], step_px, seed=1).astype(float)
     operator = operator_of(camera, mask, cube.shape[2], step_px)
     frame = operator.forward(torch.from_numpy(cube)).numpy()
@@ -60,19 +60,19 @@ def test_operator_has_its_adjoint_and_follows_the_light(camera, step_px):
         ("SD-CASSI", 1 / 2),
         ("SD-CASSI + PAN", 1 / 4),
         ("DD-CASSI + PAN", 1 / 4),
-        ("PMVIS + PAN", 1 / (2 * BAND_COUNT)),
+        ("PMVIS + PAN", 1 / (2 * PAPER_BANDS.count)),
         ("ODIS", 1),
     ],
 )
 def test_throughput_is_that_of_the_papers_table_1(name, throughput):
-    white = np.ones((BAND_COUNT, 105, 126))
+    white = np.ones((PAPER_BANDS.count, 105, 126))
     frame = coded_light(BY_NAME[name], mask_of(BY_NAME[name], white.shape[1:], 3, 0), white, 3)
     assert frame.sum() / white.sum() == pytest.approx(throughput, rel=0.03)
 
 
 @pytest.mark.parametrize("step_px", [1, 3])
 def test_pmvis_gives_each_pixel_one_band(step_px):
-    pmvis, white = BY_NAME["PMVIS + PAN"], np.ones((BAND_COUNT, 9, 200))
+    pmvis, white = BY_NAME["PMVIS + PAN"], np.ones((PAPER_BANDS.count, 9, 200))
     frame = coded_light(pmvis, mask_of(pmvis, white.shape[1:], step_px, 0), white, step_px)
     assert (frame[:, 60:200] == pmvis.coded_share).all()
 

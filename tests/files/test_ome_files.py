@@ -8,7 +8,7 @@ import ome_types
 import pytest
 import tifffile
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.calibration import Calibration, CalibrationPlanes, CalibrationValues
 from odis_rig.core.cube import Cube, CubeMetadata
 from odis_rig.core.dispersion import Dispersion
@@ -104,7 +104,7 @@ def test_cube_comes_back_exactly_also_in_other_readers(cube_path):
     np.testing.assert_array_equal(read.bands, written.bands, strict=True)
     np.testing.assert_array_equal(tifffile.imread(cube_path), written.bands, strict=True)
     channels = ome_types.from_tiff(cube_path).images[0].pixels.channels
-    assert tuple(channel.emission_wavelength for channel in channels) == BAND_CENTRES_NM
+    assert tuple(channel.emission_wavelength for channel in channels) == PAPER_BANDS.centres_nm
 
 
 def test_writing_a_transposed_cube_makes_no_copy(tmp_path):

@@ -7,6 +7,7 @@ import pytest
 from scipy import ndimage
 
 from odis_rig.analysis.metrics import psnr_db
+from odis_rig.core.bands import Bands
 from odis_rig.core.measurement import Material
 from odis_rig.core.non_negative import amounts_in
 from odis_rig.guided.settings import DEFAULT
@@ -94,7 +95,10 @@ def test_the_bands_are_an_argument(count):
     def centroids_nm(cube):
         return np.tensordot(np.linspace(450, 650, len(cube)), cube, 1) / cube.sum(0)
 
-    bands = guided(replace(measurement, bands_nm=tuple(np.linspace(450, 650, count))))
+    grid = Bands(first_nm=450, last_nm=650, step_nm=200 / (count - 1))
+    (frame,) = measurement.frames
+    frame = replace(frame, dispersion=frame.dispersion.model_copy(update={"bands": grid}))
+    bands = guided(replace(measurement, frames=(frame,)))
     assert bands.shape == (count, 64, 256)
     found_nm, usual_nm, grey_nm = (
         np.average(abs(centroids_nm(cube) - centroids_nm(truth)), weights=truth.sum(0))

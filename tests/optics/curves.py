@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.measurement import DispersedFrame, Frame, Measurement
 
-BANDS_NM = np.array(BAND_CENTRES_NM)
+BANDS_NM = np.array(PAPER_BANDS.centres_nm)
 MARGIN_PX = 72
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from odis_rig.core.errors import InputError
 from odis_rig.simulation.lamps import LampLevel, lamp_power
-from odis_rig.simulation.spectra import SENSITIVITY, WAVELENGTHS_NM
+from odis_rig.simulation.spectra import WAVELENGTHS_NM, sensitivity
 from tests.simulation.benches import corrected_frame, small_bench
 
 
@@ -11,7 +11,7 @@ from tests.simulation.benches import corrected_frame, small_bench
     [("Lasers: 632.8", 632.8, 0.01), ("bandpass:500", 500, 0.2), ("mercury", 551, 2)],
 )
 def test_lines_lie_where_they_should(lamp, centre_nm, within_nm):
-    detected = lamp_power(lamp) * SENSITIVITY
+    detected = lamp_power(lamp) * sensitivity()
     assert detected @ WAVELENGTHS_NM / detected.sum() == pytest.approx(centre_nm, abs=within_nm)
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from odis_rig.simulation.prism import _K9, _ZF88, Prism, _index_squared, designed
+from odis_rig.core.glasses import refractive_index
+from odis_rig.simulation.prism import Prism, designed
 from odis_rig.simulation.truth import RigTruth
 from tests.simulation.benches import small_bench
 
@@ -32,16 +33,32 @@ def traced(prism, chief_ray_deg, **more):
     )
 
 
-@pytest.mark.parametrize(("glass", "n_d", "abbe"), [(_K9, 1.5168, 64.2), (_ZF88, 1.94596, 17.94)])
+@pytest.mark.parametrize(
+    ("glass", "n_d", "abbe"),
+    [
+        ("K9", 1.5168, 64.2),
+        ("ZF88", 1.94596, 17.94),
+        ("N-BK7", 1.5168, 64.17),
+        ("F2", 1.62004, 36.37),
+        ("N-F2", 1.62005, 36.43),
+        ("N-SF10", 1.72828, 28.53),
+        ("N-SF11", 1.78472, 25.68),
+        ("N-SF6", 1.80518, 25.36),
+        ("N-SF57", 1.84666, 23.78),
+        ("N-SF66", 1.92286, 20.88),
+        ("SILICA", 1.45846, 67.82),
+        ("CAF2", 1.43385, 94.99),
+    ],
+)
 def test_the_glasses_have_their_catalogue_figures(glass, n_d, abbe):
-    f, d, c = _index_squared(glass, np.array([486.13, 587.56, 656.27])) ** 0.5
+    f, d, c = refractive_index(glass, np.array([486.13, 587.56, 656.27]))
     assert d == pytest.approx(n_d, abs=2e-5)
     assert (d - 1) / (f - c) == pytest.approx(abbe, abs=0.05)
 
 
 def test_a_wedge_turns_a_ray_as_the_textbook_says():
-    apex, index = np.radians(20), _index_squared(_K9, np.array(550.0)) ** 0.5
-    wedge = Prism(((0.0, _K9), (apex, (1, 0, 0, 0, 0, 0))))
+    apex, index = np.radians(20), refractive_index("K9", np.array(550.0))
+    wedge = Prism(((0.0, "K9"), (apex, None)))
     angles = np.radians([-3.5, 0, 2])
     leaving = apex + np.arcsin(index * np.sin(np.arcsin(np.sin(angles) / index) - apex))
     along, across = wedge.turn(np.array(550.0), np.tan(angles), np.zeros(3))
@@ -51,7 +68,7 @@ def test_a_wedge_turns_a_ray_as_the_textbook_says():
 
 def test_a_plate_turns_no_ray_and_a_reversed_doublet_undoes_the_other():
     slopes = np.array([0.05]), np.array([-0.03])
-    plate = Prism(((0.3, _ZF88), (0.3, (1, 0, 0, 0, 0, 0))))
+    plate = Prism(((0.3, "ZF88"), (0.3, None)))
     assert np.ravel(plate.turn(ENDS_NM, *slopes)) == pytest.approx(0, abs=1e-12)
     stretches = [
         designed("doublet", 0.026, reverse=reverse).turn(ENDS_NM[1], slopes[0], np.zeros(1))[0]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.simulation.scenes import samples
 from tests.simulation.benches import corrected_frame, corrected_pair, small_bench
 
@@ -70,7 +70,7 @@ def test_beads_glow_in_their_own_lines_under_any_lamp():
     for place, line_nm in samples.bead_places(SHAPE):
         shares = middle(day, place) / middle(day, place).sum()
         # A Gaussian has 76% of its area within its half maximum.
-        assert shares[BAND_CENTRES_NM.index(line_nm)] == pytest.approx(0.761, abs=0.005)
+        assert shares[PAPER_BANDS.centres_nm.index(line_nm)] == pytest.approx(0.761, abs=0.005)
 
 
 def test_cards_beside_beads_reflect_the_lamp():
@@ -106,7 +106,9 @@ def test_the_thin_film_has_the_fringes_of_its_thickness():
     place = samples.film_place(SHAPE)
     for share in (0.1, 0.5, 0.8):
         thickness_nm = np.interp(share, (0, 1), samples.FILM_THICKNESS_NM)
-        fringes = 0.45 + 0.3 * np.cos(4 * np.pi * 1.46 * thickness_nm / np.array(BAND_CENTRES_NM))
+        fringes = 0.45 + 0.3 * np.cos(
+            4 * np.pi * 1.46 * thickness_nm / np.array(PAPER_BANDS.centres_nm)
+        )
         found = reflectance[
             :, place.y + int(share * place.height), place.x + int(share * place.width)
         ]

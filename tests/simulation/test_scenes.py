@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from odis_rig import export_cube, save
-from odis_rig.core.bands import BAND_CENTRES_NM
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.errors import InputError
 from odis_rig.simulation.options import SCENE_NAMES
 from odis_rig.simulation.scenes.targets import chart_patches, chart_reflectances
@@ -25,7 +25,7 @@ def test_the_chart_has_the_measured_reflectances():
     bands = small_bench((96, 128), scene="chart", lamp="mercury").true_reflectance().bands
     for patch, measured in zip(chart_patches((96, 128)), chart_reflectances(), strict=True):
         spectrum = bands[:, patch[0], patch[1]][:, 4:-4, 4:-4].mean(axis=(1, 2))
-        expected = np.interp(BAND_CENTRES_NM, WAVELENGTHS_NM, measured)
+        expected = np.interp(PAPER_BANDS.centres_nm, WAVELENGTHS_NM, measured)
         assert spectrum[1:-1] == pytest.approx(expected[1:-1], abs=0.012)
 
 
@@ -59,15 +59,15 @@ def test_our_own_cube_as_the_scene_gives_its_spectra_again(tmp_path, name):
         ({"cube": CUBE.astype(str)}, "real numbers"),
         ({"cube": CUBE.astype(object)}, "real numbers"),
         ({"cube": CUBE * 0}, "black"),
-        ({"wavelengths_nm": np.array(BAND_CENTRES_NM) / 1000}, "Check their unit"),
-        ({"wavelengths_nm": np.array(BAND_CENTRES_NM) + 10}, "span 450 to 650"),
+        ({"wavelengths_nm": np.array(PAPER_BANDS.centres_nm) / 1000}, "Check their unit"),
+        ({"wavelengths_nm": np.array(PAPER_BANDS.centres_nm) + 10}, "span 450 to 650"),
         ({"cube": np.ones((21, 100, 100))}, "The limit is"),
     ],
 )
 def test_a_bad_cube_is_refused_with_its_cause(tmp_path, monkeypatch, arrays, cause):
     monkeypatch.setattr("odis_rig.files.inputs.MAX_STACK_BYTES", 10**6)
     path = tmp_path / "scene.npz"
-    np.savez_compressed(path, **{"cube": CUBE, "wavelengths_nm": BAND_CENTRES_NM, **arrays})
+    np.savez_compressed(path, **{"cube": CUBE, "wavelengths_nm": PAPER_BANDS.centres_nm, **arrays})
     with pytest.raises(InputError, match=cause):
         small_bench(scene=str(path))
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from odis_rig.files.cubes import nominal_wavelengths_nm
 from odis_rig.analysis.quantities import Compute, Formula, Output, Scale
 from odis_rig.analysis.quantities.bands import UsableBands
 from odis_rig.analysis.quantities.materials import Material
 from odis_rig.colour import VISIBLE_NM, delta_e00, reflectance_to_lab
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
+from odis_rig.files.cubes import nominal_wavelengths_nm
 
 _NEEDED_NM = (470, 630)
 _WIDEST_GAP_NM = 40

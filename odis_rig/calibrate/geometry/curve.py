@@ -9,9 +9,9 @@ from odis_rig.calibrate.geometry.sources import Source
 from odis_rig.calibrate.geometry.streak import (
     BEND,
     OFFSET,
+    RIPPLE,
     STEP,
     StreakFit,
-    RIPPLE,
 )
 from odis_rig.core.values import Floats
 
@@ -31,7 +31,9 @@ class Curve:
     def of(cls, fit: StreakFit, source: Source, *, tolerance_nm: float | None = None) -> "Curve":
         """`tolerance_nm` replaces the source's own uncertainty of its wavelengths."""
         if (form := source.form).is_open:
-            doubt = np.clip(fit.covariance[RIPPLE, RIPPLE] ** 0.5, _LEAST_RIPPLE_DOUBT, form.ripple_doubt)
+            doubt = np.clip(
+                fit.covariance[RIPPLE, RIPPLE] ** 0.5, _LEAST_RIPPLE_DOUBT, form.ripple_doubt
+            )
             form = replace(form, ripple=form.ripple + fit.parameters[RIPPLE], ripple_doubt=doubt)
         offset_px, step_px, bend = fit.parameters[[OFFSET, STEP, BEND]]
         factors_px = np.array([offset_px, step_px * (1 - bend), step_px * bend])
@@ -59,8 +61,16 @@ class Curve:
     def errors_px(self, wavelengths_nm: Floats) -> Floats:
         """With the error of the curve's form, which grows away from the lines."""
         terms = self.form.design(wavelengths_nm)
-        absorbed = terms @ np.linalg.pinv(self.form.design(self.lines_nm)) @ flint_ripple(self.form.bands, self.lines_nm)
-        form_px = (flint_ripple(self.form.bands, wavelengths_nm) - absorbed) * self.step_px[0] * self.form.ripple_doubt
+        absorbed = (
+            terms
+            @ np.linalg.pinv(self.form.design(self.lines_nm))
+            @ flint_ripple(self.form.bands, self.lines_nm)
+        )
+        form_px = (
+            (flint_ripple(self.form.bands, wavelengths_nm) - absorbed)
+            * self.step_px[0]
+            * self.form.ripple_doubt
+        )
         return np.asarray(np.sqrt(((terms @ self.covariance) * terms).sum(axis=1) + form_px**2))
 
     def held_to_glass(self) -> "Curve":

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from odis_rig.calibrate.geometry.form import STEPS
 from odis_rig.calibrate.findings import Findings
 from odis_rig.calibrate.geometry.filter_edges import (
     WhitePair,
@@ -15,6 +14,7 @@ from odis_rig.calibrate.geometry.filter_edges import (
     record_white_pair,
     shows_edges,
 )
+from odis_rig.calibrate.geometry.form import STEPS
 from odis_rig.calibrate.geometry.grid import GridFit, out_of_proportion
 from odis_rig.calibrate.geometry.mapping import FieldMap, map_field
 from odis_rig.calibrate.geometry.plausibility import check_lines
@@ -213,12 +213,19 @@ def _curve_figures(curve: Dispersion, grid: GridFit, uncertainty: Uncertainty) -
 
     return [
         Estimate(
-            "mean_step_px", "Mean step", abs(step_px), uncertainty.step_error_px / grid.source.form.bands_per_step, f"px per {curve.bands.step_nm:g} nm"
+            "mean_step_px",
+            "Mean step",
+            abs(step_px),
+            uncertainty.step_error_px / grid.source.form.bands_per_step,
+            f"px per {curve.bands.step_nm:g} nm",
         ),
         Estimate("axis", "Dispersed over the", curve.axis),
         Estimate("blue_towards", "Blue lands", blue_side),
         Estimate("red_towards", "Red lands", red_side),
-        *(shift(f"shift_{nm:g}_nm_px", f"Shift at {nm:g} nm", nm) for nm in np.linspace(*curve.bands.ends_nm, 5)),
+        *(
+            shift(f"shift_{nm:g}_nm_px", f"Shift at {nm:g} nm", nm)
+            for nm in np.linspace(*curve.bands.ends_nm, 5)
+        ),
         shift("common_shift_px", "Common shift along", curve.bands.middle_nm),
     ]
 

@@ -70,7 +70,9 @@ class StreakModel:
     def length_px2(self) -> float:
         """The variance of the light's shifts."""
         at_nm, spectrum = np.hstack(self._spectra())
-        return float(np.cov(shifts_px(self.form, self.parameters, at_nm), aweights=spectrum, ddof=0))
+        return float(
+            np.cov(shifts_px(self.form, self.parameters, at_nm), aweights=spectrum, ddof=0)
+        )
 
     def _spectra(self) -> list[tuple[Floats, Floats]]:
         both = zip(self.lights, self.strengths, strict=True)

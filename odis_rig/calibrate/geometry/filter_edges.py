@@ -25,7 +25,7 @@ _WHITE_LIGHT = Request(
 )
 _SAME_LIGHT = 0.9
 _CURVE_TOLERANCE_NM = np.array([1.5, 3.0])
-"""What a sound curve may be off by at each end of the paper's range, where a pixel is 1.6 and 7.6 nm."""
+"""What a sound curve may be off by at 450 and 650 nm, where a pixel is 1.6 and 7.6 nm."""
 
 
 def shows_edges(curve: Dispersion) -> bool:
@@ -60,7 +60,9 @@ def measure_edges_nm(grid: GridFit, curve: Dispersion, white: WhitePair) -> tupl
 
     # Captures are judged by this estimator, so its values are kept wherever it has sound ones.
     edges = find_edges(pan, DispersedFrame(dispersed, np.ones(pan.shape, bool), dispersion=curve))
-    both = zip((edges.blue, edges.red), ends_nm, _CURVE_TOLERANCE_NM * curve.bands.scale, strict=True)
+    both = zip(
+        (edges.blue, edges.red), ends_nm, _CURVE_TOLERANCE_NM * curve.bands.scale, strict=True
+    )
     blue_nm, red_nm = (
         edge.wavelength_nm if edge and abs(edge.wavelength_nm - end_nm) <= off_nm else end_nm
         for edge, end_nm, off_nm in both

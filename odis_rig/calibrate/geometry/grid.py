@@ -182,7 +182,9 @@ def _most_plausible(trials: list[StreakFit], source: Source) -> StreakFit:
         if trial.parameters[STEP] * best.parameters[STEP] < 0 and oddity < oddities.min() + 1.5:
             raise CalibrationError(
                 "The lines fit as well with blue at either end. Add a line, or choose lines that "
-                "the prism spaces unevenly, such as {:.0f}, {:.0f} and {:.0f} nm.".format(*source.bands.stretched([450, 532, 635]))
+                "the prism spaces unevenly, such as {:.0f}, {:.0f} and {:.0f} nm.".format(
+                    *source.bands.stretched([450, 532, 635])
+                )
             )
     return best
 

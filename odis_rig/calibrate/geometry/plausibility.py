@@ -61,7 +61,9 @@ def _is_direct(curve: Dispersion, *, anywhere: bool) -> bool:
     rows, columns = curve.field.lattice
     stretch_px = anywhere * _HALF_SENSOR_PX * abs(np.mean(curve.magnification(columns, rows)) - 1)
     length_px = abs(curve.spread_px)
-    return bool(abs(curve.shift_px(curve.bands.middle_nm)) <= _MAX_OFFSET_SHARE * length_px + stretch_px)
+    return bool(
+        abs(curve.shift_px(curve.bands.middle_nm)) <= _MAX_OFFSET_SHARE * length_px + stretch_px
+    )
 
 
 def _worst_miss_px(grid: GridFit) -> float:

@@ -52,7 +52,10 @@ def explains(fit: StreakFit, source: Source) -> bool:
         if total < 0.85 or spectrum.sum() < (1 - _MAX_GLOW_SHARE) * total:
             return False
         # Lasers may stand near a lamp's main lines, but they leave it dark in between.
-        between = abs(light.wavelengths_nm[:, None] - source.lines_nm).min(axis=1) > _BETWEEN_NM * source.bands.scale
+        between = (
+            abs(light.wavelengths_nm[:, None] - source.lines_nm).min(axis=1)
+            > _BETWEEN_NM * source.bands.scale
+        )
         if light.strengths_known and (strengths @ light.parts)[between].sum() < (
             0.3 * expected[between].sum() * total
         ):

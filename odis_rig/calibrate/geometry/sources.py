@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage, special
 
-from odis_rig.calibrate.geometry.form import CurveForm, form_of
-from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.calibrate.estimators import hat_functions
+from odis_rig.calibrate.geometry.form import CurveForm, form_of
 from odis_rig.core.bands import Bands
 from odis_rig.core.errors import CalibrationError, InputError
+from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.core.values import Floats
 from odis_rig.files.bundled import bundled_folder
 from odis_rig.files.tables.spectra import (
@@ -79,8 +79,9 @@ class Source:
             rest = f" and one over {red_nm:.0f} nm. Give such lines with `lines=` or `filters=`."
             rest += " Three are enough where the prism's glasses are stated." * form.is_open
         raise CalibrationError(
-            f"Too few lines from {self.name} lie between {bands.first_nm:g} and {bands.last_nm:g} nm "
-            f"({listed}). The curve needs {'four' if form.is_open else 'three'} that are "
+            f"Too few lines from {self.name} lie between {bands.first_nm:g} and "
+            f"{bands.last_nm:g} nm ({listed}). The curve needs "
+            f"{'four' if form.is_open else 'three'} that are "
             f"{_DISTINCT_NM * bands.scale:.0f} nm apart, with one under {blue_nm:.0f} nm{rest}"
         )
 
@@ -99,7 +100,9 @@ class Source:
 
     @property
     def span_nm(self) -> tuple[float, float]:
-        return max(min(self.lines_nm), self.bands.first_nm), min(max(self.lines_nm), self.bands.last_nm)
+        return max(min(self.lines_nm), self.bands.first_nm), min(
+            max(self.lines_nm), self.bands.last_nm
+        )
 
     @property
     def unlit_nm(self) -> tuple[tuple[float, float], ...]:
@@ -145,7 +148,9 @@ def choose_source(
     if lines is not None:
         return _lines(_read_list(lines, "`lines=`", _MAX_LINES, form.bands), form)
     if filters is not None:
-        return _filters(_read_list(filters, "`filters=`", _MAX_FILTERS, form.bands), filter_width_nm, form)
+        return _filters(
+            _read_list(filters, "`filters=`", _MAX_FILTERS, form.bands), filter_width_nm, form
+        )
     if spectrum is not None:
         return _measured(Path(spectrum), form)
     name = (lamp or "fluorescent").strip().lower()

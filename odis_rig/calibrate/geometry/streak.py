@@ -50,7 +50,9 @@ def transfers(
     form: CurveForm, parameters: Floats, wavelengths_nm: Floats, frequencies: Floats = FREQUENCIES
 ) -> Pixels:
     """(wavelength, frequency): what the prism and its blur do to a profile."""
-    variances = parameters[BLUR] + parameters[CHROMATIC_BLUR] * chromatic_share(form.bands, wavelengths_nm)
+    variances = parameters[BLUR] + parameters[CHROMATIC_BLUR] * chromatic_share(
+        form.bands, wavelengths_nm
+    )
     exponents = -2j * np.pi * np.outer(shifts_px(form, parameters, wavelengths_nm), frequencies)
     return np.asarray(np.exp(exponents - 2 * np.pi**2 * np.outer(variances, frequencies**2)))
 
@@ -152,7 +154,10 @@ def implausibility(form: CurveForm, offset_px: Floats, step_px: Floats, bend: Fl
     """Three lines fit a mirrored curve as well as the true one. But a direct-vision prism
     leaves the middle of the band near its place, and glass spreads blue the most."""
     spread_px = abs(step_px) * STEPS
-    return np.asarray((offset_px / (0.06 * spread_px)) ** 2 + ((bend - form.usual_bend[0] - _BEND_BEYOND_THE_USUAL) / 0.5) ** 2)
+    return np.asarray(
+        (offset_px / (0.06 * spread_px)) ** 2
+        + ((bend - form.usual_bend[0] - _BEND_BEYOND_THE_USUAL) / 0.5) ** 2
+    )
 
 
 def starting_points(streaks: Sequence[Streak]) -> list[Floats]:
@@ -161,7 +166,9 @@ def starting_points(streaks: Sequence[Streak]) -> list[Floats]:
     starts: list[Floats] = []
     for steps_px in (sizes_px, -sizes_px):
         scores = np.mean([_match(streak, steps_px, bends) for streak in streaks], axis=0)
-        doubts = implausibility(streaks[0].light.form, OFFSETS_PX * 1.0, steps_px[:, None], bends[:, None])
+        doubts = implausibility(
+            streaks[0].light.form, OFFSETS_PX * 1.0, steps_px[:, None], bends[:, None]
+        )
         scores -= np.where(doubts < 200, 0.012 * np.sqrt(doubts), np.inf)
         for _ in range(_STARTS_PER_DIRECTION):
             trial, place = np.unravel_index(scores.argmax(), scores.shape)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from odis_rig.calibrate.geometry.form import STEPS
 from odis_rig.calibrate.estimators import regress
 from odis_rig.calibrate.findings import Panel, Trace
 from odis_rig.calibrate.geometry.field import Landings
+from odis_rig.calibrate.geometry.form import STEPS
 from odis_rig.calibrate.geometry.grid import GridFit, fit_grid
 from odis_rig.calibrate.geometry.openings import cleaned
 from odis_rig.calibrate.geometry.refusals import PrismFaultError
@@ -64,7 +64,9 @@ class TravelFit:
         ends_mm = np.sort([self.outward_zero_mm[0], *np.transpose(self.stops)[0]])
         line = Trace("fit", ends_mm, self.step_px_per_mm[0] * (ends_mm - self.outward_zero_mm[0]))
         traces = (*self._by_heading(self.steps_px), line)
-        return Panel("Step against position", "Stage (mm)", f"Mean step (px per {self.step_nm:g} nm)", traces)
+        return Panel(
+            "Step against position", "Stage (mm)", f"Mean step (px per {self.step_nm:g} nm)", traces
+        )
 
     def lag_panel(self) -> Panel:
         prism_mm = self.outward_zero_mm[0] + self.steps_px / self.step_px_per_mm[0]
@@ -136,7 +138,11 @@ def fit_scan(source: Source, scan: Scan) -> ScanFit:
     later = zip(frames[1:], travels_mm[1:] / travels_mm[0], strict=True)
     landings = [grid.landings, *side_by_side(lambda stop: grid.followed(*stop), later)]
     steps_px = np.array([grid.step_px(one) for one in landings])
-    travel = fit_travel(scan.stops, steps_px, source.bands.span_nm / STEPS) if len(scan.stops) >= 3 else None
+    travel = (
+        fit_travel(scan.stops, steps_px, source.bands.span_nm / STEPS)
+        if len(scan.stops) >= 3
+        else None
+    )
     return ScanFit(grid, travel, frames, landings)
 
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from odis_rig.calibrate.geometry.curve import Curve
+from odis_rig.calibrate.geometry.form import flint_ripple
 from odis_rig.calibrate.geometry.grid import GridFit
 from odis_rig.calibrate.geometry.plausibility import bends_like_glass, line_misses
-from odis_rig.calibrate.geometry.form import flint_ripple
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats
 
@@ -117,7 +117,10 @@ def _other_equations(grid: GridFit, curve: Curve, edges_nm: tuple[float, float] 
     A value that is only known to lie in a range enters with the range's standard deviation.
     """
     unknown, step_px = np.eye(_SIZE + 2), curve.step_px[0]
-    rows = [unknown[_RIPPLE] / step_px / grid.source.form.ripple_doubt, unknown[_SIZE] / _MISTAKE_NM]
+    rows = [
+        unknown[_RIPPLE] / step_px / grid.source.form.ripple_doubt,
+        unknown[_SIZE] / _MISTAKE_NM,
+    ]
     if bends_like_glass(grid):  # Otherwise a fourth line has shown that it is another glass.
         bend, spread = np.mean(curve.form.bends), np.ptp(curve.form.bends) / 12**0.5
         off_px = (bend - curve.bend[0]) * step_px

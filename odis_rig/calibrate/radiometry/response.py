@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.calibrate.findings import Findings, Panel, Trace
 from odis_rig.calibrate.keeping import Calibrated, keep_from_files
 from odis_rig.calibrate.radiometry.tile import TileSpectrum, measure_tile
@@ -17,6 +16,7 @@ from odis_rig.core.calibration import RECENT_HOURS, Part, Response, ResponseUnit
 from odis_rig.core.calibration_record import Estimate, ResponseResult
 from odis_rig.core.dispersion import Axis, Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
+from odis_rig.core.optics import PAPER_OPTICS, Optics
 from odis_rig.core.values import Floats
 from odis_rig.files.geometry_file import read_filter_edges_nm, read_optics
 from odis_rig.files.tables.spectra import read_covering_spectrum
@@ -45,7 +45,10 @@ class WhiteReference:
 
 
 def read_white_reference(
-    tile: float | Path | str, lamp_spectrum: Path | str | None = None, *, optics: Optics = PAPER_OPTICS
+    tile: float | Path | str,
+    lamp_spectrum: Path | str | None = None,
+    *,
+    optics: Optics = PAPER_OPTICS,
 ) -> WhiteReference:
     """`tile` is "paper", a reflectance such as 0.99 or 99%, or a file of it by wavelength.
 
@@ -65,8 +68,8 @@ def read_white_reference(
     lamp = spectrum.means(*bands.spans_nm(bands.ends_nm))
     if lamp.min() <= 0:
         raise InputError(
-            f"{lamp_spectrum} has no light at {bands.centres_nm[lamp.argmin()]:g} nm. Radiance needs a "
-            "lamp that covers every band, such as a halogen one."
+            f"{lamp_spectrum} has no light at {bands.centres_nm[lamp.argmin()]:g} nm. "
+            "Radiance needs a lamp that covers every band, such as a halogen one."
         )
     lamp = lamp / lamp.max()
     if spectrum.quantity == "photons":
@@ -199,7 +202,9 @@ def _notes(response: Response, box: Rectangle, black: Rectangle) -> list[str]:
     return notes
 
 
-def _panels(tile: TileSpectrum, white_dn_per_s: Floats, response: Response, bands: Bands) -> tuple[Panel, ...]:
+def _panels(
+    tile: TileSpectrum, white_dn_per_s: Floats, response: Response, bands: Bands
+) -> tuple[Panel, ...]:
     profile = (
         Trace("measured", tile.profiles.offsets_px, tile.profiles.dispersed, "points"),
         Trace("fit", tile.profiles.offsets_px, tile.modelled),

@@ -80,7 +80,9 @@ def is_cube_file(path: Path) -> bool:
         return len(pages) * pages[0].samplesperpixel * pages[0].imagedepth > 4
 
 
-def read_scene(path: Path, wavelengths_nm: Floats | None, variable: str | None, wanted: Bands = PAPER_BANDS) -> Scene:
+def read_scene(
+    path: Path, wavelengths_nm: Floats | None, variable: str | None, wanted: Bands = PAPER_BANDS
+) -> Scene:
     is_benchmark = False
     try:
         cube = read_any_cube(path, wavelengths_nm=wavelengths_nm, variable=variable)
@@ -103,7 +105,10 @@ def read_scene(path: Path, wavelengths_nm: Floats | None, variable: str | None, 
 
 def refuse_black(scene: Scene, source: str, bands: Bands) -> None:
     if not scene.sampled(bands.centres_nm).any():
-        raise InputError(f"{source} is black from {bands.first_nm:g} to {bands.last_nm:g} nm. Give a scene that has light.")
+        raise InputError(
+            f"{source} is black from {bands.first_nm:g} to {bands.last_nm:g} nm. "
+            "Give a scene that has light."
+        )
 
 
 def _needed_bands(cube: LabelledCube, path: Path, bands: Bands) -> slice:
@@ -120,6 +125,6 @@ def _needed_bands(cube: LabelledCube, path: Path, bands: Bands) -> slice:
     else:
         return needed
     raise InputError(
-        f"{path} lacks our wavelengths: {lack}. Give a cube that covers {first_nm:g} to {last_nm:g} "
-        f"nm, in steps of at most {widest_nm:g} nm."
+        f"{path} lacks our wavelengths: {lack}. Give a cube that covers {first_nm:g} to "
+        f"{last_nm:g} nm, in steps of at most {widest_nm:g} nm."
     )

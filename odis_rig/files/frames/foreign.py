@@ -110,7 +110,9 @@ def read_foreign_pair(given: ForeignFrames) -> Pair:
         return _overridden(read_pair(given.stack), given)
     noise = _noise(given)
     pan, *frames = _read_planes(given)
-    first, *further = stated_optics(given.dispersion_files, given.steps_px, given.axis, pan, frames, given.bands)
+    first, *further = stated_optics(
+        given.dispersion_files, given.steps_px, given.axis, pan, frames, given.bands
+    )
     full_scale_dn = given.clip_level_dn or (np.iinfo(pan.dtype).max if _is_raw(pan) else 1.0)
 
     def linear(stored: Pixels | float) -> Pixels:
@@ -169,7 +171,13 @@ def _overridden(pair: Pair, given: ForeignFrames) -> Pair:
     recorded = merged.values.dispersions
     if given.dispersion_files or given.steps_px or given.axis not in (None, recorded[0].axis):
         first, *further = stated_optics(
-            given.dispersion_files, given.steps_px, given.axis, pair.pan, pair.frames, bands, recorded
+            given.dispersion_files,
+            given.steps_px,
+            given.axis,
+            pair.pan,
+            pair.frames,
+            bands,
+            recorded,
         )
         merged = merged.with_part(
             Part.DISPERSION,

@@ -43,7 +43,10 @@ def stated_optics(
     """A table or a step states only a curve, so the rest of a capture's `recorded` optics stays."""
     check_one_each(len(frames), files, steps_px)
     shapes = pan.shape, frames[0].shape
-    curves = [uniform_dispersion(step_px, axis or "columns", *shapes, bands or PAPER_BANDS) for step_px in steps_px]
+    curves = [
+        uniform_dispersion(step_px, axis or "columns", *shapes, bands or PAPER_BANDS)
+        for step_px in steps_px
+    ]
     curves += [_from_file(path, axis, *shapes, bands) for path in files]
     for index, old in enumerate(recorded):
         if axis in (None, old.axis) and not (files and is_geometry_file(files[index])):
@@ -58,7 +61,9 @@ def _from_file(
     path: Path, axis: Axis | None, pan: tuple[int, ...], frame: tuple[int, ...], bands: Bands | None
 ) -> Dispersion:
     if pan != frame:
-        raise size_refusal(pan, frame, bands or PAPER_BANDS, "With `dispersion=` they must have one size.")
+        raise size_refusal(
+            pan, frame, bands or PAPER_BANDS, "With `dispersion=` they must have one size."
+        )
     return read_optics(path, axis, pan, bands)
 
 

@@ -37,7 +37,11 @@ def read_dispersion(path: Path, axis: Axis = "columns", bands: Bands = PAPER_BAN
 
 
 def checked_curve(
-    path: Path, wavelengths_nm: Sequence[float], shifts_px: Sequence[float], bands: Bands, axis: Axis = "columns"
+    path: Path,
+    wavelengths_nm: Sequence[float],
+    shifts_px: Sequence[float],
+    bands: Bands,
+    axis: Axis = "columns",
 ) -> Dispersion:
     """Refuses what no prism gives."""
     _check_curve(path, np.array(wavelengths_nm), np.array(shifts_px), bands)
@@ -71,7 +75,9 @@ def uniform_dispersion(
     ):
         raise size_refusal(pan, dispersed, bands, "They must have one size, or the paper's layout.")
     if spread_px < 0:
-        raise size_refusal(pan, dispersed, bands, "With a negative `step_px=` they must have one size.")
+        raise size_refusal(
+            pan, dispersed, bands, "With a negative `step_px=` they must have one size."
+        )
     return Dispersion.uniform(step_px, unshifted_nm=bands.first_nm, axis=axis, bands=bands)
 
 
@@ -80,8 +86,8 @@ def _check_step(step_px: float, bands: Bands, subject: str) -> None:
     if not low_px <= abs(step_px) <= high_px:  # also refuses NaN
         raise InputError(
             f"{subject} is {step_px:.3g} px per {bands.step_nm:g} nm. It must be {low_px:.2g} to "
-            f"{high_px:.2g}, of either sign; about {usual_px:.2g} is usual. Check that it is in pixels, and "
-            "that the prism had moved."
+            f"{high_px:.2g}, of either sign; about {usual_px:.2g} is usual. Check that it "
+            "is in pixels, and that the prism had moved."
         )
 
 
@@ -109,7 +115,9 @@ def _check_curve(path: Path, wavelengths_nm: Floats, shifts_px: Floats, bands: B
         )
 
 
-def size_refusal(pan: tuple[int, ...], dispersed: tuple[int, ...], bands: Bands, rule: str) -> InputError:
+def size_refusal(
+    pan: tuple[int, ...], dispersed: tuple[int, ...], bands: Bands, rule: str
+) -> InputError:
     extra_rows, extra_columns = dispersed[0] - pan[0], dispersed[1] - pan[1]
     if extra_rows and extra_columns:
         hint = "Record both with the same region and binning."
@@ -117,7 +125,9 @@ def size_refusal(pan: tuple[int, ...], dispersed: tuple[int, ...], bands: Bands,
         hint = "Check whether `pan=` and `dispersed=` are swapped."
     else:
         axis = "rows" if extra_rows else "columns"
-        hint = f"The paper's layout fits with `step_px={extra / (bands.count - 1):g}` `axis={axis}`."
+        hint = (
+            f"The paper's layout fits with `step_px={extra / (bands.count - 1):g}` `axis={axis}`."
+        )
     return InputError(
         f"The frames differ in size: PAN is {pan[0]} × {pan[1]} and the dispersed frame is "
         f"{dispersed[0]} × {dispersed[1]} (rows × columns). {rule} {hint}"

@@ -154,10 +154,7 @@ def read_lines(path: Path) -> LineList:
     if len(table.numeric_columns) > 1 and not any(table.names):
         _refuse_doubtful_second_column(table)
         values = np.concatenate([table.column(other) for other in table.numeric_columns])
-        if (
-            len(table.rows) == 1
-            and RANGE_NM[0] <= values.min() <= values.max() <= RANGE_NM[1]
-        ):
+        if len(table.rows) == 1 and RANGE_NM[0] <= values.min() <= values.max() <= RANGE_NM[1]:
             return LineList(np.sort(values))
         strengths = [value_column(table, ())]
     order = np.argsort(wavelengths_nm)

@@ -31,7 +31,9 @@ def tile_in_bands(tile: float | Floats | Reference, bands: Bands) -> Floats:
         is_percent = reflectance.min() > 10  # No tile reflects ten times its light.
         return checked_tile(reflectance / (100 if is_percent else 1), repr(tile.name))
     if np.shape(tile) not in ((), (bands.count,)):
-        raise InputError(f"`tile=` must be one reflectance, or one for each of {bands.count} bands.")
+        raise InputError(
+            f"`tile=` must be one reflectance, or one for each of {bands.count} bands."
+        )
     return np.full(bands.count, tile, np.float64)
 
 

@@ -89,16 +89,17 @@ def _read_scene(path: Path, shape: tuple[int, int], grid: Bands) -> Surface:
     _check(path, cube, grid)
     bands, wavelengths_nm = _in_energy(cube, grid), cube.wavelengths_nm
     at_nm, detected = grid.stretched(WAVELENGTHS_NM), sensitivity(grid)
-    spectra = np.array(
-        [np.interp(at_nm, wavelengths_nm, one) for one in np.eye(len(bands))]
-    )
+    spectra = np.array([np.interp(at_nm, wavelengths_nm, one) for one in np.eye(len(bands))])
     shares = spectra @ detected / detected.sum()
     seen = np.flatnonzero(shares > 1e-6)
     maps = np.stack([_fill_field(bands[index], shape) for index in seen])
     field = maps[:, MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
     brightest = np.einsum("b,brc->rc", shares[seen].astype(np.float32), field).max()
     if brightest <= 0:
-        raise InputError(f"{path} is black from {grid.first_nm:g} to {grid.last_nm:g} nm. " "For darkness, use the scene 'dark'.")
+        raise InputError(
+            f"{path} is black from {grid.first_nm:g} to {grid.last_nm:g} nm. "
+            "For darkness, use the scene 'dark'."
+        )
     maps *= WHITE_REFLECTANCE / brightest
     return Surface(maps, spectra[seen])
 

@@ -14,6 +14,8 @@ def simulated_scene(name: str, rows: int, columns: int, grid: Bands = PAPER_BAND
     """Its reflectance, at every half band."""
     surface = load_scene(name, Region(rows=rows, columns=columns), "columns", grid)
     wavelengths_nm = grid.first_nm + grid.step_nm * np.arange(-1, 2 * grid.count) / 2
-    spectra = resampled(surface.spectra.T, grid.stretched(WAVELENGTHS_NM), wavelengths_nm).astype(np.float32)
+    spectra = resampled(surface.spectra.T, grid.stretched(WAVELENGTHS_NM), wavelengths_nm).astype(
+        np.float32
+    )
     bands = np.tensordot(spectra, surface.maps[:, MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX], 1)
     return Scene(name, bands.clip(min=0), wavelengths_nm, simulated=True)
