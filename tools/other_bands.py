@@ -29,7 +29,9 @@ def whole_job(optics: Optics, seed: int, side: int) -> tuple[float, float, float
         list(odis.Calibrator(rig).everything())
         sweep = odis.capture_pair(rig, odis.Plan(scene="chart", exposure_s="auto", planes=3))
         truth = true_cube_of(sweep, rig.bench)
-        curve = odis.capture_pair(rig, odis.Plan(scene="a", exposure_s=0.1)).calibration.values.dispersion
+        curve = odis.capture_pair(
+            rig, odis.Plan(scene="a", exposure_s=0.1)
+        ).calibration.values.dispersion
         true_curve = rig.bench.true_calibration(0.1).values.dispersion
     centres_nm = optics.wavelengths.centres_nm
     off_px = abs(curve.shift_px(centres_nm) - true_curve.shift_px(centres_nm)).max()
@@ -41,7 +43,9 @@ def whole_job(optics: Optics, seed: int, side: int) -> tuple[float, float, float
     )
     problem = odis.inverse_problem(sweep)
     misfit = (problem.operator.A(problem.signal_of(truth)) - problem.frames) ** 2
-    noises = torch.where(problem.valid, misfit / problem.variances, torch.nan).nanmean((2, 3)).sqrt()
+    noises = (
+        torch.where(problem.valid, misfit / problem.variances, torch.nan).nanmean((2, 3)).sqrt()
+    )
     return off_px, spectral_angle_deg(found, true).mean(), float(noises.max())
 
 
