@@ -58,8 +58,10 @@ def test_a_profile_keeps_its_optics_and_gives_them_to_its_captures(odis):
     assert made["optics"] == {"wavelengths": "700:900:12.5", "glasses": ["N-BK7", "N-SF11"]}
     run = odis("calibrate", "--lines", "450,532,635")
     assert "between 700 and 900 nm (none)" in " ".join(run.err.split())
-    assert "700 to 900" in odis("capture", "--scene", "s", "--band", "480:620").err
-    with odis_rig.open_rig() as rig, pytest.raises(InputError, match="optics=rig.optics"):
+    assert (
+        "700 to 900" in odis("capture", "--scene", "s", "--exposure", "1s", "--band", "480:620").err
+    )
+    with odis_rig.open_rig() as rig, pytest.raises(InputError, match="other optics"):
         odis_rig.Calibrator(rig).dispersion(odis_rig.choose_source())
 
 

@@ -21,7 +21,7 @@ GRIDS = ["450:650:10", "400:700:10", "700:900:10", "500:600:5"]
 
 
 def whole_job(optics: Optics, seed: int, side: int) -> tuple[float, float, float]:
-    """The curve's worst error in px, the chart's mean angle, and the operator's misfit in noises."""
+    """The curve's worst error in px, the chart's mean angle, and the misfit in noises."""
     profile = centred_profile((side, side)).model_copy(update={"optics": optics})
     simulation = odis.SimulationOptions(rig_seed=seed, seed=seed, scene="chart", cards=True)
     with scratch_home(), odis.open_rig(profile, simulation=simulation, home=True) as rig:

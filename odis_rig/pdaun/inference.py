@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from odis_rig.core.errors import InputError
 from odis_rig.core.measurement import Measurement, Variance
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import Floats
@@ -45,13 +44,6 @@ def solve_pdaun(
 ) -> Solution:
     """`weights` are from `odis train`. Without them, the shipped archive runs."""
     model = _shipped(device) if weights is None else _ready(load_weights(Path(weights)), device)
-    if weights is not None and model.wavelengths_nm != measurement.bands_nm:
-        first_nm, *_, last_nm = model.wavelengths_nm
-        raise InputError(
-            f"The model is for {len(model.wavelengths_nm)} bands from {first_nm:g} to {last_nm:g} "
-            f"nm, and the frames have {measurement.bands.description}. Train it with their "
-            "calibration, or leave out `model=`."
-        )
     if isinstance(model.network, PaperPdaun):
         return solve_unrolled(model, measurement, advance, device)
     denoise = partial(denoise_pan, model.network.pan_denoiser, device=device)

@@ -19,7 +19,9 @@ from odis_rig.core.architecture import (
     TrainedOptics,
     wavelengths_of,
 )
+from odis_rig.core.bands import Bands
 from odis_rig.core.errors import InputError
+from odis_rig.core.method import Method, Solver
 from odis_rig.core.values import Record
 from odis_rig.files.inputs import open_input
 from odis_rig.pdaun.network import Pdaun
@@ -108,6 +110,18 @@ def load_weights(path: Path) -> Model:
         raise _refusal(path, "some of its weights are not finite")
     network.load_state_dict(weights)
     return Model(network.eval(), f"{path.stem} sha256:{checksum}", card)
+
+
+def check_serves(path: Path, bands: Bands) -> None:
+    """A user's model serves the bands that it was trained for, and the shipped one a range."""
+    if path == MODEL_FOLDER / WEIGHTS_NAME:
+        Solver(Method.pdaun).for_bands(bands)
+    elif (trained_nm := load_weights(path).wavelengths_nm) != bands.centres_nm:
+        raise InputError(
+            f"The model is for {len(trained_nm)} bands from {trained_nm[0]:g} to "
+            f"{trained_nm[-1]:g} nm, and the frames have {bands.description}. Train it with their "
+            "calibration, or leave out `model=`."
+        )
 
 
 def _grown(weights: dict[str, Tensor], network: Pdaun) -> dict[str, Tensor]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import partial
+from pathlib import Path
 
 import torch
 
@@ -21,6 +22,7 @@ from odis_rig.guided.settings import LIVE, PREVIEW
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.processor import on_device
 from odis_rig.pdaun.inference import solve_pdaun
+from odis_rig.pdaun.weights import check_serves
 from odis_rig.reconstruct.abundances import unmixed, with_abundances
 from odis_rig.reconstruct.admission import Admitted, admit
 from odis_rig.reconstruct.errors import with_calibration_errors
@@ -96,6 +98,8 @@ def solve_admitted(
     pair, stated, measurement, verdict, *_ = admitted
     white, shape, earlier = stated.white, pair.pan.shape, None
     solver, tile = solver.for_bands(measurement.bands), stated.tile_in(measurement.bands)
+    if solver.model is not None:
+        check_serves(Path(solver.model), measurement.bands)
     if stated.materials:
         check_takes_materials(solver)
     if stated.known and solver.is_users:
