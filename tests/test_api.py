@@ -33,8 +33,9 @@ def test_every_export_is_typed_and_documented():
 
 def test_only_reconstruction_loads_torch():
     script = (
-        "import sys, odis_rig; assert 'numpy' not in sys.modules; "
-        "[getattr(odis_rig, name) for name in odis_rig.__all__ if 'reconstruct' not in name]; "
+        "import re, sys, odis_rig; assert 'numpy' not in sys.modules; "
+        "[getattr(odis_rig, name) for name in odis_rig.__all__ "
+        "if not re.search('reconstruct|nverse', name)]; "
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

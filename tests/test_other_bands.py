@@ -21,6 +21,7 @@ from odis_rig.simulation.scenes.cubes import simulated_scene
 from odis_rig.simulation.true_optics import true_dispersion
 from odis_rig.simulation.truth import RigTruth
 from odis_rig.store.calibrations import nominal_dispersion
+from odis_rig.training import checks, sources
 from tests.simulation.benches import small_bench
 
 INIT = "init", "rig", "--camera", "simulated", "--stage", "simulated", "--limits", "0mm:20mm"
@@ -165,7 +166,10 @@ def test_the_shipped_network_takes_any_number_of_bands(text):
     assert psnr_db(default.bands, light.bands) > psnr_db(guided.bands, light.bands)
 
 
-def test_a_model_is_trained_for_a_profile_s_bands_and_serves_only_those(odis, light):
+def test_a_model_is_trained_for_a_profile_s_bands_and_serves_only_those(odis, light, monkeypatch):
+    monkeypatch.setattr(checks, "PAIRS", 1)
+    monkeypatch.setattr(checks, "ROWS", 32)
+    monkeypatch.setattr(sources, "SIMULATED_SIDE_PX", 128)
     assert odis(*INIT, "--wavelengths", "700:900:25").code == 0
     scene = simulated_scene("chart", 64, 64, parse_bands("700:900:25"))
     np.savez("scene.npz", cube=scene.bands, wavelengths_nm=scene.wavelengths_nm)

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from scipy.interpolate import interp1d
 
+from odis_rig.core.architecture import wavelengths_of
 from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.values import Floats
 from odis_rig.files.atomic import all_or_nothing, atomic_output, write_text
@@ -62,7 +63,7 @@ def export_model(network: Pdaun, card: Card, folder: Path) -> None:
         "name": f"PDAUN-{len(network.denoisers)}stg",
         "architecture": card.architecture.model_dump(),
         "parameters": sum(weight.numel() for weight in network.parameters()),
-        "wavelengths_nm": card.architecture.wavelengths_nm,
+        "wavelengths_nm": wavelengths_of(card.architecture, card.optics),
         "input_scaling": "frames over the 99.9th percentile of PAN, above the black level",
         "torch": torch.__version__,
         "training": card.training,

@@ -11,7 +11,7 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.user_methods import is_reference, offered_methods
 from odis_rig.core.values import check_fields
 
-SHIPPED_RANGE_NM = (440, 660)
+SHIPPED_RANGE_NM = (400, 700)
 """Bands inside it are solved better with the shipped network than without."""
 _SEED_LIMIT = 2**32
 

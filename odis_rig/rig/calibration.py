@@ -33,8 +33,8 @@ def source_for(rig: Rig, given: Source | None) -> Source:
     check_kind("source", given, Source)
     if given and given.form.optics != rig.optics:
         raise InputError(
-            "The source was chosen for other optics than the rig's. Add `optics=rig.optics` to "
-            "`choose_source`."
+            "The source was chosen for other optics than the rig's. Give choose_source the "
+            "argument optics=rig.optics."
         )
     if given is None and rig.instrument.camera.info.simulated and not rig.optics.is_papers:
         return simulated_lasers(rig.optics)
@@ -128,8 +128,8 @@ class Calibrator:
         check_kind("reference", reference, WhiteReference)
         if reference and reference.bands != self.rig.optics.wavelengths:
             raise InputError(
-                "The reference was read for other bands than the rig's. Add `optics=rig.optics` to "
-                "`read_white_reference`."
+                "The reference was read for other bands than the rig's. Give "
+                "read_white_reference the argument optics=rig.optics."
             )
         return reference or read_white_reference(self.usual_tile, optics=self.rig.optics)
 

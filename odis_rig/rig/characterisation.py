@@ -90,6 +90,7 @@ def characterise_rig(
     if isinstance(skip, str) or not set(skip) <= set(TARGETS):
         raise InputError(f"`skip=` takes a list of {', '.join(TARGETS)}, not {skip!r}.")
     source, solver, instrument = source_for(rig, source), solver or Solver(), rig.instrument
+    solver = solver.for_bands(rig.optics.wavelengths)
     solver.check_for_pairs()
     plan = Plan(scene="datasheet", exposure_s="auto", planes=planes)
     layout = planes_of(plan, instrument)

@@ -195,5 +195,7 @@ def test_a_travel_to_the_other_side_keeps_pan_on_the_plane(run):
 
 
 def test_a_plan_refuses_a_band_in_its_own_words():
+    with pytest.raises(InputError, match=r"^`band_nm=` is 800 to 700 nm"):
+        plan_of(band_nm=(800, 700))
     with pytest.raises(InputError, match=r"^`band_nm=` is 700 to 800 nm"):
-        plan_of(band_nm=(700, 800))
+        run(small_bench(), band_nm=(700, 800))

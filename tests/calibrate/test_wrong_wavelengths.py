@@ -9,6 +9,7 @@ import tifffile
 
 from odis_rig.calibrate.geometry.dispersion import fit_dispersion, measure_dispersion
 from odis_rig.calibrate.geometry.sources import choose_source
+from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.files.frames.foreign import ForeignFrames, read_foreign_pair
 from odis_rig.files.geometry_file import read_filter_edges_nm, write_geometry
@@ -179,7 +180,7 @@ def test_a_wrong_white_pair_gets_one_message(calibrate, options, message):
 @pytest.mark.parametrize("edges_nm", [[650, 450], [450], "450:650", [450, float("nan")]])
 def test_edges_that_no_filter_has_are_refused_in_a_geometry(tmp_path, edges_nm):
     write_geometry(nominal_dispersion(), path := tmp_path / "optics.json", overwrite=False)
-    assert read_filter_edges_nm([path]) is None
+    assert read_filter_edges_nm([path], PAPER_BANDS) is None
     path.write_text(json.dumps(json.loads(path.read_text()) | {"filter_edges_nm": edges_nm}))
     with pytest.raises(InputError, match="filter_edges_nm"):
-        read_filter_edges_nm([path])
+        read_filter_edges_nm([path], PAPER_BANDS)

@@ -133,7 +133,7 @@ def test_report_is_one_inert_page_with_the_right_frames(odis):
 def test_report_on_an_odd_cube(odis, bands):
     np.savez("b.npz", cube=bands, wavelengths_nm=900 + np.arange(len(bands)))
     assert odis("report", "b.npz", "-o", "b.svg").code == 0
-    assert "The mean of the bands" in Path("b.svg").read_text("utf-8")
+    assert "the mean of the bands" in Path("b.svg").read_text("utf-8")
 
 
 def test_info_on_a_pair_and_a_cube(odis):

@@ -71,7 +71,7 @@ def test_the_papers_layout_moves_each_band_by_whole_steps():
 
 
 def test_flops_are_those_of_the_network_alone():
-    (shipped,) = load_solvers([Solver(device="cpu")])
+    (shipped,) = load_solvers([Solver("pdaun", device="cpu")])
 
     def run(_):
         convolution = torch.nn.Sequential(torch.nn.Conv2d(3, 5, 1))

@@ -10,6 +10,8 @@ import { changed, inTurn, isMap, look, needsReferences, references, shown, view 
 const editor = byId("editor");
 /** By the area's key. Rows are kept, so that the focus stays in them. */
 const rows = new Map();
+/** By key, the areas whose new place the server has yet to confirm. An older answer must not undo it. */
+const reshaped = new Map();
 let edited = null;
 let isLoading = false;
 /** The key of the area under the pointer, in the picture or in the list. */
@@ -26,19 +28,20 @@ export function highlight(key) {
 
 export async function loadAreas() {
   const { areas, revision, max_upload_bytes } = await get("areas");
-  Object.assign(shown, { areas, revision, maxUploadBytes: max_upload_bytes });
+  Object.assign(shown, { areas: areas.map((one) => reshaped.get(one.key) ?? one), revision, maxUploadBytes: max_upload_bytes });
   if (!areas.some(({ key }) => key === highlighted)) highlight(null);
   changed();
 }
 
 /** `body` may be a promise. */
-function change(slot, name, body, then = () => {}) {
+function change(slot, name, body, then = () => {}, answered = () => {}) {
   inTurn(async () => {
     try {
       await post(`areas/${name}`, await body);
       for (const one of ["areas-said", "typed-said", "editor-said"]) say(one, null);
       then();
     } finally {
+      answered();
       await loadAreas();
     }
   }, slot);
@@ -52,7 +55,8 @@ export const removeArea = (key) => change("areas-said", "remove", { key });
 export function reshapeArea(area) {
   shown.areas = shown.areas.map((one) => (one.key === area.key ? area : one));
   const place = area.shape === "polygon" ? { outlines: [area.vertices, ...area.further] } : { text: placeText(area) };
-  change("areas-said", "reshape", { key: area.key, ...place });
+  reshaped.set(area.key, area);
+  change("areas-said", "reshape", { key: area.key, ...place }, undefined, () => reshaped.get(area.key) === area && reshaped.delete(area.key));
   dispatchEvent(new Event("highlight"));
 }
 
