@@ -10,6 +10,7 @@ import numpy as np
 from odis_rig.calibrate.findings import Findings
 from odis_rig.calibrate.geometry.filter_edges import (
     WhitePair,
+    is_very_wide,
     measure_edges_nm,
     record_white_pair,
     shows_edges,
@@ -188,7 +189,9 @@ def _uncertainty_notes(uncertainty: Uncertainty, source: Source) -> list[str]:
 
 
 def _without_edges(curve: Dispersion, *, on_a_rig: bool) -> str:
-    if not shows_edges(curve):
+    if is_very_wide(curve):
+        cause, remedy = "do not show in so wide a range", "use more lines"
+    elif not shows_edges(curve):
         cause, remedy = "do not show in so short a spectrum", "use a longer travel"
     elif on_a_rig:
         cause = "were not seen, because the light was not changed to white"

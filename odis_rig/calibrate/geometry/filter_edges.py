@@ -23,13 +23,19 @@ _WHITE_LIGHT = Request(
     "daylight",
     white=True,
 )
+_WIDEST_RATIO = 1.8
 _SAME_LIGHT = 0.9
 _CURVE_TOLERANCE_NM = np.array([1.5, 3.0])
 """What a sound curve may be off by at 450 and 650 nm, where a pixel is 1.6 and 7.6 nm."""
 
 
 def shows_edges(curve: Dispersion) -> bool:
-    return abs(curve.spread_px) >= LEAST_SPREAD_PX
+    return abs(curve.spread_px) >= LEAST_SPREAD_PX and not is_very_wide(curve)
+
+
+def is_very_wide(curve: Dispersion) -> bool:
+    """The red edge of such a range is faint, and a pixel there holds tens of nanometres."""
+    return curve.bands.last_nm > _WIDEST_RATIO * curve.bands.first_nm
 
 
 def record_white_pair(recorder: Recorder, fitted: ScanFit) -> WhitePair | None:
