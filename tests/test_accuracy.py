@@ -58,6 +58,7 @@ def public(shared_data, names, **options):
     return odis.SceneChoice([shared_data / "scenes" / f"{name}.npz" for name in names], **options)
 
 
+@pytest.mark.slow
 def test_guided_and_pdaun_on_the_public_scenes(shared_data):
     check(public(shared_data, PUBLIC_DB), PUBLIC_DB)
 
@@ -91,6 +92,7 @@ def test_pdaun_on_a_frame_as_wide_as_the_sensor():
     assert psnr_db(cube.bands, light.bands) >= WIDE_DB - SLACK_DB
 
 
+@pytest.mark.slow
 def test_sdip_on_binned_public_scenes(shared_data):
     check(public(shared_data, PUBLIC_SDIP_DB, size_px=256), PUBLIC_SDIP_DB)
 
@@ -99,6 +101,7 @@ def test_sdip_on_simulated_scenes():
     check(odis.SceneChoice(size_px=256), SIMULATED_SDIP_DB)
 
 
+@pytest.mark.slow
 def test_sdip_on_a_coded_frame():
     """A coarse pin: on a frame small enough to be quick, a few pixels behind the mask decide it."""
     truth = np.full((6, 32, 40), 30.0)

@@ -98,10 +98,10 @@ def solve_admitted(
     pair, stated, measurement, verdict, *_ = admitted
     white, shape, earlier = stated.white, pair.pan.shape, None
     solver, tile = solver.for_bands(measurement.bands), stated.tile_in(measurement.bands)
-    if solver.model is not None:
-        check_serves(Path(solver.model), measurement.bands)
     if stated.materials:
         check_takes_materials(solver)
+    if solver.model is not None:
+        check_serves(Path(solver.model), measurement.bands)
     if stated.known and solver.is_users:
         raise InputError(f"The method {solver.name} cannot use `known=`. Leave out one of them.")
     if white and (stated.materials or len(measurement.known) < len(stated.known)):

@@ -194,7 +194,7 @@ def test_a_travel_to_the_other_side_keeps_pan_on_the_plane(run):
     assert prism_mm(pair) == pytest.approx([0, -6.8], abs=1e-5)
 
 
-def test_a_plan_refuses_a_band_in_its_own_words():
+def test_a_plan_refuses_a_band_in_its_own_words(run):
     with pytest.raises(InputError, match=r"^`band_nm=` is 800 to 700 nm"):
         plan_of(band_nm=(800, 700))
     with pytest.raises(InputError, match=r"^`band_nm=` is 700 to 800 nm"):

@@ -218,6 +218,7 @@ def test_the_cpu_goes_on_from_the_checkpoint_of_a_gpu_that_ran_out(odis, cubes, 
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+@pytest.mark.slow
 def test_two_processes_train_one_model(odis, cubes, tmp_path):
     command = [str(part) for part in ("train", cubes, *PAPER, "--steps", 2, *BRIEFLY, "--json")]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
