@@ -36,11 +36,8 @@ def cube_to_srgb(
     The exposure puts the brightest half percent of the pixels at full scale. Bands that do not span
     the visible give false colour: the first is drawn as 450 nm, and the last as 650 nm.
     """
-    wavelengths_nm = np.asarray(wavelengths_nm, dtype=np.float64)
-    if not shows_colour(wavelengths_nm):
-        wavelengths_nm = np.interp(wavelengths_nm, wavelengths_nm[[0, -1]], PAPER_BANDS.ends_nm)
-        unit = "reflectance"
-    weights = _rgb_weights(wavelengths_nm, unit)
+    unit = unit if shows_colour(wavelengths_nm) else "reflectance"
+    weights = _rgb_weights(drawn_as_nm(wavelengths_nm), unit)
     linear = np.empty((*bands.shape[1:], 3), np.float32)
     np.matmul(bands.transpose(1, 2, 0), weights.T.astype(np.float32), out=linear)
     pixels = linear.reshape(-1, 3)
@@ -49,6 +46,14 @@ def cube_to_srgb(
     white = max(float(np.quantile(sample, _WHITE_QUANTILE)), float(sample.max()) / 20)
     linear /= white if white > 0 else 1
     return _encode(linear)
+
+
+def drawn_as_nm(wavelengths_nm: ArrayLike) -> Floats:
+    """The wavelength whose hue each band has in the cube's picture."""
+    all_nm = np.asarray(wavelengths_nm, dtype=np.float64)
+    if shows_colour(all_nm):
+        return all_nm
+    return np.asarray(np.interp(all_nm, all_nm[[0, -1]], PAPER_BANDS.ends_nm))
 
 
 def shows_colour(wavelengths_nm: ArrayLike) -> bool:

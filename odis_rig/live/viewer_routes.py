@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt
 from odis_rig.analysis.maps.table import measure_map
 from odis_rig.analysis.notes import cube_notes, for_readers, given_notes, listed
 from odis_rig.analysis.tables import area_values
-from odis_rig.colour import VISIBLE_NM, band_colours
+from odis_rig.colour import VISIBLE_NM, band_colours, drawn_as_nm
 from odis_rig.core.errors import InputError, Remedy
 from odis_rig.live.layers import cube_layer, map_layer
 from odis_rig.live.messages import Message
@@ -46,7 +46,9 @@ class ViewerRoutes:
             "wavelengths_nm": bands.wavelengths_nm.tolist(),
             "widths_nm": bands.widths_nm.tolist(),
             "weak": bands.weak.tolist(),
-            "band_colours": band_colours(bands.wavelengths_nm.clip(*VISIBLE_NM)).tolist(),
+            "band_colours": band_colours(
+                drawn_as_nm(bands.wavelengths_nm).clip(*VISIBLE_NM)
+            ).tolist(),
             "wavelength_scale": about.wavelength_scale,
             "unit": bands.full_unit,
             "method": about.method,
