@@ -163,7 +163,7 @@ def _sources(curve: Dispersion, samples_nm: Floats, places: Floats) -> Floats:
     for _ in range(_INVERSE_STEPS):
         offsets_px = np.array(curve.offset_px(samples_nm[:, None, None], *sources)).mean(axis=1)
         sources = places - offsets_px[:: -1 if curve.axis == "rows" else 1]
-    down, right = np.gradient(sources, places[1, :, 0], places[0, 0], axis=(1, 2))
+    down, right = np.array(np.gradient(sources, places[1, :, 0], places[0, 0], axis=(1, 2)))
     return np.concatenate([sources, [right[0] * down[1] - right[1] * down[0]]])
 
 
