@@ -14,7 +14,7 @@ from odis_rig.characterise.edges import spatial_resolution
 from odis_rig.characterise.intervals import interval_of_mean
 from odis_rig.characterise.session import Session
 from odis_rig.colour import delta_e00, reflectance_to_lab, shows_colour
-from odis_rig.core.cube import CubeMetadata
+from odis_rig.core.cube import CubeMetadata, band_spans_nm
 from odis_rig.core.errors import CalibrationError, UnsoundPairError
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats
@@ -68,7 +68,7 @@ def measure_chart(session: Session) -> Measured:
     except UnsoundPairError as refusal:
         return Measured(failures=[f"The chart was found, but it gave no cube. {refusal}"])
     spectra, bands_nm = np.array(by_capture), np.array(about.wavelengths_nm, np.float64)
-    reference = _reference(*_band_ends_nm(bands_nm, values.filter_edges_nm))
+    reference = _reference(*band_spans_nm(values, first.acquisition))
     lamp = _white_signal(about, spectra[0, 0, _WHITE_PATCH]) / reference[_WHITE_PATCH]
     pan = mean_of([_pan(pair) for pair in pairs])
     resolution = spatial_resolution(pan, place, reference * lamp, bands_nm)
@@ -106,14 +106,6 @@ def measure_chart(session: Session) -> Measured:
 def _pan(pair: Pair) -> Floats:
     signal, shading = correct_frame(pair.pan, pair.calibration)[0], pair.calibration.planes.shading
     return signal if shading is None else signal / shading
-
-
-def _band_ends_nm(bands_nm: Floats, edges_nm: tuple[float, float] | None) -> tuple[Floats, Floats]:
-    """The filter cuts the first band and the last."""
-    between_nm = (bands_nm[1:] + bands_nm[:-1]) / 2
-    blue_nm, red_nm = edges_nm or bands_nm[[0, -1]]
-    first_nm, last_nm = min(blue_nm, between_nm[0]), max(red_nm, between_nm[-1])
-    return np.r_[first_nm, between_nm], np.r_[between_nm, last_nm]
 
 
 def _reference(low_nm: Floats, high_nm: Floats) -> Floats:

@@ -13,6 +13,7 @@ from odis_rig.cli.calibrate_show import describe, show, show_calibrated, values_
 from odis_rig.cli.options import Axis, Json, Overwrite
 from odis_rig.cli.output import note, show_result, stderr, stdout
 from odis_rig.cli.simulation import RigChoice, with_rig_options
+from odis_rig.core.bands import parse_bands
 from odis_rig.core.calibration_record import KINDS
 from odis_rig.core.errors import InputError
 from odis_rig.core.heap import keep_freed_memory
@@ -373,7 +374,7 @@ def response(
     check_lux(lux)
     exposure_s = _duration_s(exposure)
     if pan and dispersed and table and exposure_s:
-        stated = parse_optics(wavelengths, None).wavelengths if wavelengths else None
+        stated = parse_bands(wavelengths) if wavelengths else None
         optics = Optics(wavelengths=read_optics(table, bands=stated).bands)
         calibrated = response_from_files(
             read_white_reference(tile or "paper", lamp_spectrum, optics=optics),

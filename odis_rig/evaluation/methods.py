@@ -47,7 +47,7 @@ def evaluate_methods(
         curve = read_optics(Path(dispersion), bands=None if profile is None else bands)
         optics = Optics(wavelengths=(bands := curve.bands))
     defaults = list(filter(None, (solver.note_for(bands) for solver in solvers)))
-    solvers = [solver if solver.preview else solver.for_bands(bands) for solver in solvers]
+    solvers = [solver.for_bands(bands) for solver in solvers]
     facts, benchmarks = [], []
     for scene in scenes.read(bands=bands):
         facts.append(SceneFacts.of(scene))

@@ -16,7 +16,7 @@ from odis_rig.core.values import Floats, Mask
 from odis_rig.files.cubes import AnyCube
 from odis_rig.files.library import SavedSpectrum
 from odis_rig.files.references import Reference, in_bands
-from odis_rig.files.tables.spectra import ABSORBANCE, UNIT_OF
+from odis_rig.files.tables.spectra import ABSORBANCE, UNIT_OF, check_covers
 from odis_rig.reconstruct.stated import KnownSpectrum, Stated
 
 _DARKEST_KNOWN = 0.1
@@ -111,19 +111,13 @@ def _in_unit(
                 remedies=[Remedy.CALIBRATE_RESPONSE, Remedy.MARK_WHITE],
             )
         return np.ones(len(passed))
-    check_covers(known, spans_nm, passed)
+    check_covers_passed(known, spans_nm, passed)
     return in_spans(known, unit, spans_nm)
 
 
-def check_covers(known: Reference, spans_nm: tuple[Floats, Floats], passed: Floats) -> None:
-    spectrum, (low_nm, high_nm) = known.spectrum, spans_nm
-    centres_nm = (low_nm + high_nm) / 2
-    needed_nm, covered_nm = centres_nm[passed > 0][[0, -1]], spectrum.wavelengths_nm[[0, -1]]
-    if covered_nm[0] > needed_nm[0] or covered_nm[1] < needed_nm[1]:
-        raise InputError(
-            f"{known.name} covers {covered_nm[0]:g} to {covered_nm[1]:g} nm, and must cover "
-            f"{needed_nm[0]:g} to {needed_nm[1]:g} nm. Export a wider range."
-        )
+def check_covers_passed(known: Reference, spans_nm: tuple[Floats, Floats], passed: Floats) -> None:
+    centres_nm = ((spans_nm[0] + spans_nm[1]) / 2)[passed > 0]
+    check_covers(known.spectrum, known.name, (centres_nm[0], centres_nm[-1]))
 
 
 def in_spans(known: Reference, unit: CubeUnit, spans_nm: tuple[Floats, Floats]) -> Floats:

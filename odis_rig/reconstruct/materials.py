@@ -17,7 +17,13 @@ from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats
 from odis_rig.files.library import SavedSpectrum
 from odis_rig.files.references import Reference
-from odis_rig.reconstruct.known import check_covers, empty_cube, in_spans, is_counts, response_for
+from odis_rig.reconstruct.known import (
+    check_covers_passed,
+    empty_cube,
+    in_spans,
+    is_counts,
+    response_for,
+)
 from odis_rig.reconstruct.stated import Stated
 
 LEAST_APART_DEG = 2.0
@@ -58,7 +64,7 @@ def material_signals(
         if stated.white and not is_counts(given):
             averaged_nm = averaged_nm * np.where(passed > 0, passed, 1)
         if isinstance(given, Reference):
-            check_covers(given, spans_nm, passed)
+            check_covers_passed(given, spans_nm, passed)
             means = _reference_means(given, unit, halves_nm)
         else:
             banded = _saved_bands(given, unit, pair, passed)

@@ -124,16 +124,16 @@ def spectrum_of(table: Table, index: int | None) -> Spectrum:
 
 def read_covering_spectrum(path: Path, bands: Bands) -> Spectrum:
     spectrum = read_spectrum(path)
-    check_covers(spectrum, str(path), bands)
+    check_covers(spectrum, str(path), bands.ends_nm)
     return spectrum
 
 
-def check_covers(spectrum: Spectrum, name: str, bands: Bands) -> None:
+def check_covers(spectrum: Spectrum, name: str, needed_nm: tuple[float, float]) -> None:
     first_nm, last_nm = spectrum.wavelengths_nm[[0, -1]]
-    if first_nm > bands.first_nm or last_nm < bands.last_nm:
+    if first_nm > needed_nm[0] or last_nm < needed_nm[1]:
         raise InputError(
-            f"{name} covers {first_nm:g} to {last_nm:g} nm, and must cover {bands.first_nm:g} to "
-            f"{bands.last_nm:g} nm. Export a wider range."
+            f"{name} covers {first_nm:g} to {last_nm:g} nm, and must cover {needed_nm[0]:g} to "
+            f"{needed_nm[1]:g} nm. Export a wider range."
         )
 
 

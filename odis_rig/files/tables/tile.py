@@ -26,7 +26,7 @@ def read_tile(text: str) -> Floats | Reference:
 
 def tile_in_bands(tile: float | Floats | Reference, bands: Bands) -> Floats:
     if isinstance(tile, Reference):
-        check_covers(tile.spectrum, tile.name, bands)
+        check_covers(tile.spectrum, tile.name, bands.ends_nm)
         reflectance = tile.spectrum.means(*bands.spans_nm(bands.ends_nm))
         is_percent = reflectance.min() > 10  # No tile reflects ten times its light.
         return checked_tile(reflectance / (100 if is_percent else 1), repr(tile.name))
