@@ -7,6 +7,9 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.acquire.events import Notice as Notice
     from odis_rig.acquire.events import PairSaved as PairSaved
     from odis_rig.acquire.events import Started as Started
+    from odis_rig.analysis.drawing.layout import plot_spectra as plot_spectra
+    from odis_rig.analysis.drawing.map_figure import plot_map as plot_map
+    from odis_rig.analysis.drawing.notebook import thumbnail as thumbnail
     from odis_rig.analysis.export import export_cube as export_cube
     from odis_rig.analysis.export import export_series as export_series
     from odis_rig.analysis.export import save_spectra as save_spectra
@@ -15,7 +18,6 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.maps.classes import class_map as class_map
     from odis_rig.analysis.maps.clusters import cluster_map as cluster_map
     from odis_rig.analysis.maps.components import component_map as component_map
-    from odis_rig.analysis.maps.figure import plot_map as plot_map
     from odis_rig.analysis.maps.quantities import angle_map as angle_map
     from odis_rig.analysis.maps.quantities import colour_difference_map as colour_difference_map
     from odis_rig.analysis.maps.quantities import lab_map as lab_map
@@ -24,8 +26,6 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.maps.quantities import unmixing_map as unmixing_map
     from odis_rig.analysis.maps.saving import save_map as save_map
     from odis_rig.analysis.maps.table import measure_map as measure_map
-    from odis_rig.analysis.notebook import thumbnail as thumbnail
-    from odis_rig.analysis.panels import plot_spectra as plot_spectra
     from odis_rig.analysis.quantities import QuantityValue as QuantityValue
     from odis_rig.analysis.quantities.request import Quantity as Quantity
     from odis_rig.analysis.report import write_report as write_report
@@ -53,7 +53,7 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.core.method import Solver as Solver
     from odis_rig.core.pair import Pair as Pair
     from odis_rig.core.plan import Plan as Plan
-    from odis_rig.evaluation.cameras import compare_cameras as compare_cameras
+    from odis_rig.evaluation.camera_comparison import compare_cameras as compare_cameras
     from odis_rig.evaluation.methods import evaluate_methods as evaluate_methods
     from odis_rig.evaluation.one_cube import score_cube as score_cube
     from odis_rig.evaluation.report import save_evaluation as save_evaluation

@@ -11,7 +11,7 @@ from harness import Rigs, Side, Table, run, simulated_rig
 from odis_rig.acquire.planes import Planes, Positioner
 from odis_rig.calibrate.geometry.dispersion import fit_dispersion
 from odis_rig.calibrate.geometry.sources import choose_source
-from odis_rig.calibrate.geometry.travel import Scan, Stop
+from odis_rig.calibrate.geometry.travel import CalibrationStop, Scan
 from odis_rig.core.errors import CalibrationError
 from odis_rig.simulation.bench import SimulatedBench
 
@@ -40,7 +40,9 @@ def pair_under(bench: SimulatedBench, lamp: str) -> list[np.ndarray]:
 def outcome(bench: SimulatedBench, typed: str, pair: list, white: list | None) -> tuple | None:
     """The greatest error, the greatest stated uncertainty, and the greatest ratio of the two."""
     try:
-        findings = fit_dispersion(choose_source(lines=typed), Scan(0, [Stop(1)], [pair]), white)
+        findings = fit_dispersion(
+            choose_source(lines=typed), Scan(0, [CalibrationStop(1)], [pair]), white
+        )
     except CalibrationError:
         return None
     true = bench.true_calibration(0.3).values.dispersion

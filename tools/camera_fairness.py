@@ -9,13 +9,13 @@ from harness import Side, Table, run
 
 from odis_rig.evaluation.camera_trials import camera_trial
 from odis_rig.evaluation.cameras import CAMERAS, ODIS_IN_EQUAL_TIME
-from odis_rig.evaluation.common_solver import Settings
+from odis_rig.evaluation.common_solver import CommonSolverSettings
 from odis_rig.evaluation.scenes import SceneChoice
 
-USUAL = Settings()
+USUAL = CommonSolverSettings()
 
 
-def stronger(factor: float) -> Settings:
+def stronger(factor: float) -> CommonSolverSettings:
     return USUAL._replace(
         brightness_prior=factor * USUAL.brightness_prior, colour_prior=factor * USUAL.colour_prior
     )

@@ -14,15 +14,15 @@ from harness import Table, run
 from scipy.io import loadmat
 
 from odis_rig.analysis.metrics import psnr_db
+from odis_rig.compute.processor import CPU
 from odis_rig.core.coded import CodedCapture
 from odis_rig.core.method import Solver
 from odis_rig.core.progress import ignore
 from odis_rig.files.cubes.any_format import read_any_cube
-from odis_rig.optics.processor import CPU
 from odis_rig.optics.render import paper_light
 from odis_rig.reconstruct.coded import scaled_camera
 from odis_rig.sdip import coded
-from odis_rig.sdip.bregman import Problem, Settings, run_sdip
+from odis_rig.sdip.bregman import BregmanSettings, Problem, run_sdip
 from odis_rig.sdip.gap_tv import solve_gap_tv
 
 Runs = dict[str, Callable[[], torch.Tensor]]
@@ -33,9 +33,12 @@ def runs_on(capture: CodedCapture, paper_steps: int) -> tuple[Runs, float]:
     grey = coded.grey_scene(camera, frame)
 
     pose_tuned, tuned = coded.tuned_problem(camera, frame, capture.wavelengths_nm)
-    pose_paper, paper = partial(coded.published_problem, camera, frame), Settings(steps=paper_steps)
+    pose_paper, paper = (
+        partial(coded.published_problem, camera, frame),
+        BregmanSettings(steps=paper_steps),
+    )
 
-    def sdip(settings: Settings, pose: Callable[[], Problem] = pose_tuned) -> torch.Tensor:
+    def sdip(settings: BregmanSettings, pose: Callable[[], Problem] = pose_tuned) -> torch.Tensor:
         return run_sdip(pose, settings, Solver("sdip"), ignore, 0)[0]
 
     def pose_plain() -> Problem:
@@ -47,7 +50,7 @@ def runs_on(capture: CodedCapture, paper_steps: int) -> tuple[Runs, float]:
         "paper": partial(sdip, paper, pose_paper),
     }
     for threshold in (0.01, 0.03, 0.1):
-        alone = Settings(rounds=300, eta=0, threshold=threshold, spins=True)
+        alone = BregmanSettings(rounds=300, eta=0, threshold=threshold, spins=True)
         runs[f"sparsity alone, threshold {threshold}"] = partial(sdip, alone, pose_plain)
     for weight in (0.01, 0.02, 0.04):
         runs[f"gap-tv, weight {weight}"] = partial(solve_gap_tv, camera, frame, grey, weight=weight)

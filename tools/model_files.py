@@ -16,7 +16,7 @@ from odis_rig.core.values import Floats
 from odis_rig.files.atomic import all_or_nothing, atomic_output, write_text
 from odis_rig.pdaun.archive import ARCHIVE_NAME, CARD_NAME, scripted
 from odis_rig.pdaun.network import Pdaun
-from odis_rig.pdaun.weights import WEIGHTS_NAME, Card, weights_file
+from odis_rig.pdaun.weights import WEIGHTS_NAME, ModelCard, weights_file
 from odis_rig.training.materials import Materials
 
 _PHOTO_SIDE_PX = 1400
@@ -49,7 +49,7 @@ def _linear_rgb(path: Path) -> Floats:
 
 
 @all_or_nothing
-def export_model(network: Pdaun, card: Card, folder: Path) -> None:
+def export_model(network: Pdaun, card: ModelCard, folder: Path) -> None:
     network.eval().requires_grad_(False).half()
     files = {
         ARCHIVE_NAME: scripted(network),

@@ -12,7 +12,7 @@ from odis_rig.analysis.coverage import coverage, interval_ratios
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.evaluation.protocols import as_pair
-from odis_rig.optics.render import Light, rig_light
+from odis_rig.optics.render import NoiselessFrames, rig_light
 from odis_rig.pdaun import inference
 from odis_rig.store.calibrations import nominal_dispersion
 
@@ -26,7 +26,7 @@ def curve(sign: int = 1, axis: str = "columns") -> Dispersion:
     return Dispersion(wavelengths_nm=NOMINAL.wavelengths_nm, shifts_px=shifts_px, axis=axis)
 
 
-def confidence(light: Light, lux: float) -> str:
+def confidence(light: NoiselessFrames, lux: float) -> str:
     cube = reconstruct_pair(as_pair(*light.frames(lux, 0), curve()))
     error, expected = cube.bands - light.bands, cube.expected_error
     true, brightness = np.sqrt(np.square(error).mean(0)), light.pan + 1e-9
@@ -38,7 +38,7 @@ def confidence(light: Light, lux: float) -> str:
     return f"rank correlation {plain:.2f}, over brightness {relative:.2f}; covers {covered:.0%}"
 
 
-def invariance(light: Light) -> str:
+def invariance(light: NoiselessFrames) -> str:
     def bands(change=lambda frame: frame, dispersion=None):
         frames = (np.ascontiguousarray(change(frame)) for frame in light.frames(774, 0))
         return reconstruct_pair(as_pair(*frames, dispersion or curve())).bands

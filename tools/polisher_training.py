@@ -10,18 +10,18 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional
 
+from odis_rig.core.images import peak_level
 from odis_rig.core.values import Floats
 from odis_rig.files.atomic import atomic_output
-from odis_rig.guided.estimate import Estimate, banded
+from odis_rig.guided.estimate import ColourEstimate, banded
 from odis_rig.guided.refinement import doubled_rows
 from odis_rig.guided.start import WarmStart
 from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import Grid
-from odis_rig.optics.layout import peak_level
 from odis_rig.pdaun.inference import drafted
 from odis_rig.pdaun.layers import local_mean
 from odis_rig.pdaun.network import Pdaun
-from odis_rig.pdaun.polish import Draft, Polisher, polish
+from odis_rig.pdaun.polish import Polisher, StageOutput, polish
 from odis_rig.training.loop import Objective, annealed
 
 _ROWS, _COLUMNS, _LEAST_SENSOR_COLUMNS = 112, 320, 128
@@ -88,7 +88,7 @@ def _spared(lacking: Tensor, pan: Tensor, scored: Tensor) -> Tensor:
     return lacking - _SPARED * pan * blurred(lacking) / (blurred(pan) + 1e-6)
 
 
-def _strip(path: Path, rng: Generator, device: torch.device) -> tuple[Draft, Piece]:
+def _strip(path: Path, rng: Generator, device: torch.device) -> tuple[StageOutput, Piece]:
     """Fewer rows, perhaps mirrored either way."""
     tensors, top = load_file(path, str(device)), int(rng.integers(_ROWS - _DRAWN_ROWS + 1))
     axes = [axis for axis in (2, 3) if rng.integers(2)]
@@ -98,14 +98,14 @@ def _strip(path: Path, rng: Generator, device: torch.device) -> tuple[Draft, Pie
 
     grid = Grid(*parts(Grid._fields[:-1]), tensors["taps"].flip([3] * (3 in axes)))
     piece = Piece(*parts(Piece._fields))
-    estimate = Estimate(grid, piece.coefficients, tensors["basis"])
-    return Draft(estimate, piece.change, piece.error, tensors["lamp"]), piece
+    estimate = ColourEstimate(grid, piece.coefficients, tensors["basis"])
+    return StageOutput(estimate, piece.change, piece.error, tensors["lamp"]), piece
 
 
 def polisher_objective(
     polisher: Polisher, paths: Sequence[Path], steps: int, learning_rate: float
 ) -> Objective:
-    def of_strip(draft: Draft, piece: Piece) -> Tensor:
+    def of_strip(draft: StageOutput, piece: Piece) -> Tensor:
         change, pan_change = polish(polisher, draft, piece.pan_noise)
         pan, basis = draft.estimate.grid.pan, banded(draft.estimate.basis)
         light = (pan + pan_change) * colour_of(piece.coefficients + change, basis)

@@ -21,7 +21,7 @@ from harness import Table, run, scratch_home, simulated_rig
 
 from odis_rig import Pair, Plan, capture_pair, save
 from odis_rig.core.architecture import TrainedOptics
-from odis_rig.pdaun.weights import Card, build_network, weights_file
+from odis_rig.pdaun.weights import ModelCard, build_network, weights_file
 from odis_rig.training.presets import PRESETS, Preset
 
 VARIANTS = {"pdaun": [], "guided": ["--method", "guided"], "preview": ["--preview"]}
@@ -54,7 +54,7 @@ def paper_sized_model(pair: Pair, folder: Path) -> list[str]:
     """The paper's PDAUN-2stg with 10 PCG iterations. Its weights do not matter for timing."""
     architecture = PRESETS[Preset.paper_2stg].architecture.model_copy(update={"pcg_iterations": 10})
     optics = TrainedOptics(dispersion=pair.calibration.values.dispersion)
-    card, path = Card(architecture=architecture, optics=optics), folder / "paper.safetensors"
+    card, path = ModelCard(architecture=architecture, optics=optics), folder / "paper.safetensors"
     path.write_bytes(weights_file(build_network(architecture).state_dict(), card))
     return ["--model", str(path)]
 

@@ -14,14 +14,14 @@ from numpy.random import Generator
 from polisher_training import polisher_objective, write_piece
 from safetensors.torch import load_file, save_file
 
+from odis_rig.compute.processor import CPU, layer_dtype
 from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.heap import keep_freed_memory
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes.data_sets import read_scene
-from odis_rig.optics.processor import CPU, layer_dtype
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.stages import unrolled
-from odis_rig.pdaun.weights import MODEL_FOLDER, Card, load_weights, placed, weights_file
+from odis_rig.pdaun.weights import MODEL_FOLDER, ModelCard, load_weights, placed, weights_file
 from odis_rig.training.compact import (
     PAN_SCENE_SIZE,
     PAN_SCENES,
@@ -194,7 +194,7 @@ def stages(work: Work, steps: int, learning_rate: float = 2e-3) -> None:
         "spectra": [*REFLECTANCES, LAMPS],
         "photographs": sorted(path.name for path in (work / "photos").iterdir()),
     }
-    card = Card(architecture=plan.architecture, training=training)
+    card = ModelCard(architecture=plan.architecture, training=training)
     (work / "model.safetensors").write_bytes(weights_file(network.state_dict(), card))
 
 

@@ -27,7 +27,7 @@ _ESCAPED_JSON = 1.5
 
 
 @dataclass(frozen=True)
-class Forecast:
+class RunForecast:
     pair_count: int
     cycle_s: float
     """The shortest time from one pair to the next."""
@@ -62,7 +62,7 @@ def forecast(
     *,
     first: SeriesPlace,
     with_cubes: bool,
-) -> Forecast:
+) -> RunForecast:
     """For the pairs from `first` on."""
     at_rest_s = plan.average * sum(exposure_s + _READOUT_S for exposure_s in exposures_s)
 
@@ -92,7 +92,7 @@ def forecast(
     pair_bytes += with_cubes * pixels * calibration.values.bands.cube_bytes_per_pixel
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     free_bytes = shutil.disk_usage(existing).free
-    return Forecast(
+    return RunForecast(
         count,
         cycle_s,
         total_s,

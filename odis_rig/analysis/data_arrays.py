@@ -9,7 +9,7 @@ from xarray.core import indexing
 
 from odis_rig.analysis.series import Series
 from odis_rig.analysis.series_spectra import SeriesSpectra
-from odis_rig.analysis.spectra import Measured, Spectra
+from odis_rig.analysis.spectra import MeasuredArea, Spectra
 from odis_rig.core.values import Pixels
 from odis_rig.files.cubes import MAPS, AnyCube, LabelledCube, export_labels
 from odis_rig.files.stored_array import Window
@@ -68,7 +68,7 @@ def series_spectra_array(spectra: SeriesSpectra) -> xarray.DataArray:
     return xarray.DataArray(spectra.mean, coords | _bands(first.cube), axes, "mean", about)
 
 
-def _band_errors(areas: Sequence[Measured]) -> list[Pixels]:
+def _band_errors(areas: Sequence[MeasuredArea]) -> list[Pixels]:
     return [np.nan * one.mean if (own := one.band_errors) is None else own for one in areas]
 
 

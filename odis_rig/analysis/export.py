@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
-from odis_rig.analysis.pictures import colour_picture
+from odis_rig.analysis.drawing.pictures import colour_picture
 from odis_rig.analysis.quantities.request import Quantity
 from odis_rig.analysis.series import Series
 from odis_rig.analysis.series_spectra import SeriesSpectra
@@ -153,8 +153,8 @@ def save_spectra(
     path = Path(path)
     check_outputs([path], SPECTRA_SUFFIXES, overwrite=overwrite)
     if path.suffix.lower() != ".csv":
-        from odis_rig.analysis.figures import write_figure  # slow to import
-        from odis_rig.analysis.panels import plot_spectra
+        from odis_rig.analysis.drawing.layout import plot_spectra
+        from odis_rig.analysis.drawing.style import write_figure  # slow to import
 
         write_figure(plot_spectra(spectra, **style), path, overwrite=overwrite)
     elif isinstance(spectra, Spectra):

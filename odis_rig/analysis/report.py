@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from odis_rig.analysis.drawing import Frames
+from odis_rig.analysis.drawing.cube_panels import Frames
+from odis_rig.analysis.drawing.layout import plot_spectra
+from odis_rig.analysis.drawing.overview import overview
+from odis_rig.analysis.drawing.pictures import suggest_areas
+from odis_rig.analysis.drawing.style import write_figure
 from odis_rig.analysis.export import FIGURE_SUFFIXES, Style, check_outputs
 from odis_rig.analysis.facts import cube_facts, series_facts
-from odis_rig.analysis.figures import overview, write_figure
 from odis_rig.analysis.inquiry import CubeSource, Inquiry
 from odis_rig.analysis.notes import for_readers
-from odis_rig.analysis.panels import plot_spectra
-from odis_rig.analysis.pictures import suggest_areas
 from odis_rig.analysis.report_page import report_page
 from odis_rig.analysis.series import Series
 from odis_rig.analysis.series_spectra import SeriesSpectra, measure_series

@@ -7,7 +7,7 @@ from html import escape
 
 from matplotlib.figure import Figure
 
-from odis_rig.analysis.drawing import FAINT_INK, INK, SIMULATED_INK, render
+from odis_rig.analysis.drawing.style import FAINT_INK, INK, SIMULATED_INK, render
 from odis_rig.analysis.facts import Facts
 from odis_rig.analysis.tables import Rows, printable
 

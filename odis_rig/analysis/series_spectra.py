@@ -8,7 +8,7 @@ import numpy as np
 
 from odis_rig.analysis.notes import REMEDIES, listed
 from odis_rig.analysis.series import Series, open_series
-from odis_rig.analysis.spectra import Areas, Measured, Spectra, measure_spectra
+from odis_rig.analysis.spectra import Areas, MeasuredArea, Spectra, measure_spectra
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError
 from odis_rig.core.progress import Advance, ignore
@@ -21,7 +21,7 @@ from odis_rig.files.cubes import LabelledCube
 class SeriesSpectra(Shown):
     series: Series
     first: Spectra
-    by_cube: tuple[tuple[Measured, ...], ...]
+    by_cube: tuple[tuple[MeasuredArea, ...], ...]
     """For each of the series' members, each area."""
 
     def __repr__(self) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from odis_rig.analysis.series import Member
 from odis_rig.analysis.series_spectra import SeriesSpectra
-from odis_rig.analysis.spectra import Measured
+from odis_rig.analysis.spectra import MeasuredArea
 from odis_rig.analysis.tables import (
     Rows,
     area_values,
@@ -86,7 +86,9 @@ def series_values(spectra: SeriesSpectra, track: Track) -> dict[str, object]:
     }
 
 
-def _moments(spectra: SeriesSpectra) -> Iterator[tuple[Member, float | None, tuple[Measured, ...]]]:
+def _moments(
+    spectra: SeriesSpectra,
+) -> Iterator[tuple[Member, float | None, tuple[MeasuredArea, ...]]]:
     series = spectra.series
     elapsed_s = [None] * len(series) if (known := series.elapsed_s) is None else known.tolist()
     return zip(series.members, elapsed_s, spectra.by_cube, strict=True)
@@ -96,14 +98,14 @@ def _time(member: Member) -> str:
     return time.isoformat(timespec="milliseconds") if (time := member.time) else ""
 
 
-def _comparison(one: Measured, band: int) -> tuple[str, ...]:
+def _comparison(one: MeasuredArea, band: int) -> tuple[str, ...]:
     if not (against := one.comparison):
         return "", "", ""
     name = as_text("scaled " * against.scaled + against.reference)
     return name, figure(against.values[band], 7), figure(against.sam_deg, 7)
 
 
-def _cell(one: Measured, value: float, error: float) -> str:
+def _cell(one: MeasuredArea, value: float, error: float) -> str:
     if one.withheld:
         return f"none ({percent(one.measured_share or 0)} measured)"
     if math.isnan(value):

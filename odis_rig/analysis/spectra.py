@@ -44,7 +44,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, eq=False)
-class Measured(AreaSpectrum):
+class MeasuredArea(AreaSpectrum):
     comparison: Comparison | None = None
     quantities: tuple[QuantityValue, ...] = ()
     """Of its mean spectrum, in the order in which they were asked for."""
@@ -53,7 +53,7 @@ class Measured(AreaSpectrum):
 @dataclass(frozen=True, eq=False, repr=False)
 class Spectra(Shown):
     cube: AnyCube
-    areas: tuple[Measured, ...]
+    areas: tuple[MeasuredArea, ...]
     normalised: str | None = None
     """What each spectrum was divided by: "peak", "mean", or "value at 550 nm"."""
     inferred: bool = False
@@ -140,7 +140,7 @@ def measure_spectra(
     measured = []
     for area in areas:
         with np.errstate(all="ignore"):
-            one = Measured(**vars(area_spectrum(cube, area, inferred=inferred)))
+            one = MeasuredArea(**vars(area_spectrum(cube, area, inferred=inferred)))
         if np.isinf([*one.mean, *one.spread]).any() or not np.isfinite(one.expected_error or 0):
             raise InputError(
                 f"The cube's values in {area.name} are not usable. Choose another area."
@@ -156,7 +156,7 @@ def measure_spectra(
     return spectra
 
 
-def missing_values(areas: Sequence[Measured]) -> list[str]:
+def missing_values(areas: Sequence[MeasuredArea]) -> list[str]:
     """A note for each cause that leaves a measured area without a quantity."""
     causes: dict[str, tuple[str, dict[str, None]]] = {}
     for one in (one for one in areas if not one.withheld):
@@ -201,7 +201,7 @@ def _normalised(spectra: Spectra, by: str) -> Spectra:
     return replace(spectra, areas=tuple(areas), normalised=name)
 
 
-def _divided(one: Measured, level: float) -> Measured:
+def _divided(one: MeasuredArea, level: float) -> MeasuredArea:
     error, against = one.expected_error, one.comparison
     return replace(
         one,
@@ -213,7 +213,7 @@ def _divided(one: Measured, level: float) -> Measured:
     )
 
 
-def compared(measured: Measured, reference: BandedReference, cube: AnyCube) -> Measured:
+def compared(measured: MeasuredArea, reference: BandedReference, cube: AnyCube) -> MeasuredArea:
     """An area that has no values gets no comparison."""
     if measured.withheld:
         return measured

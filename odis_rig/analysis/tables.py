@@ -11,7 +11,7 @@ from odis_rig.analysis.differences import Difference
 from odis_rig.analysis.notes import cube_cautions
 from odis_rig.analysis.quantities import QuantityValue
 from odis_rig.analysis.regions import AreaSpectrum
-from odis_rig.analysis.spectra import Measured, Spectra
+from odis_rig.analysis.spectra import MeasuredArea, Spectra
 from odis_rig.core.shown import percent
 from odis_rig.core.values import Floats
 
@@ -201,7 +201,7 @@ def spectra_values(spectra: Spectra) -> dict[str, object]:
     }
 
 
-def area_values(one: Measured) -> dict[str, object]:
+def area_values(one: MeasuredArea) -> dict[str, object]:
     against = one.comparison
     return {
         "name": one.area.name,

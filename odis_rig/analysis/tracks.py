@@ -10,10 +10,10 @@ from odis_rig.analysis.notes import listed
 from odis_rig.analysis.quantities import Formula, QuantityValue
 from odis_rig.analysis.quantities.angles import angles
 from odis_rig.analysis.quantities.colours import colour_difference
-from odis_rig.analysis.quantities.materials import Material
+from odis_rig.analysis.quantities.materials import LibraryMaterial
 from odis_rig.analysis.quantities.request import Quantity
 from odis_rig.analysis.series_spectra import SeriesSpectra
-from odis_rig.analysis.spectra import Measured
+from odis_rig.analysis.spectra import MeasuredArea
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats, Mask
 
@@ -90,15 +90,15 @@ def track_series(spectra: SeriesSpectra, track: Quantity | str | float | None = 
     return Track(name, unit, numbers[..., 0].T, numbers[..., 1].T, notes)
 
 
-def _start(course: Sequence[Measured], used: Mask) -> Material:
+def _start(course: Sequence[MeasuredArea], used: Mask) -> LibraryMaterial:
     for one in course:
         if one.mean[used].sum() > 0:
             draws = None if one.draws is None else one.draws[:, used]
-            return Material(one.area.name, one.mean[used], draws)
-    return Material(course[0].area.name, np.full(used.sum(), np.nan))
+            return LibraryMaterial(one.area.name, one.mean[used], draws)
+    return LibraryMaterial(course[0].area.name, np.full(used.sum(), np.nan))
 
 
-def _value(formula: Formula, area: Measured) -> QuantityValue:
+def _value(formula: Formula, area: MeasuredArea) -> QuantityValue:
     """Two cubes' draws are not related, so a reference's are taken in another order."""
     references = [
         one if one.draws is None else replace(one, draws=np.roll(one.draws, len(one.draws) // 2, 0))

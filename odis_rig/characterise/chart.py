@@ -9,7 +9,7 @@ from odis_rig.analysis.metrics import spectral_angle_deg
 from odis_rig.calibrate.estimators import mean_of
 from odis_rig.calibrate.recorder import Request
 from odis_rig.characterise.chart_finder import find_chart
-from odis_rig.characterise.datasheet import ChartSpectra, Measured, Reading
+from odis_rig.characterise.datasheet import ChartSpectra, Reading, TargetResult
 from odis_rig.characterise.edges import spatial_resolution
 from odis_rig.characterise.intervals import interval_of_mean
 from odis_rig.characterise.session import Session
@@ -43,10 +43,10 @@ _OWN_WHITE = (
 )
 
 
-def measure_chart(session: Session) -> Measured:
+def measure_chart(session: Session) -> TargetResult:
     known_nm = np.clip(session.recorder.conditions.bands.centres_nm, *_KNOWN_NM)
     if len(set(known_nm)) < _LEAST_BANDS:
-        return Measured(notes=[_UNKNOWN])
+        return TargetResult(notes=[_UNKNOWN])
     session.recorder.attend(_CHART)
     first = session.capture("auto")
     values = first.calibration.values
@@ -64,9 +64,9 @@ def measure_chart(session: Session) -> Measured:
             by_capture.append([place.means(cube.bands, share) for share in _AREA_SHARES])
             del cube  # A full frame's is large.
     except CalibrationError:  # Its message names options that only reconstruction has.
-        return Measured(failures=[_OTHER_LIGHT])
+        return TargetResult(failures=[_OTHER_LIGHT])
     except UnsoundPairError as refusal:
-        return Measured(failures=[f"The chart was found, but it gave no cube. {refusal}"])
+        return TargetResult(failures=[f"The chart was found, but it gave no cube. {refusal}"])
     spectra, bands_nm = np.array(by_capture), np.array(about.wavelengths_nm, np.float64)
     reference = _reference(*band_spans_nm(values, first.acquisition))
     lamp = _white_signal(about, spectra[0, 0, _WHITE_PATCH]) / reference[_WHITE_PATCH]
@@ -100,7 +100,7 @@ def measure_chart(session: Session) -> Measured:
         measured=spectra[:, 0].mean(axis=0).round(4).tolist(),
         reference=reference.round(4).tolist(),
     )
-    return Measured(readings, notes, chart=chart)
+    return TargetResult(readings, notes, chart=chart)
 
 
 def _pan(pair: Pair) -> Floats:

@@ -62,7 +62,7 @@ class ChartSpectra(Record):
 
 
 @dataclass(frozen=True)
-class Measured:
+class TargetResult:
     """What one target gave."""
 
     readings: Mapping[str, Sequence[Reading]] = field(default_factory=dict)
@@ -170,7 +170,7 @@ class Judged(NamedTuple):
     warnings: tuple[str, ...]
 
 
-def judged(measurements: Iterable[Measured]) -> Judged:
+def judged(measurements: Iterable[TargetResult]) -> Judged:
     """Every characteristic, measured or not, held against its limit."""
     found: dict[str, Sequence[Reading]] = {}
     characteristics, failures, warnings = {}, list[str](), list[str]()

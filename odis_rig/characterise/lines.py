@@ -29,7 +29,7 @@ from odis_rig.calibrate.geometry.travel import (
     grid_request,
     record_scan,
 )
-from odis_rig.characterise.datasheet import Measured, Reading
+from odis_rig.characterise.datasheet import Reading, TargetResult
 from odis_rig.characterise.intervals import SIGMAS, interval_of_mean, student_factor
 from odis_rig.characterise.line_width import cube_line_widths
 from odis_rig.characterise.session import Session
@@ -49,7 +49,7 @@ _PIXEL_PX2 = 1 / 12
 """A pixel's own variance. The fitted blur of a spot so coarsely sampled can be off by as much."""
 
 
-def measure_lines(session: Session, source: Source) -> Measured:
+def measure_lines(session: Session, source: Source) -> TargetResult:
     recorder, share = session.recorder, 1 / len(source.lights)
     plane_mm, by_light, pairs = recorder.planes.conjugate_mm, [], []
     for index in range(len(source.lights)):
@@ -68,12 +68,12 @@ def measure_lines(session: Session, source: Source) -> Measured:
             "moved or is loose, unless the grid moved. Tighten the prism's mount, and run "
             "`odis calibrate` again."
         )
-        return Measured(failures=[fault])
+        return TargetResult(failures=[fault])
     assert travel is not None
     calibrated = recorder.in_force(exposure_s).values.dispersion
     if calibrated.axis != grid.openings.axis:
         fault = "The prism has been turned since its calibration. Run `odis calibrate`."
-        return Measured(failures=[fault])
+        return TargetResult(failures=[fault])
     lines_nm = _separate_lines_nm(source)
     readings = {
         **_wavelength_errors(grid, calibrated, lines_nm),
@@ -95,7 +95,7 @@ def measure_lines(session: Session, source: Source) -> Measured:
             notes.append(f"The cube shows no separate peak with two sides at {listed} nm.")
     readings["coregistration_along_px"] = _along(grid, travel, plane_mm, bands_nm)
     readings["coregistration_across_px"] = _across(grid, calibrated, bands_nm)
-    return Measured(readings, notes)
+    return TargetResult(readings, notes)
 
 
 def _separate_lines_nm(source: Source) -> Floats:

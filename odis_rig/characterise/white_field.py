@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from odis_rig.calibrate.estimators import regress
 from odis_rig.calibrate.recorder import Recorder, Request
-from odis_rig.characterise.datasheet import Measured, Reading
+from odis_rig.characterise.datasheet import Reading, TargetResult
 from odis_rig.characterise.intervals import student_factor
 from odis_rig.characterise.session import Session
 from odis_rig.core.errors import CalibrationError
@@ -31,7 +31,7 @@ _NO_TRAP = (
 )
 
 
-def measure_white_field(session: Session) -> Measured:
+def measure_white_field(session: Session) -> TargetResult:
     recorder = session.recorder
     recorder.attend(_TRAP)
     recorder.positioner().go_to("conjugate")
@@ -49,12 +49,12 @@ def measure_white_field(session: Session) -> Measured:
     exposures_s, whites_dn, *traps_dn = np.moveaxis(levels, -1, 0)
     readings = {"linearity_error_percent": [_linearity(exposures_s, whites_dn)]}
     if not traps_dn:
-        return Measured(readings, [_NO_TRAP])
+        return TargetResult(readings, [_NO_TRAP])
     # A slope, so that a black level that has drifted does not count as stray light.
     fit = regress([1.0, whites_dn.ravel() / 100], traps_dn[0].ravel())
     interval = student_factor(whites_dn.size - 2) * fit.uncertainties[1]
     readings["stray_light_percent"] = [Reading(value=fit.values[1], uncertainty=interval)]
-    return Measured(readings)
+    return TargetResult(readings)
 
 
 def _white_and_trap(picture: Floats) -> tuple[Mask, Mask | None]:

@@ -12,7 +12,7 @@ from odis_rig.cli.output import note, show_result, stderr, stdout
 from odis_rig.cli.stage import confirm_homing
 
 if TYPE_CHECKING:
-    from odis_rig.rig.checks import Check
+    from odis_rig.rig.checks import RigCheck
 
 commands = typer.Typer()
 
@@ -49,7 +49,7 @@ def doctor(
     from odis_rig.rig.doctor import examine
     from odis_rig.simulation.options import SimulationOptions
 
-    def show(check: "Check") -> None:
+    def show(check: "RigCheck") -> None:
         console = stderr if as_json else stdout
         console.print(f"{check.outcome:8}", style=_STYLES[check.outcome], end=" ")
         console.print(f"{check.name}: {with_flags(check.detail)}")

@@ -119,7 +119,8 @@ def evaluate(
 
     odis evaluate pair.cube.ome.tiff --truth truth.ome.tiff
     """
-    from odis_rig.evaluation.cameras import PROTOTYPE_STEP_PX, compare_cameras
+    from odis_rig.evaluation.camera_comparison import compare_cameras
+    from odis_rig.evaluation.cameras import PROTOTYPE_STEP_PX
     from odis_rig.evaluation.methods import USUAL_METHODS, evaluate_methods
     from odis_rig.evaluation.report import evaluation_paths, evaluation_values, save_evaluation
     from odis_rig.evaluation.scenes import SceneChoice

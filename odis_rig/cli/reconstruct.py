@@ -23,7 +23,8 @@ from odis_rig.core.units import parse_duration_s
 
 if TYPE_CHECKING:
     from odis_rig.reconstruct.batch import Job, Outcome
-    from odis_rig.reconstruct.from_files import Reconstruction, Source
+    from odis_rig.reconstruct.saving import Reconstruction
+    from odis_rig.reconstruct.sources import Source
 
 commands = typer.Typer()
 
@@ -71,7 +72,7 @@ LaterCalibration = Annotated[
 @contextmanager
 def progress_bar(label: str, total: float = 1) -> Iterator[Advance]:
     """It shows the time left, and after Ctrl-C where a cube so far has gone."""
-    from odis_rig.reconstruct.from_files import UnfinishedSaved
+    from odis_rig.reconstruct.saving import UnfinishedSaved
 
     try:
         with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:

@@ -7,7 +7,7 @@ from odis_rig.core.shown import of_lit_scene
 
 if TYPE_CHECKING:
     from odis_rig.core.cube import CubeMetadata, Fit
-    from odis_rig.reconstruct.from_files import Reconstruction
+    from odis_rig.reconstruct.saving import Reconstruction
 
 _IN_JSON = {
     "unit",

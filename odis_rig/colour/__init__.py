@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.cube import CubeUnit
+from odis_rig.core.images import peak_level
 from odis_rig.core.values import Floats, Mask, Pixels
 
 _XYZ_TO_SRGB = np.array(  # IEC 61966-2-1
@@ -42,9 +43,8 @@ def cube_to_srgb(
     np.matmul(bands.transpose(1, 2, 0), weights.T.astype(np.float32), out=linear)
     pixels = linear.reshape(-1, 3)
     sample = pixels[:: len(pixels) // _EXPOSURE_SAMPLES | 1].max(axis=1)
-    # A few spots on black lie above any quantile, and would be burnt out.
-    white = max(float(np.quantile(sample, _WHITE_QUANTILE)), float(sample.max()) / 20)
-    linear /= white if white > 0 else 1
+    white = display_white(sample)
+    linear /= white
     return _encode(linear)
 
 
@@ -97,10 +97,16 @@ def hatched(picture: NDArray[np.uint8], measured: Mask | None) -> NDArray[np.uin
     return marked
 
 
+def display_white(levels: Pixels, quantile: float = _WHITE_QUANTILE) -> float:
+    """Return the level that a picture shows at full brightness. It is always positive."""
+    white = peak_level(levels, quantile, glint_ratio=20)
+    return white if white > 0 else 1.0
+
+
 def tinted(planes: Floats, colours: Pixels | None = None) -> list[NDArray[np.uint8]]:
     """All at one exposure, so that their brightness can be compared. Grey by default."""
-    white = max(float(np.quantile(planes.max(axis=0), _WHITE_QUANTILE)), planes.max() / 20)
-    levels = (planes / (white if white > 0 else 1)).clip(0, 1) ** (1 / GAMMA)
+    white = display_white(planes.max(axis=0))
+    levels = (planes / white).clip(0, 1) ** (1 / GAMMA)
     tints = np.full((len(planes), 3), 255) if colours is None else colours
     return list(np.round(levels[..., None] * tints[:, None, None]).astype(np.uint8))
 

@@ -22,7 +22,7 @@ class Variance:
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class CorrectedFrame:
     pixels: Floats
     """Dark-subtracted, signed float32, on the PAN frame's scale."""
     valid: Mask
@@ -33,7 +33,7 @@ class Frame:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DispersedFrame(Frame):
+class DispersedFrame(CorrectedFrame):
     dispersion: Dispersion
     travel_mm: float | None = None
     """From the conjugate plane, with its sign. None for frames from other software."""
@@ -64,7 +64,7 @@ class Material:
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    pan: Frame
+    pan: CorrectedFrame
     frames: tuple[DispersedFrame, ...]
     """One for a pair, and several for a sweep."""
     lamp: tuple[float, ...] | None = None
@@ -86,5 +86,5 @@ class Measurement:
         return self.bands.centres_nm
 
     @property
-    def planes(self) -> tuple[Frame, ...]:
+    def planes(self) -> tuple[CorrectedFrame, ...]:
         return self.pan, *self.frames

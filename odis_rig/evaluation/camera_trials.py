@@ -9,21 +9,21 @@ import torch
 from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.values import Floats
-from odis_rig.evaluation.cameras import PROTOTYPE_STEP_PX, Camera
-from odis_rig.evaluation.common_solver import Frames, Settings, estimates
+from odis_rig.evaluation.cameras import PROTOTYPE_STEP_PX, CameraDesign
+from odis_rig.evaluation.common_solver import CommonSolverSettings, Frames, estimates
 from odis_rig.evaluation.results import Scores, Trial
 from odis_rig.files.cubes.data_sets import Scene
 from odis_rig.optics.coded import CodedFrame
-from odis_rig.optics.render import brightest, exposed, peak_electrons, sensor_variance
+from odis_rig.optics.render import exposed, peak_electrons, reference_level, sensor_variance
 
 _PMVIS_STAGGER = 8
 """Openings move by so many bands from row to row, which spreads them almost hexagonally."""
 _WATCHED_ROUNDS = 3
 _SETTLED_DB = 0.1
-_SETTINGS = Settings()
+_SETTINGS = CommonSolverSettings()
 
 
-def mask_of(camera: Camera, shape: tuple[int, ...], step_px: int, seed: int) -> Floats:
+def mask_of(camera: CameraDesign, shape: tuple[int, ...], step_px: int, seed: int) -> Floats:
     """For a scene of (rows, columns). Behind a disperser, it is as wide as the light goes."""
     rows, columns = shape
     columns += camera.undoes_dispersion * step_px * (PAPER_BANDS.count - 1)
@@ -35,7 +35,7 @@ def mask_of(camera: Camera, shape: tuple[int, ...], step_px: int, seed: int) -> 
     return np.asarray(cells % PAPER_BANDS.count == 0, np.float32)
 
 
-def operator_of(camera: Camera, mask: Floats, columns: int, step_px: int) -> CodedFrame:
+def operator_of(camera: CameraDesign, mask: Floats, columns: int, step_px: int) -> CodedFrame:
     passed = torch.from_numpy(mask) * camera.coded_share
     if camera.undoes_dispersion:
         return CodedFrame(passed.unfold(1, columns, step_px).transpose(0, 1), 0)
@@ -43,15 +43,15 @@ def operator_of(camera: Camera, mask: Floats, columns: int, step_px: int) -> Cod
 
 
 def camera_trial(
-    camera: Camera,
+    camera: CameraDesign,
     scene: Scene,
     lux: float,
     step_px: int = PROTOTYPE_STEP_PX,
     seed: int = 0,
-    settings: Settings = _SETTINGS,
+    settings: CommonSolverSettings = _SETTINGS,
 ) -> Trial:
     truth = scene.sampled(PAPER_BANDS.centres_nm)
-    truth /= brightest(truth.sum(0))
+    truth /= reference_level(truth.sum(0))
     frames = _frames(camera, truth, peak_electrons(lux), step_px, seed)
     started_s = time.perf_counter()
     earlier, *_, last = deque(estimates(frames, settings), _WATCHED_ROUNDS + 1)
@@ -69,7 +69,7 @@ def camera_trial(
     )
 
 
-def _frames(camera: Camera, truth: Floats, peak_e: float, step_px: int, seed: int) -> Frames:
+def _frames(camera: CameraDesign, truth: Floats, peak_e: float, step_px: int, seed: int) -> Frames:
     mask = mask_of(camera, truth.shape[1:], step_px, seed)
     operator = operator_of(camera, mask, truth.shape[2], step_px)
     rng, variance = np.random.default_rng([seed, 1]), sensor_variance(peak_e)

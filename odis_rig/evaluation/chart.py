@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from odis_rig.analysis.drawing import FAINT_INK, INK, add_heading, set_title
+from odis_rig.analysis.drawing.style import FAINT_INK, INK, add_heading, set_title
 from odis_rig.analysis.tables import printable
 from odis_rig.evaluation.cameras import ODIS, ODIS_IN_EQUAL_TIME
 from odis_rig.evaluation.results import Evaluation

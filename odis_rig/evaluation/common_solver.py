@@ -46,7 +46,7 @@ class Frames(NamedTuple):
         )
 
 
-class Settings(NamedTuple):
+class CommonSolverSettings(NamedTuple):
     brightness_prior: float = 0.8
     colour_prior: float = 25.0
     iterations: int = 20
@@ -55,7 +55,7 @@ class Settings(NamedTuple):
     """A round that changes the cube by a smaller share of it is the last."""
 
 
-def estimates(frames: Frames, settings: Settings) -> Iterator[Tensor]:
+def estimates(frames: Frames, settings: CommonSolverSettings) -> Iterator[Tensor]:
     """The cube after each reweighted Gauss-Newton step. The first few fit a grey scene."""
     basis = torch.cat([torch.ones(PAPER_BANDS.count, 1), smooth_modes()], 1) / PAPER_BANDS.count
     code = frames.operator.code
@@ -86,7 +86,9 @@ def _mixed(matrix: Tensor, planes: Tensor) -> Tensor:
 class _Linearised:
     """The normal equations for a change of `field`, with the weights that `field` gives."""
 
-    def __init__(self, frames: Frames, field: Tensor, basis: Tensor, settings: Settings) -> None:
+    def __init__(
+        self, frames: Frames, field: Tensor, basis: Tensor, settings: CommonSolverSettings
+    ) -> None:
         self._operator, self._basis = frames.operator, basis
         self._brightness, self._coefficients = brightness, coefficients = field[:, :1], field[:, 1:]
         coded, pan = self._operator.forward(_bands(field, basis)), frames.pan_share * brightness

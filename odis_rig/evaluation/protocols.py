@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import torch
 
+from odis_rig.compute.processor import layer_dtype, on_device
 from odis_rig.core.bands import BENCHMARK_BANDS_NM, PAPER_BANDS
 from odis_rig.core.calibration import Calibration, CalibrationValues
 from odis_rig.core.cube import Cube
@@ -21,8 +22,7 @@ from odis_rig.evaluation.results import Candidate, Claims, SceneFacts, Scores, T
 from odis_rig.evaluation.scenes import LEAST_SIDE_PX
 from odis_rig.evaluation.solvers import LoadedSolver, costed
 from odis_rig.files.cubes.data_sets import Scene, resampled
-from odis_rig.optics.processor import layer_dtype, on_device
-from odis_rig.optics.render import Light, margins_px, paper_light, rig_light
+from odis_rig.optics.render import NoiselessFrames, margins_px, paper_light, rig_light
 from odis_rig.pdaun.paper_inference import solve_paper_layout
 from odis_rig.pdaun.weights import Model, placed
 from odis_rig.reconstruct.pipeline import reconstruct_pair
@@ -52,7 +52,7 @@ class Solved(NamedTuple):
 
 
 class Task(NamedTuple):
-    light: Light
+    light: NoiselessFrames
     solve: Callable[[Floats, Floats], Solved]
     score: Callable[[Floats], Scores]
 

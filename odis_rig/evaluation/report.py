@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
-from odis_rig.analysis.figures import write_figure
+from odis_rig.analysis.drawing.style import write_figure
 from odis_rig.analysis.tables import Rows
 from odis_rig.core.errors import OutputError
 from odis_rig.evaluation.cameras import ODIS, ODIS_IN_EQUAL_TIME

@@ -9,6 +9,7 @@ from pathlib import Path
 from odis_rig.core.areas import Rectangle
 from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.errors import InputError
+from odis_rig.core.images import block_means
 from odis_rig.core.values import check_fields, is_whole
 from odis_rig.files.cubes.any_format import parse_wavelengths_nm
 from odis_rig.files.cubes.data_sets import Scene, cube_paths, read_scene, refuse_black
@@ -78,9 +79,7 @@ class SceneChoice:
                 f"{LEAST_SIDE_PX} px each way, and at most {MAX_SOLVED_MEGAPIXELS} megapixels: "
                 "change `crop=` or `size_px=`."
             )
-        bins = bands[:, : rows * binning, : columns * binning]
-        bands = bins.reshape(-1, rows, binning, columns, binning).mean((2, 4))
-        scene = replace(scene, bands=bands, binning=binning)
+        scene = replace(scene, bands=block_means(bands, binning), binning=binning)
         refuse_black(scene, source, wanted)
         return scene
 

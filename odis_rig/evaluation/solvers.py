@@ -6,10 +6,10 @@ from pathlib import Path
 
 from torch.utils.flop_counter import FlopCounterMode
 
+from odis_rig.compute.processor import choose_device
 from odis_rig.core.errors import InputError
 from odis_rig.core.method import Method, Solver
 from odis_rig.evaluation.results import Candidate
-from odis_rig.optics.processor import choose_device
 from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME, Model, load_weights
 
 

@@ -19,7 +19,7 @@ from odis_rig.files.inputs import damaged
 from odis_rig.files.names import derived_paths, picture_path
 from odis_rig.files.ome import (
     Format,
-    Series,
+    OmeSeries,
     channel_name,
     holds_raw_frames,
     read_ome,
@@ -73,19 +73,19 @@ def write_cube(cube: Cube, path: Path, *, overwrite: bool) -> None:
         "EmissionWavelength": list(wavelengths_nm),
         "EmissionWavelengthUnit": ["nm"] * len(wavelengths_nm),
     }
-    series = {_BANDS: Series(cube.bands.astype(np.float32, copy=False), channels)}
+    series = {_BANDS: OmeSeries(cube.bands.astype(np.float32, copy=False), channels)}
     if cube.expected_error is not None:
-        series[_ERROR] = Series([cube.expected_error.astype(np.float32, copy=False)])
+        series[_ERROR] = OmeSeries([cube.expected_error.astype(np.float32, copy=False)])
     if cube.measured is not None:
-        series[_MEASURED] = Series([cube.measured.astype(np.uint8)])
+        series[_MEASURED] = OmeSeries([cube.measured.astype(np.uint8)])
     if cube.abundances is not None:
         names = {"Name": [channel_name(one.name) for one in cube.metadata.materials]}
-        series[_ABUNDANCES] = Series(cube.abundances.astype(np.float32, copy=False), names)
+        series[_ABUNDANCES] = OmeSeries(cube.abundances.astype(np.float32, copy=False), names)
     record = CubeRecord(**dict(cube.metadata), measured_share=cube.measured_share)
     if cube.draws is not None and cube.expected_error is not None:
         of_draws = {"draw_cell_px": cube.draws.cell_px, "draw_count": cube.draws.codes.shape[2]}
         record = record.model_copy(update=of_draws)
-        series[_DRAWS] = Series(_draw_planes(cube.draws.codes[()]), channels)
+        series[_DRAWS] = OmeSeries(_draw_planes(cube.draws.codes[()]), channels)
     with atomic_output(path, overwrite=overwrite) as stream:
         write_ome(CUBE_FORMAT, record, series, stream)
     if overwrite and is_cube_picture(picture_path(path)):

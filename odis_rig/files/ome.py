@@ -41,7 +41,7 @@ class Format(Generic[RecordT]):
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class OmeSeries:
     planes: Sequence[Pixels] | Pixels
     """Frames of one size and type: a list of them, or a (plane, row, column) array."""
     channels: Mapping[str, Sequence[object]] = field(default_factory=dict)
@@ -55,7 +55,7 @@ def channel_name(text: str) -> str:
 
 
 def write_ome(
-    file_format: Format[RecordT], record: RecordT, series: Mapping[str, Series], stream: BinaryIO
+    file_format: Format[RecordT], record: RecordT, series: Mapping[str, OmeSeries], stream: BinaryIO
 ) -> None:
     document = {
         "format": file_format.kind,
@@ -140,7 +140,7 @@ def holds_raw_frames(path: Path) -> bool:
         return has_counts or not path.name.endswith(OUR_SUFFIXES)
 
 
-def _write_series(tiff: tifffile.TiffWriter, series: Series, metadata: dict[str, Any]) -> None:
+def _write_series(tiff: tifffile.TiffWriter, series: OmeSeries, metadata: dict[str, Any]) -> None:
     first = series.planes[0]
     dtype = first.dtype.newbyteorder("=")
     planes = (np.ascontiguousarray(plane, dtype) for plane in series.planes)

@@ -14,7 +14,7 @@ from odis_rig.core.values import Floats, Pixels, Record
 from odis_rig.core.verdict import Verdict
 from odis_rig.files.atomic import atomic_output
 from odis_rig.files.inputs import damaged
-from odis_rig.files.ome import Format, Series, holds_raw_frames, read_ome, read_record, write_ome
+from odis_rig.files.ome import Format, OmeSeries, holds_raw_frames, read_ome, read_record, write_ome
 
 _FRAMES = "frames"
 _FOLLOWING_PAN = "following_pan"
@@ -59,10 +59,10 @@ def write_pair(pair: Pair, path: Path, *, overwrite: bool) -> None:
     for index, bracket in enumerate(pair.brackets):
         series[_bracket_name(index)] = _stack(*bracket)
     if pair.following_pan is not None:
-        series[_FOLLOWING_PAN] = Series([pair.following_pan], {"Name": ["PAN"]})
+        series[_FOLLOWING_PAN] = OmeSeries([pair.following_pan], {"Name": ["PAN"]})
     for name in _PLANE_NAMES:
         if (plane := getattr(pair.calibration.planes, name)) is not None:
-            series[name] = Series([_to_stored(plane)], compressed=True)
+            series[name] = OmeSeries([_to_stored(plane)], compressed=True)
     record = PairRecord(
         calibration=pair.calibration.values, acquisition=pair.acquisition, verdict=pair.verdict
     )
@@ -131,10 +131,10 @@ def stored_planes_bytes(planes: CalibrationPlanes) -> int:
     return _SAMPLED_ROWS * sum(len(zlib.compress(sample, 1)) for sample in samples)
 
 
-def _stack(*frames: Pixels) -> Series:
+def _stack(*frames: Pixels) -> OmeSeries:
     dtype = np.result_type(*frames)
     names = ["PAN", "dispersed", *(f"dispersed {number}" for number in range(2, len(frames)))]
-    return Series([frame.astype(dtype, copy=False) for frame in frames], {"Name": names})
+    return OmeSeries([frame.astype(dtype, copy=False) for frame in frames], {"Name": names})
 
 
 def _bracket_name(index: int) -> str:

@@ -4,7 +4,6 @@ tifffile's series follow what the metadata claims, and fill missing planes with 
 are read one by one here, each checked against the file's length.
 """
 
-import copy
 import logging
 import struct
 from collections.abc import Iterator
@@ -237,8 +236,8 @@ def _all_pages(tiff: tifffile.TiffFile) -> Iterator[TiffPage]:
         elif tiff.is_stk or (tiff.is_shaped and '"truncated": true' in page.description):
             count = tiff.series[0].size // page.size
         for index in range(1, count):
-            following = copy.copy(page)
-            following._index = (index,)
+            tiff.filehandle.seek(page.offset)
+            following = TiffPage(tiff, index)
             following.dataoffsets = tuple(at + index * page.nbytes for at in page.dataoffsets)
             yield following
 

@@ -12,7 +12,7 @@ from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import Grid, halved, pair_means, paired
 
 
-class Estimate(NamedTuple):
+class ColourEstimate(NamedTuple):
     grid: Grid
     coefficients: Tensor
     """(batch, modes + 1, rows, columns). The grid may have several columns for each of theirs."""
@@ -37,21 +37,23 @@ class Estimate(NamedTuple):
         """What the dispersed frames hold beyond this estimate's."""
         return self.frames().neg_().add_(self.grid.dispersed)
 
-    def with_misfit(self, misfit: Tensor) -> "Estimate":
+    def with_misfit(self, misfit: Tensor) -> "ColourEstimate":
         """With the dispersed frames that leave this misfit. Binning the frames instead would
         alias PAN's fine detail into them."""
         return self._replace(grid=self.grid._replace(dispersed=self.frames().add_(misfit)))
 
-    def coarsened(self) -> "Estimate":
+    def coarsened(self) -> "ColourEstimate":
         """Binned by two more."""
         grid = paired(paired(self.grid, 2), 3)
         coefficients = halved(self.grid.pan * self.coefficients).div_(grid.pan)
-        return Estimate(grid, coefficients, self.basis).with_misfit(halved(self.misfit()))
+        return ColourEstimate(grid, coefficients, self.basis).with_misfit(halved(self.misfit()))
 
-    def in_bands(self) -> "Estimate":
+    def in_bands(self) -> "ColourEstimate":
         """From half bands."""
         grid = self.grid._replace(taps=pair_means(self.grid.taps, 2))
-        return Estimate(grid, self.coefficients, banded(self.basis)).with_misfit(self.misfit())
+        return ColourEstimate(grid, self.coefficients, banded(self.basis)).with_misfit(
+            self.misfit()
+        )
 
 
 def banded(half_bands: Tensor) -> Tensor:

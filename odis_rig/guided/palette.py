@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from odis_rig.guided.constraints import SceneConstraints, in_halves
 from odis_rig.guided.estimate import banded
-from odis_rig.guided.knowledge import Knowledge, in_halves
-from odis_rig.guided.settings import Settings
+from odis_rig.guided.settings import GuidedSettings
 from odis_rig.optics.basis import SMOOTH_NM, matern, sum_keeping
 
 _ROUGHNESSES = torch.logspace(-1.6, -0.1, 4).tolist()
@@ -14,7 +14,11 @@ _ROUGHNESSES = torch.logspace(-1.6, -0.1, 4).tolist()
 
 
 def learnt_basis(
-    spectra: Tensor, light: Tensor, trust: float, knowledge: Knowledge, settings: Settings
+    spectra: Tensor,
+    light: Tensor,
+    trust: float,
+    knowledge: SceneConstraints,
+    settings: GuidedSettings,
 ) -> Tensor:
     """The leading modes of the covariance of `spectra` (count, half bands), mixed with that of
     smooth changes of them. With no `trust`, only smooth changes of the lamp are left."""
@@ -34,7 +38,9 @@ def learnt_basis(
     return _basis(modes, variances, variances > settings.least_mode**2, mean, knowledge)
 
 
-def trust_in(spectra: Tensor, light: Tensor, knowledge: Knowledge, settings: Settings) -> float:
+def trust_in(
+    spectra: Tensor, light: Tensor, knowledge: SceneConstraints, settings: GuidedSettings
+) -> float:
     """From 0 to 1: how far `spectra` refute that the scene is of smooth surfaces in smooth light.
 
     The end bands are left out, since the filter's edges cut them.
@@ -48,7 +54,7 @@ def trust_in(spectra: Tensor, light: Tensor, knowledge: Knowledge, settings: Set
     return float(1 - 1 / (1 + ratio**settings.trust_steepness))
 
 
-def first_basis(knowledge: Knowledge, settings: Settings) -> Tensor:
+def first_basis(knowledge: SceneConstraints, settings: GuidedSettings) -> Tensor:
     """For any mixture of the known materials, or else for smooth changes of the lamp."""
     if (spectra := knowledge.materials) is None:
         lamp = knowledge.lighting
@@ -60,7 +66,7 @@ def first_basis(knowledge: Knowledge, settings: Settings) -> Tensor:
     return _basis(modes, variances, is_kept, mean, knowledge)
 
 
-def lamp_of(mean: Tensor, knowledge: Knowledge) -> Tensor:
+def lamp_of(mean: Tensor, knowledge: SceneConstraints) -> Tensor:
     """The white reference's spectrum, or else what no smooth surface explains of the mean one.
 
     The frames cannot tell a lamp's slope from the scene's colour, but they do show its lines.
@@ -82,13 +88,13 @@ def lamp_of(mean: Tensor, knowledge: Knowledge) -> Tensor:
     return functional.normalize(lamp * knowledge.passed + 1e-7, 1, 0)
 
 
-def _smooth_covariance(spectra: Tensor, knowledge: Knowledge) -> Tensor:
+def _smooth_covariance(spectra: Tensor, knowledge: SceneConstraints) -> Tensor:
     changes = sum_keeping(spectra)
     return changes @ matern(knowledge.wavelengths_nm, SMOOTH_NM) @ changes
 
 
 def _basis(
-    modes: Tensor, variances: Tensor, is_kept: Tensor, mean: Tensor, knowledge: Knowledge
+    modes: Tensor, variances: Tensor, is_kept: Tensor, mean: Tensor, knowledge: SceneConstraints
 ) -> Tensor:
     """Its spread is that of smooth surfaces under a flat lamp, which the maps' prior expects."""
     total = _smooth_covariance(torch.full_like(mean, 1 / len(mean)), knowledge).trace()

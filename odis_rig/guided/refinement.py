@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from odis_rig.guided.estimate import Estimate
-from odis_rig.guided.knowledge import KnownAreas
+from odis_rig.guided.constraints import KnownAreas
+from odis_rig.guided.estimate import ColourEstimate
 from odis_rig.guided.settings import REFINING
 from odis_rig.guided.system import add_laplacian, colour_system
 from odis_rig.optics.grid import Grid, doubled_colour
@@ -14,7 +14,7 @@ from odis_rig.optics.grid import Grid, doubled_colour
 _STRIP_ROWS, _OVERLAP_ROWS = 128, 12
 
 
-def refined(estimate: Estimate, pixel_px: int, areas: KnownAreas) -> Tensor:
+def refined(estimate: ColourEstimate, pixel_px: int, areas: KnownAreas) -> Tensor:
     """A change of the coefficients that fits the frames' detail, and keeps large areas' colours."""
     (grid, coefficients, basis), settings = estimate, REFINING
     area, chroma = grid.pan + settings.dark_level, coefficients[:, :-1]
@@ -32,7 +32,9 @@ def refined(estimate: Estimate, pixel_px: int, areas: KnownAreas) -> Tensor:
     return change
 
 
-def in_strips(grid: Grid, coarse: Estimate, work: Callable[[Estimate, slice], Tensor]) -> Tensor:
+def in_strips(
+    grid: Grid, coarse: ColourEstimate, work: Callable[[ColourEstimate, slice], Tensor]
+) -> Tensor:
     """Join what `work` makes of each strip of rows, which it gets with the estimate doubled.
 
     A refinement reaches only a few rows, so strips give the whole frame's answer in less memory.
@@ -42,7 +44,7 @@ def in_strips(grid: Grid, coarse: Estimate, work: Callable[[Estimate, slice], Te
         wide = slice(max(top - _OVERLAP_ROWS, 0), top + _STRIP_ROWS + _OVERLAP_ROWS)
         strip = Grid._make([*(image[:, :, wide] for image in grid[:-1]), grid.taps])
         coefficients = doubled_rows(coarse.coefficients, coarse.grid.pan, wide)
-        done = work(Estimate(strip, coefficients, coarse.basis), wide)
+        done = work(ColourEstimate(strip, coefficients, coarse.basis), wide)
         whole = whole if top else done.new_empty(1, done.shape[1], *grid.pan.shape[2:])
         whole[:, :, top : top + _STRIP_ROWS] = done[:, :, top - wide.start :][:, :, :_STRIP_ROWS]
     return whole

@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 
-class Settings(NamedTuple):
+class GuidedSettings(NamedTuple):
     # The data term.
     model_error: float = 0.025
     """The misfit of a pair's bright pixel that colour finer than the grid causes."""
@@ -122,7 +122,7 @@ class Settings(NamedTuple):
         return self.grey_weight / (1 + (row_px / self.grey_reach_px) ** 2)
 
 
-DEFAULT = Settings()
+DEFAULT = GuidedSettings()
 EXACTING = DEFAULT._replace(model_error=DEFAULT.stage_model_error)
 REFINING = DEFAULT._replace(views_exponent=0)
 """The misfit that the loop leaves comes from the errors of PAN, which all frames share."""

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from odis_rig.core.progress import Advance, ignore
-from odis_rig.guided.estimate import Estimate, banded
-from odis_rig.guided.knowledge import Knowledge
+from odis_rig.guided.constraints import SceneConstraints
+from odis_rig.guided.estimate import ColourEstimate, banded
 from odis_rig.guided.mixtures import to_mixture, to_positive
 from odis_rig.guided.palette import first_basis, lamp_of, learnt_basis, trust_in
-from odis_rig.guided.settings import Settings
+from odis_rig.guided.settings import GuidedSettings
 from odis_rig.guided.spectra import Evidence, cluster, fit_spectra
 from odis_rig.guided.system import add_laplacian, colour_system
 from odis_rig.optics.basis import mix, nearest_coefficients, rebased
@@ -22,7 +22,7 @@ from odis_rig.optics.grid import Grid, doubled_colour, lamp_frames, pair_means, 
 LEVELS_PX = (4, 2)
 
 
-class Level(NamedTuple):
+class GridLevel(NamedTuple):
     """Square pixels of one size, each of which has one colour."""
 
     pixel_px: int
@@ -32,7 +32,7 @@ class Level(NamedTuple):
     """Its columns are binned too. Steps are found on it, and misfits on `strips`."""
 
     @classmethod
-    def of(cls, strips: Grid, strip_px: int, pixel_px: int) -> "Level":
+    def of(cls, strips: Grid, strip_px: int, pixel_px: int) -> "GridLevel":
         for _ in range((pixel_px // strip_px).bit_length() - 1):
             strips = paired(strips, 2)
         grid = strips
@@ -41,45 +41,49 @@ class Level(NamedTuple):
         return cls(pixel_px, strips, grid)
 
     def misfit(self, coefficients: Tensor, basis: Tensor) -> Tensor:
-        misfit = Estimate(self.strips, coefficients, basis).misfit()
+        misfit = ColourEstimate(self.strips, coefficients, basis).misfit()
         for _ in range(self.pixel_px.bit_length() - 1):
             misfit = pair_means(misfit, 3)
         return misfit
 
 
 def solve_guided(
-    strips: Grid, knowledge: Knowledge, settings: Settings, advance: Advance = ignore
-) -> tuple[Estimate, Tensor, float]:
+    strips: Grid, knowledge: SceneConstraints, settings: GuidedSettings, advance: Advance = ignore
+) -> tuple[ColourEstimate, Tensor, float]:
     """The last fields of a `WarmStart`. `strips` has its rows binned by two, and taps for half
     bands. Where the materials are known, only the maps are fitted."""
     basis = first_basis(knowledge, settings).to(strips.pan)
-    level, freedom, done = Level.of(strips, 2, LEVELS_PX[0]), 0.0, 0
+    level, freedom, done = GridLevel.of(strips, 2, LEVELS_PX[0]), 0.0, 0
     unknowns = strips.pan.new_zeros(1, basis.shape[2], *level.grid.pan.shape[2:])
     for pixel_px in LEVELS_PX:
         if pixel_px != level.pixel_px:
             unknowns = doubled_colour(unknowns, level.grid.pan)
-            level = Level.of(strips, 2, pixel_px)
+            level = GridLevel.of(strips, 2, pixel_px)
         evidence = Evidence.of(level.strips, settings) if knowledge.materials is None else None
         for _ in range(settings.most_rounds):
             care = 2.0 ** min(done - settings.short_rounds, 0)
             if evidence:
-                now = Estimate(level.grid, unknowns, basis)
+                now = ColourEstimate(level.grid, unknowns, basis)
                 unknowns, basis, found = _spectra_step(now, evidence, knowledge, settings, care)
                 freedom = found if evidence.left == 1 else freedom
                 evidence = evidence._replace(left=evidence.left * settings.fading**care)
             step, excess = _maps_step(level, unknowns, basis, knowledge, settings, care)
             unknowns, done = unknowns.add_(step), done + 1
-            change = _relative_size(Estimate(level.grid, step, basis))
+            change = _relative_size(ColourEstimate(level.grid, step, basis))
             if change < settings.least_change and done > settings.short_rounds:
                 break
         advance(pixel_px**-2 / sum(one**-2 for one in LEVELS_PX))
     coefficients = _coefficients(unknowns, level.grid, settings)
     misfit = level.misfit(coefficients, basis).sub_(excess / (1 + excess) * level.grid.dispersed)
-    return Estimate(level.grid, coefficients, basis).with_misfit(misfit), 1 + excess, freedom
+    return ColourEstimate(level.grid, coefficients, basis).with_misfit(misfit), 1 + excess, freedom
 
 
 def _spectra_step(
-    estimate: Estimate, evidence: Evidence, knowledge: Knowledge, settings: Settings, care: float
+    estimate: ColourEstimate,
+    evidence: Evidence,
+    knowledge: SceneConstraints,
+    settings: GuidedSettings,
+    care: float,
 ) -> tuple[Tensor, Tensor, float]:
     """New unknowns and a new basis: each pixel moves with the spectrum of its cluster."""
     _, unknowns, old_basis = estimate
@@ -93,7 +97,12 @@ def _spectra_step(
 
 
 def _maps_step(
-    level: Level, unknowns: Tensor, basis: Tensor, known: Knowledge, settings: Settings, care: float
+    level: GridLevel,
+    unknowns: Tensor,
+    basis: Tensor,
+    known: SceneConstraints,
+    settings: GuidedSettings,
+    care: float,
 ) -> tuple[Tensor, Tensor]:
     """One reweighted least-squares step, and by what share each dispersed frame is too bright."""
     grid, mean = level.grid, basis[..., -1]
@@ -126,13 +135,13 @@ def _maps_step(
     return step, system.excess(misfit.sub_(system.disperser.forward(system.gain * step)))
 
 
-def _coefficients(unknowns: Tensor, grid: Grid, settings: Settings) -> Tensor:
+def _coefficients(unknowns: Tensor, grid: Grid, settings: GuidedSettings) -> Tensor:
     """The last unknown changes the brightness, but only where PAN is a guess."""
     brightness = settings.unknown_brightness * grid.unknown * unknowns[:, -1:]
     return torch.cat([unknowns[:, :-1], brightness], 1)
 
 
-def _relative_size(step: Estimate) -> float:
+def _relative_size(step: ColourEstimate) -> float:
     """The length of a step's light, over that of the light in the mean spectrum."""
     grid, unknowns, basis = step
     seen = grid.pan * (1 - grid.unknown)

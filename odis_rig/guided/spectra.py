@@ -13,10 +13,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.core.threads import side_by_side
-from odis_rig.guided.estimate import Estimate, banded
+from odis_rig.guided.constraints import SceneConstraints
+from odis_rig.guided.estimate import ColourEstimate, banded
 from odis_rig.guided.fused import add_normal_equations, to_array
-from odis_rig.guided.knowledge import Knowledge
-from odis_rig.guided.settings import Settings
+from odis_rig.guided.settings import GuidedSettings
 from odis_rig.optics.basis import SMOOTH_NM, matern, mix, sum_keeping
 from odis_rig.optics.grid import Grid
 
@@ -41,7 +41,7 @@ class Evidence(NamedTuple):
     """The share of its weight that the next round may use."""
 
     @classmethod
-    def of(cls, grid: Grid, settings: Settings) -> "Evidence":
+    def of(cls, grid: Grid, settings: GuidedSettings) -> "Evidence":
         """Spectra show where the light of PAN's edges lands, so samples are drawn mostly there."""
         step, reach = settings.slope_px, grid.taps.shape[3] - 1
         edges = _run_means(_slopes(grid.pan, step).square(), reach + 1)
@@ -56,7 +56,7 @@ class Evidence(NamedTuple):
         return cls(torch.from_numpy(np.stack(np.unravel_index(chosen, odds.shape[1:]), 1)), grid)
 
 
-def cluster(estimate: Estimate, settings: Settings) -> Clusters:
+def cluster(estimate: ColourEstimate, settings: GuidedSettings) -> Clusters:
     """By k-means on a sample of the light. Distances are those between the spectra."""
     grid, coefficients, basis = estimate
     light = (grid.pan * (1 - grid.unknown)).flatten() + 1e-9
@@ -78,7 +78,11 @@ def cluster(estimate: Estimate, settings: Settings) -> Clusters:
 
 
 def fit_spectra(
-    evidence: Evidence, clusters: Clusters, basis: Tensor, knowledge: Knowledge, settings: Settings
+    evidence: Evidence,
+    clusters: Clusters,
+    basis: Tensor,
+    knowledge: SceneConstraints,
+    settings: GuidedSettings,
 ) -> tuple[Tensor, float]:
     """The clusters' most probable spectra (clusters, half bands), and how many degrees of freedom
     the frames gave the typical one."""
@@ -102,11 +106,11 @@ def fit_spectra(
     return _physical(start + step.view_as(start), knowledge), freedom
 
 
-def _physical(spectra: Tensor, knowledge: Knowledge) -> Tensor:
+def _physical(spectra: Tensor, knowledge: SceneConstraints) -> Tensor:
     return functional.normalize((spectra.clamp(min=0) + 1e-7) * (knowledge.passed > 0), 1)
 
 
-def _peaks(spectra: Tensor, knowledge: Knowledge, settings: Settings) -> Tensor:
+def _peaks(spectra: Tensor, knowledge: SceneConstraints, settings: GuidedSettings) -> Tensor:
     """How many times each sample stands above those around it, and at least one."""
     nearby = matern(knowledge.wavelengths_nm, SMOOTH_NM / 2) * knowledge.passed[:, None]
     spectra = spectra / (knowledge.lighting + 0.01)
@@ -115,7 +119,11 @@ def _peaks(spectra: Tensor, knowledge: Knowledge, settings: Settings) -> Tensor:
 
 
 def _prior_root(
-    spectra: Tensor, peaks: Tensor, roughness: float, knowledge: Knowledge, settings: Settings
+    spectra: Tensor,
+    peaks: Tensor,
+    roughness: float,
+    knowledge: SceneConstraints,
+    settings: GuidedSettings,
 ) -> Tensor:
     """A matrix that takes independent unit normals to a plausible change of all spectra.
 
@@ -140,11 +148,11 @@ def _prior_root(
 
 
 def _normal_equations(
-    evidence: Evidence, clusters: Clusters, basis: Tensor, settings: Settings
+    evidence: Evidence, clusters: Clusters, basis: Tensor, settings: GuidedSettings
 ) -> tuple[Tensor, Tensor]:
     """For changes of the spectra, where every pixel has the mean colour of its cluster."""
     grid, step, labels = evidence.grid, settings.slope_px, clusters.labels
-    misfit = Estimate(grid, clusters.coefficients.T[None, :, labels], basis).misfit()[0].cpu()
+    misfit = ColourEstimate(grid, clusters.coefficients.T[None, :, labels], basis).misfit()[0].cpu()
     frame, row, column = evidence.places.T[..., None]
     nearby = (column + torch.arange(-step, step + 1)).clamp(0, misfit.shape[2] - step - 1)
     slopes = misfit[frame, row, nearby + step] - misfit[frame, row, nearby]

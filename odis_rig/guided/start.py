@@ -7,21 +7,21 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from odis_rig.compute.processor import CPU
 from odis_rig.core.cube import Resolution
 from odis_rig.core.measurement import Measurement, Variance
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import Floats
-from odis_rig.guided.estimate import Estimate, banded
-from odis_rig.guided.knowledge import Knowledge
+from odis_rig.guided.constraints import SceneConstraints
+from odis_rig.guided.estimate import ColourEstimate, banded
 from odis_rig.guided.noise import non_local_means, with_variances
 from odis_rig.guided.palette import lamp_of
 from odis_rig.guided.refinement import in_strips, refined
-from odis_rig.guided.settings import DEFAULT, Settings
+from odis_rig.guided.settings import DEFAULT, GuidedSettings
 from odis_rig.guided.solver import solve_guided
 from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import Grid, doubled
 from odis_rig.optics.layout import Layout
-from odis_rig.optics.processor import CPU
 
 
 class WarmStart(NamedTuple):
@@ -30,8 +30,8 @@ class WarmStart(NamedTuple):
     layout: Layout
     pan: Floats
     """Denoised, on the camera's pixels."""
-    knowledge: Knowledge
-    estimate: Estimate
+    knowledge: SceneConstraints
+    estimate: ColourEstimate
     """In half bands, on the loop's last level."""
     levels: Tensor
     """Of each dispersed frame, over PAN's. The estimate's frames are divided by them."""
@@ -64,7 +64,7 @@ class WarmStart(NamedTuple):
     def refined_colour(self) -> Tensor:
         """The last level's, without a network."""
 
-        def colour(strip: Estimate, rows: slice) -> Tensor:
+        def colour(strip: ColourEstimate, rows: slice) -> Tensor:
             change = refined(strip, 1, self.knowledge.areas.in_rows(rows))
             return colour_of(change.add_(strip.coefficients), banded(strip.basis))
 
@@ -92,13 +92,13 @@ def warm_start(
     device: torch.device = CPU,
     *,
     denoise: Callable[[Floats, Variance], Floats] = non_local_means,
-    settings: Settings = DEFAULT,
+    settings: GuidedSettings = DEFAULT,
 ) -> WarmStart:
     measurement = with_variances(measurement)
     layout = Layout(measurement, device)
     pan = layout.denoised_pan(denoise)
     advance(0.1)
     strips = layout.grid(pan, bins_rows=True, in_half_bands=True)
-    knowledge = Knowledge.of(measurement, pan, layout)
+    knowledge = SceneConstraints.of(measurement, pan, layout)
     solved = solve_guided(strips, knowledge, settings, part_of(advance, 0.9))
     return WarmStart(measurement, layout, pan, knowledge, *solved)

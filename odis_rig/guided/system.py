@@ -10,15 +10,15 @@ from torch.nn import functional
 
 from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats
+from odis_rig.guided.constraints import KnownAreas
 from odis_rig.guided.fused import to_array
-from odis_rig.guided.knowledge import KnownAreas
 from odis_rig.guided.search import Equations, Search
-from odis_rig.guided.settings import Settings
+from odis_rig.guided.settings import GuidedSettings
 from odis_rig.optics.forward import Disperser
 from odis_rig.optics.grid import Grid, operator
 
 
-def colour_gain(grid: Grid, modes: int, settings: Settings) -> Tensor:
+def colour_gain(grid: Grid, modes: int, settings: GuidedSettings) -> Tensor:
     """The light that a unit of each coefficient may stand for.
 
     The last one changes the brightness, which is free only where PAN does not know it.
@@ -27,7 +27,7 @@ def colour_gain(grid: Grid, modes: int, settings: Settings) -> Tensor:
     return torch.cat([grid.pan.expand(-1, modes, -1, -1), brightness], 1)
 
 
-def data_weight(grid: Grid, settings: Settings) -> Tensor:
+def data_weight(grid: Grid, settings: GuidedSettings) -> Tensor:
     """The inverse variance of the dispersed frames' misfit: their noise, and the model's error."""
     brightness = grid.dispersed.clamp(min=0) + settings.dark_level
     model_error = settings.model_error / grid.valid.shape[1] ** settings.views_exponent
@@ -36,7 +36,7 @@ def data_weight(grid: Grid, settings: Settings) -> Tensor:
 
 
 def edge_weights(
-    grid: Grid, coefficients: Tensor, pixel_px: int, dim: int, settings: Settings
+    grid: Grid, coefficients: Tensor, pixel_px: int, dim: int, settings: GuidedSettings
 ) -> Tensor:
     """How strongly neighbours along `dim` share a colour: less across PAN's edges, and less where
     the coefficients of an earlier estimate already differ."""
@@ -157,7 +157,12 @@ class ColourSystem:
 
 
 def colour_system(
-    grid: Grid, basis: Tensor, chroma: Tensor, anchor: Tensor, pixel_px: int, settings: Settings
+    grid: Grid,
+    basis: Tensor,
+    chroma: Tensor,
+    anchor: Tensor,
+    pixel_px: int,
+    settings: GuidedSettings,
 ) -> ColourSystem:
     """`chroma` is an earlier estimate of the modes' coefficients, whose edges the prior spares."""
     return ColourSystem(

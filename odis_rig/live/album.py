@@ -30,7 +30,7 @@ from odis_rig.live.messages import Message
 from odis_rig.live.progress import Progress
 from odis_rig.live.selection import Marks
 from odis_rig.reconstruct.batch import pair_files
-from odis_rig.reconstruct.from_files import cube_path_for
+from odis_rig.reconstruct.sources import cube_path_for
 from odis_rig.reconstruct.stated import Stated
 from odis_rig.rig.cube_worker import CubeWorker
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from odis_rig.analysis.drawing.map_figure import plot_map
+from odis_rig.analysis.drawing.style import write_figure
 from odis_rig.analysis.export import save_spectra
-from odis_rig.analysis.figures import write_figure
-from odis_rig.analysis.maps.figure import plot_map
 from odis_rig.analysis.maps.saving import write_values
 from odis_rig.analysis.maps.table import map_csv, measure_map
 from odis_rig.analysis.spectra import Areas, measure_spectra
@@ -16,13 +16,13 @@ from odis_rig.live.selection import colour_of
 from odis_rig.live.server import Routes
 from odis_rig.live.transfers import Download, written
 from odis_rig.live.viewer import Viewer
-from odis_rig.live.views import MapChoice, View, map_of
+from odis_rig.live.views import LayerRequest, MapChoice, map_of
 
 Suffix = Literal["csv", "png", "pdf", "svg"]
 
 
 def download_routes(viewer: Viewer) -> Routes:
-    def spectra(view: View, suffix: Suffix, seen: int | None = None) -> Download:
+    def spectra(view: LayerRequest, suffix: Suffix, seen: int | None = None) -> Download:
         opened = saved_cube(viewer, view, seen)
         usable, notes = viewer.some_usable(view)
         areas: Areas = {one.area: one.reference for one in usable.values()}
@@ -32,7 +32,7 @@ def download_routes(viewer: Viewer) -> Routes:
         return written(name, lambda path: save_spectra(found, path), notes)
 
     def a_map(
-        view: View, suffix: Suffix | Literal["ome.tiff"], seen: int | None = None
+        view: LayerRequest, suffix: Suffix | Literal["ome.tiff"], seen: int | None = None
     ) -> Download:
         opened = saved_cube(viewer, view, seen)
         usable, notes = viewer.usable(view)
@@ -52,7 +52,7 @@ def download_routes(viewer: Viewer) -> Routes:
     return {"POST /api/download/spectra": spectra, "POST /api/download/map": a_map}
 
 
-def saved_cube(viewer: Viewer, view: View, seen: int | None) -> OpenCube:
+def saved_cube(viewer: Viewer, view: LayerRequest, seen: int | None) -> OpenCube:
     """`seen` is the revision of the areas that the page shows."""
     viewer.selection.refuse_unless_seen(seen)
     if view.number == LIVE or view.version == QUICK:

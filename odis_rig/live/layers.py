@@ -4,22 +4,22 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, PowerNorm
 
+from odis_rig.analysis.drawing.map_figure import colour_scale
 from odis_rig.analysis.maps import Layer, Map
-from odis_rig.analysis.maps.figure import colour_scale
-from odis_rig.colour import GAMMA, cube_picture, hatched, picture_kind
+from odis_rig.colour import GAMMA, cube_picture, display_white, hatched, picture_kind
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats, Mask
 from odis_rig.live.open_cube import OpenCube
 from odis_rig.live.pictures import png
 from odis_rig.live.server import Picture
-from odis_rig.live.views import View
+from odis_rig.live.views import LayerRequest
 
 _SCALE_SAMPLES = 250_000
 _TOP_QUANTILE = 0.999
 _BAR_STOPS = 33
 
 
-def cube_layer(opened: OpenCube, view: View) -> Picture:
+def cube_layer(opened: OpenCube, view: LayerRequest) -> Picture:
     cube, unit = opened.cube, opened.labelled.full_unit
     if view.layer == "colour":
         about = cube.metadata
@@ -60,6 +60,6 @@ def _bar(scale: ScalarMappable, unit: str) -> dict[str, object]:
 
 
 def _full_scale(planes: Floats) -> float:
-    """What a layer shows as brightest. A few spots on black lie above any quantile."""
+    """What a layer shows as brightest."""
     sample = planes.reshape(-1)[:: planes.size // _SCALE_SAMPLES | 1]
-    return max(float(np.quantile(sample, _TOP_QUANTILE)), float(sample.max()) / 20) or 1.0
+    return display_white(sample, _TOP_QUANTILE)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
-from odis_rig.analysis.spectra import Areas, Measured, measure_spectra
+from odis_rig.analysis.spectra import Areas, MeasuredArea, measure_spectra
 from odis_rig.core.areas import Shape
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import InputError, Remedy
@@ -59,15 +59,15 @@ class OpenCube:
     def placed(self, area: Shape) -> Shape:
         return binned(area, self.binning, self.cube.bands.shape[1:])
 
-    def spectrum(self, area: Shape, reference: Reference | None, inferred: bool) -> Measured:
-        def measure() -> Measured:
+    def spectrum(self, area: Shape, reference: Reference | None, inferred: bool) -> MeasuredArea:
+        def measure() -> MeasuredArea:
             areas: Areas = {self.placed(area): reference}
             return measure_spectra(self.cube, areas, inferred=inferred).areas[0]
 
         return self._spectra.get((area, reference, inferred), measure)
 
 
-class Cubes:
+class OpenCubes:
     def __init__(self, album: Album, selection: Selection) -> None:
         self._album, self._selection = album, selection
         self._quick, self._saved = Recent(_QUICK_CUBES_KEPT), Recent(1)

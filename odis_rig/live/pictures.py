@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from odis_rig.analysis.pictures import shrunk
+from odis_rig.analysis.drawing.pictures import shrunk
 from odis_rig.colour import GAMMA, tinted
 from odis_rig.core.values import Pixels
 

@@ -11,7 +11,7 @@ from odis_rig.core.errors import Remedy
 from odis_rig.core.values import Pixels
 from odis_rig.live.messages import Message
 from odis_rig.quality.blind import forecast
-from odis_rig.quality.levels import peak_level, plateau_level
+from odis_rig.quality.levels import highest_level, plateau_level
 
 _DIM_SHARE = 0.03
 """Of the range. In a dimmer frame, noise and the black level's error mislead the readings."""
@@ -35,7 +35,7 @@ class Levels:
 
 def levels_of(pixels: Pixels, values: CalibrationValues) -> Levels:
     black_dn, clip_dn = values.black_level_dn, values.clip_level_dn or np.iinfo(np.uint16).max
-    peak_dn, plateau_dn = peak_level(pixels) - black_dn, None
+    peak_dn, plateau_dn = highest_level(pixels) - black_dn, None
     # Until the noise calibration has found it, the wells may fill below the converter's top.
     may_clip = not values.noise and peak_dn > _UNSURE_SHARE * values.sure_range_dn
     if may_clip and (plateau_dn := plateau_level(np.subtract(pixels, black_dn, dtype=np.float32))):

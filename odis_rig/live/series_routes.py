@@ -20,7 +20,7 @@ from odis_rig.live.selection import colour_of
 from odis_rig.live.server import Routes
 from odis_rig.live.transfers import Download, written
 from odis_rig.live.viewer import Viewer
-from odis_rig.live.views import View, typed_quantity
+from odis_rig.live.views import LayerRequest, typed_quantity
 
 
 class SeriesRoutes:
@@ -31,7 +31,7 @@ class SeriesRoutes:
     def table(self) -> Routes:
         return {"POST /api/track": self.track, "POST /api/download/series": self.download}
 
-    def track(self, view: View, track: str = "mean") -> dict[str, object]:
+    def track(self, view: LayerRequest, track: str = "mean") -> dict[str, object]:
         spectra, keys, numbers, notes = self._measure(view, None)
         found, elapsed_s = track_series(spectra, typed_quantity(track)), spectra.series.elapsed_s
         return {
@@ -49,7 +49,7 @@ class SeriesRoutes:
         }
 
     def download(
-        self, view: View, suffix: Suffix, track: str | None = None, seen: int | None = None
+        self, view: LayerRequest, suffix: Suffix, track: str | None = None, seen: int | None = None
     ) -> Download:
         spectra, _, _, notes = self._measure(view, seen)
         tracked = typed_quantity(track) if track else None
@@ -58,7 +58,7 @@ class SeriesRoutes:
         )
 
     def _measure(
-        self, view: View, seen: int | None
+        self, view: LayerRequest, seen: int | None
     ) -> tuple[SeriesSpectra, list[int], list[int], list[Message]]:
         """With the areas' keys, the captures' numbers, and notes on what is left out."""
         viewer = self._viewer

@@ -6,21 +6,21 @@ from threading import Lock
 from typing import Any
 
 from odis_rig.analysis.notes import listed
-from odis_rig.analysis.spectra import Measured
+from odis_rig.analysis.spectra import MeasuredArea
 from odis_rig.core.errors import InputError, OdisError
 from odis_rig.live.album import Album
 from odis_rig.live.messages import Message
-from odis_rig.live.open_cube import LIVE, Cubes, OpenCube
+from odis_rig.live.open_cube import LIVE, OpenCube, OpenCubes
 from odis_rig.live.selection import Chosen, Marks, Selection
 from odis_rig.live.server import Routes
-from odis_rig.live.views import View
+from odis_rig.live.views import LayerRequest
 
 
 class Viewer:
     def __init__(self, album: Album) -> None:
         self.album = album
         self.selection = Selection()
-        self.cubes = Cubes(album, self.selection)
+        self.cubes = OpenCubes(album, self.selection)
         self.live_marks = Marks()
         self.one_request = Lock()
         """Cubes are large, and matplotlib and the solver are for one thread at a time."""
@@ -29,7 +29,7 @@ class Viewer:
         """What an open page follows all the time. It costs nothing, however long the series."""
         return {"revision": self.selection.revision, "work": self.album.progress.now}
 
-    def open(self, view: View) -> OpenCube:
+    def open(self, view: LayerRequest) -> OpenCube:
         return self.cubes.open(view.number, view.version)
 
     def marks(self, number: int) -> dict[str, object]:
@@ -49,7 +49,7 @@ class Viewer:
         self.selection.revision += 1
         return self.pulse()
 
-    def measure(self, view: View) -> tuple[dict[int, Measured], dict[int, Message]]:
+    def measure(self, view: LayerRequest) -> tuple[dict[int, MeasuredArea], dict[int, Message]]:
         """The spectra and the faults, by the area's key. No area or file hinders another."""
         opened, found, faults = self.open(view), {}, {}
         for key, one in self.selection.chosen.items():
@@ -63,7 +63,7 @@ class Viewer:
                     faults[key] = Message.of_error(error)
         return found, faults
 
-    def usable(self, view: View) -> tuple[dict[int, Chosen], list[Message]]:
+    def usable(self, view: LayerRequest) -> tuple[dict[int, Chosen], list[Message]]:
         """The areas and files that the page plots, with a note on those that it cannot."""
         found, faults = self.measure(view)
         chosen, notes = self.selection.chosen, []
@@ -75,7 +75,7 @@ class Viewer:
             key: Chosen(chosen[key].area) if key in faults else chosen[key] for key in found
         }, notes
 
-    def some_usable(self, view: View) -> tuple[dict[int, Chosen], list[Message]]:
+    def some_usable(self, view: LayerRequest) -> tuple[dict[int, Chosen], list[Message]]:
         usable, notes = self.usable(view)
         if not usable:
             raise InputError("No area lies in this cube. Draw one on the picture first.")

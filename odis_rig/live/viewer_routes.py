@@ -15,7 +15,7 @@ from odis_rig.live.layers import cube_layer, map_layer
 from odis_rig.live.messages import Message
 from odis_rig.live.server import Picture, Routes
 from odis_rig.live.viewer import Viewer
-from odis_rig.live.views import MapChoice, View, map_of, parts_of
+from odis_rig.live.views import LayerRequest, MapChoice, map_of, parts_of
 
 
 class ViewerRoutes:
@@ -31,7 +31,7 @@ class ViewerRoutes:
             "POST /api/probe": self.probe,
         }
 
-    def describe(self, view: View) -> dict[str, object]:
+    def describe(self, view: LayerRequest) -> dict[str, object]:
         opened = self._viewer.open(view)
         about, bands = opened.cube.metadata, opened.labelled
         rows, columns = bands.bands.shape[1:]
@@ -64,7 +64,7 @@ class ViewerRoutes:
             "given": " ".join(given_notes(bands)),
         }
 
-    def layer(self, view: View) -> Picture:
+    def layer(self, view: LayerRequest) -> Picture:
         opened = self._viewer.open(view)
         if not isinstance(view.layer, MapChoice):
             return cube_layer(opened, view)
@@ -72,7 +72,7 @@ class ViewerRoutes:
         parts, shown = parts_of(made, view)
         return map_layer(made, parts[shown])
 
-    def spectra(self, view: View) -> dict[str, object]:
+    def spectra(self, view: LayerRequest) -> dict[str, object]:
         found, faults = self._viewer.measure(view)
         cautions = []
         if withheld := [one.area.name for one in found.values() if one.withheld]:
@@ -86,7 +86,7 @@ class ViewerRoutes:
             "notes": _plain(note for one in compared for note in one.notes),
         }
 
-    def map_values(self, view: View) -> dict[str, object]:
+    def map_values(self, view: LayerRequest) -> dict[str, object]:
         opened, selection = self._viewer.open(view), self._viewer.selection
         made = map_of(view, opened, selection)
         parts, shown = parts_of(made, view)
@@ -106,7 +106,7 @@ class ViewerRoutes:
             "notes": _plain(note for note in made.notes if note not in of_cube),
         }
 
-    def probe(self, view: View, x: NonNegativeInt, y: NonNegativeInt) -> dict[str, object]:
+    def probe(self, view: LayerRequest, x: NonNegativeInt, y: NonNegativeInt) -> dict[str, object]:
         """One pixel of the layer on view. The colour picture gives that of `view.band`."""
         opened = self._viewer.open(view)
         cube, pixel = opened.cube, (y // opened.binning, x // opened.binning)

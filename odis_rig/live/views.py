@@ -44,7 +44,7 @@ class MapChoice(Record):
     """The text of a quantity."""
 
 
-class View(Record):
+class LayerRequest(Record):
     number: int = 0
     """The capture's, or LIVE for live colour."""
     version: NonNegativeInt = 1
@@ -57,7 +57,7 @@ class View(Record):
     """Holds the scale of a band or of the error, so that the cubes of a series can be compared."""
 
 
-def map_of(view: View, opened: OpenCube, selection: Selection) -> Map:
+def map_of(view: LayerRequest, opened: OpenCube, selection: Selection) -> Map:
     if not isinstance(choice := view.layer, MapChoice):
         raise InputError("No map is on view. Choose one as the layer.")
     cube, kind, inferred = opened.labelled, choice.kind, view.inferred
@@ -94,7 +94,7 @@ def typed_quantity(text: str) -> Quantity:
     return quantity
 
 
-def parts_of(made: Map, view: View) -> tuple[tuple[Layer, ...], int]:
+def parts_of(made: Map, view: LayerRequest) -> tuple[tuple[Layer, ...], int]:
     """All that a map can show, and which of them is on view."""
     parts = *made.layers, *made.checks
     return parts, view.part if view.part < len(parts) else 0

@@ -12,12 +12,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.core.measurement import Frame, Measurement, Variance
+from odis_rig.compute.processor import CPU
+from odis_rig.core.images import peak_level
+from odis_rig.core.measurement import CorrectedFrame, Measurement, Variance
 from odis_rig.core.threads import side_by_side
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.optics.forward import ForwardModel
 from odis_rig.optics.grid import Grid, by_blocks, paired
-from odis_rig.optics.processor import CPU
 from odis_rig.optics.resampling import Rectification
 
 BLOCK_PX = 8
@@ -26,11 +27,6 @@ _NOISY_VARIANCE = 1e-3
 """Of the brightest pixels. Beyond it, undoing a blur costs more in noise than it gains."""
 _OUTSIDE_GUESS = 0.03
 """Added to PAN where it is unknown, so that light can be found there beside a dark edge."""
-
-
-def peak_level(pan: Floats) -> float:
-    """The level of the brightest PAN pixels, leaving out glints but not a few small sources."""
-    return max(float(np.quantile(pan, 0.999)), float(pan.max()) / 8)
 
 
 def _local_mean(image: Floats) -> Floats:
@@ -95,7 +91,7 @@ class Layout:
     ) -> Grid:
         """With `bins_rows` its rows are binned by two, frame by frame, in half the memory."""
         measurement, peak = self._measurement, peak_level(denoised_pan)
-        pan, seen = self._placed(Frame(denoised_pan, measurement.pan.valid), peak)
+        pan, seen = self._placed(CorrectedFrame(denoised_pan, measurement.pan.valid), peak)
         margins = (self.left_px, self.model.right_px, 0, 0)
         if self._is_closed:
             seen[..., self._shape[1] :] = 1
@@ -116,7 +112,7 @@ class Layout:
 
     def placed_mask(self, mask: Mask) -> Tensor:
         """An area of the PAN frame, as ones on the extended grid."""
-        _, placed = self._placed(Frame(self._measurement.pan.pixels, mask), 1)
+        _, placed = self._placed(CorrectedFrame(self._measurement.pan.pixels, mask), 1)
         return functional.pad(placed, (self.left_px, self.model.right_px))
 
     def pan_noise(self, denoised_pan: Floats) -> Tensor:
@@ -124,7 +120,9 @@ class Layout:
         frame, peak = self._measurement.pan, peak_level(denoised_pan)
         assert frame.variance
         sigma = np.sqrt(frame.variance.slope * denoised_pan.clip(0) + frame.variance.floor)
-        images = (Frame(image, frame.valid) for image in (sigma, frame.pixels - denoised_pan))
+        images = (
+            CorrectedFrame(image, frame.valid) for image in (sigma, frame.pixels - denoised_pan)
+        )
         placed = [torch.mul(*self._placed(image, peak)) for image in images]
         return functional.pad(torch.cat(placed, 1), (self.left_px, self.model.right_px))
 
@@ -176,7 +174,9 @@ class Layout:
             signal.clamp_(min=0).mul_(noise.slope).add_(noise.floor)[None, None],
         )
 
-    def _placed(self, frame: Frame, peak: float, index: int | None = None) -> tuple[Tensor, Tensor]:
+    def _placed(
+        self, frame: CorrectedFrame, peak: float, index: int | None = None
+    ) -> tuple[Tensor, Tensor]:
         """The pixels of PAN or of a dispersed frame, and ones where they are good."""
         pixels, valid = self._turned(frame.pixels / np.float32(peak)), self._turned(frame.valid)
         dark = (0, 0), (0, self._columns - pixels.shape[1])

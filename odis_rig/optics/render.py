@@ -9,6 +9,7 @@ import torch
 from numpy.random import Generator
 
 from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.images import peak_level
 from odis_rig.core.measurement import Variance
 from odis_rig.core.values import Floats
 from odis_rig.optics.forward import ForwardModel
@@ -28,7 +29,7 @@ LIGHT_NOTE = (
 _WITHIN_BAND = np.linspace(-0.4, 0.4, 5)
 
 
-class Light(NamedTuple):
+class NoiselessFrames(NamedTuple):
     """What reaches the sensor at each plane, and the bands that PAN's light is the sum of."""
 
     pan: Floats
@@ -39,12 +40,12 @@ class Light(NamedTuple):
         """As the paper's sensor reads them, in the scene's unit. With no `lux`, without noise."""
         if lux is None:
             return self.pan, self.dispersed
-        variance = sensor_variance(peak_electrons(lux) / brightest(self.pan))
+        variance = sensor_variance(peak_electrons(lux) / reference_level(self.pan))
         rng = np.random.default_rng(seed)
         return exposed(self.pan, variance, rng), exposed(self.dispersed, variance, rng)
 
 
-def rig_light(sampled: Callable[[Floats], Floats], curve: Curves) -> Light:
+def rig_light(sampled: Callable[[Floats], Floats], curve: Curves) -> NoiselessFrames:
     """`sampled` gives the scene at any wavelengths, five in each band. The sensor sees
     all but the scene's margins, whose light crosses its edges."""
     left_px, right_px = margins_px(curve)
@@ -55,13 +56,13 @@ def rig_light(sampled: Callable[[Floats], Floats], curve: Curves) -> Light:
         sensor = slice(left_px, images.shape[2] - right_px)
         bands.append(images[..., sensor].sum(0))
         dispersed = dispersed + dispersed_light(images, curve, sensor, samples_nm.tolist())
-    return Light(np.sum(bands, 0), dispersed, np.stack(bands))
+    return NoiselessFrames(np.sum(bands, 0), dispersed, np.stack(bands))
 
 
-def paper_light(bands: Floats, step_px: int) -> Light:
+def paper_light(bands: Floats, step_px: int) -> NoiselessFrames:
     """The paper's equations 1 and 2, for any number of bands."""
     model = ForwardModel.of_paper(step_px, len(bands), bands.shape[2])
-    return Light(bands.sum(0), _dispersed(model, bands), bands)
+    return NoiselessFrames(bands.sum(0), _dispersed(model, bands), bands)
 
 
 def dispersed_light(
@@ -89,9 +90,9 @@ def peak_electrons(lux: float) -> float:
     return lux * float(np.interp(math.log(lux), np.log(levels), per_lux))
 
 
-def brightest(pan: Floats) -> float:
+def reference_level(pan: Floats) -> float:
     """The level that a light level is tied to. It leaves out glints, but not a few small lamps."""
-    return max(float(np.quantile(pan, 0.999)), float(pan.max()) / 100)
+    return peak_level(pan, glint_ratio=100)
 
 
 def sensor_variance(unit_e: float, read_noise_e: float = READ_NOISE_E) -> Variance:

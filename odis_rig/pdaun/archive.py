@@ -15,7 +15,7 @@ import torch
 from odis_rig.core.architecture import CompactArchitecture
 from odis_rig.core.errors import OdisError
 from odis_rig.pdaun.network import Pdaun
-from odis_rig.pdaun.weights import MODEL_FOLDER, Card, Model
+from odis_rig.pdaun.weights import MODEL_FOLDER, Model, ModelCard
 
 ARCHIVE_NAME = "pdaun-2stg.pt"
 CARD_NAME = "card.json"
@@ -54,4 +54,4 @@ def load_model(folder: Path = MODEL_FOLDER) -> Model:
     with _deprecation_ignored():
         network = torch.jit.load(io.BytesIO(archive))
     name = f"{card['name']} sha256:{checksum}"
-    return Model(cast(Pdaun, network.float()), name, Card(architecture=CompactArchitecture()))
+    return Model(cast(Pdaun, network.float()), name, ModelCard(architecture=CompactArchitecture()))

@@ -7,25 +7,25 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from odis_rig.compute.processor import CPU, layer_dtype
+from odis_rig.core.images import peak_level
 from odis_rig.core.measurement import Measurement, Variance
 from odis_rig.core.progress import Advance, ignore, part_of
 from odis_rig.core.values import Floats
-from odis_rig.guided.estimate import Estimate, banded
+from odis_rig.guided.estimate import ColourEstimate, banded
 from odis_rig.guided.refinement import in_strips, refined
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import WarmStart, warm_start
 from odis_rig.optics.basis import colour_of, mix, nearest_coefficients
 from odis_rig.optics.grid import doubled_colour
-from odis_rig.optics.layout import peak_level
-from odis_rig.optics.processor import CPU, layer_dtype
 from odis_rig.pdaun.archive import load_model
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.paper import PaperPdaun
 from odis_rig.pdaun.paper_inference import solve_unrolled
-from odis_rig.pdaun.polish import BROAD_MODES, Draft, polish
+from odis_rig.pdaun.polish import BROAD_MODES, StageOutput, polish
+from odis_rig.pdaun.stage_inputs import StageInputs, smooth_basis, spreads_px, to_learnt
 from odis_rig.pdaun.stages import unrolled
 from odis_rig.pdaun.strips import blended, strips_of
-from odis_rig.pdaun.view import View, smooth_basis, spreads_px, to_learnt
 from odis_rig.pdaun.weights import Model, load_weights, placed
 from odis_rig.uncertainty.solution import Solution, solution_of
 
@@ -87,7 +87,7 @@ def refine(network: Pdaun, start: WarmStart, share: float = 1) -> tuple[WarmStar
     draft, layout = drafted(network, start, share), start.layout
     pan_noise = layout.pan_noise(start.pan)
 
-    def polished(strip: Estimate, rows: slice) -> Tensor:
+    def polished(strip: ColourEstimate, rows: slice) -> Tensor:
         given = draft.doubled(strip, rows), pan_noise[:, :, rows]
         change, pan_change = polish(network.polisher, *given, start.knowledge.areas.in_rows(rows))
         colour = colour_of(change.add_(strip.coefficients), banded(strip.basis))
@@ -98,13 +98,13 @@ def refine(network: Pdaun, start: WarmStart, share: float = 1) -> tuple[WarmStar
     return start._replace(pan=cleaner), whole[:, :-1], draft.error
 
 
-def drafted(network: Pdaun, start: WarmStart, share: float = 1) -> Draft:
+def drafted(network: Pdaun, start: WarmStart, share: float = 1) -> StageOutput:
     """The stages' answer, fitted again on the start's grid.
 
     They see the whole frame: in tiles, large plain areas lose their far edges, and 1 dB.
     """
     lamp, areas, (_, coefficients, basis) = start.lamp, start.knowledge.areas, start.estimate
-    view, learnt = View.of(start.estimate, lamp), banded(basis)
+    view, learnt = StageInputs.of(start.estimate, lamp), banded(basis)
     turned = [3] if spreads_px(view.start.grid.taps)[0, 0] < 0 else []
     (*_, colour), log_error = unrolled(network, view.flipped(turned), areas.flipped(turned))
     change = mix(share * to_learnt(learnt, lamp), colour.flip(turned) - view.start.colour)
@@ -115,4 +115,4 @@ def drafted(network: Pdaun, start: WarmStart, share: float = 1) -> Draft:
     to_broad = nearest_coefficients(smooth_basis(lamp), learnt[..., :-1])[:, :BROAD_MODES]
     broad = mix(to_broad, change[:, :-1])
     estimate = start.estimate._replace(coefficients=change.add_(coefficients))
-    return Draft(estimate, broad, error, lamp)
+    return StageOutput(estimate, broad, error, lamp)

@@ -6,8 +6,8 @@ from odis_rig.pdaun.denoiser import Denoiser, PanPyramid
 from odis_rig.pdaun.layers import zeroed
 from odis_rig.pdaun.pan_denoiser import PanDenoiser
 from odis_rig.pdaun.polish import Polisher
-from odis_rig.pdaun.spreading import CONTROL_COUNT
-from odis_rig.pdaun.view import DETAIL_MAPS, FURTHER_MODES, MODES, SUMMARY_VALUES
+from odis_rig.pdaun.stage_inputs import DETAIL_MAPS, FURTHER_MODES, MODES, SUMMARY_VALUES
+from odis_rig.pdaun.weighted_solve import CONTROL_COUNT
 
 CHANNELS = MODES + 1
 """The coefficients that the stages change: the smooth modes, and the brightness."""

@@ -9,13 +9,14 @@ from torch.nn import functional
 
 from odis_rig.core.architecture import TrainedOptics
 from odis_rig.core.errors import InputError
+from odis_rig.core.images import peak_level
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.core.values import Floats
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.forward import ForwardModel
 from odis_rig.optics.grid import Grid
-from odis_rig.optics.layout import Layout, peak_level
+from odis_rig.optics.layout import Layout
 from odis_rig.pdaun.strips import blended, strips_of
 from odis_rig.pdaun.weights import Model, Network
 from odis_rig.uncertainty.solution import Solution, witnessed

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from odis_rig.guided.estimate import Estimate, banded
-from odis_rig.guided.knowledge import NO_AREAS, KnownAreas
+from odis_rig.guided.constraints import NO_AREAS, KnownAreas
+from odis_rig.guided.estimate import ColourEstimate, banded
 from odis_rig.guided.refinement import doubled_rows
 from odis_rig.guided.settings import DEFAULT, REFINING
 from odis_rig.guided.system import data_weight
@@ -18,8 +18,8 @@ from odis_rig.optics.basis import mix, nearest_coefficients, rebased
 from odis_rig.optics.grid import operator, pair_means
 from odis_rig.pdaun.layers import local_mean
 from odis_rig.pdaun.polisher import Correction, Steering
-from odis_rig.pdaun.spreading import CONTROL_COUNT, Spreading, spread
-from odis_rig.pdaun.view import smooth_basis
+from odis_rig.pdaun.stage_inputs import smooth_basis
+from odis_rig.pdaun.weighted_solve import CONTROL_COUNT, WeightedSolveSettings, spread
 
 BROAD_MODES = 3
 _SEEN_MODES, _CORRECTED_MODES = 5, 7
@@ -27,7 +27,7 @@ _SHARES = (_CORRECTED_MODES, 3 * BROAD_MODES, 1)
 """A step of the modes; the broad ones' share in PAN's texture and two slopes; and PAN's noise."""
 _CONTROL_GAINS = (8, 8, 3, 3, 6, 1, 3, 3, 0.1, 0.3, 0.3, 0.3, 0.3, 4)
 """Weights have far to go from their defaults, and the colours of large areas should stay."""
-_SOLVE = Spreading(1, DEFAULT.polish_iterations, DEFAULT.refinement_hold, 1)._replace(
+_SOLVE = WeightedSolveSettings(1, DEFAULT.polish_iterations, DEFAULT.refinement_hold, 1)._replace(
     unwanted_steps=DEFAULT.refinement_steps, modes=DEFAULT.refinement_modes, settings=REFINING
 )
 
@@ -41,25 +41,25 @@ class Polisher(nn.Module):
         self.correction = Correction(_SEEN_MODES + BROAD_MODES + 4, sum(_SHARES))
 
 
-class Draft(NamedTuple):
+class StageOutput(NamedTuple):
     """What the stages have made of the start."""
 
-    estimate: Estimate
+    estimate: ColourEstimate
     change: Tensor
     """Of the broad modes, from the start's."""
     error: Tensor
     """As they expect it, as a share of the mean band."""
     lamp: Tensor
 
-    def doubled(self, strip: Estimate, rows: slice) -> "Draft":
+    def doubled(self, strip: ColourEstimate, rows: slice) -> "StageOutput":
         """For some `rows` of the camera's pixels, of which `strip` is the estimate."""
         pan = self.estimate.grid.pan
         change, error = (doubled_rows(one, pan, rows) for one in (self.change, self.error))
-        return Draft(strip, change, error, self.lamp)
+        return StageOutput(strip, change, error, self.lamp)
 
 
 def polish(
-    polisher: Polisher, draft: Draft, pan_noise: Tensor, areas: KnownAreas = NO_AREAS
+    polisher: Polisher, draft: StageOutput, pan_noise: Tensor, areas: KnownAreas = NO_AREAS
 ) -> tuple[Tensor, Tensor]:
     """The changes of the coefficients and of PAN, for a draft on the camera's pixels."""
     grid, _, basis = estimate = draft.estimate

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.guided.estimate import Estimate
-from odis_rig.guided.knowledge import NO_AREAS, KnownAreas
+from odis_rig.guided.constraints import NO_AREAS, KnownAreas
+from odis_rig.guided.estimate import ColourEstimate
 from odis_rig.guided.settings import DEFAULT, EXACTING
 from odis_rig.guided.system import colour_gain
 from odis_rig.optics.basis import colour_of
@@ -17,16 +17,18 @@ from odis_rig.optics.grid import Grid, doubled, doubled_colour, halved, operator
 from odis_rig.pdaun.data_term import DataTerm
 from odis_rig.pdaun.layers import local_mean
 from odis_rig.pdaun.network import CHANNELS, SPECTRAL_SAMPLES, Pdaun
-from odis_rig.pdaun.spreading import CONTROL_COUNT, Spreading, spread
-from odis_rig.pdaun.view import MODES, View
+from odis_rig.pdaun.stage_inputs import MODES, StageInputs
+from odis_rig.pdaun.weighted_solve import CONTROL_COUNT, WeightedSolveSettings, spread
 
 _FINE_SHARES = (CHANNELS, 1, SPECTRAL_SAMPLES, 1, CONTROL_COUNT)
-_EARLY = Spreading(8, DEFAULT.stage_iterations[0], DEFAULT.stage_holds[0], settings=EXACTING)
-_LAST = Spreading(4, DEFAULT.stage_iterations[1], DEFAULT.stage_holds[1])
+_EARLY = WeightedSolveSettings(
+    8, DEFAULT.stage_iterations[0], DEFAULT.stage_holds[0], settings=EXACTING
+)
+_LAST = WeightedSolveSettings(4, DEFAULT.stage_iterations[1], DEFAULT.stage_holds[1])
 
 
 def unrolled(
-    network: Pdaun, view: View, areas: KnownAreas = NO_AREAS
+    network: Pdaun, view: StageInputs, areas: KnownAreas = NO_AREAS
 ) -> tuple[list[Tensor], Tensor]:
     """Each stage's colour, and the log of the last one's expected error.
 
@@ -79,11 +81,14 @@ def unrolled(
         light = pan * coefficients
         misfit = data.misfit(light)
         if last:
-            stepped, controls = Estimate(grid, coefficients, basis), doubled(controls) + last[2]
+            stepped, controls = (
+                ColourEstimate(grid, coefficients, basis),
+                doubled(controls) + last[2],
+            )
             change = spread(stepped, misfit, start_misfit, controls, _LAST, areas)
         else:
             coarse = paired(paired(grid, 2), 3)
-            stepped = Estimate(coarse, halved(light) / coarse.pan, basis)
+            stepped = ColourEstimate(coarse, halved(light) / coarse.pan, basis)
             misfits = halved(misfit), halved(start_misfit)
             change = spread(stepped, *misfits, controls, _EARLY, areas)
             change = doubled_colour(change, coarse.pan)

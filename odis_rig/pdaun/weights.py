@@ -40,7 +40,7 @@ Network = Pdaun | PaperPdaun
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
-class Card(Record):
+class ModelCard(Record):
     version: Literal[1, 4, 5] = 5
     architecture: Architecture
     optics: TrainedOptics = TrainedOptics()
@@ -54,7 +54,7 @@ class Model(NamedTuple):
     network: Network
     name: str
     """With the checksum of its file."""
-    card: Card
+    card: ModelCard
 
     @property
     def wavelengths_nm(self) -> tuple[float, ...]:
@@ -76,7 +76,7 @@ def placed(network: ModuleT, device: torch.device, dtype: torch.dtype) -> Module
     return network
 
 
-def weights_file(weights: Mapping[str, Tensor], card: Card) -> bytes:
+def weights_file(weights: Mapping[str, Tensor], card: ModelCard) -> bytes:
     """As float16, which halves the file."""
     halved = {name: weight.cpu().half().contiguous() for name, weight in weights.items()}
     return save(halved, {_CARD_KEY: card.model_dump_json()})
@@ -89,7 +89,7 @@ def load_weights(path: Path) -> Model:
         checksum = hashlib.sha256(stream.read()).hexdigest()
     try:
         with safe_open(path, "pt") as stored:
-            card = Card.model_validate_json((stored.metadata() or {})[_CARD_KEY])
+            card = ModelCard.model_validate_json((stored.metadata() or {})[_CARD_KEY])
             weights = {name: stored.get_tensor(name).float() for name in stored.keys()}  # noqa: SIM118
     except SafetensorError as error:
         cause = "it is not a whole safetensors file (.pt and .pth can hold code, and are not read)"

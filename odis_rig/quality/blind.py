@@ -11,10 +11,10 @@ import numpy as np
 from scipy import ndimage
 
 from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.images import block_means
 from odis_rig.core.measurement import DispersedFrame
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.core.verdict import Finding
-from odis_rig.quality.strips import squares_of
 from odis_rig.quality.uniform import turned
 
 _CHECK = "measurable"
@@ -32,7 +32,7 @@ _WARNED_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
-class Card:
+class BlackCard:
     """Where a black card belongs, in the frame's pixels."""
 
     side: str
@@ -45,13 +45,13 @@ class Card:
 
 
 @dataclass(frozen=True, eq=False)
-class Forecast:
+class MeasurabilityForecast:
     blind: Mask
     """Lit, and not measurable. It lies as the frame does, in squares of `bin_px`."""
     bin_px: int
     blind_share: float
     """Of the lit part of the frame."""
-    cards: tuple[Card, Card]
+    cards: tuple[BlackCard, BlackCard]
 
     @property
     def remedies(self) -> str:
@@ -66,16 +66,16 @@ class Forecast:
 
 def forecast(
     pan: Pixels, dispersion: Dispersion, *, black_level_dn: float = 0.0, known: Sequence[Mask] = ()
-) -> Forecast:
+) -> MeasurabilityForecast:
     """Quick enough for each live frame. Rows that cross an area of `known` spectrum are settled."""
     spread_px = abs(dispersion.spread_px)
     bin_px = int(np.clip(round(spread_px / _BINS_PER_SPREAD), 1, min(pan.shape)))
-    levels = turned(_binned(pan, bin_px) - black_level_dn, dispersion)
+    levels = turned(block_means(pan, bin_px) - black_level_dn, dispersion)
     stretch = int(np.clip(round(_STRETCH_OF_SPREAD * spread_px / bin_px), 1, levels.shape[1]))
     stretches = np.lib.stride_tricks.sliding_window_view(levels, stretch, axis=1).mean(axis=2)
     darkest = stretches.min(axis=1)
     for mask in known:
-        darkest[turned(_binned(mask, bin_px), dispersion).any(axis=1)] = 0
+        darkest[turned(block_means(mask, bin_px), dispersion).any(axis=1)] = 0
     peak = np.quantile(ndimage.minimum_filter(levels, 2), 0.995)
     lit = levels > _LIT_SHARE * max(peak, levels.max() / 8, 0)
     blind = lit & (_DOUBT_PER_DARKEST * darkest[:, None] > _MOST_DOUBT * levels)
@@ -85,7 +85,7 @@ def forecast(
         bool(lit.any() and np.quantile(end, _COVERED_ROWS) < _CARD_SHARE * typical)
         for end in (stretches[:, 0], stretches[:, -1])
     ]
-    return Forecast(
+    return MeasurabilityForecast(
         turned(blind, dispersion),
         bin_px,
         float(blind[lit].mean()) if lit.any() else 0.0,
@@ -105,23 +105,18 @@ def check_measurable(pan: Floats, frame: DispersedFrame, known: Sequence[Mask] =
     return Finding(check=_CHECK, outcome="warning", message=message)
 
 
-def _binned(frame: Pixels, bin_px: int) -> Floats:
-    rows = squares_of(frame, bin_px).sum(axis=1, dtype=np.float32)
-    return np.asarray(rows @ np.full(bin_px, bin_px**-2.0, np.float32))
-
-
 def _cards(
     shape: tuple[int, ...], dispersion: Dispersion, width_px: int, in_place: Sequence[bool]
-) -> tuple[Card, Card]:
+) -> tuple[BlackCard, BlackCard]:
     rows, columns = shape
     if dispersion.axis == "rows":
         width_px = min(width_px, max(rows // 3, 1))
         return (
-            Card("top", 0, 0, columns, width_px, in_place[0]),
-            Card("bottom", 0, rows - width_px, columns, width_px, in_place[1]),
+            BlackCard("top", 0, 0, columns, width_px, in_place[0]),
+            BlackCard("bottom", 0, rows - width_px, columns, width_px, in_place[1]),
         )
     width_px = min(width_px, max(columns // 3, 1))
     return (
-        Card("left", 0, 0, width_px, rows, in_place[0]),
-        Card("right", columns - width_px, 0, width_px, rows, in_place[1]),
+        BlackCard("left", 0, 0, width_px, rows, in_place[0]),
+        BlackCard("right", columns - width_px, 0, width_px, rows, in_place[1]),
     )

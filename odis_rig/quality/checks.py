@@ -21,7 +21,7 @@ _COMPARISONS = ("identical", "swap", "curve", "lamp", "motion")
 
 
 @dataclass(frozen=True)
-class Comparison:
+class FrameComparison:
     findings: tuple[Finding, ...]
     lamp_ratio: float = 1.0
     """The dispersed frame's level over the PAN frame's."""
@@ -65,7 +65,7 @@ def compare_frames(
     *,
     level_known: bool,
     order_known: bool,
-) -> Comparison:
+) -> FrameComparison:
     """A refusal ends the checks, as one fault would mislead the later ones."""
     recorded = aligned = Aligned.of(pan, frame, clipped)
     dispersion = frame.dispersion
@@ -75,14 +75,14 @@ def compare_frames(
         aligned = recorded.resampled(uniform)
     if not aligned.large_enough:
         message = "The frames are too small beside the dispersion."
-        return Comparison(
+        return FrameComparison(
             tuple(
                 Finding(check=name, outcome="cannot tell", message=message) for name in _COMPARISONS
             )
         )
     motion, moved_px = check_rows(aligned, dispersion)
     if motion.outcome == "refused":
-        return Comparison((motion,))
+        return FrameComparison((motion,))
     in_line = aligned.moved_back(round(dispersion.cross_shift_px + moved_px))
     findings = []
     for check, frames in (
@@ -92,11 +92,11 @@ def compare_frames(
     ):
         findings.append(check(frames))
         if findings[-1].outcome == "refused":
-            return Comparison(tuple(findings))
+            return FrameComparison(tuple(findings))
     if level_known:
-        return Comparison((*findings, motion), 1.0, moved_px)
+        return FrameComparison((*findings, motion), 1.0, moved_px)
     lamp, ratio = check_lamp(in_line)
-    return Comparison((*findings, lamp, motion), ratio, moved_px)
+    return FrameComparison((*findings, lamp, motion), ratio, moved_px)
 
 
 def widest_frames(frames: Sequence[DispersedFrame]) -> list[int]:

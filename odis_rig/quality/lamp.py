@@ -46,7 +46,7 @@ _SUSPECT_ERRORS = 2.5
 
 
 @dataclass(frozen=True)
-class Level:
+class LampRatio:
     ratio: float
     error: float
     likeliest: float | None = None
@@ -89,11 +89,11 @@ def is_clear_change(ratio: float, error: float) -> bool:
     return change > (3.5 if change > 0.03 else 6) * error
 
 
-def measure_level(aligned: Aligned) -> Level:
+def measure_level(aligned: Aligned) -> LampRatio:
     usable, inside = ~aligned.clipped_strips, aligned.inside
     pan, dispersed = aligned.pan_strips.both[:, usable], aligned.dispersed_strips.both[:, usable]
     if usable.sum() < 2 or not pan[0, :, inside].mean() > 0:
-        return Level(1.0, math.inf)
+        return LampRatio(1.0, math.inf)
     expected = aligned.smear(pan)[..., inside]
     seen = dispersed[..., inside]
     fine = ndimage.uniform_filter1d(pan, 4)
@@ -116,10 +116,12 @@ def measure_level(aligned: Aligned) -> Level:
     at_borders = max(pan[0].mean() / pan[0, :, inside].mean(), 1) ** 2
     usual_weights = [weights[0] * _SUMS_CAUTION**2, weights[1]]
     likeliest = float(np.average([summed.ratio, plain.ratio], weights=usual_weights))
-    return Level(ratio, math.hypot(error, drift, ratio * _LEAST_ERROR * at_borders), likeliest)
+    return LampRatio(ratio, math.hypot(error, drift, ratio * _LEAST_ERROR * at_borders), likeliest)
 
 
-def _between_dark_places(expected: Floats, seen: Floats, nearby: Floats, spread_px: float) -> Level:
+def _between_dark_places(
+    expected: Floats, seen: Floats, nearby: Floats, spread_px: float
+) -> LampRatio:
     """Sum each strip between two places that little light can cross."""
     light = ndimage.uniform_filter(np.maximum(nearby + seen[0], 0) / 2, _PATCH)
     third = light.shape[1] // 3
@@ -137,9 +139,9 @@ def _between_dark_places(expected: Floats, seen: Floats, nearby: Floats, spread_
     wanted, found = (weights @ frame[0].sum(axis=1, where=between) for frame in (expected, seen))
     noise = math.sqrt(2 * weights**2 @ (seen[1] ** 2).sum(axis=1))
     if not wanted > 10 * noise:
-        return Level(1.0, math.inf)
+        return LampRatio(1.0, math.inf)
     ratio = found / wanted
-    return Level(
+    return LampRatio(
         ratio, math.hypot(max(ratio, 1) * (weights @ crossing) / (weights @ total), noise / wanted)
     )
 
@@ -162,7 +164,9 @@ def _left_between(light: Floats) -> Floats:
     )
 
 
-def _in_plain_places(expected: Floats, seen: Floats, roughness: Floats, spread_px: float) -> Level:
+def _in_plain_places(
+    expected: Floats, seen: Floats, roughness: Floats, spread_px: float
+) -> LampRatio:
     """Far from edges, both frames are equal whatever the colour."""
     count = max(roughness.shape[1] // _BLOCK_PX, 1)
     width = roughness.shape[1] // count
@@ -183,7 +187,7 @@ def _in_plain_places(expected: Floats, seen: Floats, roughness: Floats, spread_p
         all_squares = (weights * wanted**2).sum()
         squares = all_squares - (weights * wanted_noise**2).sum()
         if not squares > 0.9 * all_squares:
-            return Level(1.0, math.inf)
+            return LampRatio(1.0, math.inf)
         products = (weights * (wanted * found - wanted_noise * found_noise)).sum()
         overlap = (weights * wanted * slopes).sum()
         covariance = np.linalg.inv([[squares, overlap], [overlap, 1 + (weights * slopes**2).sum()]])
@@ -196,4 +200,4 @@ def _in_plain_places(expected: Floats, seen: Floats, roughness: Floats, spread_p
         for axis, doubt in ((0, 1), (1, _COLUMN_DOUBT))
     )
     unseen = 0.03 * max(ratio, 1) * (weights * abs(wanted) * rough).sum()
-    return Level(ratio, math.hypot(scatter, unseen, math.sqrt(all_squares)) * covariance[0, 0])
+    return LampRatio(ratio, math.hypot(scatter, unseen, math.sqrt(all_squares)) * covariance[0, 0])

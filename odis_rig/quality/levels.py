@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from odis_rig.core.images import block_means, blocks_of
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.core.verdict import Finding
-from odis_rig.quality.strips import STRIP_ROWS, Strips, squares_of
+from odis_rig.quality.strips import STRIP_ROWS, Strips
 
 _WARNED_PIXELS = 0.002
 _WARNED_LIGHT = 0.05
@@ -40,7 +41,7 @@ def plateau_level(frame: Floats) -> float | None:
 
     This shows wells that fill below the converter's top, and frames with no stated clip level.
     """
-    squares = squares_of(frame, _PLATEAU_PX)
+    squares = blocks_of(frame, _PLATEAU_PX)
     means = squares.mean(axis=(1, 3))
     if not means.size or not (top := float(means.max())) > 0:
         return None
@@ -65,7 +66,7 @@ def plateau_level(frame: Floats) -> float | None:
 
 
 def check_light(pan: Floats) -> Finding:
-    peak = peak_level(pan)
+    peak = highest_level(pan)
     sample = Strips.of(pan[:, :: pan.shape[1] // 512 + 1]).noise
     noise = 1.25 * STRIP_ROWS**0.5 * float(abs(sample).mean()) if sample.size else 0.0
     if peak > _FAINT_NOISES * noise:
@@ -83,7 +84,7 @@ def check_light(pan: Floats) -> Finding:
     return Finding(check="light", outcome="warning", message=message)
 
 
-def peak_level(frame: Pixels) -> float:
+def highest_level(frame: Pixels) -> float:
     """The highest level that four neighbouring pixels reach, which a hot pixel does not."""
     if min(frame.shape) < 2:
         return float(frame.max())
@@ -96,6 +97,6 @@ def _is_blank(frame: Floats, noise: float) -> bool:
     frame = np.minimum(frame, 5 * noise)
     ground = frame.mean()
     return bool(ground < 1.5 * noise) and all(
-        squares_of(frame, side).mean(axis=(1, 3)).max() - ground < 6.5 * noise / side
+        block_means(frame, side).max() - ground < 6.5 * noise / side
         for side in np.minimum(_PATCHES_PX, min(frame.shape))
     )

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from odis_rig.core.images import blocks_of
 from odis_rig.core.values import Floats
-from odis_rig.quality.strips import squares_of
 
 SIDE_PX = 8
 _MOST_SQUARES = 16_000
@@ -40,7 +40,7 @@ class Squares:
 
     @classmethod
     def of(cls, frame: Floats) -> "Squares":
-        rows = squares_of(frame, SIDE_PX)[:: frame.size // (_MOST_SQUARES * SIDE_PX**2) + 1]
+        rows = blocks_of(frame, SIDE_PX)[:: frame.size // (_MOST_SQUARES * SIDE_PX**2) + 1]
         pixels = rows.swapaxes(1, 2).reshape(-1, SIDE_PX, SIDE_PX).astype(np.float64)
         powers = fft.dctn(pixels, axes=(1, 2), norm="ortho") ** 2
         # The divisor is the median of a chi-squared variable over its mean.

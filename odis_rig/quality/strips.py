@@ -47,12 +47,6 @@ class Strips:
         return float(excess), float(np.sqrt(6 * (self.mean**2 * self.noise**2).sum()))
 
 
-def squares_of(frame: Floats, side: int) -> Floats:
-    """(square's row, row in it, square's column, column in it), without the remainders."""
-    rows, columns = (length // side for length in frame.shape)
-    return frame[: rows * side, : columns * side].reshape(rows, side, columns, side)
-
-
 def taper(length: int, ramp: float) -> Floats:
     """A window that rises smoothly over `ramp` samples at each end."""
     from_end = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5

@@ -24,17 +24,11 @@ from odis_rig.files.names import OUR_SUFFIXES, TIFF_SUFFIX
 from odis_rig.files.ome import holds_map, read_record
 from odis_rig.files.pair_file import PAIR_FORMAT
 from odis_rig.files.tiff_pages import tiff_pages
-from odis_rig.reconstruct.from_files import (
-    Reconstruction,
-    Solve,
-    Source,
-    Write,
-    begin_file,
-    cube_path_for,
-    is_reconstructed,
-    source_files,
-)
+from odis_rig.reconstruct.existing_cube import is_reconstructed
+from odis_rig.reconstruct.from_files import Solve, Write, begin_file
 from odis_rig.reconstruct.materials import check_takes_materials
+from odis_rig.reconstruct.saving import Reconstruction
+from odis_rig.reconstruct.sources import Source, cube_path_for, source_files
 from odis_rig.reconstruct.stated import Stated
 
 if TYPE_CHECKING:
@@ -237,7 +231,7 @@ def _frame_pixels(path: Path) -> int:
 
 def _check_solver(solver: Solver, *, here: bool) -> None:
     """Refuse once what would fail every job. The devices of a cluster are not `here`."""
-    from odis_rig.optics.processor import choose_device  # these import torch
+    from odis_rig.compute.processor import choose_device  # these import torch
     from odis_rig.pdaun.weights import load_weights
 
     if here:

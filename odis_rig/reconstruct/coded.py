@@ -10,16 +10,17 @@ import torch
 from torch import Tensor
 
 from odis_rig import __version__
+from odis_rig.compute.processor import on_device
 from odis_rig.core.coded import CodedCapture
 from odis_rig.core.cube import Cube, CubeMetadata, Fit, Sources, source_names, unless_interrupted
 from odis_rig.core.errors import InputError
+from odis_rig.core.images import peak_level
 from odis_rig.core.method import Method, SdipPreset, Solver
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.core.values import Floats
 from odis_rig.optics.coded import Cassi
-from odis_rig.optics.processor import on_device
 from odis_rig.sdip import coded, gap_tv
-from odis_rig.sdip.bregman import Settings, residual_share, run_sdip
+from odis_rig.sdip.bregman import BregmanSettings, residual_share, run_sdip
 
 _BRIGHTEST_GREY = 0.6
 """Of the bands' mean, in a cube whose peak is near 1."""
@@ -69,7 +70,7 @@ def scaled_camera(capture: CodedCapture, device: torch.device) -> tuple[Cassi, T
     )
     camera = Cassi(mask, capture.step_px, len(capture.wavelengths_nm))
     grey = coded.grey_scene(camera, frame).mean(0).cpu().numpy()
-    unit = max(float(np.quantile(grey, 0.999)), float(grey.max()) / 8) / _BRIGHTEST_GREY
+    unit = peak_level(grey) / _BRIGHTEST_GREY
     return camera, frame / unit, unit * highest
 
 
@@ -84,5 +85,5 @@ def _solved(
     started_s = time.monotonic()
     if solver.preset == SdipPreset.paper:
         published = partial(coded.published_problem, camera, frame)
-        return run_sdip(published, Settings(), solver, advance, started_s)
+        return run_sdip(published, BregmanSettings(), solver, advance, started_s)
     return run_sdip(*coded.tuned_problem(camera, frame, wavelengths_nm), solver, advance, started_s)

@@ -6,7 +6,7 @@ import numpy as np
 
 from odis_rig.core.calibration import Calibration, NoiseModel
 from odis_rig.core.errors import CalibrationError, Remedy
-from odis_rig.core.measurement import DispersedFrame, Frame, Measurement, Variance
+from odis_rig.core.measurement import CorrectedFrame, DispersedFrame, Measurement, Variance
 from odis_rig.core.pair import Pair, PlaneRecord
 from odis_rig.core.values import Floats, Mask, Pixels
 
@@ -32,7 +32,7 @@ def correct(pair: Pair) -> Measurement:
     frames = tuple(_dispersed_frame(pair, index) for index in range(len(pair.frames)))
     variance = _variance(values.noise, len(taken.pan.exposures) if taken else 1)
     lamp = values.response.lamp_signal if values.response else None
-    return Measurement(Frame(*pan, variance), frames, lamp, values.band_nm)
+    return Measurement(CorrectedFrame(*pan, variance), frames, lamp, values.band_nm)
 
 
 def _dispersed_frame(pair: Pair, index: int) -> DispersedFrame:

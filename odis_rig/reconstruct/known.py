@@ -10,7 +10,7 @@ from odis_rig.core.bands import passed_shares
 from odis_rig.core.calibration import Response
 from odis_rig.core.cube import CubeUnit, band_spans_nm
 from odis_rig.core.errors import InputError, Remedy
-from odis_rig.core.measurement import Frame, KnownArea
+from odis_rig.core.measurement import CorrectedFrame, KnownArea
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats, Mask
 from odis_rig.files.cubes import AnyCube
@@ -72,7 +72,7 @@ def known_areas(pair: Pair, stated: Stated, white: Response | None = None) -> tu
     return tuple(areas)
 
 
-def check_known(stated: Stated, pan: Frame, bad_pixels: Mask | None) -> None:
+def check_known(stated: Stated, pan: CorrectedFrame, bad_pixels: Mask | None) -> None:
     for area in stated.known:
         named, mask = f"The known area {area.name}", pixels_of(area, pan.pixels.shape)
         check_unclipped(named, mask, pan, bad_pixels)
@@ -84,7 +84,7 @@ def check_known(stated: Stated, pan: Frame, bad_pixels: Mask | None) -> None:
             )
 
 
-def check_unclipped(named: str, mask: Mask, pan: Frame, bad_pixels: Mask | None) -> None:
+def check_unclipped(named: str, mask: Mask, pan: CorrectedFrame, bad_pixels: Mask | None) -> None:
     clipped = ~pan.valid[mask] & (True if bad_pixels is None else ~bad_pixels[mask])
     if clipped.mean() > _MOST_CLIPPED:
         raise InputError(
@@ -93,7 +93,7 @@ def check_unclipped(named: str, mask: Mask, pan: Frame, bad_pixels: Mask | None)
         )
 
 
-def share_of_brightest(mask: Mask, pan: Frame) -> float:
+def share_of_brightest(mask: Mask, pan: CorrectedFrame) -> float:
     brightest = float(np.quantile(pan.pixels[::2, ::2], _BRIGHT_QUANTILE))
     return float(np.median(pan.pixels[mask]) / max(brightest, 1e-30))
 

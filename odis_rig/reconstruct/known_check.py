@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from odis_rig.core.errors import InputError
 from odis_rig.core.geometry import cropped
-from odis_rig.core.measurement import Frame, KnownArea, Measurement
+from odis_rig.core.measurement import CorrectedFrame, KnownArea, Measurement
 from odis_rig.guided.start import WarmStart, warm_start
 from odis_rig.optics.grid import operator
 from odis_rig.quality.uniform import turned
@@ -25,7 +25,7 @@ _MOST_ANGLE_DEG = 8
 _MOST_MISFIT_RATIO = 2
 """A true spectrum reaches 1.6 on a thin film, whose colour changes within the area."""
 _SMOOTHING_PX = 4
-_FrameT = TypeVar("_FrameT", bound=Frame)
+_FrameT = TypeVar("_FrameT", bound=CorrectedFrame)
 
 
 def check_against_frames(measurement: Measurement, device: torch.device) -> None:

@@ -15,7 +15,7 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.non_negative import amounts_in
 from odis_rig.core.values import Floats
-from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.estimate import ColourEstimate
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import WarmStart, warm_start
 from odis_rig.guided.system import data_weight
@@ -49,7 +49,7 @@ def check_materials(measurement: Measurement, device: torch.device) -> None:
         )
 
 
-def _misfit(estimate: Estimate) -> Tensor:
+def _misfit(estimate: ColourEstimate) -> Tensor:
     """The weighted mean square of the frames that each pixel's light reaches."""
     squares = estimate.misfit().square_().mul_(data_weight(estimate.grid, DEFAULT))
     to_scene = operator(estimate.grid).projected(estimate.basis[..., -1:] / squares.shape[1])

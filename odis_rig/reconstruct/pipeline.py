@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from odis_rig import __version__
+from odis_rig.compute.processor import on_device
 from odis_rig.core.areas import pixels_of
 from odis_rig.core.cube import Cube, CubeMetadata, Sources, source_names, unless_interrupted
 from odis_rig.core.errors import InputError
@@ -20,7 +21,6 @@ from odis_rig.core.values import check_kind
 from odis_rig.core.verdict import Verdict
 from odis_rig.guided.settings import LIVE, PREVIEW
 from odis_rig.guided.start import warm_start
-from odis_rig.optics.processor import on_device
 from odis_rig.pdaun.inference import solve_pdaun
 from odis_rig.pdaun.weights import check_serves
 from odis_rig.reconstruct.abundances import unmixed, with_abundances

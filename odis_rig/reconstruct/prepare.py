@@ -12,7 +12,7 @@ from odis_rig.core.verdict import Finding, Verdict
 from odis_rig.quality.black import check_black
 from odis_rig.quality.blind import check_measurable
 from odis_rig.quality.checks import (
-    Comparison,
+    FrameComparison,
     check_each_frame,
     clipped_pixels,
     compare_frames,
@@ -164,7 +164,7 @@ def _follow_edges(pair: Pair, measurement: Measurement) -> _Judged:
     return replace(measurement, frames=tuple(frames)), (check.finding,)
 
 
-def _undo_changes(frame: DispersedFrame, comparison: Comparison) -> DispersedFrame:
+def _undo_changes(frame: DispersedFrame, comparison: FrameComparison) -> DispersedFrame:
     cross_shift_px = frame.dispersion.cross_shift_px + comparison.moved_across_px
     dispersion = frame.dispersion.model_copy(update={"cross_shift_px": cross_shift_px})
     return replace(_at_pan_level(frame, comparison.lamp_ratio), dispersion=dispersion)

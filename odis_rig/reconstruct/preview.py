@@ -6,11 +6,12 @@ from typing import TypeVar
 import numpy as np
 
 from odis_rig.core.calibration import Calibration
-from odis_rig.core.measurement import Frame, Measurement, Variance
+from odis_rig.core.images import block_means
+from odis_rig.core.measurement import CorrectedFrame, Measurement, Variance
 from odis_rig.core.method import Solver
-from odis_rig.core.values import Mask, Pixels
+from odis_rig.core.values import Mask
 
-FrameT = TypeVar("FrameT", bound=Frame)
+FrameT = TypeVar("FrameT", bound=CorrectedFrame)
 _LONGEST_LIVE_PX = 512
 
 
@@ -38,7 +39,7 @@ def binned_measurement(measurement: Measurement, binning: int) -> Measurement:
 
 def binned_mask(mask: Mask, binning: int) -> Mask:
     """The pixels wholly inside it; if it is too thin for any, those that it fills most."""
-    shares = _means(mask, binning)
+    shares = block_means(mask, binning)
     return np.asarray((shares == shares.max()) & (shares > 0))
 
 
@@ -46,8 +47,8 @@ def _binned(frame: FrameT, binning: int) -> FrameT:
     variance, pixels = frame.variance, binning**2
     return replace(
         frame,
-        pixels=_means(frame.pixels, binning),
-        valid=_means(frame.valid, binning) == 1,
+        pixels=block_means(frame.pixels, binning),
+        valid=block_means(frame.valid, binning) == 1,
         variance=variance and Variance(variance.slope / pixels, variance.floor / pixels),
     )
 
@@ -55,11 +56,5 @@ def _binned(frame: FrameT, binning: int) -> FrameT:
 def with_binned_shading(calibration: Calibration, binning: int) -> Calibration:
     if (shading := calibration.planes.shading) is None:
         return calibration
-    planes = replace(calibration.planes, shading=_means(shading, binning))
+    planes = replace(calibration.planes, shading=block_means(shading, binning))
     return replace(calibration, planes=planes)
-
-
-def _means(frame: Pixels, binning: int) -> Pixels:
-    rows, columns = (length // binning for length in frame.shape)
-    blocks = frame[: rows * binning, : columns * binning].reshape(rows, binning, columns, binning)
-    return np.asarray(blocks.sum(1, dtype=np.float32).sum(2) / binning**2)

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from odis_rig.compute.processor import CPU
 from odis_rig.core.cube import Cube, band_spans_nm
 from odis_rig.core.errors import InputError
-from odis_rig.core.measurement import Frame, Measurement
+from odis_rig.core.measurement import CorrectedFrame, Measurement
 from odis_rig.core.method import Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.user_methods import blamed, load_method
@@ -17,7 +18,6 @@ from odis_rig.core.values import Floats, check_kind
 from odis_rig.core.verdict import Verdict
 from odis_rig.guided.noise import with_variances
 from odis_rig.optics.calibrated import Operator
-from odis_rig.optics.processor import CPU
 from odis_rig.reconstruct.admission import admit
 from odis_rig.reconstruct.radiometry import to_calibrated_unit
 from odis_rig.reconstruct.stated import Stated
@@ -146,7 +146,7 @@ def _problem(
     return InverseProblem(frames, variances, valid, operator, measurement.bands_nm, verdict, pair)
 
 
-def _images(frame: Frame) -> tuple[Tensor, ...]:
+def _images(frame: CorrectedFrame) -> tuple[Tensor, ...]:
     assert frame.variance
     pixels = torch.tensor(frame.pixels, dtype=torch.float32)
     # One pixel's own noise would bias a weighted fit towards the pixels that read low.

@@ -8,11 +8,11 @@ from scipy import ndimage
 from odis_rig.core.bands import passed_shares
 from odis_rig.core.cube import LIGHT_CHECK, Cube
 from odis_rig.core.errors import CalibrationError, Remedy
+from odis_rig.core.images import block_means
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.pair import Pair
-from odis_rig.core.values import Floats, Mask, Pixels
+from odis_rig.core.values import Floats, Mask
 from odis_rig.core.verdict import Finding
-from odis_rig.quality.strips import squares_of
 from odis_rig.reconstruct.lamp_kind import other_lamp
 from odis_rig.reconstruct.radiometry import response_factors
 
@@ -88,8 +88,8 @@ def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> Itera
     used = [nm for nm in all_nm[1:-1] if nm not in cube.metadata.weak_bands_nm]
     if len(used) >= _LEAST_BANDS_OVER:
         side, share = _BIN_PX // cube.metadata.binning, _white_share(pair)
-        bands = share * np.array([_binned(cube.bands[all_nm.index(nm)], side) for nm in used])
-        error, measured = (_binned(one, side) for one in (cube.expected_error, cube.measured))
+        bands = share * np.array([block_means(cube.bands[all_nm.index(nm)], side) for nm in used])
+        error, measured = (block_means(one, side) for one in (cube.expected_error, cube.measured))
         # What the solver guessed is no evidence, not even of an area's size and shape.
         level = np.where(measured == 1, np.sort(bands, axis=0)[-_LEAST_BANDS_OVER], share * pan)
         for patch in _matte_patches(level, _HIGHEST, _clipped(pair, measurement)):
@@ -125,8 +125,8 @@ def _pan_reflectance(pair: Pair, measurement: Measurement) -> Floats:
     values, shading = pair.calibration.values, pair.calibration.planes.shading
     white = 1 / response_factors(values, pair.acquisition)
     white_dn = white[passed_shares(values.band_nm, values.bands.spans_nm()) > 0].sum()
-    level = _binned(measurement.pan.pixels) / white_dn
-    return np.asarray(level if shading is None else level / _binned(shading))
+    level = block_means(measurement.pan.pixels, _BIN_PX) / white_dn
+    return np.asarray(level if shading is None else level / block_means(shading, _BIN_PX))
 
 
 def _brightest(level: Floats) -> float:
@@ -142,11 +142,7 @@ def _is_small_sources(level: Floats) -> bool:
 
 def _clipped(pair: Pair, measurement: Measurement) -> Mask:
     bad = pair.calibration.planes.bad_pixels
-    return _binned(~measurement.pan.valid & (True if bad is None else ~bad)) > 0.5
-
-
-def _binned(frame: Pixels, side: int = _BIN_PX) -> Floats:
-    return np.asarray(squares_of(frame, side).sum(axis=1, dtype=np.float32).sum(axis=2) / side**2)
+    return block_means(~measurement.pan.valid & (True if bad is None else ~bad), _BIN_PX) > 0.5
 
 
 def _matte_patches(level: Floats, limit: float, clipped: Mask) -> Iterator[Mask]:

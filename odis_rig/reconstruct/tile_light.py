@@ -14,11 +14,11 @@ from odis_rig.core.areas import Rectangle
 from odis_rig.core.bands import Bands, passed_shares
 from odis_rig.core.calibration import Tile
 from odis_rig.core.dispersion import Dispersion
+from odis_rig.core.images import block_means
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats
 from odis_rig.quality.checks import widest_frames
-from odis_rig.quality.strips import squares_of
 from odis_rig.quality.tile import (
     BLUR_VARIANCES_PX2,
     MARGIN_PX,
@@ -123,7 +123,7 @@ def _located(tile: Tile, pan: Floats, dispersion: Dispersion) -> Rectangle:
     # A sample that was put into the tile's holder must not be taken for a change of the light.
     others = pan - ground_dn
     others[around.index(pan.shape)] = 0
-    is_lit = squares_of(others, MARGIN_PX).mean(axis=(1, 3)) > _DARK_SHARE * level_dn
+    is_lit = block_means(others, MARGIN_PX) > _DARK_SHARE * level_dn
     if not ndimage.binary_erosion(is_lit, np.ones((2, 2), bool)).any():
         raise TileUnusableError("is the only object in the frame, so it may be a sample")
     return box

@@ -9,7 +9,7 @@ from odis_rig.core.bands import LEAST_SHARE
 from odis_rig.core.calibration import Part, Response
 from odis_rig.core.cube import Cube, band_spans_nm
 from odis_rig.core.errors import CalibrationError, InputError, Remedy
-from odis_rig.core.measurement import Frame
+from odis_rig.core.measurement import CorrectedFrame
 from odis_rig.core.values import Floats, Mask
 from odis_rig.reconstruct.abundances import abundances_times
 from odis_rig.reconstruct.errors import with_white_errors
@@ -25,7 +25,9 @@ _LEAST_MEASURED = 0.5
 _LEAST_SIGNAL_TO_NOISE = 3.0
 
 
-def check_white(area: Area, tile: Floats | float | None, pan: Frame, bad: Mask | None) -> None:
+def check_white(
+    area: Area, tile: Floats | float | None, pan: CorrectedFrame, bad: Mask | None
+) -> None:
     """What PAN alone shows, before any time goes into solving."""
     named, mask = f"The white {area.name}", pixels_of(area, pan.pixels.shape)
     levels = pan.pixels[mask]

@@ -11,7 +11,7 @@ from odis_rig.acquire.background import Background
 from odis_rig.acquire.destination import Destination, Resumption, choose_destination, resume_after
 from odis_rig.acquire.events import Log, Notice, PairSaved, Report, Started, ignore
 from odis_rig.acquire.exposure import exposure_times_s
-from odis_rig.acquire.forecast import Forecast, forecast
+from odis_rig.acquire.forecast import RunForecast, forecast
 from odis_rig.acquire.placement import backlash_note, calibration_for, planes_of, where_planes_lie
 from odis_rig.acquire.plane_choice import PlaneChoice, choice_for_light, most_planes
 from odis_rig.acquire.planes import Planes
@@ -179,7 +179,7 @@ def record(
     return recording
 
 
-def dry_run(rig: Rig, plan: Plan, saving: Saving | None = None) -> Forecast:
+def dry_run(rig: Rig, plan: Plan, saving: Saving | None = None) -> RunForecast:
     """Check a plan and foresee its cost, with no move, frame or file.
 
     An automatic exposure is taken to be the shortest, so the time is a lower bound. Automatic
@@ -237,7 +237,7 @@ def _forecast(
     destination: Destination,
     start: Resumption,
     exposure_s: float,
-) -> Forecast:
+) -> RunForecast:
     instrument = rig.instrument
     exposures_s = exposure_times_s(plan, exposure_s, instrument.camera.exposure_range_s())
     planes = planes_of(plan, instrument)

@@ -12,7 +12,7 @@ from odis_rig.acquire.station import StoppedError
 from odis_rig.calibrate.geometry.sources import Source
 from odis_rig.calibrate.recorder import Recorder, Request
 from odis_rig.characterise.chart import measure_chart
-from odis_rig.characterise.datasheet import TARGETS, Datasheet, Measured, Target, judged
+from odis_rig.characterise.datasheet import TARGETS, Datasheet, Target, TargetResult, judged
 from odis_rig.characterise.lines import measure_lines
 from odis_rig.characterise.session import Session
 from odis_rig.characterise.white_field import measure_white_field
@@ -95,12 +95,12 @@ def characterise_rig(
     plan = Plan(scene="datasheet", exposure_s="auto", planes=planes)
     layout = planes_of(plan, instrument)
     values = calibration_for(layout, instrument, _USUAL_EXPOSURE_S).calibration.values
-    measurements = [Measured(failures=_uncalibrated(values))]
+    measurements = [TargetResult(failures=_uncalibrated(values))]
 
     def capture(exposure_s: float | Literal["auto"]) -> Pair:
         return capture_pair(rig, plan.model_copy(update={"exposure_s": exposure_s}), stop=stop)
 
-    routines: dict[Target, Callable[[Session], Measured]] = {
+    routines: dict[Target, Callable[[Session], TargetResult]] = {
         "lines": partial(measure_lines, source=source),
         "white": measure_white_field,
         "chart": measure_chart,
@@ -108,7 +108,7 @@ def characterise_rig(
     for target in TARGETS:
         progress = _Progress(advance, _WORK[target], stop or Flag())
         if target in skip:
-            measurements.append(Measured(notes=[f"The {_NAMES[target]} was skipped."]))
+            measurements.append(TargetResult(notes=[f"The {_NAMES[target]} was skipped."]))
         elif not (values.unknown or values.dispersion.nominal):
             recorder = Recorder(rig.instrument, partial(_attend, rig, ask, sim_scene))
             session = Session(recorder, capture, solver, progress)
@@ -144,14 +144,14 @@ def _uncalibrated(values: CalibrationValues) -> list[str]:
     return [f"The rig is not calibrated: it lacks {', '.join(missing)}. Run `{command}`."]
 
 
-def _measured(rig: Rig, target: Target, measure: Callable[[], Measured]) -> Measured:
+def _measured(rig: Rig, target: Target, measure: Callable[[], TargetResult]) -> TargetResult:
     before = dict(rig.bench.setup) if rig.bench else {}
     try:
         with suppress(_SkippedError):
             return measure()
-        return Measured(notes=[f"The {_NAMES[target]} was skipped."])
+        return TargetResult(notes=[f"The {_NAMES[target]} was skipped."])
     except CalibrationError as unseen:
-        return Measured(notes=[f"The {_NAMES[target]} was not measured. {unseen}"])
+        return TargetResult(notes=[f"The {_NAMES[target]} was not measured. {unseen}"])
     finally:
         if rig.bench:
             rig.bench.show(**before)

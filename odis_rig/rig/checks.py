@@ -20,65 +20,67 @@ _FULL_CUBE_GB = 0.35
 
 
 @dataclass(frozen=True)
-class Check:
+class RigCheck:
     name: str
     outcome: Literal["ok", "skipped", "warning", "failed"]
     detail: str
     """What was found and, unless all is well, how to fix it."""
 
 
-def check_sdk(profile: Profile | None) -> Check:
+def check_sdk(profile: Profile | None) -> RigCheck:
     """With no profile, the camera is taken to be a FLIR one."""
     drivers = {profile.camera.driver, profile.stage.driver} if profile else {"spinnaker"}
     loaders = {"spinnaker": sdk.load_pyspin, "micromanager": load_pymmcore}
     try:
         loaded = [load().__name__ for driver, load in loaders.items() if driver in drivers]
     except DeviceError as error:
-        return Check("SDK", "failed", str(error))
+        return RigCheck("SDK", "failed", str(error))
     if not loaded:
-        return Check("SDK", "skipped", "this rig needs none")
-    return Check("SDK", "ok", f"{' and '.join(loaded)} can be loaded")
+        return RigCheck("SDK", "skipped", "this rig needs none")
+    return RigCheck("SDK", "ok", f"{' and '.join(loaded)} can be loaded")
 
 
-def check_usb_buffer(profile: Profile | None) -> Check:
+def check_usb_buffer(profile: Profile | None) -> RigCheck:
     if profile and profile.camera.driver != "spinnaker":
-        return Check("USB buffer", "skipped", "it concerns only FLIR cameras")
+        return RigCheck("USB buffer", "skipped", "it concerns only FLIR cameras")
     granted_mb = sdk.usb_buffer_mb()
     if granted_mb is None:
-        return Check("USB buffer", "ok", "this system sets no limit")
+        return RigCheck("USB buffer", "ok", "this system sets no limit")
     if granted_mb >= sdk.ADVISED_USB_BUFFER_MB:
-        return Check("USB buffer", "ok", f"{granted_mb} MB")
+        return RigCheck("USB buffer", "ok", f"{granted_mb} MB")
     detail = f"Linux grants USB only {granted_mb} MB (usbfs), so frames may be lost."
-    return Check("USB buffer", "warning", f"{detail} {sdk.RAISE_USB_BUFFER}")
+    return RigCheck("USB buffer", "warning", f"{detail} {sdk.RAISE_USB_BUFFER}")
 
 
-def check_port(profile: Profile | None) -> Check:
+def check_port(profile: Profile | None) -> RigCheck:
     ports = list_ports()
     listing = f"Serial ports here: {describe_ports(ports)}."
     if not (profile and profile.stage.port) or profile.stage.driver == SIMULATED:
-        return Check("port", "skipped", f"none is in use. {listing}")
+        return RigCheck("port", "skipped", f"none is in use. {listing}")
     port = profile.stage.port
     on_windows = sys.platform == "win32"
     if on_windows and ports is None:
-        return Check("port", "skipped", f"opening {port} will tell. {listing}")
+        return RigCheck("port", "skipped", f"opening {port} will tell. {listing}")
     if not (port.upper() in (ports or ()) if on_windows else Path(port).exists()):
         detail = f"There is no port {port}. {missing_port_advice(profile.stage.driver)}"
-        return Check("port", "failed", f"{detail} Or correct stage.port. {listing}")
+        return RigCheck("port", "failed", f"{detail} Or correct stage.port. {listing}")
     if not (on_windows or os.access(port, os.R_OK | os.W_OK)):
-        return Check("port", "failed", f"You have no permission to use {port}. {GRANT_PORT_ACCESS}")
-    return Check("port", "ok", f"you may use {port}")
+        return RigCheck(
+            "port", "failed", f"You have no permission to use {port}. {GRANT_PORT_ACCESS}"
+        )
+    return RigCheck("port", "ok", f"you may use {port}")
 
 
-def check_disk() -> Check:
+def check_disk() -> RigCheck:
     home = odis_home().absolute()
     nearest = next(folder for folder in (home, *home.parents) if folder.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         detail = f"Calibrations cannot be stored in {home}. Set ODIS_HOME to another folder."
-        return Check("disk", "failed", detail)
+        return RigCheck("disk", "failed", detail)
     if not os.access(Path.cwd(), os.W_OK):
-        return Check("disk", "warning", "This folder is read-only. Capture in another one.")
+        return RigCheck("disk", "warning", "This folder is read-only. Capture in another one.")
     free_gb = shutil.disk_usage(Path.cwd()).free / 1e9
     if free_gb >= _LOW_DISK_GB:
-        return Check("disk", "ok", f"{free_gb:.0f} GB free")
+        return RigCheck("disk", "ok", f"{free_gb:.0f} GB free")
     detail = f"Only {free_gb:.1f} GB is free here, and a full-size cube takes {_FULL_CUBE_GB} GB."
-    return Check("disk", "warning", f"{detail} Free some space, or capture on another disk.")
+    return RigCheck("disk", "warning", f"{detail} Free some space, or capture on another disk.")

@@ -21,7 +21,9 @@ from odis_rig.core.errors import OdisError, Remedy
 from odis_rig.core.method import Solver
 from odis_rig.core.progress import Advance, ignore
 from odis_rig.devices.interrupts import ENDING_SIGNALS
-from odis_rig.reconstruct.from_files import cube_path_for, is_reconstructed, reconstruct_file
+from odis_rig.reconstruct.existing_cube import is_reconstructed
+from odis_rig.reconstruct.from_files import reconstruct_file
+from odis_rig.reconstruct.sources import cube_path_for
 from odis_rig.reconstruct.stated import Stated
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"

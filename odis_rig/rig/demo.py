@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from odis_rig.acquire.placement import planes_of, where_planes_lie
-from odis_rig.analysis.drawing import MOST_BANDS_SHOWN
-from odis_rig.analysis.figures import overview, write_figure
+from odis_rig.analysis.drawing.cube_panels import MOST_BANDS_SHOWN
+from odis_rig.analysis.drawing.overview import overview
+from odis_rig.analysis.drawing.pictures import suggest_areas
+from odis_rig.analysis.drawing.style import write_figure
 from odis_rig.analysis.metrics import lit_pixels, spectral_angle_deg
-from odis_rig.analysis.pictures import suggest_areas
 from odis_rig.analysis.regions import area_spectrum
 from odis_rig.analysis.spectra import Spectra, compared, measure_spectra
 from odis_rig.core.cube import Cube

@@ -27,7 +27,7 @@ from odis_rig.devices.protocols import Camera, Stage
 from odis_rig.devices.stages.controller import how_to_home
 from odis_rig.files.atomic import write_text
 from odis_rig.rig import opening
-from odis_rig.rig.checks import Check, check_disk, check_port, check_sdk, check_usb_buffer
+from odis_rig.rig.checks import RigCheck, check_disk, check_port, check_sdk, check_usb_buffer
 from odis_rig.rig.opening import claim
 from odis_rig.simulation.bench import SimulatedBench
 from odis_rig.simulation.options import SimulationOptions
@@ -41,7 +41,7 @@ _NEEDED_CALIBRATIONS = (Part.DARK, Part.NOISE, Part.CONJUGATE, Part.DISPERSION, 
 
 @dataclass
 class Examination:
-    checks: list[Check] = field(default_factory=list)
+    checks: list[RigCheck] = field(default_factory=list)
     profile: Profile | None = None
     camera: DeviceInfo | None = None
     settings: CameraSettings | None = None
@@ -84,7 +84,7 @@ def examine(
     simulation: SimulationOptions | None = None,
     hardware: bool = False,
     home: opening.Leave = False,
-    on_check: Callable[[Check], None] = lambda check: None,
+    on_check: Callable[[RigCheck], None] = lambda check: None,
 ) -> Examination:
     """The stage moves only for `home`, or for `hardware`, which runs the device contract."""
     doctor = _Doctor(on_check)
@@ -93,7 +93,7 @@ def examine(
         chosen = choose_profile(profile, simulate=simulate)
         bench = opening.bench_for(chosen, simulation)
         doctor.found.profile = chosen
-        doctor.add(Check("profile", "ok", chosen.name))
+        doctor.add(RigCheck("profile", "ok", chosen.name))
     for check in (check_sdk(chosen), check_usb_buffer(chosen), check_port(chosen), check_disk()):
         doctor.add(check)
     if chosen and doctor.outcome("profile") == "ok":
@@ -112,11 +112,11 @@ def examine(
 
 
 class _Doctor:
-    def __init__(self, on_check: Callable[[Check], None]) -> None:
+    def __init__(self, on_check: Callable[[RigCheck], None]) -> None:
         self.found = Examination()
         self._on_check = on_check
 
-    def add(self, check: Check) -> None:
+    def add(self, check: RigCheck) -> None:
         self.found.checks.append(check)
         self._on_check(check)
 
@@ -128,9 +128,9 @@ class _Doctor:
         try:
             yield
         except InconclusiveError as error:
-            self.add(Check(name, "skipped", str(error)))
+            self.add(RigCheck(name, "skipped", str(error)))
         except OdisError as error:
-            self.add(Check(name, "failed", str(error)))
+            self.add(RigCheck(name, "failed", str(error)))
 
     def open_camera(
         self, profile: Profile, bench: SimulatedBench | None, devices: ExitStack
@@ -143,7 +143,7 @@ class _Doctor:
             info, settings = self.found.camera, self.found.settings = camera.info, camera.settings
             rows, columns = settings.frame_shape
             frames = f"{columns} × {rows} px, up to {settings.max_dn} DN"
-            self.add(Check("camera", "ok", f"{info.model} {info.serial}, {frames}"))
+            self.add(RigCheck("camera", "ok", f"{info.model} {info.serial}, {frames}"))
             self._check_linearity(camera)
             return camera
         return None
@@ -157,7 +157,7 @@ class _Doctor:
             devices.enter_context(claim(profile.stage))
             stage = opening.connect_stage(profile, bench, devices)
             self.found.stage = stage.info
-            self.add(Check("stage", "ok", f"{stage.info.model} {stage.info.serial}".strip()))
+            self.add(RigCheck("stage", "ok", f"{stage.info.model} {stage.info.serial}".strip()))
             return stage
         return None
 
@@ -167,14 +167,14 @@ class _Doctor:
                 opening.home_if_allowed(stage, profile, asked=may_home)
             if "reference" in stage.info.unverified:
                 detail = "This driver cannot tell. After each power-up, run `odis stage home`."
-                self.add(Check("homing", "warning", detail))
+                self.add(RigCheck("homing", "warning", detail))
             elif stage.is_referenced():
-                self.add(Check("homing", "ok", f"homed, and at {stage.position_mm():.3f} mm"))
+                self.add(RigCheck("homing", "ok", f"homed, and at {stage.position_mm():.3f} mm"))
             elif profile.stage.safe_to_home:
-                self.add(Check("homing", "ok", "it will be homed before its first move"))
+                self.add(RigCheck("homing", "ok", "it will be homed before its first move"))
             else:
                 detail = f"The stage is not homed. {how_to_home(profile.stage)}"
-                self.add(Check("homing", "warning", detail))
+                self.add(RigCheck("homing", "warning", detail))
 
     def check_calibration(self, instrument: Instrument) -> None:
         with self.checking("calibration"):
@@ -186,9 +186,9 @@ class _Doctor:
             lacking = [k for k in _NEEDED_CALIBRATIONS if sources.get(k, "nominal") == "nominal"]
             if lacking:
                 detail = f"Not measured for these settings: {', '.join(lacking)}."
-                self.add(Check("calibration", "warning", f"{detail} Run `odis calibrate`."))
+                self.add(RigCheck("calibration", "warning", f"{detail} Run `odis calibrate`."))
             else:
-                self.add(Check("calibration", "ok", ", ".join(_NEEDED_CALIBRATIONS)))
+                self.add(RigCheck("calibration", "ok", ", ".join(_NEEDED_CALIBRATIONS)))
 
     def run_on_stage(self, stage: Stage, profile: Profile, clock: Clock) -> None:
         with self.checking("stage contract"):
@@ -203,18 +203,18 @@ class _Doctor:
         for clause in clauses:
             name = clause.__name__.replace("_", " ")
             with self.checking(name):
-                self.add(Check(name, "ok", clause(*arguments)))
+                self.add(RigCheck(name, "ok", clause(*arguments)))
         return self.found.checks[-1].outcome
 
     def _check_linearity(self, camera: Camera) -> None:
         with self.checking("linearity"):
             departure = departure_from_linearity(camera)
             if departure <= _LINEAR_WITHIN:
-                self.add(Check("linearity", "ok", f"within {departure:.1%} of a straight line"))
+                self.add(RigCheck("linearity", "ok", f"within {departure:.1%} of a straight line"))
             else:
                 detail = (
                     f"The signal departs from a straight line by {departure:.1%}. Use a still "
                     "scene and a lamp that does not flicker. If it stays, switch off the "
                     "camera's gamma and automatic controls."
                 )
-                self.add(Check("linearity", "warning", detail))
+                self.add(RigCheck("linearity", "warning", detail))

@@ -9,17 +9,17 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor, nn
 
+from odis_rig.compute.optimiser import Optimiser
 from odis_rig.core.cube import Ending, Fit
 from odis_rig.core.method import SdipPreset, Solver
 from odis_rig.core.progress import Advance, ignore
-from odis_rig.optics.optimiser import Optimiser
 from odis_rig.sdip.wavelets import SparseBasis
 
 _DECAY_SHARE = 0.3
 _WARM_UP_STEPS = 10
 
 
-class Operator(Protocol):
+class LinearCamera(Protocol):
     """A camera as a linear map H, from a cube (bands, rows, columns) to all that it measures."""
 
     def forward(self, cube: Tensor) -> Tensor: ...
@@ -32,7 +32,7 @@ class Operator(Protocol):
 
 @dataclass(frozen=True)
 class Problem:
-    operator: Operator
+    operator: LinearCamera
     frame: Tensor
     start: Tensor
     network: nn.Module
@@ -45,7 +45,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Settings:
+class BregmanSettings:
     """The defaults are the paper's."""
 
     rounds: int = 45
@@ -90,7 +90,7 @@ class Outcome(NamedTuple):
 
 def run_sdip(
     pose: Callable[[], Problem],
-    settings: Settings,
+    settings: BregmanSettings,
     solver: Solver,
     advance: Advance,
     started_s: float,
@@ -112,12 +112,15 @@ def run_sdip(
     )
 
 
-def residual_share(operator: Operator, cube: Tensor, frame: Tensor) -> float:
+def residual_share(operator: LinearCamera, cube: Tensor, frame: Tensor) -> float:
     return float((operator.forward(cube) - frame).norm() / frame.norm())
 
 
 def solve(
-    problem: Problem, settings: Settings, advance: Advance = ignore, deadline_s: float | None = None
+    problem: Problem,
+    settings: BregmanSettings,
+    advance: Advance = ignore,
+    deadline_s: float | None = None,
 ) -> Outcome:
     """Ctrl-C ends it with the cube so far. `deadline_s` is on `time.monotonic`'s clock."""
     started_s, shown = time.monotonic(), 0.0
@@ -152,7 +155,7 @@ def solve(
 class _State:
     """`drawn` is the paper's f(z), `sparse` its Ψc, and the gaps are its e, b and Ψw."""
 
-    def __init__(self, problem: Problem, settings: Settings) -> None:
+    def __init__(self, problem: Problem, settings: BregmanSettings) -> None:
         self._problem, self._settings = problem, settings
         self._basis = SparseBasis(problem.start)
         period = 16 if settings.spins else 1
@@ -192,7 +195,7 @@ class _State:
 class _DeepPrior:
     """The network and its optimiser, neither of which is ever started afresh."""
 
-    def __init__(self, problem: Problem, settings: Settings) -> None:
+    def __init__(self, problem: Problem, settings: BregmanSettings) -> None:
         self._problem, self._settings = problem, settings
         self._steps_done = 0
         self._mean = problem.start
@@ -239,7 +242,7 @@ class _DeepPrior:
         return drawn
 
 
-def _descent(network: nn.Module, settings: Settings) -> Callable[[float], None]:
+def _descent(network: nn.Module, settings: BregmanSettings) -> Callable[[float], None]:
     """One step along the network's gradients, at the learning rate that it is given."""
     if settings.with_muon:
         return Optimiser(network, with_muon=True).step

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from odis_rig.optics.coded import Cassi
-from odis_rig.sdip.bregman import Problem, Settings
+from odis_rig.sdip.bregman import BregmanSettings, Problem
 from odis_rig.sdip.covariance import WeightedCassi
-from odis_rig.sdip.denoiser import Denoiser
+from odis_rig.sdip.denoiser import SdipDenoiser
 from odis_rig.sdip.hourglass import Hourglass, fast_layers
 
-TUNED = Settings(
+TUNED = BregmanSettings(
     rounds=120,
     steps=10,
     threshold=0.002,
@@ -52,14 +52,14 @@ def published_problem(camera: Cassi, frame: Tensor) -> Problem:
 
 def tuned_problem(
     camera: Cassi, frame: Tensor, wavelengths_nm: Sequence[float]
-) -> tuple[Callable[[], Problem], Settings]:
+) -> tuple[Callable[[], Problem], BregmanSettings]:
     """Noise calls for a smoother cube and a shorter, looser fit, or it is drawn as a texture."""
     start = grey_scene(camera, frame)
     operator = WeightedCassi(camera, frame, start, wavelengths_nm)
     noisiness = operator.noise_share / (operator.noise_share + _MIDDLING_NOISE_SHARE)
 
     def pose() -> Problem:
-        network = Denoiser(
+        network = SdipDenoiser(
             wavelengths_nm,
             start,
             extra_noise=_MOST_EXTRA_NOISE * noisiness,

@@ -22,7 +22,7 @@ _LAST_NOISE = 0.014
 _FALL_OF_NOISE = 0.021
 
 
-class Denoiser(nn.Module):
+class SdipDenoiser(nn.Module):
     """Works on the root of the cube, in which dim and bright parts err more alike."""
 
     def __init__(

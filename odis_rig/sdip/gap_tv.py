@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from odis_rig.core.progress import Advance, ignore
-from odis_rig.sdip.bregman import Operator
+from odis_rig.sdip.bregman import LinearCamera
 
 ROUNDS = 400
 WEIGHT = 0.02
@@ -15,7 +15,7 @@ _NO_PRIOR = 1e-6
 
 
 def solve_gap_tv(
-    operator: Operator,
+    operator: LinearCamera,
     frame: Tensor,
     start: Tensor,
     advance: Advance = ignore,

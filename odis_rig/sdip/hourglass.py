@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from odis_rig.compute.processor import layer_dtype
 from odis_rig.optics.basis import smooth_modes
-from odis_rig.optics.processor import layer_dtype
 
 _MODE_COUNT = 15
 

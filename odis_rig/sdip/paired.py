@@ -9,18 +9,18 @@ from torch.nn import functional
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.method import Solver
 from odis_rig.core.progress import Advance, part_of
-from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.estimate import ColourEstimate
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import warm_start
 from odis_rig.guided.system import data_weight, edge_weights
 from odis_rig.optics.basis import mix
 from odis_rig.optics.exact_step import exact_increment
 from odis_rig.optics.grid import Grid, doubled_colour, operator
-from odis_rig.sdip.bregman import Problem, Settings, run_sdip
+from odis_rig.sdip.bregman import BregmanSettings, Problem, run_sdip
 from odis_rig.sdip.hourglass import Hourglass, fast_layers, log_modes
 from odis_rig.uncertainty.solution import Solution, solution_of
 
-TUNED = Settings(
+TUNED = BregmanSettings(
     rounds=40,
     steps=15,
     threshold=2e-4,
@@ -105,7 +105,7 @@ class SideBySide:
         return torch.stack(dispersed.chunk(self._frames, 1))[None], pan[None, None]
 
 
-def _problem(start: Estimate, bands_nm: tuple[float, ...]) -> Problem:
+def _problem(start: ColourEstimate, bands_nm: tuple[float, ...]) -> Problem:
     """From the guided solver's answer on pixels binned by four."""
     grid, frames = start.grid, SideBySide(start.grid)
     weight, no_pan = data_weight(grid, DEFAULT), torch.zeros_like(grid.pan)

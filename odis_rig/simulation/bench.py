@@ -22,7 +22,7 @@ from odis_rig.simulation.devices import SimulatedCamera, SimulatedStage, Virtual
 from odis_rig.simulation.options import SimulationOptions
 from odis_rig.simulation.true_optics import true_dispersion
 from odis_rig.simulation.truth import RigTruth
-from odis_rig.simulation.view import Moment, Setup, View, midpoints
+from odis_rig.simulation.view import Moment, Setup, SetupImages, midpoints
 
 _SMEAR_STEP_MM = 0.15
 """Under a pixel at the blue end."""
@@ -38,7 +38,7 @@ class _Showing:
     """A setup, and the clock's times from which its lamp, its ball and its scene count."""
 
     setup: Setup
-    view: View
+    view: SetupImages
     level_since_s: float
     ball_since_s: float
     scene_since_s: float
@@ -227,9 +227,9 @@ class SimulatedBench:
         """The prism's distance from the conjugate plane, at a time on the clock or now."""
         return self.carriage.prism_mm(time_s) - self._plane_mm - self.setup.plane_moved_mm
 
-    def _view_of(self, setup: Setup) -> View:
+    def _view_of(self, setup: Setup) -> SetupImages:
         tolerance_mm = _REAL_TIME_TOLERANCE_MM if self.options.real_time else 0.0
-        return View(setup, self.truth, self._settings.region, tolerance_mm)
+        return SetupImages(setup, self.truth, self._settings.region, tolerance_mm)
 
     def _changed(self, changes: dict[str, Any], now_s: float) -> _Showing:
         before, setup = self._showing, self.setup.changed(**changes)

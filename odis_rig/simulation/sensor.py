@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from odis_rig.core.camera import Region
 from odis_rig.core.errors import InputError
+from odis_rig.core.images import blocks_of
 from odis_rig.core.values import Floats, Mask
 from odis_rig.simulation.truth import RigTruth
 
@@ -84,9 +85,7 @@ def binned(planes: Floats, binning: int) -> Floats:
     """Sum over squares of pixels, as a CCD does with their charge."""
     if binning == 1:
         return planes
-    *leading, rows, columns = planes.shape
-    squares = planes.reshape(*leading, rows // binning, binning, columns // binning, binning)
-    return np.asarray(squares.sum(axis=(-3, -1)))
+    return np.asarray(blocks_of(planes, binning).sum(axis=(-3, -1)))
 
 
 def collect(mean_e: Floats, truth: RigTruth, rng: np.random.Generator) -> Floats:

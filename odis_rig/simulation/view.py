@@ -76,7 +76,7 @@ class Moment:
     scene_age_s: float
 
 
-class View:
+class SetupImages:
     """One setup's images, in electrons per second and lux.
 
     An image serves again for a prism within `tolerance_mm` of where it was.

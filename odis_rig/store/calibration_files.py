@@ -20,7 +20,7 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.values import Record
 from odis_rig.files.atomic import all_or_nothing, atomic_output, file_stem
 from odis_rig.files.inputs import damaged, open_input
-from odis_rig.files.ome import Format, Series, read_ome, write_ome
+from odis_rig.files.ome import Format, OmeSeries, read_ome, write_ome
 from odis_rig.store.home import make_home_folder, odis_home
 
 FROM_THE_PLANE: tuple[Kind, ...] = ("dispersion", "flat")
@@ -170,7 +170,9 @@ def _read_folder(folder: Path) -> History:
 
 def _write_planes(planes: CalibrationPlanes, path: Path) -> None:
     series = {
-        name: Series([one.astype(np.uint8 if one.dtype == bool else np.float32)], compressed=True)
+        name: OmeSeries(
+            [one.astype(np.uint8 if one.dtype == bool else np.float32)], compressed=True
+        )
         for name, one in vars(planes).items()
         if one is not None
     }

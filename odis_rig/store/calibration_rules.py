@@ -1,13 +1,13 @@
 """What each calibration depends on, and how its planes carry over to another region."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from odis_rig.core.calibration import CalibrationPlanes, Tile
 from odis_rig.core.calibration_record import Conditions, Kind
 from odis_rig.core.camera import CameraSettings, Region
+from odis_rig.core.images import block_means
 from odis_rig.core.values import Pixels
 
 _TEMPERATURE_TOLERANCE_C = 3.0
@@ -107,14 +107,14 @@ def converted(
     planes: CalibrationPlanes, then: CameraSettings, now: CameraSettings
 ) -> CalibrationPlanes:
     """Crop to the new region, and join the new bins: a mask by any, and values by their mean."""
-    factor, (rows, columns) = now.binning // then.binning, now.frame_shape
+    factor = now.binning // then.binning
 
     def convert(plane: Pixels) -> Pixels:
         cropped = plane[_window(then, now)]
         if factor == 1:
             return cropped
-        join: Any = np.any if plane.dtype == bool else np.mean
-        return np.asarray(join(cropped.reshape(rows, factor, columns, factor), axis=(1, 3)))
+        means = block_means(cropped, factor)
+        return means > 0 if plane.dtype == bool else means
 
     return CalibrationPlanes(**{k: convert(v) for k, v in vars(planes).items() if v is not None})
 

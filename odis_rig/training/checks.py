@@ -37,7 +37,7 @@ class Score(NamedTuple):
     """A sample of `interval_ratios`, to which each pair gives as much as any other."""
 
 
-class Check(Record):
+class ModelCheck(Record):
     """Each figure is before and after."""
 
     scenes: Kind
@@ -46,7 +46,7 @@ class Check(Record):
     """Of the 90% intervals, before the new model's are widened."""
 
     @classmethod
-    def of(cls, scenes: Kind, before: Score, after: Score) -> "Check":
+    def of(cls, scenes: Kind, before: Score, after: Score) -> "ModelCheck":
         covered = None
         if before.ratios is not None and after.ratios is not None:
             covered = coverage(before.ratios), coverage(after.ratios)

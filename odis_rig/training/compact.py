@@ -9,8 +9,8 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from odis_rig.core.architecture import TrainedOptics
+from odis_rig.core.images import peak_level
 from odis_rig.core.values import Floats
-from odis_rig.optics.layout import peak_level
 from odis_rig.optics.render import exposed
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.pan_denoiser import PanDenoiser

@@ -15,16 +15,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.core.architecture import TrainedOptics
+from odis_rig.core.images import peak_level
 from odis_rig.core.values import Floats
 from odis_rig.files.atomic import atomic_output
-from odis_rig.guided.estimate import Estimate, banded
+from odis_rig.guided.estimate import ColourEstimate, banded
 from odis_rig.guided.start import WarmStart, warm_start
 from odis_rig.optics.basis import mix
 from odis_rig.optics.grid import Grid
-from odis_rig.optics.layout import peak_level
 from odis_rig.pdaun.inference import denoise_pan
 from odis_rig.pdaun.pan_denoiser import PanDenoiser
-from odis_rig.pdaun.view import View, to_learnt
+from odis_rig.pdaun.stage_inputs import StageInputs, to_learnt
 from odis_rig.training.rigs import ANY_OPTICS, measure
 
 _CUTS_PX = (0, 8, 16)
@@ -48,9 +48,9 @@ class Batch(NamedTuple):
     """1 on the pixels that become part of the cube."""
 
     @property
-    def view(self) -> View:
-        start = Estimate(self.grid, self.coefficients, self.basis)
-        return View(start, self.further, self.detail, self.summary)
+    def view(self) -> StageInputs:
+        start = ColourEstimate(self.grid, self.coefficients, self.basis)
+        return StageInputs(start, self.further, self.detail, self.summary)
 
     def error(self, colour: Tensor) -> Tensor:
         """Of the light, where the stages answer with `colour`."""
@@ -96,7 +96,7 @@ def write_solved(start: WarmStart, truth: Floats, path: Path) -> None:
     def on_grid(image: Floats) -> Tensor:
         return functional.avg_pool2d(functional.pad(torch.from_numpy(image), margins), 4)[None]
 
-    view, learnt = View.of(start.estimate, start.lamp), banded(start.estimate.basis)
+    view, learnt = StageInputs.of(start.estimate, start.lamp), banded(start.estimate.basis)
     fine_error = on_grid(np.square(error).sum(0)[None]) - on_grid(error).square().sum(1, True)
     tensors = view.start.grid._asdict() | {
         "coefficients": view.start.coefficients,

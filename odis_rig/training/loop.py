@@ -13,10 +13,10 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
+from odis_rig.compute.optimiser import Optimiser
+from odis_rig.compute.processor import layer_dtype
 from odis_rig.core.errors import InputError, OdisError
 from odis_rig.files.atomic import atomic_output
-from odis_rig.optics.optimiser import Optimiser
-from odis_rig.optics.processor import layer_dtype
 from odis_rig.pdaun.weights import placed
 from odis_rig.training.processes import Processes
 

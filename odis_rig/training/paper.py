@@ -8,9 +8,10 @@ from numpy.random import Generator
 from torch import Tensor
 
 from odis_rig.core.architecture import TrainedOptics
+from odis_rig.core.images import peak_level
 from odis_rig.core.values import Floats
 from odis_rig.optics.grid import Grid
-from odis_rig.optics.layout import Layout, peak_level
+from odis_rig.optics.layout import Layout
 from odis_rig.optics.render import READ_NOISE_E, exposed, paper_light
 from odis_rig.pdaun.paper import PaperPdaun
 from odis_rig.pdaun.paper_inference import noisy_grid, paper_grid

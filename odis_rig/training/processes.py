@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import distributed
 
-from odis_rig.optics.processor import CPU, choose_device, on_device
+from odis_rig.compute.processor import CPU, choose_device, on_device
 
 _Result = TypeVar("_Result")
 _PATIENCE = timedelta(hours=2)

@@ -9,9 +9,10 @@ from numpy.random import Generator
 from odis_rig.core.architecture import TrainedOptics
 from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.dispersion import Dispersion
-from odis_rig.core.measurement import DispersedFrame, Frame, Measurement, Variance
+from odis_rig.core.images import peak_level
+from odis_rig.core.measurement import CorrectedFrame, DispersedFrame, Measurement, Variance
 from odis_rig.core.values import Floats, Mask
-from odis_rig.optics.layout import BLOCK_PX, peak_level
+from odis_rig.optics.layout import BLOCK_PX
 from odis_rig.optics.render import (
     READ_NOISE_E,
     dispersed_light,
@@ -76,7 +77,7 @@ def measure(
         DispersedFrame(*read(light), dispersion=curve)
         for light, curve in zip(lights, curves, strict=True)
     )
-    return Measurement(Frame(*read(truth.sum(0))), tuple(frames)), truth
+    return Measurement(CorrectedFrame(*read(truth.sum(0))), tuple(frames)), truth
 
 
 def _shares_of_travel(rng: Generator) -> list[float]:

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from odis_rig import __version__
+from odis_rig.compute.processor import layer_dtype
 from odis_rig.core.errors import InputError, OdisError, OutputError
 from odis_rig.core.values import Floats, Record
 from odis_rig.files.atomic import (
@@ -23,12 +24,11 @@ from odis_rig.files.atomic import (
     refuse_existing,
     write_text,
 )
-from odis_rig.optics.processor import layer_dtype
 from odis_rig.pdaun.network import Pdaun
 from odis_rig.pdaun.paper import PaperPdaun
-from odis_rig.pdaun.weights import Card, Model, Network, build_network, placed, weights_file
+from odis_rig.pdaun.weights import Model, ModelCard, Network, build_network, placed, weights_file
 from odis_rig.training import checks
-from odis_rig.training.checks import Check, Kind, Score
+from odis_rig.training.checks import Kind, ModelCheck, Score
 from odis_rig.training.compact import (
     PAN_SCENE_SIZE,
     PAN_SCENES,
@@ -41,7 +41,7 @@ from odis_rig.training.paper import draw_crop, paper_objective, paper_psnr_db
 from odis_rig.training.presets import TrainingPlan
 from odis_rig.training.processes import Processes
 from odis_rig.training.rigs import scene_size
-from odis_rig.training.sources import Cubes, Source, mixed, simulated, store_cube, synthetic
+from odis_rig.training.sources import Source, TrainingCubes, mixed, simulated, store_cube, synthetic
 
 MODEL_NAME = "model.safetensors"
 _WORK_NAME = "unfinished-training"
@@ -67,7 +67,7 @@ class Trained(NamedTuple):
     held_out: tuple[str, ...]
     psnr_db: tuple[float, float] | None
     """On pairs of the held-out cubes, before and after."""
-    checks: tuple[Check, ...]
+    checks: tuple[ModelCheck, ...]
     compared_with: str
     """The model that "before" stands for."""
     error_scale: float
@@ -144,7 +144,7 @@ class TrainingRun:
         kept = [path for index, path in enumerate(self._paths) if index not in self._held_out]
         bands_nm = plan.wavelengths_nm
         source = mixed(
-            Cubes(kept).crop, synthetic(bands_nm, plan.optics.bands), plan.synthetic_share
+            TrainingCubes(kept).crop, synthetic(bands_nm, plan.optics.bands), plan.synthetic_share
         )
         if isinstance(network, PaperPdaun):
             objective = paper_objective(network, source, plan)
@@ -203,13 +203,15 @@ class TrainingRun:
         bands_nm = self._plan.wavelengths_nm
         sources: dict[Kind, Source] = {}
         if self._held_out:
-            sources["held-out"] = Cubes([self._paths[index] for index in self._held_out]).crop
+            sources["held-out"] = TrainingCubes(
+                [self._paths[index] for index in self._held_out]
+            ).crop
         sources["synthetic"] = synthetic(bands_nm, self._plan.optics.bands)
         sources["simulator"] = simulated(bands_nm, self._work, self._plan.optics.bands)
         return sources
 
     def _scores(
-        self, network: Network, card: Card | None, unseen: dict[Kind, Source], phase: str
+        self, network: Network, card: ModelCard | None, unseen: dict[Kind, Source], phase: str
     ) -> list[Score]:
         """With no card, the shipped model stands in for a compact network."""
         plan, device = self._plan, self._processes.device
@@ -234,13 +236,13 @@ class TrainingRun:
         return scores
 
     def _finish(self, untrained: Network, network: Network) -> Trained:
-        card = Card(architecture=self._plan.architecture, optics=self._plan.optics)
+        card = ModelCard(architecture=self._plan.architecture, optics=self._plan.optics)
         unseen, old_card = self._unseen(), self._start.card if self._start else None
         before = self._scores(untrained, old_card, unseen, "Checking the old model")
         after = self._scores(network, card, unseen, "Checking the new model")
         if not all(math.isfinite(score.psnr_db) for score in after):
             raise OdisError(DIVERGED)
-        found = tuple(map(Check.of, unseen, before, after))
+        found = tuple(map(ModelCheck.of, unseen, before, after))
         names = [Path(name).name for name in self._configuration.cubes]
         trained = Trained(
             self._model,
@@ -268,7 +270,7 @@ class TrainingRun:
         return trained
 
 
-def _save(network: Network, card: Card, path: Path) -> None:
+def _save(network: Network, card: ModelCard, path: Path) -> None:
     with atomic_output(path, overwrite=True) as stream:
         stream.write(weights_file(network.state_dict(), card))
 

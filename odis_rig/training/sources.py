@@ -47,7 +47,7 @@ def simulated(wavelengths_nm: Sequence[float], folder: Path, bands: Bands) -> So
     for path in paths:
         scene = simulated_scene(path.stem, SIMULATED_SIDE_PX, SIMULATED_SIDE_PX, bands)
         store_cube(scene.sampled(wavelengths_nm), path)
-    return Cubes(paths).crop
+    return TrainingCubes(paths).crop
 
 
 def mixed(usual: Source, other: Source, share: float) -> Source:
@@ -61,7 +61,7 @@ def store_cube(bands: Floats, path: Path) -> None:
         np.save(stream, (bands / bands.max()).transpose(1, 2, 0).astype(np.float16, order="C"))
 
 
-class Cubes:
+class TrainingCubes:
     """They lie on disk, since a data set may not fit in memory."""
 
     def __init__(self, paths: Sequence[Path]) -> None:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.estimate import ColourEstimate
 from odis_rig.guided.noise import MEDIAN_OF_CHI_SQUARED
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.optics.grid import blurred, by_blocks, operator
@@ -27,7 +27,7 @@ _PER_MISFIT = 40
 """The dispersion averages fine colour away, so its error is this many times its misfit."""
 
 
-def gradual_change(estimate: Estimate) -> Tensor:
+def gradual_change(estimate: ColourEstimate) -> Tensor:
     """The error where colour changes along a long plain stretch of a row, as in a thin film.
 
     Far from an edge, the frames show only how far the prism shifts a pixel's light on average.
@@ -53,7 +53,7 @@ def gradual_change(estimate: Estimate) -> Tensor:
     return torch.minimum(around, light / pan)[None]
 
 
-def fine_change(estimate: Estimate) -> Tensor:
+def fine_change(estimate: ColourEstimate) -> Tensor:
     """The error where the frames hold a fine pattern that neither PAN nor the estimate has."""
     grid, _, basis = estimate
     lamp = operator(grid).projected(basis[..., -1:])

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.guided.estimate import Estimate
-from odis_rig.guided.knowledge import Knowledge
+from odis_rig.guided.constraints import SceneConstraints
+from odis_rig.guided.estimate import ColourEstimate
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.system import colour_system
 from odis_rig.optics.basis import colour_basis, smooth_modes
@@ -33,7 +33,7 @@ _KNOWN_ERROR = 0.03
 """The uncertainty that is assumed for the spectrum of a known area."""
 
 
-def lost_colours(estimate: Estimate, knowledge: Knowledge) -> tuple[Tensor, Tensor]:
+def lost_colours(estimate: ColourEstimate, knowledge: SceneConstraints) -> tuple[Tensor, Tensor]:
     """The error with which each drawn problem is solved, as (problems, 1, rows, columns), and the
     error that the uncertainty of the known areas causes."""
     (grid, coefficients, own_basis), settings = estimate, DEFAULT._replace(unknown_relief=0)

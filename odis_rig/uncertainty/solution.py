@@ -12,14 +12,14 @@ from torch import Tensor
 
 from odis_rig.core.cube import Fit, Resolution
 from odis_rig.core.draws import ErrorDraws
+from odis_rig.core.images import peak_level
 from odis_rig.core.values import Floats, Mask
-from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.estimate import ColourEstimate
 from odis_rig.guided.palette import trust_in
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import WarmStart
 from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import blurred, by_blocks, doubled_colour, halved
-from odis_rig.optics.layout import peak_level
 from odis_rig.uncertainty.draws import ErrorSizes, draws_of
 from odis_rig.uncertainty.even_colour import fine_change, gradual_change
 from odis_rig.uncertainty.resolution_test import DARK_LEVEL, SATURATION, lost_colours, saturation_at
@@ -120,14 +120,14 @@ def witnessed(bands: Floats, start: WarmStart) -> Solution:
     return witness._replace(bands=bands, relative_error=error, resolution=None)
 
 
-def _trust_in_spectra(start: WarmStart, coarse: Estimate) -> float:
+def _trust_in_spectra(start: WarmStart, coarse: ColourEstimate) -> float:
     """From 0 for ordinary reflectances, to 1 for spectra that the solver had to learn."""
     light = (coarse.grid.pan * (1 - coarse.grid.unknown)).flatten().double().cpu() + 1e-12
     halves = coarse.colour[0].flatten(1).T.double().cpu().repeat_interleave(2, 1)
     return trust_in(halves, light / light.sum(), start.knowledge, DEFAULT)
 
 
-def _change(estimate: Estimate, colour: Tensor) -> Tensor:
+def _change(estimate: ColourEstimate, colour: Tensor) -> Tensor:
     """How far a method moved the colour from the loop's, squared: two answers that both fit."""
     moved = by_blocks(
         lambda new, old: _distance(new, colour_of(old, estimate.basis)),
@@ -137,14 +137,14 @@ def _change(estimate: Estimate, colour: Tensor) -> Tensor:
     return (moved + _nearby(moved, estimate.grid.pan)) / 2
 
 
-def _variation(estimate: Estimate, colour: Tensor) -> Tensor:
+def _variation(estimate: ColourEstimate, colour: Tensor) -> Tensor:
     """The variance of the colours around a pixel, any of which may be its own."""
     pan = estimate.grid.pan
     around = torch.cat([_nearby(band, pan) for band in colour.split(1, 1)], 1)
     return (_nearby(_distance(colour, 0 * pan), pan) - _distance(around, 0 * pan)).clamp(min=0)
 
 
-def _in_the_dark(estimate: Estimate) -> Tensor:
+def _in_the_dark(estimate: ColourEstimate) -> Tensor:
     dark = DARK_LEVEL + float(estimate.grid.variance.mean().sqrt()) / 2
     return (dark / (blurred(estimate.grid.pan, 1) + DARK_LEVEL)) ** 2
 

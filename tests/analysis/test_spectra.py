@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from odis_rig import Masked, Point, Rectangle, measure_spectra, read_reference
+from odis_rig.analysis.drawing.pictures import suggest_areas
 from odis_rig.analysis.metrics import correlation, spectral_angle_deg
-from odis_rig.analysis.pictures import suggest_areas
 from odis_rig.analysis.regions import area_spectrum
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.files.cubes import LabelledCube

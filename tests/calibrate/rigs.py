@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from odis_rig.acquire.planes import Planes, Positioner
-from odis_rig.calibrate.geometry.travel import Scan, Stop
+from odis_rig.calibrate.geometry.travel import CalibrationStop, Scan
 from odis_rig.calibrate.recorder import Recorder
 from odis_rig.rig.calibration import Calibrator
 from odis_rig.rig.opening import Rig
@@ -49,7 +49,7 @@ def grid_bench(shape=(224, 224), scene="pinholes", **options):
 
 
 def scan_of(*pairs):
-    return Scan(0.0, [Stop(7.0)], pairs)
+    return Scan(0.0, [CalibrationStop(7.0)], pairs)
 
 
 def drawn_pair(shifts_px, pitch_px=100, shape=(120, 420), sigma_px=1.2, peak=3000.0):

@@ -12,7 +12,7 @@ from harness import centred_profile, simulated_rig
 
 from odis_rig.acquire.station import StoppedError
 from odis_rig.calibrate.geometry.sources import choose_source
-from odis_rig.characterise.datasheet import Measured, Reading, judged
+from odis_rig.characterise.datasheet import Reading, TargetResult, judged
 from odis_rig.characterise.line_width import peak_width_nm
 from odis_rig.characterise.page import datasheet_page
 from odis_rig.core.errors import InputError
@@ -172,7 +172,7 @@ def test_it_stops_when_told_and_refuses_unknown_targets(rig):
 )
 def test_only_the_lines_and_the_chart_angle_fail_a_rig(key, value, failures, warnings):
     readings = [Reading(value=one, uncertainty=1) for one in (0.1, value)]
-    verdict = judged([Measured({key: readings})])
+    verdict = judged([TargetResult({key: readings})])
     assert (len(verdict.failures), len(verdict.warnings)) == (failures, warnings)
 
 

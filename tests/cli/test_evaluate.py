@@ -15,7 +15,7 @@ from odis_rig.evaluation.scenes import SceneChoice
 from odis_rig.files.geometry_file import write_geometry
 from odis_rig.files.tables.dispersion import write_dispersion
 from odis_rig.optics.render import rig_light
-from odis_rig.pdaun.weights import Card, build_network, weights_file
+from odis_rig.pdaun.weights import ModelCard, build_network, weights_file
 from odis_rig.store.calibrations import nominal_dispersion
 from tests.evaluation.cubes import save_kaist_form, save_scene
 from tests.optics.curves import prism
@@ -32,7 +32,7 @@ def scene(odis):
 def paper_model(odis, monkeypatch):
     monkeypatch.setattr(protocols, "_COUNTED_SIDE_PX", 32)
     architecture = PaperArchitecture(stages=1, wavelengths_nm=BENCHMARK_BANDS_NM, pcg_iterations=2)
-    card = Card(architecture=architecture, optics=TrainedOptics(paper_step_px=2))
+    card = ModelCard(architecture=architecture, optics=TrainedOptics(paper_step_px=2))
     weights = build_network(architecture).state_dict()
     Path("paper.safetensors").write_bytes(weights_file(weights, card))
     return sum(weight.numel() for weight in weights.values())

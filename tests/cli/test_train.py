@@ -15,15 +15,15 @@ from scipy.io import savemat
 
 from odis_rig import Training, train_model
 from odis_rig.cli import train
+from odis_rig.compute import processor
 from odis_rig.core.architecture import PaperArchitecture
 from odis_rig.files.cube_file import read_cube
 from odis_rig.files.geometry_file import write_geometry
 from odis_rig.files.tables.dispersion import write_dispersion
-from odis_rig.optics import processor
 from odis_rig.pdaun.weights import (
     MODEL_FOLDER,
     WEIGHTS_NAME,
-    Card,
+    ModelCard,
     build_network,
     load_weights,
     weights_file,
@@ -290,7 +290,7 @@ def test_unfit_weights_are_refused_and_run_no_code(odis, frames, tmp_path, fault
             next(iter(weights.values())).fill_(np.nan)
         else:
             bands_nm = PRESETS[Preset.paper_5stg].architecture.wavelengths_nm
-            card = Card(architecture=PaperArchitecture(stages=1, wavelengths_nm=bands_nm))
+            card = ModelCard(architecture=PaperArchitecture(stages=1, wavelengths_nm=bands_nm))
         if fault == "28 bands":
             weights = build_network(card.architecture).state_dict()
         path.write_bytes(weights_file(weights, card))

@@ -5,7 +5,7 @@ import torch
 from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.evaluation.camera_trials import camera_trial, mask_of, operator_of
 from odis_rig.evaluation.cameras import CAMERAS, ODIS
-from odis_rig.evaluation.common_solver import Settings
+from odis_rig.evaluation.common_solver import CommonSolverSettings
 from odis_rig.files.cubes.data_sets import Scene
 from odis_rig.optics.render import PAPER_LUX, exposed, peak_electrons, sensor_variance
 
@@ -86,17 +86,21 @@ def test_light_levels_are_the_papers_bits_with_its_read_noise():
 @each_camera
 def test_the_solver_finds_the_colours_with_every_camera(camera, patches):
     # Grey is 22° from either patch.
-    trial = camera_trial(camera, patches, 2000, settings=Settings(iterations=15, most_rounds=10))
+    trial = camera_trial(
+        camera, patches, 2000, settings=CommonSolverSettings(iterations=15, most_rounds=10)
+    )
     assert trial.scores.sam_deg < 5
 
 
 def test_less_light_scores_lower(patches):
-    brief = Settings(iterations=10, most_rounds=8)
+    brief = CommonSolverSettings(iterations=10, most_rounds=8)
     bright, dim = (camera_trial(ODIS, patches, lux, settings=brief).scores for lux in (141, 4))
     assert bright.psnr_db > dim.psnr_db + 3
 
 
 def test_a_solver_that_was_cut_short_says_so(patches):
-    cut_short = camera_trial(ODIS, patches, 141, settings=Settings(iterations=3, most_rounds=5))
+    cut_short = camera_trial(
+        ODIS, patches, 141, settings=CommonSolverSettings(iterations=3, most_rounds=5)
+    )
     assert "had not settled" in cut_short.warnings[0]
     assert not camera_trial(ODIS, patches, 141).warnings

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from odis_rig.core.bands import PAPER_BANDS
 from odis_rig.core.dispersion import Dispersion
-from odis_rig.core.measurement import DispersedFrame, Frame, Measurement
+from odis_rig.core.measurement import CorrectedFrame, DispersedFrame, Measurement
 
 BANDS_NM = np.array(PAPER_BANDS.centres_nm)
 MARGIN_PX = 72
@@ -40,7 +40,7 @@ def measurement_of(pan, frames, curves):
         DispersedFrame(frame, np.ones(frame.shape, bool), dispersion=curve)
         for frame, curve in zip(frames, curves, strict=True)
     )
-    return Measurement(Frame(pan, np.ones(pan.shape, bool)), tuple(dispersed))
+    return Measurement(CorrectedFrame(pan, np.ones(pan.shape, bool)), tuple(dispersed))
 
 
 def with_frame(measurement, **changes):

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from odis_rig.guided.estimate import Estimate
+from odis_rig.guided.estimate import ColourEstimate
 from odis_rig.optics import grid as grids
 from odis_rig.optics.grid import Grid, by_blocks
 
@@ -12,7 +12,7 @@ def test_a_coarser_estimate_keeps_its_misfit():
     pan, taps, basis = map(torch.rand, ((2, 1, 6, 30), (2, 3, 5, 9), (2, 5, 3)))
     dispersed, variance = torch.rand(2, 2, 3, 6, 22)
     fine = Grid(pan, pan.round(), dispersed, (dispersed > 0.2).float(), variance, taps)
-    estimate = Estimate(fine, torch.rand(2, 3, 6, 30), basis)
+    estimate = ColourEstimate(fine, torch.rand(2, 3, 6, 30), basis)
     coarser = estimate.coarsened()
     coarse, misfit = coarser.grid, functional.avg_pool2d(estimate.misfit(), 2)
     torch.testing.assert_close(coarser.misfit(), misfit)

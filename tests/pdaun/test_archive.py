@@ -11,8 +11,8 @@ from odis_rig.guided.start import warm_start
 from odis_rig.pdaun.archive import ARCHIVE_NAME, CARD_NAME, load_model
 from odis_rig.pdaun.inference import refine
 from odis_rig.pdaun.network import Pdaun
+from odis_rig.pdaun.stage_inputs import StageInputs
 from odis_rig.pdaun.stages import unrolled
-from odis_rig.pdaun.view import View
 from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME
 from tests.optics.curves import patches, prism, render
 
@@ -29,7 +29,7 @@ def networks():
 def test_the_archive_equals_the_eager_network(networks, rows, columns, scale):
     measurement, _ = render(patches(rows, columns), prism(scale))
     start = warm_start(measurement)
-    view = View.of(start.estimate, start.lamp)
+    view = StageInputs.of(start.estimate, start.lamp)
     with torch.jit.optimized_execution(False):  # as reconstruction runs it
         eager, archived = (unrolled(network, view) for network in networks)
     torch.testing.assert_close(archived, eager, rtol=1e-4, atol=1e-5)

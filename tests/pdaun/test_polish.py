@@ -13,8 +13,8 @@ from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import doubled_colour, halved
 from odis_rig.pdaun.inference import drafted, refine
 from odis_rig.pdaun.polish import Polisher
+from odis_rig.pdaun.stage_inputs import StageInputs
 from odis_rig.pdaun.stages import unrolled
-from odis_rig.pdaun.view import View
 from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME, load_weights
 from tests.optics.curves import MARGIN_PX, patches, prism, render, with_frame
 
@@ -82,7 +82,7 @@ def test_the_stages_hold_a_known_area(network):
     measurement, _ = render(scene, prism())
     start = warm_start(measurement)  # It does not know the area, so the stages have work to do.
     told = warm_start(replace(measurement, known=(KnownArea(strip, tuple(paper)),)))
-    view, inside = View.of(start.estimate, start.lamp), (start.layout.left_px + 120) // 4
+    view, inside = StageInputs.of(start.estimate, start.lamp), (start.layout.left_px + 120) // 4
     held, free = (
         np.abs(
             unrolled(network, view, *given)[0][0][0, :, :, inside].T.numpy() - paper / paper.sum()

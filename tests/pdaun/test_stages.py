@@ -9,7 +9,7 @@ from odis_rig.analysis.metrics import psnr_db
 from odis_rig.core.errors import InputError
 from odis_rig.guided.start import warm_start
 from odis_rig.pdaun.inference import solve_pdaun
-from odis_rig.pdaun.view import View, spreads_px
+from odis_rig.pdaun.stage_inputs import StageInputs, spreads_px
 from odis_rig.pdaun.weights import MODEL_FOLDER, WEIGHTS_NAME, load_weights
 from tests.optics.curves import patches, prism, render
 
@@ -85,7 +85,7 @@ def test_versions_that_were_never_released_are_refused(version, tmp_path):
 def test_the_stages_see_the_frames_that_tell_most(travels, kept):
     measurement, _ = render(patches(16, 160), [prism(travel) for travel in travels])
     start = warm_start(measurement)
-    view = View.of(start.estimate, start.lamp)
+    view = StageInputs.of(start.estimate, start.lamp)
     full_spread_px = np.diff(prism().shift_px(np.array([450, 650])))[0] / 4
     spreads = spreads_px(view.start.grid.taps)[0] / full_spread_px
     np.testing.assert_allclose(spreads, kept, atol=0.02)

@@ -8,7 +8,7 @@ import torch
 from odis_rig.optics.coded import Cassi
 from odis_rig.optics.grid import Grid
 from odis_rig.sdip import coded, covariance
-from odis_rig.sdip.bregman import Settings, solve
+from odis_rig.sdip.bregman import BregmanSettings, solve
 from odis_rig.sdip.paired import SideBySide
 from odis_rig.sdip.wavelets import SparseBasis
 
@@ -90,7 +90,7 @@ def small_problem():
 
 def test_the_bregman_rounds_come_to_explain_the_frame():
     problem = small_problem()
-    cube, rounds, ending = solve(problem, Settings(rounds=300, eta=0))
+    cube, rounds, ending = solve(problem, BregmanSettings(rounds=300, eta=0))
     assert (rounds, ending) == (300, "all rounds")
     assert (problem.operator.forward(cube) - problem.frame).norm() < 0.01 * problem.frame.norm()
 
@@ -102,9 +102,9 @@ def test_it_stops_once_the_residual_is_noise():
         residuals.append(float(residual.norm()))
         return residuals[-1] < 0.8 * residuals[0]
 
-    outcome = solve(replace(small_problem(), is_noise=is_noise), Settings(steps=2))
+    outcome = solve(replace(small_problem(), is_noise=is_noise), BregmanSettings(steps=2))
     assert outcome.ending == "noise level"
-    assert 1 < outcome.rounds == len(residuals) < Settings().rounds
+    assert 1 < outcome.rounds == len(residuals) < BregmanSettings().rounds
 
 
 @pytest.mark.parametrize(("step_px", "bands"), [(1, 5), (3, 4), (40, 3)])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from odis_rig.analysis.coverage import coverage
-from odis_rig.training.checks import Check, Score, error_scale
+from odis_rig.training.checks import ModelCheck, Score, error_scale
 
 
 def covering(share):
@@ -21,4 +21,4 @@ def test_the_worst_kind_of_scene_sets_the_scale(before, after, widened):
 
 @pytest.mark.parametrize(("after_db", "loss_db"), [(31, 0), (29.95, 0), (29.5, 0.5)])
 def test_only_a_clear_loss_counts(after_db, loss_db):
-    assert Check.of("held-out", Score(30), Score(after_db)).loss_db == loss_db
+    assert ModelCheck.of("held-out", Score(30), Score(after_db)).loss_db == loss_db

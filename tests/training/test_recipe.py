@@ -6,11 +6,11 @@ from model_files import export_model
 from polisher_training import polisher_objective, write_piece
 from train_model import mean_gains_db
 
+from odis_rig.compute.processor import CPU
 from odis_rig.core.architecture import CompactArchitecture, TrainedOptics
-from odis_rig.optics.processor import CPU
 from odis_rig.pdaun.archive import load_model
 from odis_rig.pdaun.network import Pdaun
-from odis_rig.pdaun.weights import Card
+from odis_rig.pdaun.weights import ModelCard
 from odis_rig.training.compact import stage_objective
 from odis_rig.training.examples import Examples, read_example, solved, write_example
 from odis_rig.training.loop import fit
@@ -96,7 +96,7 @@ def test_training_fits_an_example_and_exports_what_it_learnt(materials, tmp_path
     objective = stage_objective(network, Examples([path]), plan)
     fit(objective, tmp_path / "checkpoint", 0, Processes(), lambda *_: None)
 
-    export_model(network, Card(architecture=architecture), tmp_path / "model")
+    export_model(network, ModelCard(architecture=architecture), tmp_path / "model")
     archived = load_model(tmp_path / "model").network
     assert mean_gains_db(archived, [read_example(path)])[-1] > 0.3
 

@@ -8,7 +8,7 @@ import numpy as np
 from odis_rig.analysis.maps import Map
 from odis_rig.analysis.maps.pixels import PixelSpectra, pixel_spectra
 from odis_rig.analysis.quantities.angles import nearest
-from odis_rig.analysis.quantities.materials import Material, Sources, materials_of
+from odis_rig.analysis.quantities.materials import LibraryMaterial, Sources, materials_of
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import BadOptionError
 from odis_rig.files.cubes import AnyCube
@@ -37,7 +37,10 @@ def class_map(
 
 
 def classified(
-    pixels: PixelSpectra, title: str, materials: Sequence[Material], max_angle_deg: float = 180
+    pixels: PixelSpectra,
+    title: str,
+    materials: Sequence[LibraryMaterial],
+    max_angle_deg: float = 180,
 ) -> Map:
     made = pixels.map(nearest(pixels.bands, title, materials, max_angle_deg))
     angle = made.checks[0].values

@@ -7,7 +7,7 @@ from odis_rig.analysis.maps import Map
 from odis_rig.analysis.maps.classes import classified
 from odis_rig.analysis.maps.pixels import pixel_spectra
 from odis_rig.analysis.quantities.angles import LIT_SHARE, lengths
-from odis_rig.analysis.quantities.materials import Material
+from odis_rig.analysis.quantities.materials import LibraryMaterial
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import BadOptionError, InputError
 from odis_rig.core.values import Floats, is_whole
@@ -36,7 +36,7 @@ def cluster_map(cube: Cube | AnyCube, count: int, *, inferred: bool = False) -> 
     centres = _centres((sample / lengths(sample)).T.copy(), count, random)
     centres = centres[np.argsort(centres @ pixels.bands.wavelengths_nm / centres.sum(axis=1))]
     centres = centres * (bright / lengths(centres.T))[:, None]
-    materials = [Material(f"cluster {index + 1}", one) for index, one in enumerate(centres)]
+    materials = [LibraryMaterial(f"cluster {index + 1}", one) for index, one in enumerate(centres)]
     return classified(pixels, "Classes by clustering", materials)
 
 

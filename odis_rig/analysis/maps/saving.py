@@ -15,7 +15,7 @@ from odis_rig.core.errors import OutputError
 from odis_rig.core.values import Record
 from odis_rig.files.atomic import all_or_nothing, atomic_output, write_text
 from odis_rig.files.names import OUR_SUFFIXES, TIFF_SUFFIX, renamed
-from odis_rig.files.ome import MAP_KIND, Format, Series, channel_name, write_ome
+from odis_rig.files.ome import MAP_KIND, Format, OmeSeries, channel_name, write_ome
 
 _PICTURE_DPI = 150
 
@@ -87,8 +87,8 @@ def write_map(
     *,
     overwrite: bool,
 ) -> None:
-    from odis_rig.analysis.figures import write_figure  # slow to import
-    from odis_rig.analysis.maps.figure import plot_map
+    from odis_rig.analysis.drawing.map_figure import plot_map
+    from odis_rig.analysis.drawing.style import write_figure  # slow to import
 
     figure = plot_map(made, areas)
     write_values(made, paths[0], overwrite=overwrite)
@@ -102,7 +102,9 @@ def write_values(made: Map, path: Path, *, overwrite: bool) -> None:
     series = _series("map", "expected_error", made.layers)
     series |= _series("checks", "expected_error_of_checks", made.checks)
     if made.cube.measured is not None:
-        series["measured"] = Series([made.cube.measured.astype(np.uint8)], {"Name": ["measured"]})
+        series["measured"] = OmeSeries(
+            [made.cube.measured.astype(np.uint8)], {"Name": ["measured"]}
+        )
     curves = made.curves.values if made.curves else {}
     record = MapRecord(
         title=made.title,
@@ -122,13 +124,13 @@ def write_values(made: Map, path: Path, *, overwrite: bool) -> None:
         write_ome(MAP_FORMAT, record, series, stream)
 
 
-def _series(name: str, error_name: str, layers: Sequence[Layer]) -> dict[str, Series]:
+def _series(name: str, error_name: str, layers: Sequence[Layer]) -> dict[str, OmeSeries]:
     planes = {
         name: [(one, one.values) for one in layers],
         error_name: [(one, one.expected_error) for one in layers if one.expected_error is not None],
     }
     return {
-        key: Series([plane for _, plane in own], {"Name": [_channel(one) for one, _ in own]})
+        key: OmeSeries([plane for _, plane in own], {"Name": [_channel(one) for one, _ in own]})
         for key, own in planes.items()
         if own
     }

@@ -18,7 +18,7 @@ from odis_rig.core.values import Pixels
 
 
 @dataclass(frozen=True)
-class Reading:
+class AreaReading:
     """Of an area. NaN where there is no number to give."""
 
     name: str
@@ -36,7 +36,7 @@ class MappedArea:
     area: Area
     pixels: int
     measured_pixels: int
-    readings: tuple[Reading, ...]
+    readings: tuple[AreaReading, ...]
     """One for each layer, or for each class's share; then one for each check."""
     commonest_class: str | None = None
     note: str = ""
@@ -117,18 +117,18 @@ def _measure(made: Map, area: Area) -> MappedArea:
     numbers = made.layers[0].values[span]
     counts = [int(np.count_nonzero(inside & (numbers == at))) for at in range(len(made.classes))]
     shares = [
-        Reading(f"share of {name}", "", its / sum(counts) if any(counts) else math.nan)
+        AreaReading(f"share of {name}", "", its / sum(counts) if any(counts) else math.nan)
         for name, its in zip(made.classes, counts, strict=True)
     ]
     commonest = made.classes[int(np.argmax(counts))] if any(counts) else None
     return MappedArea(area, int(count), int(measured), (*shares, *readings), commonest, note)
 
 
-def _reading(layer: Layer, found: QuantityValue, span: slice, inside: Pixels) -> Reading:
+def _reading(layer: Layer, found: QuantityValue, span: slice, inside: Pixels) -> AreaReading:
     if found.value is None:
-        return Reading(layer.name, layer.unit)
+        return AreaReading(layer.name, layer.unit)
     values = layer.values[span][inside & np.isfinite(layer.values[span])]
     with np.errstate(all="ignore"):
         spread = float(values.std()) if len(values) else math.nan
     error = math.nan if found.error is None else found.error
-    return Reading(layer.name, layer.unit, found.value, spread, error)
+    return AreaReading(layer.name, layer.unit, found.value, spread, error)

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from odis_rig.analysis.quantities.bands import UsableBands
-from odis_rig.analysis.quantities.materials import Material
+from odis_rig.analysis.quantities.materials import LibraryMaterial
 from odis_rig.analysis.regions import AreaSpectrum
 from odis_rig.core.values import Floats, Mask
 
@@ -54,7 +54,7 @@ class Formula:
     outputs: tuple[Output, ...]
     against: Callable[[Floats], Compute]
     """It takes the spectra (reference, band) of the `references`, which have errors too."""
-    references: Sequence[Material] = ()
+    references: Sequence[LibraryMaterial] = ()
     faults: Faults = lambda spectra, errors: {}
     step: float = 1
     """The share of each draw by which a spectrum is moved, to see how far its values follow."""

@@ -6,14 +6,14 @@ import numpy as np
 
 from odis_rig.analysis.quantities import Compute, Formula, Output
 from odis_rig.analysis.quantities.bands import UsableBands
-from odis_rig.analysis.quantities.materials import Material
+from odis_rig.analysis.quantities.materials import LibraryMaterial
 from odis_rig.core.values import Floats
 
 LIT_SHARE = 0.1
 """Below it lies a black ground, whose faint spectrum is mostly its neighbours' light."""
 
 
-def angles(bands: UsableBands, materials: Sequence[Material]) -> Formula:
+def angles(bands: UsableBands, materials: Sequence[LibraryMaterial]) -> Formula:
     def against(references: Floats) -> Compute:
         directions = references / lengths(references.T)[:, None]
         return lambda spectra: _degrees(directions @ spectra / lengths(spectra))
@@ -23,7 +23,7 @@ def angles(bands: UsableBands, materials: Sequence[Material]) -> Formula:
 
 
 def nearest(
-    bands: UsableBands, title: str, materials: Sequence[Material], max_angle_deg: float
+    bands: UsableBands, title: str, materials: Sequence[LibraryMaterial], max_angle_deg: float
 ) -> Formula:
     """The nearest material's number from 1, or 0. The angle to it and the margin are checks."""
     outputs = (

@@ -6,7 +6,7 @@ import numpy as np
 
 from odis_rig.analysis.quantities import Compute, Formula, Output, Scale
 from odis_rig.analysis.quantities.bands import UsableBands
-from odis_rig.analysis.quantities.materials import Material
+from odis_rig.analysis.quantities.materials import LibraryMaterial
 from odis_rig.colour import VISIBLE_NM, delta_e00, reflectance_to_lab
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
@@ -25,7 +25,7 @@ def lab(bands: UsableBands) -> Formula:
     return Formula("CIELAB (D65, 2°)", bands, outputs, lambda _: to_lab)
 
 
-def colour_difference(bands: UsableBands, materials: Sequence[Material]) -> Formula:
+def colour_difference(bands: UsableBands, materials: Sequence[LibraryMaterial]) -> Formula:
     """CIEDE2000, from the colour of the one material."""
     bands, to_lab = _in_colour(bands)
     material, *others = materials

@@ -9,7 +9,7 @@ from odis_rig.analysis.quantities import FIRST_ORDER, Compute, Formula, Output
 from odis_rig.analysis.quantities.angles import lengths
 from odis_rig.analysis.quantities.bands import UsableBands
 from odis_rig.analysis.quantities.levels import is_dark
-from odis_rig.analysis.quantities.materials import Material
+from odis_rig.analysis.quantities.materials import LibraryMaterial
 from odis_rig.core.errors import InputError
 from odis_rig.core.non_negative import non_negative, pivots_of
 from odis_rig.core.values import Floats, Mask
@@ -19,7 +19,7 @@ LEAST_APART_DEG = 0.5
 """From any mixture of the others. Nearer, an error of 1% can outweigh the whole amount."""
 
 
-def mixture(bands: UsableBands, materials: Sequence[Material]) -> Formula:
+def mixture(bands: UsableBands, materials: Sequence[LibraryMaterial]) -> Formula:
     """How much of each material a spectrum holds. No amount is negative."""
     bands.require_level("Unmixing")
     _refuse_inseparable(materials, np.array([one.spectrum for one in materials]))
@@ -53,7 +53,9 @@ def abundances(bands: UsableBands) -> Formula:
             "The cube has no abundances. Reconstruct it with `materials=FILE`, or ask for the "
             "quantity unmix:FILE."
         )
-    fit = mixture(bands, [Material(one.name, np.array(one.values)[bands.used]) for one in stated])
+    fit = mixture(
+        bands, [LibraryMaterial(one.name, np.array(one.values)[bands.used]) for one in stated]
+    )
     outputs = [Output(f"abundance of {one.name}", bands.unit, "from zero", 1) for one in stated]
 
     def against(references: Floats) -> Compute:
@@ -63,7 +65,7 @@ def abundances(bands: UsableBands) -> Formula:
     return replace(fit, title="Abundances", outputs=tuple(outputs), against=against)
 
 
-def beer_lambert(bands: UsableBands, absorbers: Sequence[Material]) -> Formula:
+def beer_lambert(bands: UsableBands, absorbers: Sequence[LibraryMaterial]) -> Formula:
     """The absorbance as a sum of the absorbers' spectra and a constant, for scattered light."""
     spectra = np.array([*(one.spectrum for one in absorbers), np.ones(bands.used.sum())])
     _refuse_inseparable(absorbers, spectra)
@@ -87,7 +89,7 @@ def beer_lambert(bands: UsableBands, absorbers: Sequence[Material]) -> Formula:
     return Formula(title, bands, tuple(outputs), lambda _: compute, absorbers, faults, FIRST_ORDER)
 
 
-def _refuse_inseparable(materials: Sequence[Material], spectra: Floats) -> None:
+def _refuse_inseparable(materials: Sequence[LibraryMaterial], spectra: Floats) -> None:
     """`spectra` are the materials', and may end with a baseline's."""
     count, bands = len(materials), spectra.shape[1] - (len(spectra) - len(materials))
     if count > min(bands, MAX_UNMIXED):

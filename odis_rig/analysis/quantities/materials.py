@@ -29,7 +29,7 @@ _SAVED_CORRELATION_NM = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Material:
+class LibraryMaterial:
     name: str
     spectrum: Floats
     """In the cube's unit, with one value for each band that counts."""
@@ -39,7 +39,7 @@ class Material:
     """False where only its shape is known. Its mean is then 1."""
 
 
-def materials_of(bands: UsableBands, sources: Sources) -> tuple[UsableBands, list[Material]]:
+def materials_of(bands: UsableBands, sources: Sources) -> tuple[UsableBands, list[LibraryMaterial]]:
     """With the bands narrowed to those that all the materials reach."""
     sources = sources if isinstance(sources, Sequence) else [sources]
     _check(sources, bands.inferred)
@@ -48,19 +48,19 @@ def materials_of(bands: UsableBands, sources: Sources) -> tuple[UsableBands, lis
     for source in sources:
         if isinstance(source, Reference | SavedSpectrum):
             banded, draws = listed[source.name], _saved_draws(source, bands)
-            one = Material(source.name, banded.values[bands.used], draws, banded.absolute)
+            one = LibraryMaterial(source.name, banded.values[bands.used], draws, banded.absolute)
         else:
             one = _of_area(bands, source)
         if not (level := one.spectrum.mean()) > 0:
             raise InputError(f"{one.name} holds no light, so it is no reference. Choose another.")
         if not one.has_level:
             draws = None if one.draws is None else one.draws / level
-            one = Material(one.name, one.spectrum / level, draws, False)
+            one = LibraryMaterial(one.name, one.spectrum / level, draws, False)
         materials.append(one)
     return bands, materials
 
 
-def absorbers_of(bands: UsableBands, sources: Sources) -> tuple[UsableBands, list[Material]]:
+def absorbers_of(bands: UsableBands, sources: Sources) -> tuple[UsableBands, list[LibraryMaterial]]:
     """As `materials_of`, with each spectrum as absorbance."""
     sources = sources if isinstance(sources, Sequence) else [sources]
     _check(sources, bands.inferred)
@@ -73,7 +73,7 @@ def absorbers_of(bands: UsableBands, sources: Sources) -> tuple[UsableBands, lis
         )
     banded = {one.name: absorbance_in_bands(one, bands.cube) for one in given}
     bands, listed = _in_bands(bands, given, lambda one, _: banded[one.name])
-    return bands, [Material(name, one.values[bands.used]) for name, one in listed.items()]
+    return bands, [LibraryMaterial(name, one.values[bands.used]) for name, one in listed.items()]
 
 
 def _light_in_bands(source: Listed, cube: AnyCube) -> BandedReference:
@@ -124,7 +124,7 @@ def _check(sources: Sequence[Source], inferred: bool) -> None:
             )
 
 
-def _of_area(bands: UsableBands, area: Area) -> Material:
+def _of_area(bands: UsableBands, area: Area) -> LibraryMaterial:
     found = area_spectrum(bands.cube, area, inferred=bands.inferred)
     if found.withheld:
         raise InputError(
@@ -133,6 +133,6 @@ def _of_area(bands: UsableBands, area: Area) -> Material:
         )
     if not np.isfinite(spectrum := found.mean[bands.used]).all():
         raise InputError(f"The cube has no data in some bands of {area.name}. Choose another area.")
-    return Material(
+    return LibraryMaterial(
         area.name, spectrum, None if found.draws is None else found.draws[:, bands.used]
     )

@@ -10,7 +10,7 @@ from odis_rig.analysis.quantities import Formula, colours, fits, levels, peaks
 from odis_rig.analysis.quantities.angles import angles
 from odis_rig.analysis.quantities.bands import UsableBands
 from odis_rig.analysis.quantities.materials import (
-    Material,
+    LibraryMaterial,
     Source,
     Sources,
     absorbers_of,
@@ -29,7 +29,7 @@ _USAGE = (
     "fwhm, lab, delta-e:REFERENCE, angle:REFERENCE, unmix:FILE, beer-lambert:FILE or abundances"
 )
 _IN_A_RANGE = {"peak": peaks.peak, "centroid": peaks.centroid, "fwhm": peaks.fwhm}
-_AGAINST_REFERENCES: dict[str, Callable[[UsableBands, Sequence[Material]], Formula]] = {
+_AGAINST_REFERENCES: dict[str, Callable[[UsableBands, Sequence[LibraryMaterial]], Formula]] = {
     "angle": angles,
     "delta-e": colours.colour_difference,
     "unmix": fits.mixture,
@@ -128,7 +128,7 @@ class Quantity:
             return levels.ratio(bands, *sides)
         return levels.level(bands, None if text == "mean" else text, _USAGE)
 
-    def _materials(self, bands: UsableBands) -> tuple[UsableBands, list[Material]]:
+    def _materials(self, bands: UsableBands) -> tuple[UsableBands, list[LibraryMaterial]]:
         kind, text = self.kind, self._parts[1]
         if self.lacks_reference:
             raise InputError(

@@ -9,8 +9,8 @@ from odis_rig.calibrate.findings import Findings
 from odis_rig.calibrate.geometry.openings import cleaned, lit
 from odis_rig.calibrate.geometry.sources import Source
 from odis_rig.calibrate.geometry.travel import (
+    CalibrationStop,
     Scan,
-    Stop,
     TravelFit,
     fit_scan,
     grid_request,
@@ -102,7 +102,9 @@ def _scan_of_recorded(frames: dict[float, Pixels]) -> Scan:
             "Give one frame near the conjugate plane, and three or more that lie at least "
             f"{_LEAST_SHARE_OF_TRAVEL:.0%} of the way to the farthest."
         )
-    return Scan(pan_mm, [Stop(one) for one in far], [[frames[one] for one in (pan_mm, *far)]])
+    return Scan(
+        pan_mm, [CalibrationStop(one) for one in far], [[frames[one] for one in (pan_mm, *far)]]
+    )
 
 
 def fit_conjugate(source: Source, scan: Scan) -> Findings:

@@ -11,7 +11,7 @@ from odis_rig.calibrate.geometry.streak import (
     OFFSET,
     RIPPLE,
     STEP,
-    StreakFit,
+    LineStreakFit,
 )
 from odis_rig.core.values import Floats
 
@@ -28,7 +28,9 @@ class Curve:
     """With the ripple that was fitted, if it was."""
 
     @classmethod
-    def of(cls, fit: StreakFit, source: Source, *, tolerance_nm: float | None = None) -> "Curve":
+    def of(
+        cls, fit: LineStreakFit, source: Source, *, tolerance_nm: float | None = None
+    ) -> "Curve":
         """`tolerance_nm` replaces the source's own uncertainty of its wavelengths."""
         if (form := source.form).is_open:
             doubt = np.clip(

@@ -23,9 +23,9 @@ from odis_rig.calibrate.geometry.plots import curve_panel, field_panels, profile
 from odis_rig.calibrate.geometry.sources import Source
 from odis_rig.calibrate.geometry.surface import SAME_PLACE_PX
 from odis_rig.calibrate.geometry.travel import (
+    CalibrationStop,
     Scan,
     ScanFit,
-    Stop,
     TravelFit,
     fit_scan,
     grid_request,
@@ -99,7 +99,7 @@ def dispersion_from_files(
     frames = read_lit(paths)
     pairs = list(zip(frames[::2], frames[1::2], strict=True))
     white = pairs.pop() if white_paths else None
-    findings = fit_dispersion(source, Scan(0.0, [Stop(1.0)], pairs), white)
+    findings = fit_dispersion(source, Scan(0.0, [CalibrationStop(1.0)], pairs), white)
     return keep_from_files(findings, paths, export)
 
 

@@ -11,7 +11,7 @@ from scipy.interpolate import CubicSpline
 
 from odis_rig.calibrate.geometry.form import CurveForm
 from odis_rig.calibrate.geometry.openings import Openings
-from odis_rig.calibrate.geometry.sources import Light
+from odis_rig.calibrate.geometry.sources import Illumination
 from odis_rig.calibrate.geometry.streak import (
     BLUR,
     BLUR_LIMITS_PX2,
@@ -39,7 +39,7 @@ class StreakModel:
     """What all openings share: the curve, and the spectrum of each light."""
 
     parameters: Floats
-    lights: Sequence[Light]
+    lights: Sequence[Illumination]
     strengths: Sequence[Floats]
 
     @property

@@ -15,13 +15,13 @@ from odis_rig.calibrate.geometry.refusals import (
     diagnosis,
     explains,
 )
-from odis_rig.calibrate.geometry.sources import Light, Source
+from odis_rig.calibrate.geometry.sources import Illumination, Source
 from odis_rig.calibrate.geometry.streak import (
     BLUR,
     OFFSET,
     STEP,
-    Streak,
-    StreakFit,
+    LineStreak,
+    LineStreakFit,
     cell_of,
     fit_streaks,
     implausibility,
@@ -38,9 +38,9 @@ _SEED_REACH_PX = (250, 30)
 class GridFit:
     source: Source
     pans: Sequence[Floats]
-    streaks: list[Streak]
+    streaks: list[LineStreak]
     """These two have one for each of the source's lights."""
-    fit: StreakFit
+    fit: LineStreakFit
     landings: Landings
 
     @property
@@ -87,7 +87,7 @@ def fit_grid(source: Source, pans: Sequence[Floats], dispersed: Sequence[Floats]
     landed = openings.in_their_lanes(all_pan, all_dispersed)
     levels = [_level(openings, landed, *pair) for pair in zip(pans, dispersed, strict=True)]
 
-    def streaks_of(chosen: Mask) -> list[Streak]:
+    def streaks_of(chosen: Mask) -> list[LineStreak]:
         spots = (openings.only(chosen).profiles(pan, only_spot=True).sums for pan in pans)
         spread = (landed.only(chosen).profiles(frame).sums for frame in dispersed)
         return list(map(_mean_streak, source.lights, spots, spread, levels))
@@ -166,14 +166,14 @@ def _level(openings: Openings, landed: Openings, pan: Floats, dispersed: Floats)
     return level
 
 
-def _mean_streak(light: Light, spots: Floats, spread: Floats, level: float) -> Streak:
+def _mean_streak(light: Illumination, spots: Floats, spread: Floats, level: float) -> LineStreak:
     spot = spots.sum(axis=0)
     if spot.sum() <= 0 or level <= 0:
         raise CalibrationError("One of the pairs is dark. Check its filter and the lamp.")
-    return Streak(light, spot / spot.sum(), spread.sum(axis=0) / spot.sum() / level)
+    return LineStreak(light, spot / spot.sum(), spread.sum(axis=0) / spot.sum() / level)
 
 
-def _most_plausible(trials: list[StreakFit], source: Source) -> StreakFit:
+def _most_plausible(trials: list[LineStreakFit], source: Source) -> LineStreakFit:
     least = min(trial.misfit for trial in trials)
     close = [trial for trial in trials if trial.misfit <= 1.5 * least + 0.02]
     oddities = implausibility(source.form, *np.array([trial.parameters[:3] for trial in close]).T)

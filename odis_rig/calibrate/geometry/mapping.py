@@ -9,7 +9,7 @@ from odis_rig.calibrate.geometry.field import SCALE, SHIFT, VARIANCE, Landings, 
 from odis_rig.calibrate.geometry.grid import GridFit
 from odis_rig.calibrate.geometry.openings import OFFSETS_PX, SMOOTHING_PX
 from odis_rig.calibrate.geometry.streak import OFFSET, STEP
-from odis_rig.calibrate.geometry.surface import Surface, fit_surface
+from odis_rig.calibrate.geometry.surface import FieldSurface, fit_surface
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.geometry import ACROSS, ALONG, BLUR, STEP_ACROSS, STEP_ALONG, TERMS, Geometry
@@ -48,7 +48,7 @@ def map_field(grid: GridFit, landings: Landings, dispersed: Sequence[Floats]) ->
         used = pieces.misfits <= 3 * np.median(pieces.misfits) + 0.02
     places_px = pieces.openings.places_px[:, used]
 
-    def surfaces(at_px: Floats, values: Floats, errors: Floats, base: float) -> list[Surface]:
+    def surfaces(at_px: Floats, values: Floats, errors: Floats, base: float) -> list[FieldSurface]:
         """Of the pivot's shift, and of the step."""
         steps_px, step_errors_px = step_px * (base + values[:, SCALE]), step_px * errors[:, SCALE]
         least_px = _NEGLIGIBLE_PX / _STEPS_TO_THE_END
@@ -96,7 +96,9 @@ def map_field(grid: GridFit, landings: Landings, dispersed: Sequence[Floats]) ->
     return field
 
 
-def _blur(landings: Landings, used: Mask, unblurred: Dispersion, shape: tuple[int, int]) -> Surface:
+def _blur(
+    landings: Landings, used: Mask, unblurred: Dispersion, shape: tuple[int, int]
+) -> FieldSurface:
     """The mean of the directions that show it, less what a spot gains from the stretch."""
     places_px = landings.openings.places_px[:, used]
     spot = landings.spots[:, used].sum(axis=(0, 1)).clip(0)

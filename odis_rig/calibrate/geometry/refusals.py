@@ -12,8 +12,8 @@ from odis_rig.calibrate.geometry.streak import (
     BLUR_LIMITS_PX2,
     STEP,
     STEP_LIMITS_PX,
-    Streak,
-    StreakFit,
+    LineStreak,
+    LineStreakFit,
 )
 from odis_rig.core.errors import CalibrationError
 from odis_rig.core.values import Floats
@@ -35,7 +35,7 @@ class PrismFaultError(CalibrationError):
     """The grid and its lines are there, but the prism was not where the stage says."""
 
 
-def explains(fit: StreakFit, source: Source) -> bool:
+def explains(fit: LineStreakFit, source: Source) -> bool:
     """Whether the model follows the data with all its main lines, and not by some of them."""
     step_px, bend = abs(fit.parameters[STEP]), fit.parameters[BEND]
     if (
@@ -75,7 +75,7 @@ def check_pan_is_sharp(blur_px2: float, openings: Openings, pan: Floats) -> None
 
 
 def diagnosis(
-    source: Source, openings: Openings, pan: Floats, dispersed: Floats, streaks: list[Streak]
+    source: Source, openings: Openings, pan: Floats, dispersed: Floats, streaks: list[LineStreak]
 ) -> CalibrationError:
     """The likeliest reason why no curve fits."""
     if dispersed.max() < _LEAST_PEAK_OVER_NOISE * median_and_spread(dispersed)[1]:

@@ -42,7 +42,7 @@ _RESPONSE_KNOTS_NM = (442, 446, 450, 454, 458, 500, 550, 600, 642, 646, 650, 654
 
 
 @dataclass(frozen=True, eq=False)
-class Light:
+class Illumination:
     """What shines during one pair."""
 
     wavelengths_nm: Floats
@@ -58,7 +58,7 @@ class Light:
 @dataclass(frozen=True, eq=False)
 class Source:
     name: str
-    lights: tuple[Light, ...]
+    lights: tuple[Illumination, ...]
     """Several where they shine one after another, as filters do."""
     lines_nm: tuple[float, ...]
     """The lines that a fit can rest on."""
@@ -198,7 +198,7 @@ def _lines(listed: LineList, form: CurveForm) -> Source:
         lamp = _lamp("the listed source", listed, form, simulated_lamp=f"lasers:{names}")
         return replace(lamp, typed=True)
     wavelengths_nm, parts = _line_parts(listed, form.bands)
-    light = Light(wavelengths_nm, parts, len(parts), False, f"lasers:{names}", form)
+    light = Illumination(wavelengths_nm, parts, len(parts), False, f"lasers:{names}", form)
     return Source(
         "the listed source", (light,), tuple(listed.wavelengths_nm), tolerance_nm=0.3, typed=True
     )
@@ -212,7 +212,7 @@ def _lamp(name: str, listed: LineList, form: CurveForm, *, simulated_lamp: str) 
     )
     seen = shares > 1e-4
     parts = np.vstack([parts[seen], glow / glow.sum(axis=1, keepdims=True)])
-    light = Light(wavelengths_nm, parts, int(seen.sum()), True, simulated_lamp, form)
+    light = Illumination(wavelengths_nm, parts, int(seen.sum()), True, simulated_lamp, form)
     main_nm = listed.wavelengths_nm[shares >= _MAIN_LINE_SHARE * shares.max(initial=1e-3)]
     return Source(name, (light,), tuple(main_nm), tolerance_nm=0.8)
 
@@ -228,13 +228,13 @@ def _filters(listed: LineList, width_nm: float, form: CurveForm) -> Source:
     return Source("the band-pass filters", lights, tuple(centres_nm), tolerance_nm=1.0, typed=True)
 
 
-def _filtered(centre_nm: float, width_nm: float, form: CurveForm) -> Light:
+def _filtered(centre_nm: float, width_nm: float, form: CurveForm) -> Illumination:
     """An interference filter has a flat top, and edges about an eighth as wide."""
     across = np.linspace(-0.8, 0.8, 25)
     wavelengths_nm = centre_nm + width_nm * across
     power = special.ndtr((0.5 - abs(across)) / 0.12) * _passband(wavelengths_nm, form.bands)
     lamp = f"bandpass:{np.clip(centre_nm, *form.bands.ends_nm):g}"
-    return Light(wavelengths_nm, power[None] / power.sum(), 1, False, lamp, form)
+    return Illumination(wavelengths_nm, power[None] / power.sum(), 1, False, lamp, form)
 
 
 def _measured(path: Path, form: CurveForm) -> Source:
@@ -247,7 +247,7 @@ def _measured(path: Path, form: CurveForm) -> Source:
     parts = hat_functions(_RESPONSE_KNOTS_NM, _GRID_NM) * power
     passed = abs(np.array(_RESPONSE_KNOTS_NM) - 550) < 95  # The rest depends on the rig's filter.
     parts = np.vstack([parts[passed], parts[~passed]]) / (parts[passed].sum() or 1)
-    light = Light(grid_nm, parts, int(passed.sum()), True, str(path), form)
+    light = Illumination(grid_nm, parts, int(passed.sum()), True, str(path), form)
     return Source(f"the source in {path.name}", (light,), tuple(grid_nm[peaks]), tolerance_nm=0.3)
 
 

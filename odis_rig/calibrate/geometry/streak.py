@@ -10,7 +10,7 @@ from scipy import fft, ndimage, optimize
 
 from odis_rig.calibrate.geometry.form import RIPPLE_LIMITS, STEPS, CurveForm, flint_ripple
 from odis_rig.calibrate.geometry.openings import OFFSETS_PX, REACH_PX
-from odis_rig.calibrate.geometry.sources import Light
+from odis_rig.calibrate.geometry.sources import Illumination
 from odis_rig.core.bands import Bands
 from odis_rig.core.values import Floats, Mask, Pixels
 
@@ -58,16 +58,16 @@ def transfers(
 
 
 @dataclass(frozen=True, eq=False)
-class Streak:
+class LineStreak:
     """One light's mean profiles, scaled to a flux of about one."""
 
-    light: Light
+    light: Illumination
     spot: Floats
     observed: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class StreakFit:
+class LineStreakFit:
     parameters: Floats
     covariance: Floats
     """Of the parameters that were free."""
@@ -80,7 +80,7 @@ class StreakFit:
     """The residual's norm over the data's."""
 
 
-def cell_of(parameters: Floats, lights: Sequence[Light], margin_px: float) -> Mask:
+def cell_of(parameters: Floats, lights: Sequence[Illumination], margin_px: float) -> Mask:
     """The offsets that the lights reach."""
     reached_nm = np.concatenate([light.wavelengths_nm for light in lights])
     form = lights[0].form
@@ -92,11 +92,11 @@ def cell_of(parameters: Floats, lights: Sequence[Light], margin_px: float) -> Ma
 
 
 def fit_streaks(
-    streaks: Sequence[Streak],
+    streaks: Sequence[LineStreak],
     start: Floats,
     cell: Mask,
     most_steps: int = 40,
-) -> StreakFit:
+) -> LineStreakFit:
     varied = list(range(RIPPLE + streaks[0].light.form.is_open))
 
     def with_values(values: Floats) -> Floats:
@@ -123,7 +123,7 @@ def fit_streaks(
     observed = np.array([streak.observed[cell] for streak in streaks])
     # A misfit is as wide as the spot, so only about one sample in three is independent.
     variance = 3 * np.mean(solution.fun**2)
-    return StreakFit(
+    return LineStreakFit(
         parameters=parameters,
         covariance=variance * np.linalg.pinv(solution.jac.T @ solution.jac),
         cell=cell,
@@ -133,7 +133,7 @@ def fit_streaks(
     )
 
 
-def _solve(streak: Streak, parameters: Floats, cell: Mask) -> tuple[Floats, Floats, Floats]:
+def _solve(streak: LineStreak, parameters: Floats, cell: Mask) -> tuple[Floats, Floats, Floats]:
     """The parts' strengths, the modelled profile in the cell, and the weighted residuals."""
     light, observed = streak.light, streak.observed[cell]
     spectra = light.parts @ transfers(light.form, parameters, light.wavelengths_nm)
@@ -160,7 +160,7 @@ def implausibility(form: CurveForm, offset_px: Floats, step_px: Floats, bend: Fl
     )
 
 
-def starting_points(streaks: Sequence[Streak]) -> list[Floats]:
+def starting_points(streaks: Sequence[LineStreak]) -> list[Floats]:
     trials = np.meshgrid(np.geomspace(*STEP_LIMITS_PX, 72), np.linspace(*BEND_LIMITS, 8))
     sizes_px, bends = (values.ravel() for values in trials)
     starts: list[Floats] = []
@@ -180,7 +180,7 @@ def starting_points(streaks: Sequence[Streak]) -> list[Floats]:
     return starts
 
 
-def _match(streak: Streak, steps_px: Floats, bends: Floats) -> Floats:
+def _match(streak: LineStreak, steps_px: Floats, bends: Floats) -> Floats:
     """(trial, offset): 1 where the expected light overlaps all of one opening's and no more."""
     light, size = streak.light, len(OFFSETS_PX)
     power = light.parts[: light.known].sum(axis=0)

@@ -17,7 +17,7 @@ SAME_PLACE_PX = 48
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class FieldSurface:
     coefficients: Floats
     """As in `FieldVariation`."""
     residuals: Floats
@@ -32,7 +32,7 @@ def fit_surface(
     *,
     negligible: float,
     highest: int = 5,
-) -> Surface:
+) -> FieldSurface:
     """`places_px` is (row or column, opening). A term must be significant, and not `negligible`."""
     y, x = (2 * places_px + 1) / np.array(shape)[:, None] - 1
     degrees = [TERMS - 1] * 2
@@ -62,7 +62,7 @@ def fit_surface(
     coefficients = np.zeros(TERMS**2)
     coefficients[kept] = inverse @ values
     centre_error = float(np.sqrt(variance) * np.linalg.norm(inverse[0]))
-    return Surface(coefficients.reshape(TERMS, TERMS), residuals, centre_error)
+    return FieldSurface(coefficients.reshape(TERMS, TERMS), residuals, centre_error)
 
 
 def _supported_degree(places_px: Floats) -> int:

@@ -23,7 +23,7 @@ from odis_rig.core.values import Floats, Pixels
 _MAX_SCATTER_MM = 0.04
 
 
-class Stop(NamedTuple):
+class CalibrationStop(NamedTuple):
     position_mm: float
     returning: bool = False
     """Whether the stage arrived while moving towards the conjugate plane."""
@@ -34,14 +34,14 @@ class Scan:
     """A grid's frames. The first stop is at the defocused plane."""
 
     pan_mm: float
-    stops: Sequence[Stop]
+    stops: Sequence[CalibrationStop]
     frames: Sequence[Sequence[Pixels]]
     """For each of the source's lights: the PAN frame, then one frame for each stop."""
 
 
 @dataclass(frozen=True, eq=False)
 class TravelFit:
-    stops: Sequence[Stop]
+    stops: Sequence[CalibrationStop]
     steps_px: Floats
     step_px_per_mm: tuple[float, float]
     """Each pair is a value and its uncertainty."""
@@ -109,7 +109,7 @@ def record_scan(
     plane_mm: float,
     plan: Sequence[tuple[float, bool]],
     exposure_s: float | None,
-) -> tuple[list[Stop], list[Floats]]:
+) -> tuple[list[CalibrationStop], list[Floats]]:
     """The stops as read back; and the PAN frame, then a frame for each stop.
 
     `plan` gives each stop's share of the travel, and whether the stage arrives there moving back.
@@ -118,14 +118,14 @@ def record_scan(
     positioner.go_to("conjugate")
     exposure_s = exposure_s or recorder.find_exposure_s()
     frames = [recorder.signal(recorder.lit_frames(exposure_s, 4), exposure_s)]
-    stops: list[Stop] = []
+    stops: list[CalibrationStop] = []
     for share, returning in plan:
         target_mm = plane_mm + share * recorder.planes.travel_mm
         if stops and abs(stops[-1].position_mm - target_mm) < 0.1:
             positioner.go_to("conjugate")  # Each visit is a whole stroke, as in a capture.
         heading = recorder.planes.heading("conjugate" if returning else "defocused")
         count = 1 if stops and share > 0 else 4
-        stops.append(Stop(positioner.approach(target_mm, heading), returning))
+        stops.append(CalibrationStop(positioner.approach(target_mm, heading), returning))
         frames.append(recorder.signal(recorder.frames(exposure_s, count), exposure_s))
     return stops, frames
 
@@ -146,7 +146,7 @@ def fit_scan(source: Source, scan: Scan) -> ScanFit:
     return ScanFit(grid, travel, frames, landings)
 
 
-def fit_travel(stops: Sequence[Stop], steps_px: Floats, step_nm: float) -> TravelFit:
+def fit_travel(stops: Sequence[CalibrationStop], steps_px: Floats, step_nm: float) -> TravelFit:
     positions_mm, returning = np.transpose(stops)
     fit = regress([1.0, steps_px, returning], positions_mm)
     scatter_mm = float(np.sqrt(np.mean(fit.residuals**2)))

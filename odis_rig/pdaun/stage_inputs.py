@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from odis_rig.core.bands import PAPER_BANDS
-from odis_rig.guided.estimate import Estimate, banded
+from odis_rig.guided.estimate import ColourEstimate, banded
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.system import data_weight
 from odis_rig.optics.basis import colour_basis, nearest_coefficients, rebased, smooth_modes
@@ -21,14 +21,14 @@ SUMMARY_VALUES = 2 + MODES + FURTHER_MODES + 2
 _SHARES_OF_TRAVEL = (1, -1, 0.5, -0.5)
 
 
-class View(NamedTuple):
+class StageInputs(NamedTuple):
     """On the grid binned by four. The first frame is the most dispersed.
 
     The layers need coefficients that mean the same in every scene, so they see the estimate as a
     lamp times smooth modes. Whatever else its spectra hold is taken out of the frames.
     """
 
-    start: Estimate
+    start: ColourEstimate
     further: Tensor
     detail: Tensor
     """What the solver has seen that this grid is too coarse for, which tells how sure it is."""
@@ -36,7 +36,7 @@ class View(NamedTuple):
     """(batch, SUMMARY_VALUES): how many frames the solver saw, and what it has learnt."""
 
     @classmethod
-    def of(cls, estimate: Estimate, lamp: Tensor) -> "View":
+    def of(cls, estimate: ColourEstimate, lamp: Tensor) -> "StageInputs":
         """`estimate` is in half bands. Of a sweep's frames, the view keeps the outermost of each
         side and those half way out."""
         spreads = spreads_px(estimate.grid.taps)[0].tolist()
@@ -52,19 +52,21 @@ class View(NamedTuple):
         grid = grid._replace(taps=pair_means(grid.taps, 2))
         learnt, smooth = banded(estimate.basis), smooth_basis(lamp)
         coefficients = rebased(estimate.coefficients, learnt, smooth)
-        detail = _detail(Estimate(grid, coefficients, smooth), misfit)
+        detail = _detail(ColourEstimate(grid, coefficients, smooth), misfit)
         coarse, kept = paired(paired(grid, 2), 3), [*range(MODES), -1]
         coefficients = halved(coefficients.mul_(pan)).div_(coarse.pan)
-        start = Estimate(coarse, coefficients[:, kept], smooth[..., kept])
+        start = ColourEstimate(coarse, coefficients[:, kept], smooth[..., kept])
         other_side = max(-min(spread / widest for spread in spreads), 0)
         reach = lamp.new_tensor([[min((len(spreads) - 1) / 3, 1), other_side]])
         summary = torch.cat([2 * reach, _spreads(learnt, smooth)], 1)
         return cls(start.with_misfit(halved(misfit)), coefficients[:, MODES:-1], detail, summary)
 
-    def flipped(self, axes: list[int]) -> "View":
+    def flipped(self, axes: list[int]) -> "StageInputs":
         grid, coefficients, basis = self.start
-        start = Estimate(Grid(*(part.flip(axes) for part in grid)), coefficients.flip(axes), basis)
-        return View(start, self.further.flip(axes), self.detail.flip(axes), self.summary)
+        start = ColourEstimate(
+            Grid(*(part.flip(axes) for part in grid)), coefficients.flip(axes), basis
+        )
+        return StageInputs(start, self.further.flip(axes), self.detail.flip(axes), self.summary)
 
 
 def smooth_basis(lamp: Tensor) -> Tensor:
@@ -101,7 +103,7 @@ def _spreads(learnt: Tensor, smooth: Tensor) -> Tensor:
     return (torch.cat(values, 1) + 3e-4).log() / 2 + 2.5
 
 
-def _detail(estimate: Estimate, misfit: Tensor) -> Tensor:
+def _detail(estimate: ColourEstimate, misfit: Tensor) -> Tensor:
     """PAN's texture along and across the rows, the colour's, and the misfit in sigmas."""
     grid, coefficients, basis = estimate
     log_pan, broad, lamp = (grid.pan + 0.01).log(), coefficients[:, :2], basis[..., -1]

@@ -2,48 +2,41 @@
 
 import textwrap
 from collections.abc import Mapping
-from pathlib import Path
 
-import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from odis_rig.analysis import drawing
-from odis_rig.analysis.drawing import MOST_BANDS_SHOWN
-from odis_rig.analysis.pictures import band_pictures
+from odis_rig.analysis.drawing.cube_panels import (
+    BAND_COLUMNS,
+    MOST_BANDS_SHOWN,
+    Frames,
+    draw_frame,
+    draw_scene,
+    shape_of,
+    show_picture,
+    shown_bands,
+)
+from odis_rig.analysis.drawing.pictures import band_pictures
+from odis_rig.analysis.drawing.spectrum_panels import draw_spectra
+from odis_rig.analysis.drawing.style import (
+    Sheet,
+    add_heading,
+    set_title,
+)
 from odis_rig.analysis.spectra import Spectra
 from odis_rig.analysis.tables import printable
-from odis_rig.files.atomic import atomic_output
 from odis_rig.files.cubes import AnyCube
 
 _WIDTH_IN, _MARGIN_IN, _HEADING_IN, _TITLE_IN = 12.0, 0.12, 0.5, 0.26
 _SCENE_IN = 4.2
-_PAGE_IN = 8.5
 _LINE_IN = 0.16
-
-
-class Sheet:
-    """A figure that is laid out in inches, from its top left."""
-
-    def __init__(self, width_in: float, height_in: float) -> None:
-        self.figure = Figure(figsize=(width_in, height_in))
-        self._size_in = np.array([width_in, height_in] * 2)
-
-    def panel(self, left: float, top: float, width: float, height: float) -> Axes:
-        box = np.array([left, self._size_in[1] - top - height, width, height]) / self._size_in
-        return self.figure.add_axes((box[0], box[1], box[2], box[3]), anchor="NW")
-
-    def write(self, left: float, top: float, text: str, size: float = 8) -> None:
-        x, y = left / self._size_in[0], 1 - top / self._size_in[1]
-        self.figure.text(x, y, text, va="top", size=size, color=drawing.FAINT_INK, parse_math=False)
 
 
 def overview(
     spectra: Spectra,
-    frames: drawing.Frames | None,
+    frames: Frames | None,
     title: str,
     *,
-    band_columns: int = drawing.BAND_COLUMNS,
+    band_columns: int = BAND_COLUMNS,
     plot_title: str = "Spectra",
     facts: Mapping[str, str] | None = None,
 ) -> Figure:
@@ -52,7 +45,7 @@ def overview(
     top = _HEADING_IN + _TITLE_IN
     bands_top = top + _SCENE_IN + _TITLE_IN + 0.2
     tile_in = (_WIDTH_IN - 2 * _MARGIN_IN) / band_columns
-    row_in = tile_in * drawing.shape_of(cube) + 0.17
+    row_in = tile_in * shape_of(cube) + 0.17
     facts_top = (
         bands_top + row_in * -(-min(len(cube.bands), MOST_BANDS_SHOWN) // band_columns) + 0.05
     )
@@ -62,13 +55,13 @@ def overview(
         for index, line in enumerate(textwrap.wrap(printable(text), 170, max_lines=6))
     ]
     sheet = Sheet(_WIDTH_IN, facts_top + (len(lines) and len(lines) * _LINE_IN + 0.2))
-    drawing.add_heading(sheet.figure, title, simulated=cube.simulated)
+    add_heading(sheet.figure, title, simulated=cube.simulated)
     left = _MARGIN_IN
     if frames:
         side = (_SCENE_IN - _TITLE_IN) / 2
         for row in (0, 1):
             panel = sheet.panel(left, top + row * (side + _TITLE_IN), side, side)
-            drawing.draw_frame(panel, frames, row, cube)
+            draw_frame(panel, frames, row, cube)
         left += side + _MARGIN_IN
     _scene_and_spectra(sheet, spectra, left, _WIDTH_IN, plot_title)
     _bands(sheet, cube, bands_top, band_columns, (tile_in, row_in))
@@ -78,32 +71,25 @@ def overview(
     return sheet.figure
 
 
-def write_figure(figure: Figure, path: Path, *, overwrite: bool, dpi: int | None = None) -> None:
-    """In the format that the suffix names. A page's width or less gets a print's resolution."""
-    dpi = dpi or (400 if figure.get_figwidth() <= _PAGE_IN else 200)
-    with atomic_output(path, overwrite=overwrite) as stream:
-        drawing.render(figure, stream, path.suffix[1:].lower(), dpi)
-
-
 def _scene_and_spectra(
     sheet: Sheet, spectra: Spectra, left: float, right: float, plot_title: str
 ) -> None:
     top = _HEADING_IN + _TITLE_IN
-    drawing.draw_scene(sheet.panel(left, top, _SCENE_IN, _SCENE_IN), spectra)
+    draw_scene(sheet.panel(left, top, _SCENE_IN, _SCENE_IN), spectra)
     left += _SCENE_IN + 0.8
     plot = sheet.panel(left, top, right - left - 2 * _MARGIN_IN, _SCENE_IN - 0.47)
-    drawing.draw_spectra(plot, spectra)
-    drawing.set_title(plot, plot_title)
+    draw_spectra(plot, spectra)
+    set_title(plot, plot_title)
 
 
 def _bands(
     sheet: Sheet, cube: AnyCube, top: float, columns: int, cell_in: tuple[float, float]
 ) -> None:
-    chosen, labels, title = drawing.shown_bands(cube)
+    chosen, labels, title = shown_bands(cube)
     width_in, height_in = cell_in
     pictures = band_pictures(cube, chosen, longest_px=round(300 * width_in))
     for index, (label, picture) in enumerate(zip(labels, pictures, strict=True)):
         x, y = _MARGIN_IN + index % columns * width_in, top + index // columns * height_in
         axes = sheet.panel(x, y, 0.97 * width_in, 0.97 * (height_in - 0.17))
-        drawing.show_picture(axes, picture, "" if index else title, cube.bands.shape[1:])
+        show_picture(axes, picture, "" if index else title, cube.bands.shape[1:])
         sheet.write(x, y + 0.97 * (height_in - 0.17) + 0.03, label, size=8 if width_in > 1 else 7)

@@ -15,8 +15,8 @@ from matplotlib.patches import Patch
 from matplotlib.patches import Rectangle as Box
 from numpy.typing import NDArray
 
-from odis_rig.analysis import drawing
-from odis_rig.analysis.figures import Sheet
+from odis_rig.analysis.drawing.cube_panels import add_key
+from odis_rig.analysis.drawing.style import Sheet, add_heading, set_title, shortened
 from odis_rig.analysis.maps import Curves, Layer, Map
 from odis_rig.analysis.tables import printable
 from odis_rig.colour import hatched
@@ -50,7 +50,7 @@ def plot_map(made: Map, areas: Sequence[Area] = ()) -> Figure:
     notes_top = keys_top + -(-len(keys) // key_columns) * _KEY_ROW_IN + 0.1 * bool(keys)
     lines = _notes(made, areas, int(15 * width_in))
     sheet = Sheet(width_in, notes_top + len(lines) * _LINE_IN + _MARGIN_IN)
-    drawing.add_heading(sheet.figure, made.title, simulated=made.cube.simulated)
+    add_heading(sheet.figure, made.title, simulated=made.cube.simulated)
     corners = [
         (_MARGIN_IN + at % across * cell_in[0], _HEADING_IN + _TITLE_IN + at // across * cell_in[1])
         for at in range(count)
@@ -116,8 +116,8 @@ def _draw_layer(axes: Axes, made: Map, layer: Layer) -> ScalarMappable:
     axes.imshow(picture, extent=(0, columns, rows, 0), interpolation="none", zorder=1)
     axes.set(xticks=[], yticks=[], xlim=(0, columns), ylim=(rows, 0))
     axes.spines[:].set_color(_HATCH_INK)
-    drawing.set_title(axes, _short(layer.name, 44))
-    drawing.add_key(axes, made.cube, is_hatched=False)
+    set_title(axes, _short(layer.name, 44))
+    add_key(axes, made.cube, is_hatched=False)
     return scale
 
 
@@ -168,7 +168,7 @@ def _draw_curves(axes: Axes, made: Map, curves: Curves) -> None:
     axes.set_ylabel(f"Scaled to a {curves.unit}", size=8)
     axes.tick_params(labelsize=8)
     axes.spines[["top", "right"]].set_visible(False)
-    drawing.set_title(axes, curves.title)
+    set_title(axes, curves.title)
     if not made.classes:
         keys, (low, high) = keys[:MAX_PANELS], axes.get_ylim()
         axes.set_ylim(low, high + 0.1 * (high - low) * -(-len(keys) // 2))  # room for the legend
@@ -217,4 +217,4 @@ def _notes(made: Map, areas: Sequence[Area], width: int) -> list[str]:
 
 
 def _short(text: str, longest: int = 28) -> str:
-    return drawing.shortened(text, longest)
+    return shortened(text, longest)

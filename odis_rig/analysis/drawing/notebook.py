@@ -4,10 +4,11 @@ import io
 
 from matplotlib.figure import Figure
 
-from odis_rig.analysis import drawing
+from odis_rig.analysis.drawing.cube_panels import draw_error, draw_scene, show_frame
+from odis_rig.analysis.drawing.layout import plot_spectra
+from odis_rig.analysis.drawing.map_figure import plot_map
+from odis_rig.analysis.drawing.style import INK, SIMULATED_INK, render
 from odis_rig.analysis.maps import Map
-from odis_rig.analysis.maps.figure import plot_map
-from odis_rig.analysis.panels import plot_spectra
 from odis_rig.analysis.series import Series
 from odis_rig.analysis.series_spectra import SeriesSpectra
 from odis_rig.analysis.spectra import Spectra
@@ -28,17 +29,17 @@ def thumbnail(result: Cube | AnyCube | Pair | Series | Spectra | SeriesSpectra |
         figure = _row(2, result, bool(result.acquisition and result.acquisition.simulated))
         black_dn = result.calibration.values.black_level_dn
         for index, axes in enumerate(figure.axes):
-            drawing.show_frame(axes, (result.pan, result.dispersed), index, black_dn)
+            show_frame(axes, (result.pan, result.dispersed), index, black_dn)
     else:
         cube = result.first if isinstance(result, Series) else result
         cube = labelled(cube)
         figure = _row(1 + (cube.expected_error is not None), result, cube.simulated)
         picture, *others = figure.axes
-        drawing.draw_scene(picture, Spectra(cube, ()))
+        draw_scene(picture, Spectra(cube, ()))
         for axes in others:
-            drawing.draw_error(axes, cube)
+            draw_error(axes, cube)
     stream = io.BytesIO()
-    drawing.render(figure, stream, "png", _DPI)
+    render(figure, stream, "png", _DPI)
     return stream.getvalue()
 
 
@@ -46,6 +47,6 @@ def _row(count: int, result: object, simulated: bool) -> Figure:
     """Jupyter shows the picture in place of the text, so the picture has to hold it."""
     figure = Figure(figsize=(count * _SIDE_IN, _SIDE_IN), layout="compressed")
     figure.subplots(1, count)
-    ink = drawing.SIMULATED_INK if simulated else drawing.INK
+    ink = SIMULATED_INK if simulated else INK
     figure.suptitle(repr(result)[1:-1], size=9, color=ink, wrap=True, parse_math=False)
     return figure

@@ -9,7 +9,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor, distributed, nn
 
-from odis_rig.optics.processor import layer_dtype
+from odis_rig.compute.processor import layer_dtype
 
 _MOMENTUM = 0.92
 _WEIGHT_DECAY = 0.02

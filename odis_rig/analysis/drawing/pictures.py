@@ -16,6 +16,7 @@ from odis_rig.colour import (
     tinted,
 )
 from odis_rig.core.areas import Rectangle
+from odis_rig.core.images import block_means
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.files.cubes import AnyCube, nominal_wavelengths_nm
 from odis_rig.files.stored_array import StoredArray
@@ -42,9 +43,7 @@ def shrunk(planes: Pixels | StoredArray, longest_px: int, chosen: Pixels | None 
         strip = planes[:, top * down : min(top + step, rows) * down, : columns * across]
         for index, means in zip(chosen, small[:, top : top + step], strict=True):
             with np.errstate(all="ignore"):
-                # One axis at a time is several times quicker than both at once.
-                sums = strip[index].reshape(-1, down, columns * across).sum(1, np.float32)
-                means[:] = sum(sums[:, first::across] for first in range(across)) / (down * across)
+                means[:] = block_means(strip[index], (down, across))
             means[~np.isfinite(means)] = 0
     return small
 

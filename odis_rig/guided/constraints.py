@@ -43,7 +43,7 @@ class KnownAreas(NamedTuple):
 NO_AREAS = KnownAreas()
 
 
-class Knowledge(NamedTuple):
+class SceneConstraints(NamedTuple):
     """Spectra are in half bands."""
 
     wavelengths_nm: Floats
@@ -61,7 +61,7 @@ class Knowledge(NamedTuple):
         return self.passed if self.lamp is None else self.lamp * self.passed.sum()
 
     @classmethod
-    def of(cls, measurement: Measurement, pan: Floats, layout: Layout) -> "Knowledge":
+    def of(cls, measurement: Measurement, pan: Floats, layout: Layout) -> "SceneConstraints":
         def spectrum(values: Sequence[float]) -> Tensor:
             return functional.normalize(torch.tensor([values], device=layout.device).float(), 1)
 

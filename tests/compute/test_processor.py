@@ -5,8 +5,8 @@ import weakref
 import pytest
 import torch
 
+from odis_rig.compute.processor import CPU, choose_device, on_device
 from odis_rig.core.errors import InputError
-from odis_rig.optics.processor import CPU, choose_device, on_device
 
 GPU = torch.device("cuda", 0)
 NO_KERNELS = "CUDA error: no kernel image is available for execution on the device\nFor debugging"

@@ -11,7 +11,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from odis_rig.analysis import drawing, series_drawing
+from odis_rig.analysis.drawing.cube_panels import (
+    Frames,
+    bands_shape,
+    draw_bands,
+    draw_error,
+    draw_frame,
+    draw_scene,
+    shape_of,
+)
+from odis_rig.analysis.drawing.series_panels import draw_course, draw_start, draw_track
+from odis_rig.analysis.drawing.spectrum_panels import draw_spectra
+from odis_rig.analysis.drawing.style import SIMULATED_INK, add_heading, set_title
 from odis_rig.analysis.notes import cube_cautions, listed
 from odis_rig.analysis.quantities.request import Quantity
 from odis_rig.analysis.series_spectra import SeriesSpectra
@@ -45,7 +56,7 @@ def plot_spectra(
     width_mm: float | None = None,
     panels: str | Sequence[str] | None = None,
     track: Quantity | str | None = None,
-    frames: drawing.Frames | None = None,
+    frames: Frames | None = None,
 ) -> Figure:
     """The picture with its areas, their spectra and, for a series, `track` against time.
 
@@ -67,24 +78,24 @@ def plot_spectra(
     width_in = (width_mm or _USUAL_WIDTH_MM) / _MM_PER_IN
     footnote = printable(f"Take note: {'; '.join(cautions)}.") if cautions else ""
     figure = _laid_out(chosen, width_in, bool(title or simulated), footnote, bool(width_mm))
-    drawing.add_heading(figure, title, simulated=simulated)
+    add_heading(figure, title, simulated=simulated)
     for text in figure.findobj(Text) if width_mm else ():
         text.set_fontsize(min(float(text.get_fontsize()), _PRINTED_PT))
     return figure
 
 
-def _of_cube(spectra: Spectra, frames: drawing.Frames | None) -> dict[str, list[_Panel]]:
+def _of_cube(spectra: Spectra, frames: Frames | None) -> dict[str, list[_Panel]]:
     cube = spectra.cube
-    shape = drawing.shape_of(cube)
+    shape = shape_of(cube)
     offered = {
-        "picture": [_Panel(partial(drawing.draw_scene, spectra=spectra), shape)],
-        "spectra": [_Panel(partial(drawing.draw_spectra, spectra=spectra))],
-        "bands": [_Panel(partial(drawing.draw_bands, cube=cube), drawing.bands_shape(cube), True)],
+        "picture": [_Panel(partial(draw_scene, spectra=spectra), shape)],
+        "spectra": [_Panel(partial(draw_spectra, spectra=spectra))],
+        "bands": [_Panel(partial(draw_bands, cube=cube), bands_shape(cube), True)],
     }
     if cube.expected_error is not None:
-        offered["error"] = [_Panel(partial(drawing.draw_error, cube=cube), shape)]
+        offered["error"] = [_Panel(partial(draw_error, cube=cube), shape)]
     if frames:
-        draw = partial(drawing.draw_frame, frames=frames, cube=cube)
+        draw = partial(draw_frame, frames=frames, cube=cube)
         offered["frames"] = [_Panel(partial(draw, index=index), shape) for index in (0, 1)]
     return offered
 
@@ -94,15 +105,10 @@ def _of_series(spectra: SeriesSpectra, track: Quantity | str | None) -> dict[str
     numbers = np.flatnonzero(spectra.gathered("pixels").any(axis=0)).tolist()[:_MOST_AREA_PANELS]
     followed = track_series(spectra, track)
     return {
-        "picture": [
-            _Panel(
-                partial(series_drawing.draw_start, spectra=spectra), drawing.shape_of(first.cube)
-            )
-        ],
-        "time": [_Panel(partial(series_drawing.draw_track, spectra=spectra, track=followed))],
+        "picture": [_Panel(partial(draw_start, spectra=spectra), shape_of(first.cube))],
+        "time": [_Panel(partial(draw_track, spectra=spectra, track=followed))],
         "spectra": [
-            _Panel(partial(series_drawing.draw_course, spectra=spectra, index=index))
-            for index in numbers or [0]
+            _Panel(partial(draw_course, spectra=spectra, index=index)) for index in numbers or [0]
         ],
     }
 
@@ -159,7 +165,7 @@ def _laid_out(
             axes = figure.add_subplot(cell.subgridspec(1, 1)[0], anchor="NW")
             panel.draw(axes)
             if lettered and len(panels) > 1:
-                drawing.set_title(axes, f"({next(letters)})  {axes.get_title('left')}")
+                set_title(axes, f"({next(letters)})  {axes.get_title('left')}")
     place = 0.06 / width_in, 0.03 / height_in
-    figure.text(*place, "\n".join(lines), size=7, color=drawing.SIMULATED_INK, parse_math=False)
+    figure.text(*place, "\n".join(lines), size=7, color=SIMULATED_INK, parse_math=False)
     return figure

@@ -6,7 +6,15 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_hex
 
-from odis_rig.analysis import drawing
+from odis_rig.analysis.drawing.cube_panels import draw_scene
+from odis_rig.analysis.drawing.spectrum_panels import (
+    area_colours,
+    area_label,
+    error_key,
+    frame_spectra,
+    shade_error,
+)
+from odis_rig.analysis.drawing.style import add_legend, add_scale, set_title, style_plot
 from odis_rig.analysis.series import Series
 from odis_rig.analysis.series_spectra import SeriesSpectra
 from odis_rig.analysis.tracks import Track
@@ -18,8 +26,8 @@ _TIME_COLOURS = ListedColormap(colormaps["viridis"](np.linspace(0, 0.9, 256)))
 
 
 def draw_start(axes: Axes, spectra: SeriesSpectra) -> None:
-    drawing.draw_scene(axes, spectra.first)
-    drawing.set_title(axes, f"The first of {len(spectra.series)} cubes")
+    draw_scene(axes, spectra.first)
+    set_title(axes, f"The first of {len(spectra.series)} cubes")
 
 
 def draw_track(axes: Axes, spectra: SeriesSpectra, track: Track) -> None:
@@ -27,12 +35,9 @@ def draw_track(axes: Axes, spectra: SeriesSpectra, track: Track) -> None:
     times, time_label = _time_axis(spectra.series)
     withheld, inferred = spectra.gathered("withheld"), spectra.gathered("inferred")
     keys, marker = [], "o" if len(times) <= _MOST_MARKERS else "."
-    for index, colour in enumerate(drawing.area_colours(spectra.first)):
+    for index, colour in enumerate(area_colours(spectra.first)):
         values, errors = track.values[:, index], track.expected_error[:, index]
-        label = (
-            drawing.area_label(spectra.first, index)
-            + "  (inferred)" * inferred[:, index].any().item()
-        )
+        label = area_label(spectra.first, index) + "  (inferred)" * inferred[:, index].any().item()
         if missing := int(withheld[:, index].sum()):
             label += f"  ({missing} not measured)"
         style = ":" if inferred[:, index].any() else "-"
@@ -40,11 +45,9 @@ def draw_track(axes: Axes, spectra: SeriesSpectra, track: Track) -> None:
         axes.fill_between(times, values - errors, values + errors, color=colour, alpha=0.14, lw=0)
     if not (track.values < 0).any():
         axes.set_ylim(bottom=max(axes.get_ylim()[0], 0))
-    drawing.style_plot(axes, time_label, track.unit)
-    drawing.set_title(axes, track.quantity)
-    drawing.add_legend(
-        axes, keys, [drawing.error_key()] * np.isfinite(track.expected_error).any().item()
-    )
+    style_plot(axes, time_label, track.unit)
+    set_title(axes, track.quantity)
+    add_legend(axes, keys, [error_key()] * np.isfinite(track.expected_error).any().item())
 
 
 def draw_course(axes: Axes, spectra: SeriesSpectra, index: int) -> None:
@@ -62,13 +65,13 @@ def draw_course(axes: Axes, spectra: SeriesSpectra, index: int) -> None:
         )
         axes.plot(first.wavelengths_nm, one.mean, color=colour, lw=1.1, ls=style)
         if at in shown[[0, -1]]:
-            drawing.shade_error(axes, first.wavelengths_nm, one, colour)
-    drawing.frame_spectra(axes, first)
-    drawing.add_scale(axes, colours, time_label)
+            shade_error(axes, first.wavelengths_nm, one, colour)
+    frame_spectra(axes, first)
+    add_scale(axes, colours, time_label)
     some = f", {len(shown)} of {len(times)} cubes" if len(shown) < len(times) else ""
     guessed = ", inferred" * any(one.inferred for _, one in course)
     remark = some + guessed if course else ", not measured"
-    drawing.set_title(axes, f"Area {drawing.area_label(first, index)}{remark}")
+    set_title(axes, f"Area {area_label(first, index)}{remark}")
 
 
 def _time_axis(series: Series) -> tuple[Floats, str]:

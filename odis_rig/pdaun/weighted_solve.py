@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from odis_rig.guided.estimate import Estimate
-from odis_rig.guided.knowledge import KnownAreas
-from odis_rig.guided.settings import DEFAULT, Settings
+from odis_rig.guided.constraints import KnownAreas
+from odis_rig.guided.estimate import ColourEstimate
+from odis_rig.guided.settings import DEFAULT, GuidedSettings
 from odis_rig.guided.system import add_laplacian, colour_system
 from odis_rig.optics.basis import mix
 from odis_rig.optics.conjugate_gradients import solve_with_gradient
@@ -27,7 +27,7 @@ the change that each pixel votes for; and a factor of all anchors."""
 CONTROL_COUNT = sum(_CONTROLS)
 
 
-class Spreading(NamedTuple):
+class WeightedSolveSettings(NamedTuple):
     """One solve, as it is while all controls are zero."""
 
     pixel_px: int
@@ -39,15 +39,15 @@ class Spreading(NamedTuple):
     unwanted_steps: float = 0
     """The share of each step between the colours as they came that the prior resists."""
     modes: int | None = None
-    settings: Settings = DEFAULT
+    settings: GuidedSettings = DEFAULT
 
 
 def spread(
-    estimate: Estimate,
+    estimate: ColourEstimate,
     misfit: Tensor,
     start_misfit: Tensor,
     controls: Tensor,
-    how: Spreading,
+    how: WeightedSolveSettings,
     areas: KnownAreas,
     from_smooth: Tensor | None = None,
 ) -> Tensor:

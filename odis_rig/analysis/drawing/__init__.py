@@ -1,0 +1,1 @@
+"""Draws all figures of cubes, spectra, series and maps."""

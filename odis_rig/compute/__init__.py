@@ -1,0 +1,1 @@
+"""The torch tools that all solvers share: the choice of processor, and the optimiser."""
