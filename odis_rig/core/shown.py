@@ -16,7 +16,10 @@ class Shown:
 
 
 def short_text(*parts: str | None, simulated: bool, verdict: str | None) -> str:
-    ending = "simulated" if simulated else None, verdict and f"verdict: {verdict}"
+    """Return a result's `repr`. `verdict` is a `Verdict.summary`."""
+    from odis_rig.core.verdict import describe_summary  # `import odis_rig` must not load pydantic
+
+    ending = "simulated" if simulated else None, verdict and f"verdict: {describe_summary(verdict)}"
     return f"<{', '.join(filter(None, (*parts, *ending)))}>"
 
 
