@@ -19,6 +19,7 @@ from odis_rig.files.tables.spectra import (
     Spectrum,
     read_spectrum,
 )
+from odis_rig.files.tables.spectra import Reference as Reference
 
 ReferenceUnit = Quantity | Literal["percent", "fraction"]
 """The last two are of reflectance, unless the file says transmittance."""
@@ -32,14 +33,6 @@ _SURELY_PERCENT = (2, 10)
 _HIGHEST_PERCENT = 300
 _LIKE_PERCENT = (1 / 1000, 1 / 15)
 """Stray light can make a black sample several times too bright."""
-
-
-@dataclass(frozen=True, eq=False)
-class Reference:
-    name: str
-    spectrum: Spectrum
-    is_fraction: bool = False
-    """Whether the file or the user has settled the scale of a reflectance."""
 
 
 @dataclass(frozen=True, eq=False)

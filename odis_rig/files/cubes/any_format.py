@@ -13,11 +13,10 @@ from odis_rig.files.cubes.arrays import open_array_cube
 from odis_rig.files.cubes.band_folders import open_band_folder
 from odis_rig.files.cubes.envi import envi_header_of, open_envi
 from odis_rig.files.cubes.tiff import open_tiff_cube
-from odis_rig.files.inputs import MAX_BANDS, format_of
+from odis_rig.files.inputs import format_of
 from odis_rig.files.named_arrays import holds_arrays
-from odis_rig.files.tables import read_table
-from odis_rig.files.tables.columns import wavelength_column
 from odis_rig.files.tables.spectra import UNIT_OF, Quantity
+from odis_rig.files.tables.wavelengths import parse_wavelengths_nm as parse_wavelengths_nm
 
 _WAVELENGTH_RANGE_NM = (10, 1e6)
 
@@ -95,23 +94,6 @@ def open_as_stored(
             raise InputError(f"{path} gives its own wavelengths. Leave out `wavelengths_nm=`.")
         cube = replace(cube, wavelengths_nm=given_nm, stated_widths_nm=None)
     return _checked(replace(cube, read_from=cube.read_from or (path,)), path)
-
-
-def parse_wavelengths_nm(text: str) -> Floats:
-    """`400:700:10`, or the name of a file that lists them."""
-    if text.count(":") != 2:
-        return wavelength_column(read_table(Path(text)))[1]
-    try:
-        first, last, step = map(float, text.lower().replace("nm", "").replace(",", ".").split(":"))
-        steps = abs((last - first) / step)
-        if steps < MAX_BANDS and abs(steps - round(steps)) < 0.01 and abs(step) < min(first, last):
-            return np.linspace(first, last, round(steps) + 1)
-    except (ValueError, ZeroDivisionError):
-        pass
-    raise InputError(
-        f"Cannot use the wavelengths {text}. Write FIRST:LAST:STEP in nm, such as 400:700:10, with "
-        f"a whole number of steps, and under {MAX_BANDS} of them."
-    )
 
 
 def _checked(cube: StoredCube, path: Path) -> StoredCube:

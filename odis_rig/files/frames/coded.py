@@ -8,10 +8,10 @@ import numpy as np
 from odis_rig.core.coded import CodedCapture
 from odis_rig.core.errors import InputError, MissingOptionError
 from odis_rig.core.values import Pixels
-from odis_rig.files.cubes.any_format import parse_wavelengths_nm
 from odis_rig.files.frames import read_frame
 from odis_rig.files.inputs import check_size
 from odis_rig.files.named_arrays import choose_array, holds_arrays, named_arrays, numeric
+from odis_rig.files.tables.wavelengths import parse_wavelengths_nm
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,14 @@ class Spectrum:
         return np.asarray((high - low) / (high_nm - low_nm))
 
 
+@dataclass(frozen=True, eq=False)
+class Reference:
+    name: str
+    spectrum: Spectrum
+    is_fraction: bool = False
+    """Whether the file or the user has settled the scale of a reflectance."""
+
+
 def read_spectrum(path: Path, column: str | None = None) -> Spectrum:
     """`column` chooses among several: a heading, a column's number, a sample's name or a sheet's.
 

@@ -7,8 +7,7 @@ import numpy as np
 from odis_rig.core.bands import Bands
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
-from odis_rig.files.references import Reference
-from odis_rig.files.tables.spectra import check_covers, read_spectrum
+from odis_rig.files.tables.spectra import Reference, check_covers, read_spectrum
 
 
 def read_tile(text: str) -> Floats | Reference:
