@@ -25,6 +25,8 @@ ReferenceUnit = Quantity | Literal["percent", "fraction"]
 """The last two are of reflectance, unless the file says transmittance."""
 _RADIANCES = {UNIT_OF["energy"], UNIT_OF["photons"]}
 _LEAST_BANDS = 3
+_NO_GAPS_NM = (450, 650)
+"""A gap in a band in this range is a mistake. Elsewhere, libraries leave out noisy values."""
 _SHARES = ("reflectance", "transmittance")
 _HIGHEST_FRACTION = 1.2
 """A white a little above the white reference. Fluorescence and gloss go higher."""
@@ -167,18 +169,19 @@ def _is_percent(banded: Floats, name: str) -> bool:
 
 
 def _band_means(spectrum: Spectrum, name: str, cube: AnyCube) -> Floats:
-    first_nm, last_nm = spectrum.wavelengths_nm[[0, -1]]
+    """Average over each band, never across a gap. A band whose centre has no value gets NaN."""
     centres_nm, halves_nm = cube.wavelengths_nm, np.maximum(cube.widths_nm, 1e-3) / 2
-    reached = (first_nm <= centres_nm) & (centres_nm <= last_nm)
+    low_nm, high_nm = centres_nm - halves_nm, centres_nm + halves_nm
+    spectrum.refuse_gaps(max(low_nm.min(), _NO_GAPS_NM[0]), min(high_nm.max(), _NO_GAPS_NM[1]))
+    first_nm, last_nm = spectrum.stretch_at(centres_nm)
+    reached = (first_nm <= centres_nm) & (centres_nm <= last_nm) & (first_nm < last_nm)
     if reached.sum() < _LEAST_BANDS:
         raise InputError(
-            f"{name} covers {first_nm:g} to {last_nm:g} nm and the cube {centres_nm[0]:g} to "
-            f"{centres_nm[-1]:g} nm, so they share under {_LEAST_BANDS} bands, too few to compare. "
-            + FILL_GAPS
+            f"{name} covers {first_nm[0]:g} to {last_nm[0]:g} nm and the cube {centres_nm[0]:g} to "
+            f"{centres_nm[-1]:g} nm. They share under {_LEAST_BANDS} bands, which is too few to "
+            f"compare. {FILL_GAPS}"
         )
-    low_nm, high_nm = (
-        (centres_nm + side * halves_nm)[reached].clip(first_nm, last_nm) for side in (-1, 1)
-    )
+    low_nm, high_nm = (ends_nm.clip(first_nm, last_nm)[reached] for ends_nm in (low_nm, high_nm))
     means = np.full(len(centres_nm), np.nan)
     means[reached] = spectrum.means(low_nm, high_nm)
     if not np.nanmax(means) > 0:

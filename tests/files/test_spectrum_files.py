@@ -8,6 +8,11 @@ import openpyxl
 import pytest
 import scipy.io
 
+from odis_rig import OdisError, read_reference
+from odis_rig.core.bands import parse_bands
+from odis_rig.files.tables.spectra import read_covering_spectrum
+from odis_rig.files.tables.tile import tile_in_bands
+
 NM = np.arange(450.0, 651, 10)
 FINE = np.arange(400.0, 701, 2)
 
@@ -201,3 +206,35 @@ def test_each_area_takes_its_own_column(compare):
     assert [area["comparison"]["values"][0] for area in run.json["areas"]] == pytest.approx(
         [0.2, 0.8]
     )
+
+
+INFRARED = parse_bands("700:900:10")
+
+
+def with_gaps(folder, gaps_nm):
+    lines = (f"{nm},{'' if nm in gaps_nm else nm / 1000}" for nm in range(400, 1001, 2))
+    (path := folder / "r.csv").write_text("nm,reflectance\n" + "\n".join(lines), "utf-8")
+    return path
+
+
+@pytest.mark.parametrize("gaps_nm", [[550], [680], [680, 940], [800], range(780, 821)])
+def test_gaps_cost_an_infrared_cube_only_the_bands_that_they_lie_in(compare, tmp_path, gaps_nm):
+    centres_nm = np.array(INFRARED.centres_nm)
+    np.savez("c.npz", cube=np.ones((21, 2, 3)), wavelengths_nm=centres_nm)
+    found = compare(str(with_gaps(tmp_path, gaps_nm))).json["areas"][0]["comparison"]["values"]
+    expected = np.where(np.isin(centres_nm, gaps_nm), np.nan, centres_nm / 1000)
+    np.testing.assert_allclose(np.array(found, float), expected)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda path: tile_in_bands(read_reference(path), INFRARED),
+        lambda path: read_covering_spectrum(path, INFRARED).means(*INFRARED.spans_nm((700, 900))),
+    ],
+)
+def test_an_infrared_rigs_tile_and_lamp_may_have_gaps_only_outside_its_bands(read, tmp_path):
+    whole = read(with_gaps(tmp_path, []))
+    np.testing.assert_allclose(read(with_gaps(tmp_path, [550, 680, 940])), whole)
+    with pytest.raises(OdisError, match="line 202: there is no value at 800 nm"):
+        read(with_gaps(tmp_path, [550, 800]))

@@ -1,13 +1,15 @@
 """Spectrometer exports, and lists of a source's lines."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from odis_rig.core.bands import PAPER_BANDS, RANGE_NM, Bands
+from odis_rig.core.bands import RANGE_NM, Bands
 from odis_rig.core.cube import CubeUnit
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
@@ -71,6 +73,7 @@ class Spectrum:
     """Whether the file says so. Its values have then been divided by 100."""
     remarks: str = ""
     """The text above a table whose heading names no quantity, in lower case."""
+    gaps: Mapping[float, str] = field(default_factory=dict)
 
     def means(self, low_nm: Floats, high_nm: Floats) -> Floats:
         """The mean over each span, by integration, so that no narrow line is missed."""
@@ -79,6 +82,32 @@ class Spectrum:
         areas = np.r_[0, np.cumsum(np.diff(nodes_nm) * (values[1:] + values[:-1]) / 2)]
         low, high = (np.interp(ends_nm, nodes_nm, areas) for ends_nm in (low_nm, high_nm))
         return np.asarray((high - low) / (high_nm - low_nm))
+
+    def stretch_at(self, at_nm: Floats) -> tuple[Floats, Floats]:
+        """Return the ends, in nm, of the stretch without gaps at or below each wavelength."""
+        after = np.unique(np.searchsorted(self.wavelengths_nm, [*self.gaps]))
+        firsts_nm = self.wavelengths_nm[np.r_[0, after]]
+        lasts_nm = self.wavelengths_nm[np.r_[after - 1, -1]]
+        index = (np.searchsorted(firsts_nm, at_nm, "right") - 1).clip(min=0)
+        return firsts_nm[index], lasts_nm[index]
+
+    def refuse_gaps(self, low_nm: float, high_nm: float) -> None:
+        """Raise `OdisError` if a value is missing from `low_nm` to `high_nm`."""
+        for gap_nm, place in self.gaps.items():
+            if low_nm <= gap_nm <= high_nm:
+                raise InputError(
+                    f"{place}: there is no value at {gap_nm:g} nm. {FILL_GAPS} Otherwise delete "
+                    "the line."
+                )
+
+    def unbroken(self, low_nm: float, high_nm: float) -> "Spectrum":
+        """Return the stretch without gaps around a range. A gap in the range is an `OdisError`."""
+        self.refuse_gaps(low_nm, high_nm)
+        first_nm, last_nm = self.stretch_at(np.array([(low_nm + high_nm) / 2]))
+        kept = (first_nm <= self.wavelengths_nm) & (self.wavelengths_nm <= last_nm)
+        return replace(
+            self, wavelengths_nm=self.wavelengths_nm[kept], values=self.values[kept], gaps={}
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +143,7 @@ def spectrum_of(table: Table, index: int | None) -> Spectrum:
     quantity, words = _quantity(table, heading)
     if unusable := re.search(_NOT_LINEAR, words):
         raise InputError(f"{path} holds {unusable[0]!r} values. Export the plain spectrum.")
-    wavelengths_nm, values = _without_gaps(table, wavelengths_nm, values)
+    wavelengths_nm, values, gaps = _without_gaps(table, wavelengths_nm, values)
     is_percent = table.has_percent_cells(index) or bool(
         re.search(_PERCENT, re.sub(_GRADE, "", words))
     )
@@ -127,17 +156,17 @@ def spectrum_of(table: Table, index: int | None) -> Spectrum:
         )
     values = np.bincount(groups, values) / counts / (100 if is_percent else 1)
     remarks = table.preamble.casefold() if quantity == "unknown" else ""
-    return Spectrum(unique_nm, values, quantity, is_percent, remarks)
+    return Spectrum(unique_nm, values, quantity, is_percent, remarks, gaps)
 
 
 def read_covering_spectrum(path: Path, bands: Bands) -> Spectrum:
-    spectrum = read_spectrum(path)
+    spectrum = read_spectrum(path).unbroken(*bands.ends_nm)
     check_covers(spectrum, str(path), bands.ends_nm)
     return spectrum
 
 
 def check_covers(spectrum: Spectrum, name: str, needed_nm: tuple[float, float]) -> None:
-    first_nm, last_nm = spectrum.wavelengths_nm[[0, -1]]
+    first_nm, last_nm = spectrum.unbroken(*needed_nm).wavelengths_nm[[0, -1]]
     if first_nm > needed_nm[0] or last_nm < needed_nm[1]:
         raise InputError(
             f"{name} covers {first_nm:g} to {last_nm:g} nm, and must cover {needed_nm[0]:g} to "
@@ -185,27 +214,21 @@ def _refuse_packed(table: Table) -> None:
         )
 
 
-def _without_gaps(table: Table, wavelengths_nm: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """The unbroken stretch around the visible, so that nothing is drawn across a gap."""
+def _without_gaps(
+    table: Table, wavelengths_nm: Floats, values: Floats
+) -> tuple[Floats, Floats, dict[float, str]]:
+    """Return the rows that have a value, and the gaps between them as `Spectrum.gaps` has them."""
     has_value = np.isfinite(values) & ~np.isclose(values[:, None], _BLANKS, 1e-7).any(axis=1)
     if not has_value.any():
-        raise InputError(f"{table.path} has wavelengths, and no values. Export it again.")
+        raise InputError(f"{table.path} has wavelengths but no values. Export it again.")
     present_nm = wavelengths_nm[has_value]
     is_gap = (
         ~np.isin(wavelengths_nm, present_nm)
         & (present_nm.min() < wavelengths_nm)
         & (wavelengths_nm < present_nm.max())
     )
-    is_blue, is_red = wavelengths_nm < PAPER_BANDS.first_nm, wavelengths_nm > PAPER_BANDS.last_nm
-    if (inside := np.flatnonzero(is_gap & ~is_blue & ~is_red)).size:
-        raise InputError(
-            f"{table.path}, line {list(table.rows)[inside[0]]}: there is no value at "
-            f"{wavelengths_nm[inside[0]]:g} nm. {FILL_GAPS} Otherwise delete the line."
-        )
-    low_nm = wavelengths_nm[is_gap & is_blue].max(initial=0)
-    high_nm = wavelengths_nm[is_gap & is_red].min(initial=np.inf)
-    kept = has_value & (low_nm < wavelengths_nm) & (wavelengths_nm < high_nm)
-    return wavelengths_nm[kept], values[kept]
+    missing = zip(wavelengths_nm[is_gap].tolist(), compress(table.rows, is_gap), strict=True)
+    return present_nm, values[has_value], {nm: f"{table.path}, line {line}" for nm, line in missing}
 
 
 def _quantity(table: Table, heading: str) -> tuple[Quantity, str]:
