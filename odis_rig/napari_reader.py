@@ -1,4 +1,4 @@
-"""Opens a cube in napari, which finds this module through napari.yaml. It imports no napari."""
+"""The napari reader for cubes. napari finds it through napari.yaml, and is not imported."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,7 +17,7 @@ Layer = tuple[Pixels, dict[str, Any], str]
 
 
 def reader_for(path: str | list[str]) -> Callable[[str], list[Layer]] | None:
-    """None leaves any other TIFF to napari's other readers."""
+    """Return the reader for an ODIS cube, or None to leave the file to other readers."""
     with suppress(InputError):
         if isinstance(path, str) and stored_kind(Path(path)) == CUBE_FORMAT.kind:
             return read_layers
@@ -25,7 +25,7 @@ def reader_for(path: str | list[str]) -> Callable[[str], list[Layer]] | None:
 
 
 def read_layers(path: str) -> list[Layer]:
-    """The bands, with the wavelength in nm as their first axis, and the cube's two maps."""
+    """Return layers for the bands (first axis in nm), the expected error and the measured map."""
     cube = read_cube(Path(path))
     about, labels = cube.metadata, labelled(cube).labels
     name = Path(path).name.partition(".")[0] + " (simulated)" * about.simulated

@@ -20,7 +20,7 @@ from odis_rig.core.errors import OutputError
 _LONGEST_STEM_BYTES = 120
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[0-9¹²³]", re.IGNORECASE)
 _WINDOWS_IN_USE = (5, 32, 33, 145)
-"""Access denied, sharing violation, lock violation, and a folder not yet empty."""
+"""Windows error codes: access denied, sharing violation, lock violation, folder not empty."""
 _PAUSES_S = (0.01, 0.04, 0.1, 0.2, 0.4, 0.75, 1.5)
 
 _Arguments = ParamSpec("_Arguments")
@@ -67,7 +67,7 @@ class _FileSet:
         self._is_committed = True
 
     def close(self) -> None:
-        """Undo a commit that did not end, and remove the hidden files. Ctrl-C has to wait."""
+        """Undo an unfinished commit, and remove the hidden files. Ctrl-C is delayed until then."""
         try:
             if not self._is_committed:
                 self._undo()
@@ -82,7 +82,7 @@ class _FileSet:
             raise
 
     def _undo(self) -> None:
-        """The last move may not have happened, so the disk is asked about each one."""
+        """Reverse the renames. The last one may not have happened, so check each on disk."""
         while self._moved_in:
             partial, path, _ = self._moved_in[-1]
             if not partial.exists() or (path.exists() and path.samefile(partial)):
@@ -119,7 +119,7 @@ def all_or_nothing(write: Callable[_Arguments, _Result]) -> Callable[_Arguments,
 
 @contextmanager
 def _file_set() -> Iterator[_FileSet]:
-    """The set that is open, or else a new one that is committed at the end of the block."""
+    """Yield the open set, or else a new one that is committed at the end of the block."""
     if files := _open_set.get():
         yield files
         return
@@ -144,7 +144,7 @@ def _staging(path: Path, overwrite: bool, raw: bool) -> Iterator[Path]:
 
 @contextmanager
 def atomic_output(path: Path, *, overwrite: bool, raw: bool = False) -> Iterator[BinaryIO]:
-    """Give a stream whose content gets the name `path` only once it is whole and on disk."""
+    """Yield a stream. Its file gets the name `path` only when it is complete and on disk."""
     with _staging(path, overwrite, raw) as partial, partial.open("x+b") as stream:
         yield stream
         stream.flush()
@@ -153,7 +153,7 @@ def atomic_output(path: Path, *, overwrite: bool, raw: bool = False) -> Iterator
 
 @contextmanager
 def atomic_path(path: Path, *, overwrite: bool) -> Iterator[Path]:
-    """Give a hidden name to write to, for a library that cannot take a stream."""
+    """Yield a hidden path to write to, for a library that cannot take a stream."""
     with _staging(path, overwrite, raw=False) as partial:
         yield partial
         with partial.open("r+b") as stream:
@@ -180,12 +180,12 @@ def has_unfinished_files(folder: Path) -> bool:
 
 
 def delete(path: Path) -> None:
-    """Delete at once, even inside a set. A file that is absent is no fault."""
+    """Delete a file at once, even inside a set. Ignore a missing file."""
     _once_unlocked(lambda: path.unlink(missing_ok=True))
 
 
 def delete_folder(folder: Path) -> None:
-    """With all that it holds. A folder that is absent is no fault."""
+    """Delete a folder and its contents. Ignore a missing folder."""
     with suppress(FileNotFoundError):
         _once_unlocked(lambda: shutil.rmtree(folder))
 
@@ -214,7 +214,7 @@ def refuse_existing(
 
 
 def spare_sources(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Nothing computed replaces raw frames or one of its own `inputs`, whatever is asked."""
+    """Raise if writing `path` would replace raw frames or an input, even with overwrite."""
     if not os.path.exists(path):  # noqa: PTH110  (Path's raises for a name that is too long)
         return
     from odis_rig.files.ome import holds_raw_frames  # slow to import
@@ -223,12 +223,12 @@ def spare_sources(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise OutputError(f"Writing {path} would replace an input. Choose another name.")
     if holds_raw_frames(path):
         raise OutputError(
-            f"{path} holds raw frames, which nothing computed may replace. Choose another name."
+            f"{path} holds raw frames, which a result may not replace. Choose another name."
         )
 
 
 def make_folder(folder: Path, advice: str = "Choose another name.") -> None:
-    """Inside a set, a new folder is removed again if no file ends up in it."""
+    """Create a folder. Inside a set, it is removed again if no file is written to it."""
     if files := _open_set.get():
         files.folders_to_prune += filterfalse(os.path.lexists, (folder, *folder.parents))
     try:
@@ -238,7 +238,7 @@ def make_folder(folder: Path, advice: str = "Choose another name.") -> None:
 
 
 def numbered_path(folder: Path, stem: str, suffix: str) -> Path:
-    """`stem_001.suffix`, or one past the highest number that `folder` holds for that stem."""
+    """Return `stem_001.suffix`, or the number after the highest one in `folder`."""
     numbered = re.compile(rf"{re.escape(stem)}_([0-9]+){re.escape(suffix)}", re.IGNORECASE)
     matches = (numbered.fullmatch(entry.name) for entry in folder.glob("*"))
     highest = max((int(match[1]) for match in matches if match), default=0)
@@ -246,7 +246,7 @@ def numbered_path(folder: Path, stem: str, suffix: str) -> Path:
 
 
 def file_stem(label: str) -> str:
-    """A name for any label that is valid on every system and stays inside its folder."""
+    """Turn a label into a file name that is valid on every system and has no path parts."""
     kept = "".join(
         character if character == "-" or unicodedata.category(character)[0] in "LMN" else " "
         for character in unicodedata.normalize("NFC", label)
@@ -271,7 +271,7 @@ def _replace(source: Path, target: Path) -> None:
 
 
 def _once_unlocked(change: Callable[[], object]) -> None:
-    """Windows will not rename or delete an open file, and virus scanners open every new one."""
+    """Retry while a file is locked. On Windows, virus scanners open every new file."""
     for pause_s in _PAUSES_S:
         try:
             change()

@@ -5,6 +5,6 @@ from typing import Literal
 
 
 def bundled_folder(name: Literal["profiles", "calibration"]) -> Path:
-    """A wheel holds them inside the package; a checkout holds them beside it."""
+    """Find a data folder: inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).resolve().parent.parent
     return package / name if (package / name).is_dir() else package.parent / name

@@ -1,4 +1,4 @@
-"""The cube file: float32 bands, with their wavelengths, unit and origin, and its picture."""
+"""The cube file (float32 bands and metadata), and the picture beside it."""
 
 import math
 from collections.abc import Mapping
@@ -39,14 +39,14 @@ _CHECKED_PIXELS = np.s_[:, ::7, ::7]
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _COLOURS = "Colours"
 _CUBE_CREATED = "Cube created"
-"""Ties a picture to its cube. Those of version 0.1 lack it."""
+"""This PNG text key ties a picture to its cube. Pictures from version 0.1 lack it."""
 
 
 class CubeRecord(CubeMetadata):
     measured_share: float | None = None
-    """So that it can be told without reading the bands."""
+    """It is stored so that it can be shown without reading the bands."""
     draw_cell_px: PositiveInt | None = None
-    """The side of the cells that share their error draws."""
+    """All pixels in a square cell of this size share their error draws."""
     draw_count: PositiveInt = DRAW_COUNT
 
     @property
@@ -137,7 +137,7 @@ def stored_draws(
 
 
 def _draw_planes(codes: Pixels) -> Pixels:
-    """A plane for each band, in which each cell's draws form a small block."""
+    """Arrange the draws as one plane per band, with a small block for each cell."""
     rows, columns, count, bands = codes.shape
     wide = math.gcd(count, _DRAWS_ACROSS)
     blocks = codes.reshape(rows, columns, -1, wide, bands).transpose(4, 0, 2, 1, 3)
@@ -145,7 +145,7 @@ def _draw_planes(codes: Pixels) -> Pixels:
 
 
 def stored_metadata(path: Path) -> CubeMetadata | None:
-    """None unless `path` is a whole cube that this release can read."""
+    """Return a cube's metadata, or None if this release cannot read `path` as a cube."""
     with suppress(InputError):
         return read_record(CUBE_FORMAT, path).metadata
     return None
@@ -158,13 +158,13 @@ def cube_picture_png(pixels: NDArray[np.uint8], metadata: CubeMetadata, kind: st
 
 
 def has_picture(cube_path: Path, metadata: CubeMetadata) -> bool:
-    """Whether a whole picture lies beside the cube, which is not that of an earlier cube."""
+    """Whether the picture beside the cube is complete, and was made from this cube."""
     text, created = _picture_text(picture_path(cube_path)), metadata.created.isoformat()
     return text is not None and text.get(_CUBE_CREATED, created) == created
 
 
 def is_cube_picture(path: Path) -> bool:
-    """One that came with a cube or is cut short, unlike an export or the user's own picture."""
+    """Whether a PNG came with a cube or is truncated. Exports and users' pictures give False."""
     if (text := _picture_text(path)) is None:
         return path.is_file() and _PNG_SIGNATURE.startswith(path.read_bytes()[:8])
     return text.get("Software") == "odis" and set(text) <= {
@@ -176,14 +176,14 @@ def is_cube_picture(path: Path) -> bool:
 
 
 def remove_derived(pair_path: Path) -> None:
-    """When a pair is replaced, its cubes and pictures would pass for those of the new one."""
+    """Discard the cubes and pictures of a replaced capture, which no longer match it."""
     for path in derived_paths(pair_path):
         if path.is_file() and not holds_raw_frames(path):
             discard(path)
 
 
 def _picture_text(path: Path) -> dict[object, str] | None:
-    """None where the picture is missing or not whole."""
+    """Return a PNG's text chunks, or None if it is missing or truncated."""
     if not path.is_file():
         return None
     try:
@@ -205,7 +205,7 @@ def _breach_of_contract(cube: Cube) -> str | None:
     if cube.expected_error is not None and cube.expected_error.shape != cube.bands.shape[1:]:
         return "its expected error is not of its bands' size"
     if cube.measured is not None and cube.measured.shape != cube.bands.shape[1:]:
-        return "its map of what was measured is not of its bands' size"
+        return "its map of measured pixels is not of its bands' size"
     if (draws := cube.draws) is not None and cube.expected_error is not None:
         cells = tuple(-(-length // draws.cell_px) for length in cube.bands.shape[1:])
         if draws.codes.shape[:2] != cells or draws.codes.shape[3:] != (band_count,):

@@ -20,7 +20,7 @@ _PREFIX = ".odis-export-"
 
 
 def write_export_list(targets: Sequence[Path], files: Sequence[Path]) -> None:
-    """Call it after writing `files`, so that only a later change makes one newer than the list."""
+    """Record the exported files. Call it after writing them, so that the list is the newest."""
     names = (file.relative_to(targets[0].parent).as_posix() for file in files)
     write_text("\n".join(names), _list_path(targets), overwrite=True)
 
@@ -43,13 +43,13 @@ def discard_removed_cubes(targets: Sequence[Path], inputs: Sequence[Path], overw
             spare_sources(subfolder, inputs)
         refuse_existing(path, overwrite, inputs=inputs)
         if path.stat().st_mtime_ns > list_path.stat().st_mtime_ns:
-            raise _doubtful(path, "it has changed since it was exported")
+            raise _not_in_series(path, "it has changed since it was exported")
         for outdated in (path, *subfolders):
             discard(outdated)
 
 
 def refuse_unfinished_export(folder: Path) -> None:
-    """A process that was killed while it renamed the files leaves only some of the cubes."""
+    """Raise if an export was killed while it renamed its files, and left only some cubes."""
     listed = (folder / name for path in folder.glob(f"{_PREFIX}*") for name in _listed(path))
     if any(map(has_unfinished_files, {path.parent for path in listed if not path.exists()})):
         raise InputError(
@@ -63,11 +63,11 @@ def _listed(list_path: Path) -> list[Path]:
 
 
 def _refuse_unlisted_cubes(targets: Sequence[Path]) -> None:
-    """Version 0.2 wrote no list, and a list may be lost when the files are copied."""
+    """Raise for extra cubes if there is no list. Version 0.2 wrote none, and copies may lose it."""
     suffix, stems = targets[0].suffix, {"", *(target.stem for target in targets)}
     for path in sorted(targets[0].parent.glob(f"*{suffix}")):
         if _cube_stem(path.name) not in stems and (suffix or (path.is_dir() and holds_bands(path))):
-            raise _doubtful(path, "the folder has no list of an earlier export's files")
+            raise _not_in_series(path, "the folder has no list of an earlier export's files")
 
 
 def _list_path(targets: Sequence[Path]) -> Path:
@@ -78,7 +78,7 @@ def _cube_stem(name: str) -> str:
     return name.partition(".")[0]
 
 
-def _doubtful(path: Path, reason: str) -> OutputError:
+def _not_in_series(path: Path, reason: str) -> OutputError:
     return OutputError(
         f"{path} is not part of this series. It may be your own file, because {reason}. "
         "Move or delete it, or choose another name for the export."

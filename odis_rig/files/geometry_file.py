@@ -1,4 +1,4 @@
-"""One frame's geometry as JSON: the curve with its axis, tilt and field, which no table holds."""
+"""The geometry file: a dispersion curve with its axis, tilt and variation over the frame."""
 
 import json
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ FORMAT, VERSION = "odis geometry", 2
 _ANY_SHAPE = (256, 256)
 _EDGES = "filter_edges_nm"
 _MAX_EDGE_ERROR = 0.1
-"""Of the range."""
+"""A filter edge may lie this share of the bands' range away from its end band."""
 _MAX_STRETCH = 0.2
 _MAX_SPREAD = 0.5
 _MAX_SHIFT_PX = 500
@@ -34,26 +34,25 @@ def read_optics(
     """Read a dispersion table or a geometry, whichever the file holds.
 
     `axis` is the one that the user states, and `shape` is that of the frames, if there are any.
-    `bands` are those of a table. A geometry has its own, of which they can only change the step.
+    `bands` are those of a table. A geometry has its own range, so they can only change its step.
     """
     if not is_geometry_file(path):
         return read_dispersion(path, axis or "columns", bands or PAPER_BANDS)
     geometry = read_geometry(path, shape)
     if axis not in (None, geometry.axis):
         raise InputError(
-            f"{path} is a geometry whose shifts count {geometry.axis}, not {axis}. Leave out "
-            "`axis=`, because a geometry names its own."
+            f"{path} is a geometry whose axis is {geometry.axis}, not {axis}. Leave out `axis=`."
         )
     if bands and bands.ends_nm != geometry.bands.ends_nm:
         raise InputError(
-            f"{path} is a geometry for {geometry.bands.description}, and cannot serve "
+            f"{path} is a geometry for {geometry.bands.description}, and cannot be used for "
             f"{bands.description}. Give a geometry that was measured for those."
         )
     return geometry.model_copy(update={"bands": bands or geometry.bands})
 
 
 def is_geometry_file(path: Path) -> bool:
-    """By its content, whatever its name: no table starts with a brace."""
+    """Whether the file starts with a brace, which no table does. Its name is ignored."""
     with open_input(path) as stream:
         return stream.read(256).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
 
@@ -71,7 +70,7 @@ def write_geometry(
 
 
 def read_filter_edges_nm(paths: Sequence[Path], bands: Bands) -> tuple[float, float] | None:
-    """The mean over those of the files that are geometries and hold the filter's edges."""
+    """Return the mean filter edges of the geometry files that have them, or None."""
     found = []
     for path in filter(is_geometry_file, paths):
         if (edges_nm := _read_document(path).get(_EDGES)) is not None:
@@ -103,13 +102,13 @@ def _read_document(path: Path) -> dict[str, object]:
     if (version := document.get("version")) not in (1, "1", VERSION, str(VERSION)):
         raise InputError(
             f"{path} has format version {version!r}, and this odis reads up to {VERSION}. "
-            " Upgrade odis."
+            "Upgrade odis."
         )
     return document
 
 
 def read_geometry(path: Path, shape: tuple[int, ...] | None) -> Dispersion:
-    """Refuses a geometry that was measured for frames of another `shape`."""
+    """Read a geometry. Refuse one that was measured for frames of another `shape`."""
     try:
         dispersion = Dispersion.model_validate(_read_document(path).get("dispersion"))
     except ValidationError as error:
@@ -124,7 +123,7 @@ def read_geometry(path: Path, shape: tuple[int, ...] | None) -> Dispersion:
             f"{path} is for frames of {rows} × {columns}, and these are {shape[0]} × {shape[1]} "
             "(rows × columns). Calibrate with the region and binning of these frames."
         )
-    if not _is_a_prisms(dispersion, shape):
+    if not _is_plausible(dispersion, shape):
         raise InputError(
             f"{path} shifts, stretches or blurs the frame more than a prism can. Export it again "
             "with `odis calibrate dispersion`."
@@ -132,7 +131,7 @@ def read_geometry(path: Path, shape: tuple[int, ...] | None) -> Dispersion:
     return dispersion
 
 
-def _is_a_prisms(dispersion: Dispersion, shape: tuple[int, ...]) -> bool:
+def _is_plausible(dispersion: Dispersion, shape: tuple[int, ...]) -> bool:
     rows, columns = np.meshgrid(*(np.linspace(0, side - 1, 17) for side in shape), indexing="ij")
     ends_nm = dispersion.bands.ends_nm
     with np.errstate(all="ignore"):

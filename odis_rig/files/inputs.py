@@ -1,4 +1,4 @@
-"""What every reader shares: opening a file, its format, its text, and the limits on its size."""
+"""Code that all readers share: opening files, detecting formats, decoding text, size limits."""
 
 import math
 import re
@@ -60,7 +60,7 @@ def read_limited(path: Path) -> bytes:
 
 
 def decode_text(content: bytes) -> str:
-    """The text of any file that a user saved, without the NULs that Avantes pads names with."""
+    """Decode a text file in any usual encoding. Remove the NULs that Avantes pads names with."""
     from charset_normalizer import from_bytes  # slow to import
 
     # Symbols and numbers fail the library's test for natural language, so that is switched off.
@@ -69,7 +69,7 @@ def decode_text(content: bytes) -> str:
 
 
 def format_of(path: Path) -> str | None:
-    """By the file's first bytes, whatever its name. None for text and for raw values."""
+    """Identify a format by the file's first bytes. Return None for text and for raw values."""
     with open_input(path) as stream:
         start = stream.read(520)
     return next((name for name, mark in _SIGNATURES.items() if re.match(mark, start, re.S)), None)
@@ -77,7 +77,7 @@ def format_of(path: Path) -> str | None:
 
 @contextmanager
 def decoding(path: Path) -> Iterator[BinaryIO]:
-    """Open a file for a library, whose failure inside the block is taken for damage."""
+    """Open a file for a library. Report any failure inside the block as a damaged file."""
     with open_input(path) as stream:
         try:
             yield stream
@@ -92,7 +92,7 @@ def damaged(path: Path, detail: object) -> InputError:
 
 
 def check_size(path: Path, shape: tuple[int, ...], bytes_per_value: int) -> None:
-    """Refuse a header's claim of (..., rows, columns) before anything is allocated for it."""
+    """Refuse a declared shape (..., rows, columns) that is too large, before allocating it."""
     rows, columns = shape[-2:]
     if max(rows, columns) > MAX_FRAME_SIDE_PX:
         raise InputError(
@@ -107,7 +107,7 @@ def check_size(path: Path, shape: tuple[int, ...], bytes_per_value: int) -> None
 
 
 def check_cube_size(path: Path, shape: tuple[int, ...], bytes_per_value: int) -> None:
-    """The same for (bands, rows, columns)."""
+    """Refuse a declared shape (bands, rows, columns) that is empty or too large."""
     if min(shape) < 1:
         raise InputError(f"{path} holds an empty cube. Save it again.")
     if shape[0] > MAX_BANDS:
@@ -119,7 +119,7 @@ def check_frame_count(dispersed_frames: int) -> None:
     if dispersed_frames > MAX_DISPERSED_FRAMES:
         raise InputError(
             f"The sweep has {dispersed_frames} dispersed frames, and the limit is "
-            f"{MAX_DISPERSED_FRAMES}. Keep some that are spread over the whole travel."
+            f"{MAX_DISPERSED_FRAMES}. Keep fewer, spread over the whole travel."
         )
 
 

@@ -1,4 +1,4 @@
-"""A library of spectra: a table with a column for each, or a folder with a file for each."""
+"""Reading a spectral library from a table or from a folder of files."""
 
 import re
 from dataclasses import dataclass, replace
@@ -27,7 +27,29 @@ _SAME_BAND_NM = 0.01
 
 @dataclass(frozen=True, eq=False)
 class SavedSpectrum:
-    """An area's mean, from a table of `save_spectra`. It is in a cube's bands already."""
+    """The mean spectrum of an area, which `read_library` read from a table of `save_spectra`.
+
+    It can only be used with a cube that has the same bands and unit.
+
+    Attributes
+    ----------
+    name : str
+        The name of the area.
+    wavelengths_nm : ndarray, shape (bands,)
+        The band centres, in nm.
+    values : ndarray, shape (bands,)
+        The mean in each band, or NaN where the table has no value.
+    unit : str
+        The unit of the cube in which the area was measured.
+    simulated : bool
+        Whether that cube was simulated.
+    inferred : bool
+        Whether the mean includes inferred pixels.
+    normalised : bool
+        Whether the table was normalised, so that it gives only the shape of the spectrum.
+    band_errors : ndarray of shape (bands,), or None
+        The expected error of each value, if the table has it.
+    """
 
     name: str
     wavelengths_nm: Floats
@@ -39,6 +61,23 @@ class SavedSpectrum:
     band_errors: Floats | None = None
 
     def in_bands(self, cube: AnyCube) -> BandedReference:
+        """Check the spectrum against a cube, and return it as a reference for that cube.
+
+        Parameters
+        ----------
+        cube : LabelledCube
+            The cube that the spectrum is used with.
+
+        Returns
+        -------
+        BandedReference
+            The same values, with notes if they are simulated or inferred.
+
+        Raises
+        ------
+        OdisError
+            If the cube has other bands or another unit, or if the spectrum has no values.
+        """
         ours_nm, its_nm, unit = cube.wavelengths_nm, self.wavelengths_nm, cube.full_unit
         if len(ours_nm) != len(its_nm) or abs(ours_nm - its_nm).max() > _SAME_BAND_NM:
             raise InputError(
@@ -54,7 +93,7 @@ class SavedSpectrum:
         if np.isnan(self.values).all():
             raise InputError(f"{self.name} has no values: it was not measured. Delete its columns.")
         notes = ["Simulated: the library's spectra are not measurements."] * self.simulated
-        notes += [f"Inferred: {self.name} takes in the solver's guesses."] * self.inferred
+        notes += [f"Inferred: {self.name} includes pixels that were not measured."] * self.inferred
         absolute = unit == "reflectance" and not self.normalised
         return BandedReference(self.name, self.values, absolute, tuple(notes))
 
@@ -62,7 +101,46 @@ class SavedSpectrum:
 def read_library(
     path: Path | str, quantity: ReferenceUnit | None = None
 ) -> list[Reference | SavedSpectrum]:
-    """All the spectra of a file, or of a folder's files. `quantity` is as in `read_reference`."""
+    """Read all the spectra of a file, or of the files in a folder.
+
+    Parameters
+    ----------
+    path : Path or str
+        A table or a spectrometer's export, or a folder of them. In a folder, the files that end
+        in ``.csv``, ``.tsv``, ``.txt``, ``.dat`` or ``.xlsx`` are read, sorted by name.
+    quantity : str, optional
+        What the values are, if the files do not say. The choices are those of `read_reference`.
+
+    Returns
+    -------
+    list of Reference or SavedSpectrum
+        The spectra. Those from a table of `save_spectra` are of the class `SavedSpectrum`.
+
+    Raises
+    ------
+    OdisError
+        If a file holds no usable spectrum, if `quantity` contradicts a file, or if there are more
+        than 64 spectra.
+
+    Notes
+    -----
+    Each table is read by the rules of `read_reference`. It may have a column or a row for each
+    spectrum, a column that names the sample of each row, or a sheet for each spectrum. The spectra
+    get these names as they are written, so ``CO`` and ``Co`` are two materials. The only spectrum
+    of a file gets the file's name without its suffix.
+
+    A table of `save_spectra` gives the mean of each area, under the area's name. It can only be
+    used with a cube of the same bands and unit. If it was normalised, it gives only shapes.
+
+    ENVI's ``.sli`` libraries are not read. Export them as text.
+
+    Examples
+    --------
+    >>> rows = ["wavelength_nm,leaf,tile", "400,0.05,0.9", "550,0.15,0.9", "700,0.08,0.9"]
+    >>> _ = Path("library.csv").write_text("\\n".join(rows))
+    >>> [one.name for one in odis.read_library("library.csv", "reflectance")]
+    ['leaf', 'tile']
+    """
     path = Path(path)
     files = library_files(path)
     if not files:

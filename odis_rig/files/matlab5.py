@@ -1,6 +1,6 @@
 """The plain arrays of a MAT-file of version 5 to 7.
 
-SciPy's reader crashes the interpreter on a damaged type code, so it only writes our files.
+SciPy's reader crashes the interpreter on a damaged type code, so SciPy is used only for writing.
 """
 
 import io
@@ -42,7 +42,7 @@ class _Element:
     compressed: bool
 
     def content(self, stream: BinaryIO, most_bytes: int) -> memoryview:
-        """The start of the matrix, after its tag."""
+        """Read up to `most_bytes` of the matrix, after its tag."""
         stream.seek(self.start)
         if not self.compressed:
             return memoryview(stream.read(min(most_bytes, self.length)))
@@ -54,7 +54,7 @@ class _Element:
         return memoryview(data)[8:]
 
     def parts(self, content: memoryview) -> Iterator[tuple[int, int, int]]:
-        """The type, start and end of each: flags, dimensions, name, values."""
+        """Yield the type, start and end of each subelement: flags, dimensions, name, values."""
         at = 0
         while True:
             code, length = struct.unpack_from(f"{self.order}II", content, at)
@@ -87,7 +87,7 @@ class _Element:
 
 
 def matlab_arrays(path: Path, stream: BinaryIO) -> Iterator[tuple[str, StoredArray]]:
-    """The real and the character arrays, by name."""
+    """Yield the real arrays and the character arrays, with their names."""
     stream.seek(0)
     if not (order := _BYTE_ORDERS.get(stream.read(_FILE_HEAD_BYTES)[124:])):
         raise InputError(

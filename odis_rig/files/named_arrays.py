@@ -30,7 +30,7 @@ def holds_arrays(path: Path) -> bool:
 
 
 def named_arrays(path: Path) -> tuple[str, Arrays]:
-    """The format's name, and the arrays. MATLAB's have MATLAB's axes in every version.
+    """Return the format's name and the arrays. MATLAB arrays keep MATLAB's order of axes.
 
     An attribute in HDF5 is listed as `owner/attribute`.
     """
@@ -51,14 +51,16 @@ def named_arrays(path: Path) -> tuple[str, Arrays]:
         if found in ("MATLAB", None) and path.suffix.lower() not in ARRAY_SUFFIXES[1:]:
             return "MATLAB", dict(matlab_arrays(path, stream))
     if found:
-        raise InputError(f"{path} is a {found} file, whatever its name says. Rename or convert it.")
+        raise InputError(
+            f"{path} is a {found} file, which does not match its suffix. Rename or convert it."
+        )
     raise damaged(path, "it does not start as a NumPy, HDF5 or netCDF file does")
 
 
 def choose_array(
     path: Path, candidates: list[str], asked: str | None, wanted: str, option: str = "`variable=`"
 ) -> str:
-    """The array that was asked for, or else the only candidate. `wanted` is a noun."""
+    """Return the name that was asked for, or else the only candidate. `wanted` is a noun."""
     asked = asked and asked.lstrip("/")
     if asked in candidates or (asked is None and len(candidates) == 1):
         return asked or candidates[0]
@@ -70,7 +72,7 @@ def choose_array(
 
 
 def numeric(arrays: Arrays, dimensions: int) -> list[str]:
-    """The names of the arrays of numbers that have so many axes."""
+    """List the names of the numeric arrays that have this number of dimensions."""
     return [
         n for n, one in arrays.items() if len(one.shape) == dimensions and one.dtype.kind != "U"
     ]

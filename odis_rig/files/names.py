@@ -1,4 +1,4 @@
-"""How cubes and their pictures are named after a pair."""
+"""The names of cubes and their pictures, which derive from the capture's name."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ TIFF_SUFFIX = re.compile(r"(\.ome)?\.tiff?$", re.IGNORECASE)
 
 
 def renamed(tiff_path: Path, suffix: str) -> Path:
-    """The file beside a TIFF that has `suffix` in place of its .tiff or .ome.tiff."""
+    """Return the path with `suffix` in place of .tiff or .ome.tiff."""
     return tiff_path.with_name(TIFF_SUFFIX.sub("", tiff_path.name) + suffix)
 
 
@@ -22,13 +22,13 @@ def picture_path(cube_path: Path) -> Path:
 
 
 def unfinished_paths(cube_path: Path) -> Iterator[Path]:
-    """The names that cubes take in turn, where Ctrl-C kept them from becoming `cube_path`."""
+    """Yield the numbered names for cubes whose reconstruction was stopped with Ctrl-C."""
     named = cube_path.with_name(cube_path.name.replace(CUBE_SUFFIX, ".tiff"))
     return (renamed(named, f"-{number}" * (number > 1) + UNFINISHED_SUFFIX) for number in count(1))
 
 
 def derived_paths(pair_path: Path) -> list[Path]:
-    """All that reconstruction may have written beside a pair."""
+    """List all files that reconstruction may have written beside a capture."""
     cubes = [renamed(pair_path, suffix) for suffix in (CUBE_SUFFIX, PREVIEW_SUFFIX)]
     cubes += takewhile(Path.exists, unfinished_paths(pair_path))
     return [*cubes, *map(picture_path, cubes)]

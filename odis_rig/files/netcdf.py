@@ -1,4 +1,4 @@
-"""netCDF variables with their fill values, valid ranges and packing applied, and upright."""
+"""Reading netCDF variables, with fill values, valid ranges, packing and orientation applied."""
 
 import mmap
 import re
@@ -68,7 +68,7 @@ def _listed(path: Path, group: Any, *, by_gdal: bool) -> Iterator[tuple[str, Sto
 
 
 def _follows_conventions(variable: Any) -> bool:
-    """The library misreads an integer scale, a scale for each band, and unpacked limits."""
+    """Whether netCDF4 can unpack it. It misreads integer or per-band scales and unpacked limits."""
     about = vars(variable)
     packing = [about[key] for key in _PACKING if key in about]
     if _has_unpacked_limits(variable) or (packing and re.search(_OWN_FILL, str([*about]), re.I)):
@@ -104,7 +104,7 @@ def _read(path: Path, name: str, is_usual: bool, window: Window) -> Pixels:
 
 
 def _upright(array: StoredArray, variable: Any, *, by_gdal: bool) -> StoredArray:
-    """As (band, row, column) where the dimensions' names tell, with a map's north at the top."""
+    """Order the axes as (band, row, column) if their names allow it, with north at the top."""
     names, wanted = variable.dimensions, _DIMENSIONS[-variable.ndim :]
     named = [
         next((at for at, name in enumerate(names) if re.fullmatch(pattern, name, re.I)), None)

@@ -1,4 +1,4 @@
-"""The OME-TIFF layer under pairs and cubes: named series, and one versioned JSON record."""
+"""The OME-TIFF layout of captures and cubes: named series, and one versioned JSON record."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,13 +31,13 @@ RecordT = TypeVar("RecordT", bound=Record)
 
 @dataclass(frozen=True)
 class Format(Generic[RecordT]):
-    """Raise `version` with any change that an earlier release would misread or refuse."""
+    """A kind of file. Increase `version` with any change that an earlier release cannot read."""
 
     kind: str
     version: int
     record: type[RecordT]
     advice: str
-    """What to tell someone who gave another kind of file."""
+    """This sentence is shown to a user who gave another kind of file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,20 +72,20 @@ def write_ome(
 
 
 def read_ome(file_format: Format[RecordT], path: Path) -> tuple[RecordT, dict[str, Pixels]]:
-    """The record, and each series as a (plane, row, column) array."""
+    """Read the record, and each series as a (plane, row, column) array."""
     with _opened(file_format, path) as (record, layout):
         check_memory(path, sum(page.nbytes for own in layout.values() for page in own))
         return record, {name: _read_series(own) for name, own in layout.items()}
 
 
 def stored_ome(file_format: Format[RecordT], path: Path) -> tuple[RecordT, dict[str, StoredArray]]:
-    """The same, with no pixel decoded until it is asked for."""
+    """Read the record, and open each series without decoding its pixels."""
     with _opened(file_format, path) as (record, layout):
         return record, {name: stored_planes(own, path) for name, own in layout.items()}
 
 
 def read_record(file_format: Format[RecordT], path: Path) -> RecordT:
-    """With no pixel decoded."""
+    """Read the record without decoding any pixels."""
     with _opened(file_format, path) as (record, _):
         return record
 
@@ -107,7 +107,7 @@ def _opened(
 
 
 def stored_kind(path: Path) -> str | None:
-    """What a file of ours holds, such as "pair". None for anything else."""
+    """Return the kind of an ODIS file, such as "pair", or None for any other file."""
     if path.is_dir() or not is_tiff(path):
         return None
     with tiff_pages(path) as pages:
@@ -116,14 +116,14 @@ def stored_kind(path: Path) -> str | None:
 
 
 def holds_map(path: Path) -> bool:
-    """Maps lie among pairs and cubes, under any name."""
+    """Whether the file is a map. Its name does not tell, because users choose it."""
     with suppress(InputError):
         return stored_kind(path) == MAP_KIND
     return False
 
 
 def holds_raw_frames(path: Path) -> bool:
-    """A pair of ours, even if cut short, or a TIFF of grey counts such as any camera saves."""
+    """Whether the file is an ODIS capture, even a truncated one, or any grey integer TIFF."""
     if not path.is_file():
         return False
     with path.open("rb") as stream:

@@ -1,4 +1,4 @@
-"""The pair file: PAN and the dispersed frames, with all that reconstruction needs."""
+"""The capture file: the PAN frame and the dispersed frames, with their calibration."""
 
 import zlib
 from contextlib import suppress
@@ -45,7 +45,7 @@ def write_pair(pair: Pair, path: Path, *, overwrite: bool) -> None:
     """Write without loss, so that the file gives the same cube as `pair` does."""
     if other := next((one.shape for one in pair.frames if one.shape != pair.pan.shape), None):
         raise InputError(
-            f"A pair file holds frames of one size, not {pair.pan.shape} and {other}. "
+            f"A capture file holds frames of one size, not {pair.pan.shape} and {other}. "
             "Keep these as separate TIFF files."
         )
     if pair.further and not (pair.acquisition and len(pair.acquisition.frames) == len(pair.frames)):
@@ -71,7 +71,7 @@ def write_pair(pair: Pair, path: Path, *, overwrite: bool) -> None:
 
 
 def spare_measured(path: Path) -> None:
-    """Simulated frames replace no real ones: a forgotten ODIS_SIMULATE would lose them."""
+    """Refuse to replace real frames with simulated ones, as a forgotten ODIS_SIMULATE would."""
     with suppress(InputError):
         if (taken := read_record(PAIR_FORMAT, path).acquisition) and taken.simulated:
             return
@@ -125,7 +125,7 @@ def compact_planes(planes: CalibrationPlanes) -> CalibrationPlanes:
 
 
 def stored_planes_bytes(planes: CalibrationPlanes) -> int:
-    """About what the planes add to each pair file, from a sample of their rows."""
+    """Estimate the bytes that the planes add to a capture file, from a sample of their rows."""
     present = (plane for name in _PLANE_NAMES if (plane := getattr(planes, name)) is not None)
     samples = (_to_stored(plane[::_SAMPLED_ROWS]).tobytes() for plane in present)
     return _SAMPLED_ROWS * sum(len(zlib.compress(sample, 1)) for sample in samples)
@@ -146,7 +146,7 @@ def _rounded(plane: Floats | None, step: float) -> Floats | None:
 
 
 def _to_stored(plane: Pixels) -> Pixels:
-    """OME readers know neither booleans nor half floats."""
+    """Convert booleans and half floats, which OME readers do not support."""
     dtype = _MASK_TYPE if plane.dtype == bool else np.promote_types(plane.dtype, np.float32)
     return plane.astype(dtype, copy=False)
 

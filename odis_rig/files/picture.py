@@ -20,7 +20,7 @@ def write_picture(
 
 
 def as_png(pixels: NDArray[np.uint8], text: Mapping[str, str] | None = None) -> bytes:
-    """Of sRGB (row, column, 3) or grey pixels, with `text` such as {"Source": "simulated"}."""
+    """Encode sRGB (row, column, 3) or grey pixels, with `text` such as {"Source": "simulated"}."""
     chunks = PngInfo()
     chunks.add(b"sRGB", b"\0")
     for key, value in {"Software": "odis", **(text or {})}.items():

@@ -1,4 +1,4 @@
-"""A spectrometer's spectrum in a cube's own bands and unit, where the two can be compared."""
+"""Reading a reference spectrum, and converting it to a cube's bands and unit."""
 
 import re
 from dataclasses import dataclass, replace
@@ -22,34 +22,36 @@ from odis_rig.files.tables.spectra import (
 from odis_rig.files.tables.spectra import Reference as Reference
 
 ReferenceUnit = Quantity | Literal["percent", "fraction"]
-"""The last two are of reflectance, unless the file says transmittance."""
+"""Percent and fraction mean reflectance, unless the file says transmittance."""
 _RADIANCES = {UNIT_OF["energy"], UNIT_OF["photons"]}
 _LEAST_BANDS = 3
 _NO_GAPS_NM = (450, 650)
 """A gap in a band in this range is a mistake. Elsewhere, libraries leave out noisy values."""
 _SHARES = ("reflectance", "transmittance")
 _HIGHEST_FRACTION = 1.2
-"""A white a little above the white reference. Fluorescence and gloss go higher."""
+"""A white can be a little above the white reference. Only fluorescence and gloss go higher."""
 _SURELY_PERCENT = (2, 10)
-"""No fraction's median and peak lie above these."""
+"""A median or a peak above these limits cannot be a fraction."""
 _HIGHEST_PERCENT = 300
 _LIKE_PERCENT = (1 / 1000, 1 / 15)
-"""Stray light can make a black sample several times too bright."""
+"""The range is wide, because stray light can make a black sample several times too bright."""
 
 
 @dataclass(frozen=True, eq=False)
 class BandedReference:
+    """A reference, averaged over each band of a cube."""
+
     name: str
     values: Floats
-    """One for each band; NaN where the reference does not reach."""
+    """One value for each band, or NaN where the reference has none."""
     absolute: bool
-    """Whether it shares the cube's scale. If not, only its shape counts."""
+    """Whether it has the cube's scale. If not, only its shape is compared."""
     notes: tuple[str, ...] = ()
     may_be_percent: bool = False
-    """It names no scale and was taken as a fraction, though a black sample's percent is as low."""
+    """Whether it was assumed to be a fraction, but could be a black sample in percent."""
 
     def refuse_percent(self, level_ratio: float) -> None:
-        """`level_ratio` is the measured level over this one's."""
+        """Raise if `level_ratio`, the area's level over the reference's, suggests percent."""
         if self.may_be_percent and _LIKE_PERCENT[0] < level_ratio < _LIKE_PERCENT[1]:
             raise _no_scale(f"{self.name} is {1 / level_ratio:.0f} times as bright as its area")
 
@@ -65,9 +67,76 @@ def _no_scale(evidence: str) -> MissingOptionError:
 def read_reference(
     path: Path | str, quantity: ReferenceUnit | None = None, column: str | int | None = None
 ) -> Reference:
-    """A spectrometer's export. `quantity` is for a file that does not name its own.
+    """Read one spectrum from a spectrometer's export or from a table.
 
-    `column` chooses one of several spectra: by heading or number, or its sample's or sheet's name.
+    Parameters
+    ----------
+    path : Path or str
+        A text table, such as a CSV file or an Avantes or Ocean export; an ``.xlsx`` workbook; or a
+        NumPy, MATLAB, HDF5 or netCDF file of vectors.
+    quantity : str, optional
+        What the values are, if the file does not say: ``"counts"``, ``"energy"``, ``"photons"``,
+        ``"reflectance"``, ``"transmittance"`` or ``"absorbance"``. ``"percent"`` and
+        ``"fraction"`` mean reflectance on that scale, or transmittance if the file says so.
+    column : str or int, optional
+        Which spectrum to read, if the file holds several. Give a column's heading or its number
+        from 1, a sample's name, a sheet's name, or ``"SHEET/HEADING"``. Letter case is ignored,
+        unless two names differ in nothing else.
+
+    Returns
+    -------
+    Reference
+        The spectrum at the file's own wavelengths, named after the file.
+
+    Raises
+    ------
+    OdisError
+        If the file holds no usable spectrum, if it holds several and `column` does not choose
+        one, or if `quantity` contradicts the file.
+
+    See Also
+    --------
+    read_library : Read all the spectra of a file or a folder.
+
+    Notes
+    -----
+    **Layout.** Columns may be separated by commas, semicolons, tabs, bars or spaces. Rows and
+    columns may be in any order, and the wavelengths may run along a row, as in CGATS. Decimal
+    commas, titles, comments, a row of units, empty rows and a meter's summary are accepted. A
+    broken line or an ambiguous number, such as ``1,234``, is refused with its line number. Text
+    may be UTF-8, UTF-16 with a byte order mark, or Windows-1252. A table has at most 4 MiB,
+    100,000 lines and 4096 columns.
+
+    **Columns.** Wavelengths are in nm, unless their heading or a line such as ``X Units:`` names
+    another length. From an instrument's export, the processed column is read. A dark column is
+    subtracted from a sample column, and columns of standard deviations are ignored. Values are
+    averaged only at repeated wavelengths, such as where two spectrometers overlap. A table of
+    `save_spectra` is accepted, unless its values are inferred. Packed or scaled JCAMP-DX,
+    wavenumbers and Kubelka-Munk values are refused.
+
+    **Quantity.** The column's heading gives the quantity, or else a line above the table does,
+    such as ``Mode: Absorbance``. SpectraSuite, OceanView and plain Jaz exports need `quantity`.
+
+    **Percent.** Values are divided by 100 if the heading, such a line, or the cells' format says
+    percent, and for reflectance or transmittance from Ocean's programs. A column that mixes
+    percent cells with plain numbers is refused. If the scale is not stated, the level in the
+    cube's bands decides it when the two are compared. A peak up to 1.2 means a fraction. A median
+    above 2 or a peak above 10 means percent, up to a peak of 300. Any other level needs
+    ``"percent"`` or ``"fraction"``. So does a supposed fraction that is 15 to 1000 times as bright
+    as its area, because it may be a black sample in percent.
+
+    **Missing values.** An empty cell, NaN, ``#N/A`` or -9999 is a gap, and never counts as zero.
+    Write 0 where there is no light. Gaps outside the cube's bands do not matter. A comparison or
+    a map refuses a gap in a band from 450 to 650 nm, and leaves out any other band whose centre
+    lies in a gap. The spectrum of a known area or a material may have no gap in the bands.
+
+    Examples
+    --------
+    >>> rows = ["wavelength_nm,reflectance (%)", "400,5", "550,15", "700,8"]
+    >>> _ = Path("leaf.csv").write_text("\\n".join(rows))
+    >>> leaf = odis.read_reference("leaf.csv")
+    >>> leaf.spectrum.quantity, leaf.spectrum.values.tolist()
+    ('reflectance', [0.05, 0.15, 0.08])
     """
     try:
         spectrum = read_spectrum(Path(path), None if column is None else str(column))
@@ -96,7 +165,7 @@ def as_reference(spectrum: Spectrum, path: Path, quantity: ReferenceUnit | None)
     if quantity not in ("absorbance", "unknown") and re.search(ABSORBANCE, spectrum.remarks):
         raise InputError(
             f"{path} speaks of absorbance above its table.",
-            advice=f"Give `quantity=absorbance`, or head the column {quantity}.",
+            advice=f"Give `quantity=absorbance`, or give the column the heading {quantity}.",
             remedies=[Remedy.CHOOSE_QUANTITY],
         )
     is_oceans = ">>>>>" in spectrum.remarks  # Ocean's programs write shares in percent alone
@@ -108,7 +177,7 @@ def as_reference(spectrum: Spectrum, path: Path, quantity: ReferenceUnit | None)
 
 
 def in_bands(reference: Reference, cube: AnyCube) -> BandedReference:
-    """Raises CalibrationError where the two measure different things."""
+    """Convert to the cube's bands and unit. Raise CalibrationError if the quantities differ."""
     name, quantity, unit = reference.name, reference.spectrum.quantity, cube.unit
     _refuse_unlike(name, quantity, unit)
     wavelengths_nm, values = reference.spectrum.wavelengths_nm, reference.spectrum.values
@@ -123,13 +192,13 @@ def in_bands(reference: Reference, cube: AnyCube) -> BandedReference:
     if unit == "sensor signal":
         banded *= cube.widths_nm
         notes.append(
-            "Counts carry each instrument's own spectral response, so this comparison is only "
-            "rough. For a true one, run `odis calibrate response` and compare reflectance."
+            "Counts depend on each instrument's own spectral response, so this comparison is only "
+            "rough. For a reliable one, run `odis calibrate response` and compare reflectance."
         )
     if quantity in ("transmittance", "absorbance"):
         notes.append(
             f"{name} holds {quantity}. It is compared as a share of the white reference's light, "
-            "which is right where both instruments saw the sample the same way."
+            "which is correct only if both instruments saw the sample the same way."
         )
     absolute = unit == "reflectance" and "relative_to" not in cube.labels
     has_no_scale = quantity in _SHARES and not reference.is_fraction
@@ -142,7 +211,7 @@ def in_bands(reference: Reference, cube: AnyCube) -> BandedReference:
 
 
 def absorbance_in_bands(reference: Reference, cube: AnyCube) -> BandedReference:
-    """An absorber's spectrum. A table that names no quantity is taken to hold extinction."""
+    """Return the absorbance in each band. A table that names no quantity counts as extinction."""
     name, quantity = reference.name, reference.spectrum.quantity
     if quantity in ("absorbance", "unknown"):
         values = _band_means(reference.spectrum, name, cube)
@@ -159,7 +228,7 @@ def absorbance_in_bands(reference: Reference, cube: AnyCube) -> BandedReference:
 
 
 def _is_percent(banded: Floats, name: str) -> bool:
-    """Where the level leaves no doubt."""
+    """Decide between percent and fraction from the level, and raise if it is ambiguous."""
     median, peak = np.nanmedian(banded), np.nanmax(banded)
     if peak <= _HIGHEST_FRACTION:
         return False

@@ -23,13 +23,13 @@ class StoredArray:
     dtype: np.dtype[Any]
     read_window: Callable[[Window], Pixels]
     is_band_first: bool = False
-    """Whether the file says that it is. If not, the sizes of the axes have to tell."""
+    """Whether the file names its first axis as the bands. Otherwise the axes' sizes decide."""
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, index: Window) -> Pixels:
-        """Slices with no step, for the first axes. `[()]` reads everything."""
+        """Read a window, given as slices with no step. `[()]` reads everything."""
         parts = (*index, *[slice(None)] * (len(self.shape) - len(index)))
         window = tuple(slice(*one.indices(n)[:2]) for one, n in zip(parts, self.shape, strict=True))
         count = math.prod(one.stop - one.start for one in window)
@@ -54,7 +54,7 @@ class StoredArray:
         return replace(self, read_window=read)
 
     def reordered(self, order: Pixels) -> "StoredArray":
-        """With these planes of the first axis, in this order."""
+        """Select these planes of the first axis, in this order."""
 
         def read(window: Window) -> Pixels:
             return np.asarray(self[(slice(None), *window[1:])][order[window[0]]])
@@ -64,7 +64,7 @@ class StoredArray:
     def scaled(
         self, gains: ArrayLike = 1, offsets: ArrayLike = 0, no_data: Sequence[float] = ()
     ) -> "StoredArray":
-        """Each plane times its gain plus its offset, with NaN for the `no_data` values."""
+        """Apply a gain and an offset to each plane, and replace `no_data` values with NaN."""
         gain, offset = (np.broadcast_to(one, len(self))[:, None, None] for one in (gains, offsets))
         if (gain == 1).all() and not offset.any() and not len(no_data):
             return self
@@ -83,7 +83,7 @@ class StoredArray:
 
 
 def attribute_arrays(path: Path, owner: str, about: Mapping[str, Any]) -> dict[str, StoredArray]:
-    """The numbers and texts among HDF5's or netCDF's attributes, named `owner/attribute`."""
+    """Wrap the numeric and text attributes of HDF5 or netCDF as arrays named `owner/attribute`."""
     return {
         f"{owner}/{key}": StoredArray(path, values.shape, values.dtype, values.__getitem__)
         for key, one in about.items()
@@ -95,7 +95,7 @@ def attribute_arrays(path: Path, owner: str, about: Mapping[str, Any]) -> dict[s
 def read_raw(
     stream: IO[bytes], start: int, shape: tuple[int, ...], dtype: np.dtype[Any], window: Window
 ) -> Pixels:
-    """Part of the row-major values at `start`, in this computer's byte order.
+    """Read a window of the row-major array at `start`, in native byte order.
 
     The stream only moves forward, so it may be a compressed one.
     """

@@ -24,14 +24,14 @@ from odis_rig.files.stored_array import StoredArray, Window, read_raw
 MAX_PAGES = 4096
 _CURVE_TAGS = ("GrayResponseCurve", "TransferFunction", "LinearizationTable")
 _IMAGEJ_LINE, _IMAGEJ_NONE = 0, 20
-"""Its numbers for a calibration that is a straight line, and for none."""
+"""These are ImageJ's codes for a linear calibration and for no calibration."""
 
 # tifffile logs the damage that we raise, and the user should get one message.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class Scale(NamedTuple):
-    """What the metadata says of the stored values, with a gain and an offset for each plane."""
+    """The gain and offset of each plane, and the no-data values, from a TIFF's metadata."""
 
     gains: Floats
     offsets: Floats
@@ -44,13 +44,13 @@ def is_tiff(path: Path) -> bool:
 
 @contextmanager
 def tiff_pages(path: Path) -> Iterator[list[TiffPage]]:
-    """Give the pages undecoded. A failure to decode one, inside the block, is an InputError."""
+    """Yield the undecoded pages. A decoding failure inside the block becomes an InputError."""
     with decoding(path) as stream, tifffile.TiffFile(stream) as tiff:
         yield _checked_pages(tiff, path)
 
 
 def image_pages(pages: list[TiffPage], path: Path) -> list[TiffPage]:
-    """Without thumbnails and masks, and in the order that OME's metadata gives."""
+    """Drop thumbnails and masks, and sort the other pages as OME's metadata says."""
     images = [page for page in pages if not (page.is_reduced or page.is_mask)]
     if not images:
         raise InputError(f"{path} holds only a thumbnail. Give the full image's file.")
@@ -66,14 +66,14 @@ def image_pages(pages: list[TiffPage], path: Path) -> list[TiffPage]:
 
 
 def plane_shape(page: TiffPage) -> tuple[int, int, int]:
-    """(plane, row, column), where each sample of a pixel is a plane."""
+    """Return the shape as (plane, row, column). Each sample of a pixel counts as a plane."""
     planar, depth, rows, columns, interleaved = page.shaped
     count = planar * depth * interleaved
     return (count, columns, rows) if _orientation(page) > 4 else (count, rows, columns)
 
 
 def stored_planes(pages: list[TiffPage], path: Path) -> StoredArray:
-    """Pages of one size and type as (plane, row, column), to read after the file is closed."""
+    """Wrap equal pages as a (plane, row, column) array that can be read after the file closes."""
     count, rows, columns = plane_shape(pages[0])
     dtype = np.dtype(pages[0].dtype).newbyteorder("=")
     indices = [page.treeindex[0] for page in pages]
@@ -100,7 +100,7 @@ def stored_planes(pages: list[TiffPage], path: Path) -> StoredArray:
 
 
 def read_planes(page: TiffPage, window: Window | None = None) -> Pixels:
-    """The (rows, columns) `window` of a page's planes: upright, and higher where brighter."""
+    """Read a (rows, columns) window of a page, upright and with higher values for more light."""
     orientation = _orientation(page)
     is_whole = window in (None, (slice(0, page.imagelength), slice(0, page.imagewidth)))
     in_part = window if orientation == 1 and not is_whole else None
@@ -117,7 +117,7 @@ def read_planes(page: TiffPage, window: Window | None = None) -> Pixels:
 
 
 def refuse_look_up_table(page: TiffPage, path: Path) -> None:
-    """Nothing says whether the values before or after such a table follow the light."""
+    """Refuse a non-linear or colour table, as it is unknown which values are linear in light."""
     tables = [page.tags.valueof(name) for name in _CURVE_TAGS if name in page.tags]
     if page.photometric == PHOTOMETRIC.PALETTE and not page.parent.is_imagej:
         if np.ptp(np.asarray(page.colormap), axis=0).any():
@@ -144,7 +144,7 @@ def refuse_look_up_table(page: TiffPage, path: Path) -> None:
 
 
 def stated_scale(pages: list[TiffPage]) -> Scale:
-    """From GDAL's tags, or ImageJ's calibration, which is also how it stores signed values."""
+    """Read the scale from GDAL's tags or ImageJ's calibration, which also encodes signed values."""
     count, imagej = plane_shape(pages[0])[0], pages[0].parent.imagej_metadata or {}
     gain, offset = (imagej["c1"], imagej["c0"]) if imagej.get("cf") == _IMAGEJ_LINE else (1, 0)
     items = [gdal_items(page) for page in pages]
@@ -157,7 +157,7 @@ def stated_scale(pages: list[TiffPage]) -> Scale:
 
 
 def gdal_items(page: TiffPage) -> dict[tuple[str, int], str]:
-    """By name and plane."""
+    """Return GDAL's metadata items, by name and plane."""
     items = ElementTree.fromstring(page.tags.valueof("GDAL_METADATA", "<none/>"))
     return {
         (item.get("name", "").lower(), int(item.get("sample", -1))): item.text or ""
@@ -166,7 +166,7 @@ def gdal_items(page: TiffPage) -> dict[tuple[str, int], str]:
 
 
 def _is_plain(page: TiffPage) -> bool:
-    """One upright plane, stored as its values are."""
+    """Whether the page is one upright, uncompressed grey plane that can be read directly."""
     is_upright = _orientation(page) == 1 and page.photometric == PHOTOMETRIC.MINISBLACK
     return is_upright and page.is_final and plane_shape(page)[0] == 1
 
@@ -181,7 +181,7 @@ def _orientation(page: TiffPage) -> int:
 
 
 def _read_part(page: TiffPage, window: Window) -> Pixels:
-    """Only the strips or tiles that the window touches are decoded."""
+    """Read a window, and decode only the strips or tiles that it touches."""
     file, (rows, columns) = page.parent.filehandle, window
     planar, depth, _, _, interleaved = page.shaped
     if page.is_final:
@@ -225,7 +225,7 @@ def _checked_pages(tiff: tifffile.TiffFile, path: Path) -> list[TiffPage]:
 
 
 def _all_pages(tiff: tifffile.TiffFile) -> Iterator[TiffPage]:
-    """ImageJ and others may describe only the first page, and store the rest behind it."""
+    """Yield every page. ImageJ and others may list only the first, and store the rest after it."""
     count = 0
     for entry in tiff.pages:
         count += 1

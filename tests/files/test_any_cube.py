@@ -88,7 +88,7 @@ def test_envi_scales_and_blanks(envi):
         ("= nm", "= Index", "no line `wavelength units = nm`"),
         ("lines = 6", "lines = 7", "has 420 bytes, but cube.hdr implies 490"),
         ("type = 12", "type = 1", "has 420 bytes, but cube.hdr implies 210"),
-        ("type = 12", "type = 6", "no type of real number"),
+        ("type = 12", "type = 6", "not a type of real number"),
         ("lines = 6", "", "'lines' is missing"),
         ("lines = 6", "lines = 9000", "limit is 8192"),
         ("bands = 5", "bands = 5000", "limit is 4096"),

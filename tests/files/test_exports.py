@@ -149,7 +149,7 @@ def test_export_never_replaces_the_header_that_it_read(tmp_path):
 
 def test_part_of_a_band_folder_is_neither_left_nor_read(tmp_path, monkeypatch):
     export_cube(CUBE, tmp_path / "cut")[-1].unlink()
-    with pytest.raises(InputError, match="not hold all the bands"):
+    with pytest.raises(InputError, match="lacks some bands of the cube"):
         read_any_cube(tmp_path / "cut")
 
     def fill_disk(stream, *arguments, **options):

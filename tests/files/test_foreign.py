@@ -100,7 +100,7 @@ def test_clip_level_needs_a_pile_at_a_converters_top(top, step):
         ({"pan": RAW, "dispersed": RAW}, "black_level_dn=N.*dark=FILE"),
         ({"dark": FLOATS, "black_level_dn": 1}, "not both"),
         ({"dark": WIDER}, "not the size of both"),
-        ({"dark": RAW}, "float frames need none"),
+        ({"dark": RAW}, "Float frames need none"),
         ({"black_level_dn": 99}, "above every pixel"),
         ({"black_level_dn": np.nan}, "`black_level_dn=` must"),
         ({"black_level_dn": 2, "clip_level_dn": 1}, "not above the black level"),
@@ -139,7 +139,7 @@ def test_a_curve_keeps_the_rest_of_a_captures_optics(tmp_path, monkeypatch, stat
     turned = optics(**stated, axis="columns")
     assert (turned.axis, turned.tilt_deg, turned.field) == ("columns", 0, None)
     assert (optics(dispersion="optics.json"), optics(axis="rows")) == (prism(), prism(0.5, **rest))
-    with pytest.raises(InputError, match="names its own"):
+    with pytest.raises(InputError, match="whose axis is"):
         optics(dispersion="optics.json", axis="rows")
 
 

@@ -1,4 +1,4 @@
-"""A cube as other software sees it: bands, their wavelengths, and a few words on its origin."""
+"""Cubes of any origin: bands, their wavelengths, and text labels that describe them."""
 
 import re
 from collections.abc import Mapping
@@ -43,52 +43,55 @@ LABELS = (
     "software",
     "export_version",
 )
-"""What exports carry, and what is read back from them."""
+"""Exports store these labels, and readers restore them."""
 MAPS = ("measured", "expected_error")
-"""The planes that go with the bands, by the names that every format gives them."""
+"""These maps are stored with the bands, under the same names in every format."""
 _EXPORT_VERSION = "2"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AnyCube(Shown):
+    """A cube whose bands are in memory or in a file. `LabelledCube` describes the fields."""
+
     bands: Pixels | StoredArray
-    """(band, row, column), of any real type. Other people's may hold NaN or negative values."""
     file_format: str
     wavelengths_nm: Floats = field(default_factory=lambda: np.empty(0))
-    """The effective band centres, rising. Empty where the file does not give them."""
     stated_widths_nm: Floats | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     expected_error: Floats | None = None
     metadata: CubeMetadata | None = None
-    """Only a cube file of ours has it."""
     read_from: tuple[Path, ...] = ()
     bad_bands: tuple[int, ...] = ()
-    """The indices of the bands that the file marks as unusable."""
     measured: Mask | None = None
-    """True where the frames show the spectrum. None for a cube that has no such map."""
     draws: ErrorDraws | None = None
-    """Plausible errors, in units of `expected_error`. Only a cube file of ours has them."""
 
     def __repr__(self) -> str:
         about = self.full_unit, self.measured_share, self.simulated, self.labels.get("verdict")
         return cube_text(type(self).__name__, self.bands.shape, *about)
 
     def read(self) -> "LabelledCube":
-        """With its bands in memory."""
+        """Return the cube with all its bands in memory.
+
+        Returns
+        -------
+        LabelledCube
+            The same cube. Bands that are already in memory are not copied.
+        """
         read = {"bands": self.bands[()], "draws": self.draws and self.draws.read()}
         return LabelledCube(**{**vars(self), **read})
 
     @property
     def maps(self) -> dict[str, Pixels]:
+        """The maps ``measured`` and ``expected_error`` by name, if the cube has them."""
         planes = zip(MAPS, (self.measured, self.expected_error), strict=True)
         return {name: plane for name, plane in planes if plane is not None}
 
     @property
     def measured_share(self) -> float | None:
-        """Of the lit scene. A file's label spares reading its bands."""
+        """The measured share of the lit scene, from 0 to 1, or None if there is no such map."""
         if self.measured is None:
             return None
-        if isinstance(self.bands, StoredArray):
+        if isinstance(self.bands, StoredArray):  # Use the label, to avoid reading all the bands.
             with suppress(KeyError, ValueError):
                 if 0 <= (share := float(self.labels["measured_share"])) <= 1:
                     return share
@@ -96,17 +99,18 @@ class AnyCube(Shown):
 
     @property
     def holds_guesses(self) -> bool:
+        """Whether the spectrum of any pixel is inferred."""
         return self.measured is not None and not self.measured.all()
 
     @property
     def full_unit(self) -> str:
-        """With what qualifies it, as in "reflectance relative to this paper"."""
+        """The unit with its qualifier, such as "reflectance relative to this paper"."""
         white = self.labels.get("relative_to")
         return (self.unit or "unit unknown") + (f" relative to {white}" if white else "")
 
     @property
     def widths_nm(self) -> Floats:
-        """As the file states them, or else the distance between neighbours."""
+        """The band widths in nm, shape (bands,): the file's, or else the spacing of the centres."""
         if self.stated_widths_nm is not None:
             return self.stated_widths_nm
         if len(self.wavelengths_nm) < 2:
@@ -115,33 +119,72 @@ class AnyCube(Shown):
 
     @property
     def unit(self) -> CubeUnit | None:
+        """The unit of the values, such as "reflectance", or None if it is not known."""
         units: tuple[CubeUnit, ...] = get_args(CubeUnit)
         return next((unit for unit in units if unit == self.labels.get("unit")), None)
 
     @property
     def simulated(self) -> bool:
+        """Whether the cube is labelled as simulated."""
         return self.labels.get("simulated") == "yes"
 
     @property
     def weak(self) -> Mask:
-        """The bands in which the lamp was too weak for the response to be calibrated."""
+        """True for each weak band, which had too little light to be reliable; shape (bands,)."""
         listed = re.findall(r"[0-9]+\.?[0-9]*", self.labels.get("weak_bands_nm", ""))
         distances_nm = abs(self.wavelengths_nm[:, None] - np.array(listed[:100], float))
         return np.asarray((distances_nm < 0.501 * self.widths_nm[:, None]).any(axis=1))
 
     @property
     def bad(self) -> Mask:
-        """Weak bands are not among them, though our exports list them as bad."""
+        """True for each band that the file marks as bad, unless it is weak; shape (bands,)."""
         return np.isin(np.arange(len(self.wavelengths_nm)), self.bad_bands) & ~self.weak
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LabelledCube(AnyCube):
-    """With its bands in memory."""
+    """A cube that `read_any_cube` has read, from ``odis`` or from other software.
+
+    Every function that measures, maps, draws or exports a `Cube` also accepts this class.
+
+    Attributes
+    ----------
+    bands : ndarray, shape (bands, rows, columns)
+        The values, of any real type. A cube from other software may hold NaN or negative values.
+    file_format : str
+        A description of the format, such as ``"ENVI, BSQ"``.
+    wavelengths_nm : ndarray, shape (bands,)
+        The effective band centres in nm, rising. The rig's filter halves the two end bands, so
+        the default bands have centres of 452.5, 460, ..., 640 and 647.5 nm.
+    stated_widths_nm : ndarray of shape (bands,), or None
+        The band widths in nm, if the file gives them. See also `widths_nm`.
+    labels : mapping of str to str
+        What the file says about the cube, under keys such as ``"unit"`` and ``"verdict"``.
+    expected_error : ndarray of shape (rows, columns), or None
+        The expected error of each pixel, in the cube's unit.
+    metadata : CubeMetadata or None
+        The full metadata. Only a cube file of ``odis`` has it; an export does not.
+    read_from : tuple of Path
+        The files or the folder that the cube was read from.
+    bad_bands : tuple of int
+        The indices of the bands that the file marks as unusable. An ENVI export of ``odis`` also
+        lists its weak bands here.
+    measured : ndarray of bool of shape (rows, columns), or None
+        True where the frames confirm the spectrum, and False where it is inferred.
+    draws : ErrorDraws or None
+        The error draws, in units of `expected_error`. Only a cube file of ``odis`` has them.
+    """
 
     bands: Pixels
 
     def without_bad_bands(self) -> "LabelledCube":
+        """Return the cube without the bands that the file marks as bad.
+
+        Returns
+        -------
+        LabelledCube
+            The remaining bands. Weak bands are kept.
+        """
         if (good := ~self.bad).all():
             return self
         kept = self.wavelengths_nm[good], self.widths_nm[good]
@@ -156,12 +199,12 @@ class LabelledCube(AnyCube):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StoredCube(AnyCube):
-    """With its bands still in the file."""
+    """A cube whose bands are read from the file only when they are needed."""
 
     bands: StoredArray
 
     def with_maps(self, planes: Mapping[str, Pixels | StoredArray]) -> "StoredCube":
-        """Takes those that `MAPS` names. A map is refused where it does not fit the bands."""
+        """Attach the planes that `MAPS` names. They must have the size of the bands."""
         found, shape = {}, self.bands.shape[1:]
         for name in (name for name in MAPS if name in planes):
             if planes[name].shape not in (shape, (1, *shape)):
@@ -184,7 +227,7 @@ def labelled(cube: Cube | AnyCube) -> AnyCube:
         return cube
     if not isinstance(cube, Cube):
         raise BadOptionError(
-            f"A cube is needed, and this is a {type(cube).__name__}. Give what `load_cube`, "
+            f"A cube is needed, but this is a {type(cube).__name__}. Give what `load_cube`, "
             "`read_any_cube` or `reconstruct_pair` returns."
         )
     about = *band_labels(cube.metadata), cube.expected_error, cube.metadata
@@ -192,9 +235,9 @@ def labelled(cube: Cube | AnyCube) -> AnyCube:
 
 
 def band_labels(metadata: CubeMetadata) -> tuple[Floats, Floats, dict[str, str]]:
-    """The effective centres and the widths in nm, and the labels, of a cube of ours.
+    """Return the effective centres and widths in nm, and the labels, of an ODIS cube.
 
-    The rig's filter halves the end bands. What filter foreign frames had is not known.
+    The rig's filter halves the end bands. For frames from other software, the filter is not known.
     """
     centres_nm = np.array(metadata.wavelengths_nm)
     steps_nm = np.gradient(centres_nm) if len(centres_nm) > 1 else PAPER_BANDS.step_nm
@@ -205,7 +248,7 @@ def band_labels(metadata: CubeMetadata) -> tuple[Floats, Floats, dict[str, str]]
 
 
 def nominal_wavelengths_nm(cube: AnyCube) -> Floats:
-    """For a cube of ours, the centres that its end bands have before the filter cuts them."""
+    """Return the band centres. For an ODIS cube, ignore that the filter cuts the end bands."""
     return np.array(cube.metadata.wavelengths_nm) if cube.metadata else cube.wavelengths_nm
 
 
@@ -221,7 +264,7 @@ def share_label(measured_share: float | None) -> dict[str, str]:
 
 
 def red_side(curve: Dispersion) -> str:
-    """The side of the frame that red light is shifted to."""
+    """Return the side of the frame that red light is shifted to."""
     sides = ("left", "right") if curve.axis == "columns" else ("top", "bottom")
     return sides[curve.shifts_px[-1] > curve.shifts_px[0]]
 

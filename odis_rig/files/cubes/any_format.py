@@ -1,4 +1,4 @@
-"""Anyone's cube, in the format that its own content shows. No file's code is run."""
+"""Reading a cube in any supported format. No code that a file contains is ever run."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -28,10 +28,75 @@ def read_any_cube(
     variable: str | None = None,
     unit: Quantity | None = None,
 ) -> LabelledCube:
-    """The bands and their wavelengths, blue first.
+    """Read a cube from ``odis`` or from other software.
 
-    `wavelengths_nm` and `unit` are for a file that gives none. `variable` names the array in a
-    MATLAB, NumPy or HDF5 file that holds several.
+    Parameters
+    ----------
+    path : Path or str
+        An ENVI header or data file; a TIFF, MATLAB, NumPy, HDF5 or netCDF file; or a folder with
+        one picture for each band. The first bytes of a file decide its format.
+    wavelengths_nm : array_like, shape (bands,), optional
+        The band centres in nm, in the order of the bands in the file. They replace those in the
+        file, and are required if it has none. A cube file of ``odis`` does not accept them.
+    variable : str, optional
+        The name of the array, if a MATLAB, NumPy, HDF5 or netCDF file holds several cubes.
+    unit : {"counts", "energy", "photons", "reflectance"}, optional
+        What the values are, if the file does not say. A comparison with a spectrometer needs it.
+
+    Returns
+    -------
+    LabelledCube
+        The cube, with its bands sorted by rising wavelength. No-data values become NaN.
+
+    Raises
+    ------
+    OdisError
+        If the file is damaged, too large or not one cube, if its wavelengths are not known, if an
+        option contradicts the file, or if an export has lost its map of measured pixels.
+
+    Notes
+    -----
+    A cube may have up to 8192 rows and columns, 4096 bands and 4 GiB of values.
+
+    ENVI
+        BSQ, BIL and BIP are read, in either byte order. The header's gains, offsets, reflectance
+        scale factor, ignore value and bad band list are applied. Wavelengths with no unit count
+        as nm if they lie from 300 to 2600.
+    MATLAB, versions 5 to 7.3
+        The cube is the only array with three dimensions, as (row, column, band). A colour picture
+        beside it is ignored.
+    NumPy and HDF5
+        The cube is found in the same way, in any group. The attributes ``scale_factor``,
+        ``add_offset``, ``_FillValue`` and ``missing_value`` are applied. Pickles, objects and
+        links are never loaded.
+    netCDF, classic or version 4
+        Fill values (also the default ones), ``missing_value``, valid ranges, ``_Unsigned``, the
+        scale and the offset are applied. Dimensions with names such as ``wavelength`` or
+        ``band``, ``y`` or ``lat``, and ``x`` or ``lon`` may be in any order. An image that is
+        stored from south to north is flipped, as in GDAL.
+    TIFF
+        Each page or each sample is one band. OME's page order, OME's or GDAL's wavelengths,
+        GDAL's scale, offset, no-data value and mask, ImageJ's linear calibration, and the
+        orientation are applied. Hyperstacks and non-linear look-up tables are refused.
+    Folder
+        The PNG or TIFF files are named like ``scene_550nm.tif``, or are numbered without a gap.
+        31 files named like ``scene_ms_01.png`` are a CAVE scene, which is reflectance from 400 to
+        700 nm.
+
+    In a MATLAB, NumPy, HDF5 or netCDF file, the wavelengths are a vector or an attribute with one
+    value for each band. Its name is, for example, ``wavelengths_nm``, ``wavelength``, ``wave``,
+    ``wl``, ``lambda`` or ``bands``. If there are several, the one nearest to the cube in the
+    file's groups is used. Its name or its ``units`` attribute gives the unit. Otherwise, values
+    from 200 to 3000 count as nm. Unless the dimensions have names, the number of wavelengths
+    decides which axis holds the bands. If the first and the last axis both have that length, a
+    MATLAB file has its bands last, and other files from other software are refused.
+
+    Examples
+    --------
+    >>> np.save("scene.npy", np.ones((48, 64, 31)))
+    >>> scene = odis.read_any_cube("scene.npy", wavelengths_nm=np.arange(400, 701, 10))
+    >>> scene.bands.shape
+    (31, 48, 64)
     """
     return open_cube(Path(path), wavelengths_nm, variable, unit).read()
 
@@ -42,7 +107,7 @@ def open_cube(
     variable: str | None = None,
     unit: Quantity | None = None,
 ) -> StoredCube:
-    """The same, with no band read yet."""
+    """Open a cube as `read_any_cube` does, but leave its bands in the file."""
     given_nm = None if wavelengths_nm is None else np.asarray(wavelengths_nm, np.float64).ravel()
     cube = open_as_stored(path, variable, given_nm)
     if not len(cube.wavelengths_nm):
@@ -71,11 +136,11 @@ def open_cube(
 def open_as_stored(
     path: Path, variable: str | None = None, given_nm: Floats | None = None
 ) -> StoredCube:
-    """The bands in the file's own order, with or without wavelengths."""
+    """Open a cube with its bands in the file's order. It may have no wavelengths."""
     if not path.is_dir() and holds_arrays(path):
         cube = open_array_cube(path, variable, None if given_nm is None else len(given_nm))
     elif variable is not None:
-        raise InputError(f"`variable=` is for a MATLAB, NumPy or HDF5 file, and {path} is none.")
+        raise InputError(f"`variable=` is for a MATLAB, NumPy or HDF5 file, and {path} is not one.")
     elif path.is_dir():
         cube = open_band_folder(path)
     elif (found := format_of(path)) == "TIFF":
@@ -105,8 +170,8 @@ def _checked(cube: StoredCube, path: Path) -> StoredCube:
         )
     if cube.measured is None and cube.labels.get("measured_share", "1.0") not in ("1", "1.0"):
         raise InputError(
-            f"{path} has lost the map `measured`, which says what was measured and what the solver "
-            "guessed. Give the export that it was made from, or save that map with it."
+            f"{path} has lost the map `measured`, which says which pixels are measured and which "
+            "are inferred. Give the export that it was made from, or save that map with it."
         )
     if len(cube.bad_bands) == len(cube.bands):
         raise InputError(f"{path} marks all its bands as bad. Correct its bad band list (bbl).")

@@ -26,7 +26,7 @@ _MATLAB_LIMIT_BYTES = 2**31
 
 
 def open_array_cube(path: Path, variable: str | None, band_count: int | None) -> StoredCube:
-    """`band_count`, or else the file's own wavelengths, tells which axis the bands are along."""
+    """Open a cube. `band_count`, or else the number of wavelengths, identifies the band axis."""
     file_format, arrays = named_arrays(path)
     cubes = numeric(arrays, 3)
     if numeric(arrays, 4) and any(name.endswith("/export_version") for name in arrays):
@@ -73,7 +73,7 @@ def open_array_cube(path: Path, variable: str | None, band_count: int | None) ->
 
 
 def write_matlab(cube: LabelledCube, path: Path, *, overwrite: bool) -> None:
-    """`img` is (row, column, band), and `scale` records that it is not scaled."""
+    """Write `img` as (row, column, band). A `scale` of 1 records that it is not scaled."""
     from scipy.io import savemat  # slow to import
 
     if cube.bands.size * 4 >= _MATLAB_LIMIT_BYTES:
@@ -118,7 +118,7 @@ def _band_axis(stored: StoredArray, count: int, usual: int | None) -> int:
 
 
 def _scaled(bands: StoredArray, arrays: Arrays, name: str) -> StoredArray:
-    """By the CF conventions' names, where the netCDF library has not applied them already."""
+    """Apply the scale, offset and fill values of the CF conventions, unless netCDF4 has done so."""
     gains, offsets = (_vector(arrays, name, key) for key in ("scale.?factor", "add_offset"))
     if gains is not None and (gains != 1).any() and f"{name}/scale_factor" not in arrays:
         raise InputError(
@@ -136,7 +136,7 @@ def _scaled(bands: StoredArray, arrays: Arrays, name: str) -> StoredArray:
 
 
 def _wavelengths_nm(arrays: Arrays, cube: str, counts: Sequence[int]) -> Floats:
-    """The nearest vector that has one of these lengths, and holds wavelengths."""
+    """Return the vector of wavelengths nearest to the cube whose length is in `counts`."""
     for name in _related(arrays, cube, _WAVELENGTH_NAME):
         values, units = arrays[name][()].astype(np.float64).ravel(), arrays.get(f"{name}/units")
         unit = name if units is None else "".join(map(str, units[()]))
@@ -153,7 +153,7 @@ def _vector(arrays: Arrays, cube: str, pattern: str) -> Floats | None:
 
 
 def _related(arrays: Arrays, cube: str, pattern: str) -> list[str]:
-    """The cube's own attributes, then the vectors of its groups, but no other array's."""
+    """List the matching vectors: the cube's own attributes first, then those of its groups."""
     group = cube.rpartition("/")[0]
     found = []
     for name, array in arrays.items():

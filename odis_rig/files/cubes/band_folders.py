@@ -26,7 +26,7 @@ _BAND_NAME = re.compile(
 _CAVE_NM = np.arange(400.0, 701, 10)
 _SOFTWARE = "odis band"
 _MAPS_FOLDER = "odis_maps"
-"""Apart, so that a program that reads every TIFF of the folder gets the bands alone."""
+"""Maps go in a subfolder, so a program that reads every TIFF of the folder gets only bands."""
 
 
 class _OwnBand(NamedTuple):
@@ -38,7 +38,7 @@ class _OwnBand(NamedTuple):
 
 
 def band_files(cube: LabelledCube, folder: Path) -> list[Path]:
-    """What `write_band_folder` writes. The names sort rightly as text and as numbers."""
+    """List the files of `write_band_folder`. They sort correctly as text and as numbers."""
     stem, digits = file_stem(folder.resolve().name), len(str(len(cube.bands)))
     return [
         folder / f"{stem}_{number:0{digits}}_{wavelength_nm:.1f}nm.tif"
@@ -51,12 +51,14 @@ def map_files(cube: LabelledCube, folder: Path) -> list[Path]:
 
 
 def old_band_files(folder: Path) -> list[Path]:
-    """The bands of an earlier export, which would be read with the new ones."""
+    """List the files of an earlier export, which would be read together with the new ones."""
     matches = (_BAND_NAME.fullmatch(path.name) for path in folder.glob("*"))
     old = [folder / match.string for match in matches if match and match["nm"]]
     for path in old:
         if not _own_band(path):
-            raise OutputError(f"{folder} holds other bands, such as {path.name}. Choose another.")
+            raise OutputError(
+                f"{folder} holds other bands, such as {path.name}. Choose another folder."
+            )
     return old + [path for name in MAPS if (path := _map_path(folder, name)).is_file()]
 
 
@@ -77,7 +79,7 @@ def write_band_folder(cube: LabelledCube, folder: Path) -> None:
 
 
 def holds_bands(folder: Path) -> bool:
-    """Whether its files are named as bands are, and are single grey pictures."""
+    """Whether the folder's files are named like bands, and the first is one grey picture."""
     try:
         first = _listing(folder)[1][0]
         return not stored_kind(first) and len(_open_band(first)) == 1
@@ -86,7 +88,7 @@ def holds_bands(folder: Path) -> bool:
 
 
 def open_band_folder(folder: Path) -> StoredCube:
-    """Files are named `..._550nm.tif`, or else numbered without a gap."""
+    """Open a folder whose files are named `..._550nm.tif`, or are numbered without a gap."""
     matches, paths = _listing(folder)
     if kind := stored_kind(paths[0]):
         raise InputError(f"{folder} is a folder of {kind}s. Name one file in it.")
@@ -109,7 +111,7 @@ def open_band_folder(folder: Path) -> StoredCube:
         (one.band_count, one.labels) != (len(own), own[0].labels) for one in own
     ):
         raise InputError(
-            f"{folder} does not hold all the bands of one cube, and no others. Export the cube "
+            f"{folder} lacks some bands of the cube, or mixes several cubes. Export the cube "
             "again, into a new folder."
         )
     wavelengths_nm, widths_nm = np.transpose([(one.wavelength_nm, one.fwhm_nm) for one in own])
@@ -157,7 +159,8 @@ def _stacked(folder: Path, paths: list[Path]) -> StoredArray:
             stored = _open_band(path)
             if (stored.shape, stored.dtype) != (first.shape, first.dtype):
                 raise InputError(
-                    f"{path} differs from {paths[0].name} in size or type. Save the bands alike."
+                    f"{path} differs from {paths[0].name} in size or type. Save all bands "
+                    "in the same way."
                 )
             band[:] = stored[(slice(None), *window[1:])][0]
         return bands
@@ -166,7 +169,7 @@ def _stacked(folder: Path, paths: list[Path]) -> StoredArray:
 
 
 def _open_band(path: Path) -> StoredArray:
-    """A TIFF of one plane may have a scale, and pixels with no data."""
+    """Open one band. A single-plane TIFF may have a scale and no-data pixels."""
     if is_tiff(path):
         with tiff_pages(path) as pages:
             is_plain = len(pages) == pages[0].samplesperpixel == 1
@@ -183,7 +186,7 @@ def _listing(folder: Path) -> tuple[list[re.Match[str]], list[Path]]:
     matches = [match for match in matches if match["nm"]] or matches
     if len(matches) < 2 or (not matches[0]["nm"] and len({one["stem"] for one in matches}) > 1):
         raise InputError(
-            f"{folder} is not a folder of bands, named as scene_450nm.tif or scene_01.png are. "
+            f"{folder} is not a folder of bands, with names like scene_450nm.tif or scene_01.png. "
             "Name one file in it."
         )
     matches.sort(key=lambda match: float(match["number"]))

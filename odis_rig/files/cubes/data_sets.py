@@ -1,4 +1,4 @@
-"""A data set of known cubes, as scenes to train and to score on."""
+"""Reading a data set of true cubes, as scenes for training and evaluation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -27,12 +27,12 @@ _BENCHMARK_SHAPE = (len(BENCHMARK_BANDS_NM), 256, 256)
 class Scene:
     name: str
     bands: Floats
-    """float32, finite and not negative. They are taken as what the sensor counts."""
+    """The values are float32, finite and not negative. They are treated as sensor signal."""
     wavelengths_nm: Floats
     simulated: bool = False
     binning: int = 1
     is_benchmark: bool = False
-    """It has the form of the usual KAIST test scenes, and their wavelengths were assumed."""
+    """Whether it has the shape of the KAIST test scenes, whose wavelengths were then assumed."""
 
     def sampled(self, wavelengths_nm: ArrayLike) -> Floats:
         return resampled(self.bands, self.wavelengths_nm, wavelengths_nm)
@@ -46,7 +46,7 @@ def resampled(bands: Floats, from_nm: ArrayLike, to_nm: ArrayLike) -> Floats:
 
 
 def cube_paths(paths: Sequence[Path]) -> list[Path]:
-    """The files named, and the cubes in the folders named. A folder of bands is one cube."""
+    """List the given files and the cubes in the given folders. A folder of bands is one cube."""
     found: list[Path] = []
     for path in paths:
         cubes = _cubes_in(path, _DEEPEST) if path.is_dir() else [path]
@@ -112,7 +112,7 @@ def refuse_black(scene: Scene, source: str, bands: Bands) -> None:
 
 
 def _needed_bands(cube: LabelledCube, path: Path, bands: Bands) -> slice:
-    """Those that our bands are interpolated from."""
+    """Select the cube's bands that are needed to interpolate `bands`."""
     centres_nm, half_nm = cube.wavelengths_nm, bands.step_nm / 2
     first_nm, last_nm = bands.ends_nm
     widest_nm = _WIDEST_GAP_BANDS * bands.step_nm
@@ -121,10 +121,10 @@ def _needed_bands(cube: LabelledCube, path: Path, bands: Bands) -> slice:
     if centres_nm[0] > first_nm + half_nm or centres_nm[-1] < last_nm - half_nm:
         lack = f"its bands run from {centres_nm[0]:g} to {centres_nm[-1]:g} nm"
     elif (gap_nm := np.diff(centres_nm[needed].clip(first_nm, last_nm)).max()) > widest_nm:
-        lack = f"it has no band for {gap_nm:g} nm on end"
+        lack = f"it has a gap of {gap_nm:g} nm between two bands"
     else:
         return needed
     raise InputError(
-        f"{path} lacks our wavelengths: {lack}. Give a cube that covers {first_nm:g} to "
+        f"{path} lacks needed wavelengths: {lack}. Give a cube that covers {first_nm:g} to "
         f"{last_nm:g} nm, in steps of at most {widest_nm:g} nm."
     )

@@ -24,11 +24,11 @@ _FLOAT32 = 4
 _AXES = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}
 """The order in which each interleave stores band, row and column."""
 _SIDECARS = (".aux.xml", ".ovr", ".enp", ".sta", ".stx")
-"""Where GDAL and ENVI keep statistics, overviews and a copy of the header's fields."""
+"""GDAL and ENVI keep statistics, overviews and copies of header fields in these files."""
 _NM_BY_SIZE = (300, 2600)
-"""Band numbers start lower, and no imaging spectrometer's list lies here in another unit."""
+"""Wavelengths in this range count as nm. Band numbers and other units do not fall in it."""
 MAPS_SUFFIX = ".maps.hdr"
-"""The maps are an image of their own: as further bands, they would pass for spectrum."""
+"""The maps are a separate image, because extra bands would be mistaken for spectral data."""
 _RED_GREEN_BLUE_NM = (610, 550, 460)
 
 
@@ -72,10 +72,10 @@ class _Header:
         return values
 
     def layout(self) -> tuple[tuple[int, ...], np.dtype[Any]]:
-        """(bands, rows, columns), and the values' type."""
+        """Return the shape as (bands, rows, columns), and the data type."""
         shape = tuple(self.whole(key, least=1) for key in ("bands", "lines", "samples"))
         if (code := self.whole("data type")) not in _TYPES:
-            raise self.fault("data type", f"is {code}, which is no type of real number")
+            raise self.fault("data type", f"is {code}, which is not a type of real number")
         if (byte_order := self.whole("byte order", "0")) > 1:
             raise self.fault("byte order", "must be 0 or 1")
         dtype = np.dtype("<>"[byte_order] + _TYPES[code])
@@ -83,7 +83,7 @@ class _Header:
         return shape, dtype
 
     def file_sizes(self) -> range:
-        """A short footer is harmless. A whole row more means that the header is wrong."""
+        """Return the valid sizes. A short footer is allowed, but not a whole extra row."""
         (count, rows, columns), dtype = self.layout()
         row_bytes = count * columns * dtype.itemsize
         size_bytes = self.whole("header offset", "0") + rows * row_bytes
@@ -91,7 +91,7 @@ class _Header:
 
 
 def envi_header_of(data_path: Path) -> Path | None:
-    """A header of the same stem does not count where it has a data file of its own."""
+    """Find a data file's header. Ignore a header that has another data file of its own."""
     names = (f"{name}.{hdr}" for name in (data_path.name, data_path.stem) for hdr in ("hdr", "HDR"))
     header = next(filter(Path.is_file, map(data_path.with_name, names)), None)
     own = _data_files(header) if header else []
@@ -101,7 +101,7 @@ def envi_header_of(data_path: Path) -> Path | None:
 
 
 def open_envi(header_path: Path, data_path: Path | None = None) -> StoredCube:
-    """The header's gains, offsets and reflectance scale are applied."""
+    """Open an ENVI cube, with the header's gains, offsets and reflectance scale applied."""
     header = _Header(header_path)
     fields = header.fields
     if re.search("library|classification|tiff|hdf", kind := fields.get("file type", ""), re.I):
@@ -145,8 +145,8 @@ def _with_maps(cube: StoredCube, header_path: Path) -> StoredCube:
     if not (path := header_path.with_suffix(MAPS_SUFFIX)).is_file():
         raise InputError(
             f"{header_path} lacks {path.name} and its .img, which say what was measured. Keep them "
-            f"beside it, named after it. Without its line {_key('measured_share')!r}, the cube is "
-            "taken whole."
+            f"beside it, with that name. To treat every pixel as measured instead, delete the line "
+            f"{_key('measured_share')!r} from the header."
         )
     header = _Header(path)
     planes = _stored_bands(header, data_path := _data_file(header))
@@ -158,13 +158,13 @@ def _with_maps(cube: StoredCube, header_path: Path) -> StoredCube:
 
 
 def envi_files(header_path: Path, *, with_maps: bool) -> list[Path]:
-    """What `write_envi` writes."""
+    """List the files that `write_envi` writes."""
     headers = [header_path, *[header_path.with_suffix(MAPS_SUFFIX)] * with_maps]
     return [path for header in headers for path in (header, header.with_suffix(".img"))]
 
 
 def old_envi_files(header_path: Path) -> list[Path]:
-    """What belongs to an earlier cube of this name, and other software would read with the new."""
+    """List the files of an earlier cube, which other software would read with the new one."""
     data_path, old = header_path.with_suffix(".img"), _data_files(header_path)
     described, maps = [], []
     with suppress(InputError):
@@ -231,7 +231,7 @@ def _key(label: str) -> str:
 
 
 def _listed(values: Floats) -> str:
-    """GDAL gives up on a very long line."""
+    """Format a list over several lines, because GDAL cannot read a very long line."""
     words = [f"{value:.10g}" for value in values]
     return "{" + ",\n ".join(", ".join(words[at : at + 7]) for at in range(0, len(words), 7)) + "}"
 

@@ -13,7 +13,7 @@ from odis_rig.files.cubes import LabelledCube, export_labels
 from odis_rig.files.netcdf import LOCK
 
 Coordinate = tuple[ArrayLike, Mapping[str, str]]
-"""Values, and their attributes."""
+"""A coordinate's values and its attributes."""
 _GRID = "pixel_grid"
 # Without both attributes, GDAL takes the first row for the bottom one.
 _TOP_ROW_FIRST = {"GeoTransform": "0 1 0 0 0 -1", "spatial_ref": ""}
@@ -32,7 +32,7 @@ def write_hdf5_series(
     *,
     overwrite: bool,
 ) -> None:
-    """Holds one cube at a time. With no `time` among the coordinates, there is no such axis."""
+    """Write with one cube in memory at a time. An empty `along_time` gives no time axis."""
     from netCDF4 import Dataset  # slow to import
 
     outer = ("time",) if along_time else ()

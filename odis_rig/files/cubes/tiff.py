@@ -1,4 +1,4 @@
-"""Cubes in one TIFF: ours, or other software's with a page or a sample for each band."""
+"""Cubes in one TIFF: an ODIS cube, or any file with a page or a sample for each band."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -30,7 +30,7 @@ _STACK_AXES = {
     "slices": ("slices", "Z"),
     "channels": ("channels", "C"),
 }
-"""Each with its name in ImageJ and in OME."""
+"""Each axis of a hyperstack has one name in ImageJ and one in OME."""
 
 
 def open_tiff_cube(path: Path) -> StoredCube:

@@ -29,24 +29,24 @@ from odis_rig.files.tiff_pages import (
 )
 
 _PNG_SAMPLES = {0: 1, 4: 2}
-"""Of grey, without and with alpha. The other colour types decode to four at most."""
+"""Samples per pixel for grey, without and with alpha. Other colour types have at most four."""
 _PNG_PALETTE = 3
 _IMAGEJ_SIGNED_OFFSET = -32768
 _SOLVER_BYTES_PER_PIXEL, _PREVIEW_BYTES_PER_PIXEL = 250, 180
-"""The least that they were measured to take, beyond the program itself."""
+"""These are the lowest measured memory needs, not counting the program itself."""
 _FURTHER_FRAME_BYTES_PER_PIXEL = 35
 _JPEG_IN_TIFF = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY)
 _REMEDY = "Save the mono camera's raw frames as 16-bit TIFF."
 
 
 def read_frame(path: Path) -> Pixels:
-    """One (row, column) frame, with the values and the type that the file holds."""
+    """Read one (row, column) frame, with the values and the type that the file holds."""
     frame: Pixels = read_frames(path, count=1)[0]
     return frame
 
 
 def read_frames(path: Path, *, count: int | None = None) -> list[Pixels]:
-    """Every frame of a file. With `count`, any other number is refused before decoding."""
+    """Read every frame of a file. With `count`, any other number is refused before decoding."""
     frames = _decode(path, count)
     for frame in frames:
         _check_values(frame, path)
@@ -54,7 +54,7 @@ def read_frames(path: Path, *, count: int | None = None) -> list[Pixels]:
 
 
 def read_mask(path: Path) -> Mask:
-    """True at the higher of a picture's two values. Transparent and no-data pixels are outside."""
+    """Read a picture with two values. The higher one is True, unless transparent or no-data."""
     (frame,) = _decode(path, count=1, is_mask=True)
     inside: Mask = frame == frame.max()
     if not (inside | (frame == frame.min())).all():
@@ -121,7 +121,7 @@ def _read_mask_page(page: tifffile.TiffPage, path: Path) -> Pixels:
     is_boolean = page.bitspersample == 1 and page.software.startswith("tifffile")
     if is_boolean and page.photometric == PHOTOMETRIC.MINISWHITE:
         raise InputError(
-            f"{path} has an inverted palette that shows True as black, which leaves in doubt "
+            f"{path} has an inverted palette that shows True as black, so it is not clear "
             'whether True or white marks the area. Save `mask.astype("uint8")` instead.'
         )
     planes = read_planes(page)

@@ -20,7 +20,7 @@ class CodedFiles:
     mask: Path
     step_px: float
     wavelengths: str
-    """`400:700:10`, or a file that lists them."""
+    """The band centres, as `400:700:10` or as the name of a file that lists them."""
     variable: str | None = None
     """The frame's name in a file that holds several arrays."""
     mask_variable: str | None = None
@@ -30,9 +30,11 @@ class CodedFiles:
 
 def read_coded(files: CodedFiles) -> CodedCapture:
     if not float(files.step_px).is_integer():
-        raise InputError(f"A coded frame's `step_px=` is a whole number, not {files.step_px:g}.")
+        raise InputError(
+            f"A coded frame's `step_px=` must be a whole number, not {files.step_px:g}."
+        )
     frame = _read_plane(Path(files.frame), files.variable, "`variable=`")
-    capture = CodedCapture(  # whose refusals go first: an integer frame may be the mask
+    capture = CodedCapture(  # Its checks come first, as frame and mask may be swapped.
         frame.astype(np.float64) - (files.black_level_dn or 0),
         _read_plane(Path(files.mask), files.mask_variable, "`mask_variable=`").astype(np.float64),
         int(files.step_px),
@@ -40,7 +42,7 @@ def read_coded(files: CodedFiles) -> CodedCapture:
     )
     if frame.dtype.kind != "f" and files.black_level_dn is None:
         raise MissingOptionError(
-            f"The coded frame is of integers ({frame.dtype}) with no known black level. Give "
+            f"The coded frame holds integers ({frame.dtype}) with no known black level. Give "
             "`black_level_dn=N`, the value of a pixel in the dark (0 if it was subtracted)."
         )
     return capture
@@ -49,7 +51,9 @@ def read_coded(files: CodedFiles) -> CodedCapture:
 def _read_plane(path: Path, asked: str | None, option: str) -> Pixels:
     if not holds_arrays(path):
         if asked is not None:
-            raise InputError(f"{option} is for a MATLAB, NumPy or HDF5 file, and {path} is none.")
+            raise InputError(
+                f"{option} is for a MATLAB, NumPy or HDF5 file, and {path} is not one."
+            )
         return read_frame(path)
     _, arrays = named_arrays(path)
     planes = [name for name in numeric(arrays, 2) if min(arrays[name].shape) > 1]

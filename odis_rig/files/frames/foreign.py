@@ -1,4 +1,4 @@
-"""Frames from other software, and what the user says about them, as a pair."""
+"""Reading frames from other software as a capture."""
 
 import math
 from collections.abc import Sequence
@@ -31,37 +31,81 @@ from odis_rig.files.pair_file import read_pair
 
 _MAX_GAMMA = 4
 _MAX_NOISE_FIGURE = 1e9
-"""Above it, the noise variance can overflow float32."""
+"""Above this value, the noise variance can overflow float32."""
 _CONVERTER_BITS = (8, 10, 12, 14, 16)
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ForeignFrames:
-    """Levels are in the values that the files hold, before any gamma is undone.
+    """The files and settings of frames that other software saved, for `read_foreign_pair`.
 
-    A sweep has a list as `dispersed`, and one in the same order as `dispersion` or `step_px`.
+    Give either `pan` and `dispersed`, or `stack`. Also give either `dispersion` or `step_px`, once
+    for each dispersed frame and in the same order. All parameters are keywords.
+
+    Parameters
+    ----------
+    pan : Path or str, optional
+        The file of the PAN frame.
+    dispersed : Path or str, or a sequence of them, optional
+        The file of the dispersed frame. For a sweep, give one file for each frame.
+    stack : Path or str, optional
+        One TIFF with a page for each frame, PAN first. It may be a capture that ``odis`` wrote.
+    dispersion : Path or str, or a sequence of them, optional
+        A table with the columns ``wavelength_nm,shift_px``, or a geometry that
+        ``odis calibrate dispersion`` exported. The cube's wavelengths are marked as calibrated.
+    step_px : float or sequence of float, optional
+        A uniform shift from one band to the next, in pixels. A positive step moves red light to
+        the right or down. The cube's wavelengths are marked as nominal.
+    axis : {"columns", "rows"}, optional
+        ``"columns"`` if the dispersion is horizontal, and ``"rows"`` if it is vertical. The
+        default is the axis of the geometry or of the capture, and otherwise ``"columns"``.
+    black_level_dn : float, optional
+        The value of a pixel that gets no light, in DN. Integer frames need this or `dark`. Without
+        either, float frames count as dark-subtracted, and may hold negative values.
+    dark : Path or str, optional
+        The file of one dark frame, or of a stack of dark frames that are averaged.
+    gamma : float, optional
+        The exponent that makes the values linear, from 1 to 4. Give 2.2 for frames that were
+        saved with a gamma of 0.45. By default the frames are taken to be linear.
+    clip_level_dn : float, optional
+        Pixels at or above this value, in DN, count as clipped. By default, the highest value of
+        integer frames is used if many pixels have it and it lies within 2% of the top of an 8,
+        10, 12, 14 or 16 bit range.
+    gain_dn_per_e : float, optional
+        The camera's gain, in DN per electron. Give it together with `read_noise_e`. Without both,
+        the noise is estimated from the frames.
+    read_noise_e : float, optional
+        The camera's read noise, in electrons.
+    wavelengths : str, optional
+        The bands, as ``"FIRST:LAST:STEP"`` in nm. The default is the bands of the geometry or of
+        the capture, and otherwise ``"450:650:10"``.
+
+    Raises
+    ------
+    OdisError
+        If a value has the wrong type or is out of range. The files are not opened here.
+
+    Notes
+    -----
+    Give `black_level_dn` and `clip_level_dn` as the files hold them, before `gamma` is applied.
+    The gamma leaves the full-scale value unchanged. That value is `clip_level_dn`, or else the
+    maximum of the integer type, or 1 for float frames.
     """
 
     pan: Path | None = None
     dispersed: Path | Sequence[Path] | None = None
     stack: Path | None = None
-    """One file with a page for each frame, PAN first, in place of the separate files."""
     dispersion: Path | Sequence[Path] | None = None
-    """A table, or a geometry that `odis calibrate dispersion` exported."""
     step_px: float | Sequence[float] | None = None
     axis: Axis | None = None
-    """By default that of the geometry or of the capture, and otherwise "columns"."""
     black_level_dn: float | None = None
     dark: Path | None = None
-    """One dark frame, or a stack of them to average."""
     gamma: float | None = None
-    """The exponent that makes the stored values linear, such as 2.2."""
     clip_level_dn: float | None = None
     gain_dn_per_e: float | None = None
     read_noise_e: float | None = None
     wavelengths: str | None = None
-    """The bands as FIRST:LAST:STEP in nm. By default those of the geometry, or 450:650:10."""
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -70,25 +114,37 @@ class ForeignFrames:
 
     @property
     def bands(self) -> Bands | None:
+        """The bands that `wavelengths` describes, or None if it is not given."""
         return None if self.wavelengths is None else parse_bands(self.wavelengths)
 
     @property
     def frame_files(self) -> tuple[Path, ...]:
+        """The files that hold the frames, PAN first."""
         return *_each(self.pan), *_each(self.dispersed), *_each(self.stack)
 
     @property
     def dispersion_files(self) -> tuple[Path, ...]:
+        """The files of `dispersion`, as a tuple that may be empty."""
         return _each(self.dispersion)
 
     @property
     def steps_px(self) -> tuple[float, ...]:
+        """The values of `step_px` in pixels, as a tuple that may be empty."""
         return _each(self.step_px)
 
     @property
     def files(self) -> tuple[Path, ...]:
+        """All input files: the frames, the dispersions and the dark frame."""
         return *self.frame_files, *self.dispersion_files, *_each(self.dark)
 
     def absolute(self) -> "ForeignFrames":
+        """Return a copy in which every path is absolute.
+
+        Returns
+        -------
+        ForeignFrames
+            The same settings, which no longer depend on the current folder.
+        """
         return replace(
             self,
             pan=self.pan and self.pan.absolute(),
@@ -106,6 +162,59 @@ def _each(given: T | Sequence[T] | None) -> tuple[T, ...]:
 
 
 def read_foreign_pair(given: ForeignFrames) -> Pair:
+    """Read frames that other software saved, as a capture for `reconstruct_pair`.
+
+    Parameters
+    ----------
+    given : ForeignFrames
+        The files of the frames, with their dispersion and the camera's settings.
+
+    Returns
+    -------
+    Pair
+        The pair or sweep, with linear values and a calibration that is built from `given`.
+
+    Raises
+    ------
+    OdisError
+        If a file cannot be read, if the dispersion or the black level is missing, or if the
+        frames and the settings do not fit each other.
+
+    Notes
+    -----
+    **Frames** are TIFF or PNG files of grey values, which may be stored as RGB. A TIFF may have
+    either byte order, be compressed or tiled, and hold integers or floats. A frame has at most
+    8192 rows and columns. Colour pictures, JPEG compression, non-linear look-up tables, a declared
+    scale, NaN and no-data pixels are refused.
+
+    **A dispersion table** gives each wavelength's shift from its place in the PAN frame. A
+    positive shift is to the right, or down with ``axis="rows"``. The curve must be monotonic, and
+    reach to within 5 nm of the first and the last band. The shifts of these two bands must differ
+    by 4 to 400 px. `read_reference` describes the accepted layouts of a table. A geometry has its
+    own axis, and is refused for frames of another size than it was measured for.
+
+    **Frame sizes** must be equal, and with ``step_px`` the middle of the bands (550 nm by default)
+    is then unshifted. There is one exception, the layout of the ODIS paper: a dispersed frame may
+    be longer than the PAN frame by a positive ``step_px`` times one less than the number of bands.
+    The first band is then unshifted, and the scene counts as dark outside the PAN frame.
+
+    **A sweep** has up to 32 dispersed frames, of one size and all different. It is refused if all
+    its dispersions lie within 0.5 px of each other.
+
+    **A capture that odis wrote** can be given as ``stack``. Only the values that you give are
+    replaced. A table or a step replaces the curve, and keeps the tilt and the variation over the
+    frame, unless ``axis`` names the other axis. A geometry replaces all of them. The dispersions
+    of a sweep are replaced all together. ``gamma`` and ``dark`` are refused.
+
+    Examples
+    --------
+    >>> import tifffile
+    >>> tifffile.imwrite("A.tif", pair.pan)
+    >>> tifffile.imwrite("B.tif", pair.dispersed)
+    >>> frames = odis.ForeignFrames(pan="A.tif", dispersed="B.tif", step_px=3, black_level_dn=80)
+    >>> odis.read_foreign_pair(frames).pan.shape
+    (128, 128)
+    """
     if given.frame_files == (given.stack,) and given.stack and stored_kind(given.stack):
         return _overridden(read_pair(given.stack), given)
     noise = _noise(given)
@@ -154,16 +263,16 @@ def read_foreign_pair(given: ForeignFrames) -> Pair:
 
 
 def _overridden(pair: Pair, given: ForeignFrames) -> Pair:
-    """A pair of ours keeps its origin, and all of its calibration that the options leave alone."""
+    """Replace only the given parts of an ODIS capture's calibration."""
     if given.gamma is not None or given.dark:
         raise InputError(
-            f"{given.stack} is an ODIS pair, which takes neither `gamma=` nor `dark=`. Its frames "
-            "are linear, and `calibration=` applies another dark."
+            f"{given.stack} is an ODIS capture, which takes neither `gamma=` nor `dark=`. Its "
+            "frames are linear, and `calibration=` applies another dark."
         )
     merged, bands = pair.calibration, pair.calibration.values.bands
     if given.bands not in (None, bands):
         raise InputError(
-            f"{given.stack} is an ODIS pair, which has its rig's {bands.description}. Leave out "
+            f"{given.stack} is an ODIS capture, which has its rig's {bands.description}. Leave out "
             "`wavelengths=`."
         )
     if noise := _noise(given):
@@ -197,7 +306,7 @@ def _overridden(pair: Pair, given: ForeignFrames) -> Pair:
 
 
 def infer_clip_level_dn(*frames: Pixels) -> float | None:
-    """The highest value, if it lies at the top of a converter's range and pixels pile up there."""
+    """Return the highest value, if it is at the top of an ADC's range and many pixels have it."""
     if not all(map(_is_raw, frames)):
         return None
     top = max(int(frame.max()) for frame in frames)
@@ -249,7 +358,7 @@ def _noise(given: ForeignFrames) -> NoiseModel | None:
 
 
 def _read_planes(given: ForeignFrames) -> list[Pixels]:
-    """PAN, then the dispersed frames."""
+    """Read the PAN frame, then the dispersed frames."""
     files, stated = given.frame_files, len(given.dispersion_files or given.steps_px)
     if given.stack and len(files) == 1:
         check_frame_count(stated)
@@ -266,7 +375,7 @@ def _read_planes(given: ForeignFrames) -> list[Pixels]:
         if pan.dtype != frame.dtype and (_is_raw(pan) or _is_raw(frame)):
             raise InputError(
                 f"The PAN frame is {pan.dtype} and {name} is {frame.dtype}, so their values are "
-                "not on one scale. Save all in the same way."
+                "not on one scale. Save all frames in the same way."
             )
     if len(planes) > 2:
         _check_sweep(planes, names)
@@ -277,13 +386,13 @@ def _check_sweep(planes: Sequence[Pixels], names: Sequence[str]) -> None:
     for (name, frame), (other_name, other) in combinations(zip(names, planes, strict=True), 2):
         if frame.shape != other.shape:
             raise InputError(
-                f"A sweep's frames have one size, and {name} is {frame.shape[0]} × "
+                f"A sweep's frames must have one size, but {name} is {frame.shape[0]} × "
                 f"{frame.shape[1]} while {other_name} is {other.shape[0]} × {other.shape[1]} "
                 "(rows × columns). Record all with the same region and binning."
             )
         if np.array_equal(frame[0], other[0]) and np.array_equal(frame, other):
             fault = "is given twice" if name == other_name else f"is the same frame as {other_name}"
-            raise InputError(f"Among the frames, {name} {fault}. Give each plane's own, once.")
+            raise InputError(f"Among the frames, {name} {fault}. Give one frame for each plane.")
 
 
 def _optics_source(given: ForeignFrames) -> str:
@@ -301,7 +410,7 @@ def _read_darks(given: ForeignFrames, pan: Pixels, dispersed: Pixels) -> list[Pi
         return []
     if given.black_level_dn is not None:
         raise InputError(
-            "Give `dark=` or `black_level_dn=`, not both: a dark frame holds the level."
+            "Give `dark=` or `black_level_dn=`, not both: a dark frame includes the black level."
         )
     darks = read_frames(given.dark)
     for dark in darks:
@@ -313,7 +422,7 @@ def _read_darks(given: ForeignFrames, pan: Pixels, dispersed: Pixels) -> list[Pi
         if _is_raw(dark) and dark.dtype != pan.dtype:
             raise InputError(
                 f"The dark frame {given.dark} is {dark.dtype} and the frames are {pan.dtype}. "
-                "Give a `dark=` that was saved as they were; float frames need none."
+                "Give a `dark=` of the same type as the frames. Float frames need none."
             )
     return darks
 

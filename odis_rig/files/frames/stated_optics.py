@@ -40,7 +40,7 @@ def stated_optics(
     bands: Bands | None,
     recorded: Sequence[Dispersion] = (),
 ) -> list[Dispersion]:
-    """A table or a step states only a curve, so the rest of a capture's `recorded` optics stays."""
+    """Build each frame's dispersion. A table or a step replaces only the curve of `recorded`."""
     check_one_each(len(frames), files, steps_px)
     shapes = pan.shape, frames[0].shape
     curves = [
@@ -70,8 +70,8 @@ def _from_file(
 def _check_sweep(curves: Sequence[Dispersion]) -> None:
     if len({curve.axis for curve in curves}) > 1:
         raise InputError(
-            "Some of the frames' dispersions run along the rows and some down the columns, and "
-            "a prism's has one direction. Check `dispersion=` and `axis=`."
+            "Some of the frames' dispersions run along the rows and some down the columns, but "
+            "a prism disperses in one direction. Check `dispersion=` and `axis=`."
         )
     if len({curve.bands for curve in curves}) > 1:
         raise InputError(
@@ -82,6 +82,6 @@ def _check_sweep(curves: Sequence[Dispersion]) -> None:
     if np.ptp(shifts_px, axis=0).max() < _SAME_TRAVEL_PX:
         raise InputError(
             f"All {len(curves)} dispersed frames are given the same dispersion, so they share one "
-            "travel and are no sweep. Give each frame that of its own travel, or average repeated "
-            "frames into one."
+            "travel and are not a sweep. Give each frame the dispersion of its own travel, or "
+            "average repeated frames into one."
         )

@@ -18,7 +18,7 @@ from odis_rig.files.regions import limits
 _ROI, _ZIP = SIGNATURES = b"Iout", b"PK"
 _VERSION = 228
 _MOVE, _LINE, _CLOSE = 0, 1, 4
-"""The steps of a composite selection's path, as Java numbers them."""
+"""These are Java's codes for the segments of a composite selection's path."""
 _OUTLINES = ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED
 
 
@@ -58,7 +58,7 @@ def encode_one(shapes: Sequence[Shape]) -> bytes:
 
 
 def encode_set(shapes: Sequence[Shape]) -> bytes:
-    """Names are kept inside each entry. Those of the entries are safe to unpack anywhere."""
+    """Encode a RoiSet. Each entry stores its region's name, and has a file name that is safe."""
     content, taken = io.BytesIO(), set()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         for number, shape in enumerate(shapes, start=1):
@@ -87,7 +87,7 @@ def _entries(content: bytes, path: Path) -> list[tuple[str, bytes]]:
 
 def _shapes(roi: ImagejRoi, name: str, path: Path) -> list[Shape]:
     curved = InputError(
-        f"{path}: {name} has curves that only ImageJ can follow. There, choose Edit > Selection > "
+        f"{path}: {name} has curves that odis cannot read. In ImageJ, choose Edit > Selection > "
         "Create Mask, and then Create Selection on the mask, and save that."
     )
     is_rounded = roi.roitype == ROI_TYPE.RECT and roi.rounded_rect_arc_size
@@ -118,7 +118,7 @@ def _shapes(roi: ImagejRoi, name: str, path: Path) -> list[Shape]:
 
 
 def _polygon(outlines: Sequence[np.ndarray], name: str) -> Polygon:
-    """With the shortest decimals that give the stored float32, and no vertex to close it."""
+    """Build a polygon with the shortest decimals for each float32, and no closing vertex."""
     opened = (one[:-1] if len(one) > 3 and (one[0] == one[-1]).all() else one for one in outlines)
     first, *further = (one.astype(str).astype(float).tolist() for one in opened)
     return Polygon(first, name, tuple(further))

@@ -1,4 +1,4 @@
-"""How much a region file may hold."""
+"""The size limits of a region file."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ MAX_REGIONS = 1000
 MAX_VERTICES = 200_000
 MAX_NAME_LENGTH = 200
 _LOWEST_PX = -5000
-"""ImageJ reads a lower coordinate as a high one."""
+"""ImageJ reads a coordinate below this as a large positive one."""
 
 
 def check(path: Path, *, size_bytes: int = 0, regions: int = 0, vertices: int = 0) -> None:
@@ -24,8 +24,8 @@ def check(path: Path, *, size_bytes: int = 0, regions: int = 0, vertices: int = 
     ):
         if amount > limit:
             raise InputError(
-                f"{path} is over the limit of {words} in a region file. Split it, or keep an "
-                "intricate area as a mask's picture."
+                f"{path} is over the limit of {words} in a region file. Split it, or save a "
+                "complex area as a mask (PNG or TIFF)."
             )
 
 
@@ -48,5 +48,5 @@ def check_shape(shape: Shape, path: Path) -> None:
     if min(places) < _LOWEST_PX or max(places) > MAX_FRAME_SIDE_PX:
         raise InputError(
             f"{path}: {shape.name} lies outside any picture, whose sides are at most "
-            f"{MAX_FRAME_SIDE_PX} px. Correct its place."
+            f"{MAX_FRAME_SIDE_PX} px. Correct its position."
         )

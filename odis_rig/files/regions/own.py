@@ -1,4 +1,4 @@
-"""Our own region file: JSON, with one region to a line."""
+"""The region file of odis: JSON, with one region on each line."""
 
 import json
 from collections.abc import Sequence

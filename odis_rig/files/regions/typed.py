@@ -27,9 +27,9 @@ class TypedAreas:
     rectangles: Sequence[str] = ()
     masks: Sequence[str] = ()
     others: Sequence[str] = field(default=(), kw_only=True)
-    """In any form that `parse_area` reads."""
+    """These may have any form that `parse_area` reads."""
     region_files: Sequence[Path] = field(default=(), kw_only=True)
-    """All their regions count, unless `others` picks some of them by name."""
+    """All their regions are used, unless `others` picks some of them by name."""
 
     @property
     def files(self) -> list[Path]:
@@ -37,7 +37,7 @@ class TypedAreas:
 
     @property
     def of_one_kind(self) -> bool:
-        """Only then is their order the one that was typed."""
+        """Whether all areas are of one kind. Only then do they keep the order that was typed."""
         kinds = self.points, self.rectangles, self.masks, self.others or self.region_files
         return sum(map(bool, kinds)) == 1
 
@@ -63,8 +63,9 @@ def read_region_files(paths: Iterable[Path]) -> list[Area]:
 
 
 def parse_area(text: str, regions: Sequence[Area] = ()) -> Area:
-    """`X,Y`, `X,Y,W,H`, `ellipse:X,Y,W,H` or `polygon:X,Y,X,Y,…`; or else the name of one of
-    `regions`, of a mask's picture, or of a region file that holds one area.
+    """Parse `X,Y`, `X,Y,W,H`, `ellipse:X,Y,W,H` or `polygon:X,Y,X,Y,…`.
+
+    The text may also name one of `regions`, a mask file, or a region file that holds one area.
     """
     if region := _named(text, regions):
         return region
@@ -82,7 +83,7 @@ def parse_area(text: str, regions: Sequence[Area] = ()) -> Area:
 
 
 def parse_shape(text: str) -> Shape | None:
-    """The forms that name no file. None for a text that is not meant as one of them."""
+    """Parse a point, rectangle, ellipse or polygon. Return None for any other text."""
     label, _, form = text.rpartition("=")
     shape, colon, numbers = form.partition(":")
     shape = shape.strip().lower()
@@ -97,7 +98,7 @@ def parse_shape(text: str) -> Shape | None:
 
 
 def area_files(texts: Iterable[str]) -> list[Path]:
-    """The files that these areas are read from, which no output may replace."""
+    """List the files that these areas are read from, which no output may replace."""
     return [path for text in texts if os.path.lexists(path := labelled_file(text)[1])]
 
 

@@ -29,7 +29,7 @@ _UNIT_CELL = re.compile(r"[\[(].*[\])]|nm|px|pixels?|counts|%", re.IGNORECASE)
 _COMMENT = re.compile(r"//|%|#(?!N/A$|[A-Z/0]+[!?]$)")  # not a spreadsheet's #DIV/0!
 _GAP = re.compile(r"|[+-]?(nan|inf(inity)?)|n/?a|null|none|-+|\?|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)
 _LABEL = re.compile(r".*[:=]|(?![oil]\d\d|\S+ (\d{3}|0)([.,]\d+)?$)[^\W\d].*", re.IGNORECASE)
-"""Neither a mistyped "l00" nor "about 450" is one."""
+"""This matches a text label, but not a mistyped number such as "l00" or "about 450"."""
 _SUMMARY = re.compile("total|sum|mean|average", re.IGNORECASE)
 _WAVELENGTH_LABEL = re.compile(r"[^\d.,+-]*(\d{3,4}(?:[.,]\d+)?) ?(?:nm)?", re.IGNORECASE)
 _LEAST_IN_A_ROW = 8
@@ -38,7 +38,7 @@ _MOST_COLUMNS = 4096
 
 @dataclass(frozen=True)
 class Table:
-    """Cells stay text until `column` is asked for them, so a column of remarks does no harm."""
+    """A parsed table. Cells stay text until `column` converts them, so remarks do no harm."""
 
     path: Path
     preamble: str
@@ -47,7 +47,7 @@ class Table:
     """Each column's heading and unit as they are written, or "" where it has none."""
     numeric_columns: tuple[int, ...]
     rows: dict[int, list[str]]
-    """Cells by line number."""
+    """The cells of each row, by line number."""
     separator: str
 
     @cached_property
@@ -56,11 +56,11 @@ class Table:
         return tuple(unicodedata.normalize("NFKC", one).casefold() for one in self.headings)
 
     def find(self, pattern: str) -> list[int]:
-        """The columns of numbers whose heading holds this regular expression."""
+        """List the numeric columns whose heading matches this regular expression."""
         return [index for index in self.numeric_columns if re.search(pattern, self.names[index])]
 
     def stated(self, key: str) -> list[str]:
-        """In lower case, what follows a name that ends in this pattern, above the numbers."""
+        """List, in lower case, the values of preamble lines whose key ends in this pattern."""
         line = rf"(?m)^[^\n:=,;\t]{{0,40}}?(?:{key})\"? *[:=,;\t]+ *(?P<value>.+)"
         return [match["value"] for match in re.finditer(line, self.preamble.casefold())]
 
@@ -69,7 +69,7 @@ class Table:
         return ", ".join(word.removesuffix(" ''") for word in words)
 
     def has_percent_cells(self, index: int) -> bool:
-        """Whether the cells themselves end in %. Then all must, or their scale is in doubt."""
+        """Whether the column's cells end in %. Raise if only some of them do."""
         found = any(cell.endswith("%") for cell in self.cells(index))
         for line, cell in zip(self.rows, self.cells(index), strict=True):
             if found and re.search("[1-9]", cell) and not cell.endswith("%"):
@@ -83,7 +83,7 @@ class Table:
         return [cells[index] if index < len(cells) else "" for cells in self.rows.values()]
 
     def column(self, index: int, *, gaps: bool = False) -> Floats:
-        """With `gaps`, a cell that is empty or says that it has no value gives NaN."""
+        """Convert a column to numbers. With `gaps`, an empty or no-value cell gives NaN."""
         cells = zip(self.rows, self.cells(index), strict=True)
         return np.array(
             [
@@ -119,7 +119,7 @@ class Table:
 
     @cached_property
     def _marks(self) -> set[str]:
-        """The decimal marks of the numbers that leave no doubt."""
+        """The decimal marks that the table's unambiguous numbers use."""
         matches = (_NUMBER.fullmatch(cell) for cells in self.rows.values() for cell in cells)
         return {_evident_mark(match[1]) for match in matches if match} - {""}
 
@@ -127,19 +127,21 @@ class Table:
 def read_table(path: Path) -> Table:
     first, *others = read_tables(path).values()
     if others:
-        raise InputError(f"{path} has tables on several sheets. Save the one that is meant.")
+        raise InputError(
+            f"{path} has tables on several sheets. Save the one you need as its own file."
+        )
     return first
 
 
 def read_tables(path: Path) -> dict[str, Table]:
-    """By the names of a workbook's sheets. Any other file has one table, with no name."""
+    """Read each sheet's table, by the sheet's name. A text file has one table, named ""."""
     tables, faults = {}, []
     for name, lines in read_sheets(path).items():
         try:
             tables[name] = _parse(path, lines, "\t" if name else _choose_separator(lines))
         except InputError as fault:
             if sum(bool(re.match(r"\s*\d", line)) for line in lines) >= _LEAST_IN_A_ROW:
-                raise  # no sheet of notes, which could be passed over
+                raise  # This sheet holds data, not notes, so it must not be skipped.
             faults.append(fault)
     if not tables:
         raise faults[0] if faults else InputError(f"{path} has no sheet. Save it again.")
@@ -181,7 +183,7 @@ def _parse(path: Path, lines: list[str], separator: str) -> Table:
 
 
 def _upright(cells: dict[int, list[str]]) -> dict[int, list[str]] | None:
-    """A table with its wavelengths along a row, as in CGATS, with a column for each later row."""
+    """Transpose a table whose wavelengths run along a row, as in CGATS. Otherwise return None."""
     wide = [number for number, row in cells.items() if len(row) >= _LEAST_IN_A_ROW]
     if not wide:
         return None
@@ -211,7 +213,7 @@ def _choose_separator(lines: list[str]) -> str:
     sample = lines[:: len(lines) // _SAMPLED_LINES + 1]
 
     def fit(separator: str) -> float:
-        """Most lines alike, with two numbers or more and the least text."""
+        """Score higher for many similar lines with at least two numbers and little text."""
         scores: defaultdict[tuple[int, ...], float] = defaultdict(float)
         for row in (_split(line, separator) for line in sample):
             if layout := _numeric_columns(row):
@@ -243,7 +245,7 @@ def _is_comment(row: list[str]) -> bool:
 def _data_span(
     cells: dict[int, list[str]], numeric: dict[int, tuple[int, ...]], columns: tuple[int, ...]
 ) -> tuple[int, int]:
-    """The first and last line of numbers. A broken line beside them must not pass for a title."""
+    """Find the first and last data line. Broken lines next to them count as data, not titles."""
 
     def is_data(line: int) -> bool:
         row = cells[line] if line in numeric else []
@@ -273,7 +275,7 @@ def _data_span(
 def _headings(
     above: list[list[str]], first_row: list[str], columns: tuple[int, ...], separator: str
 ) -> list[str]:
-    """The line above the numbers, with the one above that where the lower one holds units."""
+    """Read the headings above the numbers. Join two lines if the lower one holds units."""
     lines = above[-2:]
     if separator == " ":  # a unit stays with its name
         word = r"(?<=\S )% (?=[^\W\d])\S+|\S+(?: [(\[][^)\]]{0,40}[)\]]| %$)?"
@@ -297,12 +299,12 @@ def _headings(
 def _check_widths(
     path: Path, rows: dict[int, list[str]], numeric: dict[int, tuple[int, ...]], headings: int
 ) -> None:
-    """Decimal commas between commas give a line more numbers than the table has columns."""
+    """Refuse a line with too many numbers, as decimal commas in a CSV file give."""
     width = headings or min(len(cells) for line, cells in rows.items() if numeric[line])
     for line, cells in rows.items():
         if numeric[line] and numeric[line][-1] >= width:
             raise InputError(
-                f"{path}, line {line}: {len(cells)} values stand where "
+                f"{path}, line {line}: this line has {len(cells)} values, but "
                 f"{'the heading has' if headings else 'another line has'} {width}. Give every "
                 "line the same columns; with decimal commas, separate them by semicolons."
             )

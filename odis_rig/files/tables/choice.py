@@ -1,4 +1,4 @@
-"""One spectrum out of several: on sheets, in blocks, in a long table, or side by side."""
+"""Choosing among several spectra: on sheets, in blocks, in a long table, or side by side."""
 
 import re
 from collections import Counter, defaultdict
@@ -22,7 +22,7 @@ _SPLICE_NM = 60
 
 
 def choose_spectrum(path: Path, asked: str) -> tuple[Table, int | None]:
-    """The rows that `asked` names, and their column if it names one, as in `sheet/heading`."""
+    """Return the rows that `asked` names, and the column if it names one (`sheet/heading`)."""
     tables, (sheet, _, rest) = read_tables(path), asked.partition("/")
     if sheet and (named := _matching(tables, sheet)):
         tables, asked = {named[0]: tables[named[0]]}, rest
@@ -39,7 +39,7 @@ def choose_spectrum(path: Path, asked: str) -> tuple[Table, int | None]:
 
 
 def spectra_in(tables: dict[str, Table]) -> Iterator[tuple[str, Table, int | None]]:
-    """Each spectrum's name as it is written, its rows, and its column if there are several."""
+    """Yield each spectrum's name, its rows, and its column if there are several."""
     sheets = _sheets_of_spectra(tables)
     for sheet, table in sheets.items():
         prefix = f"{sheet} " * (len(sheets) > 1)
@@ -54,7 +54,7 @@ def spectra_in(tables: dict[str, Table]) -> Iterator[tuple[str, Table, int | Non
 
 
 def _matching(names: Iterable[str], asked: str) -> list[str]:
-    """Letter case counts only where it tells two names apart, as with CO and Co."""
+    """Match names. Letter case counts only if it tells two names apart, as with CO and Co."""
     alike = [name for name in names if name.casefold() == asked.casefold()]
     return [name for name in alike if name == asked] or alike
 
@@ -71,7 +71,7 @@ def _sheets_of_spectra(tables: dict[str, Table]) -> dict[str, Table]:
 
 
 def _samples(table: Table, asked: str = "") -> dict[str, Table]:
-    """The rows of each sample in a long table, where a column names each row's sample."""
+    """Split a long table, in which a column names each row's sample, into one table per sample."""
     for index, heading in enumerate(table.names[:_NAMING_COLUMNS]):
         names = set(table.cells(index))
         is_text = index not in table.numeric_columns
@@ -89,7 +89,7 @@ def _samples(table: Table, asked: str = "") -> dict[str, Table]:
 
 
 def _grouped(table: Table, names: list[str]) -> dict[str, Table]:
-    """Names that differ only in case are one sample if their rows make one run of wavelengths."""
+    """Group rows by name. Join names that differ in case if their wavelengths form one run."""
     wavelengths_nm, folded = wavelength_column(table)[1], np.array([n.casefold() for n in names])
     steps_nm = {name: np.diff(wavelengths_nm[folded == name]) for name in set(folded)}
     is_one = {name: all(steps > 0) or all(steps < 0) for name, steps in steps_nm.items()}
@@ -117,7 +117,7 @@ def _named_column(table: Table, asked: str) -> int:
 
 
 def refuse_several(path: Path, wavelengths_nm: Floats, values: Floats) -> None:
-    """Two spectrometers' ranges overlap a little at a splice; two spectra overlap widely."""
+    """Refuse wavelength ranges that overlap widely. Spliced spectrometers overlap only a little."""
     distinct_nm = np.unique([wavelengths_nm, np.nan_to_num(values)], axis=1)[0]
     counts = np.unique(distinct_nm, return_counts=True)[1]
     is_several = (counts > 1).mean() > 0.5
@@ -142,7 +142,7 @@ def refuse_several(path: Path, wavelengths_nm: Floats, values: Floats) -> None:
 
 
 def _refuse_blocks(table: Table) -> None:
-    """The titles between blocks of numbers would otherwise be called broken lines."""
+    """Refuse spectra in blocks. Their titles would otherwise be reported as broken lines."""
     starts = Counter(cells[0] for cells in table.rows.values() if cells)
     titles = sum(not re.search(r"^[+-]?[\d.]", start) for start in starts)
     if (

@@ -27,7 +27,7 @@ _PLAUSIBLE_NM = (250, 2000)
 
 
 def nm_per_unit(text: str) -> float | None:
-    """Of the unit of length that a text names."""
+    """Return the size in nm of the unit of length that a text names, or None."""
     for names, factor in _NM_PER_UNIT.items():
         if re.search(rf"(?<![^\W_])({names})(?![^\W_])", text.casefold()):
             return factor
@@ -35,7 +35,7 @@ def nm_per_unit(text: str) -> float | None:
 
 
 def wavelength_column(table: Table, before: int | None = None) -> tuple[int, Floats]:
-    """The column that is headed so, or else the first that looks like it; and its values in nm.
+    """Find the wavelength column by heading or by values. Return its index and its values in nm.
 
     Where several spectra stand side by side, `before` is the column of the one that is wanted.
     """
@@ -62,7 +62,7 @@ def wavelength_column(table: Table, before: int | None = None) -> tuple[int, Flo
 
 
 def value_columns(table: Table) -> list[int]:
-    """All that could hold a spectrum or a curve."""
+    """List all numeric columns that do not hold wavelengths."""
     if len(table.numeric_columns) == 1:
         raise InputError(
             f"{table.path} has one column of numbers. It needs two columns, the wavelengths and "
@@ -73,7 +73,7 @@ def value_columns(table: Table) -> list[int]:
 
 
 def likely_columns(table: Table) -> list[int]:
-    """The same, without counters and error bars. The materials NO and Se are neither."""
+    """List the value columns without row counters and error bars. NO and Se are materials."""
     others, wavelength_index = value_columns(table), wavelength_column(table)[0]
     unlikely = [at for at in table.find(_COUNTER_HEADING) if "".join(table.cells(at)).isdigit()]
     unlikely += [at for at in table.find(_SCATTER_HEADING) if table.headings[at] != "Se"]
@@ -82,7 +82,7 @@ def likely_columns(table: Table) -> list[int]:
 
 
 def value_column(table: Table, headings: tuple[str, ...]) -> int:
-    """The column that fits the first of `headings` to fit any, or else the only other one."""
+    """Choose the column by the first pattern in `headings` that matches, or else the only one."""
     others = likely_columns(table)
     matches = ([index for index in table.find(heading) if index in others] for heading in headings)
     if len(chosen := next(filter(None, matches), others)) == 1:
@@ -97,13 +97,13 @@ def value_column(table: Table, headings: tuple[str, ...]) -> int:
 
 
 def _headed_as_wavelengths(table: Table) -> list[int]:
-    """Ocean's Jaz heads them W. Beside another such heading, W is a material."""
+    """List the wavelength columns. Jaz heads them W, but after another heading W is a material."""
     found = table.find(_HEADING)
     return [at for at in found if table.names[at] != "w" or table.names[found[0]] == "w"]
 
 
 def _are_wavelengths(values_nm: Floats, *, is_stated: bool) -> bool:
-    """They may reach far into the infrared only where their unit is stated."""
+    """Whether the values are plausible. A mostly infrared range needs a stated unit."""
     low_nm, high_nm = _PLAUSIBLE_NM
     reach = 0 < values_nm.min() <= high_nm and low_nm <= values_nm.max() < np.inf
     return bool(reach and (is_stated or np.sort(values_nm)[len(values_nm) // 2] <= high_nm))

@@ -15,7 +15,7 @@ from odis_rig.files.tables import read_table
 from odis_rig.files.tables.columns import value_column, wavelength_column
 
 _SPREADS_PX = (4, 60, 400)
-"""The least, the usual and the most."""
+"""The smallest, the usual and the largest shift between the first and the last band."""
 _MAX_COMMON_SHIFT_PX = 100
 _MAX_EXTRAPOLATION_NM = 5
 _WRITTEN_NM = np.arange(440, 661, 5)
@@ -30,7 +30,7 @@ def read_dispersion(path: Path, axis: Axis = "columns", bands: Bands = PAPER_BAN
     if _LENGTH_UNIT.search(heading) and not re.search("px|pixel", heading):
         raise InputError(
             f"{path}: the shifts are headed {heading!r}, and must be in pixels. Divide them by "
-            "the pixel pitch, and head the column shift_px."
+            "the pixel pitch, and name the column shift_px."
         )
     wavelengths_nm, shifts_px = np.unique([wavelengths_nm, table.column(shift_index)], axis=1)
     return checked_curve(path, wavelengths_nm.tolist(), shifts_px.tolist(), bands, axis)
@@ -43,7 +43,7 @@ def checked_curve(
     bands: Bands,
     axis: Axis = "columns",
 ) -> Dispersion:
-    """Refuses what no prism gives."""
+    """Build a dispersion, and refuse a curve that no prism can give."""
     _check_curve(path, np.array(wavelengths_nm), np.array(shifts_px), bands)
     dispersion = Dispersion(
         wavelengths_nm=tuple(wavelengths_nm), shifts_px=tuple(shifts_px), axis=axis, bands=bands
@@ -53,7 +53,7 @@ def checked_curve(
 
 
 def write_dispersion(dispersion: Dispersion, path: Path, *, overwrite: bool) -> None:
-    """The table holds the curve alone: not its axis, tilt or shift across the axis."""
+    """Write the curve as a table, without its axis, its tilt or its shift across the axis."""
     at_nm = dispersion.bands.stretched(_WRITTEN_NM).round(2)
     rows = zip(at_nm, dispersion.shift_px(at_nm), strict=True)
     text = "".join(f"{wavelength_nm:g},{shift_px:.4f}\n" for wavelength_nm, shift_px in rows)
@@ -63,7 +63,7 @@ def write_dispersion(dispersion: Dispersion, path: Path, *, overwrite: bool) -> 
 def uniform_dispersion(
     step_px: float, axis: Axis, pan: tuple[int, ...], dispersed: tuple[int, ...], bands: Bands
 ) -> Dispersion:
-    """`pan` and `dispersed` are the frames' shapes."""
+    """Build a dispersion with a uniform step. `pan` and `dispersed` are the frames' shapes."""
     _check_step(step_px, bands, "`step_px=`")
     if pan == dispersed:
         return Dispersion.uniform(step_px, unshifted_nm=bands.middle_nm, axis=axis, bands=bands)

@@ -27,7 +27,7 @@ _CONTROL_CODE = re.compile(rb"[\x01-\x08\x0e-\x19]")
 
 
 def read_sheets(path: Path) -> dict[str, list[str]]:
-    """The lines of each sheet, by its name. Only a workbook has several, or names them."""
+    """Read the lines of each sheet, by name. A file that is no workbook has one sheet, ""."""
     found = format_of(path)
     if holds_arrays(path):
         return {"": _tabbed(path, _array_rows(path))}
@@ -58,7 +58,7 @@ def _workbook(path: Path, data: bytes) -> dict[str, list[str]]:
 
 
 def _as_shown(cell: Any) -> object:
-    """A cell that shows 20% stores 0.2, unless its format has the sign as quoted text."""
+    """Return a cell as Excel shows it. 20% is stored as 0.2, unless the sign is quoted text."""
     if isinstance(cell.value, int | float) and "%" in cell.number_format:
         is_fraction = "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format)
         return f"{cell.value * (100 if is_fraction else 1):.15g}%"
@@ -66,7 +66,7 @@ def _as_shown(cell: Any) -> object:
 
 
 def _array_rows(path: Path) -> list[list[object]]:
-    """The longest vectors as columns, under their names."""
+    """Arrange the file's longest vectors as columns, with their names as headings."""
     columns: dict[str, list[object]] = {}
     for name, array in named_arrays(path)[1].items():
         if len(array.shape) <= 2 and array.dtype.kind != "U" and 0 < array.nbytes <= MAX_TEXT_BYTES:

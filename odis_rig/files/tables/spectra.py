@@ -1,4 +1,4 @@
-"""Spectrometer exports, and lists of a source's lines."""
+"""Reading spectrometer exports and lists of emission lines."""
 
 import re
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ UNIT_OF: dict[Quantity, CubeUnit] = {
     "transmittance": "reflectance",
     "absorbance": "reflectance",
 }
-"""The unit of the cube that each quantity is like."""
+"""Each quantity can be compared with a cube of this unit."""
 FILL_GAPS = "If empty cells mean that there is no light, fill them with 0."
 ABSORBANCE = r"absorban|absorbenz|optical density|log(10)? ?\(? ?1 ?/ ?[rt]"
 _QUANTITY_HEADINGS: dict[Quantity, str] = {
@@ -48,9 +48,9 @@ _PERCENT = "%|per.?cent"
 _GRADE = r"(?<![\w.–-])\d+(\.\d+)?%(?![a-z])"  # part of a name, as in "grey 18%"
 _NOT_LINEAR = r"kubelka|(?<![a-z])(k/s|f\(r\)|dbm?|mau)(?![a-z])|derivative"
 _NOT_MEASURED = r", inferred\]$| measured share( \[.*\])?$"
-"""Headings in our own tables. An area with no values has nothing but its share."""
+"""Tables of `odis spectrum` head inferred values so. An unmeasured area has only its share."""
 _BLANKS = (-999, -9999, -32768, -1.23e34)
-"""What spectral libraries write for a missing value."""
+"""Spectral libraries write these numbers for a missing value."""
 _RESULT_HEADINGS = (
     "|".join(heading for name, heading in _QUANTITY_HEADINGS.items() if name != "counts"),
     "^p$|processed|corrected",  # Ocean's Jaz heads its columns W, D, R, S and P
@@ -63,20 +63,50 @@ _WIDTH_HEADING = "width|fwhm"
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
+    """A spectrum at the wavelengths of the file that it was read from.
+
+    Attributes
+    ----------
+    wavelengths_nm : ndarray, shape (samples,)
+        The wavelengths that have a value, in nm. They rise, and none is repeated.
+    values : ndarray, shape (samples,)
+        The value at each wavelength. Values that are known to be in percent are divided by 100.
+    quantity : str
+        What the values are: ``"counts"``, ``"energy"``, ``"photons"``, ``"reflectance"``,
+        ``"transmittance"``, ``"absorbance"`` or ``"unknown"``. Energy and photons stand for
+        radiance or irradiance.
+    was_percent : bool
+        Whether the file says that its values are in percent.
+    remarks : str
+        The text above the table, in lower case, if the file names no quantity.
+    gaps : mapping of float to str
+        The wavelengths, in nm, at which a value is missing between other values. Each is mapped
+        to its file and line.
+    """
+
     wavelengths_nm: Floats
-    """Rising, with no repeats."""
     values: Floats
-    """As in the file, but a fraction where the heading says percent."""
     quantity: Quantity
-    """What the file says that it holds. "energy" and "photons" are radiance or irradiance."""
     was_percent: bool = False
-    """Whether the file says so. Its values have then been divided by 100."""
     remarks: str = ""
-    """The text above a table whose heading names no quantity, in lower case."""
     gaps: Mapping[float, str] = field(default_factory=dict)
 
     def means(self, low_nm: Floats, high_nm: Floats) -> Floats:
-        """The mean over each span, by integration, so that no narrow line is missed."""
+        """Return the mean value over each of several wavelength ranges.
+
+        The spectrum is integrated, so a narrow line counts in full. It is interpolated linearly,
+        also across `gaps`, and keeps its first and last value beyond its ends.
+
+        Parameters
+        ----------
+        low_nm, high_nm : ndarray, shape (ranges,)
+            The ends of each range, in nm.
+
+        Returns
+        -------
+        ndarray, shape (ranges,)
+            The means, in the unit of `values`.
+        """
         nodes_nm = np.union1d(self.wavelengths_nm, np.r_[low_nm, high_nm])
         values = np.interp(nodes_nm, self.wavelengths_nm, self.values)
         areas = np.r_[0, np.cumsum(np.diff(nodes_nm) * (values[1:] + values[:-1]) / 2)]
@@ -84,7 +114,18 @@ class Spectrum:
         return np.asarray((high - low) / (high_nm - low_nm))
 
     def stretch_at(self, at_nm: Floats) -> tuple[Floats, Floats]:
-        """Return the ends, in nm, of the stretch without gaps at or below each wavelength."""
+        """Find the stretch without gaps that holds each wavelength.
+
+        Parameters
+        ----------
+        at_nm : ndarray
+            Wavelengths in nm. One that lies in a gap gets the stretch below it.
+
+        Returns
+        -------
+        first_nm, last_nm : ndarray
+            The ends of each stretch in nm, with the shape of `at_nm`.
+        """
         after = np.unique(np.searchsorted(self.wavelengths_nm, [*self.gaps]))
         firsts_nm = self.wavelengths_nm[np.r_[0, after]]
         lasts_nm = self.wavelengths_nm[np.r_[after - 1, -1]]
@@ -92,7 +133,18 @@ class Spectrum:
         return firsts_nm[index], lasts_nm[index]
 
     def refuse_gaps(self, low_nm: float, high_nm: float) -> None:
-        """Raise `OdisError` if a value is missing from `low_nm` to `high_nm`."""
+        """Check that no value is missing in a range.
+
+        Parameters
+        ----------
+        low_nm, high_nm : float
+            The ends of the range, in nm.
+
+        Raises
+        ------
+        OdisError
+            If one of the `gaps` lies in the range. The message names its line.
+        """
         for gap_nm, place in self.gaps.items():
             if low_nm <= gap_nm <= high_nm:
                 raise InputError(
@@ -101,7 +153,23 @@ class Spectrum:
                 )
 
     def unbroken(self, low_nm: float, high_nm: float) -> "Spectrum":
-        """Return the stretch without gaps around a range. A gap in the range is an `OdisError`."""
+        """Return the stretch without gaps around a range.
+
+        Parameters
+        ----------
+        low_nm, high_nm : float
+            The ends of the range, in nm.
+
+        Returns
+        -------
+        Spectrum
+            The spectrum up to the nearest gap on each side of the range.
+
+        Raises
+        ------
+        OdisError
+            If one of the `gaps` lies in the range.
+        """
         self.refuse_gaps(low_nm, high_nm)
         first_nm, last_nm = self.stretch_at(np.array([(low_nm + high_nm) / 2]))
         kept = (first_nm <= self.wavelengths_nm) & (self.wavelengths_nm <= last_nm)
@@ -112,22 +180,34 @@ class Spectrum:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
+    """A named spectrum from a spectrometer or a spectral library.
+
+    `read_reference` and `read_library` return it. Use it to compare an area with a spectrometer,
+    as a reference for a map, or as a known spectrum in `Stated`.
+
+    Attributes
+    ----------
+    name : str
+        The name of the file, or the spectrum's name in a library.
+    spectrum : Spectrum
+        The wavelengths, the values and their quantity.
+    is_fraction : bool
+        Whether a reflectance or transmittance is known to be a fraction, with 1 for white. If
+        false, its level decides between fraction and percent when it is compared with a cube.
+    """
+
     name: str
     spectrum: Spectrum
     is_fraction: bool = False
-    """Whether the file or the user has settled the scale of a reflectance."""
 
 
 def read_spectrum(path: Path, column: str | None = None) -> Spectrum:
-    """`column` chooses among several: a heading, a column's number, a sample's name or a sheet's.
-
-    Raises MissingOptionError where a choice is needed.
-    """
+    """Read one spectrum. Raise MissingOptionError if `column` must choose among several."""
     return spectrum_of(*choose_spectrum(path, column or ""))
 
 
 def spectrum_of(table: Table, index: int | None) -> Spectrum:
-    """From the column `index`, or else from the column that holds the instrument's result."""
+    """Read the column `index`, or else the column that holds the instrument's result."""
     _refuse_packed(table)
     path, index = table.path, value_column(table, _RESULT_HEADINGS) if index is None else index
     _, wavelengths_nm = wavelength_column(table, before=index)
@@ -151,8 +231,8 @@ def spectrum_of(table: Table, index: int | None) -> Spectrum:
     unique_nm, groups, counts = np.unique(wavelengths_nm, return_inverse=True, return_counts=True)
     if len(unique_nm) < 2:
         raise InputError(
-            f"{path}, line {next(iter(table.rows))}: no other line is of this spectrum, which "
-            "needs many wavelengths. Correct the name of its sample, or delete the line."
+            f"{path}, line {next(iter(table.rows))}: this is the only line of its spectrum, which "
+            "needs several wavelengths. Correct the name of its sample, or delete the line."
         )
     values = np.bincount(groups, values) / counts / (100 if is_percent else 1)
     remarks = table.preamble.casefold() if quantity == "unknown" else ""
@@ -178,13 +258,13 @@ def check_covers(spectrum: Spectrum, name: str, needed_nm: tuple[float, float]) 
 class LineList:
     wavelengths_nm: Floats
     strengths: Floats | None = None
-    """Relative; None where the list gives none."""
+    """The relative strengths, or None if the list gives none."""
     widths_nm: Floats | None = None
-    """Full widths at half maximum; None where the list gives none."""
+    """The full widths at half maximum, or None if the list gives none."""
 
 
 def read_lines(path: Path) -> LineList:
-    """Wavelengths in one column, or on one line; then, optionally, strengths and widths."""
+    """Read wavelengths from one column or one line, with optional strengths and widths."""
     table = read_table(path)
     _, wavelengths_nm = wavelength_column(table)
     strengths, widths = table.find(_STRENGTH_HEADING), table.find(_WIDTH_HEADING)
@@ -232,7 +312,7 @@ def _without_gaps(
 
 
 def _quantity(table: Table, heading: str) -> tuple[Quantity, str]:
-    """From the heading, or else from a line such as `Mode: Absorbance`; and the words for it."""
+    """Return the quantity and the text that names it: the heading, or a line like `Mode: Abs`."""
 
     def named(text: str) -> Quantity:
         found = (name for name, words in _QUANTITY_HEADINGS.items() if re.search(words, text))
@@ -257,7 +337,7 @@ def _quantity(table: Table, heading: str) -> tuple[Quantity, str]:
 
 
 def _refuse_doubtful_second_column(table: Table) -> None:
-    """With no heading, `546,07` is one wavelength as well as a wavelength and its strength."""
+    """With no heading, `546,07` could be one wavelength, or a wavelength and its strength."""
     whole_numbers = all("".join(cells).isdigit() for cells in table.rows.values())
     if table.separator == "," and len(table.numeric_columns) == 2 and whole_numbers:
         line, cells = next(iter(table.rows.items()))

@@ -11,7 +11,7 @@ from odis_rig.files.tables.spectra import Reference, check_covers, read_spectrum
 
 
 def read_tile(text: str) -> Floats | Reference:
-    """From 0.99, 99% or a spectrometer's file."""
+    """Read a tile's reflectance from text such as 0.99 or 99%, or from the file that it names."""
     typed = text.strip().replace(",", ".")
     try:
         value = float(typed.removesuffix("%")) / (100 if typed.endswith("%") else 1)

@@ -12,7 +12,7 @@ from odis_rig.files.tables.columns import wavelength_column
 
 
 def parse_wavelengths_nm(text: str) -> Floats:
-    """`400:700:10`, or the name of a file that lists them."""
+    """Parse `400:700:10`, or read the wavelengths from the file that the text names."""
     if text.count(":") != 2:
         return wavelength_column(read_table(Path(text)))[1]
     try:
