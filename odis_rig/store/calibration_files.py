@@ -1,4 +1,4 @@
-"""Stored calibrations: a folder for each camera, whose files are only ever added to."""
+"""Stored calibrations, in one folder per camera. Files are added, but never changed."""
 
 import json
 import re
@@ -24,7 +24,7 @@ from odis_rig.files.ome import Format, OmeSeries, read_ome, write_ome
 from odis_rig.store.home import make_home_folder, odis_home
 
 FROM_THE_PLANE: tuple[Kind, ...] = ("dispersion", "flat")
-"""The kinds that a new conjugate plane voids."""
+"""These kinds of calibration become invalid when the conjugate plane is measured again."""
 _NAME = re.compile(rf"({'|'.join(KINDS)})_([0-9]{{1,9}})")
 _PLANES_FORMAT = Format(
     kind="calibration", version=2, record=Record, advice="Measure this calibration again."
@@ -49,7 +49,7 @@ class Stored:
         return self.path.with_name(f"{self.record.restored_from or self.name}.png")
 
     def planes(self) -> CalibrationPlanes:
-        """Only darks and flats have any."""
+        """Read the per-pixel planes. Only darks and flats have them."""
         path = self.path.with_name(f"{self.record.restored_from or self.name}.ome.tif")
         planes = {name: stack[0] for name, stack in read_ome(_PLANES_FORMAT, path)[1].items()}
         return CalibrationPlanes(**{**planes, "bad_pixels": planes["bad_pixels"] > 0})
@@ -68,7 +68,7 @@ class History:
         return {name: one.position_mm for name, one in results.items() if one.kind == "conjugate"}
 
     def status(self, one: Stored) -> str:
-        """An older one still applies to a capture that no newer one fits."""
+        """Return "newest", "older" or "void". An older one applies if no newer one fits."""
         if self._is_void(one):
             return "void"
         valid = (other for other in self.stored if other.kind == one.kind)
@@ -86,7 +86,7 @@ def calibrations_folder() -> Path:
 
 
 def camera_folder(conditions: Conditions) -> Path:
-    """A rig with any simulated device has a folder apart from the real one's."""
+    """Return the camera's folder. A rig with a simulated device gets a separate one."""
     realm, camera = "simulated" if conditions.simulated else "real", conditions.camera
     return calibrations_folder() / realm / file_stem(f"{camera.serial} {camera.model}")
 
@@ -96,7 +96,7 @@ def history_of(conditions: Conditions) -> History:
 
 
 def histories(camera: str | None = None, *, simulated_only: bool = False) -> list[History]:
-    """`camera` is any part of a camera's serial or model."""
+    """List the history of each camera whose serial number or model contains `camera`."""
     realms = ("simulated",) if simulated_only else ("real", "simulated")
     folders = [one for realm in realms for one in sorted((calibrations_folder() / realm).glob("*"))]
     wanted = "_".join((camera or "").casefold().split())
@@ -120,7 +120,7 @@ def read_stored(path: Path) -> Stored:
         try:
             document = json.load(stream)
             if document["version"] > FORMAT_VERSION:
-                raise InputError(f"{path} has a later format. To use it, upgrade odis.")
+                raise InputError(f"{path} has a newer format. To use it, upgrade odis.")
             return Stored(path, CalibrationRecord.model_validate(document))
         except ValidationError as error:
             raise damaged(path, error.errors()[0]["msg"]) from error
@@ -129,7 +129,7 @@ def read_stored(path: Path) -> Stored:
 
 
 def restore(one: Stored) -> Stored:
-    """Store it again as the newest, with its own date, and lose nothing."""
+    """Store a copy of a calibration as the newest one. The copy keeps the original date."""
     origin = one.record.restored_from or one.name
     record = one.record.model_copy(update={"restored_from": origin, "version": FORMAT_VERSION})
     path = next_path(camera_folder(record.conditions), one.kind)
@@ -138,7 +138,7 @@ def restore(one: Stored) -> Stored:
 
 
 def next_path(folder: Path, kind: Kind) -> Path:
-    """One count runs through all kinds and files, so the numbers give the order of events."""
+    """Return the next record's path. All kinds share one counter, which gives their order."""
     matches = (_NAME.match(path.name) for path in folder.glob("*"))
     highest = max((int(match[2]) for match in matches if match), default=0)
     return folder / f"{kind}_{highest + 1:03d}.json"
@@ -148,7 +148,7 @@ def next_path(folder: Path, kind: Kind) -> Path:
 def add_files(
     path: Path, record: Record, planes: CalibrationPlanes | None = None, plot: bytes | None = None
 ) -> None:
-    """The record gets its name last, so that a power cut cannot put half a calibration in force."""
+    """Write a calibration. Its record appears last, so a power cut leaves no partial one in use."""
     make_home_folder(path.parent)
     _write_bytes(record.model_dump_json(indent=1).encode(), path)
     if planes:

@@ -1,4 +1,4 @@
-"""The one merge: stored calibrations laid over a capture's own, in that capture's pixels."""
+"""Applying stored calibrations to a capture, converted to its region and settings."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -46,10 +46,10 @@ _Flat = tuple[Stored, CalibrationPlanes]
 
 
 class Merge:
-    """Of each kind, the first of `chosen` that fits replaces that part of `base`.
+    """Replace each part of `base` with the first calibration in `chosen` that fits.
 
-    The records `behind_base` serve conversions: a response rests on the flat and on the gains.
-    `travels` has one for each dispersed frame, where the capture is not the pair of `now`.
+    The records `behind_base` only serve conversions: a response needs the flat and the gains.
+    `travels` lists the travel of each dispersed frame. By default it is the one travel of `now`.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class Merge:
         self.calibration = base
         self.applied: list[Stored] = []
         self.notes: list[str] = []
-        """On each chosen calibration that was left out, or that applies only in part."""
+        """These explain each chosen calibration that was left out, or applies only in part."""
         self._chosen, self._stored = list(chosen), [*chosen, *behind_base]
         self._now, self._rules = now, rules
         self._travels = travels or travels_of([now.travel_mm])
@@ -78,7 +78,7 @@ class Merge:
             if result.dispersion.field and (reason := covers_field(then, self._now)):
                 return reason
             measured = [then.travel_mm * one.reading_mm > 0 for one in self._travels]
-            # Half a geometry is better than a nominal one, but never displaces a whole one.
+            # A geometry for one side replaces a nominal one, but never one for both sides.
             enough = any if self.calibration.values.nominal else all
             return None if result.far_side or enough(measured) else OTHER_SIDE
 
@@ -100,7 +100,7 @@ class Merge:
         if any(curve.nominal for curve in curves):
             self._note(
                 one,
-                "holds for one side of the conjugate plane, and these planes lie on both. "
+                "was measured on one side of the conjugate plane, but these planes lie on both. "
                 "`odis calibrate dispersion` measures both.",
             )
             values = self.calibration.values.model_copy(update={"unknown": unknown})
@@ -118,13 +118,13 @@ class Merge:
                 self._apply(one, Part.BAD_PIXELS, CalibrationPlanes(bad_pixels=planes.bad_pixels))
         levels: list[tuple[Stored, DarkResult | NoiseResult]]
         levels = self._holding((DarkResult, NoiseResult), SAME_LEVELS, self._now)
-        if levels and Part.DARK not in self.calibration.values.sources:  # A dark says more.
+        if levels and Part.DARK not in self.calibration.values.sources:  # Prefer a full dark.
             one, result = levels[0]
             rise_dn = result.dark_dn_per_s * (self._now.exposure_s or 0.0)
             self._apply(one, Part.BLACK_LEVEL, black_level_dn=result.black_level_dn + rise_dn)
 
     def _best_dark(self) -> tuple[Stored, DarkResult] | None:
-        """The newest that fits. Among darks of one exposure each, the nearest in exposure."""
+        """Choose the newest dark that fits. Among single-exposure darks, the nearest exposure."""
 
         def doublings_away(dark: tuple[Stored, DarkResult]) -> int:
             then_s, now_s = dark[0].record.conditions.exposure_s, self._now.exposure_s
@@ -141,7 +141,7 @@ class Merge:
         if found := self._fitting(NoiseResult):
             one, result = found
             clip_dn = float(self._now.settings.max_dn)
-            if result.clip_level_dn < clip_dn:  # The wells fill first, so black moves the level.
+            if result.clip_level_dn < clip_dn:  # Full well clips, so it follows the black level.
                 range_dn = result.clip_level_dn - result.black_level_dn
                 clip_dn = min(self.calibration.values.black_level_dn + range_dn, clip_dn)
             self._apply(one, Part.NOISE, noise=result.noise, clip_level_dn=clip_dn)
@@ -177,7 +177,7 @@ class Merge:
             update={"factors": factors, "measured": one.record.created, "tile": tile}
         )
         if flat and flat[0] in self.applied:
-            self._chosen.append(one)  # Its factors hold the shading at its tile.
+            self._chosen.append(one)  # Its factors include the flat's shading at the tile.
         self._apply(one, Part.RESPONSE, response=response)
 
     def _response_converts(self, result: ResponseResult, then: Conditions) -> bool:
@@ -187,7 +187,7 @@ class Merge:
         )
 
     def _dn_ratio(self, then: Conditions) -> float | None:
-        """The DN that the same light gives now over those that it gave then, where known."""
+        """Return the DN now over the DN then for the same light, or None if it is not known."""
         if not misfit(SAME_SCALE, then, self._now):
             return 1.0
         old, new = map(self._dn_per_e_in_each_pixel, (then, self._now))
@@ -219,7 +219,7 @@ class Merge:
                 return one, result
             misfits.append((one, reason))
         for one, reason in misfits[:1]:
-            advice = f"Run `odis calibrate {one.kind}` as the rig is set now."
+            advice = f"Run `odis calibrate {one.kind}` with the current settings."
             self._note(one, f"is not applied: it was measured {reason}. {advice}")
         return None
 
@@ -249,7 +249,7 @@ class Merge:
 
 
 def _shading_at(flat: _Flat | None, pixel: tuple[int, int], then: Conditions) -> float:
-    """The flat's shading at a pixel of another frame, or at its nearest border."""
+    """Return the flat's shading at a pixel of another frame, or at the nearest border."""
     if flat is None or (shading := flat[1].shading) is None:
         return 1.0
     own, other = flat[0].record.conditions.settings, then.settings

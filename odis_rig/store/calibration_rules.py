@@ -12,10 +12,10 @@ from odis_rig.core.values import Pixels
 
 _TEMPERATURE_TOLERANCE_C = 3.0
 """Dark current doubles about every 7 °C."""
-OTHER_SIDE = "with the defocused plane on the other side of the conjugate one"
+OTHER_SIDE = "with the dispersed frame on the other side of the conjugate plane"
 
 Rule = Callable[[Conditions, Conditions], str | None]
-"""Takes the conditions then and now. Completes "it was measured ..." where they do not fit."""
+"""A rule compares the conditions then and now. A mismatch completes "it was measured ..."."""
 Rules = dict[Kind, tuple[Rule, ...]]
 
 
@@ -60,7 +60,7 @@ def covers_region(then: Conditions, now: Conditions) -> str | None:
 
 
 def covers_field(then: Conditions, now: Conditions) -> str | None:
-    """A smooth field serves any binning, but is not known beyond its region."""
+    """Check the region only. A geometry is smooth, so it fits any binning."""
     return None if _holds(then.settings.region, now.settings.region) else _other_region(then)
 
 
@@ -73,7 +73,7 @@ def _other_region(then: Conditions) -> str:
     region = then.settings.region
     return (
         f"on {region.columns} × {region.rows} px from row {region.top} and column "
-        f"{region.left}, binned by {then.settings.binning}, which do not hold this frame's"
+        f"{region.left}, binned by {then.settings.binning}, which does not cover this frame"
     )
 
 
@@ -84,8 +84,8 @@ def _same_temperature(then: Conditions, now: Conditions) -> str | None:
     return f"at {old_c:.1f} °C, not {new_c:.1f} °C"
 
 
-# Whether a camera sums or averages its bins, and where it adds the black level, is its own
-# affair. So levels in DN hold for one binning, unless both gains in DN per electron are known.
+# Cameras differ in whether they sum or average their bins, and in where they add the black level.
+# So levels in DN hold for one binning only, unless both gains in DN per electron are known.
 SAME_SCALE = (
     _same_setting("gain_db", "at a gain of {:g} dB"),
     _same_setting("max_dn", "with values up to {:g}"),
@@ -106,7 +106,7 @@ RULES: Rules = {
 def converted(
     planes: CalibrationPlanes, then: CameraSettings, now: CameraSettings
 ) -> CalibrationPlanes:
-    """Crop to the new region, and join the new bins: a mask by any, and values by their mean."""
+    """Crop and bin the planes. Values are averaged, and a bin is bad if any of its pixels is."""
     factor = now.binning // then.binning
 
     def convert(plane: Pixels) -> Pixels:
@@ -120,7 +120,7 @@ def converted(
 
 
 def reframed_tile(tile: Tile, then: CameraSettings, now: CameraSettings) -> Tile:
-    """The same place on the sensor, in the pixels of another region and binning."""
+    """Convert the tile's box to the pixels of another region and binning."""
     moved_px = then.region.left - now.region.left, then.region.top - now.region.top, 0, 0
     box_px = np.rint((np.multiply(tile.box_px, then.binning) + moved_px) / now.binning)
     return tile.model_copy(update={"box_px": tuple(box_px.astype(int).tolist())})

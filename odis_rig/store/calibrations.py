@@ -1,4 +1,4 @@
-"""The conjugate plane and the calibration that are in force on an open rig."""
+"""Choosing the conjugate plane and the calibration that apply to an open rig."""
 
 import math
 from collections.abc import Sequence
@@ -28,22 +28,22 @@ _NEEDED = Part.DISPERSION, Part.BLACK_LEVEL
 class InForce:
     calibration: Calibration
     notes: tuple[str, ...]
-    """Sentences on what is nominal or unknown, and on what was stored but does not fit."""
+    """These say what is nominal or unknown, and which stored calibrations do not fit."""
 
 
 class Backlash(NamedTuple):
-    """A place is read `mm` higher when the stage arrives moving up than when moving down."""
+    """The stage reads `mm` higher at one place when it arrives moving up than moving down."""
 
     mm: float | None
-    """None until it is measured."""
+    """It is None until the backlash has been measured."""
     conjugate_heading: float
-    """The sign of the last move for which `conjugate_mm` is the stage's reading."""
+    """`conjugate_mm` is the stage's reading after a last move with this sign."""
 
 
 def nominal_dispersion(optics: Optics = PAPER_OPTICS) -> Dispersion:
-    """The computed curve, in unbinned pixels at NOMINAL_TRAVEL_MM.
+    """Return the computed curve, in unbinned pixels at NOMINAL_TRAVEL_MM.
 
-    Other optics than the paper's are taken to spread their range as far.
+    Other optics are assumed to spread their bands over as many pixels as the paper's do.
     """
     curve, bands = (
         read_dispersion(bundled_folder("calibration") / "nominal_dispersion.csv"),
@@ -57,12 +57,12 @@ def nominal_dispersion(optics: Optics = PAPER_OPTICS) -> Dispersion:
 
 
 def conjugate_mm(instrument: Instrument) -> float:
-    """The measured conjugate plane, or else the profile's."""
+    """Return the measured conjugate plane, or else the profile's."""
     return conditions_of(instrument).conjugate_mm
 
 
 def backlash_in_force(instrument: Instrument) -> Backlash:
-    """From the dispersion in force, whose curves rest on it, or else from the conjugate plane."""
+    """Take the backlash from the dispersion calibration, or else from the conjugate plane's."""
     now = conditions_of(instrument)
     heading = -math.copysign(1, now.travel_mm)
     for one in history_of(now).stored:
@@ -84,7 +84,7 @@ def calibration_in_force(
     headings: Sequence[float] | None = None,
     temperature_c: float | None = None,
 ) -> InForce:
-    """Never refuses: what a real rig lacks is listed in the calibration's `unknown`.
+    """Combine the stored calibrations that fit. Missing parts are listed in `unknown`.
 
     A travel is the stage's reading at a dispersed frame, less that at the PAN frame. `headings` are
     the signs of the last moves onto PAN and onto each frame, where the planes are not visited in
@@ -94,7 +94,7 @@ def calibration_in_force(
         update={"exposure_s": exposure_s, "travel_mm": travel_mm, "temperature_c": temperature_c}
     )
     history = history_of(now)
-    base = _stand_ins(now, instrument.profile.optics, further_travels_mm)
+    base = _nominal_calibration(now, instrument.profile.optics, further_travels_mm)
     notes, planes = list(history.faults), history.conjugate_planes_mm()
     if used := [name for name, at_mm in planes.items() if at_mm == now.conjugate_mm]:
         base = base.with_part(Part.CONJUGATE, used[0])
@@ -106,11 +106,13 @@ def calibration_in_force(
         )
     travels = travels_of([travel_mm, *further_travels_mm], headings)
     merged = Merge(base, history.stored, now, travels=travels)
-    return InForce(merged.calibration, (*notes, *merged.notes, *_lacks(merged.calibration.values)))
+    return InForce(
+        merged.calibration, (*notes, *merged.notes, *_missing_notes(merged.calibration.values))
+    )
 
 
 def conditions_of(instrument: Instrument) -> Conditions:
-    """The rig as it stands, with the conjugate plane in force."""
+    """Describe the rig's current devices and settings, with the conjugate plane that applies."""
     planes = instrument.profile.planes
     now = Conditions(
         camera=instrument.camera.info,
@@ -136,8 +138,10 @@ def _plane_in_force(now: Conditions) -> ConjugateResult | None:
     return None
 
 
-def _stand_ins(now: Conditions, optics: Optics, further_travels_mm: Sequence[float]) -> Calibration:
-    """Good enough for a simulated rig's cube, and for judging a real rig's exposure."""
+def _nominal_calibration(
+    now: Conditions, optics: Optics, further_travels_mm: Sequence[float]
+) -> Calibration:
+    """Build a nominal calibration, enough for a simulated cube or to meter a real rig."""
     settings, simulated = now.settings, now.camera.simulated
     per_mm = nominal_dispersion(optics).scaled(1 / NOMINAL_TRAVEL_MM / settings.binning)
     values = CalibrationValues(
@@ -152,13 +156,13 @@ def _stand_ins(now: Conditions, optics: Optics, further_travels_mm: Sequence[flo
     return Calibration(values)
 
 
-def _lacks(values: CalibrationValues) -> list[str]:
+def _missing_notes(values: CalibrationValues) -> list[str]:
     return [
         f"The {part} is nominal. `odis calibrate {part.routine}` measures it."
         for part, source in values.sources.items()
         if source == NOMINAL
     ] + [
-        f"The {part} is not known. Pairs are saved, but give no cube until you run "
+        f"The {part} is not known. Captures are saved, but give no cube until you run "
         f'`odis calibrate {part.routine}` and reconstruct them with `calibration="latest"`.'
         for part in values.unknown
     ]

@@ -9,7 +9,7 @@ from odis_rig.files.atomic import make_folder
 
 
 def odis_home() -> Path:
-    """ODIS_HOME, or the user's data folder. It may not exist yet."""
+    """Return ODIS_HOME, or else the user's data folder. It may not exist yet."""
     chosen = os.environ.get("ODIS_HOME")
     return Path(chosen).expanduser() if chosen else user_data_path("odis", appauthor=False)
 

@@ -1,4 +1,4 @@
-"""Writing the profile of a new rig, as TOML that explains itself."""
+"""Writing the profile of a new rig, as TOML with comments."""
 
 import json
 from collections.abc import Mapping
@@ -21,48 +21,68 @@ from odis_rig.store.profiles import (
 SERIAL_DRIVERS = ("apt", "zaber", "smc100", "conex", "gcs2", "grbl", "text")
 
 _Key = tuple[str, str, str | None]
-"""Its name, its comment, and the example that is shown where it is not set."""
+"""A key's name, its comment, and the example that is shown if it is not set."""
 _CONFIG_FILE = ("config_file", "A hardware configuration, saved by Micro-Manager.", None)
 _CAMERA: list[_Key] = [
     ("driver", "spinnaker for FLIR cameras, micromanager, or simulated.", None),
-    ("serial", "Needed where several cameras are plugged in.", '"17000001"'),
+    ("serial", "Needed if several cameras are plugged in.", '"17000001"'),
     _CONFIG_FILE,
-    ("gain_db", "0 gives the widest range of signal.", None),
-    ("black_level_percent", "High enough that no pixel of a dark frame reads zero.", None),
+    ("gain_db", "A gain of 0 dB gives the widest dynamic range.", None),
+    ("black_level_percent", "Set it high enough that no pixel of a dark frame reads zero.", None),
     (
         "region",
-        "In unbinned pixels. Without it, frames are full size.",
+        "The part of the sensor to read, in unbinned pixels. Without it, frames are full size.",
         "{ top = 752, left = 752, rows = 512, columns = 512 }",
     ),
-    ("binning", "Pixels joined along each side.", None),
+    ("binning", "The number of pixels that are combined along each side of a bin.", None),
 ]
 _STAGE: list[_Key] = [
     ("driver", f"{', '.join(SERIAL_DRIVERS)}, micromanager, or simulated.", None),
     ("port", "On Linux, a name in /dev/serial/by-id survives replugging.", None),
-    ("baud", "Only where it differs from the controller's usual rate.", None),
-    ("address", "Where several controllers share the port.", None),
-    ("axis", "Where the controller has several.", None),
+    ("baud", "Needed only if it differs from the controller's usual rate.", None),
+    ("address", "Needed if several controllers share the port.", None),
+    ("axis", "Needed if the controller has several axes.", None),
     _CONFIG_FILE,
-    ("counts_per_mm", "Check it against a ruler: the limits rely on it.", None),
-    ("limits_mm", "No move outside these is sent. Keep the prism clear of both lenses.", None),
-    ("safe_to_home", "Homing ignores the limits. true lets odis home without being asked.", None),
-    ("speed_mm_s", "With the acceleration, it also sets how long a move may take.", None),
+    ("counts_per_mm", "Check it with a ruler, because the soft limits depend on it.", None),
+    (
+        "limits_mm",
+        "odis never moves outside these soft limits. Keep the prism clear of both lenses.",
+        None,
+    ),
+    (
+        "safe_to_home",
+        "Homing ignores the soft limits. Set true to let odis home without --home.",
+        None,
+    ),
+    ("speed_mm_s", "The speed and the acceleration also set the time limit of a move.", None),
     ("acceleration_mm_s2", "", None),
-    ("tolerance_mm", "A move that ends further from its target is an error.", None),
+    ("tolerance_mm", "A move that ends farther than this from its target is an error.", None),
 ]
 _PLANES: list[_Key] = [
-    ("conjugate_mm", "Where the image is sharp. `odis calibrate conjugate` refines it.", None),
-    ("travel_mm", "From there to the dispersed plane; negative towards lower positions.", None),
-    ("count", "Makes each capture a sweep of this many frames, in place of a pair.", "9"),
+    (
+        "conjugate_mm",
+        "The position at which the image is sharp. `odis calibrate conjugate` refines it.",
+        None,
+    ),
+    (
+        "travel_mm",
+        "The distance to the dispersed frame. Negative values go to lower positions.",
+        None,
+    ),
+    ("count", "Set this to capture sweeps of this many frames instead of pairs.", "9"),
     ("settle_s", "The pause between a move and an exposure.", None),
     ("approach_mm", "The shortest last move onto a plane. It must exceed the backlash.", None),
 ]
 _OPTICS: list[_Key] = [
     ("wavelengths", "The bands in nm, as first:last:step. The ends are the filter's edges.", None),
-    ("glasses", "Of the prism. With them, three lines calibrate any range.", '["K9", "ZF88"]'),
+    (
+        "glasses",
+        "The prism's two glasses. If they are known, three lines calibrate any range.",
+        '["K9", "ZF88"]',
+    ),
 ]
 _TEXT_COMMANDS = """
-# Put your controller's commands here. docs/stages.md has the other keys.
+# Put your controller's commands here. docs/reference/profiles.md lists the other keys.
 # [stage.commands]
 # move = "MOVE {position} {speed}"
 # stop = "STOP"
@@ -110,7 +130,7 @@ def create_profile(
 
 
 def profile_text(profile: Profile) -> str:
-    """Covers the keys that `odis init` sets. The profile takes its name from its file."""
+    """Format the keys that `odis init` sets. The name is omitted, as the file's name gives it."""
     made_up = SIMULATED in (profile.camera.driver, profile.stage.driver)
     return "".join(
         [
@@ -139,7 +159,7 @@ def _table(title: str, record: Record, keys: list[_Key]) -> str:
 
 
 def _toml(value: object) -> str:
-    """For text, numbers, truth values and lists, JSON is also TOML."""
+    """Format a value as TOML. For text, numbers, booleans and lists, JSON is valid TOML."""
     if isinstance(value, Path | Bands):
         value = str(value)
     if isinstance(value, Record):

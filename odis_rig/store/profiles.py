@@ -17,11 +17,11 @@ from odis_rig.files.inputs import decode_text
 from odis_rig.store.home import odis_home
 
 _LARGEST_BYTES = 100_000
-_WAYS_OUT = "Run `odis init` to describe your rig, or add `simulate=True` to use the simulated one."
+_ADVICE = "Run `odis init` to describe your rig, or add `simulate=True` to use the simulated one."
 
 
 def stored_profile_path(name: str) -> Path:
-    """Names that differ only in letter case are one profile, as they are on Windows."""
+    """Return a stored profile's path. Letter case is ignored, as it is on Windows."""
     same = (path for path in stored_profiles() if path.stem.casefold() == name.casefold())
     return next(same, odis_home() / "profiles" / f"{name}.toml")
 
@@ -31,14 +31,14 @@ def stored_profiles() -> list[Path]:
 
 
 def find_profile(name_or_file: str | Path | None = None) -> Path:
-    """A file, a stored or bundled profile of that name or, for None, the only stored one."""
+    """Find a profile by name or path. For None, return the only stored profile."""
     stored = stored_profiles()
     names = ", ".join(path.stem for path in stored)
     if name_or_file is None:
         if len(stored) > 1:
             raise ProfileError(f"There are several profiles ({names}). Choose one with `profile=`.")
         if not stored:
-            raise ProfileError(f"No rig is set up yet. {_WAYS_OUT}")
+            raise ProfileError(f"No rig is set up yet. {_ADVICE}")
         return stored[0]
     as_file = Path(os.path.expanduser(name_or_file))  # noqa: PTH111  (Path's raises for "~name")
     named = [*stored, *sorted(bundled_folder("profiles").glob("*.toml"))]
@@ -50,18 +50,18 @@ def find_profile(name_or_file: str | Path | None = None) -> Path:
         return as_file
     known = ", ".join(path.stem for path in named)
     raise ProfileError(
-        f"There is no profile or file named {name_or_file}. The profiles are: {known}. {_WAYS_OUT}"
+        f"There is no profile or file named {name_or_file}. The profiles are: {known}. {_ADVICE}"
     )
 
 
 def choose_profile(profile: str | Path | Profile | None, *, simulate: bool) -> Profile:
-    """The profile that `open_rig` would use."""
+    """Return the profile that `open_rig` would use."""
     if simulate and profile is None:
         profile = bundled_folder("profiles") / "simulated.toml"
     chosen = profile if isinstance(profile, Profile) else load_profile(profile)
     if not simulate or chosen.wholly_simulated:
         return chosen
-    # Another name keeps what is stored for the stand-in apart from the real rig's.
+    # Another name keeps the simulated rig's stored data apart from the real rig's.
     return chosen.model_copy(
         update={
             "name": f"{chosen.name[:70]}-simulated",
@@ -75,7 +75,9 @@ def load_profile(name_or_file: str | Path | None = None) -> Profile:
     path = find_profile(name_or_file)
     try:
         if path.stat().st_size > _LARGEST_BYTES:
-            raise ProfileError(f"{path} is over {_LARGEST_BYTES // 1000} kB, so it is no profile.")
+            raise ProfileError(
+                f"{path} is over {_LARGEST_BYTES // 1000} kB, which is too large for a profile."
+            )
         text = decode_text(path.read_bytes())
     except OSError as error:
         raise ProfileError(f"Cannot read {path}: {error.strerror}.") from None
@@ -83,7 +85,7 @@ def load_profile(name_or_file: str | Path | None = None) -> Profile:
 
 
 def parse_profile(text: str, path: Path) -> Profile:
-    """`path` gives the default name, and the folder where relative paths start."""
+    """Parse a profile. `path` gives its default name, and the base folder of relative paths."""
     try:
         values = tomli.loads(text)
     except (tomli.TOMLDecodeError, RecursionError) as error:

@@ -58,7 +58,12 @@ def test_a_region_a_binning_and_a_travel_are_converted_exactly(binning):
         ({"gain_db": 6}, {}, {"dark", "noise"}, "at a gain of 0 dB, not 6"),
         ({"black_level_percent": 4}, {}, {"dark"}, "at a black level of 2%, not 4"),
         ({"binning": 2}, {}, {"dark", "noise"}, "with a binning of 1, not 2"),
-        ({"region": {"rows": 64, "columns": 64}}, {}, {"dark", "flat"}, "do not hold this frame"),
+        (
+            {"region": {"rows": 64, "columns": 64}},
+            {},
+            {"dark", "flat"},
+            "does not cover this frame",
+        ),
         ({}, {"temperature_c": 45}, {"dark"}, "at 38.0 °C, not 45.0 °C"),
         ({}, {"travel_mm": -7}, {"dispersion"}, "on the other side"),
     ],

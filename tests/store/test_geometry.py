@@ -86,7 +86,7 @@ def test_the_field_follows_a_region_and_a_binning_but_is_not_extrapolated():
     assert found.dispersion.field.shape == (10, 30)
     outside = in_force(small_bench(camera={"region": part | {"left": 280}}), 7)
     assert outside.calibration.values.dispersion.nominal
-    assert "do not hold this frame" in outside.notes[0]
+    assert "does not cover this frame" in outside.notes[0]
 
 
 def test_the_other_side_of_a_real_rig_is_not_passed_off_as_calibrated():
