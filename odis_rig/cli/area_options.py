@@ -1,27 +1,27 @@
-"""The options by which every command takes regions."""
+"""The options that give areas of any shape, and files of regions."""
 
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from odis_rig.cli.help import panel
 
-AREAS_PANEL = "Areas and references: repeat for several; LABEL=... names one"
+area = panel("Areas")
 
 RegionFiles = Annotated[
     list[Path] | None,
-    typer.Option(
+    area(
         "--regions",
-        metavar="FILE",
-        help="Named areas: a file of `odis regions`, or ImageJ's .roi or RoiSet.zip.",
-        rich_help_panel=AREAS_PANEL,
+        "FILE",
+        "Read named areas from a file of `odis regions`, or from ImageJ's .roi or RoiSet.zip. All "
+        "of them are used, unless `--area NAME` chooses some.",
     ),
 ]
 Areas = Annotated[
     list[str] | None,
-    typer.Option(
+    area(
         "--area",
-        metavar="AREA",
-        help="ellipse:X,Y,W,H or polygon:X,Y,X,Y,X,Y... or the name of one of the regions.",
-        rich_help_panel=AREAS_PANEL,
+        "AREA",
+        "Add an area of any shape: `ellipse:X,Y,W,H`, `polygon:X,Y,X,Y,X,Y...`, or the name of a "
+        "region in `--regions`.",
     ),
 ]

@@ -1,16 +1,18 @@
-"""odis calibrate: the routines, on a rig or on recorded frames."""
+"""`odis calibrate`: the routines, on a rig or on recorded frames."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
+from odis_rig.cli import calibrate_options as option
 from odis_rig.cli.calibrate_show import describe, show, show_calibrated, values_of
-from odis_rig.cli.options import Axis, Json, Overwrite
+from odis_rig.cli.help import Commands, examples
+from odis_rig.cli.options import Overwrite
 from odis_rig.cli.output import note, show_result, stderr, stdout
 from odis_rig.cli.simulation import RigChoice, with_rig_options
 from odis_rig.core.bands import parse_bands
@@ -25,89 +27,42 @@ if TYPE_CHECKING:
     from odis_rig.rig.calibration import Calibrator
 
 
-def _source(name: str, metavar: str, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Light source")
-
-
-def _recorded(name: str, metavar: str, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Recorded frames")
-
-
-Lamp = Annotated[str | None, _source("--lamp", "NAME", "fluorescent (tri-phosphor), the default.")]
-Lines = Annotated[
-    str | None,
-    _source("--lines", "NM,NM,...|FILE", "Lasers or other lines that shine together: 450,532,635."),
-]
-Filters = Annotated[
-    str | None, _source("--filters", "NM,NM,...|FILE", "Band-pass filters, used one by one.")
-]
-FilterWidth = Annotated[float, _source("--filter-width", "NM", "Their full width at half maximum.")]
-SourceSpectrum = Annotated[
-    Path | None, _source("--spectrum", "FILE", "The measured spectrum of a lamp that has lines.")
-]
-Exposure = Annotated[
-    str | None,
-    typer.Option("--exposure", metavar="TIME", help="Such as 200ms. Found by trial unless given."),
-]
-DarkExposure = Annotated[
-    str,
-    typer.Option(
-        "--exposure", metavar="TIME", help="Your usual exposure. The dark serves all others too."
-    ),
-]
-Tile = Annotated[
-    str | None,
-    typer.Option(
-        "--tile",
-        metavar="R|FILE|paper",
-        help="The white tile's reflectance: 0.99, 99% or a spectrum. Unless given, plain paper.",
-    ),
-]
-LampSpectrum = Annotated[
-    Path | None,
-    typer.Option(
-        "--lamp-spectrum",
-        metavar="FILE",
-        help="The lamp's measured spectrum. Cubes then hold relative radiance, not reflectance.",
-    ),
-]
-Pan = Annotated[Path | None, _recorded("--pan", "FILE", "The frame at the conjugate plane.")]
-Dispersed = Annotated[Path | None, _recorded("--dispersed", "FILE", "The dispersed frame.")]
-BlackLevel = Annotated[
-    float | None, _recorded("--black-level", "DN", "A dark pixel's value, for integer frames.")
-]
-
-RecordedBands = Annotated[
-    str | None, _recorded("--wavelengths", "FIRST:LAST:STEP", "Their bands, if not 450:650:10.")
-]
-RecordedGlasses = Annotated[str | None, _recorded("--glasses", "CROWN,FLINT", "Of their prism.")]
-
-routines = typer.Typer(invoke_without_command=True)
-commands = typer.Typer()
+routines = Commands(invoke_without_command=True, subcommand_metavar="[COMMAND] [ARGS]...")
+commands = Commands()
 commands.add_typer(routines, name="calibrate")
 
 
-@routines.callback()
+@routines.callback(
+    epilog=examples(
+        "odis calibrate",
+        "odis calibrate --from dispersion --lines 450,532,635",
+        "odis calibrate --simulate --sim-rig 3",
+    )
+)
 @with_rig_options
 def calibrate(
     context: typer.Context,
     choice: RigChoice,
-    first: Annotated[
-        str, typer.Option("--from", metavar="ROUTINE", help="Start at this routine.")
-    ] = "dark",
-    exposure: DarkExposure = "500ms",
-    lamp: Lamp = None,
-    lines: Lines = None,
-    spectrum: SourceSpectrum = None,
-    tile: Tile = None,
-    lamp_spectrum: LampSpectrum = None,
-    as_json: Json = False,
+    first: option.First = "dark",
+    exposure: option.DarkExposure = "500ms",
+    lamp: option.Lamp = None,
+    lines: option.Lines = None,
+    spectrum: option.SourceSpectrum = None,
+    tile: option.Tile = None,
+    lamp_spectrum: option.LampSpectrum = None,
+    as_json: option.AllJson = False,
 ) -> None:
-    """Measure the rig. Alone, it runs dark, noise, conjugate, dispersion, flat and response.
+    """Calibrate the rig, with all six routines or with one.
 
-    odis calibrate
+    With no routine, it runs `dark`, `noise`, `conjugate`, `dispersion`, `flat` and `response` in
+    turn. Each says what to put in front of the lens, and stores its result with a plot. Later
+    captures use these results. A real rig needs at least `dark` and `dispersion` before it gives a
+    cube.
 
-    odis calibrate --from dispersion --lines 450,532,635
+    A routine refuses a result that cannot be used, and stores nothing. Otherwise it marks its
+    values as good or bad, and gives a remedy for each bad one. A bad value does not change the exit
+    status. Uncertainties are one standard deviation. Results from recorded frames are printed and
+    kept, but never applied to a capture.
     """
     if routine := context.invoked_subcommand:
         sources = map(context.get_parameter_source, context.params)
@@ -127,36 +82,40 @@ def calibrate(
         reference = read_white_reference(
             tile or calibrator.usual_tile, lamp_spectrum, optics=calibrator.rig.optics
         )
-        unpinned = replace(calibrator, sim_scene=None, sim_lamp=None)
-        for calibrated in unpinned.everything(source, reference, exposure_s, start):
+        with_own_targets = replace(calibrator, sim_scene=None, sim_lamp=None)
+        for calibrated in with_own_targets.everything(source, reference, exposure_s, start):
             results[calibrated.result.kind] = values_of(calibrated)
             bad += [] if calibrated.good else [calibrated.result.kind]
             (stderr if as_json else stdout).print(describe(calibrated))
             for sentence in calibrated.notes:
                 note(sentence)
-    advice = f" Follow the remedies above, and repeat: {', '.join(bad)}." if bad else ""
+    advice = (
+        f" Some values are bad. Follow the remedies above, and repeat: {', '.join(bad)}."
+        if bad
+        else ""
+    )
     show_result(f"The rig is calibrated.{advice}", results, as_json=as_json)
 
 
-@routines.command()
+@routines.command(
+    epilog=examples(
+        "odis calibrate dark", "odis calibrate dark --frames darks.tif --export dark.tif"
+    )
+)
 @with_rig_options
 def dark(
     choice: RigChoice,
-    exposure: DarkExposure = "500ms",
-    frames: Annotated[
-        list[Path] | None, _recorded("--frames", "FILE", "A stack of darks; may be repeated.")
-    ] = None,
-    export: Annotated[
-        Path | None, _recorded("--export", "FILE", "Write their mean as a TIFF, for --dark.")
-    ] = None,
+    exposure: option.DarkExposure = "500ms",
+    frames: option.DarkFrames = None,
+    export: option.DarkExport = None,
     overwrite: Overwrite = False,
-    as_json: Json = False,
+    as_json: option.Json = False,
 ) -> None:
-    """The black level, each pixel's offset and dark current, and hot and dead pixels.
+    """Measure the black level, the dark current and bad pixels.
 
-    odis calibrate dark
-
-    odis calibrate dark --frames darks.tif --export dark.tif
+    It needs the lens cap, and takes about 45 s. It finds each pixel's offset and dark current, and
+    the hot and stuck pixels. Run it again after you change the gain, the binning or the black
+    level, or if the sensor's temperature changes by more than 3 °C.
     """
     from odis_rig.calibrate.sensor.dark import dark_from_files
 
@@ -164,7 +123,7 @@ def dark(
         calibrated = dark_from_files(frames, export, overwrite=overwrite)
     elif export:
         raise InputError(
-            "--export goes with --frames. A rig's dark is stored, and applied for you."
+            "--export needs --frames. A rig's dark calibration is stored and applied automatically."
         )
     else:
         exposure_s = parse_duration_s(exposure)
@@ -173,26 +132,23 @@ def dark(
     show_calibrated(calibrated, as_json=as_json)
 
 
-@routines.command()
+@routines.command(
+    epilog=examples(
+        "odis calibrate noise --lux 774", "odis calibrate noise --emva EMVA1288_Data.txt"
+    )
+)
 @with_rig_options
 def noise(
     choice: RigChoice,
-    lux: Annotated[
-        float | None,
-        typer.Option(
-            "--lux", help="A meter's reading on the white field, to map lux to electrons."
-        ),
-    ] = None,
-    emva: Annotated[
-        Path | None, _recorded("--emva", "DESCRIPTOR", "An EMVA 1288 descriptor file.")
-    ] = None,
-    as_json: Json = False,
+    lux: option.NoiseLux = None,
+    emva: option.Emva = None,
+    as_json: option.Json = False,
 ) -> None:
-    """Gain, read noise, offset, full well, linearity and dark current, by photon transfer.
+    """Measure the sensor's gain, read noise and full well.
 
-    odis calibrate noise --lux 774
-
-    odis calibrate noise --emva EMVA1288_Data.txt
+    It needs an evenly lit white field, and then the lens cap. It uses photon transfer, as in EMVA
+    1288, on the central 256 × 256 pixels. It also gives the offset, the linearity and the dark
+    current.
     """
     from odis_rig.calibrate.sensor.emva import noise_from_files
 
@@ -205,24 +161,25 @@ def noise(
     show_calibrated(calibrated, as_json=as_json)
 
 
-@routines.command()
+@routines.command(
+    epilog=examples("odis calibrate conjugate", "odis calibrate conjugate --lines 450,532,635")
+)
 @with_rig_options
 def conjugate(
     choice: RigChoice,
-    lamp: Lamp = None,
-    lines: Lines = None,
-    spectrum: SourceSpectrum = None,
-    frame: Annotated[
-        list[str] | None,
-        _recorded("--frame", "POSITION=FILE", "Such as 12mm=a.tif; four times or more."),
-    ] = None,
-    wavelengths: RecordedBands = None,
-    glasses: RecordedGlasses = None,
-    as_json: Json = False,
+    lamp: option.Lamp = None,
+    lines: option.Lines = None,
+    spectrum: option.SourceSpectrum = None,
+    frame: option.PositionFrames = None,
+    wavelengths: option.RecordedBands = None,
+    glasses: option.RecordedGlasses = None,
+    as_json: option.Json = False,
 ) -> None:
-    """The plane of zero dispersion, with the stage's backlash and repeatability.
+    """Find the conjugate plane, where the image has no dispersion.
 
-    odis calibrate conjugate --lines 450,532,635
+    It needs a grid of pinholes or slits under a line source. It searches 1.8 mm to each side of the
+    profile's `conjugate_mm`, and also measures the stage's backlash and repeatability. After a new
+    conjugate plane, run `dispersion` and `flat` again.
     """
     from odis_rig.calibrate.geometry.conjugate import conjugate_from_files
     from odis_rig.calibrate.geometry.sources import choose_source
@@ -241,45 +198,38 @@ def conjugate(
     show_calibrated(calibrated, as_json=as_json)
 
 
-@routines.command()
+@routines.command(
+    epilog=examples(
+        "odis calibrate dispersion",
+        "odis calibrate dispersion --lines 450,532,635",
+        "odis calibrate dispersion --pan A.tif --dispersed B.tif --export optics.json",
+    )
+)
 @with_rig_options
 def dispersion(
     choice: RigChoice,
-    lamp: Lamp = None,
-    lines: Lines = None,
-    filters: Filters = None,
-    filter_width: FilterWidth = 10.0,
-    spectrum: SourceSpectrum = None,
-    exposure: Exposure = None,
-    pan: Annotated[
-        list[Path] | None, _recorded("--pan", "FILE", "The PAN frame; one for each filter.")
-    ] = None,
-    dispersed: Annotated[
-        list[Path] | None, _recorded("--dispersed", "FILE", "The dispersed frame; likewise.")
-    ] = None,
-    white_pan: Annotated[
-        Path | None,
-        _recorded("--white-pan", "FILE", "The same grid in white light, to check the wavelengths."),
-    ] = None,
-    white_dispersed: Annotated[
-        Path | None, _recorded("--white-dispersed", "FILE", "Its dispersed frame.")
-    ] = None,
-    wavelengths: RecordedBands = None,
-    glasses: RecordedGlasses = None,
-    export: Annotated[
-        Path | None,
-        typer.Option(
-            "--export", metavar="FILE", help="Write the geometry as .json, or its curve as .csv."
-        ),
-    ] = None,
+    lamp: option.Lamp = None,
+    lines: option.Lines = None,
+    filters: option.Filters = None,
+    filter_width: option.FilterWidth = 10.0,
+    spectrum: option.SourceSpectrum = None,
+    exposure: option.Exposure = None,
+    pan: option.Pans = None,
+    dispersed: option.DispersedFrames = None,
+    white_pan: option.WhitePan = None,
+    white_dispersed: option.WhiteDispersed = None,
+    wavelengths: option.RecordedBands = None,
+    glasses: option.RecordedGlasses = None,
+    export: option.GeometryExport = None,
     overwrite: Overwrite = False,
-    as_json: Json = False,
+    as_json: option.Json = False,
 ) -> None:
-    """The prism's geometry over the field, from pinholes or slits under a known source.
+    """Measure the shift of each wavelength, over the whole frame.
 
-    odis calibrate dispersion --lines 450,532,635
-
-    odis calibrate dispersion --pan A.tif --dispersed B.tif --export optics.json
+    It needs a grid of pinholes or slits that fills the frame, first under a line source and then in
+    white light. For 450 to 650 nm, the source needs three lines at least 20 nm apart, one of them
+    below 505 nm. The stage moves to both sides of the conjugate plane. The white light shows the
+    filter's edges, which are later used to check each capture.
     """
     from odis_rig.calibrate.geometry.dispersion import dispersion_from_files
     from odis_rig.calibrate.geometry.export import dispersion_export
@@ -310,21 +260,26 @@ def dispersion(
     show_calibrated(calibrated, as_json=as_json)
 
 
-@routines.command()
+@routines.command(
+    epilog=examples(
+        "odis calibrate flat",
+        "odis calibrate flat --pan A.tif --dispersed B.tif --black-level 1310",
+    )
+)
 @with_rig_options
 def flat(
     choice: RigChoice,
-    exposure: Exposure = None,
-    pan: Pan = None,
-    dispersed: Dispersed = None,
-    black_level: BlackLevel = None,
-    as_json: Json = False,
+    exposure: option.Exposure = None,
+    pan: option.Pan = None,
+    dispersed: option.Dispersed = None,
+    black_level: option.BlackLevel = None,
+    as_json: option.Json = False,
 ) -> None:
-    """Pixel gain, shading and the two planes' throughput ratio, from an even white field.
+    """Measure the shading and each pixel's gain.
 
-    odis calibrate flat
-
-    odis calibrate flat --pan A.tif --dispersed B.tif --black-level 1310
+    It needs a white surface that fills the frame. Light it evenly, because uneven light is taken
+    for shading. It also finds dead pixels, and the ratio of the light at the two planes. Run
+    `dispersion` first.
     """
     from odis_rig.calibrate.radiometry.flat import flat_from_files
 
@@ -339,34 +294,32 @@ def flat(
     show_calibrated(calibrated, as_json=as_json)
 
 
-@routines.command()
+@routines.command(
+    epilog=examples(
+        "odis calibrate response --tile 99%",
+        "odis calibrate response --tile tile.csv --lamp-spectrum lamp.csv",
+    )
+)
 @with_rig_options
 def response(
     choice: RigChoice,
-    tile: Tile = None,
-    lamp_spectrum: LampSpectrum = None,
-    lux: Annotated[
-        float | None,
-        typer.Option("--lux", help="A meter's reading at the tile, to check captures' light by."),
-    ] = None,
-    exposure: Exposure = None,
-    pan: Pan = None,
-    dispersed: Dispersed = None,
-    table: Annotated[
-        Path | None, _recorded("--dispersion", "FILE", "Their curve or geometry.")
-    ] = None,
-    axis: Annotated[
-        Axis | None, _recorded("--axis", "columns|rows", "A table's axis. Default: columns.")
-    ] = None,
-    black_level: BlackLevel = None,
-    wavelengths: RecordedBands = None,
-    as_json: Json = False,
+    tile: option.Tile = None,
+    lamp_spectrum: option.LampSpectrum = None,
+    lux: option.TileLux = None,
+    exposure: option.Exposure = None,
+    pan: option.Pan = None,
+    dispersed: option.Dispersed = None,
+    table: option.Curve = None,
+    axis: option.CurveAxis = None,
+    black_level: option.BlackLevel = None,
+    wavelengths: option.RecordedBands = None,
+    as_json: option.Json = False,
 ) -> None:
-    """The white reference that turns cubes into reflectance or relative radiance.
+    """Measure the white reference, so that cubes hold reflectance.
 
-    odis calibrate response --tile 99%
-
-    odis calibrate response --tile tile.csv --lamp-spectrum lamp.csv
+    It needs a white tile about 30 px wide on a black background, lit as your samples will be. Leave
+    the tile in the frame afterwards, so that each capture can measure its own light on it. Bands
+    with too little light are marked as weak.
     """
     from odis_rig.calibrate.radiometry.response import read_white_reference, response_from_files
     from odis_rig.files.geometry_file import read_optics
@@ -397,11 +350,17 @@ def response(
     show_calibrated(calibrated, as_json=as_json)
 
 
-routines.command()(show)
+routines.command(
+    epilog=examples(
+        "odis calibrate show",
+        "odis calibrate show dispersion_004 dispersion_009",
+        "odis calibrate show --restore dispersion_004",
+    )
+)(show)
 
 
 def given_source(optics: Optics, filter_width_nm: float = 10.0, **given: Any) -> "Source | None":
-    """None where no option names one."""
+    """Return the line source that the options describe, or None if none is given."""
     from odis_rig.calibrate.geometry.sources import choose_source
 
     if all(one is None for one in given.values()):
@@ -433,7 +392,7 @@ def _calibrator(choice: RigChoice) -> Iterator["Calibrator"]:
 
 
 def _ask(instruction: str) -> None:
-    """With no terminal it does not wait: each routine refuses a set-up that is wrong."""
+    """Print an instruction. With no terminal, do not wait: a routine refuses a wrong set-up."""
     note(instruction)
     if sys.stdin is not None and sys.stdin.isatty():
         try:

@@ -1,4 +1,4 @@
-"""How calibrations are shown, and odis calibrate show: list, compare and restore stored ones."""
+"""`odis calibrate show`, and the printed form of a calibration."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from odis_rig.calibrate.marks import Mark, remedies_of
-from odis_rig.cli.options import Json, Simulate
+from odis_rig.cli.help import common
+from odis_rig.cli.options import Json
 from odis_rig.cli.output import note, show_result, warn
 from odis_rig.core.errors import InputError
 from odis_rig.core.units import format_duration
@@ -17,25 +18,43 @@ if TYPE_CHECKING:
     from odis_rig.store.calibration_files import History, Stored
 
 
+Names = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[NAME [OTHER]]",
+        help="Give one name to see that calibration, or two to compare them. By default, all are "
+        "listed.",
+    ),
+]
+Restore = Annotated[
+    str | None,
+    common("--restore", "NAME", "Copy this calibration, so that it is the newest again."),
+]
+Camera = Annotated[
+    str | None,
+    common(
+        "--camera", "SERIAL", "Use only the calibrations of the camera with this serial number."
+    ),
+]
+Simulate = Annotated[
+    bool,
+    common(
+        "--simulate", None, "Use only the calibrations of simulated rigs.", envvar="ODIS_SIMULATE"
+    ),
+]
+
+
 def show(
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[NAME [OTHER]]", help="One to see it, or two to compare them."),
-    ] = None,
-    restore: Annotated[
-        str | None, typer.Option("--restore", metavar="NAME", help="Make it the newest again.")
-    ] = None,
-    camera: Annotated[
-        str | None, typer.Option("--camera", metavar="SERIAL", help="Only this camera's.")
-    ] = None,
+    names: Names = None,
+    restore: Restore = None,
+    camera: Camera = None,
     simulate: Simulate = False,
     as_json: Json = False,
 ) -> None:
-    """List, compare and restore the stored calibrations. It opens no device.
+    """List, compare or restore the stored calibrations.
 
-    odis calibrate show dispersion_004 dispersion_009
-
-    odis calibrate show --restore dispersion_004
+    A capture uses the newest calibration of each kind that fits its settings. Stored calibrations
+    are never replaced or deleted. This command opens no device.
     """
     from odis_rig.calibrate.keeping import Calibrated
     from odis_rig.store import calibration_files
@@ -72,7 +91,7 @@ def _list(histories: list["History"], *, as_json: bool) -> None:
             rows.append((one.name, _date(one), status, headline))
             entries.append({"status": status, **_summary(one)})
         blocks.append(f"{history.folder}\n{aligned(rows)}")
-    text = "\n".join(blocks) or "No calibration is stored. `odis calibrate` leads through them all."
+    text = "\n".join(blocks) or "No calibration is stored. Run `odis calibrate`."
     show_result(text, {"calibrations": entries}, as_json=as_json)
 
 

@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich.filesize import decimal
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from odis_rig.acquire.events import Event, Notice, PairSaved, Report, Started
-from odis_rig.cli.options import Json, MethodName, Overwrite
+from odis_rig.cli.help import Commands, common, examples, panel
+from odis_rig.cli.options import json_option
 from odis_rig.cli.output import note, show_result, stderr, warn
 from odis_rig.cli.simulation import RigChoice, SimTruth, with_rig_options
 from odis_rig.core.errors import InputError, OutputError
@@ -21,64 +22,185 @@ if TYPE_CHECKING:
     from odis_rig.core.plan import Plan
     from odis_rig.rig.capture import Recording, Saving
 
-commands = typer.Typer()
+commands = Commands()
 
 
-def _option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+_series = panel("Series")
+_frames = panel("Frames and light")
+_cubes = panel("Cubes")
+_notes = panel("Notes to store in each capture")
 
-
-Scene = Annotated[str, typer.Option(metavar="LABEL", help="The label that names the files.")]
-ExposureTime = Annotated[str, typer.Option(metavar="TIME|auto", help="Such as 500ms, or auto.")]
-Destination = Annotated[
-    Path | None, typer.Option("--output", "-o", help="A pair's file, or a series' folder.")
+Scene = Annotated[
+    str,
+    common(
+        "--scene", "LABEL", "Label the scene with any text. Its letters and digits name the files."
+    ),
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Only state the time and the disk space.")]
-Reconstruct = Annotated[
-    bool, typer.Option("--reconstruct", help="Also make each pair's cube, in the background.")
+ExposureTime = Annotated[
+    str,
+    common(
+        "--exposure",
+        "TIME|auto",
+        "Expose each frame for this time, such as `500ms`. `auto` brings the highlights to at "
+        "most 75% of the sensor's range, with at most 10 s. A series chooses its exposure once.",
+    ),
 ]
 Planes = Annotated[
     str | None,
-    typer.Option(
-        metavar="N|auto",
-        help="Sweep N planes, PAN among them. The default is a pair; auto chooses for the light.",
+    common(
+        "--planes",
+        "N|auto",
+        "Take N frames, including the PAN frame. 2 gives a pair, and 3 to 33 give a sweep. `auto` "
+        "chooses 5 in bright light and 3 in dim light, for a still scene. The default is the "
+        "profile's number, usually 2.",
     ),
 ]
-Count = Annotated[int | None, _option("Series", "N", "Record N pairs or sweeps.")]
-Duration = Annotated[str | None, _option("Series", "TIME", "Record for this long, such as 8h.")]
-Interval = Annotated[str | None, _option("Series", "TIME", "Start a pair this often.")]
-Resume = Annotated[bool, _option("Series", None, "Carry on an interrupted series.", "--resume")]
-Average = Annotated[int, _option("Frames", "N", "Average N frames at each plane.")]
+Destination = Annotated[
+    Path | None,
+    common(
+        "--output -o",
+        "FILE|FOLDER",
+        "Write to this .tiff file or folder. The default is a new file such as `lab1_001.tiff`, "
+        "or for a series a new folder such as `lab1_series_001`.",
+    ),
+]
+Overwrite = Annotated[
+    bool,
+    common(
+        "--overwrite",
+        None,
+        "Replace an existing capture or series, and delete its cubes and pictures. Simulated "
+        "frames never replace real ones.",
+    ),
+]
+DryRun = Annotated[
+    bool,
+    common(
+        "--dry-run",
+        None,
+        "Only print the planes, the time and the disk space. The devices are opened, but nothing "
+        "moves and nothing is written.",
+    ),
+]
+Json = Annotated[
+    bool,
+    json_option(
+        "Its keys are `output`, `pairs`, `verdicts`, `cubes`, `exposure_s`, `planes`, "
+        "`positions_mm` (PAN first) and `simulated`."
+    ),
+]
+Count = Annotated[int | None, _series("--count", "N", "Record a series of N captures.")]
+Duration = Annotated[
+    str | None,
+    _series(
+        "--duration",
+        "TIME",
+        "Record a series for this time, such as `8h`. With `--count` too, the first limit ends it.",
+    ),
+]
+Interval = Annotated[
+    str | None,
+    _series(
+        "--interval",
+        "TIME",
+        "Start a capture at this interval, such as `1min`. A late capture delays the later ones. "
+        "By default there is no pause.",
+    ),
+]
+Resume = Annotated[
+    bool,
+    _series(
+        "--resume",
+        None,
+        "Continue an interrupted series after its last saved capture. Only `--count`, "
+        "`--duration`, `--notes`, `--operator` and `--lux` may change.",
+    ),
+]
+Average = Annotated[int, _frames("--average", "N", "Store the mean of N frames at each plane.")]
 Brackets = Annotated[
-    int, _option("Frames", "N", "Take N exposure times, each a quarter of the one before.")
+    int,
+    _frames(
+        "--brackets",
+        "N",
+        "Take N exposures at each plane, up to 5, for a high dynamic range. `--exposure` is the "
+        "longest, and each further one is a quarter of the one before.",
+    ),
 ]
 Mains = Annotated[
-    int | None, _option("Frames", "50|60", "The mains frequency, for auto and brackets.")
+    int | None,
+    _frames(
+        "--mains",
+        "50|60",
+        "Give the mains frequency in Hz. Automatic and bracketed exposures are then rounded down "
+        "to whole periods of the lamp's flicker. The default is multiples of 50 ms, which suit "
+        "both, and below that multiples of 10 ms.",
+    ),
 ]
 Travel = Annotated[
-    str | None, _option("Frames", "LENGTH", "The prism's travel, in place of the profile's.")
+    str | None,
+    _frames(
+        "--travel",
+        "LENGTH",
+        "Move the prism this far from the conjugate plane, such as `5mm`. The default is the "
+        "profile's travel.",
+    ),
 ]
 Band = Annotated[
-    str | None, _option("Frames", "NM:NM", "A filter or the source limits the light to this range.")
+    str | None,
+    _frames(
+        "--band",
+        "NM:NM",
+        "State that an extra filter or the lamp limits the light to this range in nm, such as "
+        "`480:620`. The checks and the solver use it.",
+    ),
 ]
-Notes = Annotated[str, _option("For the record", "TEXT", "Kept in each pair.")]
-Operator = Annotated[str, _option("For the record", "NAME", "Who took the pairs.")]
-Lux = Annotated[float | None, _option("For the record", "N", "A light meter's reading.")]
+Reconstruct = Annotated[
+    bool,
+    _cubes(
+        "--reconstruct",
+        None,
+        "Also compute each cube in the background, and save it beside its capture. The command "
+        "ends after the last cube.",
+    ),
+]
+CubeMethod = Annotated[
+    str,
+    _cubes(
+        "--method",
+        "NAME",
+        "Use this method for `--reconstruct`. `odis reconstruct --help` lists the methods.",
+    ),
+]
+Notes = Annotated[str, _notes("--notes", "TEXT", "Store any text.")]
+Operator = Annotated[str, _notes("--operator", "NAME", "Store who took the capture.")]
+Lux = Annotated[
+    float | None,
+    _notes(
+        "--lux",
+        "LUX",
+        "Store a light meter's reading, in lux. It is compared with the reading of the white "
+        "reference, if that has one.",
+    ),
+]
 
 
-@commands.command()
+@commands.command(
+    epilog=examples(
+        "odis capture --scene lab1 --exposure 500ms",
+        "odis capture --simulate --scene lab1 --exposure auto --planes 9",
+        "odis capture --scene leaf --exposure auto --duration 8h --interval 1min",
+    )
+)
 @with_rig_options
 def capture(
     choice: RigChoice,
     scene: Scene,
     exposure: ExposureTime,
+    planes: Planes = None,
     output: Destination = None,
     overwrite: Overwrite = False,
     dry_run: DryRun = False,
-    reconstruct: Reconstruct = False,
-    method: MethodName = "auto",
     as_json: Json = False,
-    planes: Planes = None,
     count: Count = None,
     duration: Duration = None,
     interval: Interval = None,
@@ -88,18 +210,21 @@ def capture(
     mains: Mains = None,
     travel: Travel = None,
     band: Band = None,
+    reconstruct: Reconstruct = False,
+    method: CubeMethod = "auto",
     notes: Notes = "",
     operator: Operator = "",
     lux: Lux = None,
     sim_truth: SimTruth = None,
 ) -> None:
-    """Record a pair of frames or a sweep, or a series of them.
+    """Record a pair, a sweep or a series of them.
 
-    odis capture --scene lab1 --exposure 500ms
+    It moves the prism, takes the frames and checks them. Each capture is saved as one .tiff file
+    with its settings, its calibration and its verdict, even if the checks refuse it. A series gets
+    a folder and a log. Afterwards, `odis reconstruct` computes the cubes.
 
-    odis capture --scene lab1 --exposure 500ms --planes 9
-
-    odis capture --scene leaf --exposure auto --duration 8h --interval 1min --output night
+    It needs a profile from `odis init`, or `--simulate`. The exit status is 0 if every capture is
+    saved, whatever its verdict. It is 1 if a cube of `--reconstruct` is missing.
     """
     from odis_rig.core.plan import Plan
     from odis_rig.rig.capture import Saving
@@ -165,7 +290,9 @@ def _record(
         refuse_existing(truth, saving.overwrite, inputs=[Path(choice.simulation.scene)])
         profile = choose_profile(choice.profile, simulate=choice.simulate)
         if SIMULATED not in (profile.camera.driver, profile.stage.driver):
-            raise InputError("A real rig has no true cube. Drop --sim-truth, or add --simulate.")
+            raise InputError(
+                "A real rig has no true cube. Leave out --sim-truth, or add --simulate."
+            )
     with open_rig(
         choice.profile,
         simulate=choice.simulate,
@@ -179,7 +306,7 @@ def _record(
 
             def report(event: Event) -> None:
                 if truth and saving.overwrite and isinstance(event, PairSaved):
-                    discard(truth)  # If the capture is stopped, it would pass for the new pair's.
+                    discard(truth)  # An old true cube must not stay beside a new capture.
                 show(event)
 
             recording = record(rig, plan, saving, report=report)
@@ -219,15 +346,23 @@ def _shown_events(*, with_bar: bool) -> Iterator[Report]:
                     progress.update(task, total=event.expected_count)
                 case PairSaved():
                     progress.advance(task)
-                    (warn if event.verdict.outcome in ("warning", "refused") else note)(
-                        event.message
-                    )
+                    _show_saved(event)
                 case Notice(warning=True):
                     warn(event.message)
                 case _:
                     note(event.message)
 
         yield show
+
+
+def _show_saved(event: PairSaved) -> None:
+    verdict = event.verdict
+    if verdict.outcome == "refused":
+        warn(f"Saved {event.path}, but the checks refused it, so it gives no cube.")
+    else:
+        note(f"Saved {event.path}." + " No fault was found." * (not verdict.faults))
+    for fault in verdict.faults:
+        warn(fault.message)
 
 
 def _summary(plan: "Plan", recording: "Recording") -> str:
@@ -254,7 +389,7 @@ def _show_forecast(choice: RigChoice, plan: "Plan", saving: "Saving", as_json: b
         ahead = dry_run(rig, plan, saving)
     ahead.refuse_full_disk()
     if plan.planes == "auto":
-        note("This forecast is for the most planes that auto may choose.")
+        note("This estimate is for the largest number of planes that auto may choose.")
     exposures = ", plus the exposures that auto chooses" if plan.exposure_s == "auto" else ""
     text = (
         f"{ahead.noun.title()}s: {ahead.pair_count}, into {ahead.folder.resolve()}\n"

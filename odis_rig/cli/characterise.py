@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.progress import BarColumn, Progress, TaskProgressColumn
 
-from odis_rig.cli.calibrate import Filters, FilterWidth, Lamp, Lines, SourceSpectrum, given_source
+from odis_rig.cli.calibrate import given_source
+from odis_rig.cli.calibrate_options import Filters, FilterWidth, Lamp, Lines, SourceSpectrum
 from odis_rig.cli.calibrate_show import aligned
 from odis_rig.cli.flags import with_flags
-from odis_rig.cli.options import Json, MethodName, Overwrite, PlaneCount
+from odis_rig.cli.help import Commands, common, examples
+from odis_rig.cli.options import MethodName, Overwrite, PlaneCount, json_option
 from odis_rig.cli.output import note, show_error, show_result, stderr, warn
 from odis_rig.cli.simulation import RigChoice, with_rig_options
 from odis_rig.core.errors import InputError
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
     from odis_rig.characterise.datasheet import Datasheet
     from odis_rig.rig.characterisation import Ask
 
-commands = typer.Typer()
+commands = Commands()
 
 
 class Target(str, Enum):
@@ -37,16 +39,36 @@ class Target(str, Enum):
 
 Page = Annotated[
     Path | None,
-    typer.Option("--output", "-o", help="The .html file; by default, a new numbered one."),
+    common(
+        "--output -o",
+        "FILE",
+        "Write the datasheet to this .html file, and its values to a .json file beside it. The "
+        "default is a new file, such as `datasheet_001.html`.",
+    ),
 ]
 Skip = Annotated[
     list[Target] | None,
-    typer.Option(metavar="lines|white|chart", help="Leave out a target; may be repeated."),
+    common(
+        "--skip",
+        "lines|white|chart",
+        "Leave out this target, so that its rows stay empty. Repeat it for several.",
+    ),
+]
+Json = Annotated[
+    bool,
+    json_option(
+        "It is the content of the .json file, with `passed`, `failures`, `warnings`, `notes`, "
+        "`characteristics` and `chart`. `html` and `json` name the two files."
+    ),
 ]
 
+_EXAMPLES = examples(
+    "odis characterise -o sheet.html", "odis characterise --lines 450,532,635 --skip chart"
+)
 
-@commands.command("characterize", hidden=True)
-@commands.command()
+
+@commands.command("characterize", hidden=True, epilog=_EXAMPLES)
+@commands.command(epilog=_EXAMPLES)
 @with_rig_options
 def characterise(
     choice: RigChoice,
@@ -62,11 +84,17 @@ def characterise(
     filter_width: FilterWidth = 10.0,
     spectrum: SourceSpectrum = None,
 ) -> None:
-    """Measure the calibrated rig, and write its datasheet. Also spelt characterize.
+    """Test the calibrated rig, and write its datasheet.
 
-    odis characterise -o sheet.html
+    It asks for three targets in turn. `lines` is the grid of pinholes under a line source, ideally
+    not the source of the calibration. `white` is a white card with a black hole about 30 px wide.
+    `chart` is a ColorChecker on black, under the lamp of the white reference. Use the same
+    `--planes` and `--method` as for your samples. Each uncertainty is half of a 95% interval. The
+    calibration does not change.
 
-    odis characterize --lines 450,532,635 --skip chart
+    The rig fails, with exit status 1, if a calibration is missing, a line is more than 3 nm off,
+    the chart's mean spectral angle is over 6°, or a fault prevents one of these two measurements.
+    `odis characterize` is the same command.
     """
     from odis_rig.characterise.saving import datasheet_paths, save_datasheet
     from odis_rig.files.atomic import numbered_path
@@ -79,9 +107,9 @@ def characterise(
     inputs = [Path(name) for name in (lines, filters, spectrum, choice.profile) if name]
     datasheet_paths(output, overwrite=overwrite, inputs=inputs)
     keep_freed_memory()
-    with choice.open() as rig, _guiding() as (ask, advance):
+    with choice.open() as rig, _prompts_and_progress() as (ask, advance):
         if rig.instrument.simulated:
-            note("Simulated rig: these figures are not measurements.")
+            note("Simulated rig: these values are not measurements.")
         sheet = characterise_rig(
             rig,
             source,
@@ -104,7 +132,7 @@ def characterise(
 
 
 def _table(sheet: "Datasheet") -> str:
-    """A figure that has many wavelengths shows the one at which it is greatest."""
+    """A characteristic that depends on the wavelength is shown at its worst wavelength."""
     rows: list[tuple[str, ...]] = []
     for row in sheet.characteristics.values():
         if (worst := row.worst) is None:
@@ -117,8 +145,8 @@ def _table(sheet: "Datasheet") -> str:
 
 
 @contextmanager
-def _guiding() -> Iterator[tuple["Ask", Advance]]:
-    """A progress bar that steps aside for each question. With no terminal, nothing waits."""
+def _prompts_and_progress() -> Iterator[tuple["Ask", Advance]]:
+    """Show a progress bar, and hide it during each question. With no terminal, do not wait."""
     columns = "Measuring", BarColumn(), TaskProgressColumn()
     with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
         task = bar.add_task("", total=1)

@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from odis_rig.cli.help import Commands, common, examples
 from odis_rig.cli.options import Json, MethodName, Overwrite, PlaneCount
 from odis_rig.cli.output import note, show_result
 from odis_rig.cli.reconstruct import progress_bar
@@ -12,30 +11,40 @@ from odis_rig.cli.simulation import RigChoice, with_rig_options
 from odis_rig.core.heap import keep_freed_memory
 from odis_rig.core.shown import of_lit_scene
 
-commands = typer.Typer()
+commands = Commands()
 
 Folder = Annotated[
-    Path | None, typer.Option("--output", "-o", help="The folder; by default, a new numbered one.")
+    Path | None,
+    common(
+        "--output -o",
+        "FOLDER",
+        "Write into this folder. The default is a new one, such as `odis_demo_001`.",
+    ),
 ]
 
 
-@commands.command()
+@commands.command(
+    epilog=examples(
+        "odis demo",
+        "odis demo --planes 5 --sim-scene chart --sim-cards",
+        "odis demo --sim-scene chart --sim-lux 141",
+    )
+)
 @with_rig_options
 def demo(
     choice: RigChoice,
-    method: MethodName = "auto",
-    planes: PlaneCount = None,
     output: Folder = None,
+    planes: PlaneCount = None,
+    method: MethodName = "auto",
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Start here: capture and reconstruct a simulated scene, and draw the result.
+    """Capture and reconstruct a simulated scene, and draw the result.
 
-    odis demo
-
-    odis demo --planes 5 --sim-scene chart --sim-cards
-
-    odis demo --sim-scene chart --sim-lux 141
+    It writes the capture `pair.tiff`, its cube `pair.cube.ome.tiff` and the picture `demo.png`. It
+    needs no hardware, and its simulated rig has a perfect calibration. The default scene stands
+    between two black cards. A scene that you choose with `--sim-scene` has them only with
+    `--sim-cards`.
     """
     keep_freed_memory()
     note("Simulated rig: no hardware is used, and nothing here is a measurement.")
@@ -57,17 +66,17 @@ def demo(
     cube = f'"{done.cube}"' if " " in str(done.cube) else done.cube
     share = done.spectra.cube.measured_share or 0
     cards = (
-        "Two black cards at the sides help: --sim-scene still-life shows it without them."
+        "The scene has two black cards at its sides. To remove them, add --sim-scene still-life."
         if done.has_cards
-        else "Two black cards at the sides show more: add --sim-cards."
+        else "To measure more of the scene, add two black cards with --sim-cards."
     )
     text = (
         f"Picture: {done.picture}\n"
         f"{'Sweep:' if done.layout else 'Pair: '}   {done.pair}\n"
         f"Cube:    {done.cube}\n"
-        f"The frames show {of_lit_scene(share)}. The rest is a guess, and hatched.\n"
+        f"{of_lit_scene(share)} was measured. The rest is inferred, and hatched.\n"
         f"{cards}\n"
-        "Mean angle (SAM) from the simulator's truth: "
+        "Mean spectral angle (SAM) to the true cube: "
         f"{mean_angles(done.measured_sam_deg, done.sam_deg)}.\n\n"
         "Open the picture. Then try:\n"
         f"  odis spectrum {cube} --rect {done.spectra.areas[0].area.name}\n"

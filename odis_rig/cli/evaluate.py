@@ -4,11 +4,12 @@ from contextlib import suppress
 from enum import Enum
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from odis_rig.cli.calibrate_show import aligned
+from odis_rig.cli.help import Commands, common, examples, panel
 from odis_rig.cli.options import Json, Overwrite
 from odis_rig.cli.output import note, show_result, warn
 from odis_rig.cli.result_options import Variable, Wavelengths
@@ -19,7 +20,7 @@ from odis_rig.core.method import Solver
 if TYPE_CHECKING:
     from odis_rig.evaluation.results import Evaluation, Trial, TrialListener
 
-commands = typer.Typer()
+commands = Commands()
 
 
 class Protocol(str, Enum):
@@ -27,69 +28,122 @@ class Protocol(str, Enum):
     paper = "paper"
 
 
-def _option(name: str, metavar: str | None, text: str, panel: str | None = None) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
-
-
-def _for_methods(name: str, metavar: str | None, text: str) -> Any:
-    return _option(name, metavar, text, "Comparing methods")
-
-
-def _for_cameras(name: str, metavar: str | None, text: str) -> Any:
-    return _option(name, metavar, text, "Comparing cameras")
-
+_methods = panel("Comparing methods")
+_cameras = panel("Comparing cameras")
 
 Cubes = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="CUBE|FOLDER", help="The true scenes. With none, the simulator's."),
+    typer.Argument(
+        metavar="[CUBE|FOLDER]...",
+        help="These are the true cubes, which must cover the bands. The default is the "
+        "simulator's scenes.",
+    ),
+]
+Truth = Annotated[
+    Path | None,
+    common(
+        "--truth",
+        "FILE",
+        "Only score CUBE against this true cube, which must have the same pixels and unit. `odis "
+        "capture --sim-truth` writes such a file.",
+    ),
 ]
 Lux = Annotated[
     list[float] | None,
-    _option("--lux", "LUX", "Repeat for several. The default is the paper's six, 141 to 2."),
+    common(
+        "--lux",
+        "LUX",
+        "Simulate this light level, in lux. Repeat it for several. The default is the ODIS "
+        "paper's levels: 141, 35, 18, 9, 4 and 2.",
+    ),
 ]
-Crop = Annotated[str | None, _option("--crop", "X,Y,W,H", "Use this part of each scene.")]
+Crop = Annotated[
+    str | None, common("--crop", "X,Y,W,H", "Use only this rectangle of each scene, in px.")
+]
 Size = Annotated[
-    int | None, _option("--size", "PX", "Bin scenes to at most this side. 256 with --systems.")
+    int | None,
+    common(
+        "--size",
+        "PX",
+        "Bin each scene until its sides are at most this long. The default is the full size, or "
+        "256 with `--systems`.",
+    ),
 ]
-Seed = Annotated[int, _option("--seed", "N", "Of the noise and the masks.")]
+Seed = Annotated[int, common("--seed", "N", "Seed the noise and the coded apertures.")]
 Destination = Annotated[
     Path | None,
-    typer.Option("--output", "-o", help="The .json, the figure (.png, .pdf, .svg) or a folder."),
+    common(
+        "--output -o",
+        "FILE|FOLDER",
+        "Name the .json file, the figure (.png, .pdf or .svg), or an existing folder for both. "
+        "The default is a new name, such as `evaluation_001.json`.",
+    ),
 ]
 Methods = Annotated[
     list[str] | None,
-    _for_methods(
+    _methods(
         "--method",
         "NAME",
-        "Ours, or package.module:function. Repeat it. The default is pdaun and guided.",
+        "Score this method: `pdaun`, `guided`, `sdip`, or your own as `package.module:function`. "
+        "Repeat it for several. The default is `pdaun` and `guided`.",
     ),
 ]
 Models = Annotated[
-    list[Path] | None, _for_methods("--model", "FILE", "Also score weights from `odis train`.")
+    list[Path] | None,
+    _methods("--model", "FILE", "Also score this model from `odis train`. Repeat it for several."),
 ]
 ProtocolName = Annotated[
     Protocol | None,
-    _for_methods("--protocol", None, "A rig's optics, or table 3's (for KAIST's test scenes)."),
+    _methods(
+        "--protocol",
+        "rig|paper",
+        "Choose how the frames are simulated. `rig` has a realistic curve, noise, and light from "
+        "outside the frame. `paper` follows table 3 of the ODIS paper, with 28 bands and no "
+        "noise. The default is `rig`, or `paper` for KAIST's test scenes.",
+    ),
 ]
 Curve = Annotated[
-    Path | None, _for_methods("--dispersion", "FILE", "Your rig's table or geometry.")
+    Path | None,
+    _methods(
+        "--dispersion",
+        "FILE",
+        "Use your rig's dispersion curve, from a table or a geometry. Its tilt and its variation "
+        "over the frame are not simulated. The default is the nominal curve.",
+    ),
 ]
 RigProfile = Annotated[
-    str | None, _for_methods("--profile", "NAME|FILE", "Take the bands from this rig's profile.")
-]
-Truth = Annotated[
-    Path | None, _option("--truth", "FILE", "Score CUBE itself, against this true cube.")
+    str | None, _methods("--profile", "NAME|FILE", "Use the bands of this profile.")
 ]
 Processor = Annotated[
-    str | None, _for_methods("--device", "auto|cpu|cuda[:N]", "Where to compute.")
+    str | None,
+    _methods(
+        "--device",
+        "auto|cpu|cuda[:N]",
+        "Compute on this processor. The default is `auto`, which uses a CUDA GPU if there is one.",
+    ),
 ]
 Systems = Annotated[
-    bool, _for_cameras("--systems", None, "Compare ODIS with coded-aperture cameras.")
+    bool,
+    _cameras(
+        "--systems",
+        None,
+        "Compare ODIS with coded-aperture cameras (CASSI and PMVIS), all with the same untrained "
+        "solver.",
+    ),
 ]
-Step = Annotated[int | None, _for_cameras("--step", "PX", "Their shift per band, if not 3.")]
+Step = Annotated[
+    int | None,
+    _cameras("--step", "PX", "Set the cameras' shift per band, in px. The default is 3."),
+]
 
 
-@commands.command()
+@commands.command(
+    epilog=examples(
+        "odis evaluate scenes --method guided --model mine/model.safetensors",
+        "odis evaluate sample.hdr --systems --lux 20",
+        "odis evaluate pair.cube.ome.tiff --truth truth.ome.tiff",
+    )
+)
 def evaluate(
     cubes: Cubes = None,
     truth: Truth = None,
@@ -111,13 +165,12 @@ def evaluate(
     wavelengths: Wavelengths = None,
     variable: Variable = None,
 ) -> None:
-    """Score methods, or cameras, on simulated frames of known cubes. Or score one cube.
+    """Score methods, cameras or one cube against true cubes.
 
-    odis evaluate scenes/ --method guided --model run1/model.safetensors
-
-    odis evaluate sample.hdr --systems --lux 20
-
-    odis evaluate pair.cube.ome.tiff --truth truth.ome.tiff
+    It simulates the frames of known cubes, reconstructs them, and prints the PSNR, the SSIM, the
+    spectral angle and the time. It also prints the coverage, which is the share of true values
+    within 1.645 expected errors and should be about 90%. It writes the scores as JSON, beside a
+    figure, and needs no rig.
     """
     from odis_rig.evaluation.camera_comparison import compare_cameras
     from odis_rig.evaluation.cameras import PROTOTYPE_STEP_PX
@@ -178,7 +231,7 @@ def _score_one(
     from odis_rig.files.cubes.any_format import parse_wavelengths_nm, read_any_cube
 
     def read(path: Path) -> LabelledCube:
-        """The options describe only a file that needs them."""
+        """Apply --wavelengths and --variable only to a file that needs them."""
         with suppress(MissingOptionError):
             return read_any_cube(path)
         stated_nm = parse_wavelengths_nm(wavelengths) if wavelengths else None

@@ -12,7 +12,7 @@ _RENAMED = {
     "quantity": "reference-unit",
     "wavelengths_file": "wavelengths",
 }
-"""Where a flag is not its option's name less the unit."""
+"""The flags that are not simply the option's name without its unit."""
 
 
 def with_flags(message: str) -> str:

@@ -4,11 +4,12 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from odis_rig.cli.options import Glasses, Json, Output, Overwrite, RigBands
+from odis_rig.cli.help import Commands, common, examples, panel
+from odis_rig.cli.options import Json, Overwrite
 from odis_rig.cli.output import note, show_result, warn
 from odis_rig.core.errors import InputError
 from odis_rig.core.optics import parse_optics
@@ -18,36 +19,140 @@ if TYPE_CHECKING:
     from odis_rig.devices.discovery import Discovery
     from odis_rig.devices.registry import Kind
 
-commands = typer.Typer()
+commands = Commands()
 T = TypeVar("T")
 
 
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
+_optics = panel("Optics")
+_driver = panel("Settings for some drivers")
 
-
-Name = Annotated[str, typer.Argument(help="The profile's name.")]
-CameraDriver = Annotated[str | None, _option("DRIVER", "spinnaker, micromanager or simulated.")]
-Serial = Annotated[str | None, _option("NUMBER", "The camera's serial number.")]
+Name = Annotated[str, typer.Argument(metavar="[NAME]", help="This is the profile's name.")]
+CameraDriver = Annotated[
+    str | None,
+    common(
+        "--camera",
+        "DRIVER",
+        "Use this camera driver: `spinnaker` (FLIR), `micromanager` or `simulated`.",
+    ),
+]
 StageDriver = Annotated[
     str | None,
-    _option("DRIVER", "apt, zaber, smc100, conex, gcs2, grbl, text, micromanager or simulated."),
+    common(
+        "--stage",
+        "DRIVER",
+        "Use this stage driver: `apt` (Thorlabs), `zaber`, `smc100` or `conex` (Newport), `gcs2` "
+        "(PI), `grbl`, `text`, `micromanager` or `simulated`.",
+    ),
 ]
-Port = Annotated[str | None, _option("NAME", "The stage's serial port, such as COM3.")]
-Limits = Annotated[str | None, _option("LOW:HIGH", "The soft limits, such as 0mm:20mm.")]
-Conjugate = Annotated[str | None, _option("LENGTH", "Where the image is sharp.")]
-Travel = Annotated[str, _option("LENGTH", "From there to the dispersed plane.")]
-Scale = Annotated[str | None, _option("N", "The scale of an apt, zaber or text stage.")]
-Baud = Annotated[int | None, _option("N", "Where it is not the controller's usual rate.")]
-Address = Annotated[int | None, _option("N", "The controller's address.")]
-Axis = Annotated[str | None, _option("NAME", "The controller's axis.")]
-Config = Annotated[str | None, _option("FILE", "A Micro-Manager hardware configuration.")]
+Port = Annotated[
+    str | None,
+    common("--port", "NAME", "Give the stage's serial port, such as `COM3` or `/dev/ttyUSB0`."),
+]
+Limits = Annotated[
+    str | None,
+    common(
+        "--limits",
+        "LOW:HIGH",
+        "Give the soft limits, such as `0mm:20mm`. Between them, the prism must be clear of both "
+        "lenses.",
+    ),
+]
+Conjugate = Annotated[
+    str | None,
+    common(
+        "--conjugate",
+        "LENGTH",
+        "Give the stage position at which the image is sharp, such as `5mm`. The default is a "
+        "guess that centres both planes between the limits.",
+    ),
+]
+Travel = Annotated[
+    str,
+    common(
+        "--travel",
+        "LENGTH",
+        "Give the distance from the conjugate plane to the dispersed plane. A negative one goes "
+        "towards lower positions.",
+    ),
+]
 SafeToHome = Annotated[
-    bool, typer.Option("--safe-to-home", help="The whole travel is clear, so odis may home.")
+    bool,
+    common(
+        "--safe-to-home",
+        None,
+        "State that nothing is in the way over the stage's whole range, so that `odis` may home "
+        "it without asking.",
+    ),
+]
+Output = Annotated[
+    Path | None,
+    common(
+        "--output -o",
+        "FILE",
+        "Write the profile to this .toml file. By default it is stored, so that every command "
+        "finds it.",
+    ),
+]
+RigBands = Annotated[
+    str | None,
+    _optics(
+        "--wavelengths",
+        "FIRST:LAST:STEP",
+        "Give the band centres in nm. The default is `450:650:10`.",
+    ),
+]
+Glasses = Annotated[
+    str | None,
+    _optics(
+        "--glasses",
+        "CROWN,FLINT",
+        "Name the prism's two glasses, such as `N-BK7,N-SF11`. By default, the ODIS paper's "
+        "glasses are assumed in its own range of wavelengths.",
+    ),
+]
+Serial = Annotated[
+    str | None,
+    _driver(
+        "--serial",
+        "NUMBER",
+        "Choose the camera by its serial number. The default is the only camera.",
+    ),
+]
+Scale = Annotated[
+    str | None,
+    _driver(
+        "--counts-per-mm",
+        "N",
+        "Give the controller's counts per mm. The `apt`, `zaber` and `text` drivers need this.",
+    ),
+]
+Baud = Annotated[
+    int | None,
+    _driver(
+        "--baud", "N", "Give the port's baud rate. The default is the controller's usual rate."
+    ),
+]
+Address = Annotated[
+    int | None,
+    _driver("--address", "N", "Give the controller's address. The default depends on the driver."),
+]
+Axis = Annotated[
+    str | None, _driver("--axis", "NAME", "Give the controller's axis. The default is its first.")
+]
+Config = Annotated[
+    str | None,
+    _driver(
+        "--config", "FILE", "Give the hardware configuration (.cfg) for the `micromanager` driver."
+    ),
 ]
 
 
-@commands.command()
+@commands.command(
+    epilog=examples(
+        "odis init",
+        "odis init bench --camera spinnaker --stage smc100 --port COM3 --limits 0mm:20mm",
+    )
+)
 def init(
     name: Name = "bench",
     camera: CameraDriver = None,
@@ -69,11 +174,11 @@ def init(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Write a rig's profile, and ask for what the options leave open. It opens no port.
+    """Write the profile that describes your rig.
 
-    odis init
-
-    odis init bench --camera spinnaker --stage smc100 --port COM3 --limits 0mm:20mm
+    It lists the FLIR cameras and the serial ports that it finds, and asks for each necessary value
+    that the options do not give. It opens no serial port, and nothing moves. Afterwards, check the
+    rig with `odis doctor`.
     """
     from odis_rig.devices.discovery import describe_ports, discover
     from odis_rig.devices.stages.controller import SCALE_HINTS
@@ -115,7 +220,7 @@ def init(
     guess = f"{round((sum(limits_mm) - travel_mm) / 2, 3):g}mm"  # both planes equally far inside
     question = "The position at which the image is sharp"
     conjugate_mm = interview.value("--conjugate", conjugate, question, parse_length_mm, guess)
-    question = "Is the stage's whole travel clear, so that odis may home it unasked? (yes/no)"
+    question = "Is the stage's whole range clear, so that odis may home it without asking? (yes/no)"
     safe_to_home = safe_to_home or interview.value("--safe-to-home", None, question, _yes, "no")
     stage_table.update(
         limits_mm=limits_mm, safe_to_home=safe_to_home, baud=baud, address=address, axis=axis
@@ -147,7 +252,7 @@ def _parse_limits_mm(text: str) -> tuple[float, float]:
 
 
 def _parse_scale(text: str) -> float:
-    """Counts per millimetre, with a decimal point or comma."""
+    """Read counts per millimetre, with a decimal point or comma."""
     if not re.fullmatch(r"\d{1,9}([.,]\d{1,9})?", text.strip()):
         raise InputError(f"Cannot read {text!r} as counts per mm. Write a number, as in 34554.96.")
     if re.fullmatch(r"\d{1,3}[.,]\d{3}", text.strip()):
@@ -172,7 +277,7 @@ def _yes(answer: str) -> bool:
 
 
 class _Interview:
-    """Optional questions are put only to someone who has had to answer another."""
+    """Asks for missing values. It asks optional questions only after it has had to ask another."""
 
     def __init__(self) -> None:
         self._has_asked = False
@@ -199,7 +304,7 @@ class _Interview:
                 note("")  # ends the prompt's line
                 if default is not None:
                     return parse(default)
-                raise InputError(f"No answer came to that question. Give {option}.") from None
+                raise InputError(f"The question got no answer. Give {option}.") from None
             try:
                 return parse(answer)
             except InputError as error:

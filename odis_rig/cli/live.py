@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from odis_rig.cli.options import Json, MethodName
+from odis_rig.cli.help import Commands, common, examples
+from odis_rig.cli.options import MethodName, json_option
 from odis_rig.cli.output import note, show_result
 from odis_rig.cli.simulation import RigChoice, with_rig_options
 from odis_rig.core.units import parse_duration_s
@@ -15,23 +16,56 @@ from odis_rig.core.units import parse_duration_s
 if TYPE_CHECKING:
     from odis_rig.rig.opening import Rig
 
-commands = typer.Typer()
+commands = Commands()
 
 CubeFiles = Annotated[
     list[Path] | None,
     typer.Argument(
-        metavar="[CUBE|FOLDER]...", help="A cube or a series to look into, with no rig."
+        metavar="[CUBE|FOLDER]...",
+        help="Open this cube or series in the viewer, with no rig. By default, the page controls "
+        "the rig.",
     ),
 ]
-Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for captures.")]
-ExposureTime = Annotated[str, typer.Option(metavar="TIME", help="The exposure to start with.")]
-Port = Annotated[
-    int | None, typer.Option(min=1024, max=65535, help="The page's port; any free one by default.")
+Folder = Annotated[
+    Path,
+    common(
+        "--output -o",
+        "FOLDER",
+        "Save captures in this folder. The default is the working folder.",
+        show_default=False,
+    ),
 ]
-Browser = Annotated[bool, typer.Option(help="Open the page in the default browser.")]
+ExposureTime = Annotated[str, common("--exposure", "TIME", "Start with this exposure time.")]
+Port = Annotated[
+    int | None,
+    common(
+        "--port",
+        "N",
+        "Serve the page on this port, from 1024 to 65535. The default is any free port. For "
+        "another computer, forward the same number with `ssh -L`.",
+        min=1024,
+        max=65535,
+    ),
+]
+Browser = Annotated[
+    bool,
+    common(
+        "--browser/--no-browser",
+        None,
+        "Open the page in your browser, which is the default, or only print its address.",
+    ),
+]
+Json = Annotated[bool, json_option("Its only key is `url`.")]
 
 
-@commands.command()
+@commands.command(
+    epilog=examples(
+        "odis live --output today",
+        "odis live --simulate",
+        "odis live pair.cube.ome.tiff",
+        "odis live today",
+    )
+)
 @with_rig_options
 def live(
     choice: RigChoice,
@@ -43,13 +77,11 @@ def live(
     browser: Browser = True,
     as_json: Json = False,
 ) -> None:
-    """Align the rig, capture, and look into cubes, on a page in your browser.
+    """Align, calibrate, capture and view cubes in your browser.
 
-    odis live --output today
-
-    odis live pair.cube.ome.tiff
-
-    odis live today
+    It serves a page on this computer only, and needs no network. The printed address contains a
+    token that gives control of the rig, so treat it as a password. Press Ctrl-C in the terminal to
+    stop the stage and end the command.
     """
     from odis_rig.live.browser import opened_in_browser
     from odis_rig.live.serving import serve_cube, serve_rig
@@ -82,7 +114,7 @@ def _open(choice: RigChoice, running: ExitStack) -> "Rig":
         choose_profile(choice.profile, simulate=choice.simulate),
         choice.simulation,
     )
-    if profile.wholly_simulated:  # someone is watching, so moves take their time
+    if profile.wholly_simulated:  # The user watches the page, so simulate in real time.
         simulation = simulation.model_copy(update={"real_time": True})
     rig = running.enter_context(open_rig(profile, simulation=simulation, home=choice.home))
     if rig.instrument.simulated:

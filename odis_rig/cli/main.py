@@ -20,7 +20,7 @@ def main() -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # At their usual pace, full collections spend 0.4 s on the objects that imports make.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
-    atexit.register(gc.freeze)  # and longer still at the exit
+    atexit.register(gc.freeze)  # The collection at exit would take longer still.
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe has a narrow code page
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -46,7 +46,7 @@ def _run() -> None:
 
 
 def _message(error: BaseException | None) -> str | None:
-    """None for a fault in odis itself, whose traceback the maintainers need."""
+    """Return the message for an error, or None for a bug in odis, which needs its traceback."""
     match error:
         case OdisError():
             return str(error)
@@ -56,5 +56,5 @@ def _message(error: BaseException | None) -> str | None:
             return _OUT_OF_MEMORY
         case OSError(strerror=str(cause)):
             place = f" for {error.filename}" if error.filename else ""
-            return f"The system reports{place}: {cause}. Mend that, and repeat the command."
+            return f"The system reports{place}: {cause}. Fix that, and repeat the command."
     return None

@@ -1,13 +1,12 @@
-"""The commands that make maps of a cube, and keep regions."""
+"""`odis map` and `odis regions`."""
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Annotated
 
 from odis_rig.cli import area_options
 from odis_rig.cli import result_options as option
+from odis_rig.cli.help import Commands, common, examples, panel
 from odis_rig.cli.options import Json, Overwrite
 from odis_rig.cli.output import note, show_result
 from odis_rig.cli.results import aligned
@@ -16,67 +15,143 @@ if TYPE_CHECKING:
     from odis_rig.analysis.maps import Map
     from odis_rig.analysis.maps.table import MappedArea
 
-commands = typer.Typer()
+commands = Commands()
 
 
-def _kind(name: str, metavar: str | None, text: str) -> Any:
-    panel = "Choose one map. A REFERENCE is an area, a file of regions, or a library of spectra"
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel=panel)
+_kind = panel("The kind of map (choose one)")
 
-
+Quantity = Annotated[
+    str | None,
+    _kind("--quantity", "QUANTITY", f"Map one of these quantities: {option.QUANTITIES}."),
+]
 AngleTo = Annotated[
-    list[str] | None, _kind("--angle-to", "REFERENCE", "The spectral angle. Repeat for several.")
+    list[str] | None,
+    _kind(
+        "--angle-to",
+        "REFERENCE",
+        "Map the spectral angle to this reference, in degrees. Repeat it for several.",
+    ),
 ]
 Classes = Annotated[
-    list[str] | None, _kind("--classes", "REFERENCE", "The nearest of these. Repeat for each.")
-]
-Clusters = Annotated[int | None, _kind("--clusters", "N", "So many classes, found by k-means.")]
-Unmix = Annotated[
-    list[str] | None, _kind("--unmix", "REFERENCE", "How much of each. Repeat for each.")
-]
-Quantity = Annotated[str | None, _kind("--quantity", "QUANTITY", f"One of {option.QUANTITIES}")]
-Ratio = Annotated[str | None, _kind("--ratio", "NM/NM", "620/520, or ranges: 600:640/500:540.")]
-Components = Annotated[int | None, _kind("--components", "N", "The first principal components.")]
-Lab = Annotated[bool, _kind("--lab", None, "CIELAB under D65, of a cube of reflectance.")]
-DeltaETo = Annotated[
-    str | None, _kind("--delta-e-to", "REFERENCE", "The colour difference, as CIEDE2000.")
+    list[str] | None,
+    _kind(
+        "--classes",
+        "REFERENCE",
+        "Give each pixel the number, from 1, of the reference at the smallest angle. Repeat it "
+        "for each class. A pixel gets 0 if none is within `--max-angle`, or if it has under a "
+        "tenth of that reference's brightness.",
+    ),
 ]
 MaxAngle = Annotated[
     float | None,
-    typer.Option(metavar="DEG", help="Further from every reference is no class. Default: 10."),
+    _kind(
+        "--max-angle",
+        "DEG",
+        "Set the largest angle for `--classes`, in degrees. The default is 10.",
+    ),
+]
+Clusters = Annotated[
+    int | None,
+    _kind(
+        "--clusters",
+        "N",
+        "Find N classes, from 2 to 20, by k-means on the shapes of the spectra. Count a lit "
+        "background as one of them.",
+    ),
+]
+Unmix = Annotated[
+    list[str] | None,
+    _kind(
+        "--unmix",
+        "REFERENCE",
+        "Map the amount of each reference, by non-negative least squares. Repeat it for up to 12 "
+        "spectra. The amounts need not add up to 1.",
+    ),
+]
+Ratio = Annotated[
+    str | None,
+    _kind(
+        "--ratio",
+        "NM/NM",
+        "Map the ratio of two bands, such as `620/520`, or of two ranges, such as "
+        "`600:640/500:540`.",
+    ),
+]
+Components = Annotated[
+    int | None, _kind("--components", "N", "Map the first N principal components.")
+]
+Lab = Annotated[
+    bool,
+    _kind(
+        "--lab",
+        None,
+        "Map the CIELAB colour, for D65 and the 2° observer. The cube must hold reflectance.",
+    ),
+]
+DeltaETo = Annotated[
+    str | None,
+    _kind(
+        "--delta-e-to",
+        "REFERENCE",
+        "Map the colour difference (CIEDE2000) from this reference. The cube must hold "
+        "reflectance.",
+    ),
 ]
 MapFile = Annotated[
     Path | None,
-    typer.Option("--output", "-o", help="An .ome.tiff, which gets a .png and a .csv beside it."),
+    common(
+        "--output -o",
+        "FILE",
+        "Write the map to this .ome.tiff file. The default is a file beside the cube, such as "
+        "`pair.angle.ome.tiff`.",
+    ),
 ]
 Picture = Annotated[
-    Path | None, typer.Option(help="Another name for the picture: .png, .pdf or .svg.")
+    Path | None,
+    common(
+        "--picture",
+        "FILE",
+        "Write the picture to this .png, .pdf or .svg file. The default is a .png beside the map.",
+    ),
 ]
 RegionOutput = Annotated[
-    Path | None, typer.Option("--output", "-o", help="A .json, or ImageJ's .zip or .roi.")
+    Path | None,
+    common(
+        "--output -o",
+        "FILE",
+        "Save the areas as .json, or as ImageJ's .zip or .roi. By default, they are only listed.",
+    ),
 ]
 
 
-@commands.command("map")
+@commands.command(
+    "map",
+    epilog=examples(
+        "odis map pair.cube.ome.tiff --quantity peak",
+        "odis map pair.cube.ome.tiff --angle-to 200,40,16,16 -o map.ome.tiff",
+        "odis map pair.cube.ome.tiff --classes a=80,100,40,40 --classes b=160,100,40,40",
+        "odis map pair.cube.ome.tiff --unmix dyes.csv --regions RoiSet.zip",
+    ),
+)
 def make_map(
     cube: option.CubeFile,
     output: MapFile = None,
     picture: Picture = None,
+    inferred: option.Inferred = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
-    inferred: option.Inferred = False,
-    max_angle: MaxAngle = None,
     quantity: Quantity = None,
+    ratio: Ratio = None,
     angle_to: AngleTo = None,
     classes: Classes = None,
+    max_angle: MaxAngle = None,
     clusters: Clusters = None,
     unmix: Unmix = None,
-    ratio: Ratio = None,
     components: Components = None,
     lab: Lab = False,
     delta_e_to: DeltaETo = None,
-    points: option.Points = None,
     rectangles: option.Rectangles = None,
+    points: option.Points = None,
     masks: option.Masks = None,
     others: area_options.Areas = None,
     region_files: area_options.RegionFiles = None,
@@ -85,15 +160,14 @@ def make_map(
     variable: option.Variable = None,
     unit: option.CubeUnit = None,
 ) -> None:
-    """Map a cube: any quantity of its spectra, classes, clusters or principal components.
+    """Map a quantity, classes or clusters over a whole cube.
 
-    odis map pair.cube.ome.tiff --quantity peak
+    It writes the map as .ome.tiff, a picture as .png, and a .csv table with the values of any areas
+    that you give. Pixels that were not measured have no value, and are hatched in the picture. Weak
+    bands are left out.
 
-    odis map pair.cube.ome.tiff --angle-to 200,40,16,16 -o map.ome.tiff
-
-    odis map pair.cube.ome.tiff --classes good=80,100,40,40 --classes bad=160,100,40,40
-
-    odis map pair.cube.ome.tiff --unmix dyes.csv --regions RoiSet.zip
+    A REFERENCE is an area such as `X,Y,W,H`, a region's name, a file of regions or a spectral
+    library. To name it, start with `LABEL=`. At least half of a reference area must be measured.
     """
     from odis_rig.analysis.inquiry import CubeSource
     from odis_rig.analysis.maps.request import MapRequest
@@ -141,22 +215,26 @@ def make_map(
         note(printable(line))
 
 
-@commands.command()
+@commands.command(
+    epilog=examples(
+        "odis regions --rect leaf=200,40,16,16 --point tile=30,40 -o regions.json",
+        "odis regions --regions regions.json -o RoiSet.zip",
+    )
+)
 def regions(
     output: RegionOutput = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
-    points: option.Points = None,
     rectangles: option.Rectangles = None,
+    points: option.Points = None,
     masks: option.Masks = None,
     others: area_options.Areas = None,
     region_files: area_options.RegionFiles = None,
 ) -> None:
-    """Save named areas for every command, convert them to or from ImageJ, or list them.
+    """Save, list or convert named areas, also for ImageJ.
 
-    odis regions --rect leaf=200,40,16,16 --area bead=ellipse:90,140,20,20 -o regions.json
-
-    odis regions --regions regions.json -o RoiSet.zip
+    Other commands read the saved file with `--regions`. A mask is saved as the outline of its
+    pixels. This command needs no cube.
     """
     from odis_rig.analysis.tables import printable
     from odis_rig.core.errors import InputError

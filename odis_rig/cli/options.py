@@ -1,10 +1,9 @@
 """Options that several commands share."""
 
 from enum import Enum
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
+from odis_rig.cli.help import common, panel
 
 
 class Axis(str, Enum):
@@ -12,51 +11,76 @@ class Axis(str, Enum):
     rows = "rows"
 
 
+simulator = panel("Simulator")
+
+
+def json_option(details: str = "") -> Any:
+    return common("--json", None, f"Print the result as one JSON object. {details}".strip())
+
+
 Simulate = Annotated[
-    bool, typer.Option("--simulate", envvar="ODIS_SIMULATE", help="Use the simulated rig.")
+    bool,
+    common(
+        "--simulate",
+        None,
+        "Use the simulated rig. `ODIS_SIMULATE=1` in the environment does the same.",
+        envvar="ODIS_SIMULATE",
+    ),
 ]
 SimRig = Annotated[
     int | None,
-    typer.Option(
+    simulator(
         "--sim-rig",
-        metavar="N",
-        help="Draw a rig with real optics, far from nominal, from this seed.",
-        rich_help_panel="Simulation",
+        "N",
+        "Simulate rig number N (0 or more), which has realistic optics and must be calibrated. "
+        "Each number has its own stored calibrations. The default rig is close to nominal.",
         min=0,
     ),
 ]
 ProfileName = Annotated[
-    str | None, typer.Option("--profile", metavar="NAME|FILE", help="The rig's profile.")
-]
-RigBands = Annotated[
     str | None,
-    typer.Option(
-        "--wavelengths",
-        metavar="FIRST:LAST:STEP",
-        help="The bands in nm. The default is 450:650:10.",
+    common(
+        "--profile",
+        "NAME|FILE",
+        "Use this profile. You need it only if several profiles are stored.",
     ),
-]
-Glasses = Annotated[
-    str | None,
-    typer.Option("--glasses", metavar="CROWN,FLINT", help="The prism's, such as N-BK7,N-SF11."),
 ]
 MethodName = Annotated[
     str,
-    typer.Option(
+    common(
         "--method",
-        metavar="NAME",
-        help="pdaun, guided, sdip, or your own as package.module:function. auto is pdaun where a "
-        "network serves the bands, and else guided.",
+        "NAME",
+        "Compute cubes with this method. `guided` is the solver alone, and `pdaun` adds a trained "
+        "network. `sdip` is slower and needs no training data. `package.module:function` is a "
+        "method of your own. `auto` is `pdaun` if a model fits the bands, and otherwise `guided`.",
     ),
 ]
-Home = Annotated[bool, typer.Option("--home", help="Home the stage first, if it has no reference.")]
-Output = Annotated[Path | None, typer.Option("--output", "-o", help="Where to write.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
+Home = Annotated[
+    bool,
+    common(
+        "--home",
+        None,
+        "Home the stage first, if it is not homed. Homing ignores the soft limits, so a terminal "
+        "asks you first, unless the profile has `safe_to_home = true`.",
+    ),
+]
+Overwrite = Annotated[bool, common("--overwrite", None, "Replace the output if it exists.")]
 PlaneCount = Annotated[
     int | None,
-    typer.Option(metavar="N", help="Sweep N planes, PAN among them. A pair, the default, has 2."),
+    common(
+        "--planes",
+        "N",
+        "Take N frames in each capture, including the PAN frame. 2 gives a pair, and 3 to 33 give "
+        "a sweep. The default is the profile's number, usually 2.",
+    ),
 ]
 Device = Annotated[
-    str, typer.Option(metavar="auto|cpu|cuda[:N]", help="Where to compute. auto prefers a GPU.")
+    str,
+    common(
+        "--device",
+        "auto|cpu|cuda[:N]",
+        "Compute on this processor. `auto` uses a CUDA GPU, and uses the CPU if there is none or "
+        "the GPU fails.",
+    ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Json = Annotated[bool, json_option()]

@@ -21,7 +21,7 @@ class _Messages(Console):
             self.on_broken_pipe()
 
     def on_broken_pipe(self) -> None:
-        """A series goes on when the reader of its messages has gone."""
+        """Discard further messages, so that a series continues when its stderr is closed."""
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING
 
 import typer
 from rich.progress import Progress
 
+from odis_rig.cli import reconstruct_options as option
 from odis_rig.cli.flags import with_flags
-from odis_rig.cli.options import Axis, Device, Json, MethodName, Overwrite
+from odis_rig.cli.help import Commands, examples
+from odis_rig.cli.options import Device, MethodName, Overwrite
 from odis_rig.cli.output import note, show_error, show_result, stderr
 from odis_rig.cli.reconstruct_show import describe, show_caveats, values_of
 from odis_rig.core.errors import InputError, OdisError
@@ -26,146 +27,82 @@ if TYPE_CHECKING:
     from odis_rig.reconstruct.saving import Reconstruction
     from odis_rig.reconstruct.sources import Source
 
-commands = typer.Typer()
-
-
-def _foreign(metavar: str | None, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Frames from other software")
-
-
-def _scene(name: str, metavar: str | None, text: str) -> Any:
-    panel = "The scene and its light; an AREA is X,Y,W,H, a mask's file or a region's name"
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel=panel)
-
-
-def _coded(metavar: str, text: str) -> Any:
-    panel = "A coded-aperture frame; it also takes --step, --wavelengths and --black-level"
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
-
-
-def _sdip(metavar: str | None, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="With --method sdip")
-
-
-Pairs = Annotated[
-    list[Path] | None, typer.Argument(metavar="PAIR|FOLDER", help="What to reconstruct.")
-]
-Destination = Annotated[
-    Path | None, typer.Option("--output", "-o", help="The cube's file, or a folder for cubes.")
-]
-Preview = Annotated[
-    bool, typer.Option("--preview", help="A quick cube of half the resolution, with no network.")
-]
-Weights = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Weights from `odis train`, not the shipped ones."),
-]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="A Dask cluster to send the pairs to.")
-]
-LaterCalibration = Annotated[
-    str | None,
-    typer.Option(metavar="latest|NAMES", help="Stored calibrations to use for an older pair."),
-]
+commands = Commands()
 
 
 @contextmanager
 def progress_bar(label: str, total: float = 1) -> Iterator[Advance]:
-    """It shows the time left, and after Ctrl-C where a cube so far has gone."""
+    """Show the time left. After Ctrl-C, say where the unfinished cube was saved."""
     from odis_rig.reconstruct.saving import UnfinishedSaved
 
     try:
         with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
             yield partial(progress.advance, progress.add_task(label, total=total))
     except UnfinishedSaved as stopped:
-        note("Stopped. The cube so far is kept, and marked as unfinished.")
+        note("Stopped. The cube was saved, and is marked as unfinished.")
         note(describe(stopped.saved))
         raise
 
 
-@commands.command()
+@commands.command(
+    epilog=examples(
+        "odis reconstruct pair.tiff",
+        "odis reconstruct pair.tiff --white 40,300,30,30 --tile 99%",
+        "odis reconstruct pair.tiff --materials dyes.csv",
+        "odis reconstruct night1 --output cubes",
+        "odis reconstruct --pan A.tif --dispersed B.tif --step 3 --dark dark.tif",
+        "odis reconstruct --coded Y.mat --mask M.mat --step 2 --wavelengths 450:650:10",
+    )
+)
 def reconstruct(
-    pairs: Pairs = None,
+    pairs: option.Captures = None,
+    output: option.Destination = None,
     method: MethodName = "auto",
-    preview: Preview = False,
-    model: Weights = None,
+    preview: option.Preview = False,
     device: Device = "auto",
-    scheduler: Scheduler = None,
-    calibration: LaterCalibration = None,
-    output: Destination = None,
     overwrite: Overwrite = False,
-    as_json: Json = False,
-    band: Annotated[
-        str | None, _scene("--band", "NM:NM", "A filter or the source limits the light to this.")
-    ] = None,
-    known: Annotated[
-        list[str] | None,
-        _scene("--known", "AREA=FILE|white", "Its spectrum is known, up to its level. Repeatable."),
-    ] = None,
-    column: Annotated[
-        list[str] | None, _scene("--column", "NAME|N", "Which spectrum, where FILE holds several.")
-    ] = None,
-    materials: Annotated[
-        Path | None,
-        _scene("--materials", "FILE", "The scene is a sum of these spectra. Fit their amounts."),
-    ] = None,
-    white: Annotated[
-        str | None, _scene("--white", "AREA", "Give reflectance against this white, in any light.")
-    ] = None,
-    tile: Annotated[
-        str | None, _scene("--tile", "99%|FILE", "That white's reflectance, else taken as 1.")
-    ] = None,
-    regions: Annotated[
-        list[Path] | None, _scene("--regions", "FILE", "Named areas, for --known and --white.")
-    ] = None,
-    sensor_signal: Annotated[
-        bool, _scene("--sensor-signal", None, "Leave the stored response out.")
-    ] = False,
-    same_light: Annotated[
-        bool, _scene("--same-light", None, "The light is that of the stored white reference.")
-    ] = False,
-    pan: Annotated[Path | None, _foreign("FILE", "The sharp frame.")] = None,
-    dispersed: Annotated[
-        list[Path] | None, _foreign("FILE", "The dispersed frame. Repeat it for a sweep.")
-    ] = None,
-    dispersion: Annotated[
-        list[Path] | None,
-        _foreign("FILE", "A wavelength_nm,shift_px table or a geometry for each frame, in order."),
-    ] = None,
-    step: Annotated[list[float] | None, _foreign("PX", "A uniform shift per band instead.")] = None,
-    axis: Annotated[
-        Axis | None, _foreign(None, "What the shifts count: a capture's own axis, or columns.")
-    ] = None,
-    wavelengths: Annotated[
-        str | None, _foreign("FIRST:LAST:STEP", "The bands in nm. The default is 450:650:10.")
-    ] = None,
-    black_level: Annotated[float | None, _foreign("DN", "The value of no light.")] = None,
-    dark: Annotated[Path | None, _foreign("FILE", "A frame with the lens capped instead.")] = None,
-    gamma: Annotated[float | None, _foreign("N", "The exponent that makes them linear.")] = None,
-    clip_level: Annotated[float | None, _foreign("DN", "Where they saturate.")] = None,
-    gain: Annotated[float | None, _foreign("DN/e", "Estimated unless given.")] = None,
-    read_noise: Annotated[float | None, _foreign("e", "Estimated unless given.")] = None,
-    time_limit: Annotated[str | None, _sdip("TIME", "For each cube, such as 25min.")] = None,
-    seed: Annotated[int, _sdip("N", "Of the network's first weights.")] = 0,
-    preset: Annotated[SdipPreset, _sdip(None, "paper is for --coded.")] = SdipPreset.tuned,
-    coded: Annotated[Path | None, _coded("FILE", "The frame: .mat, .npz, TIFF or PNG.")] = None,
-    mask: Annotated[Path | None, _coded("FILE", "Its mask.")] = None,
-    variable: Annotated[str | None, _coded("NAME", "The frame's array, of several.")] = None,
-    mask_variable: Annotated[str | None, _coded("NAME", "The mask's array.")] = None,
+    as_json: option.Json = False,
+    white: option.White = None,
+    tile: option.Tile = None,
+    known: option.Known = None,
+    column: option.Columns = None,
+    regions: option.Regions = None,
+    materials: option.Materials = None,
+    band: option.Band = None,
+    sensor_signal: option.SensorSignal = False,
+    same_light: option.SameLight = False,
+    model: option.Weights = None,
+    calibration: option.LaterCalibration = None,
+    scheduler: option.Scheduler = None,
+    pan: option.Pan = None,
+    dispersed: option.Dispersed = None,
+    dispersion: option.Curves = None,
+    step: option.Steps = None,
+    axis: option.CurveAxis = None,
+    wavelengths: option.Bands = None,
+    black_level: option.BlackLevel = None,
+    dark: option.Dark = None,
+    gamma: option.Gamma = None,
+    clip_level: option.ClipLevel = None,
+    gain: option.Gain = None,
+    read_noise: option.ReadNoise = None,
+    time_limit: option.TimeLimit = None,
+    seed: option.Seed = 0,
+    preset: option.Preset = SdipPreset.tuned,
+    coded: option.Coded = None,
+    mask: option.Mask = None,
+    variable: option.Variable = None,
+    mask_variable: option.MaskVariable = None,
 ) -> None:
-    """Compute the cube of each pair or of a coded frame, and a colour picture of it.
+    """Compute the cube of a capture, and a colour picture of it.
 
-    odis reconstruct pair.tiff
+    For `NAME.tiff`, it writes `NAME.cube.ome.tiff` and `NAME.cube.png`, and prints how much of the
+    scene was measured. It needs no rig, because each capture holds its calibration. A capture that
+    would give a wrong cube is refused.
 
-    odis reconstruct pair.tiff --white 40,300,30,30
-
-    odis reconstruct pair.tiff --materials dyes.csv
-
-    odis reconstruct --pan A.tif --dispersed B.tif --dispersion shifts.csv --dark dark.tif
-
-    odis reconstruct --pan A.tif --dispersed B.tif --step 3 --dispersed C.tif --step -3
-
-    odis reconstruct --coded Y.mat --mask M.mat --step 2 --wavelengths 450:650:10
+    Several captures or a folder form a batch, which you can run again at any time. A batch skips
+    each cube that was already made with the same settings. If one capture fails, the others
+    continue, and the exit status is 1.
     """
     from odis_rig.files.frames.coded import CodedFiles
     from odis_rig.files.frames.foreign import ForeignFrames
@@ -205,7 +142,9 @@ def reconstruct(
         has_others = replace(foreign, step_px=None, black_level_dn=None) != ForeignFrames()
         of_scene = band, known, column, materials, white, tile, regions, sensor_signal, same_light
         if has_others or pairs or scheduler or calibration or any(of_scene):
-            raise InputError("--coded takes no pair, and none of a pair's options. Leave them out.")
+            raise InputError(
+                "--coded takes no capture, and no options for captures. Leave them out."
+            )
         named = CodedFiles(coded, mask, step[0], wavelengths, variable, mask_variable, black_level)
         with progress_bar("Reconstructing") as advance:
             done = reconstruct_coded_file(
@@ -215,7 +154,7 @@ def reconstruct(
         return
     files = pair_files(pairs or [])
     if not (files or foreign.frame_files):
-        raise InputError("Name a pair file or a folder, or give --pan and --dispersed.")
+        raise InputError("Name a capture or a folder, or give --pan and --dispersed.")
     stated = read_stated(
         band=band,
         known=known or (),
@@ -251,7 +190,7 @@ def reconstruct(
 
 def _show(done: "Reconstruction", *, as_json: bool) -> None:
     if done.metadata.simulated:
-        note("Simulated pair: this cube is not a measurement.")
+        note("Simulated capture: this cube is not a measurement.")
     show_caveats(done)
     show_result(describe(done), values_of(done), as_json=as_json)
 

@@ -1,4 +1,4 @@
-"""What `odis reconstruct` says of a cube."""
+"""The messages and the summary that `odis reconstruct` prints for a cube."""
 
 from typing import TYPE_CHECKING
 
@@ -35,12 +35,12 @@ def show_caveats(done: "Reconstruction", prefix: str = "") -> None:
         note(prefix + light.message)
     findings = metadata.verdict.findings if metadata.verdict else ()
     for found in findings:
-        # The cube's own map supersedes the forecast of it.
+        # The cube's measured map replaces the estimate that was made at the capture.
         if found.outcome == "warning" and not (found.check == "measurable" and done.coverage):
             warn(prefix + found.message)
     if done.coverage and done.coverage.remedies:
         share = of_lit_scene(done.coverage.measured_share)
-        warn(f"{prefix}The frames show {share}. {done.coverage.remedies}")
+        warn(f"{prefix}{share} was measured. {done.coverage.remedies}")
 
 
 def describe(done: "Reconstruction") -> str:
@@ -62,7 +62,7 @@ def describe(done: "Reconstruction") -> str:
         "Resolution:": metadata.resolution and metadata.resolution.summary,
         "Light:": light and light.outcome == "sound" and light.message,
         "Known:": "; ".join(f"{one.area} as {one.spectrum}" for one in metadata.known),
-        "Materials:": names and f"{names} (their amounts are in the series abundances)",
+        "Materials:": names and f"{names} (the cube stores their amounts as abundances)",
         "Weak bands:": weak_nm and f"{weak_nm} nm had too little light, and are not measured",
         "Picture:": f"{done.picture}" + f" (in {colours})" * (colours != "sRGB"),
     }
@@ -90,6 +90,7 @@ def _known_notes(metadata: "CubeMetadata") -> list[str]:
     )
     message = (
         "A known spectrum was taken as this camera's own counts. If another instrument measured "
-        "it, the difference between their responses tints the rows that it settles."
+        "it, the difference between their responses changes the spectra in the rows through that "
+        "area."
     )
     return [message] if in_counts else []

@@ -8,7 +8,8 @@ from rich.cells import cell_len
 
 from odis_rig.cli import area_options
 from odis_rig.cli import result_options as option
-from odis_rig.cli.options import Json, Overwrite
+from odis_rig.cli.help import Commands, common, examples
+from odis_rig.cli.options import Json, Overwrite, json_option
 from odis_rig.cli.output import note, show_result
 
 if TYPE_CHECKING:
@@ -16,35 +17,71 @@ if TYPE_CHECKING:
     from odis_rig.analysis.spectra import Spectra
     from odis_rig.analysis.tables import Rows
 
-commands = typer.Typer()
+commands = Commands()
 _LONGEST_LINE = 100
 
-AnyFile = Annotated[Path, typer.Argument(metavar="PAIR|CUBE", help="What to look into.")]
+AnyFile = Annotated[
+    Path, typer.Argument(metavar="CAPTURE|CUBE", help="This is the file to describe.")
+]
 AnyFiles = Annotated[
-    list[Path], typer.Argument(metavar="PAIR|CUBE...", help="Several cubes, or a folder: a series.")
+    list[Path],
+    typer.Argument(
+        metavar="CAPTURE|CUBE...",
+        help="This is the cube, or a capture with its cube beside it. Several cubes, or a folder "
+        "of cubes, are read as a series.",
+    ),
 ]
 SpectraFiles = Annotated[
     list[Path] | None,
-    typer.Option("--output", "-o", help="A .csv table, or a .png, .pdf or .svg plot; or several."),
+    common(
+        "--output -o",
+        "FILE",
+        "Write a table (.csv) or a figure (.png, .pdf or .svg). Repeat it for several files. By "
+        "default, the result is only printed.",
+    ),
+]
+SpectraJson = Annotated[
+    bool,
+    json_option(
+        "Each of its `areas` has the error of each band in `band_errors`, their root mean square "
+        "in `expected_error`, and its `quantities`. A missing value is `null`."
+    ),
 ]
 ReportFile = Annotated[
     Path | None,
-    typer.Option("--output", "-o", help="A .html page (the default), or a .png, .pdf or .svg."),
+    common(
+        "--output -o",
+        "FILE",
+        "Write a page (.html) or a figure (.png, .pdf or .svg). The default is a page beside the "
+        "cube.",
+    ),
 ]
 PairFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="The cube's pair, where it is not beside it.")
+    Path | None,
+    common(
+        "--pair",
+        "FILE",
+        "Read the raw frames from this capture. By default, it is looked for beside the cube.",
+    ),
 ]
 ExportFile = Annotated[
     Path,
-    typer.Argument(metavar="OUT", help=".hdr (ENVI), .mat, .npz, .nc, .h5, .png, or .tif (bands)."),
+    typer.Argument(
+        metavar="OUT",
+        help="This is the file to write. Its suffix chooses the format: .hdr (ENVI), .mat "
+        "(MATLAB), .npz (NumPy), .nc or .h5 (netCDF-4, which is also HDF5), .png (the colour "
+        "picture), or .tif (a folder with one TIFF for each band).",
+    ),
 ]
 
 
-@commands.command()
+@commands.command(epilog=examples("odis info pair.tiff", "odis info pair.cube.ome.tiff --json"))
 def info(path: AnyFile, as_json: Json = False, variable: option.Variable = None) -> None:
-    """Say what a pair or a cube is, and where it came from.
+    """Describe a capture or a cube, and say how it was made.
 
-    odis info pair.tiff
+    It prints the size, the planes, the calibration and the verdict with its reasons. For a cube, it
+    adds the unit, the method, the resolution and how much was measured. It also reads cubes from
+    other software. `--json` gives all the metadata.
     """
     from odis_rig.analysis.facts import describe_file
 
@@ -53,40 +90,44 @@ def info(path: AnyFile, as_json: Json = False, variable: option.Variable = None)
     show_result(aligned(rows), found.values, as_json=as_json)
 
 
-@commands.command()
+@commands.command(
+    epilog=examples(
+        "odis spectrum pair.cube.ome.tiff --rect leaf=200,40,16,16 -o spectra.csv",
+        "odis spectrum pair.cube.ome.tiff --rect 200,40,16,16 --quantity 560/580",
+        "odis spectrum pair.cube.ome.tiff --mask leaf.png --reference leaf.txt",
+        "odis spectrum drying --rect 200,40,16,16 --track 620/540 -o time.pdf",
+    )
+)
 def spectrum(
     cubes: option.CubeFiles,
     outputs: SpectraFiles = None,
-    overwrite: Overwrite = False,
-    as_json: Json = False,
-    inferred: option.Inferred = False,
-    normalise: option.Normalise = None,
     quantities: option.Quantities = None,
     compare: option.Compare = False,
     track: option.Track = None,
-    width: option.Width = None,
-    panels: option.Panels = None,
-    points: option.Points = None,
+    normalise: option.Normalise = None,
+    inferred: option.Inferred = False,
+    overwrite: Overwrite = False,
+    as_json: SpectraJson = False,
     rectangles: option.Rectangles = None,
+    points: option.Points = None,
     masks: option.Masks = None,
     others: area_options.Areas = None,
     region_files: area_options.RegionFiles = None,
     references: option.References = None,
     reference_unit: option.ReferenceUnit = None,
     columns: option.Columns = None,
+    width: option.Width = None,
+    panels: option.Panels = None,
     wavelengths: option.Wavelengths = None,
     variable: option.Variable = None,
     unit: option.CubeUnit = None,
 ) -> None:
-    """Measure the spectra of points, rectangles and masks, and compare them with a spectrometer.
+    """Measure the spectra or quantities of areas in a cube.
 
-    odis spectrum pair.cube.ome.tiff --point 120,80 --rect leaf=200,40,16,16 -o spectra.csv
-
-    odis spectrum pair.cube.ome.tiff --rect bead=200,40,16,16 --quantity peak --quantity 560/580
-
-    odis spectrum pair.cube.ome.tiff --mask leaf.png --reference leaf.txt -o overlay.pdf
-
-    odis spectrum drying --rect 200,40,16,16 --track 620/540 -o table.csv -o time.pdf
+    It prints the mean spectrum of each area, over its measured pixels, with an error of one
+    standard deviation. An area in which less than half of the pixels are measured gets no values,
+    unless you add `--inferred`. With no area, it uses the whole picture. It can also compare areas
+    with each other or with a spectrometer, and follow them through a series.
     """
     from odis_rig.analysis.export import SPECTRA_SUFFIXES, check_outputs, save_spectra
     from odis_rig.analysis.inquiry import CubeSource, Inquiry
@@ -157,35 +198,41 @@ def spectrum(
     _note_all([*spectra.notes, *notes, *(f"Wrote {path}" for path in outputs)])
 
 
-@commands.command()
+@commands.command(
+    epilog=examples(
+        "odis report pair.cube.ome.tiff",
+        "odis report pair.cube.ome.tiff --rect leaf=200,40,16,16 -o figure.pdf",
+        "odis report drying --track delta-e",
+    )
+)
 def report(
     paths: AnyFiles,
     output: ReportFile = None,
     pair: PairFile = None,
+    track: option.Track = None,
+    normalise: option.Normalise = None,
+    inferred: option.Inferred = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
-    inferred: option.Inferred = False,
-    normalise: option.Normalise = None,
-    track: option.Track = None,
-    width: option.Width = None,
-    panels: option.Panels = None,
-    points: option.Points = None,
     rectangles: option.Rectangles = None,
+    points: option.Points = None,
     masks: option.Masks = None,
     others: area_options.Areas = None,
     region_files: area_options.RegionFiles = None,
     references: option.References = None,
     reference_unit: option.ReferenceUnit = None,
     columns: option.Columns = None,
+    width: option.Width = None,
+    panels: option.Panels = None,
     wavelengths: option.Wavelengths = None,
     variable: option.Variable = None,
     unit: option.CubeUnit = None,
 ) -> None:
-    """Put a capture on one page: raw frames, bands, picture, spectra, verdict and calibration.
+    """Show a capture and its cube on one page or in one figure.
 
-    odis report pair.cube.ome.tiff
-
-    odis report pair.cube.ome.tiff --rect leaf=200,40,16,16 --reference leaf.txt -o figure.pdf
+    The report shows the raw frames, the colour picture, the spectra, every band, the verdict and
+    the calibration. If you give no areas, it chooses up to four measured areas of different
+    colours. The page is a single file that needs no network.
     """
     from odis_rig.analysis.inquiry import CubeSource, Inquiry
     from odis_rig.analysis.report import report_file
@@ -224,13 +271,20 @@ def report(
         found = spectra_values(spectra)
         if not (done.with_frames or width or panels):
             note(
-                "The raw frames are left out: they are not beside the cube. Name them with --pair."
+                "The raw frames are left out, because the capture is not beside the cube. Name it "
+                "with --pair."
             )
     values = {"report": done.path, "with_frames": done.with_frames, **found}
     show_result(str(done.path), values, as_json=as_json)
 
 
-@commands.command()
+@commands.command(
+    epilog=examples(
+        "odis export pair.cube.ome.tiff lab1.hdr",
+        "odis export pair.cube.ome.tiff lab1.mat",
+        "odis export drying drying.nc",
+    )
+)
 def export(
     cubes: option.CubeFiles,
     output: ExportFile,
@@ -240,13 +294,12 @@ def export(
     variable: option.Variable = None,
     unit: option.CubeUnit = None,
 ) -> None:
-    """Write a cube for other software, with its band centres, unit and verdict.
+    """Write a cube or a series in a format for other software.
 
-    odis export pair.cube.ome.tiff lab1.hdr
-
-    odis export pair.cube.ome.tiff lab1.mat
-
-    odis export drying drying.nc
+    The export holds the band centres, the unit and the verdict. Arrays are 32-bit floats, and are
+    not rescaled. They include inferred spectra, so the maps `measured` and `expected_error` are
+    exported too. The error draws and the abundances are not. A series becomes one file in .nc or
+    .h5, and a folder in any other format.
     """
     from odis_rig.analysis.export import export_cube, export_series
     from odis_rig.analysis.inquiry import CubeSource
@@ -283,7 +336,7 @@ def _note_all(messages: list[str]) -> None:
 
 
 def folded(rows: "Rows") -> str:
-    """A wide table in several parts, each of which starts with the first column."""
+    """Split a wide table into parts, each of which starts with the first column."""
     first, *columns = zip(*rows, strict=True)
     parts = [[first]]
     for column in columns:

@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
-from odis_rig.cli.options import Home, ProfileName, SimRig, Simulate
+from odis_rig.cli.options import Home, ProfileName, SimRig, Simulate, simulator
 from odis_rig.cli.stage import confirm_homing
 from odis_rig.core.errors import InputError
 from odis_rig.simulation.options import LAMP_NAMES, SCENE_NAMES, SimulationOptions
@@ -24,36 +22,75 @@ _DEFAULTS = SimulationOptions()
 _MAX_LUX = 1e6
 
 
-def _option(name: str, metavar: str | None, text: str, **limits: Any) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Simulation", **limits)
+def _listed(names: tuple[str, ...]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
 
 
 SimScene = Annotated[
     str | None,
-    _option("--sim-scene", "NAME|FILE", f"A cube file, or: {', '.join(SCENE_NAMES)}."),
+    simulator(
+        "--sim-scene",
+        "NAME|FILE",
+        f"Put this scene in front of the lens: {_listed(SCENE_NAMES)}. A cube file is taken as "
+        f"reflectance, and must cover the rig's bands. The default is `{_DEFAULTS.scene}`, or the "
+        "target that a calibration asks for.",
+    ),
 ]
 SimLux = Annotated[
     float | None,
-    _option(
-        "--sim-lux", "LUX", f"The light level; {_DEFAULTS.lux:g} unless given.", min=0, max=_MAX_LUX
+    simulator(
+        "--sim-lux",
+        "LUX",
+        f"Set the light level, in lux. The default is {_DEFAULTS.lux:g}.",
+        min=0,
+        max=_MAX_LUX,
     ),
 ]
-SimLamp = Annotated[str | None, _option("--sim-lamp", "LAMP", f"{', '.join(LAMP_NAMES)}.")]
+SimLamp = Annotated[
+    str | None,
+    simulator(
+        "--sim-lamp",
+        "LAMP",
+        f"Light the scene with this lamp: {_listed(LAMP_NAMES)}. The default is "
+        f"`{_DEFAULTS.lamp}`.",
+    ),
+]
 SimCards = Annotated[
-    bool, _option("--sim-cards", None, "Set two black cards that overlap the frame's sides.")
+    bool,
+    simulator(
+        "--sim-cards", None, "Add two black cards, which cover 40 px at each end of every row."
+    ),
 ]
 SimNoTile = Annotated[
-    bool, _option("--sim-no-tile", None, "Take away the tile that `odis calibrate response` left.")
+    bool,
+    simulator(
+        "--sim-no-tile",
+        None,
+        "Remove the white tile. Otherwise it stays in the frame after `odis calibrate response`.",
+    ),
 ]
-SimSeed = Annotated[int | None, _option("--sim-seed", "N", "The seed of the noise.", min=0)]
+SimSeed = Annotated[
+    int | None,
+    simulator(
+        "--sim-seed",
+        "N",
+        "Seed the noise of the sensor and the stage. The rig stays the same. The default is 0.",
+        min=0,
+    ),
+]
 SimRealTime = Annotated[
-    bool, _option("--sim-real-time", None, "Let moves and exposures take their real time.")
+    bool, simulator("--sim-real-time", None, "Let moves and exposures take their real time.")
 ]
+# This is not part of RigChoice, because only `odis capture` takes it.
 SimTruth = Annotated[
     Path | None,
-    _option("--sim-truth", "FILE", "Also write the true cube, in the calibrated unit."),
+    simulator(
+        "--sim-truth",
+        "FILE",
+        "Also write the true cube, in the unit of the capture's cube. For a series, it belongs to "
+        "the last capture.",
+    ),
 ]
-"""Not part of RigChoice: only a command that records a scene declares it."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +99,7 @@ class RigChoice:
     profile: str | None
     home: "Leave"
     simulation: SimulationOptions
-    """Its `model_fields_set` holds the options that the user gave."""
+    """`simulation.model_fields_set` holds the options that the user gave."""
 
     def optics(self) -> "Optics":
         from odis_rig.store.profiles import choose_profile

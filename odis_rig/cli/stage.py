@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from odis_rig.cli.options import Home, Json, ProfileName, SimRig, Simulate
+from odis_rig.cli.help import Commands, examples
+from odis_rig.cli.options import Home, ProfileName, SimRig, Simulate, json_option
 from odis_rig.cli.output import note, show_result
 from odis_rig.core.errors import InputError
 from odis_rig.core.units import parse_length_mm
@@ -16,21 +17,34 @@ if TYPE_CHECKING:
     from odis_rig.core.profile import Profile
     from odis_rig.devices.protocols import Stage
 
-commands = typer.Typer(
-    help="Home, move, read or stop the stage.\n\nodis stage move 7mm", no_args_is_help=True
-)
+commands = Commands(no_args_is_help=True)
+
+Json = Annotated[
+    bool,
+    json_option("Its keys are `position_mm`, `homed`, `limits_mm`, `unverified` and `simulated`."),
+]
 
 
-@commands.command()
+@commands.callback(epilog=examples("odis stage home", "odis stage move 7mm", "odis stage where"))
+def stage_commands() -> None:
+    """Home, move or stop the stage, or show its position.
+
+    These commands open only the stage, and not the camera. Each one prints the position in mm when
+    it ends.
+    """
+
+
+@commands.command(epilog=examples("odis stage home"))
 def home(
     profile: ProfileName = None,
     simulate: Simulate = False,
     sim_rig: SimRig = None,
     as_json: Json = False,
 ) -> None:
-    """Find the reference. This ignores the soft limits, so the whole travel must be clear.
+    """Home the stage, so that it finds its zero.
 
-    odis stage home
+    Homing ignores the soft limits, so nothing may be in the way over the stage's whole range. A
+    terminal asks you first, unless the profile has `safe_to_home = true`.
     """
     with _reported_stage(profile, simulate, sim_rig, as_json) as (stage, chosen):
         if not chosen.stage.safe_to_home:
@@ -38,23 +52,33 @@ def home(
         stage.home()
         if chosen.stage.forgets_reference:
             note(
-                "This controller loses its reference when its port is next opened. Set "
+                "This controller must be homed whenever its port is opened. Set "
                 "safe_to_home = true in the profile, or add --home to each command."
             )
 
 
-@commands.command(context_settings={"ignore_unknown_options": True})  # so that -7mm is a position
+# Unknown options are ignored, so that -7mm is read as a position.
+@commands.command(
+    context_settings={"ignore_unknown_options": True},
+    epilog=examples("odis stage move 7mm", "odis stage move -3mm --home"),
+)
 def move(
-    position: Annotated[str, typer.Argument(metavar="POSITION", help="Where to, such as 7mm.")],
+    position: Annotated[
+        str,
+        typer.Argument(
+            metavar="POSITION",
+            help="This is the position to move to, with its unit, such as `7mm`.",
+        ),
+    ],
     home: Home = False,
     profile: ProfileName = None,
     simulate: Simulate = False,
     sim_rig: SimRig = None,
     as_json: Json = False,
 ) -> None:
-    """Go to a position inside the soft limits.
+    """Move the stage to a position.
 
-    odis stage move 7mm
+    The stage must be homed. A position outside the soft limits is refused before anything moves.
     """
     from odis_rig.devices.protocols import refuse_outside_limits
     from odis_rig.rig.opening import home_if_allowed
@@ -66,42 +90,44 @@ def move(
         stage.move_to(target_mm)
 
 
-@commands.command()
+@commands.command(epilog=examples("odis stage where", "odis stage where --json"))
 def where(
     profile: ProfileName = None,
     simulate: Simulate = False,
     sim_rig: SimRig = None,
     as_json: Json = False,
 ) -> None:
-    """Show the position.
+    """Show the stage's position.
 
-    odis stage where --json
+    Nothing moves. The command also says if the stage is not homed, or is outside the soft limits.
     """
     with _reported_stage(profile, simulate, sim_rig, as_json):
         pass
 
 
-@commands.command()
+@commands.command(epilog=examples("odis stage stop"))
 def stop(
     profile: ProfileName = None,
     simulate: Simulate = False,
     sim_rig: SimRig = None,
     as_json: Json = False,
 ) -> None:
-    """Halt the stage. While another odis command drives it, press Ctrl-C there instead.
+    """Stop the stage.
 
-    odis stage stop
+    This needs the stage's port. If another `odis` command is driving the stage, press Ctrl-C in
+    that command instead.
     """
     with _reported_stage(profile, simulate, sim_rig, as_json) as (stage, _):
         stage.stop()
 
 
 def confirm_homing() -> bool:
-    """Someone at a terminal is asked. For a script, its command is the leave."""
-    question = "Homing ignores the soft limits. Is the prism's whole travel clear?"
+    """Ask the user at a terminal. In a script, the command itself counts as permission."""
+    question = "Homing ignores the soft limits. Is the stage's whole range clear?"
     if sys.stdin and sys.stdin.isatty() and not typer.confirm(question, err=True):
         raise InputError(
-            "The stage was not homed, and has not moved. Clear its travel, and repeat the command."
+            "The stage was not homed, and has not moved. Clear its whole range, and repeat the "
+            "command."
         )
     return True
 
@@ -110,7 +136,7 @@ def confirm_homing() -> bool:
 def _reported_stage(
     profile: str | None, simulate: bool, sim_rig: int | None, as_json: bool
 ) -> Iterator[tuple["Stage", "Profile"]]:
-    """Open the stage, and show afterwards where it stands."""
+    """Open the stage, and print its position afterwards."""
     from odis_rig.rig.opening import open_stage_alone
     from odis_rig.simulation.options import SimulationOptions
     from odis_rig.store.profiles import choose_profile
@@ -118,7 +144,7 @@ def _reported_stage(
     chosen = choose_profile(profile, simulate=simulate)
     with open_stage_alone(chosen, SimulationOptions(rig_seed=sim_rig)) as stage:
         if stage.info.simulated:
-            note("Simulated stage: it starts afresh with each command.")
+            note("Simulated stage: its position is reset for each command.")
         yield stage, chosen
         position_mm, homed = stage.position_mm(), stage.is_referenced()
     (low_mm, high_mm), slack_mm = stage.limits_mm, chosen.stage.tolerance_mm

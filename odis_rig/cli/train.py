@@ -3,12 +3,13 @@
 import time
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from odis_rig.cli.calibrate_show import aligned
-from odis_rig.cli.options import Device, Json, Overwrite
+from odis_rig.cli.help import Commands, common, examples, panel
+from odis_rig.cli.options import Device, Overwrite, json_option
 from odis_rig.cli.output import note, show_result, warn
 from odis_rig.cli.result_options import Variable, Wavelengths
 from odis_rig.core.heap import keep_freed_memory
@@ -17,7 +18,7 @@ from odis_rig.training.presets import Preset
 if TYPE_CHECKING:
     from odis_rig.training.run import Trained
 
-commands = typer.Typer()
+commands = Commands()
 
 _REPORT_INTERVAL_S = 30
 _SCENES = {
@@ -27,24 +28,151 @@ _SCENES = {
 }
 
 
-def _option(panel: str, name: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel=panel)
+_optics = panel("The simulated captures")
+_schedule = panel("Schedule")
+_switch = panel("Variants of the paper's network")
 
-
-def _optics(name: str, metavar: str, text: str) -> Any:
-    return _option("What the pairs are like", name, metavar, text)
-
-
-def _schedule(name: str, metavar: str, text: str) -> Any:
-    return _option("Schedule: the preset's, unless given", name, metavar, text)
-
-
-def _switch(name: str, metavar: str | None, text: str) -> Any:
-    return _option("The paper's ablation", name, metavar, text)
+Cubes = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="CUBE|FOLDER...",
+        help="These are the cubes to train on, which must cover your rig's bands. The last one by "
+        "name, and every tenth before it, are held out for the final check.",
+    ),
+]
+Folder = Annotated[
+    Path, common("--output -o", "FOLDER", "Write the model and its checkpoints into this folder.")
+]
+Network = Annotated[
+    Preset,
+    common(
+        "--preset",
+        "NAME",
+        "Choose the network and its schedule. `compact` is the network that comes with `odis`, "
+        "and trains in about half an hour. `paper-2stg` and `paper-5stg` have the size of the "
+        "ODIS paper's networks, and need days on a GPU. `paper-5stg` has 28 bands, and is only "
+        "for `odis evaluate`.",
+    ),
+]
+Start = Annotated[
+    str | None,
+    common(
+        "--from",
+        "shipped|scratch|FILE",
+        "Start from these weights. The default is `shipped` for `compact`, and otherwise "
+        "`scratch`.",
+    ),
+]
+Resume = Annotated[
+    bool, common("--resume", None, "Continue a stopped run. A checkpoint is saved every minute.")
+]
+Json = Annotated[
+    bool,
+    json_option(
+        "Its key `worse_on` lists the kinds of scene on which the new model loses more than 0.1 dB."
+    ),
+]
+Calibration = Annotated[
+    Path | None,
+    _optics(
+        "--calibration",
+        "FILE",
+        "Use the dispersion curve and the read noise of this capture from your rig. A table or a "
+        "geometry gives only the curve. By default, `compact` trains on random curves and sensors.",
+    ),
+]
+RigProfile = Annotated[
+    str | None, _optics("--profile", "NAME|FILE", "Use the bands of this profile.")
+]
+Step = Annotated[
+    int | None,
+    _optics(
+        "--step",
+        "PX",
+        "Use the paper's layout: this shift per band, in px, and no light from outside the frame.",
+    ),
+]
+Lux = Annotated[
+    float | None,
+    _optics(
+        "--lux",
+        "LUX",
+        "Use only this light level, in lux. By default, all levels from 2 lux up are mixed.",
+    ),
+]
+Steps = Annotated[
+    int | None,
+    _schedule(
+        "--steps",
+        "N",
+        "Train on N batches. The default is 2000 for `compact`, and otherwise 300,000.",
+    ),
+]
+BatchSize = Annotated[
+    int | None,
+    _schedule("--batch-size", "N", "Put N scenes in a batch, in each process. The default is 5."),
+]
+Rate = Annotated[
+    float | None,
+    _schedule(
+        "--learning-rate",
+        "R",
+        "Set the highest learning rate. The default is 0.002 for `compact`, and otherwise 0.0004. "
+        "From trained weights, the default is a fifth of that.",
+    ),
+]
+Crop = Annotated[
+    int | None,
+    _schedule(
+        "--crop",
+        "PX",
+        "Set the height of a training scene, as a multiple of 8 px. The default is 224 for "
+        "`compact`, and otherwise 256.",
+    ),
+]
+Examples = Annotated[
+    int | None,
+    _schedule(
+        "--examples",
+        "N",
+        "Simulate N captures for `compact` before the training. Each takes 0.8 MB of disk. The "
+        "default is 2000.",
+    ),
+]
+Synthetic = Annotated[
+    float | None,
+    _schedule(
+        "--synthetic",
+        "SHARE",
+        "Make this share of the scenes synthetic, from 0 to below 1, to prevent overfitting. The "
+        "default is 0.5 for `compact`, and otherwise 0.",
+    ),
+]
+Seed = Annotated[int | None, _schedule("--seed", "N", "Seed all random choices. The default is 0.")]
+Iterations = Annotated[
+    int | None,
+    _switch(
+        "--pcg-iterations",
+        "N",
+        "Run N conjugate-gradient iterations in each data step. The default is 10.",
+    ),
+]
+PlainCg = Annotated[
+    bool,
+    _switch(
+        "--no-preconditioner", None, "Run the conjugate gradients without their preconditioner."
+    ),
+]
+NoDadc = Annotated[
+    bool,
+    _switch(
+        "--no-dadc", None, "Replace the paper's DADC layer with a plain depth-wise convolution."
+    ),
+]
 
 
 class _Log:
-    """Plain lines, which also suit the log file of a job that runs for days."""
+    """Reports progress as plain lines, which also suit the log file of a job that runs for days."""
 
     def __init__(self) -> None:
         self._phase, self._losses = "", list[float]()
@@ -67,51 +195,44 @@ class _Log:
         self._shown_s, self._losses = now_s, []
 
 
-@commands.command()
+@commands.command(
+    epilog=examples(
+        "odis train cubes --calibration pair.tiff --output mine",
+        "odis train CAVE --preset paper-5stg --output paper",
+    )
+)
 def train(
-    cubes: Annotated[
-        list[Path], typer.Argument(metavar="CUBE|FOLDER", help="The scenes to learn from.")
-    ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the model.")],
-    preset: Annotated[
-        Preset, typer.Option(help="The shipped network, or one of the paper's size.")
-    ] = Preset.compact,
-    start: Annotated[
-        str | None,
-        typer.Option("--from", metavar="shipped|scratch|FILE", help="The weights to start from."),
-    ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with a stopped run.")] = False,
+    cubes: Cubes,
+    output: Folder,
+    preset: Network = Preset.compact,
+    start: Start = None,
+    resume: Resume = False,
     device: Device = "auto",
     overwrite: Overwrite = False,
     as_json: Json = False,
-    calibration: Annotated[
-        Path | None, _optics("--calibration", "FILE", "Your rig's pair, table or geometry.")
-    ] = None,
-    profile: Annotated[
-        str | None, _optics("--profile", "NAME|FILE", "Take the bands from this rig's profile.")
-    ] = None,
-    step: Annotated[int | None, _optics("--step", "PX", "The paper's layout instead.")] = None,
-    lux: Annotated[float | None, _optics("--lux", "LUX", "One light level, not all.")] = None,
-    steps: Annotated[int | None, _schedule("--steps", "N", "Batches to learn from.")] = None,
-    batch_size: Annotated[int | None, _schedule("--batch-size", "N", "For each process.")] = None,
-    rate: Annotated[float | None, _schedule("--learning-rate", "R", "At its highest.")] = None,
-    crop: Annotated[int | None, _schedule("--crop", "PX", "The height of a scene.")] = None,
-    examples: Annotated[int | None, _schedule("--examples", "N", "Pairs, for compact.")] = None,
-    synthetic: Annotated[
-        float | None, _schedule("--synthetic", "SHARE", "Of the scenes: 0.5 for compact.")
-    ] = None,
-    seed: Annotated[int | None, _schedule("--seed", "N", "Of all random choices.")] = None,
-    iterations: Annotated[int | None, _switch("--pcg-iterations", "N", "10 unless given.")] = None,
-    plain_cg: Annotated[bool, _switch("--no-preconditioner", None, "Plain CG.")] = False,
-    no_dadc: Annotated[bool, _switch("--no-dadc", None, "A depth-wise convolution.")] = False,
+    calibration: Calibration = None,
+    profile: RigProfile = None,
+    step: Step = None,
+    lux: Lux = None,
+    steps: Steps = None,
+    batch_size: BatchSize = None,
+    rate: Rate = None,
+    crop: Crop = None,
+    example_count: Examples = None,
+    synthetic: Synthetic = None,
+    seed: Seed = None,
+    iterations: Iterations = None,
+    plain_cg: PlainCg = False,
+    no_dadc: NoDadc = False,
     wavelengths: Wavelengths = None,
     variable: Variable = None,
 ) -> None:
-    """Fit a network to your cubes and your rig, for `odis reconstruct --model`.
+    """Train a model on your own cubes, for your own rig.
 
-    odis train cubes/ --calibration pair.tiff --output mine
-
-    odis train CAVE/ --preset paper-5stg --output paper
+    It writes `model.safetensors`, for `odis reconstruct --model`. At the end, it scores the old and
+    the new model on scenes that it did not train on, and warns if the new one is worse. Use cubes
+    from another instrument. Never train on cubes that `odis` reconstructed, because the network
+    would learn its own errors.
     """
     from odis_rig.training.train import Training, train_model
 
@@ -127,7 +248,7 @@ def train(
         batch_size=batch_size,
         learning_rate=rate,
         crop_px=crop,
-        examples=examples,
+        examples=example_count,
         synthetic=synthetic,
         seed=seed,
         pcg_iterations=iterations,
@@ -142,7 +263,7 @@ def train(
             cubes, output, training, resume=resume, overwrite=overwrite, watch=_Log()
         )
     except KeyboardInterrupt:
-        note("Stopped. The same command with --resume goes on.")
+        note("Stopped. To continue, repeat the command with --resume.")
         raise
     if trained:
         _show(trained, as_json=as_json)
@@ -171,10 +292,10 @@ def _show(trained: "Trained", *, as_json: bool) -> None:
         "worse_on": [check.scenes for check in trained.checks if check.loss_db],
     }
     show_result("\n".join(lines), values, as_json=as_json)
-    _warn_of_doubts(trained)
+    _warn_of_weaknesses(trained)
 
 
-def _warn_of_doubts(trained: "Trained") -> None:
+def _warn_of_weaknesses(trained: "Trained") -> None:
     losses = {_SCENES[check.scenes]: check.loss_db for check in trained.checks if check.loss_db}
     if not trained.held_out:
         warn(

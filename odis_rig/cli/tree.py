@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
 
 from odis_rig import __version__
 from odis_rig.cli import (
@@ -21,14 +20,32 @@ from odis_rig.cli import (
     train,
 )
 from odis_rig.cli import map as maps
+from odis_rig.cli.help import Commands, Group, common, examples
 from odis_rig.cli.output import stdout
+
+_ORDER_OF_WORK = {
+    "Start here": ("demo",),
+    "Set up a rig": ("init", "doctor", "stage", "calibrate", "characterise", "characterize"),
+    "Capture and reconstruct": ("live", "capture", "reconstruct"),
+    "Analyse cubes": ("info", "spectrum", "map", "regions", "report", "export"),
+    "Test and train methods": ("evaluate", "train"),
+}
 
 
 class UnexpectedError(Exception):
-    """Carries its cause past Typer, which would hide it."""
+    """Wraps an exception that Typer would hide."""
 
 
-class _Commands(TyperGroup):
+class _Root(Group):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        titles = {name: title for title, names in _ORDER_OF_WORK.items() for name in names}
+        self.commands = {
+            name: self.commands[name] for name in sorted(self.commands, key=[*titles].index)
+        }
+        for name, command in self.commands.items():
+            vars(command)["rich_help_panel"] = titles[name]
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -38,7 +55,7 @@ class _Commands(TyperGroup):
             raise UnexpectedError from error
 
 
-app = typer.Typer(cls=_Commands, no_args_is_help=True, pretty_exceptions_enable=False)
+app = Commands(cls=_Root, no_args_is_help=True, pretty_exceptions_enable=False)
 for module in (demo, init, doctor, capture, reconstruct, results, live, calibrate):
     app.add_typer(module.commands)
 for module in (characterise, train, evaluate, maps):
@@ -52,17 +69,25 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(
+    epilog=examples(
+        "odis demo",
+        "odis capture --simulate --scene lab1 --exposure 500ms --output pair.tiff",
+        "odis reconstruct pair.tiff",
+    )
+)
 def odis(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+        bool, common("--version", None, "Show the version and exit.", callback=_show_version)
     ] = False,
 ) -> None:
     """Capture, calibrate and reconstruct with an ODIS spectral camera.
 
-    odis demo
+    Start with `odis demo`, which needs no hardware. Write options after the whole command. Times
+    and lengths need a unit, as in `500ms`, `8h` or `7mm`. Profiles and calibrations are stored in
+    your user data folder, or in `ODIS_HOME` if you set it.
 
-    odis capture --simulate --scene lab1 --exposure 500ms --output pair.tiff
-
-    odis reconstruct pair.tiff
+    Results go to stdout, and messages go to stderr. The exit status is 0 for success (also with
+    warnings), 1 for an error, 2 for a wrong option and 130 after Ctrl-C. Ctrl-C stops the stage,
+    saves the complete captures and frees the camera.
     """

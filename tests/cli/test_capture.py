@@ -38,7 +38,7 @@ def test_the_first_capture_needs_no_setup(odis, monkeypatch):
     run = odis("capture", "--scene", "lab1", "--exposure", "500ms", "--sim-truth", "truth.tiff")
     assert (run.code, run.out) == (0, "lab1_001.tiff\n")
     assert "Simulated rig" in run.err
-    assert "Saved lab1_001.tiff: sound." in run.err
+    assert "Saved lab1_001.tiff. No fault was found." in run.err
     assert tifffile.imread("lab1_001.tiff").shape == (2, 512, 512)
     pair = read_pair(Path("lab1_001.tiff"))
     assert pair.acquisition.simulated

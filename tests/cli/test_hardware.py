@@ -98,7 +98,7 @@ def test_a_grbl_stage_is_homed_by_the_option_or_the_profile(odis, workshop):
     shop = workshop("grbl")
     shop.plug_in_stage()
     shop.store_profile()
-    assert "loses its reference" in odis("stage", "home").err
+    assert "must be homed whenever its port is opened" in odis("stage", "home").err
     assert "--home" in odis("stage", "move", "-20mm").err
     assert odis("stage", "move", "-20mm", "--home").out == "-20.0000 mm\n"
     shop.change("stage", safe_to_home=True)
@@ -213,7 +213,7 @@ def test_someone_at_a_terminal_is_asked_before_homing(odis, workshop, typed, com
         typed(*answers)
         sys.stdin.isatty = lambda: True
         done = odis(*command.split())
-        return done.code, "whole travel clear?" in done.err, shop.simulator.referenced
+        return done.code, "whole range clear?" in done.err, shop.simulator.referenced
 
     assert run("") == (1, True, False)
     assert run("y") == (0, True, True)

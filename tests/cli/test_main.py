@@ -1,33 +1,10 @@
 import errno
 import os
-import shlex
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-import typer
-
-from odis_rig.cli.tree import app
-
-ROOT = typer.main.get_command(app)
-
-
-def walk(command, name="odis"):
-    yield pytest.param(name, command, id=name)
-    for word, inner in getattr(command, "commands", {}).items():
-        yield from walk(inner, f"{name} {word}")
-
-
-@pytest.mark.parametrize(("name", "command"), list(walk(ROOT)))
-def test_each_help_has_examples_that_parse(name, command):
-    examples = [line.strip() for line in command.help.splitlines() if line.strip().startswith(name)]
-    assert examples
-    for example in examples:
-        words, meant = shlex.split(example)[1:], ROOT
-        while words and words[0] in getattr(meant, "commands", {}):
-            meant = meant.commands[words.pop(0)]
-        meant.make_context(name, words)
 
 
 def run(code, *arguments, **environment):

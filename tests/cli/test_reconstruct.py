@@ -138,7 +138,7 @@ BAD_FRAMES = {
     "tiny": (lambda pan, dispersed: (pan[:9], dispersed[:9]), (), "at least 16"),
 }
 BAD_COMMANDS = {
-    "nothing": ((), "Name a pair"),
+    "nothing": ((), "Name a capture"),
     "missing": (("gone.tiff",), "gone.tiff"),
     "foreign": (("a.tif",), "a.tif"),
     "table": ((*FOREIGN[:5], "a.tif"), "a.tif"),

@@ -104,7 +104,7 @@ def test_the_seed_decides_the_cube(odis, scene):
         ({"method": "guided"}, "sdip or gap-tv"),
         ({"method": "gap-tv", "seed": "3"}, "belong to --method sdip"),
         ({"time_limit": "25"}, "no unit"),
-        ({"pan": "m.tif"}, "takes no pair"),
+        ({"pan": "m.tif"}, "takes no capture"),
         ({"black_level": "1e6"}, "no light"),
         ({"output": "m.tif"}, "would replace an input"),
     ],
