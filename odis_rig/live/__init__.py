@@ -1,1 +1,1 @@
-"""The bench page, served on loopback."""
+"""The page of `odis live`, and its server on the loopback interface."""

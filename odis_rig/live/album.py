@@ -36,34 +36,34 @@ from odis_rig.rig.cube_worker import CubeWorker
 
 CAPTURES_AT_ONCE = 20
 REMADE = "remade"
-"""The folder of further cubes. Beside the first, a series would count their capture twice."""
+"""The folder for a capture's further cubes. Beside the first, they would count as a series."""
 _REMADE_NAME = re.compile(rf"(.*)\.([0-9]+){re.escape(CUBE_SUFFIX)}")
 Versions = dict[int, tuple[Path, CubeMetadata]]
-"""A capture's whole cubes, by version: 1 is the first."""
+"""A capture's completely written cubes, by version. The first is version 1."""
 
 
 @dataclass(eq=False)
 class Capture:
-    """Known by its acquisition: a file's name can be taken again."""
+    """A listed capture. Its acquisition identifies it, because a file name can be reused."""
 
     path: Path
-    """The file that was listed: its frames at the bench, and its cube in the viewer alone."""
+    """The listed file: the capture if there is a rig, and otherwise the cube."""
     frames: Path | None
     first_cube: Path
     acquisition: Acquisition | None
     verdict: Verdict
     is_new: bool = False
     series: str | None = None
-    """The same for all captures of one series."""
+    """A key that all captures of one series share."""
     marks: Marks = field(default_factory=Marks)
     making: Path | None = None
     made_share: float = 0.0
     saved: Path | None = None
     """The cube that the last reconstruction wrote."""
     cube_fault: Message | None = None
-    """Why it gave none."""
+    """Why the last reconstruction gave no cube."""
     attempts: int = 0
-    """The reconstructions that have ended, either way."""
+    """The number of reconstructions that have ended, with or without a cube."""
 
     @property
     def has_frames(self) -> bool:
@@ -72,12 +72,12 @@ class Capture:
 
     @property
     def is_gone(self) -> bool:
-        """Its frames were deleted, moved or replaced."""
+        """Whether the capture's file was deleted, moved or replaced."""
         return self.path == self.frames and not self.has_frames
 
     @property
     def place_in_series(self) -> int:
-        """0 in the viewer alone, whose cubes are listed in their order."""
+        """The capture's number in its series. With no rig it is 0, as cubes are listed in order."""
         place = self.acquisition and self.acquisition.series
         return place.number if place and self.path == self.frames else 0
 
@@ -93,7 +93,7 @@ class Capture:
         return versions_of([self])[0]
 
     def whole_cubes(self, numbers: Iterable[int]) -> Versions:
-        """Those of this capture, among its first cube and the remade ones of these numbers."""
+        """Return version 1 and these versions, if they are complete and belong to this capture."""
         paths = {1: self.first_cube} | {
             one: self.remade_path(one) for one in sorted(numbers) if one > 1
         }
@@ -107,7 +107,7 @@ class Capture:
 
 
 def versions_of(captures: Sequence[Capture]) -> list[Versions]:
-    """Each folder of remade cubes is read only once, however long the series."""
+    """Find the cubes of each capture, and list each folder only once."""
     numbers: dict[tuple[Path, str], list[int]] = defaultdict(list)
     folders = [one.remade_path(2).parent for one in captures]
     for folder in set(folders):
@@ -122,7 +122,7 @@ def versions_of(captures: Sequence[Capture]) -> list[Versions]:
 
 
 def recipe_of(made: CubeMetadata) -> str:
-    """The same for cubes that were made with the same marks."""
+    """Return a key that is equal for cubes that were made with the same marks."""
     band_nm = made.calibration and made.calibration.band_nm
     is_same_light = made.light is not None and made.light.evidence == "stated"
     stated = made.known, made.white, band_nm, made.unit, is_same_light, made.materials_sha256
@@ -134,12 +134,12 @@ def _series_name(path: Path) -> str:
 
 
 def _home(cube_path: Path) -> Path:
-    """The folder of its capture."""
+    """Return the folder that holds the cube's capture."""
     return cube_path.parent.parent if cube_path.parent.name == REMADE else cube_path.parent
 
 
 def _record(file_format: Format[RecordT], path: Path) -> RecordT | None:
-    """Read again only after a change, as a page asks about every capture several times a second."""
+    """Read a file's metadata through a cache, because the page polls several times a second."""
     with suppress(OSError):
         file = path.stat()
         record = _cached_record(file_format, path, file.st_ino, file.st_size, file.st_mtime_ns)
@@ -155,18 +155,18 @@ def _cached_record(file_format: Format[Record], path: Path, *_changes_with: int)
 
 
 class Album(ExitStack):
-    """Leaving abandons any reconstruction under way."""
+    """The listed captures. Leaving the context cancels any running reconstruction."""
 
     def __init__(self, method: Method | str) -> None:
         super().__init__()
         self.captures: list[Capture] = []
         self.older: list[Path] = []
-        """Not listed yet, with the newest last."""
+        """The captures that are not listed yet, with the newest last."""
         self.progress = Progress()
-        """Of the viewer's long request. Leaving ends that request."""
+        """The progress of the viewer's long request. Leaving the context ends that request."""
         self._changing = Lock()
         self._waiting: deque[Capture] = deque()
-        worker = CubeWorker(Solver(method).name, False, self._hear_from_worker, self._advance)
+        worker = CubeWorker(Solver(method).name, False, self._on_worker_event, self._advance)
         self._worker = worker.__enter__()
         self.callback(self._abandon)
 
@@ -183,7 +183,7 @@ class Album(ExitStack):
                 self.add(self.older.pop())
 
     def add(self, path: Path, *, is_new: bool = False) -> None:
-        """A TIFF of another kind is passed over."""
+        """List a capture. A TIFF that is not a capture is ignored."""
         if (pair := _record(PAIR_FORMAT, path)) and pair.acquisition:
             taken, verdict = pair.acquisition, pair.verdict or Verdict()
             series = _series_name(path) if taken.series else None
@@ -192,7 +192,7 @@ class Album(ExitStack):
             )
 
     def series_of(self, capture: Capture) -> list[Capture]:
-        """In their order, and with those that were not listed yet. A lone capture gives itself."""
+        """Return the capture's whole series in order, and list any members not yet listed."""
         if not capture.series:
             return [capture]
         with self._changing:
@@ -203,7 +203,7 @@ class Album(ExitStack):
         return sorted(members, key=lambda one: one.place_in_series)
 
     def add_cubes(self, paths: Sequence[Path]) -> None:
-        """Their frames are looked for beside them, under the name that they were made from."""
+        """List cubes. Each one's capture is looked for beside it, under its recorded name."""
         for path in paths:
             made = _record(CUBE_FORMAT, path) or read_record(CUBE_FORMAT, path)
             frames = None
@@ -225,7 +225,7 @@ class Album(ExitStack):
         return capture
 
     def reconstruct(self, capture: Capture, stated: Stated) -> None:
-        """Have another process write a full cube, under a free name. Returns at once."""
+        """Queue a full cube for the worker process, under a free name, and return at once."""
         if not (capture.frames and capture.has_frames):
             raise InputError(
                 f"The capture that {capture.path.name} was made from is not beside it. Put it "
@@ -247,11 +247,11 @@ class Album(ExitStack):
     def _advance(self, share: float) -> None:
         self._waiting[0].made_share += share
 
-    def _hear_from_worker(self, event: Event) -> None:
+    def _on_worker_event(self, event: Event) -> None:
         """The worker answers each capture once, in the order that they were given."""
         error = event.error if isinstance(event, Notice) else None
         if not (error or isinstance(event, CubeSaved)):
-            return  # A doubt about the light, which the cube's verdict holds too.
+            return  # This is a warning about the light, which the cube's verdict also holds.
         capture = self._waiting.popleft()
         if error:
             capture.cube_fault = Message.of_error(error)

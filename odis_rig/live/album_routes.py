@@ -1,4 +1,4 @@
-"""What the page asks about the listed captures."""
+"""Routes for the list of captures."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +21,7 @@ def album_routes(viewer: Viewer) -> Routes:
     album, selection = viewer.album, viewer.selection
 
     def thumbnail(number: int) -> Picture:
-        """The newest cube's picture, or else the PAN frame."""
+        """Return the newest cube's picture, or else the PAN frame."""
         capture = album.capture(number)
         for path, made in reversed(capture.cubes.values()):
             if has_picture(path, made):
@@ -31,7 +31,7 @@ def album_routes(viewer: Viewer) -> Routes:
             return Picture(pictures.frame_thumbnail_png(read_planes(pages[0])[0]))
 
     def reconstruct(number: int, series: bool = False, seen: int | None = None) -> None:
-        """Marks hold for the whole series. With none, only what has no cube yet gets one."""
+        """Marks apply to the whole series. With no marks, only the missing cubes are made."""
         selection.refuse_unless_seen(seen)
         capture = album.capture(number)
         stated = selection.stated(capture.marks)
@@ -50,7 +50,8 @@ def album_routes(viewer: Viewer) -> Routes:
         ]
         if not wanted:
             raise InputError(
-                f"{capture.stem} has its cube. For another, first mark an area as the white "
+                f"{capture.stem} already has a cube. To make another, first mark an area as the "
+                "white "
                 "reference or as known."
             )
         for one in sorted(wanted, key=lambda one: one is not capture):
@@ -70,7 +71,7 @@ def album_routes(viewer: Viewer) -> Routes:
 
 def album_values(viewer: Viewer) -> dict[str, object]:
     listed = [*viewer.album.captures]
-    # Read before the cubes, as they are the last to change.
+    # The worker updates `attempts` last, so read it before the cubes.
     attempts = [one.attempts for one in listed]
     captures = [
         {"attempts": count, **_capture_values(one, cubes)}

@@ -1,4 +1,4 @@
-"""What the page asks the user before a step of the calibration."""
+"""The user's choices for a calibration step."""
 
 import re
 from typing import Literal
@@ -20,7 +20,7 @@ class Answers(Record):
     """The white tile's reflectance, or "paper"."""
 
     def light_source(self, optics: Optics) -> Source | None:
-        """None stands for the rig's usual one."""
+        """Return the chosen line source, or None for the rig's default."""
         if self.source == "lamp":
             return None
         try:

@@ -1,4 +1,4 @@
-"""What the page asks about the chosen areas."""
+"""Routes for the chosen areas."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -21,7 +21,7 @@ def area_routes(selection: Selection) -> Routes:
         selection.add(typed_area(text))
 
     def reshape(key: int, text: str = "", outlines: tuple[Outline, ...] = ()) -> None:
-        """A polygon comes as its outlines, since no text holds its holes."""
+        """A polygon is sent as outlines, because the text form cannot describe holes."""
         area = Polygon(outlines[0], "", outlines[1:]) if outlines else typed_area(text)
         selection.reshape(key, area)
 

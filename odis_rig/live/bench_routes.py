@@ -1,4 +1,4 @@
-"""What the page asks of the rig."""
+"""Routes that control the rig."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -18,11 +18,11 @@ from odis_rig.rig.capture import choose_planes
 from odis_rig.rig.hand_control import HandControl
 from odis_rig.simulation.options import SCENE_NAMES
 
-# Loading torch stalls every thread, so it must not wait for the first capture and its moves.
+# Loading torch stalls every thread, so load it now and not while the stage moves.
 import odis_rig.reconstruct.pipeline  # noqa: F401  # isort: skip
 
 METER_SIDE_PX = 512
-"""The meters read no more than this of the view's middle, so that a full frame stays quick."""
+"""The largest square, in the middle of the view, that the meters read. This keeps them fast."""
 
 
 class BenchRoutes:
@@ -86,7 +86,7 @@ class BenchRoutes:
     ) -> Picture | None:
         """Expose now. Frames are only taken when asked for, so none can pile up.
 
-        While an action has the camera, this gives its newest frame, unless the page has `shown` it.
+        While an action has the camera, return its newest frame, unless it is already `shown`.
         """
         control = self._control
         is_pan = cards and self._rests_at_conjugate()
@@ -139,7 +139,7 @@ class BenchRoutes:
         self._bench.show(**{name: value for name, value in changes.items() if value is not None})
 
     def planes(self, planes: int) -> dict[str, object]:
-        """Where a capture would stop. Nothing moves."""
+        """Return the planes of a capture. Nothing moves."""
         instrument = self._control.rig.instrument
         plan = Plan(scene="preview", exposure_s=self._control.exposure_s, planes=planes)
         placed = planes_of(plan, instrument)

@@ -22,7 +22,7 @@ _REDIRECT = """<!DOCTYPE html>
 
 @contextmanager
 def opened_in_browser(url: str) -> Iterator[None]:
-    """Other users can read a command line, so the browser gets a private file that redirects.
+    """Open a private file that redirects to `url`, as other users can read a command line.
 
     The file exists until the block ends. If it cannot be written, no browser is opened.
     """

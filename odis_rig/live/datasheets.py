@@ -31,7 +31,7 @@ class Datasheets:
         self._newest = save_datasheet(sheet, numbered_path(self._folder, _STEM, ".html"))[1], sheet
 
     def state(self, calibrations: Iterable[str]) -> dict[str, object] | None:
-        """None unless the sheet was measured with these calibrations."""
+        """Return None unless the newest datasheet was measured with these calibrations."""
         if not self._newest or set(calibrations) != set(self._newest[1].calibrations):
             return None
         path, sheet = self._newest
@@ -39,8 +39,8 @@ class Datasheets:
 
     def values(self) -> dict[str, object]:
         sheet = self._require()[1]
-        is_doubtful = sheet.warnings or sheet.unchecked
-        level: Level = "bad" if sheet.failures else "warning" if is_doubtful else "good"
+        has_warnings = sheet.warnings or sheet.unchecked
+        level: Level = "bad" if sheet.failures else "warning" if has_warnings else "good"
         return {
             "summary": sheet.summary,
             "level": level,
@@ -69,7 +69,7 @@ def _read(path: Path) -> Datasheet | None:
 
 
 def _row(row: Characteristic) -> dict[str, object]:
-    """A figure that has many wavelengths shows the one at which it is greatest."""
+    """A characteristic that depends on the wavelength is shown at its worst wavelength."""
     text = "not measured"
     if worst := row.worst:
         where = f" at {worst.wavelength_nm:g} nm" if worst.wavelength_nm else ""

@@ -1,4 +1,4 @@
-"""The files that the page hands over. They hold what the commands would write for its areas."""
+"""Routes for downloads, which are the files that the commands would write for the same areas."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Guided calibration: the routines of `odis calibrate`, with the page to attend to them."""
+"""Guided calibration: the page runs the routines of `odis calibrate`, and shows their prompts."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ _USUAL_FRAMES: dict[Kind, int] = {
     "flat": 36,
     "response": 36,
 }
-"""About how many each routine takes, which sets the pace of its progress bar."""
+"""The approximate number of frames in each routine, for its progress bar."""
 
 
 @dataclass
@@ -49,14 +49,14 @@ class Guide:
         self._calibrator = Calibrator(control.rig, announce=self._wait_for_user)
         self._running: str | None = None
         self._fault: dict[str, object] | None = None
-        """Why the last step gave nothing. It is kept here, so that it outlasts a reload."""
+        """Why the last step failed. The server keeps this, so that it survives a reload."""
         self._prompt: _Prompt | None = None
         self._prompt_numbers = count(1)
 
     def table(self) -> Routes:
         return {
             "POST /api/calibrate": self.calibrate,
-            "POST /api/calibrate/continue": self.carry_on,
+            "POST /api/calibrate/continue": self.answer_prompt,
             "POST /api/characterise": self.characterise,
             "GET /api/datasheet": self._sheets.values,
             "POST /api/download/datasheet": self._sheets.download,
@@ -91,7 +91,7 @@ class Guide:
         }
 
     def calibrate(self, kind: Kind, answers: Answers) -> None:
-        """Returns when the routine has ended. Bad answers are refused before it starts."""
+        """Run a routine to its end. Invalid answers are refused before it starts."""
         calibrator = self._calibrator
         source = (
             answers.light_source(self._calibrator.rig.optics)
@@ -124,8 +124,8 @@ class Guide:
 
         self._run("datasheet", "Measuring the rig", measure, None)
 
-    def carry_on(self, prompt: int, skip: bool = False) -> None:
-        """`prompt` is its number, so that a double click does not answer the next one too."""
+    def answer_prompt(self, prompt: int, skip: bool = False) -> None:
+        """Answer the prompt of this number, so that a double click cannot answer the next too."""
         if (waiting := self._prompt) and waiting.number == prompt:
             self._prompt, waiting.is_skipped = None, skip
             waiting.done.set()
@@ -167,7 +167,7 @@ class Guide:
         control.run(activity, named_job, frames=frames)
 
     def _wait_for_user(self, request: Request) -> bool:
-        """False where the user skips the target, which only the datasheet offers."""
+        """Return False if the user skips the target, which only the datasheet allows."""
         prompt = self._prompt = _Prompt(next(self._prompt_numbers), request)
         self._control.wait_for(prompt.done)
         return not prompt.is_skipped

@@ -60,6 +60,6 @@ def _bar(scale: ScalarMappable, unit: str) -> dict[str, object]:
 
 
 def _full_scale(planes: Floats) -> float:
-    """What a layer shows as brightest."""
+    """Return the value that a layer shows at full brightness."""
     sample = planes.reshape(-1)[:: planes.size // _SCALE_SAMPLES | 1]
     return display_white(sample, _TOP_QUANTILE)

@@ -11,7 +11,7 @@ from odis_rig.live.viewer import Viewer
 from odis_rig.rig.hand_control import HandControl
 
 PATIENCE_S = 5.0
-"""A page that asks for no picture for so long has gone without saying so."""
+"""A page that requests no picture for this long is taken to be closed."""
 _POLL_S = 0.05
 
 
@@ -30,7 +30,7 @@ class LiveColour:
         return {"POST /api/colour/run": self.run, "POST /api/colour/next": self.next_picture}
 
     def run(self) -> None:
-        """Returns when it has been stopped."""
+        """Run live colour until it is stopped."""
         is_mine = False
 
         def offer(pair: Pair) -> None:

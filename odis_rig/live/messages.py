@@ -16,7 +16,7 @@ class Message:
     remedies: tuple[Remedy, ...] = ()
     level: Level = "warning"
     details: str = ""
-    """Shown only when the user asks why."""
+    """The page shows this only when the user clicks "Why?"."""
 
     @classmethod
     def of_error(cls, error: OdisError) -> "Message":
@@ -33,7 +33,7 @@ class Message:
 
     @classmethod
     def of_verdict(cls, verdict: Verdict) -> "Message":
-        """Its gravest fault, or that it has none."""
+        """Return the verdict's most serious fault, or say that it has none."""
         if faults := verdict.faults:
             return cls.of_finding(faults[0])
         return cls("No fault was found.", level="good" if verdict.outcome == "sound" else "note")

@@ -1,4 +1,4 @@
-"""The cube that the page shows: a saved one, or a quick one that stays in memory."""
+"""The cube that the page shows: a saved one, or a preview that stays in memory."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -19,16 +19,16 @@ from odis_rig.live.selection import Selection, binned
 from odis_rig.reconstruct.stated import Stated
 
 QUICK = 0
-"""The version of the quick cube. Saved ones count from 1."""
+"""The version number of a preview. Saved cubes count from 1."""
 LIVE = -1
-"""In place of a capture's number: the newest cube of live colour."""
+"""The capture number that stands for the newest cube of live colour."""
 _QUICK_CUBES_KEPT = 4
 _SPECTRA_KEPT = 4000
 T = TypeVar("T")
 
 
 class Recent:
-    """The last few results, by key. Unlike `lru_cache`, it drops one before it makes the next."""
+    """A small cache. Unlike `lru_cache`, it frees an old result before it computes a new one."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -46,9 +46,9 @@ class Recent:
 class OpenCube:
     cube: Cube
     name: str
-    """For its downloads."""
+    """The stem of its downloads' file names."""
     binning: int = 1
-    """How many of the areas' pixels a pixel spans each way."""
+    """The side of one cube pixel, in the pixels in which areas are given."""
     maps: Recent = field(default_factory=lambda: Recent(1))
     _spectra: Recent = field(default_factory=lambda: Recent(_SPECTRA_KEPT))
 

@@ -1,4 +1,4 @@
-"""How far the viewer's long request has come, for other requests to read."""
+"""The progress of the viewer's long request, which other requests can read."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

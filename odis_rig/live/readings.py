@@ -1,4 +1,4 @@
-"""What one live frame says of the exposure, the focus and the black cards."""
+"""Readings from one live frame: the exposure, the focus and the black cards."""
 
 from dataclasses import asdict, dataclass
 
@@ -14,11 +14,11 @@ from odis_rig.quality.blind import forecast
 from odis_rig.quality.levels import highest_level, plateau_level
 
 _DIM_SHARE = 0.03
-"""Of the range. In a dimmer frame, noise and the black level's error mislead the readings."""
-_UNSURE_SHARE = 0.9
-"""Of the range that an uncalibrated sensor is sure to have."""
+"""Below this share of the range, noise and the black level's error make readings unreliable."""
+_MAY_CLIP_SHARE = 0.9
+"""Above this share of its guaranteed range, an uncalibrated sensor may be clipping."""
 _SATURATED_FRACTION = 0.2
-_NOTABLE_BLIND_SHARE = 0.05
+_NOTABLE_UNMEASURED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Levels:
     highlight_dn: float
     highlight_share: float
     clipped_fraction: float | None
-    """None where a sensor whose full well is not known may be clipping."""
+    """This is None if the sensor may be clipping and its full well is not known."""
     is_dim: bool
 
 
@@ -37,7 +37,7 @@ def levels_of(pixels: Pixels, values: CalibrationValues) -> Levels:
     black_dn, clip_dn = values.black_level_dn, values.clip_level_dn or np.iinfo(np.uint16).max
     peak_dn, plateau_dn = highest_level(pixels) - black_dn, None
     # Until the noise calibration has found it, the wells may fill below the converter's top.
-    may_clip = not values.noise and peak_dn > _UNSURE_SHARE * values.sure_range_dn
+    may_clip = not values.noise and peak_dn > _MAY_CLIP_SHARE * values.sure_range_dn
     if may_clip and (plateau_dn := plateau_level(np.subtract(pixels, black_dn, dtype=np.float32))):
         clip_dn = min(black_dn + plateau_dn, clip_dn)
     found = histogram(pixels, clip_dn)
@@ -64,7 +64,7 @@ def meters_of(pixels: Pixels, axis: Axis | None) -> Meters | None:
 def cards_of(
     pan: Pixels, levels: Levels, values: CalibrationValues, axis: Axis
 ) -> dict[str, object]:
-    """Where black cards belong, and whether they are there.
+    """Return where the black cards belong, and whether they are there.
 
     One frame can show that a scene needs cards, but never that it needs none.
     """
@@ -75,7 +75,7 @@ def cards_of(
     found = forecast(pan, dispersion, black_level_dn=levels.black_dn)
     if open_sides := [card.side for card in found.cards if not card.in_place]:
         message = Message(f"Add black card at the {' and the '.join(open_sides)}, as marked.")
-    elif found.blind_share >= _NOTABLE_BLIND_SHARE:
+    elif found.blind_share >= _NOTABLE_UNMEASURED_SHARE:
         message = Message("Both sides are dark, but not dark enough. Use blacker cards.")
     else:
         message = Message("Both sides are dark.", level="good")

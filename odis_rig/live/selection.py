@@ -1,4 +1,4 @@
-"""The areas that the user has chosen. They are kept here, so that they outlast a reload."""
+"""The areas that the user has chosen. The server keeps them, so that they survive a reload."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ _COLOURS = (
     *("#d9822b", "#2f9bd6", "#d95fa3", "#3aa860", "#e0564a"),
     *("#9a7ce0", "#a3a31f", "#1fa8a0", "#8d8d8d"),
 )
-"""Of middle brightness, so that they serve on the dark page and in a white figure."""
+"""These have medium brightness, so that they show on the dark page and in a white figure."""
 
 
 def colour_of(key: int) -> str:
@@ -35,7 +35,7 @@ def colour_of(key: int) -> str:
 
 @dataclass(frozen=True)
 class Overlay:
-    """A spectrometer's file. One that cannot be read stays, as a choice of column may mend it."""
+    """A spectrometer's file. An unreadable one is kept, as choosing a column may fix it."""
 
     upload: Upload
     quantity: ReferenceUnit | None = None
@@ -55,10 +55,10 @@ class Chosen:
 
 
 class Marks(Record):
-    """What the user says of a capture or its series. The next may show something else there."""
+    """What the user states about one capture or its series. It does not apply to other captures."""
 
     roles: dict[int, Role] = Field(default_factory=dict)
-    """By the area's key."""
+    """The role of each marked area, by its key."""
     tile: float | None = None
     band: str = ""
     sensor_signal: bool = False
@@ -89,7 +89,7 @@ class Selection:
             self._change({next(self._keys): Chosen(area)})
 
     def load(self, file: Upload) -> None:
-        """A region gives its shape to the area of its name, which keeps its file and its marks."""
+        """Add a file's regions. An area of the same name is reshaped, and keeps its marks."""
         keys = {one.area.name: key for key, one in self.chosen.items()}
         changed = {}
         for area in decode_regions(file.checked(), Path(file.name)):
@@ -109,7 +109,7 @@ class Selection:
         self._change({key: replace(one, area=replace(one.area, label=label.strip()))})
 
     def remove(self, key: int | None = None) -> None:
-        """All of them, unless `key` names one."""
+        """Remove the area of this key, or with no key all areas."""
         self.chosen = {at: one for at, one in self.chosen.items() if key not in (None, at)}
         self.revision += 1
 
@@ -174,7 +174,7 @@ def _library(file: Upload) -> list[Reference | SavedSpectrum]:
 
 
 def typed_area(text: str) -> Shape:
-    """As the commands read it, but never as a file's name."""
+    """Parse an area as the commands do, but never take the text for a file name."""
     if not (area := parse_shape(text)):
         raise InputError(
             f"Cannot read the area {text!r}. Write X,Y or X,Y,WIDTH,HEIGHT or "
@@ -184,7 +184,7 @@ def typed_area(text: str) -> Shape:
 
 
 def binned(area: Shape, binning: int, shape: Sequence[int]) -> Shape:
-    """On the pixels of a quick cube, of this `shape`, under the same name."""
+    """Convert an area to the pixels of a preview of this `shape`, and keep its name."""
     if binning == 1:
         return area
     if isinstance(area, Polygon):

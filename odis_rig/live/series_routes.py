@@ -1,4 +1,4 @@
-"""What the page asks about a whole series: a quantity against time, and its files."""
+"""Routes for a whole series: a quantity against time, and its files."""
 
 import math
 from dataclasses import replace
@@ -60,7 +60,7 @@ class SeriesRoutes:
     def _measure(
         self, view: LayerRequest, seen: int | None
     ) -> tuple[SeriesSpectra, list[int], list[int], list[Message]]:
-        """With the areas' keys, the captures' numbers, and notes on what is left out."""
+        """Return the spectra, the area keys, the capture numbers, and notes on omissions."""
         viewer = self._viewer
         recipe = recipe_of(saved_cube(viewer, view, seen).cube.metadata)
         cubes, notes = self._cubes_like(view.number, recipe)
@@ -80,7 +80,7 @@ class SeriesRoutes:
         return spectra, [*usable], numbers, [*notes, *of_areas]
 
     def _cubes_like(self, number: int, recipe: str) -> tuple[dict[Path, int], list[Message]]:
-        """Of each capture, the newest cube that was made with the marks of the cube on view."""
+        """For each capture, prefer its newest cube with the same marks as the cube on view."""
         album = self._viewer.album
         members = album.series_of(album.capture(number))
         if len(members) < 2:

@@ -26,7 +26,7 @@ from odis_rig.live.transfers import MAX_UPLOAD_BYTES, Download
 
 LOOPBACK = "127.0.0.1"
 MAX_BODY_BYTES = MAX_UPLOAD_BYTES * 3 // 2
-"""Room for a file in Base64."""
+"""This leaves room for an upload in Base64."""
 _SHUTDOWN_POLL_S = 0.05
 _PAGE = Path(__file__).with_name("page")
 # Not from `mimetypes`, which on Windows follows the registry and may call a script plain text.
@@ -51,16 +51,27 @@ _ARGUMENTS = TypeAdapter(dict[str, JsonValue])
 class Picture:
     png: bytes
     readings: Mapping[str, object] = field(default_factory=dict)
-    """Sent in a header, so that they always belong to the picture on screen."""
+    """These are sent in a header, so that they always belong to the picture on screen."""
 
 
 Routes = Mapping[str, Callable[..., Picture | Download | Mapping[str, object] | None]]
-"""From "GET /api/state" to a function, which takes the query or the JSON body as keywords."""
+"""Maps "GET /api/state" to a function, which takes the query or the JSON body as keywords."""
 
 
 class LiveServer(ThreadingTCPServer):
-    """Closing waits for every request: a thread left inside torch or numpy aborts Python's exit."""
+    """The running server of the page, which `serve_rig` and `serve_cube` yield.
 
+    It listens on 127.0.0.1 only.
+
+    Attributes
+    ----------
+    port : int
+        The port on which it listens.
+    token : str
+        The secret that every request for data or an action must carry. It is new at each start.
+    """
+
+    # Closing waits for every request: a thread left inside torch or numpy aborts Python's exit.
     allow_reuse_address = os.name != "nt"  # there it would let two servers share a port
     request_queue_size = 32
 
@@ -83,7 +94,8 @@ class LiveServer(ThreadingTCPServer):
 
     @property
     def url(self) -> str:
-        """The token is in the fragment, which a browser never sends to any server."""
+        """The page's address, including its token. Treat it as a password."""
+        # The token is in the fragment, which a browser never sends to any server.
         return f"http://{LOOPBACK}:{self.port}/#{self.token}"
 
     @contextmanager
@@ -130,10 +142,10 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_GET  # noqa: N815
 
     def log_message(self, *_: object) -> None:
-        """Frames alone would fill the terminal."""
+        """Log nothing, because the requests for frames would fill the terminal."""
 
     def _from_our_page(self) -> bool:
-        """Host defeats DNS rebinding, and Origin a script of another site."""
+        """Check Host against DNS rebinding, and Origin against scripts of other sites."""
         host = self.headers.get("Host")
         ours = {f"{name}:{self.server.port}" for name in (LOOPBACK, "localhost")}
         return host in ours and self.headers.get("Origin") in (None, f"http://{host}")
@@ -146,7 +158,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             result = route(**(self._body() if self.command == "POST" else dict(parse_qsl(query))))
         except ValidationError as error:
-            # Of a union's errors, the deepest is of the member that was meant.
+            # For a union, the deepest error belongs to the member that was meant.
             fault = max(error.errors(), key=lambda one: len(one["loc"]))
             self._refuse(HTTPStatus.BAD_REQUEST, f"{_subject(fault['loc'])} {demand_of(fault)}.")
         except OdisError as error:
@@ -155,7 +167,10 @@ class _Handler(BaseHTTPRequestHandler):
             )
             self._refuse(status, Message.of_error(error))
         except Exception:
-            self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, "odis failed. See its terminal.")
+            self._refuse(
+                HTTPStatus.INTERNAL_SERVER_ERROR,
+                "odis had an internal error. Its terminal shows the details.",
+            )
             raise
         else:
             if isinstance(result, Picture):

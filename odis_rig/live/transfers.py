@@ -18,7 +18,7 @@ MAX_UPLOAD_BYTES = 4 * 2**20
 
 class Upload(Record):
     name: str = Field(min_length=1, max_length=255)
-    """Only ever shown: it is no path on this computer."""
+    """The name is only displayed, and is never used as a path."""
     content: Base64Bytes
 
     def checked(self) -> bytes:
@@ -31,7 +31,7 @@ class Upload(Record):
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
-        """For a reader that takes a path. Its messages get the file's own name."""
+        """Yield a temporary copy for a reader that needs a path. Errors show the upload's name."""
         with TemporaryDirectory(prefix="odis-") as folder:
             suffix = Path(self.name).suffix
             is_plain = suffix.isascii() and suffix[1:].isalnum() and len(suffix) < 10
@@ -49,11 +49,11 @@ class Download:
     name: str
     content: bytes
     notes: Sequence[Message] = ()
-    """On what the file leaves out."""
+    """These say what the file leaves out."""
 
 
 def written(name: str, write: Callable[[Path], object], notes: Sequence[Message] = ()) -> Download:
-    """Through the commands' own writers, so that the bytes are theirs."""
+    """Make a download with a command's own writer, so that both give the same bytes."""
     with TemporaryDirectory(prefix="odis-") as folder:
         path = Path(folder, f"download{Path(name).suffix}")
         write(path)

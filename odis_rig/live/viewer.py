@@ -26,7 +26,7 @@ class Viewer:
         """Cubes are large, and matplotlib and the solver are for one thread at a time."""
 
     def pulse(self) -> dict[str, object]:
-        """What an open page follows all the time. It costs nothing, however long the series."""
+        """Return the state that an open page polls. It is cheap, however long the series is."""
         return {"revision": self.selection.revision, "work": self.album.progress.now}
 
     def open(self, view: LayerRequest) -> OpenCube:
@@ -39,7 +39,7 @@ class Viewer:
         return {"marks": capture.marks.model_dump(mode="json"), "has_frames": capture.has_frames}
 
     def mark(self, number: int, marks: Marks) -> dict[str, object]:
-        """They hold for the capture's whole series."""
+        """Set the marks of the capture and of its whole series."""
         self.selection.stated(marks)  # refuses what could give no cube
         if number == LIVE:
             self.live_marks = marks
@@ -50,7 +50,7 @@ class Viewer:
         return self.pulse()
 
     def measure(self, view: LayerRequest) -> tuple[dict[int, MeasuredArea], dict[int, Message]]:
-        """The spectra and the faults, by the area's key. No area or file hinders another."""
+        """Return spectra and faults by area key. A bad area or file does not affect the others."""
         opened, found, faults = self.open(view), {}, {}
         for key, one in self.selection.chosen.items():
             if one.overlay and one.overlay.fault:
@@ -64,7 +64,7 @@ class Viewer:
         return found, faults
 
     def usable(self, view: LayerRequest) -> tuple[dict[int, Chosen], list[Message]]:
-        """The areas and files that the page plots, with a note on those that it cannot."""
+        """Return the areas and files that can be plotted, and notes on those that cannot."""
         found, faults = self.measure(view)
         chosen, notes = self.selection.chosen, []
         if unfit := [one.area.name for key, one in chosen.items() if key not in found]:

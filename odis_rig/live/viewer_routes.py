@@ -1,4 +1,4 @@
-"""What the page asks about a cube. It shows what the commands would give."""
+"""Routes for one cube. They give the same values as the commands."""
 
 import math
 from collections.abc import Iterable
@@ -107,14 +107,14 @@ class ViewerRoutes:
         }
 
     def probe(self, view: LayerRequest, x: NonNegativeInt, y: NonNegativeInt) -> dict[str, object]:
-        """One pixel of the layer on view. The colour picture gives that of `view.band`."""
+        """Return one pixel of the layer on view. For the colour picture, use `view.band`."""
         opened = self._viewer.open(view)
         cube, pixel = opened.cube, (y // opened.binning, x // opened.binning)
         bands, rows, columns = cube.bands.shape
         if not (view.band < bands and pixel[0] < rows and pixel[1] < columns):
             raise InputError("The cube has no such pixel or band. Choose another.")
-        is_guess = cube.measured is not None and not cube.measured[pixel]
-        if is_guess and not view.inferred:
+        is_inferred = cube.measured is not None and not cube.measured[pixel]
+        if is_inferred and not view.inferred:
             return {"withheld": True}
         values, errors, unit = cube.bands[view.band], cube.expected_error, ""
         if isinstance(view.layer, MapChoice):
@@ -126,13 +126,13 @@ class ViewerRoutes:
                 parts[shown].unit,
             )
             if made.classes and not shown and math.isfinite(values[pixel]):
-                return {"class": made.classes[int(values[pixel])], "inferred": is_guess}
+                return {"class": made.classes[int(values[pixel])], "inferred": is_inferred}
         elif view.layer == "error" and errors is not None:
             values, errors = errors, None
         if not math.isfinite(values[pixel]):
             return {}
         error = math.nan if errors is None else errors[pixel]
-        return _reading(values[pixel], error, unit) | {"inferred": is_guess}
+        return _reading(values[pixel], error, unit) | {"inferred": is_inferred}
 
 
 def _reading(value: float, error: float, unit: str) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""How the page is looking at a cube: which one, which layer, and which map."""
+"""What the page is showing: which cube, which layer, and which map."""
 
 from functools import partial
 from typing import Literal
@@ -38,7 +38,7 @@ class MapChoice(Record):
         "lab",
     ]
     references: tuple[int, ...] = ()
-    """Areas, by their keys."""
+    """The keys of the reference areas."""
     count: int = 3
     formula: str = Field(default="", max_length=100)
     """The text of a quantity."""
@@ -46,15 +46,15 @@ class MapChoice(Record):
 
 class LayerRequest(Record):
     number: int = 0
-    """The capture's, or LIVE for live colour."""
+    """The capture's number, or LIVE for live colour."""
     version: NonNegativeInt = 1
     inferred: bool = False
     layer: Literal["colour", "band", "error"] | MapChoice = "colour"
     band: NonNegativeInt = 0
     part: NonNegativeInt = 0
-    """Which of a map's layers and checks."""
+    """The index among a map's layers and checks."""
     full_scale: PositiveFloat | None = None
-    """Holds the scale of a band or of the error, so that the cubes of a series can be compared."""
+    """A fixed scale for a band or the error, so that the cubes of a series can be compared."""
 
 
 def map_of(view: LayerRequest, opened: OpenCube, selection: Selection) -> Map:
@@ -95,6 +95,6 @@ def typed_quantity(text: str) -> Quantity:
 
 
 def parts_of(made: Map, view: LayerRequest) -> tuple[tuple[Layer, ...], int]:
-    """All that a map can show, and which of them is on view."""
+    """Return a map's layers and checks, and the index of the one on view."""
     parts = *made.layers, *made.checks
     return parts, view.part if view.part < len(parts) else 0

@@ -8,7 +8,7 @@ import { onState, state } from "./state.js";
 import { changed, inTurn, isMap, look, needsReferences, references, shown, view } from "./view.js";
 
 const editor = byId("editor");
-/** By the area's key. Rows are kept, so that the focus stays in them. */
+/** The list's rows, by area key. They are reused, so that the focus stays in them. */
 const rows = new Map();
 /** By key, the areas whose new place the server has yet to confirm. An older answer must not undo it. */
 const reshaped = new Map();
@@ -51,7 +51,7 @@ export const addArea = (text) => change("areas-said", "add", { text });
 
 export const removeArea = (key) => change("areas-said", "remove", { key });
 
-/** It is shown in its new place at once, before the server has answered. */
+/** The area is shown in its new place at once, before the server has answered. */
 export function reshapeArea(area) {
   shown.areas = shown.areas.map((one) => (one.key === area.key ? area : one));
   const place = area.shape === "polygon" ? { outlines: [area.vertices, ...area.further] } : { text: placeText(area) };
@@ -83,8 +83,8 @@ function edit(key, field) {
 
 function makeRow({ key, colour }) {
   const tick = () => look(view.layer === "delta-e" ? { standard: key } : { ticked: toggled(view.ticked, key) });
-  const box = element("input", { type: "checkbox", title: "A reference of this map", onchange: tick });
-  const swatch = element("button", { className: "swatch-button", title: "Hide or show it", onclick: () => look({ hidden: toggled(view.hidden, key) }) });
+  const box = element("input", { type: "checkbox", title: "Use this area as a reference for the map", onchange: tick });
+  const swatch = element("button", { className: "swatch-button", title: "Hide or show this spectrum", onclick: () => look({ hidden: toggled(view.hidden, key) }) });
   const [name, value] = [element("span", { className: "name" }), element("span", { className: "value number" })];
   const open = element("button", { className: "area", onclick: () => edit(edited === key ? null : key) }, name, value);
   const remove = element("button", { className: "quiet", onclick: () => removeArea(key) }, "✕");
@@ -116,7 +116,7 @@ function showEditor(area) {
   const { label, place, overlay } = area;
   showValue(byId("area-name"), label);
   byId("area-name").placeholder = place;
-  byId("place-choice").hidden = area.further?.length > 0; // No text holds a polygon's holes.
+  byId("place-choice").hidden = area.further?.length > 0; // The text form cannot describe a polygon's holes.
   showValue(byId("area-place"), placeText(area));
   byId("choose-overlay").textContent = overlay?.file ?? "Overlay a file…";
   setHidden(byId("remove-overlay"), !overlay, byId("choose-overlay"));

@@ -10,7 +10,7 @@ const OFF_PLANE = "The cards are checked at the conjugate plane.";
 export const blackCards = { inPlace: false };
 let axisFault = null;
 
-/** Says in `slot` how the cards stand, and returns their outlines. */
+/** Shows in `slot` whether the cards are in place, and returns their outlines. */
 export function showBlackCards(slot, { axis, cards }, wanted) {
   say(slot, axis ? (cards?.message ?? (wanted && OFF_PLANE)) : (axisFault ?? NO_AXIS));
   if (cards) blackCards.inPlace = cards.message.level === "good";

@@ -9,13 +9,13 @@ import { showTab } from "./tabs.js";
 const SLOT = "capture-said";
 let calibrationBefore = null;
 
-/** What stands in the form's slot while nothing else does. */
+/** The form's message when there is no other. */
 function uncalibrated() {
   if (!state.rig.gives_cubes) return { text: "Captures give no cube until the rig is calibrated.", remedies: ["calibrate"], level: "warning" };
   return !state.guide.in_force.dispersion && { text: "Wavelengths are only nominal until the rig is calibrated.", remedies: ["calibrate"], level: "warning" };
 }
 
-/** Where a capture would stop, in words and on the stage's track. */
+/** Shows the planes of a capture, in words and on the stage's track. */
 async function showPlanes() {
   const planes = byId("planes").value;
   const found = await get("planes", { planes: planes || "none" }).catch((error) => ({ error }));

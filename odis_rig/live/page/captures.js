@@ -15,7 +15,7 @@ let openedCreated = null;
 
 const openedCube = () => state.captures[view.number]?.cubes.find(({ version }) => version === view.version);
 
-/** Its newest cube, unless `version` names one that it has. With none saved, the quick preview. */
+/** Opens the cube of this `version`, or else the newest, or else the quick preview. */
 function open(number, version, options) {
   const { cubes } = state.captures[number];
   const cube = cubes.find((one) => one.version === version) ?? cubes.at(-1) ?? { version: state.rig ? QUICK : 1 };

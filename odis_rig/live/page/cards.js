@@ -2,7 +2,7 @@ import { get } from "./api.js";
 import { byId, element } from "./dom.js";
 
 const THUMBNAIL_PX = 112;
-/** By the capture's number. */
+/** The captures' cards, by capture number. */
 const cards = [];
 let thumbnails = Promise.resolve();
 

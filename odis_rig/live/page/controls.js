@@ -13,7 +13,7 @@ export async function act(slot, name, body) {
 }
 
 let shownExposure = null;
-/** A time that was typed just before a click is the one meant, so these wait for each other. */
+/** Exposure changes are queued, so that a click uses the time that was typed just before it. */
 let exposureSettled = Promise.resolve();
 const afterExposure = (task) => (exposureSettled = exposureSettled.then(task));
 

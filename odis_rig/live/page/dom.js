@@ -35,9 +35,9 @@ addEventListener(
   { capture: true },
 );
 
-/** What is hidden leaves its focus to `heir`. */
-export function setHidden(target, hidden, heir) {
-  if (hidden && target.contains(document.activeElement)) heir.focus();
+/** If the focused element is hidden, `fallback` gets the focus. */
+export function setHidden(target, hidden, fallback) {
+  if (hidden && target.contains(document.activeElement)) fallback.focus();
   target.hidden = hidden;
 }
 
@@ -52,7 +52,7 @@ export function showList(target, items) {
   target.replaceChildren(...items.map((parts) => element("li", {}, ...parts)));
 }
 
-/** Each is [value, text]. They are only replaced when they differ, which would close an open list. */
+/** Each option is [value, text]. They are replaced only if they differ, as that closes an open list. */
 export function showOptions(select, options, value) {
   if (JSON.stringify(options) !== select.dataset.options) {
     select.dataset.options = JSON.stringify(options);

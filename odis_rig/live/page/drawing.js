@@ -9,7 +9,7 @@ const REACH_PX = 7;
 const PENDING = "#ddd";
 
 let shape = null;
-/** The press that is under way: where it began, what it took hold of, and the area so far. */
+/** The drag in progress: where it began, what it grabbed, and the area so far. */
 let drag = null;
 /** The corners of the polygon that is being drawn, and the pointer's as its next. */
 let corners = [];
@@ -19,7 +19,7 @@ const distancePx = (pointer, { x, y }) => Math.hypot(pointer.x - x, pointer.y - 
 const isInside = ({ x, y, width, height }) => x >= 0 && y >= 0 && x < width && y < height;
 const size = (area) => boxOf(area).width * boxOf(area).height;
 
-/** A handle, or else the smallest area. With Ctrl, or within a polygon, nothing is taken hold of. */
+/** Finds the handle, or else the smallest area, to grab. Nothing is grabbed with Ctrl, or while drawing a polygon. */
 function under(pointer) {
   if (pointer.forced || corners.length) return {};
   const areas = visibleAreas().toSorted((first, second) => size(first) - size(second));
@@ -115,7 +115,7 @@ function choose(chosen) {
 
 for (const one of SHAPES) byId(`tool-${one}`).onclick = () => choose(one);
 choose(SHAPES[0]);
-// Wherever the focus is, so that giving up a polygon never stops a capture.
+// This listens wherever the focus is, so that cancelling a polygon never stops a capture.
 document.addEventListener("keydown", (event) => {
   if (event.key !== "Escape" || !(drag || corners.length)) return;
   event.preventDefault();

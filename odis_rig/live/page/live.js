@@ -15,7 +15,7 @@ const LIVE_MS = 1000;
 /** The frame on screen, with the times when it was asked for and when it came. */
 let shown = null;
 /** Why no frame is being taken. */
-let hindrance = null;
+let idleReason = null;
 let pointer = null;
 
 const paused = () => byId("pause").ariaPressed === "true";
@@ -25,7 +25,7 @@ const wantsCards = () => (tab === "live" ? byId("show-cards").checked : byId("gu
 /** A frame is live only if it came quickly, and came just now. */
 function showStatus() {
   const now = performance.now();
-  const reason = paused() ? "Paused" : hindrance;
+  const reason = paused() ? "Paused" : idleReason;
   const live = !reason && shown && Math.max(shown.came - shown.asked, now - shown.came) < LIVE_MS;
   const age = shown && `This frame of ${shown.exposure} began ${Math.ceil((now - shown.asked) / 1000)} s ago`;
   const text = !inSight() ? "" : live ? shown.size : (reason ?? `Exposing… ${age ?? ""}`);
@@ -34,7 +34,7 @@ function showStatus() {
   byId("live").classList.toggle("stale", !live);
 }
 
-/** The value comes with the next frame, so it is left out until the pointer has rested for one. */
+/** The pixel's value comes with the next frame, so it is shown once the pointer has rested that long. */
 function showPointer(probed = null, value_dn = null) {
   const value = pointer && probed?.x === pointer.x && probed?.y === pointer.y && value_dn !== null ? `: ${value_dn} DN` : "";
   showText(byId("live-pointer"), pointer && `x ${pointer.x}, y ${pointer.y}${value}`);
@@ -45,7 +45,7 @@ async function showFrame(viewport) {
   const [asked, inView, probed, cards] = [performance.now(), viewport.visible, pointer, wantsCards()];
   const probe = probed && { probe_x: probed.x, probe_y: probed.y };
   const frame = await get("frame", { stretch: byId("stretch").checked, cards, shown: shown?.started ?? "", ...inView, ...probe });
-  hindrance = frame?.readings.is_own ? null : (state.rig.activity ?? "The camera is in use");
+  idleReason = frame?.readings.is_own ? null : (state.rig.activity ?? "The camera is in use");
   if (!frame) return IDLE_MS;
   const { bitmap, readings } = frame;
   const { metered, exposure, started } = readings;
@@ -57,7 +57,7 @@ async function showFrame(viewport) {
   viewport.outline([...(cropped ? [{ area: metered, colour: "#bfbab077" }] : []), ...strips]);
   showReadings(readings);
   showPointer(probed, readings.probed_dn);
-  return (hindrance ? IDLE_MS : SHORTEST_CYCLE_MS) - (performance.now() - asked);
+  return (idleReason ? IDLE_MS : SHORTEST_CYCLE_MS) - (performance.now() - asked);
 }
 
 /** One frame at a time, and only while someone looks: a slow page gets fewer, never older ones. */
@@ -81,7 +81,7 @@ export async function watchCamera() {
       await sleep(rest_ms);
     } catch (error) {
       failure("camera-said")(error);
-      hindrance = "The camera gives no frames";
+      idleReason = "The camera gives no frames";
       await sleep(AFTER_FAULT_MS);
     }
   }

@@ -6,19 +6,19 @@ import { changed, inTurn, shown, view } from "./view.js";
 
 const ROLE_HELP = {
   "": "Mark a white or a known area to make the cube again with it.",
-  white: "A white in the scene, which gives reflectance under this lamp.",
-  "known white": "Holds this area to white, which makes its rows measurable. The cube must hold reflectance.",
-  known: "Holds this area to its spectrometer's file, which makes its rows measurable.",
+  white: "The cube is divided by this area's spectrum, which gives reflectance.",
+  "known white": "This area is taken to be white, which makes its rows measurable. The cube must hold reflectance.",
+  known: "This area is taken to have its file's spectrum, which makes its rows measurable.",
 };
 let editedKey = null;
 
-/** Whether the user has said anything of this capture or its series that would change a cube. */
+/** Whether the user has stated anything about this capture or its series that would change a cube. */
 export function isMarked() {
   const marks = shown.marks?.marks;
   return Boolean(marks && (marks.band || marks.sensor_signal || marks.same_light || marks.materials || shown.areas.some(({ key }) => marks.roles[key])));
 }
 
-/** `changes` takes the present marks. */
+/** `changes` is called with the present marks. */
 function mark(slot, changes) {
   const { number } = view;
   inTurn(async () => {

@@ -2,7 +2,7 @@ const LEAST_SIDE_PX = 9;
 const TAG_PX = 17;
 const HANDLE_PX = 7;
 
-/** The shape on the screen, and its top left. */
+/** Returns the shape in screen coordinates, and its top left corner. */
 function trace(area, { scale, left, top }) {
   const path = new Path2D();
   if (area.shape === "polygon") {

@@ -4,7 +4,7 @@ import { look, shown, showsTime, view } from "./view.js";
 
 const MINUTES_FROM_S = 600;
 
-/** The numbers of the listed captures in the opened one's series, in order. A lone one has itself. */
+/** The numbers of the listed captures in the opened one's series, in order. A single capture gives its own number. */
 function members() {
   const { captures } = state;
   const opened = captures[view.number];

@@ -26,7 +26,7 @@ export function boxBetween(from, to, size) {
 /** The corner between pixels that is nearest to the pointer, within the picture. */
 export const cornerAt = ({ x, y, width, height }) => [clamp(Math.round(x), 0, width), clamp(Math.round(y), 0, height)];
 
-/** By whole pixels, and no farther than the picture's borders. */
+/** Moves an area by whole pixels, and keeps it inside the picture. */
 export function moved(area, from, to) {
   const box = boxOf(area);
   const right = clamp(Math.round(to.x - from.x), Math.ceil(-box.x), Math.floor(to.width - box.width - box.x));

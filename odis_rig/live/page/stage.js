@@ -7,7 +7,7 @@ import { showTab, tab } from "./tabs.js";
 const PLANES = ["conjugate", "defocused"];
 const MOST_SCALE_STEPS = 6;
 const SLOT = "stage-said";
-let hindrance = null;
+let obstacle = null;
 
 /** Puts a mark on the stage's track. */
 export function place(mark, at_mm) {
@@ -44,8 +44,8 @@ function showStage() {
     byId(name).ariaPressed = name === plane;
   }
   const now = stageHindrance();
-  if (now?.text !== hindrance?.text) say(SLOT, now);
-  hindrance = now;
+  if (now?.text !== obstacle?.text) say(SLOT, now);
+  obstacle = now;
 }
 
 export function wireStage() {
@@ -57,13 +57,13 @@ export function wireStage() {
     event.preventDefault();
     act(SLOT, "move", { position_mm: byId("go-to").value.replace(",", ".").replace("−", "-").replace(/ *mm *$/, "") });
   };
-  const mend = (slot, name) => {
+  const recover = (slot, name) => {
     if (tab !== "calibrate") showTab("live");
     if (slot) say(slot, null);
     act(tab === "calibrate" ? "step-said" : SLOT, name);
   };
-  offer("reconnect", (slot) => mend(slot, "reconnect"));
-  offer("home", (slot) => confirm("Homing ignores the soft limits. Is the stage's whole travel clear?") && mend(slot, "home"));
+  offer("reconnect", (slot) => recover(slot, "reconnect"));
+  offer("home", (slot) => confirm("Homing ignores the soft limits. Is the stage's whole range clear?") && recover(slot, "home"));
   drawScale();
   onState(showStage);
 }

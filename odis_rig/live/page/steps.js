@@ -1,8 +1,8 @@
-/** The steps from a built rig to a trusted one. `target` and `lamp` name parts of targets.svg. */
+/** The steps of the guided calibration. `target` and `lamp` name parts of targets.svg. */
 export const STEPS = {
-  dark: { title: "Dark signal", target: "cap", text: "This measures what the sensor gives with no light. You need the lens cap." },
+  dark: { title: "Dark signal", target: "cap", text: "This measures the sensor's signal with no light. You need the lens cap." },
   noise: { title: "Noise", target: "flat", lamp: "white", text: "This measures the gain, the noise and the clipping level. You need an even white surface, and then the cap." },
-  conjugate: { title: "Conjugate plane", target: "pinholes", lamp: "lines", asks: "source", text: "This finds where the prism spreads no colours. You need the grid of pinholes, and a light with sharp lines." },
+  conjugate: { title: "Conjugate plane", target: "pinholes", lamp: "lines", asks: "source", text: "This finds the prism position at which the image has no dispersion. You need the grid of pinholes, and a light with sharp lines." },
   dispersion: { title: "Dispersion", target: "pinholes", lamp: "lines", asks: "source", text: "This measures where each wavelength lands. You need the same grid and light, and then a white lamp." },
   flat: { title: "Flat field", target: "flat", lamp: "white", text: "This measures the shading and each pixel's gain. You need an even white surface." },
   response: { title: "White tile", target: "edge-tile", lamp: "white", asks: "tile", text: "This measures your lamp, so that cubes hold reflectance. You need a small white tile on black.", after: "Leave the tile where it is. Each capture then measures the light on it." },

@@ -1,12 +1,12 @@
 import { token } from "./api.js";
 import { failure } from "./messages.js";
 
-/** In place of a capture's number: live colour. */
+/** The capture number that stands for live colour. */
 export const LIVE = -1;
 const AGAINST_AREAS = ["angle", "classes", "unmixed", "delta-e", "beer-lambert"];
 const kept = JSON.parse(sessionStorage.getItem(token));
 
-/** How the user is looking, which outlasts a reload. The areas are with the server. */
+/** The view settings, which survive a reload. The server keeps the areas. */
 export const view = {
   tab: "live",
   number: null,
@@ -52,7 +52,7 @@ export function references() {
 /** The cube on view, as the server takes it. */
 export const ofCube = () => ({ number: view.number, version: view.version, inferred: view.inferred });
 
-/** The same with its layer. */
+/** The cube and the layer on view, as the server takes them. */
 export function request() {
   const { layer, band, part, count, formula } = view;
   if (!isMap()) return { ...ofCube(), layer, band: layer === "band" ? band : 0, full_scale: shown.held?.[layer] };
@@ -65,7 +65,7 @@ let queue = Promise.resolve();
 /** A browser has only six connections to a server, and Stop must always find a free one. */
 export const inTurn = (task, slot = "viewer-said") => (queue = queue.then(task).catch(failure(slot)));
 
-/** Has the viewer bring the screen up to date. */
+/** Asks the viewer to update the screen. */
 export const changed = () => dispatchEvent(new Event("viewchange"));
 
 export function look(changes) {

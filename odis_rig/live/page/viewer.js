@@ -13,7 +13,7 @@ import { state } from "./state.js";
 import { inTurn, isMap, LIVE, look, ofCube, request, shown, showsTime, view } from "./view.js";
 import { Viewport } from "./viewport.js";
 
-const KEYS = "Arrows move, with Shift they resize, with Ctrl by 10. Enter chooses.";
+const KEYS = "Arrows move the cursor, by 10 px with Ctrl. Shift and arrows resize it. Enter chooses it.";
 const ARROWS = { left: "←", right: "→", top: "↑", bottom: "↓", "left and right": "↔", "bottom and top": "↕" };
 const viewport = new Viewport(byId("cube-view"), `The cube. ${KEYS}`, {
   tool: drawing,
@@ -50,7 +50,7 @@ export function cover(message) {
   redraw();
 }
 
-/** Only what the last change has outdated is asked for. */
+/** Fetches only the parts that the last change has made out of date. */
 async function fetchPart(name, dependsOn, task) {
   const [key, record] = [JSON.stringify(dependsOn), fetchedFor];
   if (record[name] === key) return;
@@ -137,7 +137,7 @@ function update() {
   });
 }
 
-/** Only the first is in sight. */
+/** Shows the first warning, and folds the others away. */
 function showCautions([first, ...others]) {
   say("caution", first);
   const [summary, list] = byId("more-cautions").children;

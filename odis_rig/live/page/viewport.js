@@ -61,7 +61,7 @@ export class Viewport {
   show(bitmap, binning = 1) {
     const size = { width: bitmap.width * binning, height: bitmap.height * binning };
     if (size.width !== this.#size?.width || size.height !== this.#size?.height) {
-      this.#abandon(); // It began in other pixels.
+      this.#abandon(); // The gesture began on a picture of another size.
       this.#cursor = { x: size.width >> 1, y: size.height >> 1, width: 1, height: 1 };
     }
     this.#bitmap?.close();
@@ -69,7 +69,7 @@ export class Viewport {
     this.#showCursor(this.#cursorShown);
   }
 
-  /** Each is what `drawOutline` takes. */
+  /** Each outline is an argument for `drawOutline`. */
   outline(outlines) {
     this.#outlines = outlines;
     this.#draw();
