@@ -1,1 +1,1 @@
-"""Frozen values, units and errors. Nothing here does I/O."""
+"""Immutable values, units and errors. Nothing here reads or writes files or devices."""

@@ -10,7 +10,7 @@ from odis_rig.core.values import Record
 
 
 class CompactArchitecture(Record):
-    """The shipped kind, which corrects the guided solver's answer on a coarse grid."""
+    """The shipped network, which corrects the guided solver's result on a coarse grid."""
 
     family: Literal["compact"] = "compact"
     stages: Annotated[int, Field(ge=1, le=10)] = 2
@@ -18,7 +18,7 @@ class CompactArchitecture(Record):
 
 
 class PaperArchitecture(Record):
-    """The paper's, which starts from the frames and works on every band and pixel."""
+    """The paper's network, which starts from the frames and works on every band and pixel."""
 
     family: Literal["paper"] = "paper"
     stages: Annotated[int, Field(ge=1, le=10)] = 2
@@ -26,25 +26,25 @@ class PaperArchitecture(Record):
         PAPER_BANDS.centres_nm
     )
     pcg_iterations: Annotated[int, Field(ge=1, le=100)] = 10
+    # False selects plain conjugate gradients.
     preconditioned: bool = True
-    """False gives plain conjugate gradients."""
+    # False replaces DADC with a depth-wise convolution.
     dadc: bool = True
-    """False gives a depth-wise convolution in its place."""
 
 
 Architecture = Annotated[CompactArchitecture | PaperArchitecture, Field(discriminator="family")]
 
 
 class TrainedOptics(Record):
-    """With neither a curve nor a step, each training pair has a random curve."""
+    """The optics of the training data. Without a curve or a step, the curves were random."""
 
+    # A rig's curve. Light from outside the field reaches the sensor.
     dispersion: Dispersion | None = None
-    """A rig's curve, on one sensor with open borders."""
+    # The paper's layout has a whole number of pixels per band, and no light outside the field.
     paper_step_px: Annotated[int, Field(ge=1, le=8)] | None = None
-    """The paper's layout: a whole step for each band, and darkness outside the field."""
     read_noise_e: Annotated[float, Field(ge=0)] | None = None
+    # None means all light levels.
     lux: Annotated[float, Field(gt=0)] | None = None
-    """None stands for all light levels."""
     bands: Bands = PAPER_BANDS
 
 

@@ -1,7 +1,7 @@
-"""Parts of a picture. Pixels are counted from 0, from the top left, as ImageJ counts them.
+"""Areas of an image. Pixels are counted from 0, from the top left, as in ImageJ.
 
-Pixel (x, y) covers the square from (x, y) to (x + 1, y + 1), and belongs to a shape that holds its
-centre. Each area's `index` selects its pixels in a (row, column) plane of a given shape.
+Pixel (x, y) covers the square from (x, y) to (x + 1, y + 1). It belongs to a shape if its centre is
+inside the shape.
 """
 
 from collections.abc import Collection
@@ -15,8 +15,8 @@ from odis_rig.core.values import Mask, check_fields
 
 Outline = tuple[tuple[float, float], ...]
 _VERTICES_IN_NAME = 4
+# With this offset, a pixel centre on an edge always belongs to the shape on its left.
 _TO_THE_RIGHT_PX = 1e-8
-"""A centre that lies on an edge goes to the shape on its left, whatever the rounding."""
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,58 @@ class _Box:
 
 @dataclass(frozen=True)
 class Rectangle(_Box):
-    """`x` and `y` are the column and the row of its top left pixel, as ImageJ shows them."""
+    """A rectangle of pixels, counted from 0 at the top left, as in ImageJ.
+
+    Parameters
+    ----------
+    x : int
+        The column of the top left pixel.
+    y : int
+        The row of the top left pixel.
+    width : int
+        The number of columns.
+    height : int
+        The number of rows.
+    label : str, optional
+        The name to show in tables and figures. By default, the four numbers are shown.
+
+    Raises
+    ------
+    OdisError
+        If a position or a size is not a whole number.
+
+    Examples
+    --------
+    >>> area = odis.Rectangle(x=10, y=20, width=8, height=4)
+    >>> area.name
+    '10,20,8,4'
+    >>> pair.pan[area.index(pair.pan.shape)].shape
+    (4, 8)
+    """
 
     @property
     def name(self) -> str:
+        """The label, or ``"x,y,width,height"`` if there is no label."""
         return self.label or f"{self.x},{self.y},{self.width},{self.height}"
 
     def index(self, shape: tuple[int, ...]) -> tuple[slice, slice]:
+        """Return the NumPy index that selects the rectangle in an image.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            The image's (rows, columns).
+
+        Returns
+        -------
+        tuple of slice
+            The rows and the columns of the rectangle.
+
+        Raises
+        ------
+        OdisError
+            If the rectangle is empty, or is not completely inside the image.
+        """
         rows, columns = shape
         right, bottom = self.x + self.width, self.y + self.height
         if self.width < 1 or self.height < 1:
@@ -51,7 +96,22 @@ class Rectangle(_Box):
 
 @dataclass(frozen=True)
 class Point:
-    """One pixel: `x` is its column, and `y` is its row."""
+    """One pixel, counted from 0 at the top left, as in ImageJ.
+
+    Parameters
+    ----------
+    x : int
+        The column.
+    y : int
+        The row.
+    label : str, optional
+        The name to show in tables and figures. By default, the position is shown.
+
+    Raises
+    ------
+    OdisError
+        If `x` or `y` is not a whole number.
+    """
 
     x: int
     y: int
@@ -62,24 +122,74 @@ class Point:
 
     @property
     def name(self) -> str:
+        """The label, or ``"x,y"`` if there is no label."""
         return self.label or f"{self.x},{self.y}"
 
     def index(self, shape: tuple[int, ...]) -> tuple[slice, slice]:
+        """Return the NumPy index that selects the pixel in an image.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            The image's (rows, columns).
+
+        Returns
+        -------
+        tuple of slice
+            One row and one column.
+
+        Raises
+        ------
+        OdisError
+            If the pixel is outside the image.
+        """
         return Rectangle(self.x, self.y, 1, 1, self.name).index(shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Masked:
-    """The pixels where `mask`, of the picture's rows and columns, is not zero."""
+    """An area of any shape, given as a mask.
+
+    Parameters
+    ----------
+    mask : ndarray of shape (rows, columns)
+        The area consists of the pixels that are not zero. The mask must have the image's size.
+    label : str, optional
+        The name to show in tables and figures. The default name is ``"mask"``.
+
+    Examples
+    --------
+    >>> reds = odis.Masked(cube.bands[18] > 3 * cube.bands[10], label="reds")
+    >>> reds.name
+    'reds'
+    """
 
     mask: np.ndarray[Any, Any]
     label: str = ""
 
     @property
     def name(self) -> str:
+        """The label, or ``"mask"`` if there is no label."""
         return self.label or "mask"
 
     def index(self, shape: tuple[int, ...]) -> tuple[Mask]:
+        """Return the NumPy index that selects the area in an image.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            The image's (rows, columns).
+
+        Returns
+        -------
+        tuple of ndarray
+            One boolean array of that shape.
+
+        Raises
+        ------
+        OdisError
+            If the mask is empty, or has another shape.
+        """
         if self.mask.shape != shape:
             raise InputError(
                 f"The mask {self.name} is {_size(self.mask.shape)} pixels, but the cube is "
@@ -90,7 +200,18 @@ class Masked:
         return (self.mask != 0,)
 
     def outlined(self) -> "Polygon":
-        """The polygon that runs between the pixels, and holds just the same ones."""
+        """Convert the mask to a polygon that contains exactly the same pixels.
+
+        Returns
+        -------
+        Polygon
+            Its edges run between the pixels. Holes and separate parts are further outlines.
+
+        Raises
+        ------
+        OdisError
+            If the mask is empty, or does not have two axes.
+        """
         if self.mask.ndim != 2:
             raise InputError(f"The mask {self.name} needs two axes: rows and columns.")
         (inside,) = self.index(self.mask.shape)
@@ -115,13 +236,52 @@ class Masked:
 
 @dataclass(frozen=True)
 class Ellipse(_Box):
-    """The ellipse that fills this rectangle: ImageJ's oval."""
+    """The ellipse that fills a rectangle, like an oval in ImageJ.
+
+    A pixel belongs to the ellipse if its centre is inside it.
+
+    Parameters
+    ----------
+    x : int
+        The column of the rectangle's top left pixel. This is not the centre of the ellipse.
+    y : int
+        The row of the rectangle's top left pixel.
+    width : int
+        The horizontal diameter, in pixels.
+    height : int
+        The vertical diameter, in pixels.
+    label : str, optional
+        The name to show in tables and figures. By default, the four numbers are shown.
+
+    Raises
+    ------
+    OdisError
+        If a position or a size is not a whole number.
+    """
 
     @property
     def name(self) -> str:
+        """The label, or ``"ellipse:x,y,width,height"`` if there is no label."""
         return self.label or f"ellipse:{self.x},{self.y},{self.width},{self.height}"
 
     def index(self, shape: tuple[int, ...]) -> tuple[Mask]:
+        """Return the NumPy index that selects the ellipse in an image.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            The image's (rows, columns).
+
+        Returns
+        -------
+        tuple of ndarray
+            One boolean array of that shape.
+
+        Raises
+        ------
+        OdisError
+            If the ellipse is empty, or is not completely inside the image.
+        """
         box = Rectangle(self.x, self.y, self.width, self.height, self.name).index(shape)
         down, across = ((2 * np.arange(side) + 1) / side - 1 for side in (self.height, self.width))
         inside = np.zeros(shape, bool)
@@ -131,12 +291,34 @@ class Ellipse(_Box):
 
 @dataclass(frozen=True)
 class Polygon:
-    """`vertices` are (x, y), and need not be whole. The last is joined to the first."""
+    """A polygon, which can have holes and separate parts.
+
+    Pixel (x, y) covers the square from (x, y) to (x + 1, y + 1), as in ImageJ. It belongs to the
+    polygon if its centre is inside.
+
+    Parameters
+    ----------
+    vertices : sequence of (float, float)
+        At least three points (x, y), in pixels. The last point is joined to the first.
+    label : str, optional
+        The name to show in tables and figures. By default, the first vertices are shown.
+    further : sequence of outlines, optional
+        More outlines, each in the form of `vertices`. An outline inside another one is a hole.
+
+    Raises
+    ------
+    OdisError
+        If an outline has fewer than three vertices, or a vertex is not two finite numbers.
+
+    Examples
+    --------
+    >>> odis.Polygon([(20, 20), (60, 20), (20, 60)]).name
+    'polygon:20,20,60,20,20,60'
+    """
 
     vertices: Outline
     label: str = ""
     further: tuple[Outline, ...] = ()
-    """More outlines: one that lies inside another is a hole."""
 
     def __post_init__(self) -> None:
         first, *further = (_outline(one, self.label) for one in (self.vertices, *self.further))
@@ -145,14 +327,33 @@ class Polygon:
 
     @property
     def name(self) -> str:
+        """The label, or a list of the first four vertices if there is no label."""
         shown = [f"{x:g},{y:g}" for x, y in self.vertices[:_VERTICES_IN_NAME]]
         return self.label or f"polygon:{','.join(shown)}{'…' * (len(self.vertices) > len(shown))}"
 
     @property
     def outlines(self) -> tuple[Outline, ...]:
+        """All outlines, with `vertices` first. Each is a tuple of (x, y) in pixels."""
         return self.vertices, *self.further
 
     def index(self, shape: tuple[int, ...]) -> tuple[Mask]:
+        """Return the NumPy index that selects the polygon in an image.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            The image's (rows, columns).
+
+        Returns
+        -------
+        tuple of ndarray
+            One boolean array of that shape.
+
+        Raises
+        ------
+        OdisError
+            If the polygon contains no pixel centre, or is not completely inside the image.
+        """
         rows, columns = shape
         # ImageJ keeps vertices as float32, so a saved polygon holds the same pixels.
         outlines = [np.array(one, np.float32).astype(np.float64) for one in self.outlines]
@@ -184,7 +385,7 @@ def check_areas(areas: object) -> None:
 
 
 def pixels_of(area: Area, shape: tuple[int, ...]) -> Mask:
-    """True in the area, for a picture of (rows, columns). Refuses an area that leaves it."""
+    """Return the area's mask for an image of (rows, columns). The area must lie inside it."""
     inside = np.zeros(shape, bool)
     inside[area.index(shape)] = True
     return inside

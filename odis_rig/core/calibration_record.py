@@ -1,4 +1,4 @@
-"""What each calibration routine measured, and the rig that it holds for."""
+"""The stored result of each calibration routine, and the conditions in which it is valid."""
 
 import math
 from typing import Annotated, Final, Literal
@@ -13,28 +13,41 @@ from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.geometry import Travel, between
 from odis_rig.core.values import Record
 
+# Version 2 adds the field, the far side, the backlash and the filter's edges to a dispersion.
+# Version 3 adds each pixel's dark current to a dark, and the rig's bands.
 FORMAT_VERSION: Final = 3
-"""Version 2 adds the field, the far side, the backlash and the filter's edges to a dispersion.
-Version 3 adds each pixel's current to a dark, and the rig's bands."""
 Kind = Literal["dark", "noise", "conjugate", "dispersion", "flat", "response"]
+# A new rig is calibrated in this order.
 KINDS: tuple[Kind, ...] = ("dark", "noise", "conjugate", "dispersion", "flat", "response")
-"""In the order in which a new rig is calibrated."""
 
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False))
 class Estimate:
-    """One reported value. `key` names it in JSON, and `label` for people."""
+    """One value that a calibration reports.
+
+    Attributes
+    ----------
+    key : str
+        The value's name in JSON.
+    label : str
+        The value's name for people.
+    value : float or str
+        The value, in `unit`.
+    uncertainty : float or None
+        One standard deviation, in `unit`.
+    unit : str
+        The unit, or an empty string.
+    """
 
     key: str
     label: str
     value: float | str
     uncertainty: float | None = None
-    """One standard deviation."""
     unit: str = ""
 
     @property
     def text(self) -> str:
-        """With its unit, to two figures of the uncertainty, or three of the value."""
+        """The value with its uncertainty and its unit, rounded for display."""
         if isinstance(self.value, str):
             return self.value
         if self.uncertainty:
@@ -47,7 +60,27 @@ class Estimate:
 
 
 class Conditions(Record):
-    """The state of a rig, as far as any calibration depends on it."""
+    """The state of the rig when a calibration was measured.
+
+    Attributes
+    ----------
+    camera : DeviceInfo
+        The camera.
+    stage : DeviceInfo
+        The stage.
+    settings : CameraSettings
+        The camera's settings.
+    conjugate_mm : float
+        The stage position of the conjugate plane, in mm.
+    travel_mm : float
+        The travel, in mm, with its sign.
+    exposure_s : float or None
+        The exposure time, in seconds.
+    temperature_c : float or None
+        The camera's temperature, in °C, if it reports one.
+    bands : Bands
+        The rig's wavelength bands.
+    """
 
     camera: DeviceInfo
     stage: DeviceInfo
@@ -60,18 +93,48 @@ class Conditions(Record):
 
     @property
     def simulated(self) -> bool:
+        """Whether the camera or the stage was simulated."""
         return self.camera.simulated or self.stage.simulated
 
 
 class DarkResult(Record):
+    """The result of a dark calibration.
+
+    Attributes
+    ----------
+    kind : str
+        Always ``"dark"``.
+    black_level_dn : float
+        The black level, in DN.
+    dark_dn_per_s : float
+        The sensor's typical dark current, in DN per second.
+    has_pixel_currents : bool
+        Whether the dark current of each pixel was measured. This needs two exposure times.
+    """
+
     kind: Literal["dark"] = "dark"
     black_level_dn: float
     dark_dn_per_s: float
     has_pixel_currents: bool = False
-    """False for a dark of one exposure, which cannot tell a pixel's current from its offset."""
 
 
 class NoiseResult(Record):
+    """The result of a noise calibration.
+
+    Attributes
+    ----------
+    kind : str
+        Always ``"noise"``.
+    noise : NoiseModel
+        The conversion gain and the read noise.
+    black_level_dn : float
+        The black level, in DN.
+    dark_dn_per_s : float
+        The sensor's typical dark current, in DN per second.
+    clip_level_dn : float
+        The level at which a pixel saturates, in DN.
+    """
+
     kind: Literal["noise"] = "noise"
     noise: NoiseModel
     black_level_dn: float
@@ -80,43 +143,99 @@ class NoiseResult(Record):
 
 
 class ConjugateResult(Record):
+    """The result of a calibration of the conjugate plane.
+
+    Attributes
+    ----------
+    kind : str
+        Always ``"conjugate"``.
+    position_mm : float
+        The stage position of the plane, in mm, when the stage arrives from the dispersed frame.
+    backlash_mm : float or None
+        The stage's backlash, in mm. It is None if all positions were reached from one side.
+    """
+
     kind: Literal["conjugate"] = "conjugate"
     position_mm: float
-    """The stage's reading, when it arrives from the defocused side."""
     backlash_mm: float | None
-    """None where every stop was reached from one side."""
 
 
 class FarSide(Record):
-    """The geometry beyond the conjugate plane, seen from the defocused one."""
+    """The dispersion on the other side of the conjugate plane, which sweeps need.
+
+    Attributes
+    ----------
+    prism_mm : float
+        The prism's true distance from the conjugate plane, in mm, with its sign.
+    dispersion : Dispersion
+        The curve and the geometry at that distance.
+    """
 
     prism_mm: float
-    """The prism's own distance from the plane, with its sign."""
     dispersion: Dispersion
 
 
 class DispersionResult(Record):
+    """The result of a dispersion calibration.
+
+    Attributes
+    ----------
+    kind : str
+        Always ``"dispersion"``.
+    dispersion : Dispersion
+        The curve and the geometry at the travel of the calibration.
+    lost_travel_mm : float
+        The part of the stage's travel that the prism does not follow, in mm.
+    backlash_mm : float or None
+        The stage's backlash, in mm. It is None if it was not measured separately from
+        `lost_travel_mm`.
+    far_side : FarSide or None
+        The dispersion on the other side of the conjugate plane, if it was measured.
+    filter_edges_nm : (float, float) or None
+        The wavelengths at which the rig's filter transmits half, in nm, if they were measured.
+    """
+
     kind: Literal["dispersion"] = "dispersion"
     dispersion: Dispersion
     lost_travel_mm: float = 0.0
-    """How much of the travel the prism does not follow. The shifts grow with the rest."""
     backlash_mm: float | None = None
-    """None where it was not measured apart from the lost travel."""
     far_side: FarSide | None = None
     filter_edges_nm: tuple[float, float] | None = None
 
     def backlash_at(self, measured_mm: float) -> float:
-        """`measured_mm` is the travel at which it was measured."""
+        """Return the backlash, or the lost travel if the backlash was not measured.
+
+        Parameters
+        ----------
+        measured_mm : float
+            The travel of the calibration, in mm, with its sign.
+
+        Returns
+        -------
+        float
+            The backlash, in mm.
+        """
         lost_mm = self.lost_travel_mm * math.copysign(1, measured_mm)
         return lost_mm if self.backlash_mm is None else self.backlash_mm
 
     def at(self, travel: Travel, measured_mm: float) -> Dispersion:
-        """The geometry at any travel. A side that was not measured is mirrored, as nominal.
+        """Return the dispersion at another travel.
 
-        Between the two sides it follows the parabola through both and the conjugate plane.
+        Parameters
+        ----------
+        travel : Travel
+            The new travel, with the directions from which the stage reached the two frames.
+        measured_mm : float
+            The travel of the calibration, in mm, with its sign.
+
+        Returns
+        -------
+        Dispersion
+            Between the two measured sides, the shifts follow a parabola through both sides and the
+            conjugate plane. A side that was not measured is mirrored, and marked as nominal.
         """
         side = math.copysign(1, measured_mm)
-        # It was measured with the frame reached moving out, and PAN moving back.
+        # The calibration reached the dispersed frame moving outwards, and PAN moving back.
         reversals = (travel.heading != side) + (travel.pan_heading == side)
         prism_mm = travel.reading_mm - self.lost_travel_mm
         prism_mm += side * reversals * self.backlash_at(measured_mm)
@@ -135,22 +254,65 @@ class DispersionResult(Record):
 
 
 class FlatResult(Record):
+    """The result of a flat-field calibration.
+
+    Attributes
+    ----------
+    kind : str
+        Always ``"flat"``.
+    throughput_ratio : float
+        The optical throughput for the dispersed frame, divided by that for the PAN frame.
+    """
+
     kind: Literal["flat"] = "flat"
     throughput_ratio: PositiveFloat
 
 
 class ResponseResult(Record):
+    """The result of a response calibration, such as a white reference.
+
+    Attributes
+    ----------
+    kind : str
+        Always ``"response"``.
+    response : Response
+        Its factors apply to an exposure of 1 s at the tile's position, with no shading correction.
+    tile_px : (int, int)
+        The row and the column of the tile's centre.
+    """
+
     kind: Literal["response"] = "response"
     response: Response
-    """Its factors hold for an exposure of 1 s at the tile's place, with no shading taken out."""
     tile_px: tuple[int, int]
-    """The row and column of the tile's centre in the frame."""
 
 
 Result = DarkResult | NoiseResult | ConjugateResult | DispersionResult | FlatResult | ResponseResult
 
 
 class CalibrationRecord(Record):
+    """One stored calibration.
+
+    Attributes
+    ----------
+    version : int
+        The version of the file format.
+    created : datetime
+        The time of the calibration.
+    odis_version : str
+        The version of the software that measured it.
+    conditions : Conditions
+        The state of the rig at that time.
+    result : object
+        What was measured: a `DarkResult`, `NoiseResult`, `ConjugateResult`, `DispersionResult`,
+        `FlatResult` or `ResponseResult`.
+    figures : tuple of Estimate
+        The values that the routine reported.
+    notes : tuple of str
+        The routine's remarks.
+    restored_from : str or None
+        The name of the earlier calibration, if this one is a restored copy of it.
+    """
+
     version: Literal[1, 2, 3] = FORMAT_VERSION
     created: AwareDatetime
     odis_version: str

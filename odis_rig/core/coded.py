@@ -13,15 +13,42 @@ _MOST_VOXELS = 64_000_000
 
 @dataclass(frozen=True, eq=False)
 class CodedCapture:
-    """Each band lands `step_px` farther along the axis in which the frame outgrows the mask."""
+    """One frame from a single-disperser coded-aperture camera (CASSI), with its mask.
+
+    The frame is longer than the mask by ``step_px * (bands - 1)`` pixels along one axis. That axis
+    is the direction of the dispersion.
+
+    Parameters
+    ----------
+    frame : ndarray of shape (rows, columns)
+        The coded frame, with its black level subtracted.
+    mask : ndarray of shape (rows, columns)
+        The mask's transmission at each pixel of the scene, on any scale. Each side has at least
+        16 px.
+    step_px : int
+        The shift from one band to the next, in whole pixels.
+    wavelengths_nm : sequence of float
+        The band centres in nm, starting with the band that lands at the left or the top. They can
+        rise or fall.
+
+    Raises
+    ------
+    OdisError
+        If the sizes do not agree, a value is not finite, the mask has no pattern or the frame has
+        no light. Also if the cube would have more than 64 million values.
+
+    Examples
+    --------
+    >>> mask = np.random.default_rng(0).integers(0, 2, (32, 32)).astype(float)
+    >>> capture = odis.CodedCapture(np.ones((32, 36)), mask, 2, (500, 550, 600))
+    >>> capture.is_along_rows
+    False
+    """
 
     frame: Floats
-    """Above its black level."""
     mask: Floats
-    """What each pixel of the scene passes, in any unit."""
     step_px: int
     wavelengths_nm: tuple[float, ...]
-    """From the band that lands first (left or top) to the last."""
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -46,6 +73,7 @@ class CodedCapture:
 
     @property
     def is_along_rows(self) -> bool:
+        """Whether the dispersion is vertical, so that the frame has more rows than the mask."""
         return bool(self.frame.shape[0] != self.mask.shape[0])
 
     def _check_sizes(self) -> None:

@@ -1,4 +1,4 @@
-"""A spectral cube and where it came from."""
+"""A spectral cube and its metadata."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,26 +30,56 @@ LIGHT_CHECK = "white reference"
 
 
 class Fit(Record):
-    """How a solver that needs no training was run, and where it ended."""
+    """How an iterative solver (``"sdip"`` or ``"gap-tv"``) ran, and why it stopped.
+
+    Attributes
+    ----------
+    preset : str or None
+        The preset of ``"sdip"``.
+    seed : int or None
+        The random seed of ``"sdip"``.
+    rounds : int
+        The number of iterations that ran.
+    ending : {"all rounds", "noise level", "time limit", "interrupted"}
+        Why the solver stopped. The last two mean that the cube is unfinished.
+    residual : float
+        The root mean square of the difference between the predicted and the real frames, divided by
+        that of the real frames.
+    """
 
     preset: str | None = None
     seed: int | None = None
     rounds: int
     ending: Ending
     residual: float
-    """The root mean square of what the cube leaves unexplained, as a share of the frame's."""
 
 
 class Resolution(Record):
-    """How far apart two spectral features must be for the cube to tell them apart."""
+    """The spectral resolution that a capture reached.
+
+    Attributes
+    ----------
+    reached_nm : float or None
+        The smallest distance, in nm, at which two features of the scene's typical spectrum are
+        separated. It is None in a cube of format version 2, which has the other three values.
+    smooth_nm : float or None
+        The resolution, in nm, where a few smooth spectra explained the frames.
+    fine_nm : float or None
+        The resolution, in nm, where all bands were fitted.
+    fine_share : float or None
+        The share of the lit pixels that reached `fine_nm`, from 0 to 1.
+
+    Notes
+    -----
+    `reached_nm` comes from the number of independent spectral values that the frames determine, and
+    is never less than two bands. Sharp edges, more light and more planes improve it. It is a mean
+    over the range: a prism resolves blue light better than this, and red light worse.
+    """
 
     reached_nm: float | None = None
-    """In the scene's typical spectrum. A cube of format version 2 has the next three instead."""
     smooth_nm: float | None = None
-    """Where a few smooth modes explained the frames."""
     fine_nm: float | None = None
     fine_share: float | None = None
-    """Of the lit pixels: those whose object needed all its bands fitted, and reaches `fine_nm`."""
 
     @model_validator(mode="after")
     def _has_a_figure(self) -> "Resolution":
@@ -63,6 +93,7 @@ class Resolution(Record):
 
     @property
     def summary(self) -> str:
+        """The resolution as text, such as ``"25 nm"``."""
         if self.reached_nm is not None:
             return f"{self.reached_nm:.0f} nm"
         smooth, fine = f"{self.smooth_nm:.0f} nm", f"{self.fine_nm:.0f} nm"
@@ -73,40 +104,70 @@ class Resolution(Record):
 
 
 class CubeMaterial(Record):
-    """A material whose spectrum the user gave, and whose amount the solver fitted."""
+    """A material whose spectrum you gave, and whose amount the solver fitted.
+
+    Attributes
+    ----------
+    name : str
+        The material's name.
+    values : tuple of float
+        Each band's share of the material's light, in the cube's unit. The values sum to 1.
+    """
 
     name: str
     values: tuple[float, ...]
-    """Each band's share of its light, in the cube's unit. They sum to one."""
 
 
 class StatedArea(Record):
-    """An area whose spectrum the user gave, so that the cube does not measure it."""
+    """The record of a known area, or of a white in the scene.
+
+    Attributes
+    ----------
+    area : str
+        The area's name.
+    box_px : (int, int, int, int)
+        The x, y, width and height of the area's bounding box, in pixels of the PAN frame.
+    mask_sha256 : str
+        A checksum of the area's mask.
+    spectrum : str
+        The name of the given spectrum. It is ``"white"`` for a flat reflectance, and ``"tile"`` for
+        a white whose reflectance you stated.
+    quantity : str
+        The quantity that the spectrum's file names, such as ``"reflectance"``. A spectrum with
+        ``"unknown"`` was taken to be in the cube's unit.
+    values : tuple of float
+        The given spectrum, averaged over each band.
+    """
 
     area: str
     box_px: tuple[int, int, int, int]
-    """The x, y, width and height of the rectangle around it, in the PAN frame."""
     mask_sha256: str
     spectrum: str
-    """Its file's name, or "white", or "tile" for a white of stated reflectance."""
     quantity: str
-    """What the file says that it holds. "unknown" was taken as the cube's unit."""
     values: tuple[float, ...]
-    """As given, averaged over each band."""
 
 
 class LightRecord(Record):
-    """Why a stored white reference was taken to describe a capture's light, or that it was not."""
+    """The evidence that a stored white reference applies to a capture's light.
+
+    Attributes
+    ----------
+    reference : str or None
+        The name of the stored white reference.
+    evidence : {"tile", "stated", "recent", "none"}
+        ``"tile"``: the white tile is in the frame, and the cube is corrected for the lamp's drift.
+        ``"stated"``: you passed ``same_light=True``. ``"recent"``: the reference was measured
+        within two hours. ``"none"``: the reference was not used, and the cube holds sensor signal.
+    """
 
     reference: str | None
-    """Its name in the store."""
     evidence: LightEvidence
 
 
 def band_spans_nm(
     values: CalibrationValues, acquisition: Acquisition | None
 ) -> tuple[Floats, Floats]:
-    """Each band's ends behind the rig's filter. Other software's frames have an unknown one."""
+    """Return the band limits behind the rig's filter, which is unknown for foreign frames."""
     named_nm = values.bands.ends_nm if acquisition else None
     return values.bands.spans_nm(values.filter_edges_nm or named_nm)
 
@@ -119,19 +180,77 @@ def source_names(sources: Sources) -> tuple[str, ...]:
 
 
 class CubeMetadata(Record):
+    """What a cube holds, and how it was made.
+
+    This is ``cube.metadata``. A cube's file stores it as JSON, with the attributes as keys.
+
+    Attributes
+    ----------
+    wavelengths_nm : tuple of float
+        The nominal band centres, in nm. The rig's filter cuts the first and the last band, so their
+        effective centres, which spectra and exports use, lie further inside the range.
+    wavelength_scale : {"calibrated", "nominal"}
+        Whether the dispersion curve was measured or assumed.
+    unit : str
+        What the bands hold: ``"sensor signal"`` (in DN), ``"reflectance"``,
+        ``"relative radiance (energy)"`` or ``"relative radiance (photons)"``.
+    method : str
+        The method that computed the cube, or ``"truth"`` for the simulator's true scene.
+    model : str or None
+        The name and the checksum of the trained network, if one was used.
+    binning : int
+        The number of PAN pixels along each side of a cube's pixel. It is above 1 in a preview.
+    sources : tuple of str
+        The names of the input files.
+    pixels_sha256 : str or None
+        A checksum of the frames and the calibration images. ``odis reconstruct`` stores it, to
+        recognise the captures that it has already reconstructed.
+    time_limit_s : float or None
+        The time limit, in seconds, that ``odis reconstruct`` gave to the solver.
+    simulated : bool
+        Whether the capture came from the simulator.
+    created : datetime
+        The time at which the cube was computed.
+    odis_version : str
+        The version of the software that computed it.
+    calibration : CalibrationValues or None
+        The calibration that was applied. It includes the stated ``band_nm``, and the response as it
+        was measured on a white in the scene or corrected by the white tile.
+    acquisition : Acquisition or None
+        How the capture was taken. It is None for frames from other software.
+    verdict : Verdict or None
+        The results of the checks on the capture.
+    fit : Fit or None
+        How the methods ``"sdip"`` and ``"gap-tv"`` ran. It is None for other methods.
+    resolution : Resolution or None
+        The spectral resolution that the capture reached.
+    known : tuple of StatedArea
+        The known areas. Their spectra were given, not measured.
+    white : StatedArea or None
+        The white in the scene on which ``calibration.response`` was measured.
+    light : LightRecord or None
+        The stored white reference and the evidence for it, if the calibration had one.
+    materials : tuple of CubeMaterial
+        The given materials, in the order of ``cube.abundances``.
+    materials_sha256 : str or None
+        A checksum of the materials' names and spectra, as they were given.
+
+    Examples
+    --------
+    >>> cube.metadata.unit, cube.metadata.method
+    ('sensor signal', 'guided')
+    >>> cube.metadata.wavelengths_nm[:3]
+    (450.0, 460.0, 470.0)
+    """
+
     wavelengths_nm: tuple[float, ...] = PAPER_BANDS.centres_nm
     wavelength_scale: Literal["calibrated", "nominal"]
     unit: CubeUnit
     method: str
-    """The solver, or "truth" for the scene that the simulator rendered."""
     model: str | None = None
-    """The network's name and checksum."""
     binning: int = 1
-    """How many of the PAN frame's pixels a pixel spans each way: above 1 in a quick preview."""
     sources: tuple[str, ...] = ()
-    """Names of the input files, without their folders."""
     pixels_sha256: str | None = None
-    """Of the frames and calibration planes, where the cube was made from files."""
     time_limit_s: float | None = None
     simulated: bool
     created: AwareDatetime
@@ -143,26 +262,23 @@ class CubeMetadata(Record):
     resolution: Resolution | None = None
     known: tuple[StatedArea, ...] = ()
     white: StatedArea | None = None
-    """The white in the scene that `calibration.response` was measured on."""
     light: LightRecord | None = None
     materials: tuple[CubeMaterial, ...] = ()
-    """One for each plane of the cube's abundances."""
     materials_sha256: str | None = None
-    """Of their names and spectra, as they were given."""
 
     @property
     def light_finding(self) -> Finding | None:
-        """What the verdict says of the stored white reference."""
+        """The verdict's finding on the stored white reference, or None if there is none."""
         findings = self.verdict.findings if self.verdict else ()
         return next((one for one in findings if one.check == LIGHT_CHECK), None)
 
     @property
     def weak_bands_nm(self) -> tuple[float, ...]:
-        """Not measured: the lamp was too weak there, or they lie outside the stated band."""
+        """The centres, in nm, of the bands with too little light or outside the stated range."""
         if (values := self.calibration) is None:
             return ()
         spans_nm = band_spans_nm(values, self.acquisition)
-        # A stored response takes each band as whole, so it misreads one that is partly cut off.
+        # A stored response assumes whole bands, so it is wrong for a band that is partly cut off.
         least = _WHOLE_BAND if values.response and not self.white else _HALF_BAND
         outside = compress(values.bands.centres_nm, passed_shares(values.band_nm, spans_nm) < least)
         return tuple(
@@ -171,33 +287,58 @@ class CubeMetadata(Record):
 
     @property
     def unfinished(self) -> Ending | None:
-        """What stopped a solver that did not get to its end."""
+        """``"time limit"`` or ``"interrupted"`` if the solver stopped early, and else None."""
         ending = self.fit.ending if self.fit else None
         return ending if ending in ("time limit", "interrupted") else None
 
     @property
     def method_label(self) -> str:
+        """The method's name, with the reason if the cube is unfinished."""
         return f"{self.method} (unfinished: {self.unfinished})" if self.unfinished else self.method
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cube(Shown):
+    """An image with a spectrum in each pixel.
+
+    `reconstruct_pair` and `load_cube` return a cube, and `save` writes it to a file.
+
+    Attributes
+    ----------
+    bands : ndarray of float32, of shape (bands, rows, columns)
+        The values, in ``metadata.unit``, on the pixels of the PAN frame. They are finite and not
+        negative. They include the inferred spectra, so check `measured` before you use them.
+    metadata : CubeMetadata
+        The wavelengths, the unit, the verdict, and how the cube was made.
+    expected_error : ndarray of float32, of shape (rows, columns), or None
+        The expected root mean square error over the bands, in the cube's unit. It is large where
+        the spectrum is inferred.
+    measured : ndarray of bool, of shape (rows, columns), or None
+        True where the frames confirm the spectrum, and False where it is inferred. It is None for
+        the cube of a coded frame, and for format version 1.
+    abundances : ndarray of float32, of shape (materials, rows, columns), or None
+        The light of each of ``metadata.materials``, summed over the bands, in the cube's unit. An
+        abundance is not a concentration. The abundances add up to ``bands.sum(0)``. `save` keeps
+        them, but `export_cube` and `to_xarray` do not.
+    draws : ErrorDraws or None
+        Random examples of the cube's error, from which the errors of areas and quantities are
+        computed. It is None for format versions 1 and 2.
+
+    Examples
+    --------
+    >>> cube.bands.shape
+    (21, 128, 128)
+    >>> green = cube.bands[cube.metadata.wavelengths_nm.index(550)]
+    >>> np.where(cube.measured, green, np.nan).shape
+    (128, 128)
+    """
+
     bands: Floats
-    """float32 (band, row, column), on the PAN frame's pixels; finite and not negative."""
     metadata: CubeMetadata
     expected_error: Floats | None = None
-    """float32 (row, column), in the cube's unit: the expected root mean square over the bands.
-
-    It is large where the spectrum was inferred and not measured.
-    """
     measured: Mask | None = None
-    """(row, column): True where the frames show the spectrum, and False where it is a guess."""
     abundances: Floats | None = None
-    """float32 (material, row, column), for `metadata.materials`: each material's light summed
-    over the bands, in the cube's unit. They add up to `bands.sum(0)`."""
     draws: ErrorDraws | None = None
-    """Plausible errors of the whole cube, in units of `expected_error`. The errors of areas and
-    quantities come from them. Cubes of format versions 1 and 2 have none."""
 
     def __repr__(self) -> str:
         about = self.metadata
@@ -208,11 +349,16 @@ class Cube(Shown):
 
     @property
     def measured_share(self) -> float | None:
+        """The measured share of the lit scene, from 0 to 1, or None if `measured` is None.
+
+        The lit scene consists of the pixels above 10% of the peak brightness. Each pixel is
+        weighted by its brightness.
+        """
         return None if self.measured is None else measured_share_of(self.bands, self.measured)
 
 
 def measured_share_of(bands: Pixels, measured: Mask) -> float:
-    """Of the lit scene: of its pixels' light, so that a dark ground counts for nothing."""
+    """Return the measured share of the lit pixels' light. A dark background does not count."""
     light = np.nan_to_num(bands.sum(axis=0, dtype=np.result_type(bands, "f4")), copy=False)
     lit = light >= _LIT_SHARE * np.quantile(light, _PEAK_QUANTILE)
     shown, whole = (light[where].sum(dtype=np.float64) for where in (lit & measured, lit))
@@ -220,7 +366,7 @@ def measured_share_of(bands: Pixels, measured: Mask) -> float:
 
 
 class Unfinished(KeyboardInterrupt):
-    """Ctrl-C stopped a solver that already had a cube to offer."""
+    """Ctrl-C stopped a solver. `cube` is its result so far."""
 
     def __init__(self, cube: Cube) -> None:
         super().__init__()

@@ -16,30 +16,45 @@ from odis_rig.core.values import Floats, Record
 
 Axis = Literal["columns", "rows"]
 
+# Bands that are closer than this in the dispersed frame cannot be separated.
 LEAST_STEP_PX = 0.7
-"""Bands that lie closer in the dispersed frame cannot be told apart."""
+# Its form is described in `FieldVariation`.
 Polynomial = Annotated[
     tuple[Annotated[tuple[float, ...], Field(min_length=1, max_length=8)], ...],
     Field(min_length=1, max_length=8),
 ]
-"""`c[i][j]` multiplies xⁱ yʲ, where x runs from −1 to 1 between the frame's left and right edges,
-and y between its top and bottom."""
 
 
 class FieldVariation(Record):
-    """How the optics depart from their curve over the field. Places are the PAN frame's."""
+    """How the dispersion varies over the frame.
+
+    Each term is a polynomial in the position in the PAN frame. Its coefficient ``c[i][j]``
+    multiplies ``x**i * y**j``. Here x runs from −1 at the left edge to 1 at the right edge, and y
+    from −1 at the top to 1 at the bottom.
+
+    Attributes
+    ----------
+    shape : (int, int)
+        The rows and columns of the frames.
+    along_px : polynomial
+        An extra shift of all wavelengths along the dispersion, in pixels.
+    across_px : polynomial
+        An extra shift of all wavelengths across the dispersion, in pixels.
+    spread : polynomial
+        The relative change of each wavelength's shift from the middle wavelength.
+    slope : polynomial
+        The shift across the dispersion, per pixel of shift from the middle wavelength.
+    blur_px2 : polynomial
+        The variance, in px², of the Gaussian blur that the dispersed frame has in addition to that
+        of the PAN frame.
+    """
 
     shape: tuple[PositiveInt, PositiveInt]
-    """The rows and columns of the frames that it describes."""
     along_px: Polynomial = ((0.0,),)
     across_px: Polynomial = ((0.0,),)
-    """These two move all colours alike, as a doublet's stretch does."""
     spread: Polynomial = ((0.0,),)
-    """The relative change of each wavelength's shift from that of the middle of the range."""
     slope: Polynomial = ((0.0,),)
-    """Pixels across the axis for each pixel of that shift."""
     blur_px2: Polynomial = ((0.0,),)
-    """The variance of the Gaussian blur that the dispersed frame has beyond PAN's."""
 
     @model_validator(mode="after")
     def _check_terms(self) -> "FieldVariation":
@@ -49,6 +64,22 @@ class FieldVariation(Record):
         return self
 
     def at(self, term: Polynomial, column: ArrayLike, row: ArrayLike) -> Floats:
+        """Evaluate one of the polynomials.
+
+        Parameters
+        ----------
+        term : polynomial
+            The polynomial, such as `along_px`.
+        column : array_like
+            The columns in the PAN frame.
+        row : array_like
+            The rows in the PAN frame.
+
+        Returns
+        -------
+        ndarray
+            The values, with the broadcast shape of `column` and `row`.
+        """
         y, x = (
             (2 * np.asarray(place) + 1) / length - 1
             for place, length in zip((row, column), self.shape, strict=True)
@@ -58,23 +89,64 @@ class FieldVariation(Record):
 
     @property
     def lattice(self) -> Floats:
-        """(row or column, place): a coarse grid over the whole frame."""
+        """The rows and columns of a 17 × 17 grid over the frame, with the shape (2, 289)."""
         sides = (np.linspace(0, length - 1, 17) for length in self.shape)
         return np.reshape(np.meshgrid(*sides), (2, -1))
 
     def scaled(self, factor: float) -> "FieldVariation":
+        """Return the variation at another travel.
+
+        Parameters
+        ----------
+        factor : float
+            The new travel divided by the present one.
+
+        Returns
+        -------
+        FieldVariation
+            A copy whose shifts and blur width are multiplied by `factor`.
+        """
         powers = {"along_px": 1, "across_px": 1, "blur_px2": 2}
         scaled = {name: np.multiply(getattr(self, name), factor**n) for name, n in powers.items()}
         return self.model_copy(update={k: tuple(map(tuple, v.tolist())) for k, v in scaled.items()})
 
 
 class Dispersion(Record):
-    """Shift against wavelength, in the pixels of the frames that it belongs to.
+    """The shift of each wavelength in one dispersed frame, relative to the PAN frame.
 
-    A positive shift puts a wavelength to the right of its place in the PAN frame, or below it
-    where `axis` is "rows". A shift common to all colours is part of the curve. Across the axis
-    (down, or to the right where `axis` is "rows"), a wavelength lands at
-    `cross_shift_px + shift * tan(tilt_deg)`.
+    A positive shift points to the right, or down if `axis` is ``"rows"``. The curve includes any
+    shift that all wavelengths share. Across the axis (down, or to the right if `axis` is
+    ``"rows"``), a wavelength is shifted by ``cross_shift_px + shift * tan(tilt_deg)``.
+
+    Attributes
+    ----------
+    wavelengths_nm : tuple of float
+        The wavelengths at which the curve is given, in nm, in rising order.
+    shifts_px : tuple of float
+        The shift at each of these wavelengths, in pixels of the frame.
+    axis : {"columns", "rows"}
+        ``"columns"`` for a horizontal dispersion, and ``"rows"`` for a vertical one.
+    tilt_deg : float
+        The angle between the dispersion and that axis, in degrees.
+    cross_shift_px : float
+        The shift across the axis that all wavelengths share, in pixels.
+    nominal : bool
+        True if the curve was assumed, not measured.
+    measured_nm : (float, float) or None
+        The range of the spectral lines to which the curve was fitted, in nm. Outside this range,
+        the curve is extrapolated.
+    field : FieldVariation or None
+        How the dispersion varies over the frame. None means that it is the same everywhere.
+    errors_nm : tuple of float
+        One standard deviation of each wavelength, in nm. It is empty if it is unknown.
+    bands : Bands
+        The rig's wavelength bands.
+
+    Examples
+    --------
+    >>> curve = pair.calibration.values.dispersion
+    >>> curve.axis, curve.shift_px([450, 550, 650]).shape
+    ('columns', (3,))
     """
 
     wavelengths_nm: tuple[float, ...]
@@ -83,15 +155,10 @@ class Dispersion(Record):
     tilt_deg: float = 0.0
     cross_shift_px: float = 0.0
     nominal: bool = False
-    """True where the curve was assumed and not measured."""
     measured_nm: tuple[float, float] | None = None
-    """The span of the lines behind a fitted curve, which is extrapolated outside it."""
     field: FieldVariation | None = None
-    """None where the optics are the same everywhere."""
     errors_nm: tuple[NonNegativeFloat, ...] = ()
-    """One standard deviation of each of `wavelengths_nm`, where a calibration has stated it."""
     bands: Bands = PAPER_BANDS
-    """The rig's. The shift that all colours share is that of the middle of their range."""
 
     @model_validator(mode="after")
     def _check_curve(self) -> "Dispersion":
@@ -112,7 +179,24 @@ class Dispersion(Record):
         axis: Axis = "columns",
         bands: Bands = PAPER_BANDS,
     ) -> "Dispersion":
-        """The same step between all neighbouring bands, as the paper assumes."""
+        """Return a nominal curve with the same shift between all neighbouring bands.
+
+        Parameters
+        ----------
+        step_px : float
+            The shift from one band to the next, in pixels.
+        unshifted_nm : float
+            The wavelength whose shift is zero, in nm.
+        axis : {"columns", "rows"}, optional
+            The direction of the dispersion. The default is horizontal.
+        bands : Bands, optional
+            The rig's bands. The default is 450 to 650 nm in steps of 10 nm.
+
+        Returns
+        -------
+        Dispersion
+            The straight curve.
+        """
         ends_nm, px_per_nm = bands.ends_nm, step_px * (bands.count - 1) / bands.span_nm
         shifts_px = tuple(px_per_nm * (end_nm - unshifted_nm) for end_nm in ends_nm)
         return cls(
@@ -120,13 +204,30 @@ class Dispersion(Record):
         )
 
     def plain(self) -> "Dispersion":
-        """The curve alone: along the rows, and the same everywhere."""
+        """Return only the wavelengths and their shifts.
+
+        Returns
+        -------
+        Dispersion
+            A horizontal dispersion with no tilt, cross shift or variation over the frame.
+        """
         return Dispersion(
             wavelengths_nm=self.wavelengths_nm, shifts_px=self.shifts_px, bands=self.bands
         )
 
     def scaled(self, factor: float) -> "Dispersion":
-        """The same optics at `factor` times the travel, or in pixels 1/`factor` as wide."""
+        """Return the dispersion of the same optics at another travel.
+
+        Parameters
+        ----------
+        factor : float
+            The new travel divided by the present one.
+
+        Returns
+        -------
+        Dispersion
+            A copy whose shifts are multiplied by `factor`.
+        """
         shifts_px = tuple(shift_px * factor for shift_px in self.shifts_px)
         cross_shift_px, field = (
             self.cross_shift_px * factor,
@@ -137,7 +238,18 @@ class Dispersion(Record):
         )
 
     def binned(self, binning: int) -> "Dispersion":
-        """For frames whose pixels are joined `binning` to a side."""
+        """Return the dispersion for binned frames.
+
+        Parameters
+        ----------
+        binning : int
+            The number of present pixels along each side of a binned pixel.
+
+        Returns
+        -------
+        Dispersion
+            A copy in the binned pixels.
+        """
         scaled = self.scaled(1 / binning)
         if scaled.field is None:
             return scaled
@@ -147,7 +259,22 @@ class Dispersion(Record):
     def offset_px(
         self, wavelength_nm: ArrayLike, column: ArrayLike, row: ArrayLike
     ) -> tuple[Floats, Floats]:
-        """How far along the axis, and across it, the light of a place in the PAN frame lands."""
+        """Return the shift of light from a given position, including the geometry.
+
+        Parameters
+        ----------
+        wavelength_nm : array_like
+            The wavelengths, in nm.
+        column : array_like
+            The columns in the PAN frame.
+        row : array_like
+            The rows in the PAN frame.
+
+        Returns
+        -------
+        along_px, across_px : ndarray
+            The shifts along the axis and across it, in pixels, with the arguments' broadcast shape.
+        """
         along_px = self.shift_px(wavelength_nm) + np.zeros(np.broadcast(column, row).shape)
         across_px = self.cross_shift_px + along_px * np.tan(np.radians(self.tilt_deg))
         if (field := self.field) is None:
@@ -160,12 +287,39 @@ class Dispersion(Record):
         return along_px + along + spread * from_pivot_px, across_px + across + slope * from_pivot_px
 
     def blur_px2(self, column: ArrayLike, row: ArrayLike) -> Floats:
+        """Return the blur that the dispersed frame has in addition to that of the PAN frame.
+
+        Parameters
+        ----------
+        column : array_like
+            The columns in the PAN frame.
+        row : array_like
+            The rows in the PAN frame.
+
+        Returns
+        -------
+        ndarray
+            The variance of the Gaussian blur, in px², with the arguments' broadcast shape.
+        """
         if self.field is None:
             return np.zeros(np.broadcast(column, row).shape)
         return self.field.at(self.field.blur_px2, column, row).clip(0)
 
     def magnification(self, column: ArrayLike, row: ArrayLike) -> Floats:
-        """The area that a pixel of the PAN frame covers in the dispersed one, in mid-range."""
+        """Return the area that one pixel of the PAN frame covers in the dispersed frame.
+
+        Parameters
+        ----------
+        column : array_like
+            The columns in the PAN frame.
+        row : array_like
+            The rows in the PAN frame.
+
+        Returns
+        -------
+        ndarray
+            The area at the middle wavelength, in px², with the arguments' broadcast shape.
+        """
         here, right, below = (
             np.array(
                 self.offset_px(self.bands.middle_nm, np.add(column, step[0]), np.add(row, step[1]))
@@ -177,7 +331,7 @@ class Dispersion(Record):
 
     @property
     def greatest_departure_px(self) -> float:
-        """How far from the curve's place the field puts any light."""
+        """The largest extra shift that the variation over the frame causes, in pixels."""
         if self.field is None:
             return 0.0
         place = np.array(self.bands.ends_nm)[:, None], *self.field.lattice[::-1]
@@ -187,39 +341,70 @@ class Dispersion(Record):
         )
 
     def shift_px(self, wavelengths_nm: ArrayLike) -> Floats:
-        """Interpolate the curve; beyond its ends, continue along its tangents."""
+        """Return the shift along the axis at any wavelengths.
+
+        The curve is a cubic spline. Beyond its ends, it continues along its tangents.
+
+        Parameters
+        ----------
+        wavelengths_nm : array_like
+            The wavelengths, in nm.
+
+        Returns
+        -------
+        ndarray
+            The shifts, in pixels, with the same shape.
+        """
         spline = _spline(tuple(self.wavelengths_nm), tuple(self.shifts_px))
         asked_nm = np.asarray(wavelengths_nm, dtype=np.float64)
         inside_nm = asked_nm.clip(self.wavelengths_nm[0], self.wavelengths_nm[-1])
         return np.asarray(spline(inside_nm) + spline(inside_nm, 1) * (asked_nm - inside_nm))
 
     def shifts_like(self, paper_nm: ArrayLike) -> Floats:
-        """At the wavelengths that lie in its range where `paper_nm` lie in the paper's."""
+        """Return the shifts at wavelengths that are given for the default range.
+
+        Parameters
+        ----------
+        paper_nm : array_like
+            Wavelengths in the range 450 to 650 nm, which `Bands.stretched` maps to the rig's range.
+
+        Returns
+        -------
+        ndarray
+            The shifts, in pixels, with the same shape.
+        """
         return self.shift_px(self.bands.stretched(paper_nm))
 
     @property
     def spread_px(self) -> float:
-        """How far the last band lands from the first, with the sign of `mean_step_px`."""
+        """The shift of the last band minus that of the first, in pixels."""
         return float(np.diff(self.shift_px(self.bands.ends_nm))[0])
 
     @property
     def mean_step_px(self) -> float:
-        """Pixels per band, positive where red lands to the right of blue (or below it)."""
+        """The mean shift per band, in pixels, positive if red lands right of or below blue."""
         return self.spread_px / (self.bands.count - 1)
 
     def check_separates_bands(self) -> None:
-        """The paper's bands are exempt, so that binned captures keep giving their cubes."""
+        """Check that the dispersion is large enough to separate the bands.
+
+        Raises
+        ------
+        OdisError
+            If the bands are less than 0.7 px apart on average. The default bands are exempt, so
+            that binned captures with these bands still give cubes.
+        """
         if abs(self.mean_step_px) < LEAST_STEP_PX and self.bands != PAPER_BANDS:
             raise InputError(
                 f"The dispersion cannot separate {self.bands.description}: they lie "
-                f"{abs(self.mean_step_px):.2f} px apart, and need {LEAST_STEP_PX}. Use a longer "
-                f"travel or less binning, or at most "
+                f"{abs(self.mean_step_px):.2f} px apart, and need {LEAST_STEP_PX} px. Use a longer "
+                "travel or less binning, or at most "
                 f"{int(abs(self.spread_px) / LEAST_STEP_PX) + 1} bands."
             )
 
     @property
     def greatest_cross_shift_px(self) -> float:
-        """How far across the axis the end of the spectrum that strays most lands."""
+        """The largest shift across the axis, at the first or the last band, in pixels."""
         ends_px = self.shift_px(self.bands.ends_nm)
         return float(abs(self.cross_shift_px + ends_px * np.tan(np.radians(self.tilt_deg))).max())
 

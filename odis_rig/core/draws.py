@@ -1,4 +1,4 @@
-"""Plausible errors of a whole cube, from which the error of any number is computed."""
+"""Error draws: random examples of a cube's error, which give the error of any quantity."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,14 +8,14 @@ import numpy as np
 from odis_rig.core.values import Floats, Mask, Pixels
 
 CELL_PX = 12
+# This many draws add about 10% to a cube's file.
 DRAW_COUNT = 32
-"""With these, the draws add about a tenth to a cube's file."""
 CODES_PER_UNIT = 1024
 Box = tuple[slice, slice]
 
 
 class Codes(Protocol):
-    """An array, in memory or still in its file."""
+    """An integer array that is in memory or still in its file."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -25,31 +25,86 @@ class Codes(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ErrorDraws:
-    """Each draw is one way in which the whole cube may be wrong.
+    """Random examples of the error of a whole cube.
 
-    The pixels of a square cell share their draws, in units of each pixel's own expected error.
+    The pixels of a square cell share their draws, in units of each pixel's expected error.
+    `measure_spectra` uses them to compute the errors of areas and quantities.
+
+    Attributes
+    ----------
+    codes : array of int16, of shape (cell rows, cell columns, draws, bands)
+        The stored draws. A value of 1024 stands for one expected error.
+    cell_px : int
+        The side of a cell, in pixels.
     """
 
     codes: Codes
-    """int16 (cell row, cell column, draw, band), with `CODES_PER_UNIT` for one expected error."""
     cell_px: int = CELL_PX
 
     @classmethod
     def of(cls, errors: Floats, sizes: Floats, cell_px: int = CELL_PX) -> "ErrorDraws":
-        """From errors in any unit, and the `sizes_of` them. It overwrites the errors."""
+        """Encode errors as draws.
+
+        Parameters
+        ----------
+        errors : ndarray of shape (cell rows, cell columns, draws, bands)
+            The errors, in any unit. The array is overwritten.
+        sizes : ndarray of shape (cell rows, cell columns)
+            The root mean square error of each cell, in the same unit.
+        cell_px : int, optional
+            The side of a cell, in pixels.
+
+        Returns
+        -------
+        ErrorDraws
+            The encoded draws.
+        """
         errors *= (CODES_PER_UNIT / np.maximum(sizes, 1e-30, dtype=np.float32))[..., None, None]
         limit = np.iinfo(np.int16).max
         return cls(np.rint(errors.clip(-limit, limit, errors), errors).astype(np.int16), cell_px)
 
     def read(self) -> "ErrorDraws":
+        """Load the draws into memory.
+
+        Returns
+        -------
+        ErrorDraws
+            The same draws, which no longer need their file.
+        """
         return ErrorDraws(self.codes[()], self.cell_px)
 
     def values(self, cells: tuple[slice, ...] = ()) -> Floats:
-        """float32, in units of the expected error."""
+        """Decode the draws.
+
+        Parameters
+        ----------
+        cells : tuple of slice, optional
+            The rows and columns of cells to decode. The default is all cells.
+
+        Returns
+        -------
+        ndarray of float32, of shape (cell rows, cell columns, draws, bands)
+            The draws, in units of the expected error.
+        """
         return np.multiply(self.codes[cells], np.float32(1 / CODES_PER_UNIT), dtype=np.float32)
 
     def of_mean(self, expected_error: Floats, box: Box, inside: Mask) -> Floats:
-        """(draw, band): the errors of the mean spectrum of the pixels `inside` the box."""
+        """Return the error draws of an area's mean spectrum.
+
+        Parameters
+        ----------
+        expected_error : ndarray of shape (rows, columns)
+            The cube's expected error.
+        box : (slice, slice)
+            The rows and the columns of a rectangle around the area.
+        inside : ndarray of bool
+            The area's pixels, with the shape of that rectangle.
+
+        Returns
+        -------
+        ndarray of shape (draws, bands)
+            The draws, in the cube's unit.
+        """
         side = self.cell_px
         before = [(one.start % side, 0) for one in box]
         weights = cell_sums(np.pad(np.where(inside, expected_error[box], 0), before), side)
@@ -58,14 +113,14 @@ class ErrorDraws:
 
 
 def sizes_of(errors: Floats, counted: Mask | None = None) -> Floats:
-    """Each cell's root mean square over the draws, and over all bands or the `counted` ones."""
+    """Return each cell's root mean square over the draws, and over all or the `counted` bands."""
     errors = errors if counted is None or counted.all() else errors[..., counted]
     squares = np.einsum("rckb,rckb->rc", errors, errors)
     return np.asarray(np.sqrt(squares / (errors.shape[2] * errors.shape[3])))
 
 
 def cell_sums(planes: Pixels, cell_px: int = CELL_PX) -> Floats:
-    """Over the last two axes, as float32. The last cell of a row or column may be smaller."""
+    """Sum each cell of the last two axes, as float32. The last cells may be smaller."""
     *leading, rows, columns = planes.shape
     whole = rows - rows % cell_px
     blocks = planes[..., :whole, :].reshape(*leading, whole // cell_px, cell_px, columns)
@@ -81,9 +136,9 @@ def on_pixels(cells: Floats, shape: tuple[int, ...], cell_px: int = CELL_PX) -> 
 
 
 def independent_draws(root: Floats, seed: int, count: int = DRAW_COUNT) -> Floats:
-    """(count, band): draws whose covariance is exactly `root @ root.T`, if `count` allows it.
+    """Return (count, band) draws whose covariance is exactly `root @ root.T`, if `count` allows.
 
-    Each source of error needs a seed of its own.
+    Each source of error needs its own seed.
     """
     sources = root.shape[1]
     normals = np.random.default_rng(seed).standard_normal((max(count, sources),) * 2)
@@ -92,7 +147,7 @@ def independent_draws(root: Floats, seed: int, count: int = DRAW_COUNT) -> Float
 
 
 def correlated_root(wavelengths_nm: Floats, correlation_nm: float) -> Floats:
-    """The root of a correlation that falls exponentially with the distance between two bands."""
+    """Return a square root of the matrix of correlations that fall exponentially with distance."""
     distances_nm = abs(np.subtract.outer(wavelengths_nm, wavelengths_nm))
     variances, modes = np.linalg.eigh(np.exp(-distances_nm / correlation_nm))
     return np.asarray(modes * np.sqrt(variances.clip(0)))[:, : -DRAW_COUNT - 1 : -1]

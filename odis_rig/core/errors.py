@@ -1,7 +1,7 @@
-"""Failures that a user can act on. Each message names the cause and the way out.
+"""Errors that a user can fix. Each message gives the cause, and then what to do.
 
 A message names an option as a Python caller gives it, in backticks: `step_px=`, `overwrite=True`,
-`method="sdip"`. The command line shows those as its flags. The page has no options, so it
+`method="sdip"`. The command line shows those as its flags. The live page has no options, so it
 shows an error's `cause` with a button for each of its `remedies`.
 """
 
@@ -10,7 +10,7 @@ from enum import Enum
 
 
 class Remedy(str, Enum):
-    """A way out that a program can offer as a button."""
+    """An action that can fix a fault, which a program can offer as a button."""
 
     METER = "meter"
     CAPTURE_AGAIN = "capture-again"
@@ -34,10 +34,28 @@ class Remedy(str, Enum):
 
 
 class OdisError(Exception):
-    """The command line shows these as one message, with no traceback.
+    """The base class of all errors that you can fix, such as a wrong option or a device fault.
 
-    The message is `cause` and then `advice`, which holds the ways out that only a command or a
-    script can take. `remedies` are the ways out as data.
+    The message is `cause` followed by `advice`. The command line shows the same message, with flags
+    in place of the Python options. The three parameters are also attributes.
+
+    Parameters
+    ----------
+    cause : str, optional
+        What went wrong. It can also say what to do.
+    advice : str, optional
+        What to do in a command or a script. The live page does not show this part.
+    remedies : iterable of Remedy, optional
+        The actions that can fix the fault, as values that a program can read, such as
+        ``"calibrate-dark"``.
+
+    Examples
+    --------
+    >>> try:
+    ...     odis.Plan(scene="leaf", exposure_s=0.5, count=0)
+    ... except odis.OdisError as error:
+    ...     print(error)
+    `count=` should be greater than or equal to 1.
     """
 
     def __init__(self, cause: str = "", *, advice: str = "", remedies: Iterable[Remedy] = ()):
@@ -50,11 +68,11 @@ class InputError(OdisError):
 
 
 class BadOptionError(InputError, ValueError):
-    """As a ValueError, it is a validation error inside a record that is being read."""
+    """An option has a wrong value. It is a ValueError, so that pydantic validators can raise it."""
 
 
 class MissingOptionError(InputError):
-    """A file leaves open something that an option has to say."""
+    """A file lacks information that an option must give."""
 
 
 class OutputError(OdisError):
@@ -90,4 +108,4 @@ class TravelError(DeviceError):
 
 
 class MotionError(DeviceError):
-    """A stage that still answers did not arrive. Something may be in its way: never retry."""
+    """The stage responds but did not arrive. Something may block it, so never retry the move."""

@@ -1,4 +1,4 @@
-"""A prism's geometry in the form in which it adds up: between travels, and over the field."""
+"""The dispersion geometry in a linear form, for interpolation between travels and for cropping."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,13 +12,13 @@ from odis_rig.core.camera import CameraSettings
 from odis_rig.core.dispersion import Dispersion, FieldVariation, Polynomial
 from odis_rig.core.values import Floats
 
+# A polynomial has at most this many powers of x, and of y.
 TERMS = 8
-"""The powers of x, and of y, that a polynomial may have."""
 ALONG, ACROSS, STEP_ALONG, STEP_ACROSS, BLUR = range(5)
 
 
 class Travel(NamedTuple):
-    """From the PAN frame to a dispersed one. A heading is the sign of the stage's last move."""
+    """The travel from the PAN frame to a dispersed frame. A heading is the last move's sign."""
 
     reading_mm: float
     heading: float
@@ -28,7 +28,7 @@ class Travel(NamedTuple):
 def travels_of(
     readings_mm: Sequence[float], headings: Sequence[float] | None = None
 ) -> list[Travel]:
-    """`headings` are PAN's, then each frame's. Unless given, the planes are visited in a cycle."""
+    """`headings` starts with that of PAN. By default, the planes are visited in a cycle."""
     if headings is None:
         cycle_mm = (readings_mm[-1], 0.0, *readings_mm)
         headings = [float(np.sign(after - before)) for before, after in pairwise(cycle_mm)]
@@ -39,14 +39,14 @@ def travels_of(
 class Geometry:
     """A wavelength lands at ALONG + STEP_ALONG × its `steps`, and likewise across."""
 
+    # This gives the wavelengths, the axis, and how the curve was obtained.
     template: Dispersion
-    """Gives the wavelengths, the axis, and how the curve was obtained."""
+    # Each wavelength's shift from the middle of the range, in mean steps.
     steps: Floats
-    """For each wavelength, its distance from the middle of the range in mean steps."""
+    # The shape is (ALONG to BLUR, power of x, power of y), as in `FieldVariation`.
     polynomials: Floats
-    """(ALONG to BLUR, power of x, power of y), as in `FieldVariation`."""
+    # None means that the optics are the same everywhere.
     shape: tuple[int, int] | None
-    """None where the optics are the same everywhere."""
 
     @classmethod
     def of(cls, curve: Dispersion) -> "Geometry":
@@ -63,7 +63,7 @@ class Geometry:
         return cls(curve, steps, polynomials, field.shape if field else None)
 
     def dispersion(self) -> Dispersion:
-        """Its curve is that of the frame's centre."""
+        """Convert to a `Dispersion` whose curve is that at the frame's centre."""
         pivot_px, across_px, step_px, step_across_px, _ = self.polynomials[:, 0, 0].tolist()
         departures = self.polynomials.copy()
         departures[:BLUR, 0, 0] = 0
@@ -86,7 +86,7 @@ class Geometry:
 
 
 def between(first: Dispersion, second: Dispersion, shares: tuple[float, float]) -> Dispersion:
-    """The weighted sum of two geometries of one frame, at the same wavelengths."""
+    """Return the weighted sum of two dispersions with the same frame size and wavelengths."""
     both = Geometry.of(first), Geometry.of(second)
     weighted = np.array([share * one.polynomials for share, one in zip(shares, both, strict=True)])
     steps = np.average([one.steps for one in both], 0, weighted[:, STEP_ALONG, 0, 0])
@@ -94,7 +94,7 @@ def between(first: Dispersion, second: Dispersion, shares: tuple[float, float]) 
 
 
 def reframed(curve: Dispersion, then: CameraSettings, now: CameraSettings) -> Dispersion:
-    """The same optics, in the pixels of another region and binning."""
+    """Convert a dispersion to the pixels of another sensor region and binning."""
     curve = curve.scaled(then.binning / now.binning)
     if curve.field is None or (then.region, then.binning) == (now.region, now.binning):
         return curve
@@ -104,7 +104,7 @@ def reframed(curve: Dispersion, then: CameraSettings, now: CameraSettings) -> Di
 
 
 def cropped(curve: Dispersion, window: tuple[slice, slice]) -> Dispersion:
-    """The same optics, for these rows and columns of its frames."""
+    """Convert a dispersion to a window of its frames."""
     if curve.field is None:
         return curve
     rows, columns = (side.stop - side.start for side in window)

@@ -10,12 +10,13 @@ from odis_rig.core.bands import Bands
 from odis_rig.core.values import Floats
 
 # fmt: off
+# From CDGM's catalogue of 2017: n² as a sum of `_POWERS` of the wavelength in µm.
 _POWER_SERIES = {
     "K9": (2.27196941, -9.91721869e-3, 1.03697525e-2, 3.11903798e-4, -2.64582145e-5, 1.64750848e-6),
     "ZF88": (3.57552387, -3.03712686e-2, 4.82363566e-2, 1.3150654e-2, -1.63641867e-3,
              1.62274903e-4),
 }
-"""From CDGM's catalogue of 2017: n² as a sum of `_POWERS` of the wavelength in µm."""
+# B1 to B3, and C1 to C3 in µm². They are SCHOTT's, and Malitson's for the last two glasses.
 _SELLMEIER = {
     "N-BK7": (1.03961212, 0.231792344, 1.01046945, 0.00600069867, 0.0200179144, 103.560653),
     "F2": (1.34533359, 0.209073176, 0.937357162, 0.00997743871, 0.0470450767, 111.886764),
@@ -28,11 +29,10 @@ _SELLMEIER = {
     "SILICA": (0.6961663, 0.4079426, 0.8974794, 0.0684043**2, 0.1162414**2, 9.896161**2),
     "CAF2": (0.5675888, 0.4710914, 3.8484723, 0.050263605**2, 0.1003909**2, 34.64904**2),
 }
-"""B1 to B3, and C1 to C3 in µm². They are SCHOTT's, and Malitson's for the last two."""
 # fmt: on
 _POWERS = (0, 2, -2, -4, -6, -8)
+# The least dispersive power from 450 to 650 nm. The paper's glasses have 0.06.
 _LEAST_POWER = 0.002
-"""From 450 to 650 nm. The paper's pair has 0.06."""
 GLASSES = (*_POWER_SERIES, *_SELLMEIER)
 PAPER_GLASSES = ("K9", "ZF88")
 
@@ -47,24 +47,24 @@ def refractive_index(glass: str, wavelengths_nm: ArrayLike) -> Floats:
 
 
 def deviation(glasses: tuple[str, str], wavelengths_nm: ArrayLike, undeviated_nm: float) -> Floats:
-    """Of a thin direct-vision prism, in radians for each radian of its flint's apex."""
+    """Return a thin direct-vision prism's deviation, per unit of the flint's apex angle."""
     crown, flint = (refractive_index(one, wavelengths_nm) - 1 for one in glasses)
     crown_there, flint_there = (refractive_index(one, undeviated_nm) - 1 for one in glasses)
     return np.asarray(flint - crown * flint_there / crown_there)
 
 
 def dispersive_power(glasses: tuple[str, str], bands: Bands) -> float:
-    """The deviation of the first band, less that of the last."""
+    """Return the deviation of the first band minus that of the last."""
     return -float(np.diff(deviation(glasses, bands.ends_nm, bands.middle_nm))[0])
 
 
 def curve_shape(glasses: tuple[str, str], bands: Bands, wavelengths_nm: ArrayLike) -> Floats:
-    """Shifts that are zero in the middle of the range, and rise by one from end to end."""
+    """Return shifts that are zero in the middle of the range, and rise by 1 over the range."""
     return -deviation(glasses, wavelengths_nm, bands.middle_nm) / dispersive_power(glasses, bands)
 
 
 def usual_glasses(bands: Bands) -> tuple[str, str]:
-    """The paper's, unless the range reaches the violet light that its flint absorbs."""
+    """Return the paper's glasses, unless the range includes violet, which its flint absorbs."""
     return PAPER_GLASSES if bands.first_nm >= 430 else ("N-BK7", "F2")
 
 
@@ -80,5 +80,5 @@ def _crown_and_flint(given: object) -> tuple[str, str]:
     return (first, second) if power > 0 else (second, first)
 
 
+# The crown and then the flint. Users may give them in either order.
 Glasses = Annotated[tuple[str, str], BeforeValidator(_crown_and_flint)]
-"""The crown, and then the flint. They may be given in either order."""

@@ -1,4 +1,4 @@
-"""Whether freed memory stays with the process. Only Linux's usual C library can be told."""
+"""Controls whether freed memory is returned to the system. This works only with glibc."""
 
 import ctypes
 import platform
@@ -7,10 +7,9 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def keep_freed_memory() -> None:
-    """For a command that ends with its work, and never for a library's user.
+    """Keep freed memory for reuse. Call this only in a command, never in library code.
 
-    Each large array is otherwise fetched from the system anew, page by page, which costs a
-    full-size cube over a second.
+    Otherwise the system maps each large array anew, which adds over a second to a full-size cube.
     """
     if library := _glibc():
         library.mallopt(_M_MMAP_MAX, 0)
@@ -19,7 +18,7 @@ def keep_freed_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """So that the system counts it as free."""
+    """Return freed memory, so that the system counts it as available."""
     if library := _glibc():
         library.malloc_trim(ctypes.c_size_t(0))
 

@@ -1,4 +1,4 @@
-"""A capture after its corrections: what the solvers take."""
+"""A capture after its corrections, which is the input of the solvers."""
 
 from dataclasses import dataclass
 
@@ -17,44 +17,44 @@ class Variance:
     floor: float
 
     def scaled(self, factor: float) -> "Variance":
-        """That of the frame times `factor`."""
+        """Return the variance of the frame multiplied by `factor`."""
         return Variance(self.slope * factor, self.floor * factor**2)
 
 
 @dataclass(frozen=True, eq=False)
 class CorrectedFrame:
+    # Signed float32 with the dark subtracted, on the PAN frame's scale.
     pixels: Floats
-    """Dark-subtracted, signed float32, on the PAN frame's scale."""
+    # False where a pixel is clipped, bad or unmatched after motion. Such a pixel still holds an
+    # estimate: the clipping level, or its neighbours' median.
     valid: Mask
-    """False where a pixel is clipped, bad or unmatched. Such a pixel still holds the best guess
-    at its value: the clipping level, or its neighbours' median."""
+    # None if the noise is not calibrated.
     variance: Variance | None = None
-    """None where no calibration gives it."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DispersedFrame(CorrectedFrame):
     dispersion: Dispersion
+    # The signed distance from the conjugate plane. It is None for frames from other software.
     travel_mm: float | None = None
-    """From the conjugate plane, with its sign. None for frames from other software."""
+    # The time since the PAN frame.
     time_s: float | None = None
-    """After the PAN frame."""
 
 
 @dataclass(frozen=True, eq=False)
 class KnownArea:
+    # The mask has the PAN frame's shape.
     mask: Mask
-    """On the PAN frame's pixels."""
+    # Each band's sensor signal, on an arbitrary scale.
     signal: tuple[float, ...]
-    """Each band's sensor signal, up to a common factor."""
     name: str = ""
 
 
 @dataclass(frozen=True)
 class Material:
     name: str
+    # The sensor signal in the lower and then the upper half of each band. It sums to 1.
     signal: tuple[float, ...]
-    """The sensor signal in each band's shorter and then its longer half. It sums to one."""
 
     @property
     def banded(self) -> Floats:
@@ -65,17 +65,17 @@ class Material:
 @dataclass(frozen=True, eq=False)
 class Measurement:
     pan: CorrectedFrame
+    # A pair has one dispersed frame, and a sweep has several.
     frames: tuple[DispersedFrame, ...]
-    """One for a pair, and several for a sweep."""
+    # Each band's share of a white's signal, if a white reference has measured it.
     lamp: tuple[float, ...] | None = None
-    """Each band's share of white's signal, where a white reference has measured it."""
+    # The stated range of the light.
     band_nm: tuple[float, float] | None = None
-    """The range that a filter or the source limits the light to, where that is stated."""
     known: tuple[KnownArea, ...] = ()
+    # If there are materials, the scene is a non-negative sum of them.
     materials: tuple[Material, ...] = ()
-    """Where they are stated, the scene is a sum of these, with no negative amount."""
+    # The range that the rig's own filter passes.
     filter_nm: tuple[float, float] = (0, np.inf)
-    """The range that the rig's own filter passes."""
 
     @property
     def bands(self) -> Bands:

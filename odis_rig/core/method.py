@@ -1,4 +1,4 @@
-"""The ways to reconstruct a cube."""
+"""The reconstruction methods and their settings."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,20 +11,19 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.user_methods import is_reference, offered_methods
 from odis_rig.core.values import check_fields
 
+# The shipped network improves the result only for bands inside this range.
 SHIPPED_RANGE_NM = (400, 700)
-"""Bands inside it are solved better with the shipped network than without."""
 _SEED_LIMIT = 2**32
 
 
 class Method(str, Enum):
-    """The package's own."""
+    """The built-in methods. ``"gap-tv"`` is only for a coded frame."""
 
     auto = "auto"
     pdaun = "pdaun"
     guided = "guided"
     sdip = "sdip"
     gap_tv = "gap-tv"
-    """For a coded frame only."""
 
 
 class SdipPreset(str, Enum):
@@ -34,20 +33,65 @@ class SdipPreset(str, Enum):
 
 @dataclass(frozen=True)
 class Solver:
-    """A method and its settings."""
+    """A reconstruction method and its settings.
+
+    Parameters
+    ----------
+    method : str or callable, optional
+        One of these:
+
+        - ``"auto"`` (the default): ``"pdaun"`` if the bands lie between 400 and 700 nm or you give
+          a `model`, and ``"guided"`` otherwise.
+        - ``"pdaun"``: the guided solver, corrected by a trained network.
+        - ``"guided"``: the guided solver alone, which needs no training.
+        - ``"sdip"``: Fama-SDIP, which is slower and needs no training.
+        - ``"gap-tv"``: the GAP-TV baseline, for a coded frame only.
+        - Your own method: a function that takes an `InverseProblem`, its name as
+          ``"package.module:function"``, or the name of an entry point in the group
+          ``odis_rig.methods``.
+    preview : bool, optional
+        Compute a quick cube at half the resolution. A preview always uses the guided solver.
+    model : str or Path, optional
+        A file of weights from `train_model` or ``odis train``. The default is the shipped model.
+    device : str, optional
+        ``"cpu"``, ``"cuda"`` or ``"cuda:N"``. The default, ``"auto"``, uses a CUDA GPU if there is
+        one.
+    preset : {"tuned", "paper"}, optional
+        The settings of ``"sdip"``. ``"paper"`` selects the published ones, for a coded frame only.
+    seed : int, optional
+        The random seed of ``"sdip"``, from 0 to ``2**32 - 1``.
+    time_limit_s : float, optional
+        The time that ``"sdip"`` may take for each cube, in seconds. By default there is no limit.
+
+    Raises
+    ------
+    OdisError
+        If the method is unknown, or a setting is invalid or does not apply to the method.
+
+    Notes
+    -----
+    Your own method must return a tensor or an array of shape (bands, rows, columns), in the unit of
+    the frames. A leading axis of length 1 is allowed. Negative values are set to zero, and then the
+    flat field and the white reference are applied. The guided solver also runs. It gives the cube's
+    ``measured`` map and its expected error, which is increased by the difference between the two
+    cubes.
+
+    A module is searched for in the installed packages, and then in the current folder. A cube
+    records only the name of your method, and no file can make ``odis`` load code.
+
+    Examples
+    --------
+    >>> odis.Solver("guided").name
+    'guided'
+    >>> odis.Solver(preview=True).binning
+    2
+    """
 
     method: Method | str | Callable[..., Any] = Method.auto
-    """auto is pdaun where a network serves the bands, and else guided. A method of your own is a
-    function of an `InverseProblem`, its "package.module:function", or the name of its entry point.
-    """
     preview: bool = False
-    """A quick cube of half the resolution, always from the guided solver."""
     model: Path | str | None = None
-    """Weights from `odis train`, in place of the shipped ones."""
     device: str = "auto"
-    """One of cpu, cuda and cuda:N, or auto, which takes a CUDA GPU where there is one."""
     preset: SdipPreset | str = SdipPreset.tuned
-    """This and the next two are for sdip."""
     seed: int = 0
     time_limit_s: float | None = None
 
@@ -66,10 +110,10 @@ class Solver:
         chosen = "`preview=True`" if self.preview else f'`method="{self.name}"`'
         is_trained = self.method in (Method.auto, Method.pdaun)
         if self.model is not None and (self.preview or not is_trained):
-            raise InputError(f"{chosen} uses no trained network. Leave out it or `model=`.")
+            raise InputError(f"{chosen} uses no trained network. Leave out either it or `model=`.")
         if self.preview and self.is_users:
             raise InputError(
-                f'{chosen} always uses guided. Leave out it or `method="{self.name}"`.'
+                f'{chosen} always uses guided. Leave out either it or `method="{self.name}"`.'
             )
         has_sdip_settings = (self.preset, self.seed, self.time_limit_s) != ("tuned", 0, None)
         if has_sdip_settings and (self.preview or self.method != Method.sdip):
@@ -84,21 +128,39 @@ class Solver:
 
     @property
     def is_users(self) -> bool:
+        """Whether the method is your own, not a built-in one."""
         return self.method not in list(Method)
 
     @property
     def name(self) -> str:
+        """The method's name, as a cube's metadata records it."""
         if callable(method := self.method):
             return f"{method.__module__}:{getattr(method, '__name__', type(method).__name__)}"
         return method if self.is_users else Method(method).value
 
     @property
     def binning(self) -> int:
-        """How many of the camera's pixels a pixel of the cube spans each way."""
+        """The number of PAN pixels along each side of a cube's pixel: 2 for a preview, else 1."""
         return 2 if self.preview else 1
 
     def for_bands(self, bands: Bands) -> "Solver":
-        """With the method that will run. Refuses the shipped network where it does not serve."""
+        """Choose the method that will run for a rig's bands.
+
+        Parameters
+        ----------
+        bands : Bands
+            The rig's bands.
+
+        Returns
+        -------
+        Solver
+            The same settings, with ``"auto"`` replaced by ``"pdaun"`` or ``"guided"``.
+
+        Raises
+        ------
+        OdisError
+            If ``"pdaun"`` has no `model`, and the bands are not between 400 and 700 nm.
+        """
         low_nm, high_nm = SHIPPED_RANGE_NM
         has_network = self.model is not None or low_nm <= bands.first_nm < bands.last_nm <= high_nm
         if self.preview or (self.method == Method.auto and not has_network):
@@ -112,7 +174,18 @@ class Solver:
         return replace(self, method=Method.pdaun) if self.method == Method.auto else self
 
     def note_for(self, bands: Bands) -> str | None:
-        """Says so where the default is not the shipped network."""
+        """Return a note if ``"auto"`` cannot use the shipped network for a rig's bands.
+
+        Parameters
+        ----------
+        bands : Bands
+            The rig's bands.
+
+        Returns
+        -------
+        str or None
+            The note for the user, or None if there is nothing to report.
+        """
         if self.preview or self.method != Method.auto or self.for_bands(bands).name == Method.pdaun:
             return None
         return (
@@ -121,6 +194,13 @@ class Solver:
         )
 
     def check_for_pairs(self) -> None:
+        """Check that these settings can reconstruct a pair or a sweep.
+
+        Raises
+        ------
+        OdisError
+            If the method or the preset is only for a coded frame.
+        """
         if self.method == Method.gap_tv or self.preset == SdipPreset.paper:
             option = '`method="gap-tv"`' if self.method == Method.gap_tv else '`preset="paper"`'
-            raise InputError(f"{option} is for a coded frame. Leave it out for a pair.")
+            raise InputError(f"{option} is for a coded frame. Leave it out for a pair or a sweep.")

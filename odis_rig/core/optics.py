@@ -1,4 +1,4 @@
-"""What a profile says of a rig's optics."""
+"""The optics section of a profile."""
 
 from pydantic import ValidationError
 
@@ -9,18 +9,29 @@ from odis_rig.core.values import Record
 
 
 class Optics(Record):
+    """The wavelength bands and the prism of a rig, as its profile gives them.
+
+    Attributes
+    ----------
+    wavelengths : Bands
+        The rig's bands. The default is 450 to 650 nm in steps of 10 nm.
+    glasses : (str, str) or None
+        The prism's crown and flint glass, such as ``("N-BK7", "F2")``. None means K9 and ZF88, as
+        in the ODIS paper, for 450 to 650 nm. For any other range, it means that they are unknown.
+    """
+
     wavelengths: Bands = PAPER_BANDS
     glasses: Glasses | None = None
-    """Of the prism. None stands for the paper's in its own range, and elsewhere for unknown."""
 
     @property
     def is_papers(self) -> bool:
-        """Whether the range and the prism are those of the paper, at any step."""
+        """Whether the range and the glasses are those of the ODIS paper. The step can differ."""
         in_its_range = self.wavelengths.ends_nm == PAPER_BANDS.ends_nm
         return in_its_range and self.glasses in (None, PAPER_GLASSES)
 
     @property
     def likely_glasses(self) -> tuple[str, str]:
+        """The crown and the flint glass, or a usual choice for the range if they are unknown."""
         return self.glasses or usual_glasses(self.wavelengths)
 
 

@@ -1,4 +1,4 @@
-"""A rig profile: which devices, and where the planes lie."""
+"""A rig's profile: its devices, planes and optics. See docs/reference/profiles.md."""
 
 import re
 from pathlib import Path
@@ -57,24 +57,24 @@ class Query(Record):
 
 
 class TextCommands(Record):
+    # This contains {position} and optionally {speed}, both in the controller's units.
     move: Command
-    """Holds {position}, and may hold {speed}, both in the controller's units."""
     stop: Command
     home: Command | None = None
     setup: tuple[Command, ...] = ()
     decimals: int = Field(4, ge=0, le=9)
+    # The controller's reply to a command. None means that it does not reply.
     acknowledgement: Pattern | None = None
-    """What the controller answers to a command. None where it stays silent."""
     position: Query | None = None
     idle: Query | None = None
     referenced: Query | None = None
     healthy: Query | None = None
+    # A reply that matches this is a fault.
     error: Pattern | None = None
-    """Any reply that matches is a fault."""
+    # Without an `idle` query, this is added to a move's expected time.
     extra_wait_s: float = Field(0.5, ge=0, le=600)
-    """Added to a move's expected time, where there is no `idle` query."""
+    # Without an `idle` query, this is the longest time that homing takes.
     home_wait_s: float | None = Field(None, gt=0, le=3600)
-    """How long homing takes at most, where there is no `idle` query."""
     send_terminator: Command = "\r\n"
     reply_terminator: Command = "\n"
     data_bits: Literal[7, 8] = 8
@@ -89,9 +89,9 @@ class TextCommands(Record):
         if self.position and re.compile(self.position.expect).groups != 1:
             raise ValueError("position.expect must have one (group), around the number")
         if not (self.position or self.home):
-            raise ValueError("give position or home, or nothing tells where the stage is")
+            raise ValueError("give position or home, so that odis knows where the stage is")
         if self.home and not (self.idle or self.home_wait_s):
-            raise ValueError("give idle or home_wait_s, or nothing tells when homing ends")
+            raise ValueError("give idle or home_wait_s, so that odis knows when homing ends")
         return self
 
 
@@ -102,10 +102,10 @@ class CameraProfile(Record):
     black_level_percent: float = Field(2.0, ge=0, lt=100)
     region: Region | None = None
     binning: PositiveInt = 1
+    # A Micro-Manager hardware configuration.
     config_file: Path | None = None
-    """A Micro-Manager hardware configuration."""
+    # Micro-Manager properties, or the settings of a third party's driver.
     options: DriverOptions = Field(default_factory=dict)
-    """Micro-Manager properties, or the settings of a third party's driver."""
 
     @model_validator(mode="after")
     def _region_holds_whole_bins(self) -> "CameraProfile":
@@ -116,25 +116,25 @@ class CameraProfile(Record):
 
 class StageProfile(Record):
     driver: DriverName
+    # The soft limits protect the lenses on both sides of the prism.
     limits_mm: tuple[float, float]
-    """Soft limits, which guard the lenses on both sides of the prism."""
     safe_to_home: bool = False
     port: Label | None = None
+    # None selects the controller's usual rate.
     baud: PositiveInt | None = None
-    """None for the controller's usual rate."""
     address: int | None = Field(None, ge=1, le=127)
     axis: Annotated[Label, StringConstraints(pattern=r"^[A-Za-z0-9_]{1,16}$")] | None = None
+    # This is needed for controllers that use encoder counts or microsteps.
     counts_per_mm: PositiveFloat | None = None
-    """For controllers that speak in encoder counts or microsteps."""
     speed_mm_s: float = Field(2.0, ge=0.01, le=1000)
     acceleration_mm_s2: float = Field(1.5, ge=0.01, le=100_000)
     tolerance_mm: PositiveFloat = 0.005
     homing_timeout_s: float = Field(120.0, gt=0, le=3600)
     commands: TextCommands | None = None
+    # A Micro-Manager hardware configuration.
     config_file: Path | None = None
-    """A Micro-Manager hardware configuration."""
+    # Micro-Manager properties, or the settings of a third party's driver.
     options: DriverOptions = Field(default_factory=dict)
-    """Micro-Manager properties, or the settings of a third party's driver."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "StageProfile":
@@ -157,18 +157,36 @@ class StageProfile(Record):
 
 
 class PlanesProfile(Record):
+    # The expected position of the conjugate plane, until a calibration measures it.
     conjugate_mm: float
-    """Where the conjugate plane is expected, until a calibration measures it."""
+    # The distance to the dispersed frame's plane. It is negative towards lower positions.
     travel_mm: float = 7.0
-    """From the conjugate plane to the defocused one; negative towards lower positions."""
+    # The number of frames in a capture, including PAN. None means a pair.
     count: PlaneCount | None = None
-    """The frames of a capture, PAN among them. None for a pair."""
     settle_s: float = Field(0.1, ge=0, le=60)
+    # The shortest final move to a plane. It must exceed the stage's backlash.
     approach_mm: PositiveFloat = 0.3
-    """The shortest last move onto a plane. It must exceed the stage's backlash."""
 
 
 class Profile(Record):
+    """The description of a rig, as its profile file gives it.
+
+    Attributes
+    ----------
+    version : int
+        The version of the file format.
+    name : str
+        The profile's name, which is also the name of its file.
+    camera : CameraProfile
+        The keys of the file's ``camera`` section, as attributes.
+    stage : StageProfile
+        The keys of the ``stage`` section.
+    planes : PlanesProfile
+        The keys of the ``planes`` section.
+    optics : Optics
+        The wavelength bands and the prism's glasses.
+    """
+
     version: Literal[1] = 1
     name: Annotated[str, AfterValidator(checked_name)]
     camera: CameraProfile
@@ -189,10 +207,11 @@ class Profile(Record):
         if self.stage.tolerance_mm >= abs(travel_mm) / 2:
             raise ValueError(
                 f"stage.tolerance_mm ({self.stage.tolerance_mm:g}) must be under half of "
-                f"planes.travel_mm ({travel_mm:g}), or one plane could pass for the other"
+                f"planes.travel_mm ({travel_mm:g}), so that the two planes cannot be confused"
             )
         return self
 
     @property
     def wholly_simulated(self) -> bool:
+        """Whether both the camera and the stage are simulated."""
         return self.camera.driver == self.stage.driver == SIMULATED

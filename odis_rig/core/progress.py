@@ -1,9 +1,9 @@
-"""How long work reports its progress."""
+"""Progress callbacks."""
 
 from collections.abc import Callable
 
+# The callback receives the share of the work that was done since its last call.
 Advance = Callable[[float], None]
-"""Is told each share of the whole work, as that share is done."""
 
 
 def ignore(share: float) -> None:
@@ -11,5 +11,5 @@ def ignore(share: float) -> None:
 
 
 def part_of(advance: Advance, share: float) -> Advance:
-    """For a step that makes up `share` of the work."""
+    """Return the callback for a step that makes up `share` of the work."""
     return lambda done: advance(share * done)

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 
 class Shown:
-    """Jupyter shows a short `repr` and a picture."""
+    """A result that Jupyter shows as a short `repr` and a picture."""
 
+    # The package's `__init__` sets this, because core must not import the drawing code.
     as_png: ClassVar[Callable[[Any], bytes]]
-    """Values know nothing of drawing: the package's root, which lies above every layer, sets it."""
 
     def _repr_png_(self) -> bytes:
         return Shown.as_png(self)
@@ -41,5 +41,5 @@ def of_lit_scene(measured_share: float) -> str:
 
 
 def percent(share: float) -> str:
-    """Rounded down, so that 100% is all, and 50% is not under half."""
+    """Round down, so that 100% means all and 50% means at least half."""
     return f"{math.floor(100 * share + 1e-9)}%"

@@ -1,4 +1,4 @@
-"""Work that NumPy, SciPy or OpenCV would do on one core, shared between the cores."""
+"""Runs single-threaded NumPy, SciPy or OpenCV work on several cores."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -9,14 +9,14 @@ from typing import TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+# Each thread holds its own frames, so memory is the limit before the number of cores is.
 _MOST_THREADS = 4
-"""Each holds frames of its own, and memory limits such work sooner than cores do."""
 
 
 def side_by_side(
     work: Callable[[_Item], _Result], items: Iterable[_Item], most_threads: int = _MOST_THREADS
 ) -> list[_Result]:
-    """The results, in order. Not for torch, which has threads of its own."""
+    """Map `work` over `items` in threads. Do not use this for torch, which has its own threads."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     pool = ThreadPoolExecutor(min(cores or 1, most_threads))
     try:
@@ -27,8 +27,10 @@ def side_by_side(
 
 @contextmanager
 def sharing(threads: int) -> Iterator[Callable[..., None]]:
-    """Gives `shared(work, count, *more)`, which runs `work(first, stop, *more)` on parts of
-    `range(count)`. This thread takes one part, and the others stay ready between calls."""
+    """Yield `shared(work, count, *more)`, which runs `work(first, stop, *more)` in parallel.
+
+    It splits `range(count)` between this thread and a pool that stays alive between calls.
+    """
     threads = max(threads, 1)
     with ThreadPoolExecutor(threads) as pool:
 

@@ -72,7 +72,7 @@ def check_lux(lux: float | None) -> None:
 
 
 def format_duration(seconds: float) -> str:
-    """Four figures in the unit that suits them. `parse_duration_s` reads the result."""
+    """Format with four significant figures and a unit that `parse_duration_s` can read."""
     for unit, least_s in (("h", 7200), ("min", 120), ("s", 1), ("ms", 1e-3)):
         if seconds >= least_s:
             return f"{seconds / float(_SECONDS[unit]):.4g} {unit}"

@@ -1,4 +1,4 @@
-"""Finds a reconstruction method that the user names. No file's content ever names one."""
+"""Loads a reconstruction method that the user names. A name in a file is never loaded."""
 
 import re
 import sys
@@ -17,7 +17,7 @@ _GROUP = "odis_rig.methods"
 
 
 def offered_methods() -> dict[str, "EntryPoint"]:
-    """Those of installed packages, by name."""
+    """Return the methods that installed packages offer, by name."""
     from importlib.metadata import entry_points  # slow to import
 
     return {one.name: one for one in entry_points(group=_GROUP)}
@@ -30,13 +30,13 @@ def is_reference(name: object) -> bool:
 
 
 def load_method(name: str) -> Callable[..., Any]:
-    """A module is looked for among the installed packages, and then in the current folder."""
+    """Import a method from the installed packages, or else from the current folder."""
     from importlib.metadata import EntryPoint
 
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     point = EntryPoint(name, name, _GROUP) if ":" in name else offered_methods()[name]
-    with blamed(name, "cannot be loaded"):
+    with reporting_failure(name, "cannot be loaded"):
         function: Callable[..., Any] = point.load()
     if not callable(function):
         raise InputError(f"The method {name} is not a function. Write package.module:function.")
@@ -44,8 +44,8 @@ def load_method(name: str) -> Callable[..., Any]:
 
 
 @contextmanager
-def blamed(name: str, failure: str) -> Iterator[None]:
-    """Turns a fault in the user's code into one message, with the line at which it arose."""
+def reporting_failure(name: str, failure: str) -> Iterator[None]:
+    """Turn an exception in the user's code into one message with its file and line."""
     try:
         yield
     except (Exception, SystemExit) as error:

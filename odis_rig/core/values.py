@@ -1,4 +1,4 @@
-"""What every stored value has in common."""
+"""Array types, and the base classes of validated records."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -14,8 +14,9 @@ from odis_rig.core.errors import BadOptionError
 Floats = NDArray[np.floating[Any]]
 Complexes = NDArray[np.complexfloating[Any, Any]]
 Mask = NDArray[np.bool_]
+# A frame in the data type of its camera or file.
 Pixels = NDArray[Any]
-"""A frame in the type that its camera or file gave it."""
+# The keys are the types of pydantic's errors, or the first words of those types.
 _DEMANDS = {
     "missing": "is needed",
     "string_pattern_mismatch": "should not be blank",
@@ -27,17 +28,16 @@ _DEMANDS = {
     "union_tag_invalid": "is of an unknown kind",
     "union_tag_not_found": "does not name its kind",
 }
-"""By the type of pydantic's error, or by that type's first word."""
 
 
 class Record(BaseModel):
-    """Frozen, and strict about unknown keys, so that a typo is never ignored."""
+    """An immutable record that refuses unknown keys, so that a typo is never ignored."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Options(Record):
-    """A record that users fill in, so its constructor refuses with an OdisError."""
+    """A record that users create, so its constructor raises OdisError for a wrong value."""
 
     def __init__(self, /, **options: Any) -> None:
         try:
@@ -47,7 +47,7 @@ class Options(Record):
 
 
 def check_fields(options: Any) -> None:
-    """The same for a dataclass, whose fields get their declared types: a name becomes a path."""
+    """Validate a dataclass like `Options`, and convert its fields to their declared types."""
     kind: type = type(options)
     try:
         checked = _record_like(kind).model_validate(vars(options))
@@ -57,7 +57,7 @@ def check_fields(options: Any) -> None:
 
 
 def check_kind(name: str, given: object, kind: type) -> None:
-    """For a function's argument, where a script may well give a name in place of the thing."""
+    """Check the type of a public function's argument, such as a file name given for a `Pair`."""
     if given is not None and not isinstance(given, kind):
         raise BadOptionError(
             f"`{name}=` should be a {kind.__name__}, and is a {type(given).__name__}."
@@ -76,7 +76,7 @@ def _record_like(dataclass: type) -> type[BaseModel]:
 
 
 def demand_of(fault: Mapping[str, Any]) -> str:
-    """What one of pydantic's errors asks of a value, as in "should be a whole number"."""
+    """Return the requirement behind a pydantic error, such as "should be a whole number"."""
     kind: str = fault["type"]
     demand = _DEMANDS.get(kind) or _DEMANDS.get(kind.partition("_")[0])
     return demand or str(fault["msg"]).partition(" ")[2]
