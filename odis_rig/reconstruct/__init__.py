@@ -1,1 +1,1 @@
-"""From a pair to its cube: corrections, solvers and tiling."""
+"""Reconstruction: corrects and checks a capture, runs a solver, and calibrates the cube."""

@@ -1,4 +1,4 @@
-"""Abundances in the cube's unit, so that they keep adding up to its bands."""
+"""Computes the materials' abundances, and keeps them in the same unit as the cube."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,8 +14,10 @@ from odis_rig.reconstruct.radiometry import response_factors
 
 
 def unmixed(bands: Floats, materials: Sequence[Material]) -> Floats:
-    """The solver's amounts, with the few that are still negative set right. The bands become
-    their sum, in place, and keep PAN's brightness."""
+    """Return non-negative abundances, and replace `bands` with the sum of the materials.
+
+    Each pixel keeps its total brightness.
+    """
     spectra = np.array([one.banded for one in materials], np.float32)
     abundances = amounts_in(bands, spectra)
     abundances *= bands.sum(0) / abundances.sum(0).clip(1e-30)
@@ -38,7 +40,7 @@ def with_abundances(
 
 
 def abundances_times(cube: Cube, factors: Floats) -> Cube:
-    """For a cube whose bands have been multiplied by `factors`. It reuses the abundances."""
+    """Update the abundances in place, after the bands have been multiplied by `factors`."""
     if cube.abundances is None:
         return cube
     materials = []

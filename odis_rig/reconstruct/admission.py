@@ -1,4 +1,4 @@
-"""All that comes before solving a pair. It needs no torch, which can load meanwhile."""
+"""The corrections and checks before solving. They need no torch, which can load meanwhile."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from odis_rig.core.cube import LightRecord, StatedArea
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.measurement import Measurement
 from odis_rig.core.pair import Pair
-from odis_rig.core.verdict import Verdict
+from odis_rig.core.verdict import Finding, Verdict
 from odis_rig.files.inputs import MAX_SOLVED_MEGAPIXELS
 from odis_rig.reconstruct.known import check_known, is_counts, known_areas
 from odis_rig.reconstruct.materials import material_signals
@@ -20,8 +20,8 @@ _LEAST_SIDE_PX = 16
 
 
 class Admitted(NamedTuple):
+    # This is the result of `stated.applied_to`.
     pair: Pair
-    """With what is stated applied to it."""
     stated: Stated
     measurement: Measurement
     verdict: Verdict
@@ -31,7 +31,7 @@ class Admitted(NamedTuple):
 
 
 def admit(pair: Pair, stated: Stated, *, compares: bool = True) -> Admitted:
-    """Correct and judge a pair, or raise the reason why it would give no sound cube."""
+    """Correct and check a capture. Raise OdisError if it would give a wrong cube."""
     if min(pair.pan.shape) < _LEAST_SIDE_PX or pair.pan.size > MAX_SOLVED_MEGAPIXELS * 1e6:
         raise InputError(
             f"The frames are {pair.pan.shape[1]} × {pair.pan.shape[0]} px. Give frames of at "
@@ -46,16 +46,9 @@ def admit(pair: Pair, stated: Stated, *, compares: bool = True) -> Admitted:
     if light := check_light(pair, measurement, same_light=stated.same_light):
         pair, response = light.pair, light.pair.calibration.values.response
         if stated.known and not response:
-            raise CalibrationError(
-                "A known area needs the white reference.",
-                advice=light.finding.message,
-                remedies=light.finding.remedies,
-            )
+            raise _unconfirmed_light("A known area needs", light.finding)
         if not response and not all(map(is_counts, stated.materials)):
-            raise CalibrationError(
-                "Materials that are not in counts need the white reference. "
-                + light.finding.message
-            )
+            raise _unconfirmed_light("Materials that are not in counts need", light.finding)
         measurement = replace(
             measurement,
             lamp=response.lamp_signal if response else None,
@@ -68,3 +61,12 @@ def admit(pair: Pair, stated: Stated, *, compares: bool = True) -> Admitted:
     if stated.white:
         check_white(stated.white, stated.tile_in(measurement.bands), measurement.pan, bad_pixels)
     return Admitted(pair, stated, measurement, verdict, *records, light.record if light else None)
+
+
+def _unconfirmed_light(what_needs: str, finding: Finding) -> CalibrationError:
+    # The finding's first sentence describes a cube, and here none is made.
+    return CalibrationError(
+        f"{what_needs} the white reference, but nothing shows that the light is still the same.",
+        advice=finding.message.removeprefix(finding.evidence).strip(),
+        remedies=finding.remedies,
+    )

@@ -1,4 +1,4 @@
-"""Reconstructing many pairs, here or on a Dask cluster. A bad one does not stop the rest."""
+"""Reconstructs many captures, locally or on a Dask cluster. A failure does not stop the rest."""
 
 import shutil
 from collections import Counter
@@ -34,7 +34,7 @@ from odis_rig.reconstruct.stated import Stated
 if TYPE_CHECKING:
     from distributed import Client
 
-_PATIENCE_S = 15
+_TIMEOUT_S = 15
 _Result = TypeVar("_Result")
 
 Outcome = Reconstruction | OdisError
@@ -75,7 +75,7 @@ Finished = Callable[[Job, Outcome], None]
 
 
 def pair_files(paths: Sequence[Path]) -> list[Path]:
-    """The files named, and the TIFFs in the folders named that are not our cubes."""
+    """Return the named files, and the TIFFs in the named folders except our cubes and maps."""
     found: list[Path] = []
     for path in paths:
         if not path.is_dir():
@@ -89,7 +89,7 @@ def pair_files(paths: Sequence[Path]) -> list[Path]:
             and not holds_map(entry)
         ]
         if not inside:
-            raise InputError(f"{path} holds no pair files (.tiff). Name the folder that does.")
+            raise InputError(f"{path} holds no captures (.tiff). Name the folder that does.")
         found += inside
     return list(dict.fromkeys(found))
 
@@ -103,13 +103,15 @@ def plan_jobs(
     stated: Stated | None = None,
     overwrite: bool = False,
 ) -> list[Job]:
-    """The jobs that are still to do. `folder` takes the cubes, which else lie by their pairs."""
+    """Return the jobs that are not yet done. Without `folder`, cubes go beside their captures."""
     solver.check_for_pairs()
     if stated and stated.materials:
         check_takes_materials(solver)
     if folder and not folder.is_dir():
         if TIFF_SUFFIX.search(folder.name):
-            raise OutputError(f"For several pairs, `output=` must be a folder, not {folder.name}.")
+            raise OutputError(
+                f"For several captures, `output=` must be a folder, not {folder.name}."
+            )
         make_folder(folder)
     named_like_cubes = [
         path
@@ -125,7 +127,7 @@ def plan_jobs(
         job = Job(source, cube, solver, calibration, overwrite, stated)
         if jobs.setdefault(str(cube).casefold(), job) is not job:
             raise OutputError(
-                f"Two of the pairs would both be written to {cube}. "
+                f"Two of the captures would both be written to {cube}. "
                 "Rename one, or reconstruct them into different folders."
             )
     left = [job for job in jobs.values() if not job.is_done()]
@@ -136,7 +138,7 @@ def plan_jobs(
 def run_jobs(
     jobs: Sequence[Job], finished: Finished, scheduler: str | None = None, advance: Advance = ignore
 ) -> None:
-    """`finished` hears of each job as it ends, of one at a time, and perhaps in another thread.
+    """Run the jobs, and call `finished` for one job at a time, possibly from another thread.
 
     A scheduler's workers must see the same paths.
     """
@@ -164,9 +166,9 @@ def run_jobs(
 
 
 def _run_here(jobs: Sequence[Job], finished: Finished, advance: Advance) -> None:
-    """Each cube is written while the next pair is read and solved, so at most two are in memory.
+    """Write each cube while the next capture is solved, so that at most two are in memory.
 
-    However the batch ends, a cube that was solved is written whole first.
+    A cube that has been solved is written completely, even if the batch is interrupted.
     """
 
     def end(job: Job, write: Write | OdisError) -> None:
@@ -176,11 +178,11 @@ def _run_here(jobs: Sequence[Job], finished: Finished, advance: Advance) -> None
         last = writer.submit(lambda: None)
         for job in jobs:
             was_writing, solve = not last.done(), _attempt(job.begin)
-            if was_writing and isinstance(solve, InputError):  # perhaps for that cube's memory
+            if was_writing and isinstance(solve, InputError):  # memory may have been short
                 last.result()
                 solve = _attempt(job.begin)
             if last.done():
-                last.result()  # a fault in odis ends the batch before more is solved in vain
+                last.result()  # an unexpected exception ends the batch before the next solve
             write = solve if isinstance(solve, OdisError) else _attempt(partial(solve, advance))
             earlier, last = last, writer.submit(end, job, write)
             del solve, write
@@ -199,7 +201,7 @@ def _refuse_full_disk(jobs: Sequence[Job]) -> None:
     needed_bytes: Counter[int] = Counter()
     for job in jobs:
         folder = job.cube.parent
-        if not folder.is_dir():  # nor is its pair there, which the job will report
+        if not folder.is_dir():  # then the capture is missing too, which the job reports
             continue
         pixel_bytes = _bands(job).cube_bytes_per_pixel + 4 * len(
             job.stated.materials if job.stated else ()
@@ -210,27 +212,27 @@ def _refuse_full_disk(jobs: Sequence[Job]) -> None:
             raise OutputError(
                 f"The disk of {folder.resolve()} is too full: a cube takes {decimal(cube_bytes)}, "
                 f"and {decimal(free_bytes)} are free, enough for {jobs.index(job)} of {len(jobs)}. "
-                "Free some space, choose another `output=`, or name fewer pairs."
+                "Free some space, choose another `output=`, or name fewer captures."
             )
         needed_bytes[disk] += cube_bytes - replaced_bytes
 
 
 def _bands(job: Job) -> Bands:
-    """As far as the header or the options tell."""
+    """Return the bands from the file's header or the options, or else the default bands."""
     with suppress(InputError):
         return read_record(PAIR_FORMAT, job.pair).calibration.bands
     return (None if isinstance(job.source, Path) else job.source.bands) or PAPER_BANDS
 
 
 def _frame_pixels(path: Path) -> int:
-    """From the header. 0 for a file that cannot be read, which its job will report."""
+    """Return the pixel count from the header, or 0 for an unreadable file, whose job will fail."""
     with suppress(InputError), tiff_pages(path) as pages:
         return int(pages[0].imagelength * pages[0].imagewidth)
     return 0
 
 
 def _check_solver(solver: Solver, *, here: bool) -> None:
-    """Refuse once what would fail every job. The devices of a cluster are not `here`."""
+    """Report once the errors that would fail every job. `here` is False for a cluster."""
     from odis_rig.compute.processor import choose_device  # these import torch
     from odis_rig.pdaun.weights import load_weights
 
@@ -248,7 +250,7 @@ def _connect(address: str) -> "Client":
     except ImportError:
         raise InputError("`scheduler=` needs Dask. Install it: pip install distributed") from None
     try:
-        return Client(address, timeout=_PATIENCE_S, set_as_default=False)
+        return Client(address, timeout=_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address}. Give the address that `dask scheduler` "
@@ -259,13 +261,13 @@ def _connect(address: str) -> "Client":
 def _check_workers(client: "Client", address: str) -> None:
     from distributed import TimeoutError as DaskTimeoutError
 
-    def odis_version() -> str:  # nested, so that it travels by value to a worker without odis
+    def odis_version() -> str:  # nested, so that it is pickled by value and needs no odis
         from importlib.metadata import distributions
 
         return next((found.version for found in distributions(name="odis-rig")), "none")
 
     try:
-        client.wait_for_workers(1, timeout=_PATIENCE_S)
+        client.wait_for_workers(1, timeout=_TIMEOUT_S)
     except DaskTimeoutError:
         raise InputError(
             f"The scheduler has no workers. Start some: dask worker {address} --nthreads 1"
@@ -279,7 +281,7 @@ def _check_workers(client: "Client", address: str) -> None:
 
 
 def _absolute(job: Job) -> Job:
-    """Workers have working folders of their own."""
+    """Make the job's paths absolute, because workers have their own working folders."""
     if job.calibration and Path(job.calibration).is_file():
         job = replace(job, calibration=str(Path(job.calibration).absolute()))
     if job.stated:
@@ -291,4 +293,6 @@ def _absolute(job: Job) -> Job:
 def _work(job: Job) -> Outcome:
     if job.pair.exists():
         return _attempt(lambda: job.begin()(ignore)())
-    return InputError(f"A worker finds no {job.pair}. All must see the pairs under the same path.")
+    return InputError(
+        f"A worker cannot find {job.pair}. All workers must see the captures under the same path."
+    )

@@ -1,4 +1,4 @@
-"""From a coded-aperture camera's frame to its cube."""
+"""Reconstructs the frame of a coded-aperture camera."""
 
 import time
 from collections.abc import Sequence
@@ -22,8 +22,8 @@ from odis_rig.optics.coded import Cassi
 from odis_rig.sdip import coded, gap_tv
 from odis_rig.sdip.bregman import BregmanSettings, residual_share, run_sdip
 
+# The peak of the mean over the bands, in a cube whose own peak is near 1.
 _BRIGHTEST_GREY = 0.6
-"""Of the bands' mean, in a cube whose peak is near 1."""
 
 
 @torch.no_grad()
@@ -34,7 +34,38 @@ def reconstruct_coded(
     sources: Sources = (),
     advance: Advance = ignore,
 ) -> Cube:
-    """The cube is in the frame's unit, as if the mask passed all light at its clearest."""
+    """Compute the cube of a frame from a coded-aperture camera (CASSI).
+
+    Parameters
+    ----------
+    capture : CodedCapture
+        The frame, its mask and its bands.
+    solver : Solver, optional
+        Its method must be ``"sdip"`` or ``"gap-tv"``. The default is ``Solver("sdip")``.
+    sources : str, Path or a sequence of them, optional
+        The names of the input files, which are stored in the cube's metadata.
+    advance : callable, optional
+        A progress callback. It receives the share of the work that was done since its last call.
+
+    Returns
+    -------
+    Cube
+        The cube on the mask's pixels, with rising wavelengths. It is in the frame's unit, for a
+        mask whose highest transmission is 1. It has no expected error and no ``measured`` map.
+
+    Raises
+    ------
+    OdisError
+        If the solver has another method or asks for a preview, or its device is not available.
+    KeyboardInterrupt
+        After Ctrl-C. With ``"sdip"``, the exception's attribute ``cube`` is the unfinished cube.
+
+    Examples
+    --------
+    >>> capture = odis.CodedCapture(frame, mask, 2, wavelengths_nm)  # doctest: +SKIP
+    >>> solver = odis.Solver("sdip", time_limit_s=600)
+    >>> result = odis.reconstruct_coded(capture, solver)  # doctest: +SKIP
+    """
     solver = solver or Solver(Method.sdip)
     if solver.preview or solver.method not in (Method.sdip, Method.gap_tv):
         raise InputError("A coded frame has no PAN frame. Choose `method='sdip'` or gap-tv.")
@@ -60,7 +91,7 @@ def reconstruct_coded(
 
 
 def scaled_camera(capture: CodedCapture, device: torch.device) -> tuple[Cassi, Tensor, float]:
-    """With the frame of a cube whose peak is near 1, and what 1 is in the capture's unit."""
+    """Return the operator, the frame scaled for a cube with a peak near 1, and the scale."""
     highest = float(capture.frame.max())
     frame, mask = (
         torch.tensor(np.ascontiguousarray(plane.T if capture.is_along_rows else plane))

@@ -1,4 +1,4 @@
-"""From the camera's numbers to signed light, with what acts after the prism taken out."""
+"""Corrects raw frames for the sensor: the dark signal, pixel gains, bad pixels and exposure."""
 
 from dataclasses import replace
 
@@ -11,19 +11,19 @@ from odis_rig.core.pair import Pair, PlaneRecord
 from odis_rig.core.values import Floats, Mask, Pixels
 
 _ROUTINES = {"dispersion": "dispersion", "black level": "dark"}
+# Above this share of the unsaturated range, some exposures of an averaged frame may have clipped.
 _TRUSTED_SHARE = 0.9
-"""Of the sure range. Above it, some of the frames behind a mean may have clipped."""
 _NEIGHBOURS = np.array([(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1)]).T
 
 
 def correct(pair: Pair) -> Measurement:
-    """All frames in DN above black, at the PAN frame's exposure and throughput."""
+    """Return all frames in DN above black, at the PAN frame's exposure and throughput."""
     values = pair.calibration.values
     if values.unknown:
         routines = " and ".join(f"`odis calibrate {_ROUTINES[what]}`" for what in values.unknown)
         raise CalibrationError(
-            f"The rig's {' and '.join(values.unknown)} had not been measured when this pair was "
-            "taken.",
+            f"The rig's {' and '.join(values.unknown)} had not been measured when this capture "
+            "was taken.",
             advice=f"Run {routines}, then reconstruct with `calibration='latest'`.",
             remedies=[Remedy.CALIBRATE],
         )
@@ -58,9 +58,9 @@ def _dispersed_frame(pair: Pair, index: int) -> DispersedFrame:
 
 
 def merged(pair: Pair) -> Measurement:
-    """The corrected frames, with each highlight taken from the longest bracket that holds it.
+    """Correct the frames, and take each highlight from the longest exposure that does not clip.
 
-    All is on the scale of the longest exposure, and the variance is that exposure's.
+    The values and the variance are those of the longest exposure.
     """
     whole = correct(pair)
     if pair.acquisition is None or not pair.brackets:
@@ -84,7 +84,7 @@ def merged(pair: Pair) -> Measurement:
 
 
 def highlights(pixels: Pixels, pair: Pair) -> Mask:
-    """Where one of the pair's raw frames is too bright to be trusted over a shorter one."""
+    """Return the pixels of a raw frame that are so bright that a shorter exposure is used."""
     values = pair.calibration.values
     return pixels > values.black_level_dn + _TRUSTED_SHARE * values.sure_range_dn
 
@@ -92,10 +92,10 @@ def highlights(pixels: Pixels, pair: Pair) -> Mask:
 def correct_frame(
     pixels: Pixels, calibration: Calibration, exposure_s: float | None = None
 ) -> tuple[Floats, Mask]:
-    """One frame in float32 DN above black, and where it is valid.
+    """Return one frame in float32 DN above black, and the mask of its valid pixels.
 
-    Give `exposure_s` where it may differ from the calibration's, as a bracket's does. The
-    frame stays on the scale of its own exposure and plane.
+    Give `exposure_s` if it may differ from the calibration's, as for a bracket. The frame is not
+    scaled to another exposure or plane.
     """
     values, planes = calibration.values, calibration.planes
     signal = np.subtract(pixels, values.black_level_dn, dtype=np.float32)

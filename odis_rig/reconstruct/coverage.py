@@ -1,4 +1,4 @@
-"""How much of a cube was measured, and what would measure more of it."""
+"""The measured share of a cube, and advice on how to increase it."""
 
 from dataclasses import dataclass
 
@@ -10,18 +10,18 @@ _ENOUGH = 0.8
 @dataclass(frozen=True)
 class Coverage:
     measured_share: float
+    # None if enough of the scene was measured.
     remedies: str | None
-    """None where enough was measured."""
 
 
 def coverage_of(cube: Cube) -> Coverage | None:
-    """None for a cube with no map."""
+    """Return None for a cube that has no `measured` map."""
     if (share := cube.measured_share) is None:
         return None
     values = cube.metadata.calibration
     sides = "top and bottom" if values and values.dispersion.axis == "rows" else "left and right"
     *ways, last = (
-        "use a dark ground",
+        "use a dark background",
         f"let two black cards overlap the frame at its {sides}",
         "turn the sample so that its edges cross the dispersion",
         *([] if cube.metadata.materials else ["give an area's spectrum with `known=`"]),

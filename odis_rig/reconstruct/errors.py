@@ -1,6 +1,6 @@
-"""A cube's errors through its calibration: the response, the wavelengths, and a white.
+"""Propagates a cube's errors through the response, the wavelength scale and a white.
 
-Each step changes the draws as it changes the bands, and adds its own uncertainty to them.
+Each step transforms the error draws as it transforms the bands, and adds its own uncertainty.
 """
 
 from collections.abc import Callable
@@ -21,15 +21,15 @@ from odis_rig.core.draws import (
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import band_labels
 
+# A dispersion curve has three parameters, so its errors change slowly with wavelength.
 _CURVE_CORRELATION_NM = 100
-"""A curve has three factors, so its errors change little from one line to the next."""
+# A white tile's bands are fitted almost independently.
 _RESPONSE_CORRELATION_NM = 10
-"""A white tile's bands are fitted nearly independently."""
 _CURVE_SEED, _RESPONSE_SEED = 101, 102
 
 
 def with_calibration_errors(cube: Cube) -> Cube:
-    """For a cube whose bands are in its unit, and whose draws are still those of its signal."""
+    """Convert the draws from sensor signal to the cube's unit, and add the calibration's errors."""
     values = cube.metadata.calibration
     assert values is not None
     response, curve = values.response, values.dispersion
@@ -57,10 +57,10 @@ def with_calibration_errors(cube: Cube) -> Cube:
 
 
 def with_white_errors(cube: Cube, factors: Floats, white_draws: Floats) -> Cube:
-    """For a cube whose bands have been multiplied by `factors`, which a white gave.
+    """Update the errors after the bands have been multiplied by a white's `factors`.
 
-    `white_draws` (draw, band) are that white's errors, as shares of its bands. What it shares with
-    a pixel cancels, such as the error that a lamp's lines cause in both.
+    `white_draws` (draw, band) are the white's relative errors. An error that the white shares with
+    a pixel cancels, such as one caused by a lamp's lines.
     """
 
     def change(errors: Floats, spectra: Floats) -> Floats:
@@ -72,7 +72,7 @@ def with_white_errors(cube: Cube, factors: Floats, white_draws: Floats) -> Cube:
 
 
 def _shifts_nm(curve: Dispersion, centres_nm: Floats) -> Floats:
-    """(draw, band): plausible errors of the wavelength scale."""
+    """Return error draws of the wavelength scale, of shape (draw, band)."""
     errors_nm = np.interp(centres_nm, curve.wavelengths_nm, curve.errors_nm)
     root = correlated_root(centres_nm, _CURVE_CORRELATION_NM)
     return independent_draws(errors_nm[:, None] * root, _CURVE_SEED)

@@ -29,7 +29,7 @@ def is_reconstructed(
     calibration: str | None = None,
     stated: Stated | None = None,
 ) -> bool:
-    """Whether the cube is whole, has its picture, and is the one that these would give."""
+    """Tell whether a complete cube and its picture exist, made from the same inputs and options."""
     made = stored_metadata(cube_path)
     if made is None or not has_picture(cube_path, made):
         return False
@@ -37,12 +37,12 @@ def is_reconstructed(
         return not difference_from(
             made, read_source(source, calibration)[0], solver, stated or Stated()
         )
-    except (InputError, CalibrationError):  # which reconstructing it will report
+    except (InputError, CalibrationError):  # the reconstruction will report these
         return False
 
 
 def difference_from(made: CubeMetadata, pair: Pair, solver: Solver, stated: Stated) -> str | None:
-    """How a stored cube differs from the one that is asked for, to follow its name."""
+    """Say how a stored cube differs from the requested one. The text follows the file's name."""
     fit = made.fit
     is_preview = made.binning > 1
     method = solver.for_bands(pair.calibration.values.bands).name
@@ -93,7 +93,7 @@ def _stated_difference(made: CubeMetadata, pair: Pair, stated: Stated) -> str | 
 
 
 def _is_model(recorded: str, solver: Solver) -> bool:
-    """By its checksum, which needs no torch. The shipped model's card lists its own."""
+    """Compare checksums, which needs no torch. The shipped model's card lists its checksum."""
     checksum = recorded.rpartition(":")[2]
     if solver.model is None:
         card = package_files("odis_rig.pdaun") / "model" / "card.json"

@@ -54,10 +54,10 @@ def reconstruct_file(
     resume: bool = False,
     advance: Advance = ignore,
 ) -> Reconstruction:
-    """Write the cube of a pair file or of foreign frames, and its picture beside it.
+    """Write the cube of a capture's file or of foreign frames, and its picture beside it.
 
-    `calibration` names stored calibrations, or "latest", to apply in place of the pair's own.
-    `resume` completes an earlier run's work: it keeps a whole cube, and replaces one cut short.
+    `calibration` names stored calibrations, or "latest", to replace the capture's own. `resume`
+    continues an earlier run: it keeps a complete cube, and replaces a truncated one.
     """
     solver, stated = solver or Solver(), stated or Stated()
     solve = begin_file(source, output, solver, calibration, stated, overwrite, resume=resume)
@@ -75,12 +75,12 @@ def begin_file(
     *,
     resume: bool,
 ) -> Solve:
-    """The first of the three steps of `reconstruct_file`: read and judge. Each gives the next."""
+    """Read and check a capture. Return the solve step, which in turn returns the write step."""
     files = source_files(source)
     for path in files[:1]:
         check_solvable(path, preview=solver.preview, dispersed_frames=max(len(files) - 1, 1))
     pair, notes = read_source(source, calibration)
-    if len(pair.frames) > len(files):  # A file of many frames: its header did not count them.
+    if len(pair.frames) > len(files):  # The first check did not count a sweep's frames.
         check_solvable(files[0], preview=solver.preview, dispersed_frames=len(pair.frames))
     if any(isinstance(one, SavedSpectrum) and one.simulated for one in stated.materials):
         notes = (*notes, "Simulated: the materials' spectra are not measurements.")
@@ -109,10 +109,10 @@ def begin_file(
     solver.check_for_pairs()
     names = [path.name for path in files]
     with _naming(names), ThreadPoolExecutor(1) as beside:
-        judging, checksum = beside.submit(admit, pair, stated), beside.submit(pixels_sha256, pair)
+        checking, checksum = beside.submit(admit, pair, stated), beside.submit(pixels_sha256, pair)
         from odis_rig.reconstruct.pipeline import solve_admitted  # imports torch, meanwhile
 
-        admitted = judging.result()
+        admitted = checking.result()
     origin = {"pixels_sha256": checksum.result(), "time_limit_s": solver.time_limit_s}
 
     def solve(advance: Advance) -> Write:
@@ -132,7 +132,7 @@ def reconstruct_coded_file(
     overwrite: bool = False,
     advance: Advance = ignore,
 ) -> Reconstruction:
-    """The same for a coded-aperture camera's frame."""
+    """Write the cube of a coded-aperture camera's frame, and its picture beside it."""
     capture = read_coded(files)
     if output is None or output.is_dir():
         output = (output or files.frame.parent) / (files.frame.stem + CUBE_SUFFIX)

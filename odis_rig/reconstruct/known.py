@@ -1,4 +1,4 @@
-"""Areas of known spectrum, from the cube's unit to the sensor signal that the solvers take."""
+"""Converts the spectra of known areas from the cube's unit to sensor signal, and checks them."""
 
 import re
 from dataclasses import replace
@@ -19,8 +19,8 @@ from odis_rig.files.references import Reference, in_bands
 from odis_rig.files.tables.spectra import ABSORBANCE, UNIT_OF, check_covers
 from odis_rig.reconstruct.stated import KnownSpectrum, Stated
 
+# A known area needs this share of the level of the scene's bright parts.
 _DARKEST_KNOWN = 0.1
-"""Of the scene's bright parts."""
 _BRIGHT_QUANTILE = 0.995
 _MOST_CLIPPED = 0.02
 
@@ -34,7 +34,7 @@ def is_counts(spectrum: KnownSpectrum | SavedSpectrum) -> bool:
 def response_for(
     spectrum: KnownSpectrum | SavedSpectrum, pair: Pair, stated: Stated, white: Response | None
 ) -> Response | None:
-    """What leads from sensor signal to a spectrum's unit. A white not yet measured is flat."""
+    """Return the response from sensor signal to a spectrum's unit. An unmeasured white is flat."""
     if stated.white and not is_counts(spectrum):
         return white or Response(
             unit="reflectance", factors=(1,) * pair.calibration.values.bands.count
@@ -43,7 +43,7 @@ def response_for(
 
 
 def known_areas(pair: Pair, stated: Stated, white: Response | None = None) -> tuple[KnownArea, ...]:
-    """With `stated.white`, counts need no conversion, and all else waits for that `white`."""
+    """With `stated.white`, only the areas in counts are returned until `white` is measured."""
     values = pair.calibration.values
     spans_nm = band_spans_nm(values, pair.acquisition)
     passed = passed_shares(values.band_nm, spans_nm)
@@ -55,9 +55,11 @@ def known_areas(pair: Pair, stated: Stated, white: Response | None = None) -> tu
             spectrum, response.unit if response else "sensor signal", spans_nm, passed
         )
         signal = banded / response.factors if response else banded
-        signal *= passed > 0 if response and stated.white else passed  # that white saw the filter
+        signal *= passed > 0 if response and stated.white else passed  # the white was filtered too
         if not signal.sum() > 0:
-            raise InputError(f"The spectrum of {area.name} has no light in our bands. Check it.")
+            raise InputError(
+                f"The spectrum of {area.name} has no light in the cube's bands. Check it."
+            )
         shares = tuple((signal / signal.sum()).tolist())
         known = KnownArea(pixels_of(area, pair.pan.shape), shares, area.name)
         for other in found:
@@ -79,8 +81,8 @@ def check_known(stated: Stated, pan: CorrectedFrame, bad_pixels: Mask | None) ->
         if (share := share_of_brightest(mask, pan)) < _DARKEST_KNOWN:
             raise InputError(
                 f"{named} is dark: it has {max(share, 0):.0%} of the light of the scene's bright "
-                f"parts, and needs {_DARKEST_KNOWN:.0%}. Choose a lit area; a dark ground settles "
-                "its rows unaided. x is the column, and y is the row."
+                f"parts, and needs {_DARKEST_KNOWN:.0%}. Choose a brighter area (x is the column, "
+                "and y is the row). A dark background does not need `known=`."
             )
 
 
@@ -121,13 +123,13 @@ def check_covers_passed(known: Reference, spans_nm: tuple[Floats, Floats], passe
 
 
 def in_spans(known: Reference, unit: CubeUnit, spans_nm: tuple[Floats, Floats]) -> Floats:
-    """What a cube of such bands would hold. A file that names no quantity is in its unit."""
+    """Convert a spectrum to `unit` in these bands. One with no named quantity is already in it."""
     spectrum = known.spectrum
     if spectrum.quantity == "unknown":
         if re.search(ABSORBANCE, spectrum.remarks):
             raise InputError(
-                f"{known.name} speaks of absorbance above its table. Head its column absorbance, "
-                "reflectance or counts."
+                f"{known.name} mentions absorbance above its table, but the column names no "
+                "quantity. Give the column the heading absorbance, reflectance or counts."
             )
         like_cube = next(quantity for quantity, its in UNIT_OF.items() if its == unit)
         spectrum = replace(spectrum, quantity=like_cube)

@@ -1,8 +1,8 @@
-"""Whether the frames refute the spectrum that was stated for an area.
+"""Checks whether the frames contradict the spectrum of a known area.
 
-The area's rows are solved without the statement, and again with it. It is refuted where the first
-solution gives the area another spectrum, and the second fits the frames clearly worse. Where the
-frames cannot show the area's spectrum, both fit alike, so the solver's guess counts for nothing.
+The area's rows are solved without the spectrum, and again with it. The spectrum is refused if the
+first solution differs from it and the second fits the frames clearly worse. If the frames cannot
+show the area's spectrum, both fit equally well, so an inferred spectrum never causes a refusal.
 """
 
 from dataclasses import replace
@@ -20,10 +20,10 @@ from odis_rig.optics.grid import operator
 from odis_rig.quality.uniform import turned
 
 _ROWS = 64
+# Two instruments, or the solver and the truth, may differ by this much.
 _MOST_ANGLE_DEG = 8
-"""Two instruments, or the solver and the truth, may differ by this much."""
+# A true spectrum reaches 1.6 on a thin film, whose colour changes within the area.
 _MOST_MISFIT_RATIO = 2
-"""A true spectrum reaches 1.6 on a thin film, whose colour changes within the area."""
 _SMOOTHING_PX = 4
 _FrameT = TypeVar("_FrameT", bound=CorrectedFrame)
 
@@ -46,7 +46,7 @@ def check_against_frames(measurement: Measurement, device: torch.device) -> None
 
 
 def _rows_of(measurement: Measurement, area: KnownArea) -> tuple[Measurement, KnownArea]:
-    """The lines along the dispersion that hold most of the area, with nothing known in them."""
+    """Crop to the rows that hold most of the area, and remove all known areas."""
     curve = measurement.frames[0].dispersion
     counts = turned(area.mask, curve).sum(axis=1)
     sums = np.convolve(counts, np.ones(min(_ROWS, len(counts))), "valid")
@@ -73,9 +73,9 @@ def _rows_of(measurement: Measurement, area: KnownArea) -> tuple[Measurement, Kn
 
 
 def _misfit(start: WarmStart, area: KnownArea) -> float:
-    """Of the dispersed frames in the area's rows, smoothed so that noise counts for little."""
+    """Return the residual norm in the area's rows, after smoothing to suppress noise."""
     grid = start.estimate.in_bands().grid
-    # A wrong statement can fit the frames too, but only with negative light around the area.
+    # A wrong spectrum can fit the frames too, but only with negative light around the area.
     colour = functional.normalize(start.completed(start.colour).clamp(min=0), 1)
     misfit = grid.dispersed - operator(grid).forward(grid.pan * colour * start.colour.sum(1))
     rows = functional.max_pool2d(start.layout.placed_mask(area.mask), 2).amax(3, keepdim=True)

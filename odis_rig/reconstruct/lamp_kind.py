@@ -1,9 +1,9 @@
-"""Whether a scene is lit by another kind of lamp than the white reference was.
+"""Detects that a scene is lit by another kind of lamp than the white reference was.
 
 Surfaces have smooth spectra, so the spectrum that a scene shares is its lamp's times a smooth
-curve. A bad fit of the reference's lamp proves nothing, because the scene may glow or have narrow
-bands of its own. Only a good fit of another usual lamp does. The fits are compared by their
-marginal likelihoods, under Gaussian priors on the logarithm of that curve.
+curve. A bad fit of the reference's lamp proves nothing, because the scene may emit light or have
+narrow bands of its own. Only a good fit of another common lamp is evidence. The fits are compared
+by their marginal likelihoods, under Gaussian priors on the logarithm of that curve.
 """
 
 import numpy as np
@@ -22,12 +22,12 @@ from odis_rig.reconstruct.shared_spectrum import (
     smooth_covariance,
 )
 
+# Real coloured objects under a smooth lamp reach log odds of 8 for a white LED.
 _LEAST_LOG_ODDS = 8.5
-"""Real coloured objects under a smooth lamp reach 8 as a white LED."""
+# The prior log odds of a spectrum with narrow features.
 _UNUSUAL_LOG_ODDS = -10
-"""Of a spectrum with narrow features, before the frames are seen."""
+# Model errors. The first is relative to the lamp at each wavelength, and the others to its mean.
 _LAMP_ERROR, _SAMPLE_ERROR, _SMOOTH_ERROR = 0.05, 0.03, 0.05
-"""Of the model: relative to the lamp at each wavelength, and the last two to its mean."""
 _KNOTS_NM = np.arange(440.0, 661, 10)
 _FROM_KNOTS = np.array([np.interp(SAMPLES_NM, _KNOTS_NM, one) for one in np.eye(len(_KNOTS_NM))])
 _FROM_MIDDLE_NM = _KNOTS_NM - _KNOTS_NM.mean()
@@ -43,7 +43,7 @@ _STEPS = 8
 
 
 def other_lamp(measurement: Measurement, values: CalibrationValues) -> str | None:
-    """The kind of lamp that the frames show, where it is not that of the white reference."""
+    """Describe the lamp that the frames show, or return None if it may be the reference's."""
     bands = values.bands
     if bands.first_nm > PAPER_BANDS.first_nm or bands.last_nm < PAPER_BANDS.last_nm:
         return None  # The usual lamps differ between these wavelengths.
@@ -114,10 +114,10 @@ def _reference_lamp(values: CalibrationValues, at_nm: Floats) -> Floats | None:
 
 
 def _log_likelihood(shared: SharedSpectrum, lamp: Floats, priors: Floats) -> float:
-    """Of the lamp times a curve from any of `priors`, up to a constant, by Laplace's method."""
+    """Return the log marginal likelihood of the lamp, up to a constant, by Laplace's method."""
     count, lamp = len(lamp), lamp / lamp.mean()
     precision, gradient = shared.precision / count**2, shared.gradient / count
-    # The place and the height of a line or an edge are less sure than the rest of a lamp.
+    # The position and the height of a line or an edge are less certain than the rest of a lamp.
     sharp = ndimage.maximum_filter1d(abs(lamp - ndimage.gaussian_filter1d(lamp, 2)), 3)
     errors = np.diag(sharp**2 + (_LAMP_ERROR * lamp) ** 2 + _SAMPLE_ERROR**2)
     errors += _SMOOTH_ERROR**2 * smooth_covariance(SAMPLES_NM, 60)

@@ -1,4 +1,4 @@
-"""Stated materials, from the cube's unit to the sensor signal that the solver takes."""
+"""Converts the materials' spectra from the cube's unit to sensor signal, and checks them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,12 +26,13 @@ from odis_rig.reconstruct.known import (
 )
 from odis_rig.reconstruct.stated import Stated
 
+# The least angle from any combination of the other materials. Below it, an error of 3.5% in the
+# spectrum can exceed the material's whole amount.
 LEAST_APART_DEG = 2.0
-"""From any combination of the others. Nearer, an error of 3.5% can outweigh the whole amount."""
+# The message names a material whose weight in that combination exceeds this.
 _LEAST_PART = 0.05
-"""Of such a combination, for a material to be named in it."""
+# A spectrum needs this share of its peak inside the passed bands.
 _LEAST_LIGHT = 1e-4
-"""Of a spectrum's peak. Less than that in the passed bands is only its tail."""
 
 
 def check_takes_materials(solver: Solver) -> None:
@@ -49,7 +50,7 @@ def check_takes_materials(solver: Solver) -> None:
 def material_signals(
     pair: Pair, stated: Stated, white: Response | None = None
 ) -> tuple[Material, ...]:
-    """With `stated.white` they can only be checked, until that `white` has been measured."""
+    """With `stated.white`, the materials are checked but not returned until `white` is measured."""
     values = pair.calibration.values
     spans_nm = band_spans_nm(values, pair.acquisition)
     passed = passed_shares(values.band_nm, spans_nm)
@@ -59,7 +60,7 @@ def material_signals(
     for given in stated.materials:
         response = response_for(given, pair, stated, white)
         unit = response.unit if response else "sensor signal"
-        # A band's value in the cube is a mean over these nm. A white in the scene saw the filter.
+        # A band's value is a mean over this width. A white in the scene was filtered too.
         averaged_nm = spans_nm[1] - spans_nm[0]
         if stated.white and not is_counts(given):
             averaged_nm = averaged_nm * np.where(passed > 0, passed, 1)
@@ -82,7 +83,7 @@ def material_signals(
 
 
 def _reference_means(given: Reference, unit: CubeUnit, halves_nm: tuple[Floats, Floats]) -> Floats:
-    """A file may end in the middle of an end band, and is taken to stay at its last value."""
+    """Average over each half band. A spectrum that ends early is continued at its last value."""
     spectrum, (low_nm, high_nm) = given.spectrum, halves_nm
     high_nm = np.maximum(high_nm, low_nm + 1e-3)
     wavelengths_nm = spectrum.wavelengths_nm
@@ -113,7 +114,7 @@ def _saved_bands(given: SavedSpectrum, unit: CubeUnit, pair: Pair, passed: Float
 
 
 def _halved(banded: Floats, widths_nm: Floats) -> Floats:
-    """Each band keeps its mean, and slopes as its neighbours do."""
+    """Split each band in two, keeping its mean and following the slope of its neighbours."""
     places = np.arange(2 * len(banded)) / 2 - 0.25
     smooth = np.interp(places, np.arange(len(banded)), banded).reshape(-1, 2)
     widths_nm = widths_nm.reshape(-1, 2)

@@ -1,7 +1,7 @@
-"""Whether the stated materials can explain the frames.
+"""Checks whether the stated materials can explain the frames.
 
-The frames are solved with the materials and without them. The materials are refuted where they
-fit the frames much worse, and the free solution there is no mixture of them.
+The frames are solved with the materials and without them. The materials are refused if they fit the
+frames much worse somewhere, and the free solution there is not a mixture of them.
 """
 
 from dataclasses import replace
@@ -21,12 +21,12 @@ from odis_rig.guided.start import WarmStart, warm_start
 from odis_rig.guided.system import data_weight
 from odis_rig.optics.grid import operator
 
+# The window is in rows and columns of the solver's grid.
 _WINDOW_PX = (5, 13)
-"""Rows and columns of the solver's grid."""
+# Correct spectra reach 3, also those of real dyes. A missing dye usually gives over 30.
 _MOST_MISFIT_RATIO = 7
-"""True spectra reach 3, also those of real dyes. A dye that is left out usually gives over 30."""
+# This share of the expected variance is added to both mean squares.
 _LEAST_MISFIT = 0.1
-"""It is added to both mean squares, as a share of the variance that the solver expects."""
 _MOST_ANGLE_DEG = 10
 
 
@@ -50,7 +50,7 @@ def check_materials(measurement: Measurement, device: torch.device) -> None:
 
 
 def _misfit(estimate: ColourEstimate) -> Tensor:
-    """The weighted mean square of the frames that each pixel's light reaches."""
+    """Return the weighted mean squared residual where each pixel's light lands in the frames."""
     squares = estimate.misfit().square_().mul_(data_weight(estimate.grid, DEFAULT))
     to_scene = operator(estimate.grid).projected(estimate.basis[..., -1:] / squares.shape[1])
     padding = [side // 2 for side in _WINDOW_PX]
@@ -60,7 +60,7 @@ def _misfit(estimate: ColourEstimate) -> Tensor:
 def _least_explained(
     free: WarmStart, is_suspect: Tensor, measurement: Measurement
 ) -> tuple[int, int, Floats, Floats]:
-    """A row and a column of PAN, the light there, and the part of it that no mixture gives."""
+    """Return the worst pixel's row, column, spectrum, and residual from the best mixture."""
     rows, columns = np.nonzero(free.layout.on_pan_pixels(is_suspect.float()))
     if not len(rows):  # all are beyond the sensor's edges
         rows, columns = np.nonzero(measurement.pan.valid)
@@ -73,7 +73,7 @@ def _least_explained(
 
 
 def _peak_nm(spectrum: Floats, measurement: Measurement) -> str:
-    """The bands around the highest one that reach half of it."""
+    """Describe the range of bands around the peak that reach half of its height."""
     runs = np.cumsum(is_low := spectrum < spectrum.max() / 2)
     bands_nm = np.array(measurement.bands_nm)[~is_low & (runs == runs[spectrum.argmax()])]
     return " to ".join(f"{nm:g}" for nm in np.unique(bands_nm[[0, -1]])) + " nm"

@@ -1,4 +1,4 @@
-"""Moving scenes: the PAN frame at the dispersed frame's instant, from those on either side."""
+"""Motion correction: interpolates between two PAN frames to the time of the dispersed frame."""
 
 from dataclasses import dataclass, replace
 
@@ -29,12 +29,12 @@ class _Match:
 def at_dispersed_instant(
     measurement: Measurement, following: Floats, fraction: float
 ) -> tuple[Measurement, Finding]:
-    """`fraction` is how far the dispersed frame's instant lies from PAN's towards `following`'s.
+    """Move the PAN frame by `fraction` of the way to `following`, along the optical flow.
 
-    What did not change keeps the PAN frame's own pixels.
+    Pixels that did not change keep their values.
     """
     if min(following.shape) < _LEAST_SIDE_PX:
-        message = "The frames are too small."
+        message = "The frames are too small to check for motion."
         return measurement, Finding(check=_CHECK, outcome="cannot tell", message=message)
     change = find_change(measurement.pan.pixels, following)
     if change is None:
@@ -49,7 +49,7 @@ def at_dispersed_instant(
     if _misfit(measurement, moved, change) < 0.9 * _misfit(moved, moved, change):
         message = (
             "The scene changed before the next PAN frame. The dispersed frame fits its own PAN "
-            "frame best, so that is used as it is."
+            "frame best, so no motion was corrected."
         )
         return measurement, Finding(check=_CHECK, outcome="warning", message=message)
     lost = np.count_nonzero(change.zone & ~matched) / pan.size
@@ -61,19 +61,19 @@ def at_dispersed_instant(
         return measurement, Finding(check=_CHECK, outcome="refused", message=message)
     most_px = fraction * np.quantile(flow_px[change.zone], 0.95)
     message = (
-        f"The scene moved by up to {most_px:.1f} px between the frames. Reconstruction brings PAN "
-        f"to the dispersed frame's instant; {lost:.1%} of it cannot be matched."
+        f"The scene moved by up to {most_px:.1f} px between the frames. The cube is corrected to "
+        f"the time of the dispersed frame, but {lost:.1%} of the scene cannot be matched."
     )
     return moved, Finding(check=_CHECK, outcome="warning", message=message)
 
 
 def _interpolate(first: Floats, change: Change, fraction: float) -> tuple[Floats, Mask, Floats]:
-    """The frame between the two, where it is matched, and how far each pixel moves in all."""
+    """Return the interpolated frame, the mask of matched pixels, and the length of the flow."""
     second = change.following
     first = np.ascontiguousarray(first)
     forward, backward = _flows(first, second)
-    # Flow is known at the ends and blurs over an object's outline, so each pixel chooses among
-    # the flows that could reach it, and standing still.
+    # The flow is known only at the two frames, and is blurred across an object's outline. So each
+    # pixel takes the best of zero flow and the two flows that could reach it.
     candidates = [np.zeros_like(forward)]
     for flow, step in ((forward, -fraction), (backward, fraction - 1)):
         reaching = _sample(flow, step * _sample(flow, step * flow))
@@ -85,7 +85,7 @@ def _interpolate(first: Floats, change: Change, fraction: float) -> tuple[Floats
     between = np.choose(best, [first] + [match.pan for match in matches[1:]])
     matched = costs.min(axis=0) < _MATCH_NOISES * change.noise + _MATCH_SHARE * abs(between)
 
-    # Background that one frame hides is taken from the frame in which that place is the stiller.
+    # Occluded background is taken from the frame that has the smaller flow there.
     stiller = np.where(_length(forward) <= _length(backward), first, second)
     moved_px = np.choose(best, [_length(match.flow) for match in matches])
     return np.where(matched, between, stiller), matched, moved_px
@@ -114,7 +114,7 @@ def _match(first: Floats, second: Floats, flow: Floats, fraction: float) -> _Mat
 
 
 def _sample(image: Floats, offsets_px: Floats, interpolation: int = cv2.INTER_LINEAR) -> Floats:
-    """`image` at each pixel plus its (right, down) offset."""
+    """Sample `image` at each pixel plus its (right, down) offset."""
     rows, columns = (np.arange(length, dtype=np.float32) for length in image.shape[:2])
     right, down = offsets_px[..., 0] + columns, offsets_px[..., 1] + rows[:, None]
     return np.asarray(cv2.remap(image, right, down, interpolation, borderMode=cv2.BORDER_REPLICATE))
@@ -125,7 +125,7 @@ def _length(flow: Floats) -> Floats:
 
 
 def _misfit(candidate: Measurement, moved: Measurement, change: Change) -> float:
-    """How badly a PAN frame explains the dispersed frame's edges where the scene changed."""
+    """Return the squared residual of the dispersed frame's edges where the scene changed."""
     frame, pan = moved.frames[0], candidate.pan.pixels
     aligned = Aligned.of(moved.pan.pixels, frame)
     turned = frame.dispersion.axis == "rows"

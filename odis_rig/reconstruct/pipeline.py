@@ -1,4 +1,4 @@
-"""From a pair to its cube."""
+"""Reconstructs a capture that is in memory."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -51,32 +51,57 @@ def reconstruct_pair(
     sources: Sources = (),
     advance: Advance = ignore,
 ) -> Cube:
-    """Correct, judge and solve a pair or a sweep.
+    """Compute the cube of a capture, which is a pair or a sweep.
+
+    The frames are corrected with their calibration, checked, and then solved.
 
     Parameters
     ----------
     pair : Pair
-        The frames, with their calibration.
+        The capture. Its frames must have at least 16 px on each side, and at most 32 megapixels.
     solver : Solver, optional
-        The method and its settings. The default is the shipped network where it serves the bands,
-        and else the guided solver.
+        The method and its settings. The default is the shipped network for bands between 400 and
+        700 nm, and the guided solver for other bands.
     stated : Stated, optional
-        What is known about the scene, such as its materials or a white in it.
+        What you know about the scene, such as its materials or a white in it.
     sources : str, Path or a sequence of them, optional
-        The names of the pair's files, for the cube's metadata.
+        The names of the capture's files, which are stored in the cube's metadata.
     advance : callable, optional
-        It is called with each share of the work that has been done. The shares add up to 1.
+        A progress callback. It receives the share of the work that was done since its last call.
+        The shares add up to 1.
 
     Returns
     -------
     Cube
-        Its `bands` are float32 of shape (bands, rows, columns), in `metadata.unit`. With
-        `Stated(materials=...)` it also has `abundances` of shape (materials, rows, columns).
+        Its ``bands`` have the shape (bands, rows, columns). Their unit, ``metadata.unit``, is
+        sensor signal unless a stored response or a white in the scene applies. Warnings are not
+        printed: read them in ``metadata.verdict``.
 
     Raises
     ------
     OdisError
-        If the frames would give a wrong cube, or contradict what was stated.
+        If a check refuses the capture, the rig was not calibrated, or the frames contradict
+        `stated` or the stored white reference. `Stated` gives those rules.
+    KeyboardInterrupt
+        After Ctrl-C. With ``"sdip"``, the exception's attribute ``cube`` is the unfinished cube.
+
+    Notes
+    -----
+    In a series of pairs, each pair holds the PAN frames from before and after its dispersed frame.
+    If the scene moved, optical flow interpolates between them at a constant speed, and the cube
+    shows the time of the dispersed frame. The solver ignores pixels that cannot be matched, and the
+    pair is refused if these are over half of the frame. If the dispersed frame clearly fits the
+    first PAN frame better, no motion is corrected. Blur within one exposure and motion between
+    brackets are never corrected.
+
+    The same frames give the same cube on one computer. On another processor, different rounding can
+    change the result slightly.
+
+    Examples
+    --------
+    >>> preview = odis.reconstruct_pair(pair, odis.Solver(preview=True))
+    >>> preview.bands.shape, preview.metadata.unit
+    ((21, 64, 64), 'sensor signal')
     """
     check_kind("pair", pair, Pair)
     check_kind("solver", solver, Solver)
@@ -87,7 +112,7 @@ def reconstruct_pair(
 
 
 def live_cube(pair: Pair, stated: Stated, advance: Advance) -> Cube:
-    """A coarse preview. To save time, the frames are not compared with each other."""
+    """Return a coarse preview. To save time, the frames are not compared with each other."""
     solver = LivePreview(side_px=max(pair.pan.shape))
     return solve_admitted(admit(pair, stated, compares=False), solver, (), advance)
 
@@ -111,7 +136,7 @@ def solve_admitted(
         response, error = white_response(first, white, pixels_of(white, shape), tile)
         del first
         if stated.materials:
-            # The final cube's white would be a sum of the materials, and so no measurement.
+            # In the final cube the white is a sum of the materials, so it is not a measurement.
             earlier = response, error
             measurement = replace(measurement, materials=material_signals(pair, stated, response))
         else:

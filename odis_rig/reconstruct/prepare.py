@@ -1,4 +1,4 @@
-"""From a pair to what the solvers take: corrected, judged, and refused where it is unsound."""
+"""Corrects and checks a capture, and refuses it if it would give a wrong cube."""
 
 from dataclasses import replace
 
@@ -23,15 +23,15 @@ from odis_rig.quality.sweep import SweepCheck, check_sweep
 from odis_rig.quality.wavelengths import check_edges
 from odis_rig.reconstruct.corrections import correct_frame, highlights, merged
 
-_Judged = tuple[Measurement, tuple[Finding, ...]]
+_Checked = tuple[Measurement, tuple[Finding, ...]]
 
 
 def prepare(
     pair: Pair, known: tuple[KnownArea, ...] = (), *, compares: bool = True
 ) -> tuple[Measurement, Verdict]:
-    """Raises UnsoundPairError where the frames would give a wrong cube.
+    """Return the solvers' input and the verdict. Raise UnsoundPairError for a refused capture.
 
-    Without `compares`, each frame is only checked by itself.
+    Without `compares`, the frames are not compared with each other.
     """
     measurement, verdict = _examine(pair, known, compares=compares)
     if refusals := verdict.messages("refused"):
@@ -42,7 +42,7 @@ def prepare(
 
 
 def judge(pair: Pair) -> Verdict:
-    """The verdict alone, which refuses with no exception, and needs no measured calibration."""
+    """Return only the verdict, even for a refused capture or an uncalibrated rig."""
     values = pair.calibration.values
     if not values.unknown:
         return _examine(pair)[1]
@@ -60,10 +60,10 @@ def judge(pair: Pair) -> Verdict:
 def _examine(
     pair: Pair, known: tuple[KnownArea, ...] = (), *, compares: bool = True
 ) -> tuple[Measurement, Verdict]:
-    """A refusal ends the checks, as one fault would mislead the later ones."""
+    """Run the checks. A refusal ends them, because one fault would mislead the later checks."""
     measurement = replace(merged(pair), known=known)
     findings: list[Finding] = []
-    comparisons = _follow_motion, _follow_frames, _follow_edges, _check_measurable
+    comparisons = _correct_motion, _correct_frame_changes, _correct_prism_shift, _check_measurable
     for step in (_check_frames, *comparisons * compares):
         measurement, found = step(pair, measurement)
         findings += found
@@ -73,14 +73,14 @@ def _examine(
 
 
 def _behind_the_filter(pair: Pair, measurement: Measurement) -> Measurement:
-    """The rig's own filter cuts the end bands, which the solver would else fill with light."""
+    """Record the filter's range, so that the solver puts no light in the blocked wavelengths."""
     if measurement.lamp:  # A white's spectrum was measured through that filter already.
         return measurement
     low_nm, high_nm = band_spans_nm(pair.calibration.values, pair.acquisition)
     return replace(measurement, filter_nm=(float(low_nm[0]), float(high_nm[-1])))
 
 
-def _check_frames(pair: Pair, measurement: Measurement) -> _Judged:
+def _check_frames(pair: Pair, measurement: Measurement) -> _Checked:
     if not all(np.isfinite(frame.pixels).all() for frame in measurement.planes):
         message = "The frames hold NaN or infinite values. Replace those pixels, or capture again."
         return measurement, (Finding(check="values", outcome="refused", message=message),)
@@ -97,8 +97,8 @@ def _check_frames(pair: Pair, measurement: Measurement) -> _Judged:
     return measurement, findings
 
 
-def _follow_frames(pair: Pair, measurement: Measurement) -> _Judged:
-    """Leave out a sweep's spoilt frames, and undo the changes of level and place."""
+def _correct_frame_changes(pair: Pair, measurement: Measurement) -> _Checked:
+    """Leave out a sweep's faulty frames, and correct changes of brightness and position."""
     clipped = unusable_pixels(measurement, pair.calibration.planes.bad_pixels)
     frames = dict(enumerate(measurement.frames))
     sweep = check_sweep(measurement, clipped) if pair.further else SweepCheck(())
@@ -121,20 +121,20 @@ def _follow_frames(pair: Pair, measurement: Measurement) -> _Judged:
     return replace(measurement, frames=tuple(frames.values())), findings
 
 
-def _check_measurable(_: Pair, measurement: Measurement) -> _Judged:
+def _check_measurable(_: Pair, measurement: Measurement) -> _Checked:
     widest = measurement.frames[widest_frames(measurement.frames)[0]]
     known = [area.mask for area in measurement.known]
     return measurement, (check_measurable(measurement.pan.pixels, widest, known),)
 
 
-def _follow_motion(pair: Pair, measurement: Measurement) -> _Judged:
+def _correct_motion(pair: Pair, measurement: Measurement) -> _Checked:
     taken = pair.acquisition
     if pair.further or pair.following_pan is None or taken is None or taken.following_pan is None:
         return measurement, ()
     from odis_rig.reconstruct.motion import at_dispersed_instant  # OpenCV is slow to import
 
     following, valid = correct_frame(pair.following_pan, pair.calibration)
-    if pair.brackets:  # They have filled PAN's highlights, which is no change of the scene.
+    if pair.brackets:  # They have filled PAN's highlights, which must not count as motion.
         valid &= ~highlights(pair.following_pan, pair)
     np.maximum(
         following, measurement.pan.pixels, out=following, where=~valid & measurement.pan.valid
@@ -150,7 +150,7 @@ def _follow_motion(pair: Pair, measurement: Measurement) -> _Judged:
     return measurement, (finding,)
 
 
-def _follow_edges(pair: Pair, measurement: Measurement) -> _Judged:
+def _correct_prism_shift(pair: Pair, measurement: Measurement) -> _Checked:
     stored_nm = pair.calibration.values.filter_edges_nm
     widest = [measurement.frames[index] for index in widest_frames(measurement.frames)]
     check = check_edges(measurement.pan.pixels, widest, stored_nm, measurement.band_nm)

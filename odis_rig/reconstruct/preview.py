@@ -1,4 +1,4 @@
-"""A pair at a lower resolution, for a quick cube."""
+"""Bins a capture for a quick preview."""
 
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -17,11 +17,11 @@ _LONGEST_LIVE_PX = 512
 
 @dataclass(frozen=True)
 class LivePreview(Solver):
-    """For live colour, which has to keep up with the stage."""
+    """The solver for live colour, which must keep up with the stage."""
 
     preview: bool = True
+    # The length of the frames' longer side.
     side_px: int = 0
-    """The frames' longer side."""
 
     @property
     def binning(self) -> int:
@@ -38,7 +38,7 @@ def binned_measurement(measurement: Measurement, binning: int) -> Measurement:
 
 
 def binned_mask(mask: Mask, binning: int) -> Mask:
-    """The pixels wholly inside it; if it is too thin for any, those that it fills most."""
+    """Return the binned pixels fully inside the mask, or else those that it fills most."""
     shares = block_means(mask, binning)
     return np.asarray((shares == shares.max()) & (shares > 0))
 

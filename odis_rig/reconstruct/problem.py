@@ -1,4 +1,4 @@
-"""A capture as an inverse problem, for a method of the user's own."""
+"""A capture as an inverse problem, for a user's own method."""
 
 from dataclasses import dataclass, field
 
@@ -13,7 +13,7 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.measurement import CorrectedFrame, Measurement
 from odis_rig.core.method import Solver
 from odis_rig.core.pair import Pair
-from odis_rig.core.user_methods import blamed, load_method
+from odis_rig.core.user_methods import load_method, reporting_failure
 from odis_rig.core.values import Floats, check_kind
 from odis_rig.core.verdict import Verdict
 from odis_rig.guided.noise import with_variances
@@ -25,26 +25,35 @@ from odis_rig.reconstruct.stated import Stated
 
 @dataclass(frozen=True, eq=False)
 class InverseProblem:
-    """Find the cube for which `operator.A(cube)` gives `frames`.
+    """A capture as an inverse problem: find the cube for which ``operator.A`` gives `frames`.
 
-    A cube is a tensor of shape (1, bands, rows, columns), on the pixels of the PAN frame. It holds
-    sensor signal, so its bands add up to that frame.
+    `inverse_problem` returns it, and your own method (see `Solver`) receives it. Here a cube is a
+    torch tensor of shape (1, bands, rows, columns), on the pixels of the PAN frame. It holds sensor
+    signal, so its bands add up to the PAN frame.
 
     Attributes
     ----------
     frames : Tensor of shape (1, planes, rows, columns)
-        PAN, and then each dispersed frame. They are in DN above black, corrected for the dark,
-        each pixel's gain, the exposure and changes of the lamp.
-    variances : Tensor of the same shape
-        Of each pixel's noise, in DN². They are estimated where no calibration gives them.
-    valid : Tensor of bool, of the same shape
-        False where a pixel is clipped or bad, or gets light from outside the PAN frame.
+        The PAN frame, and then each dispersed frame, in DN above the black level. They are
+        corrected for the dark signal, the pixel gains, the exposure time and changes of the lamp.
+    variances : Tensor of shape (1, planes, rows, columns)
+        The noise variance of each pixel, in DN². Without a noise calibration, it is estimated.
+    valid : Tensor of bool, of shape (1, planes, rows, columns)
+        False where a pixel is clipped or bad, or receives light from outside the PAN frame.
     operator : Operator
-        The calibrated optics, with `A` and `A_adjoint`.
+        The calibrated forward model. ``operator.A(cube)`` returns the frames of a cube, and
+        ``operator.A_adjoint(frames)`` is its adjoint. Both are differentiable and accept a batch.
     wavelengths_nm : tuple of float
-        The centres of the bands.
+        The band centres, in nm.
     verdict : Verdict
-        What the checks of the capture found.
+        The results of the checks on the capture.
+
+    Notes
+    -----
+    The operator includes each frame's dispersion curve and tilt, and the variation of the shift and
+    the blur over the frame. It assumes a flat spectrum inside each band, and no stray light.
+
+    Your method receives the tensors on the solver's device.
     """
 
     frames: Tensor
@@ -56,7 +65,24 @@ class InverseProblem:
     _pair: Pair = field(repr=False)
 
     def signal_of(self, cube: Cube) -> Tensor:
-        """A cube of this capture, such as the simulator's truth, as the operator takes it."""
+        """Convert a cube of this capture back to the sensor signal that the operator takes.
+
+        Parameters
+        ----------
+        cube : Cube
+            A cube with the size and the unit that this capture gives, such as the simulator's
+            truth.
+
+        Returns
+        -------
+        Tensor of shape (1, bands, rows, columns)
+            The sensor signal, in DN, on the device of `frames`.
+
+        Raises
+        ------
+        OdisError
+            If the cube has another shape or unit.
+        """
         gains, unit = to_calibrated_unit(
             np.ones(self.operator.cube_shape, np.float32),
             self._pair.calibration,
@@ -64,33 +90,43 @@ class InverseProblem:
         )
         if (cube.bands.shape, cube.metadata.unit) != (gains.shape, unit):
             raise InputError(
-                f"This capture gives a cube of {unit} with the shape {gains.shape}, and this one "
-                f"holds {cube.metadata.unit} with the shape {cube.bands.shape}."
+                f"This capture gives a cube of {unit} with the shape {gains.shape}, but the given "
+                f"cube holds {cube.metadata.unit} with the shape {cube.bands.shape}."
             )
         return torch.from_numpy(cube.bands / gains)[None].to(self.frames)
 
 
 def inverse_problem(pair: Pair, *, stated: Stated | None = None) -> InverseProblem:
-    """Correct and judge a pair or a sweep, and give its frames with the calibrated operator.
+    """Correct and check a capture, and return its frames with the calibrated forward model.
 
     Parameters
     ----------
     pair : Pair
-        The frames, with their calibration.
+        The capture, which is a pair or a sweep.
     stated : Stated, optional
-        As for `reconstruct_pair`. The checks use it.
+        What you know about the scene, as for `reconstruct_pair`. The checks use it, and its
+        ``band_nm`` limits the operator's wavelengths.
+
+    Returns
+    -------
+    InverseProblem
+        The frames, their noise and the operator. The tensors are on the CPU.
 
     Raises
     ------
     OdisError
-        If the frames would give a wrong cube.
+        If a check refuses the capture, or the rig was not calibrated.
 
     Examples
     --------
-    >>> problem = odis.inverse_problem(odis.load_pair("pair.tiff"))
-    >>> cube = torch.zeros(1, *problem.operator.cube_shape, requires_grad=True)
-    >>> misfit = (problem.operator.A(cube) - problem.frames) ** 2 / problem.variances
-    >>> misfit[problem.valid].sum().backward()
+    Compute the weighted squared residual of a cube, and its gradient:
+
+    >>> problem = odis.inverse_problem(pair)
+    >>> signal = problem.signal_of(cube).requires_grad_()
+    >>> squares = (problem.operator.A(signal) - problem.frames) ** 2 / problem.variances
+    >>> squares[problem.valid].sum().backward()
+    >>> tuple(signal.grad.shape)
+    (1, 21, 128, 128)
     """
     check_kind("pair", pair, Pair)
     check_kind("stated", stated, Stated)
@@ -101,10 +137,10 @@ def inverse_problem(pair: Pair, *, stated: Stated | None = None) -> InverseProbl
 def solve_by_user(
     solver: Solver, pair: Pair, measurement: Measurement, verdict: Verdict, device: torch.device
 ) -> Floats:
-    """The bands that the user's method gives, with no negative value."""
+    """Run the user's method, check its result, and set negative values to zero."""
     function = solver.method if callable(solver.method) else load_method(solver.method)
     problem = _problem(pair, measurement, verdict, device)
-    with blamed(solver.name, "failed"), torch.enable_grad():
+    with reporting_failure(solver.name, "failed"), torch.enable_grad():
         given = function(problem)
     shape = problem.operator.cube_shape
     if not isinstance(given, Tensor | np.ndarray):
@@ -112,7 +148,7 @@ def solve_by_user(
     elif tuple(given.shape) not in (shape, (1, *shape)):
         fault = f"the shape {tuple(given.shape)}"
     else:
-        with blamed(solver.name, "returned no real numbers"):
+        with reporting_failure(solver.name, "returned no real numbers"):
             values = given.detach().cpu().float() if isinstance(given, Tensor) else given
             bands = np.asarray(values).astype(np.float32, "C", "same_kind").reshape(shape)
         if np.isfinite(bands).all() and bands.max() > 0:
@@ -141,7 +177,7 @@ def _problem(
         for images in zip(*map(_images, measurement.planes), strict=True)
     )
     valid &= operator.closed().to(device)
-    # A method divides by these, also where frames were rendered with no noise.
+    # A method divides by the variances, even for frames that were rendered without noise.
     variances.clamp_(min=1e-10 * float(frames.max()) ** 2)
     return InverseProblem(frames, variances, valid, operator, measurement.bands_nm, verdict, pair)
 

@@ -1,4 +1,4 @@
-"""From a cube of sensor signal to the unit that the calibration gives."""
+"""Converts a cube from sensor signal to the calibration's unit."""
 
 import numpy as np
 
@@ -25,7 +25,7 @@ def to_calibrated_unit(
 
 
 def response_factors(values: CalibrationValues, acquisition: Acquisition | None) -> Floats:
-    """At the PAN frame's exposure."""
+    """Return the response's factors for the PAN frame's exposure time."""
     assert values.response is not None
     factors = np.array(values.response.factors, np.float32)
     if acquisition and values.exposure_s:

@@ -1,4 +1,4 @@
-"""Applying a later calibration to an older pair."""
+"""Applies a later calibration to an older capture."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -21,8 +21,8 @@ from odis_rig.store.calibration_files import (
 from odis_rig.store.calibration_merge import Merge
 from odis_rig.store.calibration_rules import RULES, misfit, same_plane
 
+# The shifts between two frames depend only on their distance, not on the PAN frame's position.
 _RULES = {kind: tuple(rule for rule in RULES[kind] if rule is not same_plane) for kind in RULES}
-"""Shifts between two frames depend on their distance alone, wherever the PAN frame was taken."""
 _NOTED_SPREAD_PX = 0.5
 
 
@@ -32,14 +32,14 @@ class Recalibrated(NamedTuple):
 
 
 def with_later_calibration(pair: Pair, choice: str) -> Recalibrated:
-    """`choice` is "latest", or stored calibrations by name or file with commas between them.
+    """`choice` is "latest", or the names or files of stored calibrations, separated by commas.
 
-    What they do not cover stays as the pair has it.
+    The capture keeps the parts of its own calibration that these do not replace.
     """
     if pair.acquisition is None:
         raise InputError(
-            "`calibration=` needs a pair that odis recorded, which names its camera and settings. "
-            "For other frames, give `dispersion=` and `dark=`."
+            "`calibration=` needs a capture that odis recorded, which names its camera and "
+            "settings. For other frames, give `dispersion=` and `dark=`."
         )
     own = pair.calibration
     now = _conditions(pair.acquisition, own.values.exposure_s, own.values.bands)
@@ -54,7 +54,7 @@ def with_later_calibration(pair: Pair, choice: str) -> Recalibrated:
     merged = Merge(base, chosen, now, behind, _RULES, _travels(pair.acquisition))
     if not merged.applied:
         raise CalibrationError(
-            f"No stored calibration of camera {now.camera.serial} applies to this pair. "
+            f"No stored calibration of camera {now.camera.serial} applies to this capture. "
             + (" ".join(merged.notes) or "See `odis calibrate show`, or calibrate the rig.")
         )
     off_plane = _off_plane(history, now, pair.acquisition.pan.heading, merged.calibration)
@@ -63,7 +63,7 @@ def with_later_calibration(pair: Pair, choice: str) -> Recalibrated:
 
 
 def _conditions(taken: Acquisition, stated_s: float | None, bands: Bands) -> Conditions:
-    """`stated_s` is the exposure that the values which the pair keeps are stated for."""
+    """`stated_s` is the exposure time to which the capture's own calibration applies."""
     return Conditions(
         camera=taken.camera,
         stage=taken.stage,
@@ -90,7 +90,7 @@ def _named(name: str, history: History, now: Conditions) -> Stored:
         reason = f"with another camera ({then.camera.model} {then.camera.serial})"
     if reason:
         raise CalibrationError(
-            f"{one.name} does not fit this pair: it was measured {reason}. Choose another from "
+            f"{one.name} does not fit this capture: it was measured {reason}. Choose another from "
             "`odis calibrate show`."
         )
     return one
@@ -109,7 +109,7 @@ def _off_plane(
     off_mm = abs(plane_mm - now.conjugate_mm)
     spread_px = abs(calibration.values.dispersion.spread_px * off_mm / now.travel_mm)
     note = (
-        f"The PAN frame was taken {off_mm:.2f} mm from the conjugate plane as it is now known, so "
-        f"the cube's bands lie up to {spread_px:.1f} px apart."
+        f"The PAN frame was taken {off_mm:.2f} mm from the calibrated conjugate plane, so "
+        f"the images of the cube's bands lie up to {spread_px:.1f} px apart."
     )
     return [note] * (spread_px > _NOTED_SPREAD_PX)

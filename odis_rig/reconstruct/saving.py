@@ -28,13 +28,13 @@ class Reconstruction:
     picture: Path
     shape: tuple[int, ...]
     metadata: CubeMetadata
+    # Remarks for the user, such as what a later calibration changed.
     notes: Sequence[str] = ()
-    """Such as what a later calibration changed."""
     coverage: Coverage | None = None
 
 
 class UnfinishedSaved(KeyboardInterrupt):
-    """Ctrl-C stopped the solver, whose cube so far has been written under a name of its own."""
+    """Ctrl-C stopped the solver, and the unfinished cube was saved under a separate name."""
 
     def __init__(self, saved: Reconstruction) -> None:
         super().__init__()
@@ -54,7 +54,7 @@ def check_outputs(
 
 @contextmanager
 def keeping_unfinished(output: Path) -> Iterator[None]:
-    """Such a cube never replaces a file, and no batch takes it for a finished one."""
+    """After Ctrl-C, save the unfinished cube under a free name that a batch will not count."""
     try:
         yield
     except Unfinished as stopped:

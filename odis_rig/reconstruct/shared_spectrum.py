@@ -1,8 +1,8 @@
-"""The spectrum that a whole scene shares, as far as its frames alone show it.
+"""Estimates the spectrum that a whole scene shares, directly from its frames.
 
-Along a strip of rows, the dispersed frame is the PAN frame smeared by that spectrum, plus what the
-colours of the single objects add. Those colours are taken as smooth in wavelength, and as changing
-mostly at PAN's edges. That gives their covariance, and the fit is generalised least squares.
+Along a strip of rows, the dispersed frame is the PAN frame convolved with that spectrum, plus a
+term from the colours of single objects. Those colours are assumed to be smooth in wavelength, and
+to change mostly at PAN's edges. That gives their covariance, for a generalised least-squares fit.
 """
 
 import math
@@ -19,15 +19,15 @@ from odis_rig.quality.checks import widest_frames
 from odis_rig.quality.streak import BLUR_PX
 from odis_rig.quality.uniform import Uniform, mean_blur_px2
 
+# These are for the default bands. `Bands.stretched` converts them for others.
 SAMPLES_NM = np.arange(442.0, 659, 2)
-"""For the paper's bands."""
 _MOST_PIECES = 32
+# How an object's spectrum differs from the scene's: (relative size, correlation length in nm).
 _BROAD_COLOURS, _FINE_COLOURS = (0.4, 80), (0.02, 8)
-"""By what share, and over how many nm, the spectrum of an object departs from the scene's."""
+# The rate at which colours decorrelate along a strip: per squared step of log PAN, and per px.
 _CHANGE_AT_EDGE, _CHANGE_PER_PX = 6, 0.002
-"""How fast the colours along a strip become unrelated: per squared step of log PAN, and per px."""
+# The model error is relative to the peak of a piece.
 _MODEL_ERROR = 0.001
-"""Of a piece's brightest part."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +39,13 @@ class SharedSpectrum:
 
 
 def smooth_covariance(wavelengths_nm: Floats, length_nm: float) -> Floats:
-    """Matérn's, of order 5/2 and unit variance."""
+    """Return a Matérn covariance of order 5/2 and unit variance."""
     distance = 5**0.5 * abs(wavelengths_nm[:, None] - wavelengths_nm) / length_nm
     return np.asarray((1 + distance + distance**2 / 3) * np.exp(-distance))
 
 
 def shared_spectrum(measurement: Measurement) -> SharedSpectrum | None:
-    """None where the frames are too small to show it."""
+    """Return None if the frames are too small to show the spectrum."""
     frame = measurement.frames[widest_frames(measurement.frames)[0]]
     uniform = Uniform.of(measurement.pan.pixels, [frame], white_noise=True)
     aligned, shifts_px = Aligned.of_uniform(uniform), uniform.curves[0].shifts_like(SAMPLES_NM)
@@ -76,7 +76,7 @@ def shared_spectrum(measurement: Measurement) -> SharedSpectrum | None:
 
 
 def _pieces(aligned: Aligned, lags: int) -> list[tuple[Floats, Floats]]:
-    """The pieces of strips that have the strongest edges: (mean or noise, column) of each frame."""
+    """Return the strip segments with the strongest edges, as (mean or noise, column) per frame."""
     pan, dispersed = aligned.pan_strips.both, aligned.dispersed_strips.both
     length = min(pan.shape[2], 3 * lags)
     count = math.ceil((pan.shape[2] - lags) / (2 * lags))
@@ -94,7 +94,7 @@ def _pieces(aligned: Aligned, lags: int) -> list[tuple[Floats, Floats]]:
 
 
 def _colour_covariance(streak: Floats, landing: Floats) -> Floats:
-    """Of one object's streak about the scene's, between lags. Every streak sums to one."""
+    """Return the covariance, between lags, of an object's streak. Every streak sums to 1."""
     per_sample = landing.T @ (streak / landing.sum(axis=1).clip(min=0.1))
     level = ndimage.gaussian_filter1d(per_sample, 3.5) + 0.15 * per_sample.mean()
     level /= level.sum()
@@ -109,10 +109,10 @@ def _colour_covariance(streak: Floats, landing: Floats) -> Floats:
 def _whitened(
     pan: Floats, dispersed: Floats, lags_px: Floats, streak: Floats, colours: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """PAN's copies at each lag, those of its noise, and the dispersed piece, with unit errors."""
+    """Whiten the shifted copies of PAN, those of its noise, and the dispersed segment."""
     seen, seen_noise = dispersed[:, lags_px[-1] : pan.shape[1] + lags_px[0]]
     peak, count = abs(pan[0]).max() + 1e-9, len(seen)
-    # Steps in the dark are noise, and no edges.
+    # Steps in the dark are noise, not edges.
     level = ndimage.gaussian_filter1d(pan[0], 1).clip(min=0) + 5 * pan[1].std() + 0.02 * peak
     apart = np.r_[0, np.cumsum(_CHANGE_AT_EDGE * np.diff(np.log(level)) ** 2 + _CHANGE_PER_PX)]
     objects = np.exp(-abs(apart[:, None] - apart)) * np.outer(pan[0], pan[0])

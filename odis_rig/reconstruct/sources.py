@@ -22,7 +22,7 @@ def source_files(source: Source) -> tuple[Path, ...]:
 
 
 def cube_path_for(source: Source, folder: Path | None = None, *, preview: bool = False) -> Path:
-    """A cube is named after its pair, and lies beside it unless `folder` is given."""
+    """A cube is named after its capture, and lies beside it unless `folder` is given."""
     first = source_files(source)[0]
     suffix = PREVIEW_SUFFIX if preview else CUBE_SUFFIX
     return renamed((folder or first.parent) / first.name, suffix)

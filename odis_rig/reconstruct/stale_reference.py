@@ -1,4 +1,4 @@
-"""What contradicts a stored white reference in a capture that does not show the white tile."""
+"""Checks a stored white reference against a capture that does not show the white tile."""
 
 from collections.abc import Iterator
 
@@ -16,47 +16,50 @@ from odis_rig.core.verdict import Finding
 from odis_rig.reconstruct.lamp_kind import other_lamp
 from odis_rig.reconstruct.radiometry import response_factors
 
+# Two light levels within this ratio count as the same.
 MOST_LEVEL_RATIO = 1.1
-"""Two levels of light that are closer than this count as the same."""
 _REMEDIES = Remedy.CALIBRATE_RESPONSE, Remedy.MARK_WHITE, Remedy.SENSOR_SIGNAL
 _ADVICE = (
     "Run `odis calibrate response` under this light and reconstruct with `calibration='latest'`, "
     "or name a white in the scene with `white=AREA`, or pass `sensor_signal=True`."
 )
 _BIN_PX = 4
+# These reflectances are below those of black card and of any pale object.
 _BLACK, _DARK = 0.03, 0.15
-"""Reflectances: below that of black card, and of any pale thing."""
+# A white can reach this reflectance if it faces the lamp more directly than the tile did.
 _HIGHEST = 1.2
-"""A white that faces the lamp more squarely than the tile did."""
+# The mean over the bands cannot exceed this. Fluorescence adds only the light that it absorbs below
+# the first band.
 _HIGHEST_OVER_ALL_BANDS = 1.6
-"""Fluorescence moves light between bands, and adds only what it takes from beyond the blue."""
 _PAPER = 0.85
+# The brighteners in paper raise fewer bands than this.
 _LEAST_BANDS_OVER = 3
-"""Paper's brighteners lift fewer."""
 _LOW_QUANTILE = 0.1
+# The limit for a log spectrum's deviation from a straight line. The ratio of two smooth lamps
+# deviates less than an emission peak does.
 _MOST_BEND = 0.08
-"""Of a log spectrum, from a straight line. Two smooth lamps' ratio bends less than an emission."""
+# A glint never exceeds both of these sizes.
 _LARGE_SHARE, _LARGE_PX = 0.02, 64**2
-"""No glint is as large as both."""
+# A patch's area near its top, divided by that at its base, is about 0.2 for a peak and up to 1 for
+# a flat patch.
 _MATTE_TOP = 0.48
-"""The area near a patch's top over that at its foot: about 0.2 for a peak, and up to 1 if flat."""
 
 
 def changed_light(
     evidence: str, advice: str = _ADVICE, remedies: tuple[Remedy, ...] = _REMEDIES
 ) -> CalibrationError:
-    cause = f"{evidence}. So that reference gives no reflectance."
+    cause = f"{evidence}. The reference therefore cannot give reflectance."
     return CalibrationError(cause, advice=advice, remedies=remedies)
 
 
 def check_frames(pair: Pair, measurement: Measurement) -> None:
-    """What shows before solving. Raises CalibrationError where the light has changed."""
+    """Raise CalibrationError if the frames, before solving, show that the light has changed."""
     values, plan = pair.calibration.values, pair.acquisition and pair.acquisition.plan
     assert values.response is not None
     now, then = plan.lux if plan else None, values.response.lux
     if now is not None and then and max(now, then) > MOST_LEVEL_RATIO * min(now, then):
         raise changed_light(
-            f"The capture states {now:g} lux, and the white reference was taken in {then:g}"
+            f"The capture states {now:g} lux, and the white reference was taken in {then:g} lux"
         )
     level = _pan_reflectance(pair, measurement) * _white_share(pair)
     if (brightest := _brightest(level)) < _BLACK and not _is_small_sources(level):
@@ -79,18 +82,18 @@ def check_frames(pair: Pair, measurement: Measurement) -> None:
 
 
 def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> Iterator[Finding]:
-    """What only the measured spectra show. It raises as `check_frames` does."""
+    """Check the measured spectra. Yield warnings, or raise CalibrationError for changed light."""
     assert cube.measured is not None
     assert cube.expected_error is not None
     pan = _pan_reflectance(pair, measurement)
-    # The end bands are the least sure, and noise in the weak ones is no reflectance.
+    # The end bands are the least certain, and the weak bands are mostly noise.
     all_nm = cube.metadata.wavelengths_nm
     used = [nm for nm in all_nm[1:-1] if nm not in cube.metadata.weak_bands_nm]
     if len(used) >= _LEAST_BANDS_OVER:
         side, share = _BIN_PX // cube.metadata.binning, _white_share(pair)
         bands = share * np.array([block_means(cube.bands[all_nm.index(nm)], side) for nm in used])
         error, measured = (block_means(one, side) for one in (cube.expected_error, cube.measured))
-        # What the solver guessed is no evidence, not even of an area's size and shape.
+        # Inferred spectra are not evidence, not even for an area's size and shape.
         level = np.where(measured == 1, np.sort(bands, axis=0)[-_LEAST_BANDS_OVER], share * pan)
         for patch in _matte_patches(level, _HIGHEST, _clipped(pair, measurement)):
             patch &= measured == 1
@@ -98,7 +101,7 @@ def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> Itera
                 continue
             spectrum = bands[:, patch].mean(axis=1)
             excess = f"The area around {_place(patch)} has a reflectance of {spectrum.max():.2g}"
-            # What fluoresces absorbs at shorter wavelengths, and its emission is a peak.
+            # A fluorescent material absorbs at shorter wavelengths, and its emission is a peak.
             if np.quantile(spectrum, _LOW_QUANTILE) >= 1 or _bend(used, spectrum) < _MOST_BEND:
                 raise changed_light(
                     f"{excess}, with no sign of fluorescence: the light is brighter than at the "
@@ -108,20 +111,20 @@ def check_reflectance(cube: Cube, pair: Pair, measurement: Measurement) -> Itera
             yield Finding(check=LIGHT_CHECK, outcome="warning", message=message)
     if (brightest := _brightest(pan)) < _DARK:
         message = (
-            f"Nothing in the scene has a reflectance over {brightest:.2g}. Unless it is so dark, "
-            "the light has dimmed since the white reference."
+            f"Nothing in the scene has a reflectance over {brightest:.2g}. Unless the scene is "
+            "really that dark, the light has dimmed since the white reference."
         )
         yield Finding(check=LIGHT_CHECK, outcome="warning", message=message)
 
 
 def _white_share(pair: Pair) -> float:
-    """The true reflectance of what the cube calls 1."""
+    """Return the assumed true reflectance of a cube value of 1."""
     response = pair.calibration.values.response
     return _PAPER if response and response.relative_to else 1.0
 
 
 def _pan_reflectance(pair: Pair, measurement: Measurement) -> Floats:
-    """The mean over the bands, by the lamp's weights, in squares of `_BIN_PX`."""
+    """Return the mean reflectance over the bands, weighted by the lamp and binned by `_BIN_PX`."""
     values, shading = pair.calibration.values, pair.calibration.planes.shading
     white = 1 / response_factors(values, pair.acquisition)
     white_dn = white[passed_shares(values.band_nm, values.bands.spans_nm()) > 0].sum()
@@ -135,9 +138,11 @@ def _brightest(level: Floats) -> float:
 
 def _is_small_sources(level: Floats) -> bool:
     """Whether most of the light is in spots too small to show their level, such as beads."""
-    ground = float(np.median(level))
-    in_areas = np.sum(ndimage.median_filter(level, 5) - ground) + level.size * max(ground, 0)
-    return bool(in_areas < np.sum(level - ground) / 2)
+    background = float(np.median(level))
+    in_areas = np.sum(ndimage.median_filter(level, 5) - background) + level.size * max(
+        background, 0
+    )
+    return bool(in_areas < np.sum(level - background) / 2)
 
 
 def _clipped(pair: Pair, measurement: Measurement) -> Mask:
@@ -146,7 +151,7 @@ def _clipped(pair: Pair, measurement: Measurement) -> Mask:
 
 
 def _matte_patches(level: Floats, limit: float, clipped: Mask) -> Iterator[Mask]:
-    """The areas above `limit`, less the glints: those are small, and peaked or clipped."""
+    """Yield the areas above `limit`, except glints, which are small and peaked or clipped."""
     square = np.ones((3, 3), bool)
     labels, _ = ndimage.label(ndimage.binary_opening(level > limit, square))
     large = max(_LARGE_SHARE * level.size, _LARGE_PX / _BIN_PX**2)
@@ -155,9 +160,9 @@ def _matte_patches(level: Floats, limit: float, clipped: Mask) -> Iterator[Mask]
         patch, levels = labels[box] == number, level[box]
         inner = ndimage.binary_erosion(patch, square)
         far = ndimage.binary_dilation(patch, square, 2)
-        top, ground = np.quantile(levels[inner], 0.8), np.quantile(levels[far], 0.1)
+        top, background = np.quantile(levels[inner], 0.8), np.quantile(levels[far], 0.1)
         above_foot, near_top = (
-            np.sum(levels[far] > ground + share * (top - ground)) for share in (0.3, 0.85)
+            np.sum(levels[far] > background + share * (top - background)) for share in (0.3, 0.85)
         )
         is_matte = near_top > _MATTE_TOP * above_foot and not clipped[box][inner].any()
         if is_matte or patch.sum() >= large:

@@ -1,7 +1,7 @@
-"""The light of a capture, measured on the white tile that has stayed in the frame.
+"""Measures a capture's light on the white tile that has stayed in the frame.
 
-A lamp that drifts changes its level, and its colour smoothly. So the tile's spectrum is fitted as
-the reference's times a smooth curve. Whatever that curve leaves unexplained is another lamp.
+A drifting lamp changes its level, and changes its colour smoothly. So the tile's spectrum is fitted
+as the reference's times a smooth curve. A large residual means another lamp.
 """
 
 from dataclasses import replace
@@ -35,36 +35,39 @@ from odis_rig.reconstruct.stale_reference import MOST_LEVEL_RATIO, changed_light
 
 _MOST_SIDE_CHANGE_PX = 2
 _MOST_CLIPPED = 0.02
+# A pixel counts as black if it is within this share of the tile's level of the background.
 _DARK_SHARE = 0.03
-"""Of the tile's level. What is this close to the tile's ground counts as black."""
-_EDGE_DOUBT_NM = 5
-"""Of a stated filter."""
+# The uncertainty of a stated filter's edges.
+_EDGE_UNCERTAINTY_NM = 5
 _FREE_DEGREE = 10
+# The prior standard deviations of a drift's level, slope and curvature.
 _SMOOTH_SIZES = (1, 0.1, 0.02)
+# The prior standard deviations of two model errors.
 _SHIFT_PX, _STRAY_LIGHT = 0.05, 0.003
-"""The usual sizes of what is fitted: a drift's level, slope and bend, and the model's errors."""
+# With noise alone, extra terms reduce the squared residual by more than this many noise variances
+# in only 1 of 10,000 fits.
 _NOISE_VARIANCES = 30
-"""Noise alone gives a few terms less than this, in all but one of 10,000 fits."""
+# The largest residual of a drift, and the smallest difference between two common lamps. Both are
+# root mean squares, relative to the tile's level.
 _DRIFT_MISFIT, _LAMP_MISFIT = 0.004, 0.01
-"""Root mean squares, as shares of the tile's level: of what a drift may leave unexplained, and
-of the least difference between two usual lamps."""
+# The limit for the highest gain over the lowest. A halogen lamp that cools from 3000 to 2500 K
+# reaches it.
 _MOST_TINT = 2
-"""The greatest gain over the least. A halogen lamp that cools from 3000 to 2500 K gives this."""
 
 
 class TileUnusableError(Exception):
-    """Its text completes "The white tile ...", and says why the tile shows nothing of the light."""
+    """The tile cannot show the light. The text gives the reason, after "The white tile"."""
 
 
 def tile_drift(pair: Pair, measurement: Measurement) -> Floats:
-    """Each band's light over that at the white reference.
+    """Return each band's light, divided by that of the white reference.
 
-    Raises CalibrationError where the tile shows a change that cannot be corrected.
+    Raise CalibrationError if the tile shows a change that cannot be corrected.
     """
     values, planes = pair.calibration.values, pair.calibration.planes
     if not (tile := values.response and values.response.tile):
         raise TileUnusableError(
-            "has no stored place, which `odis calibrate response` would give it"
+            "has no stored position, which a new `odis calibrate response` would record"
         )
     pan, frame = measurement.pan, measurement.frames[widest_frames(measurement.frames)[0]]
     box = _located(tile, pan.pixels, frame.dispersion)
@@ -99,7 +102,7 @@ def tile_drift(pair: Pair, measurement: Measurement) -> Floats:
 
 
 def _located(tile: Tile, pan: Floats, dispersion: Dispersion) -> Rectangle:
-    """An object counts as the tile where it has the tile's place and size, and the tile's black."""
+    """Find the tile. It must have the stored position and size, and black around it."""
     stored = Rectangle(*tile.box_px)
     ends = stored.y + stored.height, stored.x + stored.width
     if min(stored.x, stored.y) < 0 or np.greater(ends, pan.shape).any():
@@ -113,15 +116,15 @@ def _located(tile: Tile, pan: Floats, dispersion: Dispersion) -> Rectangle:
     changes_px = np.subtract((box.x, box.y, box.width, box.height), tile.box_px)
     if abs(changes_px).max() > _MOST_SIDE_CHANGE_PX:
         raise missing
-    is_ground = np.ones(window.shape, bool)
-    is_ground[found.index(window.shape)] = False
-    is_ground = ndimage.binary_erosion(is_ground, iterations=MARGIN_PX, border_value=1)
-    ground_dn, level_dn = np.median(window[is_ground]), np.median(pan[box.index(pan.shape)])
-    excess = turned(np.where(is_ground, window - ground_dn, 0), dispersion).mean(axis=0)
+    is_background = np.ones(window.shape, bool)
+    is_background[found.index(window.shape)] = False
+    is_background = ndimage.binary_erosion(is_background, iterations=MARGIN_PX, border_value=1)
+    background_dn, level_dn = np.median(window[is_background]), np.median(pan[box.index(pan.shape)])
+    excess = turned(np.where(is_background, window - background_dn, 0), dispersion).mean(axis=0)
     if abs(ndimage.uniform_filter1d(excess, 2 * MARGIN_PX)).max() > _DARK_SHARE * level_dn:
         raise missing
     # A sample that was put into the tile's holder must not be taken for a change of the light.
-    others = pan - ground_dn
+    others = pan - background_dn
     others[around.index(pan.shape)] = 0
     is_lit = block_means(others, MARGIN_PX) > _DARK_SHARE * level_dn
     if not ndimage.binary_erosion(is_lit, np.ones((2, 2), bool)).any():
@@ -132,7 +135,7 @@ def _located(tile: Tile, pan: Floats, dispersion: Dispersion) -> Rectangle:
 def _colour_change(
     tile: Tile, profiles: TileProfiles, bands: Bands, band_nm: tuple[float, float] | None
 ) -> Floats | None:
-    """Each band's gain over that of the tile's whole light. None under another lamp."""
+    """Return each band's gain relative to the tile's total light, or None under another lamp."""
     at_nm = tile_samples_nm(bands)
     whole = tile.spectrum_at(at_nm)
     first_nm, last_nm = at_nm[[0, -1]] if band_nm is None else band_nm
@@ -141,12 +144,12 @@ def _colour_change(
     places = (2 * (at_nm - first_nm) / (last_nm - first_nm) - 1).clip(-1, 1)
     curves = legvander(places, _FREE_DEGREE).T
     smooth = curves[: len(_SMOOTH_SIZES)]
-    edges = [whole * (abs(at_nm - nm) < _EDGE_DOUBT_NM) for nm in band_nm or ()]
+    edges = [whole * (abs(at_nm - nm) < _EDGE_UNCERTAINTY_NM) for nm in band_nm or ()]
     spectra = np.vstack([lamp * smooth, *edges, lamp.mean() * curves]) / lamp.sum()
     sizes = np.r_[_SHIFT_PX, _STRAY_LIGHT, _SMOOTH_SIZES, np.ones(len(edges) + len(curves))]
 
     def fit(design: Floats, terms: int) -> tuple[float, Floats]:
-        """The mean squared misfit and the gains. Priors keep a dim tile's noise out of them."""
+        """Return the mean squared residual and the gains. Priors suppress a dim tile's noise."""
         slack = np.gradient(design[:, 0]), np.ones(len(design))
         columns = np.column_stack([*slack, design[:, :terms]])
         prior = np.diag((profiles.noise_variance + 1e-9) / sizes[: len(slack) + terms] ** 2)

@@ -1,4 +1,4 @@
-"""Reflectance under any lamp, against a white in the scene whose spectrum was measured."""
+"""Converts a cube to reflectance with a white in the scene."""
 
 from dataclasses import replace
 
@@ -17,10 +17,10 @@ from odis_rig.reconstruct.known import check_unclipped, share_of_brightest
 from odis_rig.reconstruct.preview import binned_mask
 
 _LEAST_SIDE_PX = 4
+# A white needs this share of the level of the scene's bright parts.
 _DIMMEST_WHITE = 0.3
-"""Of the scene's bright parts."""
+# The least ratio of the area's 10th percentile to its 90th.
 _LEAST_EVENNESS = 0.6
-"""The dimmest tenth of the area over its brightest tenth."""
 _LEAST_MEASURED = 0.5
 _LEAST_SIGNAL_TO_NOISE = 3.0
 
@@ -28,7 +28,7 @@ _LEAST_SIGNAL_TO_NOISE = 3.0
 def check_white(
     area: Area, tile: Floats | float | None, pan: CorrectedFrame, bad: Mask | None
 ) -> None:
-    """What PAN alone shows, before any time goes into solving."""
+    """Check the white in the PAN frame, before time is spent on solving."""
     named, mask = f"The white {area.name}", pixels_of(area, pan.pixels.shape)
     levels = pan.pixels[mask]
     if len(levels) < _LEAST_SIDE_PX**2:
@@ -62,9 +62,9 @@ def against_white(
     tile: Floats | float | None,
     earlier: tuple[Response, Floats] | None = None,
 ) -> Cube:
-    """From a cube of sensor signal, whose bands it reuses. `mask` is on the PAN frame's pixels.
+    """Convert a cube of sensor signal to reflectance, in place. `mask` has the PAN frame's shape.
 
-    `earlier` is the `white_response` of another cube of these frames, to use in place of its own.
+    `earlier` is the `white_response` of another cube of these frames, to use instead of its own.
     """
     response, white_draws = earlier or white_response(cube, area, mask, tile)
     factors, bands = np.array(response.factors), cube.bands
@@ -83,7 +83,7 @@ def against_white(
 def white_response(
     cube: Cube, area: Area, mask: Mask, tile: Floats | float | None
 ) -> tuple[Response, Floats]:
-    """The factors that give reflectance, and the white's error draws as shares of its bands."""
+    """Return the response that gives reflectance, and the white's relative error draws."""
     metadata = cube.metadata
     mask = binned_mask(mask, metadata.binning) if metadata.binning > 1 else mask
     used = mask & (False if cube.measured is None else cube.measured)
@@ -91,8 +91,8 @@ def white_response(
         raise CalibrationError(
             f"The frames show the spectrum of only {share:.0%} of the white {area.name}, so the "
             "lamp's colour is unknown and no reflectance can be given.",
-            advice="Put a small white on a dark ground, or let black cards overlap the frame at "
-            "both ends of the dispersion. Or run `odis calibrate response` under this lamp, and "
+            advice="Put a small white on a dark background, or let black cards cover both ends "
+            "of the rows. Or run `odis calibrate response` under this lamp, and "
             "use `known=AREA=white` in place of `white=`.",
             remedies=[Remedy.ADD_CARDS, Remedy.CALIBRATE_RESPONSE],
         )

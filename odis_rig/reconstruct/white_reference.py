@@ -1,4 +1,4 @@
-"""Whether a stored white reference may turn a capture into reflectance, and on what evidence."""
+"""Decides whether a stored white reference applies to a capture, and records the evidence."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -19,14 +19,14 @@ from odis_rig.reconstruct.tile_light import TileUnusableError, tile_drift
 
 
 class CheckedLight(NamedTuple):
+    # The capture has the response for its own light, or no response.
     pair: Pair
-    """With the response for the capture's own light, or with none."""
     record: LightRecord
     finding: Finding
 
 
 def check_light(pair: Pair, measurement: Measurement, *, same_light: bool) -> CheckedLight | None:
-    """None where no white reference applies. Raises where the frames contradict it."""
+    """Return None if there is no white reference. Raise if the frames contradict it."""
     values = pair.calibration.values
     response = values.response
     if response is None or response.unit != "reflectance":  # Radiance holds under any lamp.
@@ -52,7 +52,7 @@ def check_light(pair: Pair, measurement: Measurement, *, same_light: bool) -> Ch
         if same_light and max(level, 1 / level) > MOST_LEVEL_RATIO:
             advice = "Leave out `same_light=True`, and the change is corrected."
             raise changed_light(seen, advice, (Remedy.SAME_LIGHT,))
-        return checked(_followed(response, drift), "tile", "sound", f"{seen}.")
+        return checked(_drift_corrected(response, drift), "tile", "sound", f"{seen}.")
     age = _age(pair, response)
     dated = _dated(age)
     if not same_light and (age is None or abs(age) >= timedelta(hours=RECENT_HOURS)):
@@ -65,15 +65,15 @@ def check_light(pair: Pair, measurement: Measurement, *, same_light: bool) -> Ch
         )
         return checked(None, "none", "warning", message)
     check_frames(pair, measurement)
-    grounds = "you stated that it has not" if same_light else f"the reference {dated}"
+    reason = "you stated that it has not" if same_light else f"the reference {dated}"
     message = (
         "odis cannot tell whether the light has changed since the white reference. "
-        f"{no_tile} The cube holds reflectance because {grounds}."
+        f"{no_tile} The cube holds reflectance because {reason}."
     )
     return checked(response, "stated" if same_light else "recent", "cannot tell", message)
 
 
-def _followed(response: Response, drift: Floats) -> Response:
+def _drift_corrected(response: Response, drift: Floats) -> Response:
     lamp = np.multiply(response.lamp_signal or 1, drift)
     return response.model_copy(
         update={
@@ -84,7 +84,7 @@ def _followed(response: Response, drift: Floats) -> Response:
 
 
 def _age(pair: Pair, response: Response) -> timedelta | None:
-    """A reference that was taken after the capture says as little as one taken so long before."""
+    """Return the shorter time from the reference to the capture or to the start of its series."""
     if not (pair.acquisition and response.measured):
         return None
     instants = pair.acquisition.pan.instant, pair.acquisition.series_began

@@ -29,7 +29,7 @@ from odis_rig import (
 from odis_rig.acquire.events import PairSaved
 from odis_rig.core.cube import Fit
 from odis_rig.core.errors import InputError, OutputError
-from odis_rig.reconstruct import from_files, pipeline
+from odis_rig.reconstruct import from_files, pipeline, saving
 from odis_rig.reconstruct.from_files import reconstruct_file
 from tests.acquire.rigs import small_rig
 
@@ -212,7 +212,7 @@ def test_ctrl_c_keeps_the_cube_that_is_written_beside_the_next_solve(three, monk
         assert second_solve.wait(20)
 
     before(monkeypatch, pipeline, "solve_admitted", solving)
-    before(monkeypatch, from_files, "write_cube", writing)
+    before(monkeypatch, saving, "write_cube", writing)
     run = three()
     assert (run.code, run.err.count("Wrote")) == (130, 1)
     assert made() == ["a.preview.ome.tiff", "a.preview.png"]
@@ -224,7 +224,7 @@ def test_a_cube_that_cannot_be_written_is_reported_and_stops_no_other(three, mon
         if count == 1:
             raise OutputError("The disk is full.")
 
-    before(monkeypatch, from_files, "write_cube", writing)
+    before(monkeypatch, saving, "write_cube", writing)
     run = three()
     assert (run.code, run.out) == (1, "Cubes: 2 written, 0 already there, 1 failed.\n")
     assert run.err.index("a.preview") < run.err.index("is full") < run.err.index("c.preview")
@@ -234,9 +234,7 @@ def test_a_cube_that_cannot_be_written_is_reported_and_stops_no_other(three, mon
 def test_a_slow_disk_holds_the_solver_back(three, monkeypatch):
     third_solve, waited = threading.Event(), []
     before(monkeypatch, pipeline, "solve_admitted", lambda count: count == 2 and third_solve.set())
-    before(
-        monkeypatch, from_files, "write_cube", lambda n: n or waited.append(third_solve.wait(1.5))
-    )
+    before(monkeypatch, saving, "write_cube", lambda n: n or waited.append(third_solve.wait(1.5)))
     assert (three().code, waited) == (0, [False])
 
 
@@ -250,7 +248,7 @@ def test_a_pair_waits_for_the_memory_of_the_cube_before_it(three, monkeypatch):
             raise InputError("Too little memory is free.")
 
     before(monkeypatch, from_files, "check_solvable", checking)
-    before(monkeypatch, from_files, "write_cube", lambda _: refused.wait(20))
+    before(monkeypatch, saving, "write_cube", lambda _: refused.wait(20))
     assert three().out == "Cubes: 3 written, 0 already there, 0 failed.\n"
 
 

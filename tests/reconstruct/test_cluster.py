@@ -54,7 +54,7 @@ def test_a_cluster_gives_the_same_cubes_and_passes_a_bad_file(odis, night, monke
 
 
 def test_a_silent_scheduler_is_named(odis, night, monkeypatch):
-    monkeypatch.setattr(batch, "_PATIENCE_S", 0.3)
+    monkeypatch.setattr(batch, "_TIMEOUT_S", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

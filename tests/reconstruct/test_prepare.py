@@ -87,7 +87,7 @@ def test_a_change_after_the_dispersed_frame_does_not_spoil_the_pair(after):
     if after == "dark":
         following = np.full_like(following, pair.calibration.values.black_level_dn)
     measurement, verdict = prepare(replace(pair, following_pan=following))
-    assert "used as it is" in verdict.messages("warning")[0]
+    assert "no motion was corrected" in verdict.messages("warning")[0]
     assert np.array_equal(measurement.pan.pixels, correct(pair).pan.pixels)
 
 

@@ -135,7 +135,7 @@ def test_without_the_tile_a_reference_counts_for_two_hours_or_on_the_users_word(
     assert (old.unit, old.calibration.response) == ("sensor signal", None)
     assert "2.1 hours before the capture" in old.light_finding.message
     assert (stated.unit, stated.light_finding.outcome) == ("reflectance", "cannot tell")
-    with pytest.raises(CalibrationError, match="known area needs the white reference"):
+    with pytest.raises(CalibrationError, match="known area needs the white reference, but"):
         admit(pair, Stated(known={Rectangle(185, 115, 20, 20): "white"}))
 
 
@@ -199,7 +199,9 @@ def test_materials_in_reflectance_are_not_taken_as_counts_when_the_reference_is_
     undated = values.response.model_copy(update={"tile": None, "measured": None})
     values = values.model_copy(update={"response": undated})
     pair = replace(pair, calibration=replace(pair.calibration, values=values))
-    with pytest.raises(CalibrationError, match="need the white reference"):
+    with pytest.raises(CalibrationError, match="need the white reference, but") as refused:
         admit(pair, Stated(materials=[ramp("unknown")]))
     assert admit(pair, Stated(materials=[ramp("counts")])).measurement.materials
     assert admit(pair, Stated(materials=[ramp("unknown")], same_light=True)).measurement.materials
+    assert "The cube holds" not in str(refused.value)
+    assert "`same_light=True`" in refused.value.advice
