@@ -1,1 +1,1 @@
-"""From cubes to spectra, comparisons and figures."""
+"""Analysis of cubes: spectra, quantities, maps, series, figures and exports."""

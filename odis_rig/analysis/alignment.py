@@ -1,4 +1,4 @@
-"""What one raw frame says about the exposure, the focus and the prism's place."""
+"""Meters that read the exposure, the focus and the residual dispersion from one raw frame."""
 
 from dataclasses import dataclass
 
@@ -12,9 +12,9 @@ HISTOGRAM_BINS = 128
 _BRIGHTEST_SHARE = 1e-4
 _SMALLEST_SIDE_PX = 32
 _FINE_PX, _COARSE_PX, _STREAK_PX = 1.0, 4.0, 20.0
-"""Gaussian scales at which the gradient's energy is compared."""
-_LAYOUT_PX = 1.2
-"""The smear that a target's layout alone may feign at the widest scale."""
+"""The Gaussian scales at which the energies of the gradient are compared."""
+_TARGET_SMEAR_PX = 1.2
+"""The apparent smear that a target's own pattern can cause at the widest scale."""
 _CLEARLY_LESS = 0.8
 _TAPERED_SHARE = 0.15
 _NOISE_FROM_CYCLES_PER_PX = 0.35
@@ -25,7 +25,7 @@ _TRIAL_SMEARS_PX = np.concatenate([[0], np.geomspace(0.05, 30, 120)])
 @dataclass(frozen=True, eq=False)
 class Histogram:
     counts: NDArray[np.int64]
-    """Equal bins from 0 DN to the clipping level. The last also holds the clipped pixels."""
+    """The counts in equal bins from 0 DN to the clipping level. The last has the clipped pixels."""
     clipped_fraction: float
     highlight_dn: int
     """The level that one pixel in 10,000 exceeds, so that hot pixels do not set it."""
@@ -33,10 +33,21 @@ class Histogram:
 
 @dataclass(frozen=True)
 class Meters:
+    """The readings of the focus and dispersion meters for one frame.
+
+    Attributes
+    ----------
+    sharpness : float
+        The energy of the gradient across the dispersion at a scale of 1 px, relative to that at 4
+        px. It peaks at the best focus. Perfect step edges give 1 and fine detail gives more, so
+        compare only readings of the same scene.
+    residual_dispersion_px : float
+        The σ, in pixels, of the Gaussian blur by which the frame is softer along the dispersion
+        than across it. It is lowest at the conjugate plane.
+    """
+
     sharpness: float
-    """Across the dispersion, where the prism changes it least. 1 for perfect step edges."""
     residual_dispersion_px: float
-    """The Gaussian σ by which the frame is softer along the dispersion than across it."""
 
 
 def histogram(pixels: NDArray[np.uint16], clip_dn: float) -> Histogram:
@@ -53,10 +64,36 @@ def histogram(pixels: NDArray[np.uint16], clip_dn: float) -> Histogram:
 
 
 def meters(pixels: Pixels, axis: Axis = "columns") -> Meters | None:
-    """None where the frame shows too little detail above its noise.
+    """Read the focus and the residual dispersion from one raw frame.
 
-    Neither figure depends on the light's level. The residual dispersion is true for a target that
-    is alike in both directions, in white light; other targets add an offset, of either sign.
+    These are the two meters of the page of ``odis live``. The noise is subtracted, so neither
+    reading depends on the light level.
+
+    Parameters
+    ----------
+    pixels : numpy.ndarray
+        The frame, or a part of it, of shape (rows, columns). Clipped pixels distort both readings.
+    axis : {"columns", "rows"}, default "columns"
+        The direction of the dispersion: "columns" is sideways, and "rows" is down the frame.
+
+    Returns
+    -------
+    Meters or None
+        The readings. None if a side is shorter than 32 px, or if the frame has too little detail
+        above its noise.
+
+    Notes
+    -----
+    The residual dispersion is 0 at the conjugate plane only for a target that looks the same in
+    both directions, such as pinholes in white light. Other targets add an offset of either sign.
+    With a line lamp, the reading levels off once the lines have separated.
+
+    Examples
+    --------
+    >>> from odis_rig.analysis.alignment import meters
+    >>> sharp, dispersed = meters(pair.pan), meters(pair.dispersed)
+    >>> sharp.residual_dispersion_px < dispersed.residual_dispersion_px
+    True
     """
     if min(pixels.shape) < _SMALLEST_SIDE_PX:
         return None
@@ -68,14 +105,14 @@ def meters(pixels: Pixels, axis: Axis = "columns") -> Meters | None:
             if _edge_energy(spectrum, scale_px) <= least * _edge_energy(white, scale_px):
                 return None
     residual_px = _smear_px(across, along, _COARSE_PX)
-    # Close up, the separate spots of a line lamp pass for sharp ones.
-    if (streak_px := _smear_px(across, along, _STREAK_PX)) > _LAYOUT_PX:
-        residual_px = max(residual_px, float(np.sqrt(streak_px**2 - _LAYOUT_PX**2)))
+    # At a fine scale, the separated spots of a line lamp look sharp, so try a wide scale too.
+    if (streak_px := _smear_px(across, along, _STREAK_PX)) > _TARGET_SMEAR_PX:
+        residual_px = max(residual_px, float(np.sqrt(streak_px**2 - _TARGET_SMEAR_PX**2)))
     return Meters(float(_sharpness(across, _COARSE_PX)), residual_px)
 
 
 def dispersion_axis(pan: Pixels, dispersed: Pixels) -> Axis | None:
-    """The axis along which the prism smears the frame. None where the two do not show it."""
+    """Return the axis along which the prism smears the frame, or None if that is not clear."""
     if meters(pan) is None:
         return None
     down, right = (
@@ -88,7 +125,7 @@ def dispersion_axis(pan: Pixels, dispersed: Pixels) -> Axis | None:
 
 
 def _spectra(pixels: Pixels) -> tuple[Floats, Floats, float]:
-    """The power above the noise, down the frame and to the right; and the noise's power."""
+    """Return the vertical and horizontal power spectra less the noise, and the noise power."""
     power = _power_spectrum(pixels)
     fine_down, fine_right = (
         abs(np.fft.fftfreq(side)) > _NOISE_FROM_CYCLES_PER_PX for side in power.shape
@@ -106,13 +143,13 @@ def _power_spectrum(pixels: Pixels) -> Floats:
 
 
 def _taper(side: int) -> Floats:
-    """Falls to zero at the borders, which would otherwise count as edges."""
+    """Return a window that falls to zero at the borders, which would otherwise count as edges."""
     inside = np.minimum(np.arange(side), np.arange(side)[::-1]) / (_TAPERED_SHARE * side)
     return np.asarray(np.sin(np.pi / 2 * inside.clip(0, 1)) ** 2)
 
 
 def _edge_energy(spectrum: Floats, scale_px: Floats | float) -> Floats:
-    """The energy of the gradient, after a Gaussian blur of each σ in `scale_px`."""
+    """Return the energy of the gradient after a Gaussian blur of each σ in `scale_px`."""
     radians_per_px = 2 * np.pi * np.fft.fftfreq(len(spectrum))
     blur = np.exp(-(np.multiply.outer(scale_px, radians_per_px) ** 2))
     return np.asarray(blur @ (radians_per_px**2 * spectrum))
@@ -127,7 +164,10 @@ def _sharpness(spectrum: Floats, coarse_px: float, smear_px: Floats | float = 0.
 
 
 def _smear_px(across: Floats, along: Floats, coarse_px: float) -> float:
-    """The blur that makes `across` as soft as `along`; negative where `along` needs it."""
+    """Return the σ that makes `across` as blurred as `along`.
+
+    It is negative if `along` is the sharper one.
+    """
 
     def blur_px(sharper: Floats, softer: Floats) -> float:
         falling = np.minimum.accumulate(_sharpness(sharper, coarse_px, _TRIAL_SMEARS_PX))

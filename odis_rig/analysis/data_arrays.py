@@ -1,4 +1,4 @@
-"""Cubes, series and their spectra as xarray's labelled arrays."""
+"""Converts cubes, series and spectra to xarray arrays."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -25,7 +25,7 @@ def cube_array(cube: LabelledCube) -> xarray.DataArray:
 
 
 def series_array(series: Series) -> xarray.DataArray:
-    """A cube is read only when its values are asked for, and only the part that is."""
+    """Return a lazy array, which reads only the parts of the cubes that are indexed."""
     first, shape = series.first, series.first.bands.shape
 
     def plane(name: str) -> Callable[[AnyCube, Window], Pixels]:
@@ -84,7 +84,7 @@ class _Stack(xarray.backends.BackendArray):
         return indexing.explicit_indexing_adapter(key, self.shape, support, self._values)
 
     def _values(self, key: tuple[int | slice, ...]) -> Pixels:
-        """xarray gives indices, and slices that step forwards."""
+        """Read the values at `key`, in which xarray puts only indices and forward slices."""
         chosen = [range(length)[one] for one, length in zip(key, self.shape, strict=True)]
         times, *ranges = (one if isinstance(one, range) else range(one, one + 1) for one in chosen)
         values = np.empty([len(one) for one in (times, *ranges)], self.dtype)

@@ -1,4 +1,4 @@
-"""Cubes and spectra, passed on to other software."""
+"""Exports cubes, series and spectra for other software."""
 
 import codecs
 import csv
@@ -75,10 +75,48 @@ _WRITERS = {
 
 @all_or_nothing
 def export_cube(cube: Cube | AnyCube, path: Path | str, *, overwrite: bool = False) -> list[Path]:
-    """Write the format that the suffix names, and return the files.
+    """Write a cube in a format that other software reads.
 
-    `bands.tif` or `bands` is the folder `bands`, with a TIFF for each band. A cube's abundances
-    are not exported: `save` keeps them.
+    Parameters
+    ----------
+    cube : Cube or LabelledCube
+        The cube, such as one from `load_cube` or `read_any_cube`.
+    path : Path or str
+        The output. Its suffix chooses the format:
+
+        - ``.hdr``: ENVI, with the data in an ``.img`` file beside it.
+        - ``.mat``: MATLAB version 5.
+        - ``.npz``: NumPy.
+        - ``.nc``, ``.h5`` or ``.hdf5``: netCDF-4, which is also HDF5.
+        - ``.png``: the colour picture, hatched where nothing was measured.
+        - ``.tif``, ``.tiff`` or none: a folder with one TIFF for each band. ``bands.tif`` gives the
+          folder ``bands``.
+    overwrite : bool, default False
+        Whether to replace existing files.
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
+
+    Raises
+    ------
+    OdisError
+        If the suffix is unknown, an output exists and `overwrite` is false, an output is a file
+        that the cube was read from, or a file cannot be written.
+
+    Notes
+    -----
+    The bands are written as float32 and are not rescaled. They include the inferred values, so the
+    maps ``measured`` and ``expected_error`` are exported with them. The error draws and the
+    abundances are not exported: use `save` to keep those.
+
+    An export of several files replaces the old one completely or not at all.
+
+    Examples
+    --------
+    >>> [file.name for file in odis.export_cube(cube, "scene.npz")]
+    ['scene.npz']
     """
     cube, path = labelled(cube), Path(path)
     suffix = path.suffix.lower()
@@ -109,9 +147,36 @@ def export_cube(cube: Cube | AnyCube, path: Path | str, *, overwrite: bool = Fal
 
 @all_or_nothing
 def export_series(series: Series, path: Path | str, *, overwrite: bool = False) -> list[Path]:
-    """One HDF5 file with a time axis. In any other format, `lab.hdr` is a folder `lab` of cubes.
+    """Write a series of cubes in a format that other software reads.
 
-    With `overwrite`, the folder's earlier series in that format is replaced as a whole.
+    Parameters
+    ----------
+    series : Series
+        The series, from `open_series`.
+    path : Path or str
+        The output. ``.nc``, ``.h5`` or ``.hdf5`` gives one file with the dimensions (time,
+        wavelength, y, x). Any other suffix of `export_cube` gives a folder with one export for each
+        cube. For example, ``lab.hdr`` gives the folder ``lab``, which `open_series` can read.
+    overwrite : bool, default False
+        Whether to replace the file, or the folder's earlier export in the same format.
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
+
+    Raises
+    ------
+    OdisError
+        If the suffix is unknown, an output exists and `overwrite` is false, an output is one of the
+        series' own files, or a file cannot be written.
+
+    Notes
+    -----
+    With `overwrite`, the exported cubes that are no longer in the series are deleted. A hidden file
+    in the folder lists what the earlier export wrote, and no other cube is deleted. The export is
+    refused if a cube to be deleted has changed since it was exported. It is also refused if the
+    list is missing and the folder holds further cubes of that format.
     """
     check_kind("series", series, Series)
     path = Path(path)
@@ -146,9 +211,38 @@ def save_spectra(
     overwrite: bool = False,
     **style: "Unpack[Style]",
 ) -> None:
-    """Write a table (.csv), or a plot (.png, .pdf or .svg) in `plot_spectra`'s `style`.
+    """Write spectra as a table or as a figure.
 
-    The table holds the quantities where any were asked for, and otherwise the bands.
+    Parameters
+    ----------
+    spectra : Spectra or SeriesSpectra
+        The result of `measure_spectra` or `measure_series`.
+    path : Path or str
+        The output: ``.csv`` for a table, or ``.png``, ``.pdf`` or ``.svg`` for a figure.
+    overwrite : bool, default False
+        Whether to replace an existing file.
+    **style
+        The options ``width_mm``, ``panels`` and ``track`` of `plot_spectra`. In the table of a
+        series, ``track`` adds columns for that quantity and its error.
+
+    Raises
+    ------
+    OdisError
+        If the suffix is unknown, the file exists and `overwrite` is false, the file cannot be
+        written, or `plot_spectra` refuses an option.
+
+    Notes
+    -----
+    The table of one cube has one row for each band. If the spectra have quantities, it has one row
+    for each area and quantity instead. The table of a series has one row for each cube, area and
+    band. A missing value is an empty cell.
+
+    A PNG has 400 dpi if it is at most 215 mm wide, and 200 dpi otherwise.
+
+    Examples
+    --------
+    >>> area = odis.Rectangle(88, 86, 6, 6, label="sample")
+    >>> odis.save_spectra(odis.measure_spectra(cube, [area]), "spectra.csv")
     """
     path = Path(path)
     check_outputs([path], SPECTRA_SUFFIXES, overwrite=overwrite)
@@ -168,9 +262,34 @@ def save_spectra(
 
 
 def to_xarray(result: Cube | LabelledCube | Series | Spectra | SeriesSpectra) -> "xarray.DataArray":
-    """Along `time`, `wavelength` (effective centres in nm), and `y` and `x` or `area`.
+    """Convert a cube, a series or spectra to a labelled xarray array.
 
-    A cube's values are not copied, and a series' are read only as they are asked for.
+    Parameters
+    ----------
+    result : Cube, LabelledCube, Series, Spectra or SeriesSpectra
+        What to convert.
+
+    Returns
+    -------
+    xarray.DataArray
+        A cube has the dimensions (wavelength, y, x), and spectra have (area, wavelength). A series,
+        or its spectra, has the dimension time before these. The wavelengths are the effective band
+        centres in nm. The errors, and what was measured, are further coordinates.
+
+    Raises
+    ------
+    OdisError
+        If xarray is not installed, or if `result` is of another type.
+
+    Notes
+    -----
+    A cube's values are not copied, and a series is read only where it is indexed. The error draws
+    and the abundances are left out.
+
+    Examples
+    --------
+    >>> odis.to_xarray(cube).dims
+    ('wavelength', 'y', 'x')
     """
     if not find_spec("xarray"):
         raise OdisError("xarray is not installed. Run `pip install xarray`.")
@@ -188,7 +307,7 @@ def to_xarray(result: Cube | LabelledCube | Series | Spectra | SeriesSpectra) ->
 def check_outputs(
     paths: Sequence[Path], suffixes: Sequence[str], *, overwrite: bool, inputs: Sequence[Path] = ()
 ) -> None:
-    """Raise before the work what writing would raise after it."""
+    """Check the output paths before the work starts, so that writing will not refuse them."""
     for path in paths:
         spare_sources(path, inputs)
         if path.suffix.lower() not in suffixes:

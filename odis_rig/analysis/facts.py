@@ -1,4 +1,4 @@
-"""What a pair, a cube or a series is, and where it came from."""
+"""Describes a capture, a cube or a series, for `odis info` and for reports."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -24,11 +24,11 @@ _SIMULATED = "yes: this is not a measurement"
 class Description:
     facts: Facts
     values: dict[str, object]
-    """For programs, with all the file's metadata."""
+    """The machine-readable description, with all of the file's metadata."""
 
 
 def describe_file(path: Path, variable: str | None = None) -> Description:
-    """A pair is read whole. A cube's length is checked, and its bands stay unread."""
+    """Describe a file. A capture is read completely, but a cube's bands are not read."""
     if stored_kind(path) == "pair":
         pair = read_pair(path)
         record = PairRecord(
@@ -112,7 +112,7 @@ def cube_facts(cube: AnyCube) -> Facts:
 
 
 def series_facts(series: Series) -> Facts:
-    """Its verdicts, and what its first and last cube have in common."""
+    """Return the counts of the verdicts, and the facts that the first and last cube share."""
     first, last = (cube_facts(member.open()) for member in (series.members[0], series.members[-1]))
     varying = ("Measured", "Verdict", "Findings", "Resolution")
     shared = {name: text for name, text in first.items() if last.get(name) == text}
@@ -126,7 +126,7 @@ def series_facts(series: Series) -> Facts:
 
 def _measured(cube: AnyCube) -> str:
     if (share := cube.measured_share) is None:
-        return "not known: the cube has no map of it"
+        return "not known: the cube has no map of what was measured"
     return of_lit_scene(share) + "; the rest is inferred" * cube.holds_guesses
 
 
@@ -152,7 +152,7 @@ def _acquisition(taken: Acquisition) -> Facts:
         "Taken": _joined(
             first.started.isoformat(timespec="seconds"),
             plan and plan.operator and f"by {plan.operator}",
-            taken.series and f"pair {taken.series.number} of a series",
+            taken.series and f"capture {taken.series.number} of a series",
         ),
         "Notes": plan.notes if plan else "",
         "Exposure": _joined(

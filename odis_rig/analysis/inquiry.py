@@ -1,4 +1,4 @@
-"""What a user asks of a cube, as typed: which file, which areas, against which references."""
+"""The cube, areas and references that a user has typed on the command line."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class CubeSource:
-    """Only other people's cubes need more than `path`."""
+    """Where a cube or a series is, and how to read it. Cubes from odis need only `path`."""
 
     path: Path
     wavelengths: str | None = None
@@ -48,7 +48,7 @@ class CubeSource:
 
 @dataclass(frozen=True)
 class Inquiry(TypedAreas):
-    """Each text may start with a label and =, as `leaf=120,80` does."""
+    """Typed areas and references. Each text may start with a label, as in `leaf=120,80`."""
 
     references: Sequence[str] = ()
     reference_unit: ReferenceUnit | None = None
@@ -59,7 +59,7 @@ class Inquiry(TypedAreas):
         return [*super().files, *(labelled_file(text)[1] for text in self.references)]
 
     def areas(self, cube: AnyCube) -> dict[Area, Reference | None]:
-        """Each area with its reference. Where none was named, the area is the whole picture."""
+        """Map each area to its reference. If no area was given, use the whole picture."""
         areas = self.read()
         rows, columns = cube.bands.shape[1:]
         areas = areas or [Rectangle(0, 0, columns, rows, "whole picture")]
@@ -68,7 +68,10 @@ class Inquiry(TypedAreas):
         given = [_labelled_column(text, names) for text in self.columns]
         chosen = self._by_area(given, names, "column", "NAME")
         if chosen and not paths:
-            raise InputError("`column=` chooses within a reference. Give one with `reference=`.")
+            raise InputError(
+                "`column=` chooses a spectrum in a reference file, but no file was given. Give "
+                "one with `reference=`."
+            )
         read = cache(partial(read_reference, quantity=self.reference_unit))
         return {
             area: read(paths[name], column=chosen.get(name)) if name in paths else None

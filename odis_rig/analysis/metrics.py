@@ -1,4 +1,4 @@
-"""How far spectra lie from each other. The band is the first axis."""
+"""Measures of the difference between spectra or cubes. The first axis is the band."""
 
 from functools import partial
 
@@ -7,11 +7,11 @@ import numpy as np
 from odis_rig.core.values import Floats, Mask
 
 _ROUNDING_SQUARED = 1e-15
-"""float32's, so that a perfect band has a finite PSNR."""
+"""The squared rounding error of float32. It keeps the PSNR of a perfect band finite."""
 
 
 def spectral_angle_deg(first: Floats, second: Floats) -> Floats:
-    """SAM, which ignores brightness. It is 90° where either spectrum is zero."""
+    """Return the spectral angle (SAM). It is 90° where either spectrum is zero."""
     dot, first_squares, second_squares = (
         np.einsum("b...,b...->...", one, other, dtype=np.float64)
         for one, other in ((first, second), (first, first), (second, second))
@@ -21,7 +21,7 @@ def spectral_angle_deg(first: Floats, second: Floats) -> Floats:
 
 
 def lit_pixels(truth: Floats, lit_share: float = 0.05) -> Mask:
-    """Those whose true brightness is above `lit_share` of the brightest ones'."""
+    """Mark the pixels whose true brightness is above `lit_share` of the brightest pixels'."""
     brightness = truth.sum(0)
     return np.asarray(brightness > lit_share * np.quantile(brightness, 0.999))
 
@@ -31,15 +31,15 @@ def mean_spectral_angle_deg(bands: Floats, truth: Floats, lit_share: float = 0.0
 
 
 def psnr_db(bands: Floats, truth: Floats, peak: float | None = None) -> float:
-    """The mean over the bands of a cube. `peak` is the true cube's unless it is given."""
+    """Return the PSNR, averaged over the bands. `peak` defaults to the true cube's maximum."""
     squares = (((bands - truth) / (peak or truth.max())) ** 2).mean((1, 2))
     return float(np.mean(-10 * np.log10(np.maximum(squares, _ROUNDING_SQUARED))))
 
 
 def ssim(bands: Floats, truth: Floats, peak: float | None = None) -> float:
-    """Wang and others' structural similarity, in a Gaussian window of 11 px and σ = 1.5 px.
+    """Return the structural similarity of Wang et al., averaged over all bands and pixels.
 
-    It is the mean over all bands and pixels, with mirrored borders.
+    The window is a Gaussian of 11 px with σ = 1.5 px, and the borders are mirrored.
     """
     from scipy.ndimage import gaussian_filter  # slow to import
 
@@ -47,7 +47,7 @@ def ssim(bands: Floats, truth: Floats, peak: float | None = None) -> float:
     scale, total = float(peak or truth.max()), 0.0
     for band, true_band in zip(bands, truth, strict=True):
         found, true = band.astype(np.float64) / scale, true_band.astype(np.float64) / scale
-        # Each of its two factors is one less a squared difference over a sum of squares.
+        # Each of the two factors of SSIM is 1 − (squared difference) / (sum of squares).
         mean_found, mean_true = local_mean(found), local_mean(true)
         level_gap, levels = (mean_found - mean_true) ** 2, mean_found**2 + mean_true**2
         detail_gap = local_mean((found - true) ** 2) - level_gap
@@ -61,7 +61,7 @@ def root_mean_square(values: Floats) -> float:
 
 
 def correlation(first: Floats, second: Floats) -> float | None:
-    """Pearson's r of two spectra. None where either is flat."""
+    """Return Pearson's r of two spectra, or None if either is flat."""
     if any(np.ptp(one) <= 1e-6 * abs(one).max() for one in (first, second)):
         return None
     return float(np.corrcoef(first, second)[0, 1])

@@ -1,4 +1,4 @@
-"""The order of files that record no time, from the numbers in their names."""
+"""Sorts files by the numbers in their names, for cubes that record no time of capture."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,7 @@ _NUMBER = re.compile(
 
 
 def sorted_by_numbers(paths: list[Path]) -> list[Path]:
-    """Units count where every name has one, so that 20min comes before 0.5h and 10h."""
+    """Sort the paths. If every name has a unit of time, 20min comes before 0.5h and 10h."""
     names = {path: path.name.casefold() for path in paths}
     are_times = all(any(unit for _, unit in _NUMBER.findall(name)) for name in names.values())
 
@@ -23,6 +23,6 @@ def sorted_by_numbers(paths: list[Path]) -> list[Path]:
         return f"{value:030.9f}{unit}"
 
     keys = {path: _NUMBER.sub(padded, name) for path, name in names.items()}
-    if len(set(keys.values())) < len(keys):  # Beside run1.1, run1.10 holds two whole numbers.
+    if len(set(keys.values())) < len(keys):  # run1.1 and run1.10 cannot both be decimals
         keys = {path: re.sub("[0-9]+", lambda n: n[0].zfill(20), names[path]) for path in paths}
     return sorted(paths, key=keys.__getitem__)

@@ -1,4 +1,4 @@
-"""What a reader of a cube's numbers has to know."""
+"""The notes and cautions that accompany the numbers from a cube."""
 
 import re
 from collections.abc import Sequence
@@ -8,19 +8,22 @@ from odis_rig.core.shown import of_lit_scene, percent
 from odis_rig.files.cubes import AnyCube
 
 REMEDIES = (
-    "Frames show a spectrum only where its row has edges against something dark or known. Put the "
-    "sample on a dark ground, or black cards at both sides of the frame; turn the sample, so that "
-    "its edges cross the dispersion; or reconstruct with an area of known spectrum (`known=`). "
-    "`inferred=True` gives the solver's guess."
+    "The frames show a spectrum only where its row has edges against something dark or known. "
+    "Put the sample on a dark background, or cover both ends of the rows with black cards. You "
+    "can also turn the sample, so that its edges cross the dispersion, or reconstruct with a "
+    "known area (`known=`). To get the inferred values, use `inferred=True`."
 )
 GUESSES_EXPORTED = (
-    "Where nothing was measured, an export holds the solver's guess: its map, or a picture's "
-    "hatching, says where."
+    "Pixels that were not measured are exported with their inferred values. The exported map of "
+    "what was measured, or the hatching in a picture, shows where they are."
 )
 ABUNDANCES_NOT_EXPORTED = (
     "An export holds the bands, and not the materials' abundances. Read those from the series "
     "abundances of the cube's own file."
 )
+WITHHELD = "These areas have no values, because under half of their pixels were measured"
+INFERRED = "The values of these areas include inferred pixels"
+PARTLY_MEASURED = "The values of these areas are from their measured pixels only"
 _ADVICE = re.compile(r"(?<=\.) [^.]*`[^`]*`[^.`]*\.")
 _MOST_NAMED = 8
 _FAULTY, _UNFINISHED = ("warning", "refused"), "(unfinished"
@@ -31,30 +34,35 @@ def cube_notes(cube: AnyCube) -> list[str]:
     if cube.simulated:
         notes.append("Simulated: these spectra are not measurements.")
     if labels.get("verdict", "").startswith(_FAULTY):
-        notes.append(f"The pair's verdict was: {labels['verdict']}. `odis info` says why.")
+        notes.append(f"The capture's verdict was: {labels['verdict']}. `odis info` says why.")
     if _UNFINISHED in labels.get("method", ""):
-        notes.append(f"The solver did not get to its end: {labels['method']}.")
+        notes.append(f"The solver was stopped before it finished: {labels['method']}.")
     if labels.get("wavelength_scale") == "nominal":
-        notes.append("The wavelengths are nominal: no measured dispersion is behind them.")
+        notes.append("The wavelengths are nominal, because the dispersion curve was not measured.")
     if "light_nm" in labels:
-        notes.append(f"The light was said to lie from {labels['light_nm']} nm, and nowhere else.")
+        notes.append(f"The solver was told that all the light lies from {labels['light_nm']} nm.")
     notes += given_notes(cube)
     if cube.weak.any():
         notes.append(
-            f"Too little light at {labels['weak_bands_nm']} nm: those bands were not measured. Do "
-            "not rely on them; comparisons leave them out."
+            f"The bands at {labels['weak_bands_nm']} nm are weak: they have too little light to "
+            "be reliable. Comparisons and maps leave them out."
         )
     if cube.bad.any():
-        notes.append(f"The file marks {cube.bad.sum()} of the bands as bad: left out.")
+        notes.append(f"The file marks {cube.bad.sum()} of the bands as bad, so they are left out.")
     if cube.measured is None:
-        notes.append("The cube has no map of what was measured, so it is taken whole.")
+        notes.append("The cube has no map of what was measured, so all its pixels are used.")
     return notes
 
 
 def error_notes(cube: AnyCube) -> list[str]:
-    """Which errors the cube cannot give."""
+    """Say which errors the cube cannot give."""
     if cube.expected_error is None:
-        return ["The cube states no errors, so its spectra and quantities have none."]
+        return [
+            (
+                "The cube has no expected error, so its spectra and quantities are given without "
+                "errors."
+            )
+        ]
     if cube.draws is None:
         return [
             "The cube has one expected error for all bands, and no error draws. It cannot give the "
@@ -67,7 +75,10 @@ def error_notes(cube: AnyCube) -> list[str]:
 def given_notes(cube: AnyCube) -> list[str]:
     notes = []
     if areas := _given(cube):
-        notes.append(f"These areas' spectra were given, and so are no measurements: {areas}.")
+        notes.append(
+            "The spectra of these areas were given to the solver, so they are not measurements: "
+            f"{areas}."
+        )
     if names := cube.labels.get("materials"):
         notes.append(f"Every spectrum is a fitted sum of these given materials: {names}.")
     return notes
@@ -78,11 +89,11 @@ def export_notes(cube: AnyCube) -> list[str]:
     if not cube.holds_guesses:
         return notes
     share = of_lit_scene(cube.measured_share or 0)
-    return [*notes, f"The frames show {share}. {GUESSES_EXPORTED}"]
+    return [*notes, f"The frames confirm the spectra of {share}. {GUESSES_EXPORTED}"]
 
 
 def cube_cautions(cube: AnyCube) -> list[str]:
-    """The gravest of those in a few words each, for a table's cell or a figure's corner."""
+    """Return the most serious notes in a few words each, for a table cell or a footnote."""
     verdict, method = (cube.labels.get(name, "") for name in ("verdict", "method"))
     cautions = {
         verdict: verdict.startswith(_FAULTY),
@@ -97,22 +108,23 @@ def cube_cautions(cube: AnyCube) -> list[str]:
 
 def area_notes(areas: Sequence[AreaSpectrum]) -> list[str]:
     notes = [
-        f"{one.blank_pixels} pixels of {one.area.name} hold no data, and are left out."
+        f"{one.area.name} has no data in {one.blank_pixels} of its pixels. Such pixels are left "
+        "out."
         for one in areas
         if one.blank_pixels
     ]
     if withheld := [one for one in areas if one.withheld]:
-        notes += [f"No values, as under half was measured: {_shares(withheld)}.", REMEDIES]
+        notes += [f"{WITHHELD}: {_shares(withheld)}.", REMEDIES]
     if inferred := [one for one in areas if one.inferred]:
-        notes.append(f"Inferred: these values take in the solver's guesses: {_shares(inferred)}.")
+        notes.append(f"{INFERRED}: {_shares(inferred)}.")
     parts = [one for one in areas if one.measured_share not in (None, 1)]
     if parts := [one for one in parts if not (one.withheld or one.inferred)]:
-        notes.append(f"The values are over the measured pixels alone: {_shares(parts)}.")
+        notes.append(f"{PARTLY_MEASURED}: {_shares(parts)}.")
     return notes
 
 
 def for_readers(notes: Sequence[str]) -> list[str]:
-    """Without the advice on options, for files and figures that outlive the run."""
+    """Remove the advice about options from notes that go into files and figures."""
     worded = (note.replace(" (`known=`)", "").replace("`known=`", "a known area") for note in notes)
     return [_ADVICE.sub("", note) for note in worded]
 

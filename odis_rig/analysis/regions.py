@@ -1,4 +1,4 @@
-"""The spectrum of an area."""
+"""Computes the mean spectrum of an area, with its errors."""
 
 from dataclasses import dataclass, replace
 
@@ -16,64 +16,51 @@ LEAST_MEASURED_SHARE = 0.5
 
 @dataclass(frozen=True, eq=False)
 class AreaSpectrum:
-    """One value per band, in the cube's unit."""
+    """The mean spectrum of an area. `MeasuredArea` documents the fields."""
 
     area: Area
     pixels: int
-    """Those that the values are over."""
     mean: Floats
-    """NaN in a band that is bad or has no data in the area, and in all where it is withheld."""
     spread: Floats
-    """The standard deviation between the pixels: texture, shading and noise."""
     expected_error: float | None
-    """The root mean square of `band_errors`. In a cube with no error draws, it is the mean of the
-    pixels' expected errors."""
     blank_pixels: int = 0
-    """Those that are left out, as they hold no data."""
     measured_share: float | None = None
-    """Of the area's pixels. None where the cube has no map of what was measured."""
     inferred: bool = False
-    """Whether the values take in pixels that were not measured, as was asked."""
     draws: Floats | None = None
-    """(draw, band): plausible errors of `mean`. All areas of a cube have them in the same order."""
 
     @property
     def band_errors(self) -> Floats | None:
-        """One standard deviation of `mean`, where the cube has error draws."""
+        """One standard deviation of `mean`, of shape (bands,), or None without error draws."""
         return None if self.draws is None else np.sqrt(np.square(self.draws).mean(axis=0))
 
     @property
     def covariance(self) -> Floats | None:
-        """(band, band): of `mean`, where the cube has error draws."""
+        """The covariance of `mean`, of shape (bands, bands), or None without error draws."""
         return None if self.draws is None else self.draws.T @ self.draws / len(self.draws)
 
     @property
     def shown_errors(self) -> Floats | None:
-        """`band_errors`, or else the one expected error in every band."""
+        """The `band_errors` or, without error draws, the `expected_error` in every band."""
         if self.draws is None and self.expected_error is not None:
             return np.full(len(self.mean), self.expected_error)
         return self.band_errors
 
-    def with_draws(self, draws: Floats, weak: Mask) -> "AreaSpectrum":
-        draws = np.where(np.isnan(self.mean), np.nan, draws)
-        counted = draws[:, np.isfinite(self.mean) & (~weak | weak.all())]
-        return replace(self, draws=draws, expected_error=float(np.sqrt(np.mean(counted**2))))
-
     @property
     def withheld(self) -> bool:
-        """Too little of the area was measured, so it has no values."""
+        """Whether the area has no values, because under half of its pixels were measured."""
         return not self.pixels
 
 
 def area_spectrum(cube: Cube | AnyCube, area: Area, *, inferred: bool = False) -> AreaSpectrum:
-    """Over the area's measured pixels, or all with `inferred`. Only the area's box is read."""
+    """Average the area's measured pixels, or all with `inferred`. Only its bounding box is read."""
     cube = labelled(cube)
     box, inside = box_of(area, cube.bands.shape[1:])
     planes, used, kept = cube.bands[(slice(None), *box)], inside.copy(), []
     for index, (plane, is_bad) in enumerate(zip(planes, cube.bad, strict=True)):
         has_data = np.isfinite(plane) & inside
         if has_data.any() and not is_bad:
-            used &= has_data  # all bands over the same pixels, or the spectrum's shape would bend
+            # All bands must use the same pixels, or the spectrum's shape would be distorted.
+            used &= has_data
             kept.append(index)
     if not (kept and used.any()):
         raise InputError(f"The cube has no data in {area.name}. Choose another area.")
@@ -86,15 +73,15 @@ def area_spectrum(cube: Cube | AnyCube, area: Area, *, inferred: bool = False) -
     for index in kept if used.any() else ():
         values = planes[index][used]
         mean[index], spread[index] = values.mean(dtype=np.float64), values.std(dtype=np.float64)
-    has_guesses = inferred and share is not None and share < 1
+    is_inferred = inferred and share is not None and share < 1
     found = AreaSpectrum(
-        area, int(used.sum()), mean, spread, None, blank_pixels, share, has_guesses
+        area, int(used.sum()), mean, spread, None, blank_pixels, share, is_inferred
     )
     return _with_errors(found, cube, box, used)
 
 
 def mean_spectrum(cube: AnyCube, area: Area, box: Box, used: Mask) -> AreaSpectrum:
-    """Of just these pixels of the box, and quicker for having no spread."""
+    """Average the `used` pixels of the box. This is faster, because it skips the spread."""
     mean, spread = np.full((2, len(cube.bands)), np.nan)
     if count := int(used.sum()):
         planes = cube.bands[(slice(None), *box)]
@@ -102,16 +89,23 @@ def mean_spectrum(cube: AnyCube, area: Area, box: Box, used: Mask) -> AreaSpectr
     return _with_errors(AreaSpectrum(area, count, mean, spread, None), cube, box, used)
 
 
+def with_draws(found: AreaSpectrum, draws: Floats, weak: Mask) -> AreaSpectrum:
+    """Attach the error draws, and their root mean square over the bands that are not weak."""
+    draws = np.where(np.isnan(found.mean), np.nan, draws)
+    counted = draws[:, np.isfinite(found.mean) & (~weak | weak.all())]
+    return replace(found, draws=draws, expected_error=float(np.sqrt(np.mean(counted**2))))
+
+
 def _with_errors(found: AreaSpectrum, cube: AnyCube, box: Box, used: Mask) -> AreaSpectrum:
     if found.withheld or (error := cube.expected_error) is None:
         return found
     if cube.draws is None:
         return replace(found, expected_error=float(error[box][used].mean(dtype=np.float64)))
-    return found.with_draws(cube.draws.of_mean(error, box, used), cube.weak)
+    return with_draws(found, cube.draws.of_mean(error, box, used), cube.weak)
 
 
 def box_of(area: Area, shape: tuple[int, ...]) -> tuple[Box, Mask]:
-    """The rectangle around the area, and the area's pixels in it."""
+    """Return the area's bounding box, and the mask of its pixels in that box."""
     index = area.index(shape)
     if len(index) == 2:
         return index, np.ones([one.stop - one.start for one in index], bool)

@@ -1,4 +1,4 @@
-"""The report on a capture or a series: its frames, bands, picture, spectra and origin."""
+"""The report on a capture or a series."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,6 +42,18 @@ _SUFFIXES = (".html", ".htm", *FIGURE_SUFFIXES)
 
 @dataclass(frozen=True)
 class WrittenReport:
+    """The result of `write_report`.
+
+    Attributes
+    ----------
+    path : Path
+        The file that was written.
+    spectra : Spectra or SeriesSpectra
+        The spectra that the report shows.
+    with_frames : bool
+        Whether the raw frames were available for the report.
+    """
+
     path: Path
     spectra: Spectra | SeriesSpectra
     with_frames: bool
@@ -59,9 +71,57 @@ def write_report(
     normalise: str | float | None = None,
     **style: "Unpack[Style]",
 ) -> WrittenReport:
-    """Write one HTML file, or a figure, by the suffix. With no `areas`, it picks a few.
+    """Write a report on a cube or a series, as one HTML file or one figure.
 
-    `style` is `plot_spectra`'s `width_mm`, `panels` and `track`.
+    The report on a cube shows the raw frames, the colour picture, the spectra of the areas and up
+    to 21 bands. It also gives the verdict, the calibration and the model.
+
+    Parameters
+    ----------
+    cube : Cube, LabelledCube or Series
+        What to report on.
+    path : Path or str
+        The output. ``.html`` or ``.htm`` gives a page that needs no other file. ``.png``, ``.pdf``
+        or ``.svg`` gives a figure.
+    pair : Pair or tuple of numpy.ndarray, optional
+        The capture that the cube was made from, or its PAN frame and a dispersed frame. A sweep
+        shows its first dispersed frame. By default, no raw frames are shown.
+    areas : sequence of areas, or mapping, optional
+        The areas, as in `measure_spectra`. By default, up to four areas of different colours are
+        chosen, from the measured pixels if possible.
+    title : str, optional
+        The heading. The default is the name of the scene.
+    overwrite : bool, default False
+        Whether to replace an existing file.
+    inferred : bool, default False
+        Whether to include the pixels whose spectra were not measured, as in `measure_spectra`.
+    normalise : str or float, optional
+        What to divide each spectrum by, as in `measure_spectra`. By default, nothing.
+    **style
+        The options ``width_mm``, ``panels`` and ``track`` of `plot_spectra`. If you give any, the
+        figure is that of `plot_spectra`.
+
+    Returns
+    -------
+    WrittenReport
+        The path, and the spectra that the report shows.
+
+    Raises
+    ------
+    OdisError
+        If the suffix is unknown, the file exists and `overwrite` is false, `pair` is not the cube's
+        own capture or is given for a series, or `measure_spectra` or `plot_spectra` refuses an
+        argument.
+
+    Notes
+    -----
+    The bands share one brightness scale, and so do the two frames. Both are shown with a gamma of
+    2.2.
+
+    Examples
+    --------
+    >>> odis.write_report(cube, "report.html", pair=pair).path.name
+    'report.html'
     """
     cube, path = cube if isinstance(cube, Series) else labelled(cube), Path(path)
     check_outputs([path], _SUFFIXES, overwrite=overwrite)
@@ -85,7 +145,10 @@ def write_report(
             (facts["Findings"],) = for_readers([findings])
         if any(value is not None for value in style.values()):
             if frames is None and "frames" in str(style.get("panels")).lower():
-                raise InputError("The raw frames are not beside the cube. Name them with `pair=`.")
+                raise InputError(
+                    "The panel frames needs the raw frames, and they were not found. Give the "
+                    "capture with `pair=`."
+                )
             figure = plot_spectra(spectra, title, frames=frames, **style)
         else:
             caption = facts | _caption(spectra) if as_figure else None
@@ -109,7 +172,10 @@ def report_file(
     normalise: str | None = None,
     **style: "Unpack[Style]",
 ) -> WrittenReport:
-    """`source` is a series, a cube or its pair. The other of those two is looked for beside it."""
+    """Report on a series, a cube or a capture.
+
+    A cube's capture, or a capture's cube, is looked for in the same folder.
+    """
     if not source.is_series and stored_kind(source.path) == "pair":
         pair, source = source.path, CubeSource(renamed(source.path, CUBE_SUFFIX))
         if not source.path.exists():
@@ -133,7 +199,7 @@ def report_file(
     except InputError:
         if pair:
             raise
-        frames = None  # they have moved, or another capture has taken their name
+        frames = None  # The capture has moved, or another one now has its name.
     return write_report(
         opened,
         output,
@@ -165,11 +231,14 @@ def _frames_of(pair: Pair, cube: AnyCube) -> Frames:
 
 
 def _other_capture() -> InputError:
-    return InputError("The cube was not made from these frames. `odis info CUBE` names its own.")
+    return InputError(
+        "The cube was not made from these frames. `odis info CUBE` names the capture that it "
+        "came from."
+    )
 
 
 def _caption(spectra: Spectra) -> dict[str, str]:
-    """What the page has in its tables."""
+    """Return a figure's caption, which replaces the tables of the HTML page."""
     areas = (f"{number}: {one.area.name}" for number, one in enumerate(spectra.areas, start=1))
     scores = (
         f"{area} against {name}: SAM {sam}, RMSE {rmse}, correlation {correlation}."
@@ -178,5 +247,5 @@ def _caption(spectra: Spectra) -> dict[str, str]:
     return {
         "Areas": "; ".join(areas),
         "References": " ".join(scores),
-        "Take note": " ".join(for_readers(spectra.notes)),
+        "Caution": " ".join(for_readers(spectra.notes)),
     }

@@ -1,4 +1,4 @@
-"""A report as one HTML file that needs nothing else, and runs nothing."""
+"""A report as one self-contained HTML file, with no scripts."""
 
 import base64
 import io
@@ -27,15 +27,15 @@ li {{ color: {SIMULATED_INK}; }}
 """
 _COLOUR_NOTE = (
     "The picture's title says whether it is in sRGB or in false colour. sRGB uses the CIE 1931 "
-    "observer. It is approximate: beyond the "
-    "cube's first and last band, each spectrum is taken to stay at its last value."
+    "observer. It is approximate, because each spectrum is assumed to be constant beyond the "
+    "cube's first and last band."
 )
 
 
 def report_page(
     title: str, figure: Figure, notes: Sequence[str], tables: Mapping[str, Rows], facts: Facts
 ) -> str:
-    """`tables` are by their headings. An empty one is left out."""
+    """Return the HTML. `tables` maps each heading to its rows, and empty tables are left out."""
     picture = io.BytesIO()
     render(figure, picture, "png", dpi=round(_PICTURE_PX / figure.get_figwidth()))
     about = (

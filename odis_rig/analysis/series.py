@@ -1,4 +1,4 @@
-"""Cubes of one scene in the order of their times. Only one is open at once."""
+"""A series of cubes, sorted by time. Only one cube is open at a time."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -32,6 +32,24 @@ _SAME_NM = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Member:
+    """One cube of a series, which is read only when you open it.
+
+    Attributes
+    ----------
+    name : str
+        The path of the cube. A cube from memory is named by its place in the list, as "cube 2".
+    open : callable
+        Call it with no arguments to get the cube.
+    labels : mapping of str to str
+        The cube's labels, such as ``unit``, ``verdict`` and ``captured``.
+    warnings : str
+        The cube's most serious cautions in a few words. Empty if there are none.
+    maps : tuple of str
+        The names of the maps that the cube has, such as ``measured`` and ``expected_error``.
+    read_from : tuple of Path
+        The files that hold the cube.
+    """
+
     name: str
     open: Callable[[], AnyCube]
     labels: Mapping[str, str]
@@ -41,7 +59,7 @@ class Member:
 
     @property
     def time(self) -> datetime | None:
-        """Of its capture, which cubes from other software's frames do not record."""
+        """The time of the capture, with its time zone, or None if the cube records none."""
         with suppress(KeyError, ValueError):
             time = datetime.fromisoformat(self.labels["captured"])
             return time if time.tzinfo else None
@@ -50,9 +68,23 @@ class Member:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Series(Shown):
+    """Cubes of the same size, unit and bands, in the order of their times of capture.
+
+    `open_series` makes a series. ``len(series)`` is the number of cubes, and iteration opens one
+    cube at a time.
+
+    Attributes
+    ----------
+    members : tuple of Member
+        One entry for each cube, in order.
+    first : LabelledCube
+        The first cube. Bands in a file are read only when they are indexed.
+    notes : tuple of str
+        What a reader has to know about these cubes.
+    """
+
     members: tuple[Member, ...]
     first: AnyCube
-    """All have its size, unit and bands."""
     notes: tuple[str, ...]
 
     def __len__(self) -> int:
@@ -68,7 +100,7 @@ class Series(Shown):
 
     @property
     def elapsed_s(self) -> Floats | None:
-        """Since the first capture. None unless every cube has its time."""
+        """The seconds since the first capture, of shape (cubes,). None if a cube has no time."""
         times = [time for member in self.members if (time := member.time)]
         if len(times) < len(self):
             return None
@@ -76,11 +108,12 @@ class Series(Shown):
 
     @property
     def simulated(self) -> bool:
+        """Whether any of the cubes is simulated."""
         return any(member.labels.get("simulated") == "yes" for member in self.members)
 
     @property
     def labels(self) -> dict[str, str]:
-        """Those that all cubes share."""
+        """The labels that are the same in all the cubes."""
         shared = {
             name: text
             for name, text in self.members[0].labels.items()
@@ -90,7 +123,7 @@ class Series(Shown):
 
     @property
     def coordinates(self) -> dict[str, Coordinate]:
-        """What goes along the time axis of an array, with units by the CF conventions."""
+        """The coordinates of the time axis of an export, with units in the CF conventions."""
         found: dict[str, Coordinate] = {"time": (np.arange(1, len(self) + 1), {})}
         if (elapsed_s := self.elapsed_s) is not None and (start := self.members[0].time):
             since = f"milliseconds since {start.astimezone(timezone.utc):%Y-%m-%d %H:%M:%S.%f}"
@@ -102,11 +135,12 @@ class Series(Shown):
 
     @property
     def files(self) -> list[Path]:
+        """All the files that hold the cubes."""
         return [path for member in self.members for path in member.read_from]
 
 
 def is_series(paths: Sequence[Path]) -> bool:
-    """Several cubes, or a folder that does not hold one cube's bands."""
+    """Return whether the paths are several cubes, or a folder that is not the bands of one cube."""
     return len(paths) > 1 or (paths[0].is_dir() and not holds_bands(paths[0]))
 
 
@@ -117,9 +151,44 @@ def open_series(
     variable: str | None = None,
     unit: Quantity | None = None,
 ) -> Series:
-    """A folder, or a list of folders, files or cubes. The options are `read_any_cube`'s.
+    """Open several cubes as a series, without reading their bands.
 
-    No band is read. Cubes that do not all record their times stay in the order given.
+    Parameters
+    ----------
+    cubes : Path, str or sequence
+        A folder of cubes, or a list of folders, files, `Cube` objects and `LabelledCube` objects.
+    wavelengths_nm : array_like, optional
+        The band centres in nm, for files that do not state them.
+    variable : str, optional
+        The name of the array, for MATLAB, NumPy or HDF5 files that hold several.
+    unit : {"counts", "energy", "photons", "reflectance"}, optional
+        What the cubes hold, for files that do not state it.
+
+    Returns
+    -------
+    Series
+        The cubes, sorted by their times of capture.
+
+    Raises
+    ------
+    OdisError
+        If there is no cube, a file cannot be read, a folder holds an unfinished export, or the
+        cubes differ in size, unit or bands.
+
+    Notes
+    -----
+    If any cube records no time, all stay in the order given. A folder's files are then sorted by
+    the numbers in their names. The numbers may have decimals, as in ``t0.25h``. The units ms, s,
+    min, h and d count if every name has one.
+
+    If a folder has ``*.cube.ome.tiff`` files, only those are used, and a note names the captures
+    that have no cube yet. A folder that holds the bands of one cube counts as one cube.
+
+    Examples
+    --------
+    >>> series = odis.open_series([cube, cube])  # or a folder: odis.open_series("drying")
+    >>> len(series)
+    2
     """
     opened = partial(open_cube, wavelengths_nm=wavelengths_nm, variable=variable, unit=unit)
     openers: dict[str, Callable[[], AnyCube]] = {}
@@ -141,7 +210,7 @@ def open_series(
 
 
 def _members(openers: Mapping[str, Callable[[], AnyCube]]) -> tuple[list[Member], list[str]]:
-    """With the cubes' notes, each once."""
+    """Return the members, and the cubes' notes without repeats."""
     members: list[Member] = []
     counts: Counter[str] = Counter()
     exposures_s = set()
@@ -149,10 +218,10 @@ def _members(openers: Mapping[str, Callable[[], AnyCube]]) -> tuple[list[Member]
         cube = opener()
         if not members:
             first = replace(cube, measured=None, expected_error=None, draws=None)
-        elif difference := _unlike(cube, first):
+        elif difference := _mismatch(cube, first):
             raise InputError(
-                f"{name} has {difference[0]}, and {members[0].name} has {difference[1]}. The cubes "
-                "of a series must be alike: name those that belong together."
+                f"{name} has {difference[0]}, but {members[0].name} has {difference[1]}. The "
+                "cubes of a series must be alike. Give only those that belong together."
             )
         about = export_labels(cube), ", ".join(cube_cautions(cube)), tuple(cube.maps)
         members.append(Member(name, opener, *about, cube.read_from))
@@ -168,7 +237,7 @@ def _members(openers: Mapping[str, Callable[[], AnyCube]]) -> tuple[list[Member]
     return members, notes
 
 
-def _unlike(cube: AnyCube, first: AnyCube) -> tuple[str, str] | None:
+def _mismatch(cube: AnyCube, first: AnyCube) -> tuple[str, str] | None:
     def both(describe: Callable[[AnyCube], str]) -> tuple[str, str]:
         return describe(cube), describe(first)
 
@@ -184,7 +253,7 @@ def _unlike(cube: AnyCube, first: AnyCube) -> tuple[str, str] | None:
 
 
 def _cubes_in(folder: Path, notes: list[str]) -> list[Path]:
-    """Where `odis reconstruct` has written cubes, exports and previews beside them do not count."""
+    """List the cubes in a folder. If `odis reconstruct` wrote any, other files are ignored."""
     refuse_unfinished_export(folder)
     paths = sorted(path for path in folder.glob("*") if not path.name.startswith("."))
     others = [path for path in paths if not path.name.endswith(OUR_SUFFIXES)]
@@ -198,11 +267,13 @@ def _cubes_in(folder: Path, notes: list[str]) -> list[Path]:
     if not cubes:
         remedy = "Run `odis reconstruct` on it first." if waiting else "Name one file in it."
         raise InputError(
-            f"{folder} holds no cubes, and is not a folder of bands, named as scene_450nm.tif or "
-            f"scene_01.png are. {remedy}"
+            f"{folder} holds no cubes, and is not a folder of bands with names such as "
+            f"scene_450nm.tif or scene_01.png. {remedy}"
         )
     if waiting:
-        notes.append(f"Left out, as they have no cube yet: {listed(waiting)}.")
+        notes.append(
+            f"These captures are left out, because they have no cube yet: {listed(waiting)}."
+        )
     return sorted_by_numbers(cubes)
 
 

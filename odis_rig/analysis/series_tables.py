@@ -1,4 +1,4 @@
-"""A series' spectra as a tidy table, as rows for people, and as values for programs."""
+"""The spectra of a series as a tidy CSV table, as printed rows, and as JSON values."""
 
 import math
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from odis_rig.core.shown import percent
 
 
 def tidy_rows(spectra: SeriesSpectra, track: Track | None = None) -> Iterator[list[str]]:
-    """The head, then one row for each cube, area and band."""
+    """Yield the header, then one row for each cube, area and band."""
     first = spectra.first
     compares = any(one.comparison for areas in spectra.by_cube for one in areas)
     yield [
@@ -31,7 +31,7 @@ def tidy_rows(spectra: SeriesSpectra, track: Track | None = None) -> Iterator[li
         *((as_text(track.label), "its_expected_error") if track else ()),
     ]
     wavelengths, unit = [figure(nm, 7) for nm in first.wavelengths_nm.tolist()], as_text(first.unit)
-    for index, (member, elapsed, areas) in enumerate(_moments(spectra)):
+    for index, (member, elapsed, areas) in enumerate(_time_points(spectra)):
         when = as_text(member.name), _time(member), "" if elapsed is None else f"{elapsed:.3f}"
         origin = as_text(member.labels.get("simulated", "")), as_text(member.warnings)
         for number, one in enumerate(areas):
@@ -47,11 +47,11 @@ def tidy_rows(spectra: SeriesSpectra, track: Track | None = None) -> Iterator[li
 
 
 def track_rows(spectra: SeriesSpectra, track: Track) -> Rows:
-    """One row for each cube, and one column for each area."""
+    """Return a table with one row for each cube, and one column for each area."""
     names = (printable(one.area.name) for one in spectra.first.areas)
     rows = [["Cube", "Time", "Elapsed (s)", *names, "Warnings"]]
     for (member, elapsed, areas), values, errors in zip(
-        _moments(spectra), track.values.tolist(), track.expected_error.tolist(), strict=True
+        _time_points(spectra), track.values.tolist(), track.expected_error.tolist(), strict=True
     ):
         time = f"{member.time:%Y-%m-%d %H:%M:%S %Z}" if member.time else ""
         when = Path(member.name).name, time, "" if elapsed is None else f"{elapsed:.1f}"
@@ -69,7 +69,7 @@ def series_values(spectra: SeriesSpectra, track: Track) -> dict[str, object]:
             "warnings": member.warnings,
             "areas": [*map(area_values, areas)],
         }
-        for member, elapsed_s, areas in _moments(spectra)
+        for member, elapsed_s, areas in _time_points(spectra)
     ]
     return {
         "wavelengths_nm": spectra.first.wavelengths_nm.tolist(),
@@ -86,7 +86,7 @@ def series_values(spectra: SeriesSpectra, track: Track) -> dict[str, object]:
     }
 
 
-def _moments(
+def _time_points(
     spectra: SeriesSpectra,
 ) -> Iterator[tuple[Member, float | None, tuple[MeasuredArea, ...]]]:
     series = spectra.series

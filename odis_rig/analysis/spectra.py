@@ -1,4 +1,4 @@
-"""The spectra of a cube's areas, each against its reference."""
+"""Measures the spectra of a cube's areas, and compares them with references."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from odis_rig.analysis.notes import area_notes, cube_notes, error_notes, listed
 from odis_rig.analysis.quantities import QuantityValue
 from odis_rig.analysis.quantities.bands import UsableBands
 from odis_rig.analysis.quantities.request import Quantity
-from odis_rig.analysis.regions import AreaSpectrum, area_spectrum
+from odis_rig.analysis.regions import AreaSpectrum, area_spectrum, with_draws
 from odis_rig.analysis.wavelengths import bands_at, span_of
 from odis_rig.core.areas import Area, check_areas
 from odis_rig.core.cube import Cube
@@ -28,39 +28,114 @@ Areas = Sequence[Area] | Mapping[Area, Reference | None]
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """The comparison of an area's mean spectrum with its reference.
+
+    The scores leave out weak and bad bands, and bands that the reference does not cover.
+
+    Attributes
+    ----------
+    reference : str
+        The name of the reference.
+    values : numpy.ndarray
+        The reference, averaged over each band, of shape (bands,) and in the unit of the spectra.
+        NaN in bands that it does not cover.
+    scaled : bool
+        Whether the level of the reference was fitted by least squares. If so, only the shapes are
+        compared.
+    sam_deg : float
+        The spectral angle in degrees.
+    rmse : float
+        The root mean square of the difference, in the unit of the spectra.
+    rmse_percent : float
+        The `rmse` in percent of the root mean square of the reference.
+    correlation : float or None
+        Pearson's r. None if either spectrum is flat.
+    notes : tuple of str
+        What a reader has to know about the reference.
+    """
+
     reference: str
     values: Floats
-    """The reference in the cube's bands and unit; NaN where it does not reach."""
     scaled: bool
-    """Whether its level was fitted to the cube's, so that only the shapes are compared."""
     sam_deg: float
     rmse: float
-    """In the cube's unit."""
     rmse_percent: float
-    """Of the reference's root mean square."""
     correlation: float | None
-    """None where either spectrum is flat."""
     notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class MeasuredArea(AreaSpectrum):
+    """The mean spectrum of one area, with its errors and quantities.
+
+    All spectra and errors are in the unit that `Spectra.unit` gives.
+
+    Attributes
+    ----------
+    area : Point, Rectangle, Ellipse, Polygon or Masked
+        The area that was measured.
+    pixels : int
+        The number of pixels that were averaged. It is 0 if the area is `withheld`.
+    mean : numpy.ndarray
+        The mean spectrum, of shape (bands,). It is NaN in a band that is bad or has no data, and in
+        all bands if the area is `withheld`.
+    spread : numpy.ndarray
+        The standard deviation between the pixels, of shape (bands,). It comes from texture, shading
+        and noise, and is not a measure of accuracy.
+    expected_error : float or None
+        The root mean square of `band_errors` over the bands that are not weak. If the cube has no
+        error draws, it is the mean of the pixels' expected errors. None if the cube has no expected
+        error, or if the area is `withheld`.
+    blank_pixels : int
+        The number of pixels that were left out because a band has no data there.
+    measured_share : float or None
+        The share of the area's pixels that were measured, from 0 to 1. None if the cube has no map
+        of what was measured.
+    inferred : bool
+        Whether the values include pixels that were not measured.
+    draws : numpy.ndarray or None
+        The error draws of `mean`, of shape (draws, bands). All areas of a cube have them in the
+        same order, so you can use them to propagate errors. None if the cube has no error draws, or
+        if the area is `withheld`.
+    comparison : Comparison or None
+        The comparison with the area's reference. None if it has no reference or is `withheld`.
+    quantities : tuple of QuantityValue
+        The quantities of `mean`, in the order in which they were asked for. A quantity such as
+        "lab" gives several entries.
+    """
+
     comparison: Comparison | None = None
     quantities: tuple[QuantityValue, ...] = ()
-    """Of its mean spectrum, in the order in which they were asked for."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Spectra(Shown):
+    """The mean spectra of areas of one cube, from `measure_spectra`.
+
+    Attributes
+    ----------
+    cube : LabelledCube
+        The cube that was measured.
+    areas : tuple of MeasuredArea
+        The result for each area, in the order given.
+    normalised : str or None
+        What each spectrum was divided by, such as "peak", "mean" or "value at 550 nm". None if the
+        spectra are not normalised.
+    inferred : bool
+        Whether pixels that were not measured were asked for.
+    quantity_notes : tuple of str
+        The notes on the quantities. `notes` includes them.
+    colours : tuple of str
+        The Matplotlib colour of each area in figures. If it is empty, each area gets a colour close
+        to its real one.
+    """
+
     cube: AnyCube
     areas: tuple[MeasuredArea, ...]
     normalised: str | None = None
-    """What each spectrum was divided by: "peak", "mean", or "value at 550 nm"."""
     inferred: bool = False
-    """Whether the solver's guesses were asked for."""
     quantity_notes: tuple[str, ...] = ()
     colours: tuple[str, ...] = ()
-    """Each area's colour in figures. Unless given, they follow the areas' looks."""
 
     def __repr__(self) -> str:
         names = listed([one.area.name + " (not measured)" * one.withheld for one in self.areas])
@@ -69,16 +144,17 @@ class Spectra(Shown):
 
     @property
     def wavelengths_nm(self) -> Floats:
+        """The effective band centres in nm, of shape (bands,)."""
         return self.cube.wavelengths_nm
 
     @property
     def unit(self) -> str:
-        """With what qualifies it, as in "reflectance relative to this paper"."""
+        """The full unit of the spectra, such as "reflectance" or "sensor signal over its peak"."""
         return self.cube.full_unit + (f" over its {self.normalised}" if self.normalised else "")
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of these numbers has to know."""
+        """What a reader of these numbers has to know, as a list of sentences."""
         compared = (one.comparison for one in self.areas if one.comparison)
         of_references = (note for one in compared for note in one.notes)
         notes = [*cube_notes(self.cube), *error_notes(self.cube), *area_notes(self.areas)]
@@ -87,7 +163,10 @@ class Spectra(Shown):
 
     @property
     def bands(self) -> UsableBands:
-        """Those that a quantity of these areas can use."""
+        """The bands that a quantity of these areas can use.
+
+        :meta private:
+        """
         used = ~(self.cube.weak | self.cube.bad)
         if shown := [one.mean for one in self.areas if not one.withheld]:
             used &= np.isfinite(shown).any(axis=0)
@@ -97,6 +176,10 @@ class Spectra(Shown):
 
     @property
     def differences(self) -> list[Difference]:
+        """The `Difference` of every two areas that have values.
+
+        If more than 8 areas have values, each is compared only with the first.
+        """
         return differences(self.areas, ~self.cube.weak)
 
 
@@ -113,25 +196,54 @@ def measure_spectra(
     Parameters
     ----------
     cube : Cube or LabelledCube
-    areas : sequence of areas, or a mapping from each area to its reference or None
-        An area with a reference is compared with it.
-    inferred : bool, optional
-        An area of which under half was measured gets NaN, unless this asks for the guess.
+        The cube, such as one from `load_cube` or `read_any_cube`.
+    areas : sequence of areas, or mapping
+        From 1 to 1000 areas: `Point`, `Rectangle`, `Ellipse`, `Polygon` or `Masked`. To compare
+        them with a spectrometer, give a mapping from each area to its `Reference`, or to None.
+    inferred : bool, default False
+        By default, only the measured pixels are averaged, and an area of which under half was
+        measured gets NaN. If true, all pixels are averaged, including the inferred ones.
     normalise : str or float, optional
-        Divides each spectrum by its "peak", its "mean", or its value at a wavelength in nm.
-    quantities : sequence of Quantity or str, optional
-        Such as `["peak", "560/580"]`.
+        Divide each spectrum, with its errors and its reference, by its "peak", its "mean", its
+        value at a wavelength in nm, or its mean over a range such as "500:600". By default, the
+        spectra stay in the cube's unit.
+    quantities : Quantity, str, or a sequence of them, optional
+        The quantities to compute from each mean spectrum, such as ``["peak", "560/580"]``.
+        `Quantity` lists them.
 
     Returns
     -------
     Spectra
-        Each of its `areas` has `mean` and `band_errors` of shape (bands,) in the cube's unit,
-        their `covariance`, and its `quantities`, each with a `value`, an `error` and a `unit`.
+        Each entry of its ``areas`` is a `MeasuredArea`, with ``mean`` and ``band_errors`` of shape
+        (bands,), and with its ``quantities``. Read its ``notes`` too.
 
     Raises
     ------
     OdisError
-        If an area is not in the cube, or the cube cannot give a quantity for any area.
+        If an area is not inside the cube or has no data, a spectrum has no light to normalise by, a
+        reference cannot be compared with the cube's unit, or the cube cannot give a quantity at
+        all. If only one area lacks a quantity, its ``value`` is None instead.
+
+    Notes
+    -----
+    A cube with no map of what was measured, such as another instrument's, is averaged over all
+    pixels. A pixel that has no data in some band is left out of all bands.
+
+    A reference is averaged over the width of each band, so a narrow line counts in full.
+    Reflectance, transmittance and absorbance need a cube of reflectance, and keep their level
+    unless the cube is relative to plain paper. Energy and photons need a cube of relative radiance,
+    and counts need sensor signal. For these, the level of the reference is fitted.
+
+    Examples
+    --------
+    >>> area = odis.Rectangle(88, 86, 6, 6, label="sample")
+    >>> spectra = odis.measure_spectra(cube, [area], quantities=["620/540"])
+    >>> (sample,) = spectra.areas
+    >>> sample.mean.shape, sample.band_errors.shape, spectra.unit
+    ((21,), (21,), 'sensor signal')
+    >>> (ratio,) = sample.quantities
+    >>> ratio.name, ratio.value > 0, ratio.error > 0
+    ('620 nm / 540 nm', True, True)
     """
     cube = labelled(cube)
     check_areas(areas)
@@ -143,7 +255,8 @@ def measure_spectra(
             one = MeasuredArea(**vars(area_spectrum(cube, area, inferred=inferred)))
         if np.isinf([*one.mean, *one.spread]).any() or not np.isfinite(one.expected_error or 0):
             raise InputError(
-                f"The cube's values in {area.name} are not usable. Choose another area."
+                f"The cube's values or errors in {area.name} are not usable, because some are not "
+                "finite. Choose another area."
             )
         reference = areas[area] if isinstance(areas, Mapping) else None
         measured.append(compared(one, in_bands(reference, cube), cube) if reference else one)
@@ -157,13 +270,16 @@ def measure_spectra(
 
 
 def missing_values(areas: Sequence[MeasuredArea]) -> list[str]:
-    """A note for each cause that leaves a measured area without a quantity."""
+    """Return one note for each reason why a measured area lacks a quantity."""
     causes: dict[str, tuple[str, dict[str, None]]] = {}
     for one in (one for one in areas if not one.withheld):
         for value in one.quantities:
             if value.reason:
                 causes.setdefault(value.reason, (value.name, {}))[1][one.area.name] = None
-    return [f"No {name} for {listed([*of])}. {why}" for why, (name, of) in causes.items()]
+    return [
+        f"There is no value of {name} for {listed([*of])}. {why}"
+        for why, (name, of) in causes.items()
+    ]
 
 
 def _with_quantity(spectra: Spectra, quantity: Quantity) -> Spectra:
@@ -192,10 +308,10 @@ def _normalised(spectra: Spectra, by: str) -> Spectra:
                     "Choose a lit area, or another `normalise=`."
                 )
             one = _divided(one, level)
-            if one.draws is not None:  # The divisor errs too, and together with the bands.
+            if one.draws is not None:  # The divisor's error is correlated with the bands'.
                 draws = one.draws[:, used & np.isfinite(one.mean)]
                 moved = draws[:, values.argmax()] if by == "peak" else draws.mean(axis=1)
-                left = one.with_draws((one.draws - np.outer(moved, one.mean)) / level, cube.weak)
+                left = with_draws(one, (one.draws - np.outer(moved, one.mean)) / level, cube.weak)
                 one = replace(one, draws=left.draws, expected_error=left.expected_error)
         areas.append(one)
     return replace(spectra, areas=tuple(areas), normalised=name)
@@ -214,7 +330,7 @@ def _divided(one: MeasuredArea, level: float) -> MeasuredArea:
 
 
 def compared(measured: MeasuredArea, reference: BandedReference, cube: AnyCube) -> MeasuredArea:
-    """An area that has no values gets no comparison."""
+    """Compare an area with its reference. An area that has no values is returned unchanged."""
     if measured.withheld:
         return measured
     used = np.isfinite(reference.values + measured.mean) & ~cube.weak

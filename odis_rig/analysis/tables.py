@@ -1,4 +1,4 @@
-"""Spectra as rows of text, for a terminal, a page or a spreadsheet. The first row is the head."""
+"""Spectra as tables for a terminal, a page or a spreadsheet. The first row is the header."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ import numpy as np
 
 from odis_rig.analysis.differences import Difference
 from odis_rig.analysis.notes import cube_cautions
-from odis_rig.analysis.quantities import QuantityValue
+from odis_rig.analysis.quantities import with_unit
 from odis_rig.analysis.regions import AreaSpectrum
 from odis_rig.analysis.spectra import MeasuredArea, Spectra
 from odis_rig.core.shown import percent
@@ -17,16 +17,16 @@ from odis_rig.core.values import Floats
 
 Rows = list[list[str]]
 _LEAST_SHOWN_ERROR = 1e-7
-"""Of its value. A smaller error is rounding."""
+"""A smaller relative error is only rounding, and is not shown."""
 
 
 def printable(text: str) -> str:
-    """One line, with no control character that a terminal or a font would act on."""
+    """Replace control characters with spaces, so that a terminal or a font does not act on them."""
     return "".join(" " if unicodedata.category(one) in ("Cc", "Cs") else one for one in text)
 
 
 def spectra_tables(spectra: Spectra, *, compare: bool = True) -> dict[str, Rows]:
-    """By their headings, without those that are empty. Quantities take the place of the bands."""
+    """Map each heading to its table, without empty tables. Quantities replace the bands."""
     quantities = quantity_rows(spectra)
     tables = {
         _heading(spectra): [] if quantities else band_rows(spectra),
@@ -44,10 +44,11 @@ def _heading(spectra: Spectra) -> str:
 
 
 def quantity_rows(spectra: Spectra) -> Rows:
-    """One row for each area. Empty where no quantity was asked for."""
+    """Return one row for each area, or no rows if no quantity was asked for."""
     if not (spectra.areas and spectra.areas[0].quantities):
         return []
-    rows = [["Area", *(printable(_label(one)) for one in spectra.areas[0].quantities)]]
+    labels = (with_unit(one.name, one.unit) for one in spectra.areas[0].quantities)
+    rows = [["Area", *map(printable, labels)]]
     for area in spectra.areas:
         cells = (
             "none" if one.value is None else with_error(one.value, one.error)
@@ -57,12 +58,8 @@ def quantity_rows(spectra: Spectra) -> Rows:
     return rows
 
 
-def _label(one: QuantityValue) -> str:
-    return f"{one.name} [{one.unit}]" if one.unit else one.name
-
-
 def with_error(value: float, error: float | None) -> str:
-    """Two figures of the error, and the value to the same place."""
+    """Format the error to two significant figures, and the value to the same decimal place."""
     if error is None or not _LEAST_SHOWN_ERROR * abs(value) < error < math.inf:
         return figure(value, 4)
     decimals = max(1 - math.floor(math.log10(error)), 0)
@@ -74,7 +71,7 @@ def area_name(one: AreaSpectrum) -> str:
 
 
 def band_rows(spectra: Spectra) -> Rows:
-    """Empty where no area has values."""
+    """Return one row for each band, or no rows if no area has values."""
     flaws = np.where(spectra.cube.weak, ", weak", "")
     columns = [["nm", *map(str.__add__, _figures(spectra.wavelengths_nm, 6), flaws.tolist())]]
     for one in (one for one in spectra.areas if not one.withheld):
@@ -103,7 +100,7 @@ def area_rows(spectra: Spectra) -> Rows:
 
 
 def difference_rows(spectra: Spectra) -> Rows:
-    """Empty where under two areas have values."""
+    """Return one row for each two compared areas, or no rows if there are none."""
     rows = [
         [
             printable(f"{one.first} and {one.second}"),
@@ -130,7 +127,7 @@ def _finding(one: Difference) -> str:
 
 
 def comparison_rows(spectra: Spectra) -> Rows:
-    """Empty where nothing was compared."""
+    """Return one row for each area that has a reference, or no rows if none has."""
     rows = [
         [
             printable(one.area.name),
@@ -147,7 +144,7 @@ def comparison_rows(spectra: Spectra) -> Rows:
 
 
 def spectra_csv(spectra: Spectra) -> str:
-    """One row for each band, and nothing else, so that any program can plot it."""
+    """Return a header and one row for each band, with no comments, so any program can plot it."""
     cube, count = spectra.cube, len(spectra.wavelengths_nm)
     columns = [["wavelength_nm", *_figures(spectra.wavelengths_nm, 7)]]
     for one in spectra.areas:
@@ -172,7 +169,7 @@ def spectra_csv(spectra: Spectra) -> str:
 
 
 def quantities_csv(spectra: Spectra) -> str:
-    """One row for each area and quantity."""
+    """Return a CSV table with one row for each area and quantity."""
     text, cube = io.StringIO(), spectra.cube
     writer = csv.writer(text)
     writer.writerow(["area", "quantity", "unit", "value", "error", "measured_share", "notes"])
@@ -187,7 +184,7 @@ def quantities_csv(spectra: Spectra) -> str:
 
 
 def spectra_values(spectra: Spectra) -> dict[str, object]:
-    """For JSON, with None for an empty value."""
+    """Return the values for JSON, with None for a missing value."""
     return {
         "wavelengths_nm": spectra.wavelengths_nm.tolist(),
         "unit": spectra.unit,
@@ -223,13 +220,13 @@ def json_list(values: Floats) -> list[float | None]:
 
 
 def as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula, also after a semicolon."""
+    """Escape a CSV cell, so that a spreadsheet cannot run any part of it as a formula."""
     cell = printable(cell).replace(";", ",").strip()
     return f"'{cell}" if cell.startswith(tuple("=+-@")) else cell
 
 
 def _fixed(values: Floats, peak: float) -> list[str]:
-    """With the decimals that give `peak` four figures."""
+    """Format the values with as many decimals as give `peak` four significant figures."""
     decimals = max(3 - math.floor(math.log10(peak)), 0) if peak else 0
     return ["" if math.isnan(value) else f"{value:.{decimals}f}" for value in values.tolist()]
 
@@ -239,7 +236,7 @@ def _figures(values: Floats, count: int) -> list[str]:
 
 
 def figure(value: float | None, count: int) -> str:
-    """So many significant figures, with no exponent for a few more digits before the point."""
+    """Format a value to `count` significant figures. Large values below 1e7 get no exponent."""
     if value is None or math.isnan(value):
         return ""
     return f"{value:.0f}" if 10 ** (count - 1) <= abs(value) < 1e7 else f"{value:.{count}g}"

@@ -1,4 +1,4 @@
-"""The bands that a typed wavelength, or a range of them, means."""
+"""Finds the bands that a typed wavelength or range refers to."""
 
 import re
 
@@ -10,7 +10,7 @@ from odis_rig.files.cubes import AnyCube
 
 
 def bands_at(text: str, cube: AnyCube, usage: str) -> Mask:
-    """`550` is the band that holds it, and `500:600` all from the one end's to the other's."""
+    """Select the bands at a text such as `550` or `500:600`, without weak and bad bands."""
     ends = re.split("[:–-]", text.lower().replace("nm", ""), maxsplit=1)
     try:
         ends_nm = [float(end.replace(",", ".")) for end in ends]

@@ -26,16 +26,47 @@ _EXPOSURE_SAMPLES = 250_000
 _LINEAR_LEVELS = 2**14
 _HATCH_LINES_ACROSS, _HATCH_PERIOD = 400, 9
 _TYPICAL_QUANTUM_EFFICIENCY = {450: 0.9, 525: 1.0, 650: 0.8}
-"""A mono CMOS sensor's, relative to its peak. It sets only the tint of uncalibrated pictures."""
+"""A typical mono CMOS sensor, relative to its peak. It sets only the tint of sensor signal."""
 
 
 def cube_to_srgb(
     bands: Floats, unit: CubeUnit, wavelengths_nm: ArrayLike = PAPER_BANDS.centres_nm
 ) -> NDArray[np.uint8]:
-    """(band, row, column) to (row, column, 3). A flat reflectance or energy spectrum is grey.
+    """Convert the bands of a cube to an 8-bit sRGB picture.
 
-    The exposure puts the brightest half percent of the pixels at full scale. Bands that do not span
-    the visible give false colour: the first is drawn as 450 nm, and the last as 650 nm.
+    Parameters
+    ----------
+    bands : numpy.ndarray
+        The values, of shape (bands, rows, columns).
+    unit : str
+        What the values are, as in ``cube.metadata.unit``: "sensor signal", "relative radiance
+        (energy)", "relative radiance (photons)" or "reflectance".
+    wavelengths_nm : array_like, optional
+        The band centres in nm, in increasing order. The default is 450 to 650 nm in steps of 10 nm.
+        For any other bands, pass ``cube.metadata.wavelengths_nm``.
+
+    Returns
+    -------
+    numpy.ndarray
+        The uint8 picture, of shape (rows, columns, 3). It is not hatched, so it also shows the
+        colours of inferred pixels.
+
+    Notes
+    -----
+    The colours use the CIE 1931 2° observer, and a flat spectrum of reflectance or energy is grey.
+    The brightest 0.5% of the pixels reach full scale. Each spectrum is assumed to be constant
+    beyond its first and last band.
+
+    Sensor signal is first divided by the response of a typical sensor, and its two end bands are
+    left out. The picture keeps the tint of the lamp.
+
+    True colour needs at least three visible bands that span 480 to 620 nm. Other bands give false
+    colour, in which the first is drawn as 450 nm and the last as 650 nm.
+
+    Examples
+    --------
+    >>> odis.cube_to_srgb(cube.bands, cube.metadata.unit).shape
+    (128, 128, 3)
     """
     unit = unit if shows_colour(wavelengths_nm) else "reflectance"
     weights = _rgb_weights(drawn_as_nm(wavelengths_nm), unit)
@@ -49,7 +80,7 @@ def cube_to_srgb(
 
 
 def drawn_as_nm(wavelengths_nm: ArrayLike) -> Floats:
-    """The wavelength whose hue each band has in the cube's picture."""
+    """Return the wavelength whose hue each band has in the cube's picture."""
     all_nm = np.asarray(wavelengths_nm, dtype=np.float64)
     if shows_colour(all_nm):
         return all_nm
@@ -57,6 +88,7 @@ def drawn_as_nm(wavelengths_nm: ArrayLike) -> Floats:
 
 
 def shows_colour(wavelengths_nm: ArrayLike) -> bool:
+    """Return whether the bands span enough of the visible range for true colour."""
     blue_nm, red_nm = _COLOUR_NEEDS_NM
     all_nm = np.asarray(wavelengths_nm)
     seen_nm = all_nm[(VISIBLE_NM[0] <= all_nm) & (all_nm <= VISIBLE_NM[1])]
@@ -64,7 +96,7 @@ def shows_colour(wavelengths_nm: ArrayLike) -> bool:
 
 
 def picture_kind(wavelengths_nm: ArrayLike) -> str:
-    """The label of a `cube_picture`."""
+    """Return the label of a `cube_picture`: sRGB, false colour or grey."""
     all_nm = np.asarray(wavelengths_nm)
     if shows_colour(all_nm):
         return "sRGB"
@@ -76,14 +108,14 @@ def picture_kind(wavelengths_nm: ArrayLike) -> str:
 def cube_picture(
     bands: Floats, unit: CubeUnit, wavelengths_nm: ArrayLike, measured: Mask | None
 ) -> NDArray[np.uint8]:
-    """In true or false colour, or the bands' mean in grey where they are too few."""
+    """Return a picture in true or false colour, or in grey if the bands are too few."""
     if picture_kind(wavelengths_nm) != _GREY:
         return hatched(cube_to_srgb(bands, unit, wavelengths_nm), measured)
     return hatched(tinted(bands.mean(axis=0, keepdims=True))[0], measured)
 
 
 def hatched(picture: NDArray[np.uint8], measured: Mask | None) -> NDArray[np.uint8]:
-    """A (row, column, 3) picture, with light and dark diagonals over what was not measured."""
+    """Draw diagonal lines over the pixels of a picture (rows, columns, 3) that are not measured."""
     if measured is None or measured.all():
         return picture
     rows, columns = measured.shape
@@ -104,7 +136,7 @@ def display_white(levels: Pixels, quantile: float = _WHITE_QUANTILE) -> float:
 
 
 def tinted(planes: Floats, colours: Pixels | None = None) -> list[NDArray[np.uint8]]:
-    """All at one exposure, so that their brightness can be compared. Grey by default."""
+    """Return a picture of each plane, all on one brightness scale. They are grey by default."""
     white = display_white(planes.max(axis=0))
     levels = (planes / white).clip(0, 1) ** (1 / GAMMA)
     tints = np.full((len(planes), 3), 255) if colours is None else colours
@@ -112,7 +144,7 @@ def tinted(planes: Floats, colours: Pixels | None = None) -> list[NDArray[np.uin
 
 
 def band_colours(wavelengths_nm: ArrayLike = PAPER_BANDS.centres_nm) -> NDArray[np.uint8]:
-    """Each wavelength's hue at full brightness, as (wavelength, 3)."""
+    """Return the hue of each wavelength at full brightness, as (wavelengths, 3)."""
     linear = (_XYZ_TO_SRGB @ _matching_functions(wavelengths_nm)).T
     # Pure colours lie outside sRGB. Clipping alone would give all greens one colour.
     linear -= 0.25 * linear.min(axis=1, keepdims=True)
@@ -143,7 +175,7 @@ def _encode(linear: Floats) -> NDArray[np.uint8]:
 def reflectance_to_lab(
     spectra: ArrayLike, wavelengths_nm: ArrayLike = PAPER_BANDS.centres_nm
 ) -> Floats:
-    """(..., wavelength) to (..., 3), under D65. A reflectance of 1 is L* = 100."""
+    """Convert (..., wavelengths) to CIELAB (..., 3) under D65. A reflectance of 1 is L* = 100."""
     weights = _xyz_weights(wavelengths_nm)
     values = np.asarray(spectra)
     weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.result_type(values, "f4"))
@@ -154,11 +186,13 @@ def reflectance_to_lab(
 
 
 def delta_e00(first_lab: ArrayLike, second_lab: ArrayLike) -> Floats:
-    """The difference between (..., 3) Lab colours, after CIE 142-2001."""
+    """Return the CIEDE2000 difference (CIE 142-2001) between CIELAB colours of shape (..., 3)."""
     (first_l, first_a, first_b), (second_l, second_a, second_b) = (
         np.moveaxis(np.asarray(lab), -1, 0) for lab in (first_lab, second_lab)
     )
-    stretch = 1.5 - _vividness((_length(first_a, first_b) + _length(second_a, second_b)) / 2) / 2
+    stretch = (
+        1.5 - _chroma_weight((_length(first_a, first_b) + _length(second_a, second_b)) / 2) / 2
+    )
     first_chroma, first_hue = _polar(first_a * stretch, first_b)
     second_chroma, second_hue = _polar(second_a * stretch, second_b)
     turn = second_hue - first_hue
@@ -182,7 +216,7 @@ def delta_e00(first_lab: ArrayLike, second_lab: ArrayLike) -> Floats:
     hue_distance = 2 * np.sqrt(first_chroma * second_chroma) * np.sin(turn / 2)
     in_hue = hue_distance / (1 + 0.015 * mean_chroma * hue_weight)
     from_blue = np.minimum(((mean_hue / _DEGREE - 275) / 25) ** 2, 30)  # denormals are slow
-    coupling = -2 * _vividness(mean_chroma) * np.sin(60 * _DEGREE * np.exp(-from_blue))
+    coupling = -2 * _chroma_weight(mean_chroma) * np.sin(60 * _DEGREE * np.exp(-from_blue))
     squared = in_lightness**2 + in_chroma**2 + in_hue**2 + coupling * in_chroma * in_hue
     return np.asarray(np.sqrt(squared))
 
@@ -192,33 +226,33 @@ def _length(a: Floats, b: Floats) -> Floats:
 
 
 def _polar(a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """Chroma, and hue from 0 to 2π."""
+    """Return the chroma, and the hue from 0 to 2π."""
     hue = np.arctan2(b, a)
     return _length(a, b), np.where(hue < 0, hue + 2 * np.pi, hue)
 
 
-def _vividness(chroma: Floats) -> Floats:
+def _chroma_weight(chroma: Floats) -> Floats:
     seventh_power = np.square(chroma * chroma * chroma) * chroma
     return np.asarray(np.sqrt(seventh_power / (seventh_power + 25.0**7)))
 
 
 @cache
 def _table() -> Floats:
-    """Rows of wavelength, the three matching functions, and D65."""
+    """Return five rows: the wavelength, the three colour matching functions, and D65."""
     return np.loadtxt(Path(__file__).with_name("cie_1931_d65.csv"), delimiter=",").T
 
 
 def _matching_functions(wavelengths_nm: ArrayLike) -> Floats:
-    """The XYZ of each pure wavelength, as (3, wavelength)."""
+    """Return the XYZ of each pure wavelength, as (3, wavelengths)."""
     grid_nm, *functions, _ = _table()
     asked_nm = np.asarray(wavelengths_nm, dtype=np.float64)
     return np.array([np.interp(asked_nm, grid_nm, function) for function in functions])
 
 
 def _xyz_weights(wavelengths_nm: ArrayLike) -> Floats:
-    """The (3, wavelength) matrix from a reflectance to its XYZ under D65, with white at Y = 1.
+    """Return the matrix (3, wavelengths) from reflectance to XYZ under D65, with white at Y = 1.
 
-    The wavelengths rise. Beyond its ends, a spectrum is taken to stay at its last value.
+    The wavelengths must increase. A spectrum is assumed to be constant beyond its ends.
     """
     grid_nm, *functions, daylight = _table()
     centres_nm = np.asarray(wavelengths_nm, dtype=np.float64)

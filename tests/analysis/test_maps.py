@@ -162,7 +162,7 @@ def test_what_was_not_measured_is_left_out_and_changes_nothing(make):
     assert " ".join(made.caveats).count("%") == 1
     guessed = make(cube, inferred=True)
     assert np.isfinite(guessed.values).all()
-    assert any(note.startswith("Inferred") for note in guessed.notes)
+    assert any("includes the inferred values" in note for note in guessed.notes)
     half, most = odis.Rectangle(0, 30, 40, 20), odis.Rectangle(10, 40, 40, 20)
     kept, empty = odis.measure_map(made, [half, most])
     assert (kept.pixels, kept.measured_pixels) == (800, 600)
@@ -204,7 +204,7 @@ def test_a_foreign_cubes_holes_are_left_out():
     made = odis.unmixing_map(foreign, CORNERS)
     amounts[5, 5] = np.nan
     np.testing.assert_allclose(last(made.values), amounts, atol=1e-5)
-    assert "1 pixels hold no data" in " ".join(made.notes)
+    assert "no data in 1 of its pixels" in " ".join(made.notes)
 
 
 def write_library(path, form):
@@ -252,7 +252,7 @@ def test_saved_spectra_are_a_library_as_they_are(tmp_path):
 @pytest.mark.parametrize("span_nm", [(800, 1000), (590, 1000)])
 def test_a_library_that_misses_the_wavelengths_is_refused(tmp_path, span_nm):
     library = odis.read_library(write_spectrum(tmp_path / "ir.csv", "counts", span_nm, [1, 2]))
-    with pytest.raises(OdisError, match=r"ir (covers 800|misses the cube's wavelengths)"):
+    with pytest.raises(OdisError, match=r"ir (covers 800|misses too many of the cube's)"):
         odis.angle_map(small_cube(), library)
 
 
@@ -269,18 +269,18 @@ def test_a_library_that_misses_one_band_says_so(tmp_path):
         (lambda cube: odis.unmixing_map(cube, [*CORNERS, odis.Point(9, 9)]), "9,9 is only 0.00°"),
         (
             lambda cube: odis.unmixing_map(cube, [odis.Point(x, 1) for x in range(22)]),
-            "22 materials are more than 21 bands",
+            "22 materials are too many .* 21 bands",
         ),
-        (lambda cube: odis.angle_map(cube, odis.Point(0, 99)), "no reference: the frames show"),
+        (lambda cube: odis.angle_map(cube, odis.Point(0, 99)), "be a reference: only .* measured"),
         (lambda cube: odis.angle_map(cube, odis.Point(0, 98)), "holds no light"),
         (lambda cube: odis.angle_map(cube, odis.Point(0, 100)), "not wholly inside"),
         (lambda cube: odis.angle_map(cube, "leaf.csv"), "A reference is an area"),
         (lambda cube: odis.class_map(cube, [CORNERS[0]] * 2), "Two references are named blue"),
-        (lambda cube: odis.class_map(cube, CORNERS, max_angle_deg=np.nan), "Give above 0"),
+        (lambda cube: odis.class_map(cube, CORNERS, max_angle_deg=np.nan), "an angle above 0"),
         (lambda cube: odis.component_map(cube, 22), "from 1 to 21 components"),
-        (lambda cube: odis.component_map(small_cube(PURE[0])), "hold one spectrum"),
-        (lambda cube: odis.cluster_map(small_cube(PURE[0]), 2), "do not hold 2 unlike"),
-        (lambda cube: odis.cluster_map(small_cube(0 * NM), 2), "do not hold 2 unlike"),
+        (lambda cube: odis.component_map(small_cube(PURE[0])), "hold the same spectrum"),
+        (lambda cube: odis.cluster_map(small_cube(PURE[0]), 2), "do not hold 2 different"),
+        (lambda cube: odis.cluster_map(small_cube(0 * NM), 2), "do not hold 2 different"),
         (lambda cube: odis.cluster_map(replace(cube, measured=cube.bands[0] < 0), 2), "Too few"),
         (lambda cube: odis.ratio_map(cube, 800, 550), "no band at 800"),
         (lambda cube: odis.ratio_map(cube, 551, 549), "Both sides"),

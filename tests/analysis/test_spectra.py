@@ -63,8 +63,8 @@ def test_pixels_with_no_data_are_left_out_and_counted():
     assert measure_spectra(cube, [Point(0, 0)]).areas[0].mean.tolist() == [1, 1, 1]
     both = measure_spectra(cube, [Rectangle(0, 0, 2, 1, "both")])
     assert (both.areas[0].mean.tolist(), both.areas[0].pixels) == ([1, 1, 1], 1)
-    assert both.notes[2:] == ["1 pixels of both hold no data, and are left out."]
-    assert "states no errors" in both.notes[1]
+    assert both.notes[2:] == ["both has no data in 1 of its pixels. Such pixels are left out."]
+    assert "has no expected error" in both.notes[1]
     with pytest.raises(InputError, match="no data"):
         measure_spectra(cube, [Point(1, 0)])
 

@@ -1,1 +1,4 @@
-"""Draws all figures of cubes, spectra, series and maps."""
+"""Figures of cubes, spectra, series and maps.
+
+Text from users is drawn with `parse_math=False`, so that a $ in a name is not read as mathematics.
+"""

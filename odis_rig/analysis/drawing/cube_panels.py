@@ -1,9 +1,8 @@
-"""The panels that every figure is made of. Users' text is never read as mathematics."""
+"""The panels that show images: the raw frames, and the picture, bands and error of a cube."""
 
 from typing import Any
 
 import numpy as np
-from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
@@ -13,14 +12,10 @@ from odis_rig.analysis.drawing.pictures import (
     band_pictures,
     colour_picture,
     shrunk,
-    shrunk_map,
+    shrunk_measured,
 )
 from odis_rig.analysis.drawing.spectrum_panels import area_colours
-from odis_rig.analysis.drawing.style import (
-    INK,
-    add_scale,
-    set_title,
-)
+from odis_rig.analysis.drawing.style import INK, MOST_NUMBERED_AREAS, add_scale, halo, set_title
 from odis_rig.analysis.regions import box_of
 from odis_rig.analysis.spectra import Spectra
 from odis_rig.colour import hatched, picture_kind, tinted
@@ -29,25 +24,23 @@ from odis_rig.core.values import Pixels
 from odis_rig.files.cubes import AnyCube, nominal_wavelengths_nm
 
 _LONGEST_PX = 1024
-_MOST_NUMBERED = 64
-"""More numbers would hide the picture."""
-_HALO = [patheffects.withStroke(linewidth=2.6, foreground="black")]
+_HALO = halo(2.6)
 MOST_BANDS_SHOWN = 21
 BAND_COLUMNS = 7
 Frames = tuple[Pixels, Pixels]
-"""PAN, and a dispersed frame."""
+"""The PAN frame and one dispersed frame."""
 _ARROWS = {"left": "←", "right": "→", "top": "↑", "bottom": "↓"}
 
 
 def show_picture(axes: Axes, picture: Picture, title: str, shape: tuple[int, ...]) -> None:
-    """`shape` is its size before shrinking, so that the axes count the cube's own pixels."""
+    """Show a picture on axes that count pixels of `shape`, its size before it was shrunk."""
     axes.imshow(picture, extent=(0, shape[1], shape[0], 0))
     axes.set_axis_off()
     set_title(axes, title)
 
 
-def shape_of(cube: AnyCube) -> float:
-    """The height of its picture's panel over the width."""
+def picture_aspect(cube: AnyCube) -> float:
+    """Return the height of the cube's picture panel, divided by its width."""
     return float(np.clip(cube.bands.shape[1] / cube.bands.shape[2], 0.2, 1.3))
 
 
@@ -57,7 +50,7 @@ def draw_frame(axes: Axes, frames: Frames, index: int, cube: AnyCube) -> None:
 
 
 def show_frame(axes: Axes, frames: Frames, index: int, black_dn: float) -> None:
-    """One of the two, at the exposure that both share."""
+    """Show one of the two frames. Both use the same brightness scale."""
     small = [shrunk(frame[None], _LONGEST_PX)[0] - np.float32(black_dn) for frame in frames]
     joined = tinted(np.concatenate([plane.ravel() for plane in small])[None, None])[0][0]
     picture = np.split(joined, [small[0].size])[index].reshape(*small[index].shape, 3)
@@ -69,14 +62,14 @@ def draw_error(axes: Axes, cube: AnyCube) -> None:
     plane = shrunk(cube.expected_error[None], _LONGEST_PX)[0]
     scale = ScalarMappable(Normalize(0, float(np.quantile(plane, 0.995)) or 1), "magma")
     picture = np.asarray(scale.to_rgba(plane, bytes=True))[..., :3]
-    marked = hatched(picture, shrunk_map(cube, _LONGEST_PX))
+    marked = hatched(picture, shrunk_measured(cube, _LONGEST_PX))
     show_picture(axes, marked, "Expected error", cube.bands.shape[1:])
     add_scale(axes, scale, cube.full_unit)
     add_key(axes, cube)
 
 
 def shown_bands(cube: AnyCube) -> tuple[Pixels, list[str], str]:
-    """The indices of up to 21 bands, a label for each, and a title for all."""
+    """Return the indices of up to 21 bands, a label for each, and a title for the panel."""
     count = len(cube.bands)
     chosen = np.linspace(0, count - 1, min(count, MOST_BANDS_SHOWN)).round().astype(int)
     flaws = np.select([cube.weak, cube.bad], [", weak", ", bad"], "")
@@ -85,15 +78,17 @@ def shown_bands(cube: AnyCube) -> tuple[Pixels, list[str], str]:
     return chosen, labels, f"{some} {count} bands, in nm"
 
 
-def bands_shape(cube: AnyCube) -> float:
-    return (
-        -(-min(len(cube.bands), MOST_BANDS_SHOWN) // BAND_COLUMNS) * shape_of(cube) / BAND_COLUMNS
-    )
+def band_row_count(cube: AnyCube, columns: int = BAND_COLUMNS) -> int:
+    return -(-min(len(cube.bands), MOST_BANDS_SHOWN) // columns)
+
+
+def bands_aspect(cube: AnyCube) -> float:
+    return band_row_count(cube) * picture_aspect(cube) / BAND_COLUMNS
 
 
 def draw_bands(axes: Axes, cube: AnyCube) -> None:
     chosen, labels, title = shown_bands(cube)
-    rows = -(-len(chosen) // BAND_COLUMNS)
+    rows = band_row_count(cube)
     for index, picture in enumerate(band_pictures(cube, chosen, _LONGEST_PX // 3)):
         row, column = divmod(index, BAND_COLUMNS)
         box = column / BAND_COLUMNS, 1 - (row + 1) / rows, 0.98 / BAND_COLUMNS, 0.98 / rows
@@ -105,7 +100,7 @@ def draw_bands(axes: Axes, cube: AnyCube) -> None:
 
 
 def draw_scene(axes: Axes, spectra: Spectra) -> None:
-    """The colour picture, with each area outlined and numbered."""
+    """Draw the colour picture, with each area outlined and numbered."""
     cube = spectra.cube
     rows, columns = cube.bands.shape[1:]
     title = f"The cube in {picture_kind(nominal_wavelengths_nm(cube))}"
@@ -127,7 +122,7 @@ def draw_scene(axes: Axes, spectra: Spectra) -> None:
         else:
             corner = area.x + 0.5, area.y + 0.5
             axes.plot(*corner, "+", color="white", markersize=9, path_effects=_HALO)
-        if len(colours) > _MOST_NUMBERED:
+        if len(colours) > MOST_NUMBERED_AREAS:
             continue
         inwards = -1 if corner[0] > 0.9 * columns else 1, -1 if corner[1] < 0.1 * rows else 1
         axes.annotate(
@@ -153,7 +148,10 @@ def draw_scene(axes: Axes, spectra: Spectra) -> None:
 
 
 def add_key(axes: Axes, cube: AnyCube, *, is_hatched: bool = True) -> None:
-    """Under a picture: the dispersion, from blue to red or both ways, and what hatching means."""
+    """Write under a picture what hatching means, and draw the direction of the dispersion.
+
+    The arrow points from blue to red, or both ways for a sweep.
+    """
     words = []
     if sides := set(cube.labels.get("dispersion_towards", "").split()) & set(_ARROWS):
         arrow = _ARROWS[min(sides)] if len(sides) == 1 else "↔" if "left" in sides else "↕"

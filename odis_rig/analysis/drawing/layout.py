@@ -1,4 +1,4 @@
-"""Figures of chosen panels, at a chosen width."""
+"""The figure of spectra: it chooses the panels and arranges them at a given width."""
 
 import string
 import textwrap
@@ -13,14 +13,18 @@ from matplotlib.text import Text
 
 from odis_rig.analysis.drawing.cube_panels import (
     Frames,
-    bands_shape,
+    bands_aspect,
     draw_bands,
     draw_error,
     draw_frame,
     draw_scene,
-    shape_of,
+    picture_aspect,
 )
-from odis_rig.analysis.drawing.series_panels import draw_course, draw_start, draw_track
+from odis_rig.analysis.drawing.series_panels import (
+    draw_first_cube,
+    draw_spectra_over_time,
+    draw_track,
+)
 from odis_rig.analysis.drawing.spectrum_panels import draw_spectra
 from odis_rig.analysis.drawing.style import SIMULATED_INK, add_heading, set_title
 from odis_rig.analysis.notes import cube_cautions, listed
@@ -35,8 +39,8 @@ _MM_PER_IN = 25.4
 _USUAL_WIDTH_MM, _WIDTHS_MM, _NARROWEST_COLUMN_MM = 254, (60, 600), 75
 _HEADING_IN, _TITLE_IN, _LINE_IN, _LETTER_IN = 0.45, 0.4, 0.125, 0.056
 _LAST_TICK_IN = 0.1
-"""Its label overhangs the plot."""
-_PLOT_SHAPE = 0.72
+"""The label of the last tick extends this far beyond the plot."""
+_PLOT_ASPECT = 0.72
 _PRINTED_PT = 8
 _MOST_AREA_PANELS = 6
 
@@ -44,8 +48,8 @@ _MOST_AREA_PANELS = 6
 @dataclass(frozen=True)
 class _Panel:
     draw: Callable[[Axes], None]
-    shape: float = _PLOT_SHAPE
-    """Its height over its width."""
+    aspect: float = _PLOT_ASPECT
+    """The height divided by the width."""
     fills_row: bool = False
 
 
@@ -58,25 +62,75 @@ def plot_spectra(
     track: Quantity | str | None = None,
     frames: Frames | None = None,
 ) -> Figure:
-    """The picture with its areas, their spectra and, for a series, `track` against time.
+    """Draw the colour picture with its areas, and the spectra of those areas.
 
-    With `width_mm` it is for print: lettered panels, type of 7 to 8 points, and no title unasked.
-    `panels` chooses from picture, spectra, error, bands, frames and time.
+    For a series, the figure also plots one quantity against time.
+
+    Parameters
+    ----------
+    spectra : Spectra or SeriesSpectra
+        The result of `measure_spectra` or `measure_series`.
+    title : str, optional
+        The heading. The default is the name of the scene, or none if `width_mm` is given.
+    width_mm : float, optional
+        The exact width of a figure for print, from 60 to 600 mm. Its panels are lettered, and its
+        text is 7 to 8 points. By default, the figure is 254 mm wide, for a screen.
+    panels : str or sequence of str, optional
+        The panels in order, as a list or separated by commas. A cube has "picture", "spectra",
+        "bands", "error" (if it has an expected error) and "frames" (if `frames` is given). A series
+        has "picture", "time" and "spectra". The default is the picture and the spectra, and the
+        time for a series.
+    track : Quantity or str, optional
+        For a series, the quantity to plot against time, as in `track_series`. The default is the
+        mean of all bands.
+    frames : tuple of numpy.ndarray, optional
+        The PAN frame and a dispersed frame, for the panel "frames".
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure. It does not belong to pyplot, so use its ``savefig`` method or `save_spectra`.
+
+    Raises
+    ------
+    OdisError
+        If the width is out of range, a panel is not available, or `track` is given for a single
+        cube or is refused by `track_series`.
+
+    Notes
+    -----
+    The shading around a line is one expected error. Inferred spectra are dotted, references are
+    dashed, and weak or bad bands are grey. The cube's warnings are in a footnote, and a simulated
+    cube has a badge.
+
+    A series shows up to 40 spectra for each of the first six areas that have values. The font has
+    no Chinese, Japanese or Korean characters.
+
+    Examples
+    --------
+    >>> area = odis.Rectangle(88, 86, 6, 6, label="sample")
+    >>> spectra = odis.measure_spectra(cube, [area])
+    >>> figure = odis.plot_spectra(spectra, width_mm=85, panels=["spectra"])
+    >>> figure.savefig("spectra.pdf")
     """
     if width_mm is not None and not _WIDTHS_MM[0] <= width_mm <= _WIDTHS_MM[1]:
-        raise InputError("Give `width_mm=` from {} to {} mm.".format(*_WIDTHS_MM))
+        least_mm, most_mm = _WIDTHS_MM
+        raise InputError(
+            f"A figure cannot be {width_mm:g} mm wide. Give `width_mm=` from {least_mm} to "
+            f"{most_mm} mm."
+        )
     if isinstance(spectra, SeriesSpectra):
-        offered, simulated = _of_series(spectra, track), spectra.series.simulated
+        offered, simulated = _series_panels(spectra, track), spectra.series.simulated
         cautions, labels = _series_cautions(spectra), spectra.series.labels
     elif track:
         raise InputError("`track=` follows a quantity through time. Give a series of cubes.")
     else:
-        offered, simulated = _of_cube(spectra, frames), spectra.cube.simulated
+        offered, simulated = _cube_panels(spectra, frames), spectra.cube.simulated
         cautions, labels = cube_cautions(spectra.cube), dict(spectra.cube.labels)
     chosen = _chosen(offered, panels)
     title = title or ("" if width_mm else labels.get("scene", ""))
     width_in = (width_mm or _USUAL_WIDTH_MM) / _MM_PER_IN
-    footnote = printable(f"Take note: {'; '.join(cautions)}.") if cautions else ""
+    footnote = printable(f"Caution: {'; '.join(cautions)}.") if cautions else ""
     figure = _laid_out(chosen, width_in, bool(title or simulated), footnote, bool(width_mm))
     add_heading(figure, title, simulated=simulated)
     for text in figure.findobj(Text) if width_mm else ():
@@ -84,31 +138,32 @@ def plot_spectra(
     return figure
 
 
-def _of_cube(spectra: Spectra, frames: Frames | None) -> dict[str, list[_Panel]]:
+def _cube_panels(spectra: Spectra, frames: Frames | None) -> dict[str, list[_Panel]]:
     cube = spectra.cube
-    shape = shape_of(cube)
+    aspect = picture_aspect(cube)
     offered = {
-        "picture": [_Panel(partial(draw_scene, spectra=spectra), shape)],
+        "picture": [_Panel(partial(draw_scene, spectra=spectra), aspect)],
         "spectra": [_Panel(partial(draw_spectra, spectra=spectra))],
-        "bands": [_Panel(partial(draw_bands, cube=cube), bands_shape(cube), True)],
+        "bands": [_Panel(partial(draw_bands, cube=cube), bands_aspect(cube), True)],
     }
     if cube.expected_error is not None:
-        offered["error"] = [_Panel(partial(draw_error, cube=cube), shape)]
+        offered["error"] = [_Panel(partial(draw_error, cube=cube), aspect)]
     if frames:
         draw = partial(draw_frame, frames=frames, cube=cube)
-        offered["frames"] = [_Panel(partial(draw, index=index), shape) for index in (0, 1)]
+        offered["frames"] = [_Panel(partial(draw, index=index), aspect) for index in (0, 1)]
     return offered
 
 
-def _of_series(spectra: SeriesSpectra, track: Quantity | str | None) -> dict[str, list[_Panel]]:
+def _series_panels(spectra: SeriesSpectra, track: Quantity | str | None) -> dict[str, list[_Panel]]:
     first = spectra.first
     numbers = np.flatnonzero(spectra.gathered("pixels").any(axis=0)).tolist()[:_MOST_AREA_PANELS]
     followed = track_series(spectra, track)
     return {
-        "picture": [_Panel(partial(draw_start, spectra=spectra), shape_of(first.cube))],
+        "picture": [_Panel(partial(draw_first_cube, spectra=spectra), picture_aspect(first.cube))],
         "time": [_Panel(partial(draw_track, spectra=spectra, track=followed))],
         "spectra": [
-            _Panel(partial(draw_course, spectra=spectra, index=index)) for index in numbers or [0]
+            _Panel(partial(draw_spectra_over_time, spectra=spectra, index=index))
+            for index in numbers or [0]
         ],
     }
 
@@ -147,7 +202,7 @@ def _laid_out(
             rows.append([])
         rows[-1].append(panel)
     heights_in = [
-        max(one.shape for one in row) * width_in / (1 if row[0].fills_row else columns) + _TITLE_IN
+        max(one.aspect for one in row) * width_in / (1 if row[0].fills_row else columns) + _TITLE_IN
         for row in rows
     ]
     lines = textwrap.wrap(footnote, int(width_in / _LETTER_IN), max_lines=6)

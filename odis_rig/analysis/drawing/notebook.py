@@ -1,4 +1,4 @@
-"""The small pictures by which results show in a notebook."""
+"""The small pictures that show results in a notebook."""
 
 import io
 
@@ -20,7 +20,25 @@ _SIDE_IN, _DPI = 4.2, 90
 
 
 def thumbnail(result: Cube | AnyCube | Pair | Series | Spectra | SeriesSpectra | Map) -> bytes:
-    """A PNG, headed by the result's own short text."""
+    """Draw the picture that Jupyter shows for a result.
+
+    Parameters
+    ----------
+    result : Cube, LabelledCube, Pair, Series, Spectra, SeriesSpectra or Map
+        What to draw. A cube shows its colour picture and its expected error, and a series shows its
+        first cube. A capture shows the PAN frame and the first dispersed frame. Spectra and maps
+        are drawn by `plot_spectra` and `plot_map`.
+
+    Returns
+    -------
+    bytes
+        The content of a PNG file.
+
+    Raises
+    ------
+    OdisError
+        If `result` is of another type.
+    """
     if isinstance(result, Spectra | SeriesSpectra):
         figure = plot_spectra(result)
     elif isinstance(result, Map):
@@ -44,7 +62,7 @@ def thumbnail(result: Cube | AnyCube | Pair | Series | Spectra | SeriesSpectra |
 
 
 def _row(count: int, result: object, simulated: bool) -> Figure:
-    """Jupyter shows the picture in place of the text, so the picture has to hold it."""
+    """Return a row of panels, titled with the result's `repr`, which Jupyter does not print."""
     figure = Figure(figsize=(count * _SIDE_IN, _SIDE_IN), layout="compressed")
     figure.subplots(1, count)
     ink = SIMULATED_INK if simulated else INK

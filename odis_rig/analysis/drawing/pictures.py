@@ -22,9 +22,9 @@ from odis_rig.files.cubes import AnyCube, nominal_wavelengths_nm
 from odis_rig.files.stored_array import StoredArray
 
 Picture = NDArray[np.uint8]
-"""sRGB, as (row, column, 3)."""
+"""An sRGB image of shape (rows, columns, 3)."""
 _STRIP_BYTES = 2**27
-_MOST_BANDS_SHOWN = 64
+_MOST_BANDS_IN_PICTURE = 64
 _CELLS_ACROSS = 128
 _AREA_CELLS = 3
 _UNEVEN = 0.7
@@ -32,7 +32,7 @@ _DISTINCT_CHROMA = 0.05
 
 
 def shrunk(planes: Pixels | StoredArray, longest_px: int, chosen: Pixels | None = None) -> Floats:
-    """(plane, row, column) as means of whole blocks, with 0 for what is not finite."""
+    """Shrink (planes, rows, columns) by averaging blocks. A mean that is not finite becomes 0."""
     factor = -(-max(planes.shape[1:]) // longest_px)
     down, across = (min(factor, side) for side in planes.shape[1:])
     rows, columns = planes.shape[1] // down, planes.shape[2] // across
@@ -49,45 +49,45 @@ def shrunk(planes: Pixels | StoredArray, longest_px: int, chosen: Pixels | None 
 
 
 def colour_picture(cube: AnyCube, longest_px: int | None = None) -> Picture:
-    """Of the kind that `picture_kind` names, with what was not measured hatched."""
+    """Return the picture that `picture_kind` names, hatched where nothing was measured."""
     all_nm = nominal_wavelengths_nm(cube)
     chosen = np.flatnonzero(~cube.bad)
-    if longest_px and len(chosen) > _MOST_BANDS_SHOWN:
+    if longest_px and len(chosen) > _MOST_BANDS_IN_PICTURE:
         seen = chosen[all_nm[chosen] <= VISIBLE_NM[1]] if shows_colour(all_nm[chosen]) else chosen
-        chosen = seen[:: -(-len(seen) // _MOST_BANDS_SHOWN)]
+        chosen = seen[:: -(-len(seen) // _MOST_BANDS_IN_PICTURE)]
     longest_px = longest_px or max(cube.bands.shape)
-    bands, measured = shrunk(cube.bands, longest_px, chosen), shrunk_map(cube, longest_px)
+    bands, measured = shrunk(cube.bands, longest_px, chosen), shrunk_measured(cube, longest_px)
     return cube_picture(bands, cube.unit or "reflectance", all_nm[chosen], measured)
 
 
-def shrunk_map(cube: AnyCube, longest_px: int) -> Mask | None:
-    """Which of `shrunk`'s blocks are mostly measured."""
+def shrunk_measured(cube: AnyCube, longest_px: int) -> Mask | None:
+    """Return True for each block of `shrunk` in which at least half the pixels are measured."""
     return None if cube.measured is None else shrunk(cube.measured[None], longest_px)[0] >= 0.5
 
 
 def band_pictures(cube: AnyCube, chosen: Pixels, longest_px: int) -> list[Picture]:
-    """Each chosen band in its own colour, or in grey where the eye cannot see it."""
+    """Return each chosen band in its own colour, or in grey if the eye cannot see it."""
     wavelengths_nm = cube.wavelengths_nm[chosen]
     colours = band_colours(wavelengths_nm.clip(*VISIBLE_NM))
     colours[wavelengths_nm != wavelengths_nm.clip(*VISIBLE_NM)] = 255
     planes = shrunk(cube.bands, longest_px, chosen)
     planes[cube.bad[chosen]] = 0
-    measured = shrunk_map(cube, longest_px)
+    measured = shrunk_measured(cube, longest_px)
     return [hatched(picture, measured) for picture in tinted(planes, colours)]
 
 
 def suggest_areas(cube: AnyCube, count: int = 4) -> list[Rectangle]:
-    """Small squares that are lit, even in colour, and as unlike each other as can be found."""
+    """Find small squares that are lit and uniform, and that differ most in colour."""
     rgb = (colour_picture(replace(cube, measured=None), _CELLS_ACROSS) / 255) ** GAMMA
     window = (_AREA_CELLS + 2, _AREA_CELLS + 2, 1)
     colour = ndimage.uniform_filter(rgb, window)
-    # Beyond the border counts as black, which keeps the squares inside.
+    # Pixels outside the picture count as black, which keeps the squares away from its border.
     highest = ndimage.maximum_filter(rgb, window)
     unevenness = (highest - ndimage.minimum_filter(rgb, window, mode="constant")).sum(axis=-1)
     level = colour.max(axis=-1)
     unevenness /= level + 0.01
     merit = colour.sum(axis=-1) / (1 + (unevenness / _UNEVEN) ** 4)
-    if (measured := shrunk_map(cube, _CELLS_ACROSS)) is not None:
+    if (measured := shrunk_measured(cube, _CELLS_ACROSS)) is not None:
         has_values = ndimage.minimum_filter(measured, _AREA_CELLS)
         merit *= has_values if (merit * has_values).any() else 1
     chroma = colour / (colour.sum(axis=-1, keepdims=True) + 0.01)

@@ -1,4 +1,4 @@
-"""The panels of a series."""
+"""The panels of a series: its first cube, a tracked quantity, and spectra over time."""
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,7 +11,7 @@ from odis_rig.analysis.drawing.spectrum_panels import (
     area_colours,
     area_label,
     error_key,
-    frame_spectra,
+    finish_spectrum_axes,
     shade_error,
 )
 from odis_rig.analysis.drawing.style import add_legend, add_scale, set_title, style_plot
@@ -22,16 +22,16 @@ from odis_rig.core.values import Floats
 
 _MOST_LINES, _MOST_MARKERS = 40, 60
 _TIME_COLOURS = ListedColormap(colormaps["viridis"](np.linspace(0, 0.9, 256)))
-"""Its yellow end is too pale for a line."""
+"""Viridis without its yellow end, which is too pale for a line."""
 
 
-def draw_start(axes: Axes, spectra: SeriesSpectra) -> None:
+def draw_first_cube(axes: Axes, spectra: SeriesSpectra) -> None:
     draw_scene(axes, spectra.first)
     set_title(axes, f"The first of {len(spectra.series)} cubes")
 
 
 def draw_track(axes: Axes, spectra: SeriesSpectra, track: Track) -> None:
-    """A line has a gap where its area has no values."""
+    """Plot the quantity against time. A line has a gap where its area has no value."""
     times, time_label = _time_axis(spectra.series)
     withheld, inferred = spectra.gathered("withheld"), spectra.gathered("inferred")
     keys, marker = [], "o" if len(times) <= _MOST_MARKERS else "."
@@ -50,15 +50,15 @@ def draw_track(axes: Axes, spectra: SeriesSpectra, track: Track) -> None:
     add_legend(axes, keys, [error_key()] * np.isfinite(track.expected_error).any().item())
 
 
-def draw_course(axes: Axes, spectra: SeriesSpectra, index: int) -> None:
-    """One area's spectra, coloured by their time. The first and the last show their errors."""
+def draw_spectra_over_time(axes: Axes, spectra: SeriesSpectra, index: int) -> None:
+    """Plot one area's spectra, coloured by time. The first and the last show their errors."""
     first, (times, time_label) = spectra.first, _time_axis(spectra.series)
     colours = ScalarMappable(Normalize(times[0], max(times[-1], times[0] + 1e-3)), _TIME_COLOURS)
-    course = [(time, areas[index]) for time, areas in zip(times, spectra.by_cube, strict=True)]
-    course = [(time, one) for time, one in course if not one.withheld]
-    shown = np.linspace(0, len(course) - 1, min(len(course), _MOST_LINES)).round().astype(int)
+    history = [(time, areas[index]) for time, areas in zip(times, spectra.by_cube, strict=True)]
+    history = [(time, one) for time, one in history if not one.withheld]
+    shown = np.linspace(0, len(history) - 1, min(len(history), _MOST_LINES)).round().astype(int)
     for at in shown:
-        time, one = course[at]
+        time, one = history[at]
         colour, style = (
             to_hex(tuple(colours.to_rgba(np.array([time]))[0])),
             ":" if one.inferred else "-",
@@ -66,11 +66,11 @@ def draw_course(axes: Axes, spectra: SeriesSpectra, index: int) -> None:
         axes.plot(first.wavelengths_nm, one.mean, color=colour, lw=1.1, ls=style)
         if at in shown[[0, -1]]:
             shade_error(axes, first.wavelengths_nm, one, colour)
-    frame_spectra(axes, first)
+    finish_spectrum_axes(axes, first)
     add_scale(axes, colours, time_label)
     some = f", {len(shown)} of {len(times)} cubes" if len(shown) < len(times) else ""
-    guessed = ", inferred" * any(one.inferred for _, one in course)
-    remark = some + guessed if course else ", not measured"
+    inferred = ", inferred" * any(one.inferred for _, one in history)
+    remark = some + inferred if history else ", not measured"
     set_title(axes, f"Area {area_label(first, index)}{remark}")
 
 

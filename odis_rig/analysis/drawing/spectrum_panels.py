@@ -10,9 +10,7 @@ from matplotlib.typing import ColorType
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from odis_rig.analysis.drawing.pictures import (
-    colour_picture,
-)
+from odis_rig.analysis.drawing.pictures import colour_picture
 from odis_rig.analysis.drawing.style import (
     FAINT_INK,
     add_legend,
@@ -40,7 +38,7 @@ _PALETTE = (
 
 
 def draw_spectra(axes: Axes, spectra: Spectra) -> None:
-    """Means as lines, their expected errors as a shade, references dashed."""
+    """Plot means as lines, expected errors as shaded bands, and references as dashed lines."""
     wavelengths_nm, keys = spectra.wavelengths_nm, []
     for index, (one, colour) in enumerate(zip(spectra.areas, area_colours(spectra), strict=True)):
         label, against = area_label(spectra, index), one.comparison
@@ -54,7 +52,7 @@ def draw_spectra(axes: Axes, spectra: Spectra) -> None:
         shade_error(axes, wavelengths_nm, one, colour)
         if against:
             axes.plot(wavelengths_nm, against.values, color=colour, linewidth=1.2, dashes=(3, 2))
-    frame_spectra(axes, spectra)
+    finish_spectrum_axes(axes, spectra)
     set_title(axes, "Spectra")
     add_legend(axes, keys, _style_keys(spectra))
 
@@ -74,7 +72,7 @@ def error_key() -> Line2D:
 
 
 def area_colours(spectra: Spectra) -> list[str]:
-    """Each area gets a colour of its own, as near to how it looks as the others allow."""
+    """Give each area a palette colour of its own, as close as possible to its real colour."""
     if spectra.colours or not spectra.areas:
         return list(spectra.colours)
     means = np.transpose([one.mean for one in spectra.areas])[:, None]
@@ -96,8 +94,8 @@ def _style_keys(spectra: Spectra) -> list[Line2D]:
     return keys
 
 
-def frame_spectra(axes: Axes, spectra: Spectra) -> None:
-    """After the curves are drawn."""
+def finish_spectrum_axes(axes: Axes, spectra: Spectra) -> None:
+    """Set the limits and labels, and shade weak and bad bands. Call it after the curves."""
     cube, top = spectra.cube, axes.dataLim.ymax
     bottom = float(np.nanmin(np.hstack([0, *(np.ravel(line.get_ydata()) for line in axes.lines)])))
     axes.set_ylim(bottom, top + 0.03 * (top - bottom) if bottom + 1e-30 < top < np.inf else 1)

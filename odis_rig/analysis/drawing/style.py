@@ -1,4 +1,4 @@
-"""The inks, titles, legends and file output that all figures share."""
+"""The colours, text, legends, page geometry and rendering that all figures share."""
 
 import textwrap
 import warnings
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from matplotlib import rc_context
+from matplotlib import patheffects, rc_context
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
@@ -16,6 +16,10 @@ from odis_rig.analysis.tables import printable
 from odis_rig.files.atomic import atomic_output
 
 INK, FAINT_INK, SIMULATED_INK = "#1c2128", "#57606a", "#b3261e"
+MOST_NUMBERED_AREAS = 64
+"""More numbers would hide the picture."""
+SHEET_HEADING_IN, SHEET_LINE_IN = 0.5, 0.16
+"""The heights of the heading and of one line of text on a `Sheet`."""
 _LEGEND_ROW_IN = 0.17
 _PAGE_IN = 8.5
 
@@ -24,15 +28,20 @@ def set_title(axes: Axes, title: str) -> None:
     axes.set_title(title, loc="left", fontsize=10, color=INK, pad=4, parse_math=False)
 
 
+def halo(width_pt: float) -> list[patheffects.AbstractPathEffect]:
+    """Return a black outline, which keeps white lines and text visible on any picture."""
+    return [patheffects.withStroke(linewidth=width_pt, foreground="black")]
+
+
 def add_scale(axes: Axes, scale: ScalarMappable, label: str) -> None:
     bar = axes.figure.colorbar(scale, cax=axes.inset_axes((1.03, 0, 0.035, 1)))
-    bar.set_label(capitalised(label), size=8, color=INK, parse_math=False)
+    bar.set_label(_axis_label(label), size=8, color=INK, parse_math=False)
     bar.ax.tick_params(labelsize=7, colors=FAINT_INK)
     bar.ax.spines[:].set_visible(False)
 
 
 def add_legend(axes: Axes, area_keys: list[Line2D], style_keys: list[Line2D]) -> None:
-    """In as many columns as fit, with room made for it above the curves."""
+    """Add a legend in as many columns as fit, and make room for it above the curves."""
     width_in, height_in = np.divide(axes.bbox.size, axes.figure.dpi)
     longest = max(len(str(key.get_label())) for key in area_keys + style_keys)
     columns = max(int(width_in / (0.55 + 0.062 * longest)), 1)
@@ -53,7 +62,7 @@ def add_legend(axes: Axes, area_keys: list[Line2D], style_keys: list[Line2D]) ->
 
 
 def add_heading(figure: Figure, title: str, *, simulated: bool) -> None:
-    """Takes the top 0.45 inch of the figure."""
+    """Write the title, and a badge for simulated data, in the top 0.45 inch of the figure."""
     width_in, height_in = figure.get_size_inches()
     y, margin = 1 - 0.25 / height_in, 0.12 / width_in
     title = shortened(title, 64)
@@ -75,30 +84,32 @@ def add_heading(figure: Figure, title: str, *, simulated: bool) -> None:
 
 
 def render(figure: Figure, stream: BinaryIO, file_format: str, dpi: int = 200) -> None:
-    with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):  # journals refuse type 3
-        # The font has no Chinese, for one. Such a label shows as boxes, and whole in the tables.
+    with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3
+        # The font lacks some scripts, such as Chinese. Such a label is drawn as boxes.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(stream, format=file_format, dpi=dpi, facecolor="white")
 
 
 def shortened(name: str, longest: int = 28) -> str:
+    """Return `name` as one printable line of at most `longest` characters."""
     return printable(name if len(name) <= longest else name[: longest - 1] + "…")
 
 
 def style_plot(axes: Axes, x_label: str, y_label: str) -> None:
     axes.set_xlabel(x_label, size=9, color=INK)
-    axes.set_ylabel(capitalised(y_label), size=9, color=INK, parse_math=False)
+    axes.set_ylabel(_axis_label(y_label), size=9, color=INK, parse_math=False)
     axes.tick_params(labelsize=8, colors=FAINT_INK)
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[:].set_color(FAINT_INK)
 
 
-def capitalised(label: str) -> str:
+def _axis_label(label: str) -> str:
+    """Capitalise the label, and wrap it to at most three lines."""
     return textwrap.fill(printable(label[:1].upper() + label[1:]), 36, max_lines=3)
 
 
 class Sheet:
-    """A figure that is laid out in inches, from its top left."""
+    """A figure whose panels and text are placed in inches from its top left corner."""
 
     def __init__(self, width_in: float, height_in: float) -> None:
         self.figure = Figure(figsize=(width_in, height_in))
@@ -114,7 +125,10 @@ class Sheet:
 
 
 def write_figure(figure: Figure, path: Path, *, overwrite: bool, dpi: int | None = None) -> None:
-    """In the format that the suffix names. A page's width or less gets a print's resolution."""
+    """Write the format that the suffix names.
+
+    The default is 400 dpi for a figure that fits a printed page, and 200 dpi for a wider one.
+    """
     dpi = dpi or (400 if figure.get_figwidth() <= _PAGE_IN else 200)
     with atomic_output(path, overwrite=overwrite) as stream:
         render(figure, stream, path.suffix[1:].lower(), dpi)

@@ -1,4 +1,4 @@
-"""Classes by the nearest reference."""
+"""Classifies each pixel by its nearest reference."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,12 +24,50 @@ def class_map(
     max_angle_deg: float = MAX_ANGLE_DEG,
     inferred: bool = False,
 ) -> Map:
-    """The nearest reference's number from 1, or 0 where none is within `max_angle_deg`.
+    """Assign each pixel to the reference with the smallest spectral angle.
 
-    A pixel under a tenth of that reference's brightness has class 0 too.
+    Parameters
+    ----------
+    cube : Cube or LabelledCube
+        The cube, such as one from `load_cube` or `read_any_cube`.
+    references : area, Reference, or a sequence of them
+        Areas of the cube, or spectra from `read_library` or `read_reference`. There may be up to
+        64.
+    max_angle_deg : float, default 10.0
+        The largest angle, in degrees, at which a pixel still belongs to a reference. It must be
+        above 0 and at most 180.
+    inferred : bool, default False
+        Whether to include the pixels whose spectra were not measured. Otherwise they are NaN in the
+        map.
+
+    Returns
+    -------
+    Map
+        Its ``values`` (rows, columns) are the numbers of the references, from 1, and its
+        ``classes`` are their names. Its ``checks`` are the angle to the nearest reference and, if
+        there are several, the margin to the next one.
+
+    Raises
+    ------
+    OdisError
+        If `max_angle_deg` is out of range, or if a reference is refused, as `Quantity` describes.
+
+    Notes
+    -----
+    A pixel has class 0 if no reference is within `max_angle_deg`, or if it has under a tenth of the
+    nearest reference's brightness. The second rule does not apply to a library spectrum of which
+    only the shape is known.
+
+    Examples
+    --------
+    >>> areas = [odis.Rectangle(88, 86, 6, 6, "first"), odis.Rectangle(36, 66, 6, 6, "second")]
+    >>> odis.class_map(cube, areas).classes
+    ('no class', 'first', 'second')
     """
     if not 0 < max_angle_deg <= 180:
-        raise BadOptionError(f"`max_angle_deg=` is {max_angle_deg}. Give above 0, up to 180.")
+        raise BadOptionError(
+            f"`max_angle_deg=` is {max_angle_deg}. Give an angle above 0° and at most 180°."
+        )
     pixels = pixel_spectra(cube, inferred=inferred)
     bands, materials = materials_of(pixels.bands, references)
     title = "Classes by nearest reference"

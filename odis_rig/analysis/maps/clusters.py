@@ -1,4 +1,4 @@
-"""Classes that are found in the cube itself: k-means on the shapes of its spectra."""
+"""Finds classes in a cube, by k-means on the shapes of its spectra."""
 
 import numpy as np
 from scipy.cluster.vq import ClusterError, kmeans2, vq
@@ -15,20 +15,56 @@ from odis_rig.files.cubes import AnyCube
 
 MAX_CLUSTERS = 20
 _BRIGHT_RANK = 25
-"""The pixel of this rank sets what is bright: a small bead has as many, and a hot pixel has not."""
+"""The pixel of this rank sets the bright level, so a small bead counts and a hot pixel does not."""
 _SAMPLES = 10_000
 _STARTS, _ROUNDS = 6, 15
 _DISTINCT_DECIMALS = 4
 
 
 def cluster_map(cube: Cube | AnyCube, count: int, *, inferred: bool = False) -> Map:
-    """`count` classes, numbered from the bluest to the reddest. Dark pixels have class 0."""
+    """Find classes of similar spectra in a cube, without references.
+
+    Parameters
+    ----------
+    cube : Cube or LabelledCube
+        The cube, such as one from `load_cube` or `read_any_cube`.
+    count : int
+        The number of classes, from 2 to 20. A lit background needs a class too, so count it.
+    inferred : bool, default False
+        Whether to include the pixels whose spectra were not measured. Otherwise they are NaN in the
+        map.
+
+    Returns
+    -------
+    Map
+        Its ``values`` (rows, columns) are the class numbers, from 1 for the bluest to `count` for
+        the reddest. Dark pixels have class 0. Its ``curves`` are the spectra of the classes.
+
+    Raises
+    ------
+    OdisError
+        If `count` is out of range, too few pixels were measured, or the lit pixels do not hold
+        `count` different spectra.
+
+    Notes
+    -----
+    The method is k-means on the shapes of the spectra, so it ignores brightness. It takes the best
+    of six starts on up to 10,000 lit pixels, with a fixed seed. A material that covers under about
+    0.1% of the lit pixels may be missed, so use `class_map` for it.
+
+    A pixel is dark if it has under a tenth of the brightness of the 25th brightest pixel.
+
+    Examples
+    --------
+    >>> odis.cluster_map(cube, 2).classes
+    ('no class', 'cluster 1', 'cluster 2')
+    """
     if not is_whole(count, 2, MAX_CLUSTERS):
         raise BadOptionError(f"Ask for 2 to {MAX_CLUSTERS} clusters, not {count}.")
     pixels = pixel_spectra(cube, inferred=inferred)
     (length,) = pixels.planes(1, lengths, np.float32)
     if not len(kept := length[pixels.kept]):
-        raise pixels.nothing_to_study()
+        raise pixels.too_few_pixels_error()
     rank = min(_BRIGHT_RANK, len(kept))
     bright = float(np.partition(kept, -rank)[-rank])
     lit, random = np.flatnonzero(length > LIT_SHARE * bright), np.random.default_rng(0)
@@ -41,7 +77,7 @@ def cluster_map(cube: Cube | AnyCube, count: int, *, inferred: bool = False) -> 
 
 
 def _centres(shapes: Floats, count: int, random: np.random.Generator) -> Floats:
-    """The best of a few starts, as one start may split a large class and miss a small one."""
+    """Return the best result of several starts. One start may split a class and miss another."""
     found = []
     if len({one.tobytes() for one in shapes.round(_DISTINCT_DECIMALS)}) >= count:
         for _ in range(_STARTS):
@@ -54,6 +90,6 @@ def _centres(shapes: Floats, count: int, random: np.random.Generator) -> Floats:
             found.append((np.square(vq(shapes, centres)[1]).sum(), centres))
     if not found:
         raise InputError(
-            f"The lit pixels do not hold {count} unlike spectra. Ask for fewer clusters."
+            f"The lit pixels do not hold {count} different spectra. Ask for fewer clusters."
         )
     return np.asarray(min(found, key=lambda one: one[0])[1])

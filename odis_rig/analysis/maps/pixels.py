@@ -1,4 +1,4 @@
-"""A formula on every pixel of a cube that can be relied on."""
+"""Evaluates a formula, and its error, on every usable pixel of a cube."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,36 +19,36 @@ from odis_rig.files.cubes import AnyCube, labelled
 from odis_rig.files.inputs import MAX_STACK_BYTES
 
 _VALUES_AT_ONCE = 2**18
-"""So that each step finds the last one's result in the processor's cache."""
+"""The size of a batch, chosen so that intermediate results stay in the processor's cache."""
 _LEAST_BANDS = 2
 _BLOCK_PX = 6
-"""One pixel in each such square is tried with all the draws, which costs as much as the map."""
+"""The error draws are propagated for one pixel in each block, which costs as much as the map."""
 
 
 @dataclass(frozen=True, eq=False)
 class PixelSpectra:
     bands: UsableBands
     spectra: Pixels
-    """(band, pixel): all the cube's bands, with its pixels in reading order."""
+    """All the cube's bands, of shape (bands, pixels), with the pixels in row-major order."""
     unmeasured: Mask
-    """(row, column)."""
+    """The mask (rows, columns) of the pixels that are left out because they were not measured."""
 
     @cached_property
     def kept(self) -> Mask:
-        """(row, column): the pixels that are in the map."""
+        """The mask (rows, columns) of the pixels that are in the map."""
         kept = ~self.unmeasured
-        if not self.bands.cube.metadata:  # our own cubes are finite
+        if not self.bands.cube.metadata:  # cubes from odis are always finite
             for band in np.flatnonzero(self.bands.used):
                 kept &= np.isfinite(self.spectra[band]).reshape(kept.shape)
         return kept
 
     def at(self, pixels: Pixels) -> Floats:
-        """The (band, pixel) spectra at these indices."""
+        """Return the spectra (bands, pixels) at these flat indices."""
         used = np.flatnonzero(self.bands.used)
         return np.array([self.spectra[band, pixels] for band in used], float)
 
     def batches(self, dtype: type[np.floating] = np.float64) -> Iterator[tuple[slice, Floats]]:
-        """The (band, pixel) spectra, a few at a time, with 0 for pixels that are left out."""
+        """Yield the spectra (bands, pixels) in batches, with 0 for pixels that are left out."""
         kept, used = self.kept.ravel(), self.bands.used
         step, bands = (
             max(_VALUES_AT_ONCE // int(used.sum()), 1),
@@ -63,7 +63,7 @@ class PixelSpectra:
                 yield span, spectra
 
     def planes(self, count: int, compute: Compute, dtype: type[np.floating] = np.float64) -> Floats:
-        """(count, row, column), where `compute` turns (band, pixel) into (count, pixel)."""
+        """Return (count, rows, columns). `compute` maps (bands, pixels) to (count, pixels)."""
         if 4 * count * self.kept.size > MAX_STACK_BYTES:
             raise InputError(
                 f"This map would take over {MAX_STACK_BYTES // 2**30} GiB. Ask for fewer layers, "
@@ -76,7 +76,7 @@ class PixelSpectra:
                 np.copyto(planes[:, span], compute(spectra), where=kept[span])
         return planes.reshape(count, *self.kept.shape)
 
-    def nothing_to_study(self) -> InputError:
+    def too_few_pixels_error(self) -> InputError:
         if self.unmeasured.any():
             return InputError(f"Too few pixels were measured for this map. {REMEDIES}")
         return InputError("Too few pixels hold data for this map. Check the cube.")
@@ -90,8 +90,14 @@ class PixelSpectra:
         ):
             layers[one.is_check].append(Layer(one.name, one.unit, plane, error, one.scale))
         blank = int((~pixels.kept & ~self.unmeasured).sum())
-        notes = [f"{blank} pixels hold no data, and are left out."] * bool(blank)
-        notes += [f"{n} pixels have no value. In each: {why}" for why, n in faults.items() if n]
+        notes = [
+            f"The cube has no data in {blank} of its pixels. Such pixels are left out."
+        ] * bool(blank)
+        notes += [
+            f"There is no value in {n} of the pixels, each for this reason: {why}"
+            for why, n in faults.items()
+            if n
+        ]
         shapes = {one.name: one.spectrum / one.spectrum.mean() for one in formula.references}
         wavelengths_nm = formula.bands.wavelengths_nm
         return Map(
@@ -109,7 +115,7 @@ class PixelSpectra:
         )
 
     def _values(self, formula: Formula) -> tuple[Floats, dict[str, int]]:
-        """With how many pixels each cause leaves without a value."""
+        """Return the values, and for each reason the number of pixels that have no value."""
         exact, compute = np.zeros((int(self.bands.used.sum()), 1)), formula.compute()
         with np.errstate(all="ignore"):
             causes = list(formula.faults(exact, exact))
@@ -125,8 +131,11 @@ class PixelSpectra:
         return values, {why: int((cause == at).sum()) for at, why in enumerate(causes, start=1)}
 
     def _errors(self, formula: Formula, values: Floats) -> Sequence[Floats | None]:
-        """The brightest pixel of each block is tried with the draws. The others follow it, in
-        proportion to their own expected errors and their light."""
+        """Propagate the draws for the brightest pixel of each block.
+
+        The errors of the other pixels are scaled from it, by their own expected error and
+        brightness.
+        """
         cube, shape = self.bands.cube, self.kept.shape
         if cube.draws is None or cube.expected_error is None:
             return [None] * len(values)
@@ -151,7 +160,7 @@ class PixelSpectra:
 
 
 def _brightest_in_blocks(light: Floats) -> Pixels:
-    """(block row, block column): the index of each one's brightest pixel, in reading order."""
+    """Return the flat index of each block's brightest pixel, as (block rows, block columns)."""
     side, (rows, columns) = _BLOCK_PX, light.shape
     padded = np.pad(light, ((0, -rows % side), (0, -columns % side)), constant_values=-np.inf)
     blocks = padded.reshape(len(padded) // side, side, -1, side).swapaxes(1, 2)
@@ -172,9 +181,11 @@ def pixel_spectra(cube: Cube | AnyCube, *, inferred: bool) -> PixelSpectra:
         raise InputError(f"The cube has {used.sum()} usable bands, and a map needs {_LEAST_BANDS}.")
     unmeasured = np.zeros(cube.bands.shape[1:], bool)
     if cube.measured is not None and cube.holds_guesses:
-        notes.append(f"The frames show {of_lit_scene(lit_share or 0)}.")
+        notes.append(f"The frames confirm the spectra of {of_lit_scene(lit_share or 0)}.")
         if inferred:
-            notes.append("Inferred: the pixels that were not measured are included.")
+            notes.append(
+                "The map includes the inferred values of the pixels that were not measured."
+            )
         else:
             unmeasured = ~cube.measured
             notes.append(

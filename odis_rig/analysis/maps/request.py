@@ -1,4 +1,4 @@
-"""The map that a user asks for, as typed."""
+"""Makes the map that the options of `odis map` ask for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from odis_rig.files.references import ReferenceUnit
 
 @dataclass(frozen=True)
 class MapRequest:
-    """A reference's text is an area, a file of regions, or a library of spectra."""
+    """The typed options. Each reference is an area, a region file or a spectral library."""
 
     angle_to: Sequence[str] = ()
     classes: Sequence[str] = ()
@@ -36,7 +36,7 @@ class MapRequest:
 
     @property
     def kind(self) -> str:
-        """A word for a file's name."""
+        """The word for this map in a file name."""
         asked = {
             "angle": bool(self.angle_to),
             "classes": bool(self.classes),
@@ -54,7 +54,7 @@ class MapRequest:
                 "`components=`, `lab=True`, `delta_e_to=` or `quantities=`."
             )
         if self.max_angle_deg is not None and not self.classes:
-            raise InputError("`max_angle_deg=` is for `classes=`. Leave it out.")
+            raise InputError("`max_angle_deg=` applies only to `classes=`. Leave it out.")
         if self.quantity is not None:
             return Quantity(self.quantity).kind
         return next(kind for kind, is_asked in asked.items() if is_asked)
@@ -64,7 +64,7 @@ class MapRequest:
         return [*reference_files(self._references), *Quantity(self.quantity or "").files]
 
     def make(self, cube: AnyCube, regions: Sequence[Area] = ()) -> Map:
-        """`regions` are those that a reference may name."""
+        """Compute the map. A reference may name one of `regions`."""
         kind, inferred, unit = self.kind, self.inferred, self.reference_unit
         sources = [one for text in self._references for one in read_sources(text, regions, unit)]
         if self.classes:

@@ -1,4 +1,4 @@
-"""A map's three files: its values as OME-TIFF, its picture, and its table of areas."""
+"""Writes a map's three files: its values as OME-TIFF, its picture, and its table of areas."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +23,7 @@ _PICTURE_DPI = 150
 class MapRecord(Record):
     title: str
     layers: dict[str, str]
-    """Each name with its unit."""
+    """Maps the name of each layer to its unit."""
     checks: dict[str, str]
     classes: tuple[str, ...]
     inferred: bool
@@ -33,7 +33,7 @@ class MapRecord(Record):
     curves: dict[str, tuple[float, ...]]
     cube_unit: str
     cube: dict[str, str]
-    """Its labels, as in an export."""
+    """The cube's labels, as in an export."""
     odis_version: str
 
 
@@ -48,9 +48,39 @@ def save_map(
     picture: Path | str | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Write the OME-TIFF, with a .png and a .csv beside it, and return the three.
+    """Write a map as three files: its values, its picture and its table of areas.
 
-    `picture` is another name for the picture, which may end in .pdf or .svg.
+    Parameters
+    ----------
+    made : Map
+        The map.
+    path : Path or str
+        The OME-TIFF for the values and their errors, such as ``angles.ome.tiff``. The ``.png``
+        picture and the ``.csv`` table are written beside it, with the same name.
+    areas : sequence of areas, optional
+        The areas to outline in the picture and to measure in the table. By default, the table has
+        one area of all the pixels in the map.
+    picture : Path or str, optional
+        Another path for the picture, which may end in ``.png``, ``.pdf`` or ``.svg``.
+    overwrite : bool, default False
+        Whether to replace existing files. Either all three are replaced, or none.
+
+    Returns
+    -------
+    list of Path
+        The OME-TIFF, the picture and the table.
+
+    Raises
+    ------
+    OdisError
+        If `path` is not a TIFF or is named like a cube, a file exists and `overwrite` is false, a
+        file cannot be written, or an area is not inside the map.
+
+    Examples
+    --------
+    >>> files = odis.save_map(odis.ratio_map(cube, 620, 540), "ratio.ome.tiff")
+    >>> [file.name for file in files]
+    ['ratio.ome.tiff', 'ratio.png', 'ratio.csv']
     """
     inputs = made.cube.read_from
     paths = map_paths(Path(path), Path(picture) if picture else None, overwrite, inputs)
@@ -59,7 +89,7 @@ def save_map(
 
 
 def default_path(cube_path: Path, kind: str) -> Path:
-    """Beside the cube: pair.cube.ome.tiff gives pair.angle.ome.tiff."""
+    """Return a path beside the cube: pair.cube.ome.tiff gives pair.angle.ome.tiff."""
     named = cube_path if cube_path.name else cube_path.absolute()
     stem = TIFF_SUFFIX.sub("", named.name) if TIFF_SUFFIX.search(named.name) else named.stem
     return named.with_name(f"{stem.removesuffix('.cube')}.{kind}.ome.tiff")
@@ -68,7 +98,7 @@ def default_path(cube_path: Path, kind: str) -> Path:
 def map_paths(
     path: Path, picture: Path | None, overwrite: bool, inputs: Sequence[Path]
 ) -> list[Path]:
-    """Raises now what writing any of the three would raise later."""
+    """Return the three paths, after checking that writing will not refuse any of them."""
     check_outputs([path], (".tiff", ".tif"), overwrite=overwrite, inputs=inputs)
     if TIFF_SUFFIX.sub(".ome.tiff", path.name).lower().endswith(OUR_SUFFIXES):
         raise OutputError(f"{path} is named like a cube. Choose another name for the map.")
@@ -98,7 +128,7 @@ def write_map(
 
 
 def write_values(made: Map, path: Path, *, overwrite: bool) -> None:
-    """The OME-TIFF alone."""
+    """Write only the OME-TIFF."""
     series = _series("map", "expected_error", made.layers)
     series |= _series("checks", "expected_error_of_checks", made.checks)
     if made.cube.measured is not None:

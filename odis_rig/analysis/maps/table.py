@@ -1,4 +1,4 @@
-"""A map's values in areas, as numbers and as rows of text."""
+"""Measures a map in areas, and formats the results as tables."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from odis_rig.analysis.maps import Layer, Map
-from odis_rig.analysis.quantities import QuantityValue
+from odis_rig.analysis.quantities import QuantityValue, with_unit
 from odis_rig.analysis.regions import LEAST_MEASURED_SHARE, mean_spectrum
 from odis_rig.analysis.tables import Rows, as_text, figure, printable
 from odis_rig.core.areas import Area, Masked, Rectangle, check_areas, pixels_of
@@ -19,34 +19,93 @@ from odis_rig.core.values import Pixels
 
 @dataclass(frozen=True)
 class AreaReading:
-    """Of an area. NaN where there is no number to give."""
+    """One value of a map in one area. A number that is not available is NaN.
+
+    Attributes
+    ----------
+    name : str
+        The name of the layer, or "share of" and the name of a class.
+    unit : str
+        The unit of the three numbers. Empty for a pure number.
+    mean : float
+        The quantity of the area's mean spectrum, which is not the mean of the pixels' values. For a
+        class, it is the share of the pixels, from 0 to 1.
+    spread : float
+        The standard deviation between the values of the pixels.
+    expected_error : float
+        One standard deviation of `mean`.
+    """
 
     name: str
     unit: str
     mean: float = math.nan
-    """The quantity of the area's mean spectrum."""
     spread: float = math.nan
-    """The standard deviation between the values of its pixels."""
     expected_error: float = math.nan
-    """One standard deviation of `mean`."""
 
 
 @dataclass(frozen=True, eq=False)
 class MappedArea:
+    """The values of a map in one area, from `measure_map`.
+
+    Attributes
+    ----------
+    area : Point, Rectangle, Ellipse, Polygon or Masked
+        The area.
+    pixels : int
+        The number of pixels in the area.
+    measured_pixels : int
+        The number of those pixels whose spectra were measured.
+    readings : tuple of AreaReading
+        One reading for each layer or, in a map of classes, for each class. One for each of the
+        map's checks follows.
+    commonest_class : str or None
+        The name of the class with the most pixels. None in other maps, or if the area has no
+        values.
+    note : str
+        A sentence if the area has no values because too little was measured, or if its values are
+        inferred. Otherwise empty.
+    fault : str
+        Why the mean spectrum gives no value, such as a denominator that is too dark. Empty if there
+        is no such reason.
+    """
+
     area: Area
     pixels: int
     measured_pixels: int
     readings: tuple[AreaReading, ...]
-    """One for each layer, or for each class's share; then one for each check."""
     commonest_class: str | None = None
     note: str = ""
-    """Why it has no values, or that they are guesses."""
     fault: str = ""
-    """Why its mean spectrum gives no number."""
 
 
 def measure_map(made: Map, areas: Sequence[Area] = ()) -> list[MappedArea]:
-    """With no `areas`, the area is all that the map holds."""
+    """Measure a map's quantity in each area, with its spread and error.
+
+    Parameters
+    ----------
+    made : Map
+        The map.
+    areas : sequence of areas, optional
+        The areas. The default is one area of all the pixels in the map.
+
+    Returns
+    -------
+    list of MappedArea
+        The result for each area, in order. An area of which under half was measured gets NaN,
+        unless the map was made with ``inferred=True``.
+
+    Raises
+    ------
+    OdisError
+        If an area is not inside the map.
+
+    Examples
+    --------
+    >>> area = odis.Rectangle(88, 86, 6, 6, label="sample")
+    >>> (sample,) = odis.measure_map(odis.ratio_map(cube, 620, 540), [area])
+    >>> sample.pixels, sample.readings[0].name
+    (36, '620 nm / 540 nm')
+    """
     check_areas(areas)
     if not areas:
         is_part = made.unmeasured.any() and not made.unmeasured.all()
@@ -56,7 +115,7 @@ def measure_map(made: Map, areas: Sequence[Area] = ()) -> list[MappedArea]:
 
 
 def map_rows(made: Map, areas: Sequence[MappedArea]) -> Rows:
-    """For a terminal or a page. The first row is the head."""
+    """Return a table for a terminal or a page. The first row is the header."""
     rows = [["No.", "Area", *["Class"] * bool(made.classes), "Quantity", "Mean", "Spread", "Error"]]
     for number, one in enumerate(areas, start=1):
         name = one.area.name + " (inferred)" * (made.inferred and one.measured_pixels < one.pixels)
@@ -64,7 +123,7 @@ def map_rows(made: Map, areas: Sequence[MappedArea]) -> Rows:
         shares = one.readings[: len(made.classes)]
         shown = [*(share for share in shares if share.mean > 0), *one.readings[len(shares) :]]
         for reading in shown:
-            name = f"{reading.name} [{reading.unit}]" if reading.unit else reading.name
+            name = with_unit(reading.name, reading.unit)
             errors = figure(reading.spread, 2), figure(reading.expected_error, 2)
             rows.append([*map(printable, [*first, name]), figure(reading.mean, 4), *errors])
             first = [""] * len(first)
@@ -72,7 +131,7 @@ def map_rows(made: Map, areas: Sequence[MappedArea]) -> Rows:
 
 
 def map_csv(made: Map, areas: Sequence[MappedArea]) -> str:
-    """One row for each area and quantity."""
+    """Return a CSV table with one row for each area and quantity."""
     text = io.StringIO()
     writer = csv.writer(text)
     head = ["area", "pixels", "measured_pixels", *["class"] * bool(made.classes), "quantity"]
@@ -112,7 +171,7 @@ def _measure(made: Map, area: Area) -> MappedArea:
     readings = [_reading(*one, span, inside) for one in zip(layers, values, strict=True)]
     if not made.classes:
         reason = inside.any() and values[0].reason
-        fault = f"{area.name} has no {values[0].name}. {reason}" if reason else ""
+        fault = f"{area.name} has no value of {values[0].name}. {reason}" if reason else ""
         return MappedArea(area, int(count), int(measured), tuple(readings), None, note, fault)
     numbers = made.layers[0].values[span]
     counts = [int(np.count_nonzero(inside & (numbers == at))) for at in range(len(made.classes))]

@@ -1,6 +1,6 @@
 """Quantities: the numbers that are computed from a spectrum, each with its error.
 
-A quantity is written once, as a `Formula`. Areas, maps and series all evaluate that.
+Each quantity is defined once, as a `Formula`, which areas, maps and series all evaluate.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,11 +16,15 @@ from odis_rig.core.values import Floats, Mask
 
 Scale = Literal["from zero", "about zero", "any"]
 Compute = Callable[[Floats], Floats]
-"""From spectra (band, count) to their values (output, count)."""
+"""A function from spectra (bands, count) to their values (outputs, count)."""
 Faults = Callable[[Floats, Floats], Mapping[str, Mask]]
-"""From spectra and their bands' errors to each cause, with the spectra that it denies a number."""
+"""A function of spectra and their errors. It maps each reason for having no value to a mask."""
 FIRST_ORDER = 0.01
-"""A step for formulas with a pole or a logarithm, where one large draw would set the error."""
+"""The `step` for formulas with a pole or a logarithm, where one large draw would dominate."""
+
+
+def with_unit(name: str, unit: str) -> str:
+    return f"{name} [{unit}]" if unit else name
 
 
 @dataclass(frozen=True)
@@ -29,22 +33,39 @@ class Output:
     unit: str = ""
     scale: Scale = "any"
     degree: float | None = 0
-    """Twice the light gives 2 to this power times the value. None for a value with no error."""
+    """The value is proportional to this power of the brightness.
+
+    None means that it has no error.
+    """
     is_check: bool = False
-    """Whether it only says how well the other values explain the spectrum."""
+    """True for a diagnostic, such as a residual, that says how well the other values fit."""
 
 
 @dataclass(frozen=True)
 class QuantityValue:
-    """One number of an area's mean spectrum."""
+    """One number that was computed from an area's mean spectrum, with its error.
+
+    Attributes
+    ----------
+    name : str
+        What the number is, such as "peak" or "620 nm / 540 nm".
+    unit : str
+        The unit of `value` and `error`. Empty for a pure number.
+    value : float or None
+        The number. None if the area has no such number.
+    error : float or None
+        One standard deviation: the root mean square of the changes that the cube's error draws
+        cause in `value`. The 90% interval is ± 1.645 times this. None if there is no value, or if
+        the cube has no error draws.
+    reason : str or None
+        Why there is no value. None if there is one.
+    """
 
     name: str
     unit: str
     value: float | None = None
     error: float | None = None
-    """One standard deviation. None where the cube has no error draws."""
     reason: str | None = None
-    """Why there is no value."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,15 +74,15 @@ class Formula:
     bands: UsableBands
     outputs: tuple[Output, ...]
     against: Callable[[Floats], Compute]
-    """It takes the spectra (reference, band) of the `references`, which have errors too."""
+    """Builds the computation from the spectra (references, bands) of `references`."""
     references: Sequence[LibraryMaterial] = ()
     faults: Faults = lambda spectra, errors: {}
     step: float = 1
-    """The share of each draw by which a spectrum is moved, to see how far its values follow."""
+    """The fraction of each error draw that is added to a spectrum to propagate its error."""
     figures: Mapping[str, float] = field(default_factory=dict)
 
     def compute(self, draw: int | None = None) -> Compute:
-        """Against the references as they are, or as one draw moves them."""
+        """Return the computation. With `draw`, that error draw is added to the references."""
         spectra = [
             one.spectrum
             if draw is None or one.draws is None
@@ -71,7 +92,7 @@ class Formula:
         return self.against(np.array(spectra))
 
     def only(self, index: int) -> "Formula":
-        """With just one of its outputs."""
+        """Return the formula of one of the outputs."""
 
         def against(references: Floats) -> Compute:
             compute = self.against(references)
@@ -81,7 +102,7 @@ class Formula:
         return replace(self, outputs=(output,), against=against)
 
     def errors(self, spectra: Floats, draws: Iterator[Floats]) -> Floats:
-        """(output, count): how far the draws, each (band, count), move the values."""
+        """Return the RMS change (outputs, count) that the draws, each (bands, count), cause."""
         values = self.compute()(spectra)
         squares, counts = np.zeros((2, *values.shape))
         for index, draw in enumerate(draws):
@@ -94,14 +115,17 @@ class Formula:
         return np.asarray(errors)
 
     def of_areas(self, areas: Sequence[AreaSpectrum]) -> list[tuple[QuantityValue, ...]]:
-        """Each area's values. The areas must have as many draws each, or none."""
+        """Return each area's values.
+
+        All areas that have draws must have the same number of them.
+        """
         used = self.bands.used
         spectra = np.array([one.mean[used] for one in areas]).T
         known = [at for at, one in enumerate(areas) if one.draws is not None]
         draws = np.array([one.draws[:, used] for one in areas if one.draws is not None])
         band_errors = np.zeros_like(spectra)
         reasons = {
-            "Under half of it was measured.": np.array([one.withheld for one in areas]),
+            "Under half of its pixels were measured.": np.array([one.withheld for one in areas]),
             "Some of its bands hold no data.": np.isnan(spectra).any(axis=0),
         }
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-"""Spectral angles, which ignore brightness, and the classes that the smallest of them give."""
+"""Spectral angles to references, and classification by the smallest angle."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from odis_rig.analysis.quantities.materials import LibraryMaterial
 from odis_rig.core.values import Floats
 
 LIT_SHARE = 0.1
-"""Below it lies a black ground, whose faint spectrum is mostly its neighbours' light."""
+"""A pixel below this share of the brightness is background, lit mostly by its neighbours."""
 
 
 def angles(bands: UsableBands, materials: Sequence[LibraryMaterial]) -> Formula:
@@ -25,7 +25,10 @@ def angles(bands: UsableBands, materials: Sequence[LibraryMaterial]) -> Formula:
 def nearest(
     bands: UsableBands, title: str, materials: Sequence[LibraryMaterial], max_angle_deg: float
 ) -> Formula:
-    """The nearest material's number from 1, or 0. The angle to it and the margin are checks."""
+    """Classify by the nearest material, numbered from 1, with 0 for no class.
+
+    The angle to it and the margin to the next one are checks.
+    """
     outputs = (
         Output("class", degree=None),
         Output("angle to the nearest", "deg", "from zero", is_check=True),

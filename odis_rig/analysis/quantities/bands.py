@@ -1,4 +1,4 @@
-"""What every quantity starts from: the bands of a cube that can be relied on."""
+"""The bands of a cube that are reliable enough to compute a quantity from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ class UsableBands:
     cube: AnyCube
     used: Mask
     inferred: bool
-    """Whether a reference may take in pixels that were not measured."""
+    """Whether a reference may include pixels that were not measured."""
     notes: tuple[str, ...] = ()
     normalised: str | None = None
     """What each spectrum was divided by."""
@@ -31,24 +31,28 @@ class UsableBands:
         return replace(self, used=self.used & used, notes=(*self.notes, *notes))
 
     def at(self, text: str, usage: str) -> tuple[Mask, str]:
-        """Which of the cube's bands a typed wavelength or range means, and their name."""
+        """Return the mask of the bands at a typed wavelength or range, and a name for them."""
         if not (chosen := bands_at(text, self.cube, usage) & self.used).any():
             raise InputError(f"The cube has no data in the bands at {text}. Choose others.")
         return chosen, span_of(chosen, self.cube)
 
     def require_level(self, subject: str) -> None:
         if self.normalised:
-            raise InputError(f"{subject} needs the spectrum's level. Leave out `normalise=`.")
+            raise InputError(
+                f"{subject} needs the spectrum's level, which normalising removes. Leave out "
+                "`normalise=`."
+            )
 
     def require_reflectance(self, subject: str) -> None:
         self.require_level(subject)
         if (unit := self.cube.unit) is None:
             raise MissingOptionError(
-                f"{subject} needs reflectance, and the cube does not say what it holds. If it is "
-                'that, as a fraction, say so with `unit="reflectance"`.'
+                f"{subject} needs reflectance, but the cube does not state its unit. If it holds "
+                'reflectance as a fraction, give `unit="reflectance"`.'
             )
         if unit != "reflectance":
             raise CalibrationError(
-                f"{subject} needs reflectance, and the cube holds {unit}, with no white reference. "
-                "Run `odis calibrate response`, or reconstruct it again with `white=AREA`."
+                f"{subject} needs reflectance, but the cube holds {unit}, with no white "
+                "reference. Run `odis calibrate response`, or reconstruct the capture again with "
+                "`white=AREA`."
             )

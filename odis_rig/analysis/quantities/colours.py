@@ -1,4 +1,4 @@
-"""Colour as numbers: CIELAB under D65, and the ΔE00 from a reference."""
+"""Colour quantities: CIELAB under D65, and the colour difference ΔE00 from a reference."""
 
 from collections.abc import Sequence
 
@@ -19,14 +19,14 @@ _DEGREE = 1 / 3
 
 
 def lab(bands: UsableBands) -> Formula:
-    """L*, a* and b*, for D65 and the CIE 1931 2° observer."""
+    """Return the formula of L*, a* and b*, for D65 and the CIE 1931 2° observer."""
     bands, to_lab = _in_colour(bands)
     outputs = tuple(Output(name, "", scale, _DEGREE) for name, scale in _AXES.items())
     return Formula("CIELAB (D65, 2°)", bands, outputs, lambda _: to_lab)
 
 
 def colour_difference(bands: UsableBands, materials: Sequence[LibraryMaterial]) -> Formula:
-    """CIEDE2000, from the colour of the one material."""
+    """Return the formula of the CIEDE2000 difference from the one reference."""
     bands, to_lab = _in_colour(bands)
     material, *others = materials
     if others:
@@ -64,14 +64,14 @@ def _in_colour(bands: UsableBands) -> tuple[UsableBands, Compute]:
 
 
 def _centres_nm(bands: UsableBands) -> Floats:
-    """Nominal where the cube is ours, so that its end bands stand for all that lies beyond."""
+    """Return the centres of the usable bands, which are the nominal ones for a cube from odis."""
     centres_nm, (blue_nm, red_nm) = nominal_wavelengths_nm(bands.cube)[bands.used], _NEEDED_NM
     has_gap = np.diff(centres_nm.clip(blue_nm, red_nm)).max() > _WIDEST_GAP_NM
     if centres_nm[0] > blue_nm or centres_nm[-1] < red_nm or has_gap:
         raise InputError(
-            f"Colour needs bands from {blue_nm} to {red_nm} nm, at most {_WIDEST_GAP_NM} nm apart. "
-            f"The usable ones are {len(centres_nm)}, from {centres_nm[0]:g} to "
-            f"{centres_nm[-1]:g} nm. Map the spectral angle instead."
+            f"Colour needs bands from {blue_nm} to {red_nm} nm, at most {_WIDEST_GAP_NM} nm "
+            f"apart. The cube has {len(centres_nm)} usable bands, from {centres_nm[0]:g} to "
+            f"{centres_nm[-1]:g} nm. Use the spectral angle instead."
         )
     return np.asarray(centres_nm)
 
@@ -81,5 +81,5 @@ def _notes(centres_nm: Floats) -> list[str]:
         return []
     return [
         f"Colour is approximate: the bands span {centres_nm[0]:g} to {centres_nm[-1]:g} nm, and "
-        "beyond them each spectrum is taken to stay at its last value."
+        "each spectrum is assumed to be constant beyond them."
     ]

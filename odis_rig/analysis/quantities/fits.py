@@ -1,4 +1,4 @@
-"""Fits of given spectra by least squares: a linear mixture, and the Beer–Lambert law."""
+"""Least-squares fits of given spectra: a linear mixture, and the Beer–Lambert law."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,13 +16,13 @@ from odis_rig.core.values import Floats, Mask
 
 MAX_UNMIXED = 12
 LEAST_APART_DEG = 0.5
-"""From any mixture of the others. Nearer, an error of 1% can outweigh the whole amount."""
+"""The least angle to any mixture of the others. Below it, a 1% error can exceed the amount."""
 
 
 def mixture(bands: UsableBands, materials: Sequence[LibraryMaterial]) -> Formula:
-    """How much of each material a spectrum holds. No amount is negative."""
+    """Return the formula of the amount of each material, by non-negative least squares."""
     bands.require_level("Unmixing")
-    _refuse_inseparable(materials, np.array([one.spectrum for one in materials]))
+    _check_separable(materials, np.array([one.spectrum for one in materials]))
 
     def against(references: Floats) -> Compute:
         scales = lengths(references.T)[:, None]
@@ -47,7 +47,7 @@ def mixture(bands: UsableBands, materials: Sequence[LibraryMaterial]) -> Formula
 
 
 def abundances(bands: UsableBands) -> Formula:
-    """Of the materials that the cube was reconstructed with: each one's light in all bands."""
+    """Return the formula of the summed light of each material that the solver was given."""
     if not (stated := bands.cube.metadata.materials if bands.cube.metadata else ()):
         raise InputError(
             "The cube has no abundances. Reconstruct it with `materials=FILE`, or ask for the "
@@ -66,9 +66,9 @@ def abundances(bands: UsableBands) -> Formula:
 
 
 def beer_lambert(bands: UsableBands, absorbers: Sequence[LibraryMaterial]) -> Formula:
-    """The absorbance as a sum of the absorbers' spectra and a constant, for scattered light."""
+    """Fit the absorbance as a sum of the absorbers' spectra, plus a constant for scattering."""
     spectra = np.array([*(one.spectrum for one in absorbers), np.ones(bands.used.sum())])
-    _refuse_inseparable(absorbers, spectra)
+    _check_separable(absorbers, spectra)
     inverse = np.linalg.pinv(spectra.T)
     outputs = [Output(f"amount of {one.name}", "times the reference") for one in absorbers]
     outputs += [Output(f"share of {one.name}", "%") for one in absorbers] * (len(absorbers) > 1)
@@ -89,13 +89,13 @@ def beer_lambert(bands: UsableBands, absorbers: Sequence[LibraryMaterial]) -> Fo
     return Formula(title, bands, tuple(outputs), lambda _: compute, absorbers, faults, FIRST_ORDER)
 
 
-def _refuse_inseparable(materials: Sequence[LibraryMaterial], spectra: Floats) -> None:
-    """`spectra` are the materials', and may end with a baseline's."""
+def _check_separable(materials: Sequence[LibraryMaterial], spectra: Floats) -> None:
+    """Refuse spectra that are too many or too alike. `spectra` may end with a baseline."""
     count, bands = len(materials), spectra.shape[1] - (len(spectra) - len(materials))
     if count > min(bands, MAX_UNMIXED):
         raise InputError(
-            f"{count} materials are more than {bands} bands can separate. Give at most "
-            f"{min(bands, MAX_UNMIXED)}: those that the scene holds."
+            f"{count} materials are too many to separate with {bands} bands. Give at most "
+            f"{min(bands, MAX_UNMIXED)}, and only those that are in the scene."
         )
     for index in reversed(range(count)):
         own, others = spectra[index], np.delete(spectra, index, axis=0).T
@@ -106,6 +106,6 @@ def _refuse_inseparable(materials: Sequence[LibraryMaterial], spectra: Floats) -
         if apart_deg < LEAST_APART_DEG:
             raise InputError(
                 f"These spectra are too alike for the bands to separate: {materials[index].name} "
-                f"is only {apart_deg:.2f}° from a combination of the others, and needs "
-                f"{LEAST_APART_DEG:g}°. Leave it out, or one that is like it."
+                f"is only {apart_deg:.2f}° from a combination of the others, and the limit is "
+                f"{LEAST_APART_DEG:g}°. Leave out this spectrum or a similar one."
             )

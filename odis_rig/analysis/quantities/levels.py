@@ -1,4 +1,4 @@
-"""The level of a band or of a range, the ratio of two, and absorbance."""
+"""The level of a band or a range, the ratio of two levels, and absorbance."""
 
 import numpy as np
 
@@ -10,11 +10,11 @@ from odis_rig.core.values import Floats, Mask
 
 RATIO_USAGE = "a ratio is two wavelengths in nm, as 620/520, or two ranges, as 600:640/500:540"
 _DARK_SHARE = 1e-3
-"""Of a spectrum's highest band. Stray light alone is brighter than this."""
+"""A band below this share of the highest band is dark. Stray light alone would be brighter."""
 
 
 def level(bands: UsableBands, span: str | None, usage: str) -> Formula:
-    """The mean of the bands in `span`, or of all."""
+    """Return the formula of the mean of the bands in `span`, or of all bands."""
     chosen = bands.used if span is None else bands.at(span, usage)[0]
     name = f"{'Mean of' if chosen.sum() > 1 else 'At'} {span_of(chosen, bands.cube)}"
     outputs = (Output(name, bands.unit, "from zero", degree=1),)
@@ -39,7 +39,7 @@ def ratio(bands: UsableBands, numerator: str, denominator: str) -> Formula:
 
 
 def absorbance(bands: UsableBands, span: str, usage: str) -> Formula:
-    """Of the mean reflectance or transmittance of the bands in `span`."""
+    """Return the formula of −log10 of the mean reflectance or transmittance in `span`."""
     bands.require_reflectance("Absorbance")
     chosen, name = bands.at(span, usage)
     chosen = chosen[bands.used]
@@ -54,7 +54,7 @@ def absorbance(bands: UsableBands, span: str, usage: str) -> Formula:
 
 
 def is_dark(levels: Floats, errors: Floats, spectra: Floats) -> Mask:
-    """Whether each of `levels` (..., count) cannot be told from no light."""
+    """Return whether each of `levels` (..., count) is too small to distinguish from zero."""
     return np.asarray(levels <= np.maximum(errors, _DARK_SHARE * spectra.max(axis=0).clip(0)))
 
 

@@ -1,4 +1,4 @@
-"""The spectra that a quantity is measured against: of areas, or from a library."""
+"""The reference spectra of a quantity, from areas of the cube or from a spectral library."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -25,22 +25,22 @@ Sources = Source | Sequence[Source]
 MAX_MATERIALS = 64
 _LEAST_REACHED = 0.75
 _SAVED_CORRELATION_NM = 20
-"""A saved table has each band's error, and not how the bands err together."""
+"""The assumed correlation length of the errors. A saved table does not record correlations."""
 
 
 @dataclass(frozen=True, eq=False)
 class LibraryMaterial:
     name: str
     spectrum: Floats
-    """In the cube's unit, with one value for each band that counts."""
+    """One value for each usable band, in the cube's unit."""
     draws: Floats | None = None
-    """(draw, band): its plausible errors."""
+    """The error draws, of shape (draws, bands)."""
     has_level: bool = True
-    """False where only its shape is known. Its mean is then 1."""
+    """False if only the shape of the spectrum is known. It is then scaled to a mean of 1."""
 
 
 def materials_of(bands: UsableBands, sources: Sources) -> tuple[UsableBands, list[LibraryMaterial]]:
-    """With the bands narrowed to those that all the materials reach."""
+    """Return the bands that all the sources cover, and the spectrum of each source in them."""
     sources = sources if isinstance(sources, Sequence) else [sources]
     _check(sources, bands.inferred)
     bands, listed = _in_bands(bands, sources, _light_in_bands)
@@ -52,7 +52,9 @@ def materials_of(bands: UsableBands, sources: Sources) -> tuple[UsableBands, lis
         else:
             one = _of_area(bands, source)
         if not (level := one.spectrum.mean()) > 0:
-            raise InputError(f"{one.name} holds no light, so it is no reference. Choose another.")
+            raise InputError(
+                f"{one.name} holds no light, so it cannot be a reference. Choose another."
+            )
         if not one.has_level:
             draws = None if one.draws is None else one.draws / level
             one = LibraryMaterial(one.name, one.spectrum / level, draws, False)
@@ -61,15 +63,15 @@ def materials_of(bands: UsableBands, sources: Sources) -> tuple[UsableBands, lis
 
 
 def absorbers_of(bands: UsableBands, sources: Sources) -> tuple[UsableBands, list[LibraryMaterial]]:
-    """As `materials_of`, with each spectrum as absorbance."""
+    """Do the same as `materials_of`, but return each spectrum as absorbance."""
     sources = sources if isinstance(sources, Sequence) else [sources]
     _check(sources, bands.inferred)
     if not (given := [one for one in sources if isinstance(one, Reference)]) or (
         len(given) < len(sources)
     ):
         raise InputError(
-            "A Beer–Lambert fit needs the absorbers' own spectra, and no areas of a cube. Give a "
-            "table with a column of absorbance or extinction for each absorber."
+            "A Beer–Lambert fit needs the absorbers' own spectra, and cannot use areas of a "
+            "cube. Give a table with a column of absorbance or extinction for each absorber."
         )
     banded = {one.name: absorbance_in_bands(one, bands.cube) for one in given}
     bands, listed = _in_bands(bands, given, lambda one, _: banded[one.name])
@@ -94,9 +96,9 @@ def _in_bands(
             if bands.used.sum() < _LEAST_REACHED * wanted:
                 first_nm, last_nm = bands.cube.wavelengths_nm[[0, -1]]
                 raise InputError(
-                    f"{source.name} misses the cube's wavelengths: it leaves {bands.used.sum()} "
-                    f"of {wanted} bands. Give spectra that cover {first_nm:g} to {last_nm:g} nm. "
-                    + FILL_GAPS
+                    f"{source.name} misses too many of the cube's wavelengths: only "
+                    f"{bands.used.sum()} of {wanted} bands are left, and {_LEAST_REACHED:.0%} are "
+                    f"needed. Give spectra that cover {first_nm:g} to {last_nm:g} nm. " + FILL_GAPS
                 )
     return bands, listed
 
@@ -112,15 +114,17 @@ def _check(sources: Sequence[Source], inferred: bool) -> None:
     if not 1 <= len(sources) <= MAX_MATERIALS:
         raise InputError(f"Give from 1 to {MAX_MATERIALS} references, not {len(sources)}.")
     if not all(isinstance(source, Source) for source in sources):
-        raise InputError("A reference is an area, or what `read_library` or `read_reference` gave.")
+        raise InputError(
+            "A reference is an area, or a spectrum from `read_library` or `read_reference`."
+        )
     for name, count in Counter(source.name for source in sources).items():
         if count > 1:
             raise InputError(f"Two references are named {name}. Give each a label of its own.")
     for source in sources:
         if isinstance(source, SavedSpectrum) and source.inferred and not inferred:
             raise InputError(
-                f"{source.name} is no reference: its table says that it was inferred, and not "
-                "measured. Measure it again, or take the guess with `inferred=True`."
+                f"{source.name} cannot be a reference: its table says that it was inferred, not "
+                "measured. Measure it again, or accept it with `inferred=True`."
             )
 
 
@@ -128,8 +132,8 @@ def _of_area(bands: UsableBands, area: Area) -> LibraryMaterial:
     found = area_spectrum(bands.cube, area, inferred=bands.inferred)
     if found.withheld:
         raise InputError(
-            f"{area.name} is no reference: the frames show the spectra of only "
-            f"{percent(found.measured_share or 0)} of its pixels. Choose another area. {REMEDIES}"
+            f"{area.name} cannot be a reference: only {percent(found.measured_share or 0)} of its "
+            f"pixels were measured, and half are needed. Choose another area. {REMEDIES}"
         )
     if not np.isfinite(spectrum := found.mean[bands.used]).all():
         raise InputError(f"The cube has no data in some bands of {area.name}. Choose another area.")

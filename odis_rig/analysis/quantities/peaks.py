@@ -1,4 +1,4 @@
-"""Where a spectrum's light lies: its peak, its centroid, and the full width at half maximum."""
+"""The peak wavelength, the centroid and the full width at half maximum of a spectrum."""
 
 import re
 from collections.abc import Callable
@@ -12,14 +12,14 @@ from odis_rig.core.values import Floats, Mask, Pixels
 
 _LEAST_BANDS = 3
 _NARROWEST_STEPS = 1.5
-"""Of the bands. A line of no width can light two of them equally."""
+"""The least measurable width, in band steps. Even a sharp line can light two bands equally."""
 _NO_LIGHT = "It holds no light. Choose a lit area."
 Measure = Callable[[Floats, Floats], Floats]
-"""From the wavelengths and the spectra (band, count) to one wavelength for each spectrum."""
+"""A function from wavelengths and spectra (bands, count) to one value in nm for each spectrum."""
 
 
 def peak(bands: UsableBands, span: str | None, usage: str) -> Formula:
-    """The top of the parabola through the highest band and its two neighbours."""
+    """Return the formula of the top of the parabola through the highest band and its neighbours."""
     bands, suffix = _within(bands, span, usage)
     faults = _peak_faults(bands)
     return _formula("Peak wavelength", f"peak{suffix}", bands, lambda *one: _top(*one)[0], faults)
@@ -39,7 +39,7 @@ def centroid(bands: UsableBands, span: str | None, usage: str) -> Formula:
 
 
 def fwhm(bands: UsableBands, span: str | None, usage: str) -> Formula:
-    """Between the nearest places at both sides of the peak where the spectrum falls to half."""
+    """Return the formula of the distance between the half-height points nearest to the peak."""
     bands, suffix = _within(bands, span, usage)
     least_nm, of_peak = _resolution_nm(bands), _peak_faults(bands)
 
@@ -72,14 +72,17 @@ def _within(bands: UsableBands, span: str | None, usage: str) -> tuple[UsableBan
     chosen, name = (bands.used, "") if span is None else bands.at(span, usage)
     if chosen.sum() < _LEAST_BANDS:
         raise InputError(
-            f"A peak needs at least {_LEAST_BANDS} bands, and has {chosen.sum()}. Give a wider "
-            "range, as in peak:500:600."
+            f"A peak needs at least {_LEAST_BANDS} bands, but the range has {chosen.sum()}. Give "
+            "a wider range, as in peak:500:600."
         )
     return bands.narrowed(chosen), name and f" in {name}"
 
 
 def _per_nm(bands: UsableBands) -> Floats:
-    """Sensor signal is summed over each band, and a rig's filter halves the end bands."""
+    """Return the factors that make the bands a density.
+
+    Sensor signal is a sum over each band, and a rig's filter halves the two end bands.
+    """
     widths_nm = bands.cube.widths_nm[bands.used, None]
     return 1 / widths_nm if bands.cube.unit == "sensor signal" else np.ones_like(widths_nm)
 
@@ -112,7 +115,10 @@ def _at(spectra: Floats, bands: Pixels) -> Floats:
 
 
 def _top(wavelengths_nm: Floats, spectra: Floats) -> tuple[Floats, Floats, Pixels]:
-    """The peak's wavelength and height, and the highest band. At an end, the peak is that band."""
+    """Return the peak's wavelength and height, and the index of the highest band.
+
+    If that is an end band, it is the peak.
+    """
     highest = spectra.argmax(axis=0)
     middle = highest.clip(1, len(spectra) - 2)
     before_nm, at_nm, after_nm = (wavelengths_nm[middle + side] for side in (-1, 0, 1))
@@ -129,7 +135,7 @@ def _top(wavelengths_nm: Floats, spectra: Floats) -> tuple[Floats, Floats, Pixel
 
 
 def _width(wavelengths_nm: Floats, spectra: Floats) -> tuple[Floats, Mask]:
-    """And whether both sides fall to half. A side that does not ends at the last band."""
+    """Return the FWHM, and whether both sides fall to half. If not, the end band is the limit."""
     _, height, highest = _top(wavelengths_nm, spectra)
     indices, is_low = np.arange(len(spectra))[:, None], spectra < height / 2
     left = np.where(is_low & (indices < highest), indices, -1).max(axis=0)

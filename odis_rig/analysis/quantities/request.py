@@ -1,4 +1,4 @@
-"""The quantity that a user asks for, as typed."""
+"""Parses the text of a quantity into its formula."""
 
 import os
 import re
@@ -40,20 +40,66 @@ _PLAIN = {"lab": colours.lab, "abundances": fits.abundances}
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
-    """A number to compute from a spectrum. Wherever one is taken, its text alone serves too.
+    """A number to compute from a spectrum, such as a band ratio.
+
+    Every function that takes a `Quantity` also takes its text alone. You need the class only to
+    give references as Python objects.
 
     Parameters
     ----------
     text : str
-        As on the command line: "550", "500:600", "620/540", "absorbance:550", "peak", "centroid",
-        "fwhm", "lab", "delta-e:AREA", "angle:AREA", "unmix:FILE", "beer-lambert:FILE" or
-        "abundances". An ending such as "@a*" or "@2" chooses one of several values.
-    references : area, spectrum or a sequence of them, optional
-        In place of the text after the colon of "delta-e", "angle", "unmix" or "beer-lambert".
+        The quantity as on the command line, with wavelengths in nm:
+
+        - ``mean``, ``550`` or ``500:600``: the mean of all bands, one band, or the mean of a range.
+        - ``620/540`` or ``600:640/500:540``: the ratio of two bands or ranges.
+        - ``absorbance:550``: −log10 of the reflectance in a band or a range.
+        - ``peak``, ``centroid`` or ``fwhm``, in nm. Each may have a range, as in ``peak:500:600``.
+        - ``lab``: CIELAB, for D65 and the CIE 1931 2° observer.
+        - ``delta-e:REFERENCE``: the colour difference ΔE00 from one reference.
+        - ``angle:REFERENCE``: the spectral angle to each reference, in degrees.
+        - ``unmix:FILE``: the amounts of up to 12 spectra, as in `unmixing_map`.
+        - ``beer-lambert:FILE``: the amounts of the file's absorbers, and their shares in percent.
+          The absorbance is fitted as their sum plus a constant.
+        - ``abundances``: the light of each material that the cube was reconstructed with.
+
+        A reference is an area, a region file or a spectral library. To choose one of several
+        values, add ``@`` and its name or its number from 1, as in ``lab@a*`` or ``lab@2``.
+    references : area, Reference, or a sequence of them, optional
+        Up to 64 references for ``delta-e``, ``angle``, ``unmix`` or ``beer-lambert``. They are used
+        if the text has nothing after a colon.
     regions : sequence of areas, optional
-        Those that the text may name.
+        Areas that the text may refer to by name.
     reference_unit : str, optional
-        What a library in the text holds, where its file does not say so.
+        What a library in the text holds, if its file does not say: "counts", "energy", "photons",
+        "reflectance", "transmittance", "absorbance", "percent" or "fraction".
+
+    Notes
+    -----
+    The text is checked when the quantity is computed. ``absorbance``, ``lab``, ``delta-e`` and
+    ``beer-lambert`` need a cube of reflectance. These four, ``unmix`` and ``abundances`` cannot use
+    normalised spectra.
+
+    Weak and bad bands are left out, and so are bands that a library does not cover. A library that
+    leaves fewer than three quarters of the bands is refused. So is a reference area of which under
+    half was measured, or a library spectrum that was saved as inferred, unless you pass
+    ``inferred=True``.
+
+    A spectrum has no value in these cases:
+
+    - A ratio's denominator, or a band of an absorbance, is too dark. It is then at most 0.1% of the
+      highest band or, in an area, no larger than its error.
+    - For ``peak`` and ``fwhm``, the highest band is at an end of the range. The peak is the top of
+      the parabola through that band and its two neighbours.
+    - For ``fwhm``, the peak does not fall to half on both sides, or it is narrower than the cube's
+      resolution or than 1.5 band steps.
+
+    Examples
+    --------
+    >>> areas = [odis.Rectangle(88, 86, 6, 6, "first"), odis.Rectangle(36, 66, 6, 6, "second")]
+    >>> angle = odis.Quantity("angle", references=areas[0])
+    >>> spectra = odis.measure_spectra(cube, areas, quantities=[angle])
+    >>> [(one.name, one.unit) for one in spectra.areas[1].quantities]
+    [('angle to first', 'deg')]
     """
 
     text: str
@@ -63,13 +109,31 @@ class Quantity:
 
     @classmethod
     def of(cls, given: "Quantity | str | float") -> "Quantity":
+        """Convert a text or a wavelength to a `Quantity`.
+
+        :meta private:
+
+        Parameters
+        ----------
+        given : Quantity, str or float
+            A `Quantity` is returned unchanged.
+
+        Returns
+        -------
+        Quantity
+
+        Raises
+        ------
+        OdisError
+            If `given` is of another type.
+        """
         if not isinstance(given, Quantity | str | float | int):
             raise BadOptionError(f"Cannot read a {type(given).__name__}: {_USAGE}.")
         return given if isinstance(given, Quantity) else cls(str(given))
 
     @property
     def kind(self) -> str:
-        """A word for a file's name."""
+        """One word for the kind of quantity, such as "ratio", "level" or "peak"."""
         word = self._parts[0]
         if word in (*_IN_A_RANGE, *_AGAINST_REFERENCES, *_PLAIN, "absorbance"):
             return word
@@ -77,19 +141,51 @@ class Quantity:
 
     @property
     def lacks_reference(self) -> bool:
+        """Whether the quantity needs a reference and has none."""
         return self.kind in _AGAINST_REFERENCES and not (self.references or self._parts[1])
 
     @property
     def files(self) -> list[Path]:
+        """The files that the text refers to."""
         return reference_files([self._parts[1] or ""] if self.kind in _AGAINST_REFERENCES else [])
 
     def among(self, areas: Sequence[Area]) -> "Quantity":
-        """One whose text may also name these areas by their labels."""
+        """Return a copy whose text may also refer to these areas by their labels.
+
+        :meta private:
+
+        Parameters
+        ----------
+        areas : sequence of areas
+            The areas to add to `regions`.
+
+        Returns
+        -------
+        Quantity
+        """
         taken = {region.name for region in self.regions}
         labelled = (area for area in areas if area.label and area.name not in taken)
         return replace(self, regions=[*self.regions, *labelled])
 
     def formula(self, bands: UsableBands) -> Formula:
+        """Parse the text, and read its references.
+
+        :meta private:
+
+        Parameters
+        ----------
+        bands : UsableBands
+            The cube, and the bands that the formula may use.
+
+        Returns
+        -------
+        Formula
+
+        Raises
+        ------
+        OdisError
+            If the text cannot be read, or if the cube cannot give this quantity.
+        """
         whole, choice = self._whole(bands), self._parts[2]
         if choice is None:
             return whole
@@ -104,7 +200,7 @@ class Quantity:
 
     @property
     def _parts(self) -> tuple[str, str | None, str | None]:
-        """The first word, what follows its colon, and what follows the last @."""
+        """The first word, the text after its colon, and the text after the last @."""
         text, at, choice = self.text.strip().rpartition("@")
         if not at or os.path.lexists(self.text.partition(":")[2]):
             text, at = self.text.strip(), ""
@@ -148,7 +244,7 @@ def reference_files(texts: Sequence[str]) -> list[Path]:
 def read_sources(
     text: str, regions: Sequence[Area], reference_unit: ReferenceUnit | None
 ) -> Sequence[Source]:
-    """The text is an area, the name of one of `regions`, a file of regions, or a library."""
+    """Read references from a typed area, the name of a region, a region file or a library."""
     label, path = labelled_file(text)
     is_named = any(region.name in (text, str(path)) for region in regions)
     if is_named or not (path.name and os.path.lexists(path)):
@@ -163,5 +259,5 @@ def read_sources(
         return [parse_area(text)]
     first, *others = read_library(path, reference_unit)
     if label and others:
-        raise InputError(f"{path} holds several spectra, with their own names. Drop {label}=.")
+        raise InputError(f"{path} holds several spectra, with their own names. Leave out {label}=.")
     return [replace(first, name=label or first.name), *others]
