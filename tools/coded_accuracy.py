@@ -32,31 +32,33 @@ def runs_on(capture: CodedCapture, paper_steps: int) -> tuple[Runs, float]:
     camera, frame, unit = scaled_camera(capture, CPU)
     grey = coded.grey_scene(camera, frame)
 
-    pose_tuned, tuned = coded.tuned_problem(camera, frame, capture.wavelengths_nm)
-    pose_paper, paper = (
+    make_tuned, tuned = coded.tuned_problem(camera, frame, capture.wavelengths_nm)
+    make_paper, paper = (
         partial(coded.published_problem, camera, frame),
         BregmanSettings(steps=paper_steps),
     )
 
-    def sdip(settings: BregmanSettings, pose: Callable[[], Problem] = pose_tuned) -> torch.Tensor:
-        return run_sdip(pose, settings, Solver("sdip"), ignore, 0)[0]
+    def sdip(
+        settings: BregmanSettings, make_problem: Callable[[], Problem] = make_tuned
+    ) -> torch.Tensor:
+        return run_sdip(make_problem, settings, Solver("sdip"), ignore, 0)[0]
 
-    def pose_plain() -> Problem:
-        return replace(pose_paper(), start=grey)
+    def make_plain() -> Problem:
+        return replace(make_paper(), start=grey)
 
     runs: Runs = {
         "sdip": partial(sdip, tuned),
         "network alone": partial(sdip, replace(tuned, xi=0, eta=tuned.xi + tuned.eta)),
-        "paper": partial(sdip, paper, pose_paper),
+        "paper": partial(sdip, paper, make_paper),
     }
     for threshold in (0.01, 0.03, 0.1):
-        alone = BregmanSettings(rounds=300, eta=0, threshold=threshold, spins=True)
-        runs[f"sparsity alone, threshold {threshold}"] = partial(sdip, alone, pose_plain)
+        alone = BregmanSettings(rounds=300, eta=0, threshold=threshold, cycle_spinning=True)
+        runs[f"sparsity alone, threshold {threshold}"] = partial(sdip, alone, make_plain)
     for weight in (0.01, 0.02, 0.04):
         runs[f"gap-tv, weight {weight}"] = partial(solve_gap_tv, camera, frame, grey, weight=weight)
     for peak in (1, 5, 25, 255):
         scaled = replace(paper, threshold=10 / 8 / peak)
-        runs[f"scale of the paper, peak {peak}"] = partial(sdip, scaled, pose_paper)
+        runs[f"scale of the paper, peak {peak}"] = partial(sdip, scaled, make_paper)
     return runs, unit
 
 
@@ -75,8 +77,8 @@ def main(
         top, left = ((length - side) // 2 for length in scene.bands.shape[1:])
         truth = scene.bands[:, top : top + side, left : left + side].astype(np.float32)
         frame = paper_light(truth * mask / mask.max(), 1).dispersed
-        spread = noise * np.sqrt(frame.clip(0) * frame.mean())
-        frame = frame + spread * np.random.default_rng(0).standard_normal(frame.shape)
+        sigmas = noise * np.sqrt(frame.clip(0) * frame.mean())
+        frame = frame + sigmas * np.random.default_rng(0).standard_normal(frame.shape)
         runs, unit = runs_on(CodedCapture(frame, mask, 1, tuple(scene.wavelengths_nm)), paper_steps)
         for name in (name for name in runs if name.startswith(tuple(only.split(",")))):
             started_s = time.process_time()

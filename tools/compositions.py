@@ -1,6 +1,6 @@
-"""New scenes from a few real ones, which alone would be learnt by heart.
+"""New training scenes, composed from a few real ones that the network would otherwise memorise.
 
-Their textures, shading, gloss and lens stay. Their size, place, company and colours change.
+They keep their textures, shading, gloss and lens. Size, position, neighbours and colours change.
 """
 
 from collections.abc import Sequence
@@ -17,12 +17,12 @@ from odis_rig.training.textures import Size, blur, pose_angle, smooth_noise
 _LEVELS = 3
 _HUES = 7
 _CHANNELS_AT_ONCE = 3
-"""OpenCV warps this many quickly."""
+"""OpenCV has a fast path for warping this many channels."""
 
 
 class RealScenes:
     def __init__(self, cubes: Sequence[Floats]) -> None:
-        """`cubes` are (bands, rows, columns), on our bands."""
+        """`cubes` are (bands, rows, columns), on the paper's bands."""
         self._pyramids = []
         for cube in cubes:
             white = np.quantile(cube.mean(0), 0.995)
@@ -32,7 +32,7 @@ class RealScenes:
             self._pyramids.append([[_shrunk(one, 2**n) for one in groups] for n in range(_LEVELS)])
 
     def spectra(self, count: int, rng: Generator) -> Floats:
-        """Of random lit and coloured places, as reflectances."""
+        """The spectra of random bright and coloured pixels, as reflectances."""
         pixels = np.concatenate(
             [np.dstack(levels[-1]).reshape(-1, PAPER_BANDS.count) for levels in self._pyramids]
         )
@@ -41,13 +41,13 @@ class RealScenes:
         return np.asarray(chosen / chosen.max(1, keepdims=True).clip(0.9), np.float32).clip(0.005)
 
     def composed(self, size: Size, zoom: float, materials: Materials, rng: Generator) -> Floats:
-        """One scene as the ground, under the lit things of a few others: (rows, columns, bands)."""
+        """One scene as background, under the bright objects of others: (rows, columns, bands)."""
         canvas = self.piece(size, zoom, materials, rng)
         for _ in range(rng.choice([0, 0, 1, 1, 2])):
             layer = self.piece(size, zoom, materials, rng)
             level = blur(layer @ np.full(layer.shape[2], 1 / layer.shape[2], np.float32), 1.0)
-            ground = max(float(np.quantile(level[::8, ::8], 0.25)), 0.01)
-            alpha = (2 * (level / min(ground, 0.04) - 2.2)).clip(0, 1)
+            background = max(float(np.quantile(level[::8, ::8], 0.25)), 0.01)
+            alpha = (2 * (level / min(background, 0.04) - 2.2)).clip(0, 1)
             shadow = np.roll(blur(alpha, rng.uniform(1, 5)), tuple(rng.integers(-3, 4, 2)), (0, 1))
             canvas *= ((1 - rng.uniform(0, 0.8) * shadow) * (1 - alpha))[..., None]
             canvas += (alpha * log_uniform(rng, 0.5, 1.4))[..., None] * layer
@@ -55,7 +55,7 @@ class RealScenes:
         return canvas
 
     def piece(self, size: Size, zoom: float, materials: Materials, rng: Generator) -> Floats:
-        """Turned, mirrored at its borders and mostly recoloured. Small ones make clutter."""
+        """A scene that is rotated, scaled, mirrored at its borders and usually recoloured."""
         zoom *= log_uniform(rng, 0.75, 1.4) if rng.random() < 0.6 else log_uniform(rng, 0.2, 0.9)
         level = int(np.clip(np.round(-np.log2(zoom)), 0, _LEVELS - 1))
         groups = self._pyramids[rng.integers(len(self._pyramids))][level]

@@ -25,7 +25,7 @@ _PHOTO_SIDE_PX = 1400
 def load_materials(
     reflectances: Iterable[Path], lamps: Path, photographs: Iterable[Path]
 ) -> Materials:
-    """The spectra are .npz files with `wavelengths_nm` and rows of `reflectance` or `power`."""
+    """Read the spectra, from .npz files with `wavelengths_nm` and `reflectance` or `power`."""
     measured = np.concatenate([_on_bands(path, "reflectance") for path in reflectances])
     power = _on_bands(lamps, "power")
     return Materials(

@@ -1,4 +1,34 @@
-"""The recipe of the shipped PDAUN-2stg. docs/model.md gives the commands and their inputs."""
+"""The training recipe of the shipped PDAUN-2stg.
+
+Put these inputs in a folder WORK. odis_rig/pdaun/model/card.json names each training file, and
+docs/reference/model.md gives their sources and terms.
+
+- WORK/spectra: the four .npz files that `REFLECTANCES` and `LAMPS` name.
+- WORK/photos: the photographs.
+- WORK/cubes: the 12 real scenes, from the CAVE database.
+- WORK/held-out: three more, which are clay, hairs and fake_and_real_lemon_slices.
+- WORK/start.safetensors: odis_rig/pdaun/model/pdaun-2stg.safetensors of version 0.2.
+
+Then run:
+
+    python tools/train_model.py examples WORK 0 60 --validation
+    python tools/train_model.py examples WORK 0 500 --pieces
+    python tools/train_model.py polisher WORK 2000 --learning-rate 0.001
+    python tools/train_model.py examples WORK 500 3766
+    torchrun --nproc-per-node 2 tools/train_model.py stages WORK 2500 --learning-rate 0.0005
+    python tools/train_model.py export WORK --start-share 0.2
+
+This takes about an hour on two cores with bfloat16. A few of the solver's settings have changed
+since the shipped model's examples were made, so a new run gives a similar model, not the same one.
+
+The weights of version 0.2 had 17,200 steps on 23,883 captures, from the same data without the
+specimens. The recipe keeps their PAN denoiser unchanged.
+
+To train from scratch, leave out start.safetensors and first run `pan WORK 12000 --learning-rate
+0.0015`. Then train the stages before you make the pieces, because the polisher learns from the
+stages' output. Use at least five examples for every three steps of the stages. With one example
+for every two steps, they overfit.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -44,7 +74,7 @@ SCENE_SIZE, WIDE_SCENE_SIZE = (192, 512), (128, 1280)
 WIDE_SHARE, ENLARGED_SHARE, REAL_SHARE = 0.18, 0.1, 0.55
 REAL_SPECTRA = 1500
 LENSLESS_SHARE = 0.25
-"""Of the synthetic scenes. Without them the polisher would blur and fringe every sharp edge."""
+"""The share of synthetic scenes with no lens, without which the polisher would blur every edge."""
 REFLECTANCES = ("munsell_matt_1269.npz", "tm30_reflectances_4880.npz", "iset_vrhel_354.npz")
 LAMPS = "tm30_lamps_318.npz"
 PAN_SEED, TRAINING_SEED, VALIDATION_SEED, STAGES_SEED, POLISHER_SEED = range(10, 15)
@@ -61,7 +91,7 @@ def set_up() -> None:
 
 
 class Scenes:
-    """Synthetic ones, and compositions of the real cubes in one of the work's folders."""
+    """Draws synthetic scenes, and compositions of the real cubes in one subfolder of `work`."""
 
     def __init__(self, work: Path, cubes: str = "cubes") -> None:
         spectra, photographs = work / "spectra", sorted((work / "photos").iterdir())
@@ -88,7 +118,7 @@ class Scenes:
 
 
 def start_of(work: Path) -> Pdaun:
-    """From nothing, unless the work has weights to go on from."""
+    """The network with the weights in `work`, or an untrained one if there are none."""
     start = work / "start.safetensors"
     network = load_weights(start).network if start.exists() else Pdaun()
     for name, layers in (("pan", network.pan_denoiser), ("polisher", network.polisher)):
@@ -99,10 +129,10 @@ def start_of(work: Path) -> Pdaun:
 
 @torch.no_grad()
 def mean_gains_db(network: Pdaun, batches: Iterable[Batch]) -> list[float]:
-    """Of each stage over the warm start, on the network's grid."""
+    """The mean gain of each stage over the warm start, on the network's grid."""
     gains = []
     for batch in (one.to(next(network.parameters()).device) for one in batches):
-        colours = [batch.view.start.colour, *unrolled(network, batch.view)[0]]
+        colours = [batch.stage_inputs.start.colour, *unrolled(network, batch.stage_inputs)[0]]
         errors = torch.cat([scored_mean(squared_error(one, batch), batch) for one in colours])
         gains.append(10 * torch.log10(errors[0] / errors[1:]))
     return [float(gain) for gain in torch.stack(gains).mean(0)]
@@ -154,7 +184,10 @@ def polisher(work: Work, steps: int, learning_rate: float = 2e-3) -> None:
     def report(step: int, loss: float) -> None:
         losses.append(loss)
         if step % 100 == 0:
-            print(f"step {step}: loss {np.mean(losses[-100:]):.3f} from the draft's", flush=True)
+            print(
+                f"step {step}: loss {np.mean(losses[-100:]):.3f} relative to the stages'",
+                flush=True,
+            )
 
     objective = polisher_objective(network.polisher, paths, steps, learning_rate)
     fit(objective, work / "polisher.checkpoint", POLISHER_SEED, Processes(), report)
@@ -173,7 +206,10 @@ def stages(work: Work, steps: int, learning_rate: float = 2e-3) -> None:
     def report(step: int, loss: float) -> None:
         losses.append(loss)
         if step % 200 == 0:
-            print(f"step {step}: loss {np.mean(losses[-200:]):.3f} from the start's", flush=True)
+            print(
+                f"step {step}: loss {np.mean(losses[-200:]):.3f} relative to the start's",
+                flush=True,
+            )
         if step % 1000 == 0 or step == steps:
             gains_db = np.round(mean_gains_db(network, validation), 2)
             print("validation dB over the start, by stage:", gains_db, flush=True)
@@ -200,8 +236,10 @@ def stages(work: Work, steps: int, learning_rate: float = 2e-3) -> None:
 
 @app.command()
 def export(work: Work, folder: Path = MODEL_FOLDER, start_share: float = 0) -> None:
-    """Write the archive, its weights and its card. A mean with the start's weights undoes some of
-    what a short run has forgotten."""
+    """Write the archive, its weights and its card.
+
+    --start-share averages in the initial weights, which restores some of what a short run forgets.
+    """
     model, start = load_weights(work / "model.safetensors"), start_of(work).state_dict()
     for name, weight in model.network.state_dict().items():
         weight.lerp_(start[name], start_share)

@@ -29,7 +29,7 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 
 
 class Optimiser:
-    """The network may compute in bfloat16, which is too coarse to add small steps to.
+    """Keeps float32 copies of the weights, because bfloat16 is too coarse for small steps.
 
     Weights of one shape are stacked, so that a step is a few large operations.
     """
@@ -49,7 +49,7 @@ class Optimiser:
         self._adam = torch.optim.Adam([one for one in self._groups if one not in self._momenta])
 
     def state(self) -> dict[str, Tensor]:
-        """All that the next steps depend on."""
+        """The weights and the optimiser's state, for a checkpoint."""
         state: dict[str, Tensor] = {}
         for index, stack in enumerate(self._groups):
             kept = {"weights": stack, **self._adam.state.get(stack, {})}
@@ -67,18 +67,18 @@ class Optimiser:
                 (stack if name == "weights" else self._momenta[stack]).copy_(value)
             else:  # Adam keeps its count of steps on the CPU
                 self._adam.state[stack][name] = value if name == "step" else value.to(stack)
-        self.hand_over()
+        self.copy_to_network()
 
     @torch.no_grad()
-    def hand_over(self) -> None:
-        """Give the network the current weights, in its own precision."""
+    def copy_to_network(self) -> None:
+        """Copy the current weights into the network, in its own precision."""
         for stack, group in self._groups.items():
             for exact, weight in zip(stack, group.values(), strict=True):
                 weight.copy_(exact)
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
-        """Along the gradients, averaged over all processes."""
+        """Take one step along the gradients, averaged over all processes."""
         for stack, group in self._groups.items():
             stack.grad = torch.zeros_like(stack)
             for gradient, weight in zip(stack.grad, group.values(), strict=True):
@@ -98,4 +98,4 @@ class Optimiser:
             update = _orthogonalised(stack.grad.lerp_(momentum, _MOMENTUM).flatten(2))
             stack.mul_(1 - rate * _WEIGHT_DECAY)
             stack.sub_(update.reshape(stack.shape), alpha=0.2 * rate * max(update.shape[1:]) ** 0.5)
-        self.hand_over()
+        self.copy_to_network()

@@ -1,4 +1,4 @@
-"""Where tensors are computed, and how precisely a network's layers are."""
+"""The choice of the CPU or a GPU, and of the precision of a network's layers."""
 
 import gc
 import logging
@@ -41,7 +41,7 @@ def on_device(name: str, work: Callable[[torch.device], _Result]) -> _Result:
 
 
 def choose_device(name: str) -> torch.device:
-    """The device of that name, once it has run a kernel. "auto" is the CPU where no GPU does."""
+    """Return the named device, after testing it. "auto" gives the CPU if no GPU works."""
     asked = name.strip().lower()
     if asked == "cpu":
         return CPU
@@ -52,13 +52,13 @@ def choose_device(name: str) -> torch.device:
         if asked == "auto":
             return CPU
         raise InputError(
-            f'`device={name!r}` is not here: {_why_absent(gpus)}, or use `device="cpu"`.'
+            f'Cannot use `device={name!r}`: {_why_absent(gpus)}, or use `device="cpu"`.'
         )
     device = torch.device("cuda", index)
     try:
         # A card that is too old for this build of torch counts as available until it has to work.
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # torch's own long account of the same fault
+            warnings.simplefilter("ignore")  # torch's long warning about the same fault
             torch.ones(1, device=device).add(1).item()
     except RuntimeError as error:
         _give_up_gpu(name, error)
@@ -77,19 +77,19 @@ def _why_absent(gpus: int) -> str:
             f"torch {torch.__version__} finds no CUDA GPU. "
             "Check with `nvidia-smi` that NVIDIA's driver is installed and recent"
         )
-    return f"the last GPU is cuda:{gpus - 1}. Choose one that is"
+    return f"the last GPU is cuda:{gpus - 1}. Choose a GPU up to that number"
 
 
 def _give_up_gpu(name: str, error: RuntimeError) -> None:
-    """Say why the CPU takes over, or raise where the GPU was asked for by name."""
+    """Warn that the CPU takes over, or raise if the user asked for the GPU by name."""
     report = str(error).partition("\n")[0].rstrip(".")
     if _NO_MEMORY.search(report):
         cause, remedy = "The GPU has too little free memory", "Close other programs that use it"
     elif "no kernel image" in report:
         cause = f"torch {torch.__version__} has no kernels for this GPU"
         remedy = (
-            f"Install a build that has from {_CUDA_BUILDS} (CUDA 12.6 for a GTX 10 series or "
-            "another Pascal card, the newest for a new card)"
+            f"Install a build that supports it from {_CUDA_BUILDS} (CUDA 12.6 for a GTX 10 "
+            "series or another Pascal card, the newest for a new card)"
         )
     else:
         cause = f"The GPU failed ({report})"
@@ -100,7 +100,7 @@ def _give_up_gpu(name: str, error: RuntimeError) -> None:
 
 
 def layer_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    """Use bfloat16 only where the hardware has it, since emulation is slower than float32."""
     if device.type == "cuda":
         is_native = torch.cuda.get_device_capability(device) >= (8, 0)
     else:

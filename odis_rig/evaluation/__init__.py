@@ -1,1 +1,1 @@
-"""Scores on known cubes: `methods.evaluate_methods` and `cameras.compare_cameras`."""
+"""Scores of methods, cameras and single cubes against known true cubes."""

@@ -25,10 +25,63 @@ def compare_cameras(
     seed: int = 0,
     report: TrialListener = lambda *_: None,
 ) -> Evaluation:
-    """Score ODIS and coded-aperture cameras through one solver, on scenes binned to 256 px."""
+    """Score ODIS and coded-aperture cameras on simulated frames of the same scenes.
+
+    Parameters
+    ----------
+    scenes : SceneChoice, optional
+        The true cubes. The default is the simulator's still life. They are binned to at most
+        256 px, unless the choice has its own ``size_px``.
+    lux : sequence of float, optional
+        The light levels, from 0.1 to 100,000 lux. The default is 141, 35, 18, 9, 4 and 2 lux.
+    step_px : int, default 3
+        The shift per band of every camera's disperser, from 1 to 8 px.
+    seed : int, default 0
+        The seed of the noise and of the random masks.
+    report : callable, optional
+        It is called as ``report(trial, total)`` after each trial.
+
+    Returns
+    -------
+    Evaluation
+        One trial for each scene, light level and camera.
+
+    Raises
+    ------
+    OdisError
+        If a scene cannot be used, or an option is out of its range.
+
+    Notes
+    -----
+    This follows section 5.1 of the ODIS paper. The cameras get these shares of the light of one
+    exposure:
+
+    ================  ===========  =========
+    Camera            Coded frame  PAN frame
+    ================  ===========  =========
+    SD-CASSI          1/2          none
+    SD-CASSI + PAN    1/4          1/2
+    DD-CASSI + PAN    1/4          1/2
+    PMVIS + PAN       1/42         1/2
+    ODIS              1            1
+    ODIS, equal time  1/2          1/2
+    ================  ===========  =========
+
+    ODIS takes two exposures where the others take one, so the last row splits one exposure
+    between its two frames. One untrained solver serves all cameras. It fits a brightness times
+    a smooth colour, with total-variation priors that follow each camera's noise. The paper
+    trains a network for each camera, so compare the order of the cameras and not the values.
+    Another seed changes the difference between two cameras by up to about 0.2 dB.
+
+    Examples
+    --------
+    >>> scenes = odis.SceneChoice("sample.hdr")
+    >>> evaluation = odis.compare_cameras(scenes, lux=[20])  # doctest: +SKIP
+    >>> evaluation.mean(20, "ODIS").scores.psnr_db  # doctest: +SKIP
+    """
     if step_px not in range(1, _LARGEST_STEP_PX + 1):
         raise InputError(
-            f"`step_px=` must be from 1 to {_LARGEST_STEP_PX} whole px, not {step_px}."
+            f"`step_px=` must be a whole number from 1 to {_LARGEST_STEP_PX}, not {step_px}."
         )
     scenes, lux, step_px = scenes or SceneChoice(), light_levels(lux, seed), int(step_px)
     if scenes.size_px is None:
@@ -59,12 +112,11 @@ def compare_cameras(
 def _notes(step_px: int) -> tuple[str, ...]:
     return (
         "Each frame is exposed for 500 ms, so ODIS takes twice as long as the others. In the row "
-        f'"{ODIS_IN_EQUAL_TIME.name}" its two frames get 250 ms each, and the prism moves at once.',
+        f'"{ODIS_IN_EQUAL_TIME.name}" its frames get 250 ms each, and the prism moves instantly.',
         "A PAN camera halves the light of both arms. CASSI's mask is random, binary and half open; "
         f"PMVIS's passes 1/{PAPER_BANDS.count}. Nothing else loses light, blurs or misregisters.",
-        f"Every disperser moves each of {PAPER_BANDS.count} bands by {step_px} px more than "
-        "the last. "
-        "Outside the field is dark, and the sensor takes in all the dispersed light.",
-        "One solver, trained on nothing, serves all cameras, and knows their masks and their "
-        "noise. Trained networks score higher, and may order close cameras differently.",
+        f"Every disperser shifts the {PAPER_BANDS.count} bands by {step_px} px per band. There is "
+        "no light outside the field, and the sensor receives all the dispersed light.",
+        "One untrained solver is used for all cameras, and is given their masks and their noise. "
+        "Trained networks score higher, and may rank cameras with similar scores differently.",
     )

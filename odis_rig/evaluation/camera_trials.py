@@ -17,14 +17,14 @@ from odis_rig.optics.coded import CodedFrame
 from odis_rig.optics.render import exposed, peak_electrons, reference_level, sensor_variance
 
 _PMVIS_STAGGER = 8
-"""Openings move by so many bands from row to row, which spreads them almost hexagonally."""
+"""The openings shift by this many bands per row, which arranges them almost hexagonally."""
 _WATCHED_ROUNDS = 3
 _SETTLED_DB = 0.1
 _SETTINGS = CommonSolverSettings()
 
 
 def mask_of(camera: CameraDesign, shape: tuple[int, ...], step_px: int, seed: int) -> Floats:
-    """For a scene of (rows, columns). Behind a disperser, it is as wide as the light goes."""
+    """The mask for a scene of (rows, columns). Behind a disperser, it has to be wider."""
     rows, columns = shape
     columns += camera.undoes_dispersion * step_px * (PAPER_BANDS.count - 1)
     if camera.mask == "random":
@@ -58,7 +58,7 @@ def camera_trial(
     seconds = time.perf_counter() - started_s
     scores = Scores.of(last.numpy(), truth)
     drift_db = scores.psnr_db - psnr_db(earlier.numpy(), truth)
-    warning = f"The solver had not settled: its last rounds moved PSNR by {drift_db:+.2f} dB."
+    warning = f"The solver had not converged: its last rounds changed PSNR by {drift_db:+.2f} dB."
     return Trial(
         scene=scene.name,
         lux=lux,

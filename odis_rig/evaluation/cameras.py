@@ -20,7 +20,7 @@ class CameraDesign:
 
 ODIS = CameraDesign("ODIS", "open", 1, 1)
 ODIS_IN_EQUAL_TIME = CameraDesign("ODIS, equal time", "open", 0.5, 0.5)
-"""Its two frames share the one exposure that the other cameras get."""
+"""ODIS with the exposure time of the other cameras, split between its two frames."""
 CAMERAS = (
     CameraDesign("SD-CASSI", "random", 1, 0),
     CameraDesign("SD-CASSI + PAN", "random", 0.5, 0.5),

@@ -25,7 +25,7 @@ _ODIS_STYLES: dict[str, Mapping[str, object]] = {
 
 
 def chart(evaluation: Evaluation) -> Figure:
-    """A light level at which a scene was refused has no point."""
+    """Plot the mean scores. A light level at which a scene was refused has no point."""
     is_cameras, scenes = evaluation.protocol == "systems", evaluation.scenes
     legend_columns = 6 if is_cameras else 3
     legend_in = 0.25 * math.ceil(len(evaluation.entrants) / legend_columns)

@@ -1,8 +1,8 @@
-"""One solver for every camera, so that their scores differ by what they measure alone.
+"""One solver for every camera, so that their scores differ only by what they measure.
 
-The cube is `brightness × (grey + basis · coefficients)`. Both are fitted to the frames, each pixel
-of which counts by its noise, under one prior: brightness has a small total variation, and colour
-changes seldom, and most readily where brightness does. PAN is one more frame, which may be absent.
+The cube is `brightness × (grey + basis · coefficients)`. Both factors are fitted to the frames by
+noise-weighted least squares, with total-variation priors. The prior on colour is weaker where the
+brightness has an edge. PAN is one more frame, which may be absent.
 """
 
 from collections.abc import Iterator
@@ -25,16 +25,16 @@ _MODEL_ERROR = 0.005
 """The share of a frame's signal that smooth spectra do not explain, however bright it is."""
 
 EdgeWeights = tuple[Tensor, Tensor]
-"""How strongly each pixel is tied to the one below it, and to the one on its right."""
+"""The smoothness weights from each pixel to the one below it, and to the one on its right."""
 
 
 class Frames(NamedTuple):
-    """Scaled so that the scene's brightest pixels would give 1 if no light were lost."""
+    """A camera's frames, scaled so that the brightest pixels would be 1 if no light were lost."""
 
     operator: CodedFrame
     coded: Tensor
     pan_share: float
-    """Of the scene's light. At 0, `pan` counts for nothing."""
+    """The share of the scene's light that reaches PAN. At 0, `pan` is ignored."""
     pan: Tensor
     variance: Variance
 
@@ -52,7 +52,7 @@ class CommonSolverSettings(NamedTuple):
     iterations: int = 20
     most_rounds: int = 24
     tolerance: float = 5e-4
-    """A round that changes the cube by a smaller share of it is the last."""
+    """The solver stops when a round changes the cube by less than this share."""
 
 
 def estimates(frames: Frames, settings: CommonSolverSettings) -> Iterator[Tensor]:
@@ -74,7 +74,7 @@ def estimates(frames: Frames, settings: CommonSolverSettings) -> Iterator[Tensor
 
 
 def _bands(field: Tensor, basis: Tensor) -> Tensor:
-    """`field` is (1, channels, rows, columns): the brightness, and then the coefficients."""
+    """The cube of `field` (1, channels, rows, columns): brightness, and then coefficients."""
     brightness, coefficients = field[0, :1], field[0, 1:]
     return _mixed(basis, torch.cat([brightness, brightness * coefficients]))
 
@@ -98,14 +98,14 @@ class _Linearised:
         # A mask's mean passes light as an open aperture does, and its variance as white noise.
         code = self._operator.code
         reached = self._operator.seen_by_bands(self._weight).mean(0)[None, None]
-        open_evidence = code.mean().square() * reached
-        mask_evidence = code.var() * reached * basis.square().sum(0)[:, None, None]
+        open_precision = code.mean().square() * reached
+        mask_precision = code.var() * reached * basis.square().sum(0)[:, None, None]
         # A dispersed frame shows the brightness blurred, and so counts for less of it.
         sharpness = 0.1 if self._operator.step_px else 1.0
-        pan_evidence = frames.pan_share * pan_weight
-        precision = pan_evidence + mask_evidence[:, :1] + sharpness * open_evidence
+        pan_precision = frames.pan_share * pan_weight
+        precision = pan_precision + mask_precision[:, :1] + sharpness * open_precision
 
-        self._anchors = pan_evidence, 0.02 * (brightness + 0.06)
+        self._anchors = pan_precision, 0.02 * (brightness + 0.06)
         self._edge_weights = (
             _brightness_edge_weights(brightness, precision, settings.brightness_prior),
             _colour_edge_weights(brightness, coefficients, precision, settings.colour_prior),
@@ -123,14 +123,14 @@ class _Linearised:
                 functional.pad(down, (0, 0, 0, 1))[0, 0].numpy(),
                 functional.pad(right, (0, 1))[0, 0].numpy(),
                 (anchor + gain * masked)[0].numpy(),
-                (gain * open_evidence)[0].numpy(),
+                (gain * open_precision)[0].numpy(),
                 kernels.numpy(),
             )
             for (down, right), anchor, gain, masked, kernels in zip(
                 self._edge_weights,
                 self._anchors,
                 gains,
-                _parts(mask_evidence),
+                _parts(mask_precision),
                 _parts(taps),
                 strict=True,
             )
@@ -159,7 +159,7 @@ class _Linearised:
         return light
 
     def _add_local_terms(self, total: Tensor, field: Tensor) -> Tensor:
-        """PAN's hold on the brightness, a weak belief in grey, and the smoothness of both."""
+        """Add the PAN term on brightness, a weak prior towards grey, and both smoothness terms."""
         for into, part, anchor, edge_weights in zip(
             _parts(total), _parts(field), self._anchors, self._edge_weights, strict=True
         ):
@@ -172,7 +172,7 @@ def _parts(field: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _brightness_edge_weights(brightness: Tensor, precision: Tensor, strength: float) -> EdgeWeights:
-    """Total variation, with slopes counted in the noise of this camera's own brightness."""
+    """Total-variation weights, with gradients in units of this camera's brightness noise."""
     down = functional.pad(brightness.diff(dim=2), (0, 0, 0, 1))
     right = functional.pad(brightness.diff(dim=3), (0, 1))
     edge_weights = (
@@ -184,7 +184,7 @@ def _brightness_edge_weights(brightness: Tensor, precision: Tensor, strength: fl
 def _colour_edge_weights(
     brightness: Tensor, coefficients: Tensor, precision: Tensor, strength: float
 ) -> EdgeWeights:
-    """Both floors keep a lone pixel from taking a wild colour to fit the noise."""
+    """Edge weights for colour. Their two floors keep a single pixel from fitting the noise."""
     regularisation = strength * (0.25 + precision.median() / 400) ** 0.35 * (brightness + 0.06)
 
     def along(dim: int) -> Tensor:

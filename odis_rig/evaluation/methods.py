@@ -15,8 +15,8 @@ from odis_rig.store.profiles import choose_profile
 
 USUAL_METHODS = (Method.auto, Method.guided)
 _BENCHMARK_NOTE = (
-    "A .mat of 256 × 256 × 28 with no wavelengths is taken for a KAIST test scene, of 453.3 to "
-    "648.1 nm. If it is not one, state its wavelengths."
+    "A .mat file of 256 × 256 × 28 with no wavelengths is assumed to be a KAIST test scene, from "
+    "453.3 to 648.1 nm. If it is not one, state its wavelengths."
 )
 
 
@@ -31,12 +31,66 @@ def evaluate_methods(
     seed: int = 0,
     report: TrialListener = lambda *_: None,
 ) -> Evaluation:
-    """Score each solver on rendered pairs, by default at the paper's six light levels.
+    """Render pairs from true cubes, reconstruct them with each method, and score the results.
 
-    Scenes of the KAIST test form get the "paper" protocol, which has no noise unless `lux` is
-    given. Others get the "rig" protocol, through the nominal curve or that of `dispersion`, a
-    table or a geometry. The bands are those of the geometry or of `profile`, and by default the
-    paper's. All the input is checked before the first trial.
+    Parameters
+    ----------
+    scenes : SceneChoice, optional
+        The true cubes. The default is the simulator's still life and chart.
+    solvers : sequence of Solver, optional
+        The methods. By default these are the default method and "guided".
+    lux : sequence of float, optional
+        The light levels, from 0.1 to 100,000 lux. The default is 141, 35, 18, 9, 4 and 2 lux.
+        In the "paper" protocol, the default is no noise.
+    protocol : {"rig", "paper"}, optional
+        How the frames are rendered and scored. The default is "paper" if all scenes have the
+        form of the KAIST test scenes and no optics are given, and otherwise "rig".
+    dispersion : path, optional
+        Your rig's dispersion table or geometry. The default is the curve that one of the models
+        was trained for, or else the nominal curve.
+    profile : path or str, optional
+        A rig's profile, which gives the bands and the nominal curve. By default the bands are
+        those of the geometry, or else 21 bands from 450 to 650 nm.
+    seed : int, default 0
+        The seed of the noise. All methods get the same frames, if they have the same bands.
+    report : callable, optional
+        It is called as ``report(trial, total)`` after each trial.
+
+    Returns
+    -------
+    Evaluation
+        One trial for each scene, light level and method. A pair that the checks refuse gives a
+        trial with no scores.
+
+    Raises
+    ------
+    OdisError
+        If a scene, a model or an option cannot be used, or a solver is a preview. The input is
+        checked before the first trial.
+
+    Notes
+    -----
+    **The "rig" protocol** samples each band at five wavelengths. It renders no blur, tilt or
+    variation over the field. The scene's left and right margins lie outside the sensor, but
+    their light reaches the dispersed frame. The methods are given the curve, but not the noise.
+
+    **The "paper" protocol** is that of table 3 in the ODIS paper: 28 bands from 453.3 to
+    648.1 nm, and no light outside the field. The paper gives neither its step nor its metrics
+    in full, so the usual 2 px and the PSNR per band are used. Methods with 21 bands are rendered
+    with a step of 3 px, and their cubes are interpolated to the 28 bands. The KAIST form is a
+    ``.mat`` file of 256 × 256 × 28 values with no wavelengths.
+
+    **Light levels.** The default levels give 2048, 512, 256, 128, 64 and 32 electrons in the
+    brightest PAN pixels. The read noise is 9.29 electrons.
+
+    Examples
+    --------
+    >>> scenes = odis.SceneChoice(size_px=128, crop="0,40,128,40")
+    >>> evaluation = odis.evaluate_methods(scenes, [odis.Solver("guided")], lux=[141])
+    >>> [trial.scene for trial in evaluation.trials]
+    ['still-life', 'chart']
+    >>> evaluation.mean(141, "guided").scores.psnr_db > 15
+    True
     """
     if protocol not in (None, "rig", "paper"):
         raise InputError(f"There is no protocol {protocol!r}. Choose rig or paper.")

@@ -1,4 +1,4 @@
-"""How a method meets a scene: through a real rig's optics, or as in the paper's table 3."""
+"""The protocols for rendering and scoring: through a rig's optics, or as in the paper's table 3."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -34,21 +34,22 @@ _OUR_STEP_PX = 3
 _HIGHEST_NORMALISED = 2
 _COUNTED_SIDE_PX = 256
 CLAIMS_NOTE = (
-    "Coverage is the share of the true values within 1.645 expected errors of the cube's, which "
-    "should be about 90%. It and the measured share are over the pixels above 5% of the brightest."
+    "Coverage is the share of the true values within 1.645 expected errors of the cube's values. "
+    "It should be about 90%. Coverage and the measured share count only the pixels above 5% of "
+    "the brightest."
 )
 COST_NOTE = (
     f"GFLOPs are for {_COUNTED_SIDE_PX} × {_COUNTED_SIDE_PX} px: the network's convolutions and "
     "matrix products, at two operations to a multiply-add (many papers count one). They leave out "
     "FFTs, factorisations, resampling, element-wise work, and the guided solver that starts the "
-    "compact network. Seconds are the whole reconstruction of one pair, by the clock."
+    "compact network. Seconds are the elapsed time for the whole reconstruction of one pair."
 )
 
 
 class Solved(NamedTuple):
     bands: Floats
     cube: Cube | None = None
-    """None from a network in the paper's layout, which gives the bands alone."""
+    """None for a network in the paper's layout, which gives only the bands."""
 
 
 class Task(NamedTuple):
@@ -77,12 +78,12 @@ class Task(NamedTuple):
 
 
 def as_pair(pan: Floats, dispersed: Floats, dispersion: Dispersion) -> Pair:
-    """As float frames from other software arrive: with no noise figure."""
+    """Wrap float frames as a pair with no noise calibration, like frames from other software."""
     values = CalibrationValues(dispersion=dispersion, black_level_dn=0)
     return Pair(pan, dispersed, Calibration(values))
 
 
-def _as_users_do(solver: Solver, curve: Dispersion, pan: Floats, dispersed: Floats) -> Solved:
+def _reconstructed(solver: Solver, curve: Dispersion, pan: Floats, dispersed: Floats) -> Solved:
     cube = reconstruct_pair(as_pair(pan, dispersed, curve), solver)
     return Solved(cube.bands, cube)
 
@@ -95,7 +96,7 @@ def _in_paper_layout(
 
 
 class RigProtocol:
-    """Through the curve that is given, or else one that a model was trained for."""
+    """Renders through the given curve, a model's training curve, or else the nominal one."""
 
     def __init__(
         self,
@@ -122,7 +123,7 @@ class RigProtocol:
         for scene in scenes:
             if scene.columns < (least_px := self.unseen_columns + LEAST_SIDE_PX):
                 raise InputError(
-                    f"{scene.name} is {scene.columns} px wide. It needs {least_px}, since "
+                    f"{scene.name} is {scene.columns} px wide. It needs {least_px} px, since "
                     f"{self.unseen_columns} columns lie outside the sensor. Give a wider scene, "
                     'or use `protocol="paper"`.'
                 )
@@ -131,15 +132,15 @@ class RigProtocol:
         light = rig_light(scene.sampled, self.curve)
         score = partial(Scores.of, truth=light.bands)
         return [
-            Task(light, partial(_as_users_do, one.solver, self.curve), score) for one in solvers
+            Task(light, partial(_reconstructed, one.solver, self.curve), score) for one in solvers
         ]
 
     def notes(self, solvers: Sequence[LoadedSolver]) -> list[str]:
         return [
             f"Frames are rendered every {self.bands.step_nm / 5:g} nm through {self.curve_name}, "
             "with no blur, tilt or variation over the field. "
-            f"{self.unseen_columns} columns of each scene lie outside the sensor, and light it. "
-            "The methods are given the curve, but not the noise.",
+            f"{self.unseen_columns} columns of each scene lie outside the sensor, but their "
+            "dispersed light reaches it. The methods are given the curve, but not the noise.",
             "PSNR and SSIM are means over the bands, with the true cube's peak at 1. SAM is over "
             "the pixels above 5% of the brightest.",
         ]
@@ -166,9 +167,9 @@ class PaperProtocol:
             wavelengths_nm, step_px = _layout(loaded)
             if (wavelengths_nm, step_px) != (BENCHMARK_BANDS_NM, _BENCHMARK_STEP_PX):
                 notes.append(
-                    f"{loaded.name} cannot follow that exactly. Its frames are rendered from "
-                    f"its own {len(wavelengths_nm)} bands with a step of {step_px} px, and its "
-                    "cube is interpolated to the 28 for scoring."
+                    f"{loaded.name} cannot follow that protocol exactly. Its frames are rendered "
+                    f"from its own {len(wavelengths_nm)} bands with a step of {step_px} px, and "
+                    "its cube is interpolated to the 28 bands for scoring."
                 )
         return notes
 
@@ -180,7 +181,7 @@ class PaperProtocol:
                 work = partial(_in_paper_layout, loaded.model, pan, dispersed, step_px)
                 return Solved(on_device(loaded.solver.device, work))
             curve = Dispersion.uniform(step_px, unshifted_nm=PAPER_BANDS.first_nm)
-            return _as_users_do(loaded.solver, curve, pan, dispersed)
+            return _reconstructed(loaded.solver, curve, pan, dispersed)
 
         def score(bands: Floats) -> Scores:
             found = resampled(bands, wavelengths_nm, BENCHMARK_BANDS_NM)
@@ -191,7 +192,7 @@ class PaperProtocol:
 
 
 def _layout(loaded: LoadedSolver) -> tuple[tuple[float, ...], int]:
-    """Of whole steps, 3 px spreads our bands most nearly as far as 2 px does the benchmark's."""
+    """A method's bands and step. With 21 bands, 3 px best matches the benchmark's total shift."""
     if loaded.model and loaded.paper_step_px:
         return loaded.model.wavelengths_nm, loaded.paper_step_px
     return PAPER_BANDS.centres_nm, _OUR_STEP_PX

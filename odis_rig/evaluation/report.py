@@ -1,4 +1,4 @@
-"""An evaluation in words, tables and files. The first row of a table is its head."""
+"""An evaluation as text, tables and files. The first row of a table is its header."""
 
 import json
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from odis_rig.evaluation.chart import chart
 from odis_rig.evaluation.results import Candidate, Evaluation, Trial
 from odis_rig.files.atomic import all_or_nothing, numbered_path, refuse_existing, write_text
 
-_LEVEL_DB = 0.2
+_TIE_DB = 0.2
 """Another seed moves the gap between two cameras by up to about this much."""
 
 
@@ -56,7 +56,7 @@ def score_rows(evaluation: Evaluation) -> list[Rows]:
 
 
 def _table(evaluation: Evaluation, title: str, cell: str, candidates: Sequence[Candidate]) -> Rows:
-    """`cell` formats a `Mean`."""
+    """One metric's table. `cell` is a format string for a `Mean`."""
     rows = [[title, *map(light_name, evaluation.lux)]]
     for candidate in candidates:
         means = (evaluation.mean(lux, candidate.name) for lux in evaluation.lux)
@@ -78,30 +78,31 @@ def cost_rows(evaluation: Evaluation) -> Rows:
 
 
 def verdicts(evaluation: Evaluation) -> list[str]:
-    """For a comparison of cameras: whether ODIS is the better one, at each light level."""
+    """For a comparison of cameras, say at each light level whether ODIS is the better one."""
     lines = []
     for lux in evaluation.lux if evaluation.protocol == "systems" else ():
         means = (evaluation.mean(lux, candidate.name) for candidate in evaluation.entrants)
         scores = {mean.entrant: mean.scores for mean in means if mean.scores}
-        truest = min(scores, key=lambda name: scores[name].sam_deg)
+        best_angle = min(scores, key=lambda name: scores[name].sam_deg)
         whole, halved = scores.pop(ODIS.name), scores.pop(ODIS_IN_EQUAL_TIME.name)
         rival = max(scores, key=lambda name: scores[name].psnr_db)
         lines.append(
-            f"At {light_name(lux)}, against {rival}, the best of the others, ODIS is "
-            f"{_standing(whole.psnr_db - scores[rival].psnr_db)}, and in equal time "
-            f"{_standing(halved.psnr_db - scores[rival].psnr_db)}. Best SAM: {truest}."
+            f"At {light_name(lux)}, the best other camera is {rival}. ODIS is "
+            f"{_standing(whole.psnr_db - scores[rival].psnr_db)}, and in equal time it is "
+            f"{_standing(halved.psnr_db - scores[rival].psnr_db)}. "
+            f"The smallest spectral angle is that of {best_angle}."
         )
     return lines
 
 
 def _standing(lead_db: float) -> str:
-    if abs(lead_db) < _LEVEL_DB:
-        return "level"
+    if abs(lead_db) < _TIE_DB:
+        return "about as good"
     return f"{abs(lead_db):.1f} dB {'better' if lead_db > 0 else 'worse'}"
 
 
 def evaluation_paths(output: Path | str | None, *, overwrite: bool = False) -> tuple[Path, Path]:
-    """Where the JSON and the figure go. It raises now what saving would: call it before a run."""
+    """The paths of the JSON and the figure. Call it before a run, to find a bad path early."""
     path = Path(output or ".")
     if path.is_dir():
         path = max(numbered_path(path, "evaluation", suffix) for suffix in (".json", ".png"))
@@ -125,7 +126,30 @@ def evaluation_values(evaluation: Evaluation) -> dict[str, object]:
 def save_evaluation(
     evaluation: Evaluation, output: Path | str | None = None, *, overwrite: bool = False
 ) -> tuple[Path, Path]:
-    """Write the JSON and the figure, one beside the other. `output` names either, or a folder."""
+    """Write an evaluation as a JSON file, with a figure beside it.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        The result of `evaluate_methods` or `compare_cameras`.
+    output : path, optional
+        A name that ends in ``.json``, ``.png``, ``.pdf`` or ``.svg``. The other file gets the
+        same stem, and the figure is a PNG by default. An existing folder gets numbered names,
+        such as ``evaluation_001.json``. The default is the current folder.
+    overwrite : bool, default False
+        Replace existing files.
+
+    Returns
+    -------
+    tuple of two Path
+        The paths of the JSON file and of the figure.
+
+    Raises
+    ------
+    OdisError
+        If the name has another suffix, or a file exists or cannot be written. Neither file is
+        then written.
+    """
     values, figure = evaluation_paths(output, overwrite=overwrite)
     write_text(json.dumps(evaluation_values(evaluation), indent=1), values, overwrite=overwrite)
     write_figure(chart(evaluation), figure, overwrite=overwrite, dpi=150)

@@ -24,17 +24,40 @@ _LUX_RANGE = (0.1, 100_000)
 
 @dataclass(frozen=True)
 class SceneChoice:
-    """Which known cubes to render frames from. With none, the simulator's scenes serve."""
+    """A scene choice names the true cubes from which an evaluation renders its frames.
+
+    Parameters
+    ----------
+    cubes : path or sequence of path, optional
+        Cube files, folders of bands, or folders of those. The cubes must cover the bands that
+        are evaluated, and their values are taken as sensor signal. By default the simulator's
+        scenes are used.
+    wavelengths : str, optional
+        The wavelengths of cubes that state none: ``"FIRST:LAST:STEP"`` in nm, or a file.
+    variable : str, optional
+        The name of the cube's array, in files that hold several arrays.
+    crop : str, optional
+        The part of each scene to use, as ``"X,Y,WIDTH,HEIGHT"`` in pixels before binning.
+    size_px : int, optional
+        Scenes are binned until their longer side is at most this, from 32 to 2048 px. The
+        simulator's scenes are drawn at this size, or by default at 512 px.
+
+    Raises
+    ------
+    OdisError
+        If `size_px` is out of its range, or if `wavelengths` or `variable` is given with no
+        cubes. The files are not read until the evaluation starts.
+
+    Examples
+    --------
+    >>> scenes = odis.SceneChoice(["cubes"], wavelengths="400:700:10", size_px=256)
+    """
 
     cubes: Sequence[Path | str] | Path | str = ()
-    """Files, folders of bands, and folders of those."""
     wavelengths: str | None = None
-    """`400:700:10` or a file, for cubes that give none."""
     variable: str | None = None
     crop: str | None = None
-    """`X,Y,WIDTH,HEIGHT`, in the cubes' own pixels."""
     size_px: int | None = None
-    """Scenes are binned until their longer side is at most this."""
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -50,7 +73,27 @@ class SceneChoice:
     def read(
         self, simulated: Sequence[str] = ("still-life", "chart"), bands: Bands = PAPER_BANDS
     ) -> Iterator[Scene]:
-        """One at a time, since a data set may not fit in memory."""
+        """Read the scenes one at a time, because a data set may not fit in memory.
+
+        Parameters
+        ----------
+        simulated : sequence of str, default ("still-life", "chart")
+            The simulator's scenes to use if no cubes were named.
+        bands : Bands, optional
+            The bands that each scene must cover. The default is 21 bands from 450 to 650 nm.
+
+        Yields
+        ------
+        Scene
+            A cropped and binned scene, with a ``name``, ``wavelengths_nm``, and ``bands`` of
+            shape (bands, rows, columns).
+
+        Raises
+        ------
+        OdisError
+            If a cube cannot be read or cropped, is black, does not cover the bands, or ends up
+            with a side under 32 px or with more than 32 megapixels.
+        """
         named = [self.cubes] if isinstance(self.cubes, str | Path) else self.cubes
         paths = cube_paths([Path(cube) for cube in named])
         stated_nm = parse_wavelengths_nm(self.wavelengths) if self.wavelengths else None
@@ -85,7 +128,7 @@ class SceneChoice:
 
 
 def light_levels(lux: Sequence[float], seed: int) -> list[float]:
-    """Brightest first, once they and the seed of their noise are checked."""
+    """Check the light levels and the seed, and return the levels with the brightest first."""
     low, high = _LUX_RANGE
     for level in lux:
         if not low <= level <= high:

@@ -70,7 +70,7 @@ def _weights(solver: Solver) -> Path:
 
 def _model(solver: Solver) -> Model | None:
     if solver.preview:
-        raise InputError("A preview has other pixels than the scene, and cannot be scored.")
+        raise InputError("A preview is binned, so it cannot be scored. Use a full method.")
     solver.check_for_pairs()
     choose_device(solver.device)
     return load_weights(_weights(solver)) if solver.method == Method.pdaun else None

@@ -1,1 +1,1 @@
-"""The solver that needs no training, whose answer is also the start of the others."""
+"""The guided solver. It needs no training, and the other methods start from its result."""

@@ -22,7 +22,7 @@ from odis_rig.files.atomic import atomic_output, make_folder
 
 _Loop = TypeVar("_Loop", bound=Callable[..., object])
 _internals: Any = numba.core
-"""Numba neither annotates nor promises these. If they change, only the cache is lost."""
+"""Numba's private API, which has no type annotations. If it changes, only the cache is lost."""
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -73,7 +73,7 @@ class _LoopCache(NullCache):
         return hashlib.sha256(self._sources_hash + content).digest()
 
     def _path(self, signature: object, context: Any) -> Path:
-        """Installations and processors that share a home folder get separate files."""
+        """The cache file. Installations and processors that share a home folder get their own."""
         key = repr((self._identity, str(signature), context.codegen().magic_tuple()))
         folder = Path(_internals.config.CACHE_DIR or user_cache_path("odis", appauthor=False))
         return folder / "loops" / hashlib.sha256(key.encode()).hexdigest()[:32]

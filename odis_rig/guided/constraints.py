@@ -1,4 +1,4 @@
-"""What is known of a scene beside its frames, on the solver's grid and in its half bands."""
+"""Prior information about a scene, on the solver's grid and in half bands."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,9 +19,9 @@ from odis_rig.optics.layout import Layout
 
 class KnownAreas(NamedTuple):
     masks: tuple[Tensor, ...] = ()
-    """Each is 1 inside the area, on the unbinned grid."""
+    """Each mask is 1 inside its area, on the unbinned grid."""
     colours: tuple[Tensor, ...] = ()
-    """Each is (1, bands), and sums to one."""
+    """Each spectrum has the shape (1, bands), and sums to one."""
 
     def flipped(self, axes: list[int]) -> "KnownAreas":
         return self._replace(masks=tuple(mask.flip(axes) for mask in self.masks))
@@ -29,8 +29,9 @@ class KnownAreas(NamedTuple):
     def in_rows(self, rows: slice) -> "KnownAreas":
         return self._replace(masks=tuple(mask[:, :, rows] for mask in self.masks))
 
-    def held(self, like: Tensor, basis: Tensor) -> tuple[Tensor, Tensor]:
-        """On the grid of `like`: how far each pixel is known, and that times its coefficients."""
+    def targets(self, like: Tensor, basis: Tensor) -> tuple[Tensor, Tensor]:
+        """Each pixel's constraint weight, and that weight times its target coefficients. Both are
+        on the grid of `like`."""
         share, target = torch.zeros_like(like), torch.zeros_like(like)
         for mask, colour in zip(self.masks, self.colours, strict=True):
             inside = functional.avg_pool2d(mask, mask.shape[2] // like.shape[2]).square()
@@ -44,7 +45,7 @@ NO_AREAS = KnownAreas()
 
 
 class SceneConstraints(NamedTuple):
-    """Spectra are in half bands."""
+    """The filters, lamp, known areas and materials that constrain a scene, in half bands."""
 
     wavelengths_nm: Floats
     passed: Tensor
@@ -53,7 +54,7 @@ class SceneConstraints(NamedTuple):
     """The white reference's spectrum, which sums to one."""
     areas: KnownAreas
     materials: Tensor | None
-    """(count, half bands), where the scene is stated to be a sum of these."""
+    """The stated materials (count, half bands), if the scene is a mixture of them."""
 
     @property
     def lighting(self) -> Tensor:
@@ -72,9 +73,9 @@ class SceneConstraints(NamedTuple):
         passed = torch.from_numpy(np.diff((from_centres / half_nm).clip(-0.5, 0.5), axis=0)[0])
         masks = []
         for area in measurement.known:
-            held, alike = map(layout.placed_mask, (area.mask, _same_surface(pan, area.mask)))
-            in_its_rows = DEFAULT.surface_share * alike * held.amax(3, keepdim=True)
-            masks.append(torch.maximum(held, in_its_rows))
+            inside, alike = map(layout.placed_mask, (area.mask, _same_surface(pan, area.mask)))
+            in_its_rows = DEFAULT.surface_share * alike * inside.amax(3, keepdim=True)
+            masks.append(torch.maximum(inside, in_its_rows))
         areas = KnownAreas(tuple(masks), tuple(spectrum(one.signal) for one in measurement.known))
         lamp = None
         if measurement.lamp:  # The white was measured without a stated filter.
@@ -84,14 +85,15 @@ class SceneConstraints(NamedTuple):
 
 
 def in_halves(spectra: Tensor, passed: Tensor) -> Tensor:
-    """(count, half bands), from bands that hold the filters' cut. Each spectrum sums to one."""
+    """Split spectra (count, bands) into half bands, in the shares that the filters pass. Each
+    result sums to one."""
     shares = functional.normalize(passed.view(-1, 2), 1).flatten()
     halves = spectra.cpu().double().repeat_interleave(2, 1) * shares
     return functional.normalize(halves.clamp(min=1e-7), 1)
 
 
 def _same_surface(pan: Floats, area: Mask) -> Mask:
-    """What is about as bright as the area, and joined to it without an edge."""
+    """The pixels that are about as bright as the area, and connected to it without an edge."""
     smooth = np.asarray(cv2.blur(pan, (5, 5)))
     step = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     level = float(np.median(pan[area]))

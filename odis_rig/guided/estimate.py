@@ -34,22 +34,24 @@ class ColourEstimate(NamedTuple):
         return torch.from_numpy(frames).to(self.grid.dispersed)
 
     def misfit(self) -> Tensor:
-        """What the dispersed frames hold beyond this estimate's."""
+        """The residual: the measured dispersed frames minus the predicted ones."""
         return self.frames().neg_().add_(self.grid.dispersed)
 
     def with_misfit(self, misfit: Tensor) -> "ColourEstimate":
-        """With the dispersed frames that leave this misfit. Binning the frames instead would
-        alias PAN's fine detail into them."""
+        """A copy whose dispersed frames are replaced so that its residual is `misfit`.
+
+        Binning the measured frames instead would alias PAN's fine detail into them.
+        """
         return self._replace(grid=self.grid._replace(dispersed=self.frames().add_(misfit)))
 
     def coarsened(self) -> "ColourEstimate":
-        """Binned by two more."""
+        """The same estimate on a grid that is binned by a further factor of two."""
         grid = paired(paired(self.grid, 2), 3)
         coefficients = halved(self.grid.pan * self.coefficients).div_(grid.pan)
         return ColourEstimate(grid, coefficients, self.basis).with_misfit(halved(self.misfit()))
 
     def in_bands(self) -> "ColourEstimate":
-        """From half bands."""
+        """The same estimate, converted from half bands to whole bands."""
         grid = self.grid._replace(taps=pair_means(self.grid.taps, 2))
         return ColourEstimate(grid, self.coefficients, banded(self.basis)).with_misfit(
             self.misfit()

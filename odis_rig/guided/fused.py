@@ -1,8 +1,8 @@
-"""The loops of the colour solve, fused and compiled, since its time goes in passes over memory.
+"""The compiled loops of the colour solve. They are fused, because memory access limits the speed.
 
 Arrays are contiguous float32, (channels or frames, rows, columns). Each loop takes a range of rows
-and frees the interpreter, so threads can share a frame. Sums are kept for each row, and so do not
-depend on how the rows were shared.
+and releases the GIL, so threads can share a frame. Sums are kept for each row, so they do not
+depend on the number of threads.
 """
 
 from typing import NamedTuple
@@ -22,7 +22,7 @@ def to_array(tensor: torch.Tensor) -> Floats:
 
 
 class Taps(NamedTuple):
-    """For each output, its taps that are not zero, and where each reads a row's inputs."""
+    """Sparse kernels: each output's non-zero weights, and their offsets into a row's inputs."""
 
     weights: Floats
     offsets: NDArray[np.intp]
@@ -43,7 +43,7 @@ class Taps(NamedTuple):
 def _correlate(
     output: Floats, inputs: Floats, weights: Floats, offsets: NDArray[np.intp], count: int
 ) -> None:
-    """Eight taps for each pass over the output."""
+    """Correlate one row with a sparse kernel, applying eight taps in each pass over the output."""
     for x in range(len(output)):
         output[x] = 0
     for first in range(0, count, _AT_ONCE):
@@ -104,9 +104,10 @@ def add_normal_equations(
     kernels: Floats,
     system: Floats,
 ) -> None:
-    """Of one spectrum for each label: the matrix's lower half, and then the right side.
+    """Accumulate the normal equations for one spectrum per label.
 
-    A target at (frame, row, x) sums `kernels[frame, k] · spectrum` times `pan[row, x + k]`.
+    `system` holds the lower triangle of the matrix, with the right side as its last row. A target
+    at (frame, row, x) is the sum over k of `kernels[frame, k] · spectrum` times `pan[row, x + k]`.
     """
     samples = kernels.shape[2]
     slopes = np.zeros((system.shape[1] // samples, samples), np.float32)
@@ -188,7 +189,7 @@ def gather(
     applied: Floats,
     curvatures: Floats,
 ) -> None:
-    """Write the normal equations' left side for `direction`, and its product with that.
+    """Apply the normal matrix to `direction`, and write the result's dot product with it.
 
     `down` and `right` are (rows, columns), and zero at the far borders.
     """
@@ -199,20 +200,20 @@ def gather(
     for row in range(first, stop):
         for frame in range(len(frames)):
             line, into = frames[frame, row], weighted[frame * (columns + reach) + reach :]
-            trust, level, share = weight[frame, row], level_weight[frame, row], excess[frame]
+            precision, level, share = weight[frame, row], level_weight[frame, row], excess[frame]
             for x in range(len(line)):
-                into[x] = trust[x] * line[x] - share * level[x]
+                into[x] = precision[x] * line[x] - share * level[x]
         upper, lower = max(row - 1, 0), min(row + 1, rows - 1)
         to_upper, to_lower, to_next, outflows = down[upper], down[row], right[row], flows[1:]
         for channel in range(channels):
             total, line = applied[channel, row], direction[channel, row]
             _correlate(total, weighted, weights[channel], offsets[channel], counts[channel])
-            scale, held = gain[(channel + 1) // channels, row], anchor[channel % len(anchor), row]
+            scale, prior = gain[(channel + 1) // channels, row], anchor[channel % len(anchor), row]
             above, below, following = direction[channel, upper], direction[channel, lower], line[1:]
             for x in range(columns - 1):
                 outflows[x] = to_next[x] * (line[x] - following[x])
             for x in range(columns):
-                total[x] = scale[x] * total[x] + held[x] * line[x] + (outflows[x] - flows[x])
+                total[x] = scale[x] * total[x] + prior[x] * line[x] + (outflows[x] - flows[x])
             for x in range(columns):
                 total[x] += to_upper[x] * (line[x] - above[x]) + to_lower[x] * (line[x] - below[x])
             curvatures[channel, row] = dot(line, total)
@@ -222,7 +223,7 @@ def gather(
 def advance(
     length: np.float32, solution: Floats, residual: Floats, direction: Floats, applied: Floats
 ) -> None:
-    """On flat arrays."""
+    """Take one conjugate-gradient step in place. The arrays are flat."""
     for x in range(len(solution)):
         solution[x] += length * direction[x]
         residual[x] -= length * applied[x]

@@ -1,4 +1,4 @@
-"""Light is a sum of bands, or of given materials, and none of them has a negative amount."""
+"""Non-negativity constraints, on the bands or on the amounts of stated materials."""
 
 import torch
 from torch import Tensor
@@ -9,7 +9,7 @@ from odis_rig.optics.basis import mix, nearest_coefficients
 
 
 def to_positive(coefficients: Tensor, basis: Tensor, lamp: Tensor) -> tuple[Tensor, Tensor]:
-    """A change of the coefficients that fills the negative bands, and their share of the light."""
+    """The change of the coefficients that removes negative bands, and their share of the light."""
     lack = mix(basis[..., :-1], coefficients[:, :-1]).add_(basis[..., -1:, None]).neg_().relu_()
     to_modes = nearest_coefficients(basis, torch.eye(lamp.shape[1]).to(lamp) - lamp.T[None], 1e-3)
     return mix(to_modes, lack), lack.sum(1, keepdim=True).clamp_(max=1)
@@ -18,7 +18,7 @@ def to_positive(coefficients: Tensor, basis: Tensor, lamp: Tensor) -> tuple[Tens
 def to_mixture(coefficients: Tensor, basis: Tensor, materials: Tensor) -> Tensor:
     """The least change of the coefficients that leaves no amount negative."""
     corners = nearest_coefficients(basis, materials.T.to(basis) - basis[..., -1:], 1e-12)[0, :-1]
-    # A further, heavy equation makes the amounts add up to one.
+    # An extra equation with a large weight makes the amounts sum to one.
     heavy = 30 * float(corners.norm()) + 1
     spectra, pixels = functional.pad(corners.T, (0, 1), value=heavy), coefficients[0].clone()
     pixels[-1] = heavy

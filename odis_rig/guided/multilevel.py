@@ -18,15 +18,15 @@ _COARSEST_PIXELS = 16
 
 
 class Multilevel:
-    """`down` and `right` are each pixel's edge weights, and are zero at the far borders.
+    """The preconditioner for the edge weights `down` and `right`, which are 0 at the far borders.
 
-    A channel's diagonal is its `anchor`, plus its `evidence` as far as its row kernels in `taps`
-    pass each scale. Channels share one anchor or have one each. The last may have
-    evidence of its own.
+    A channel's diagonal is its `anchor`, plus the data term's `precision` times the response of its
+    row kernels in `taps` at each scale. Channels share one anchor or have one each. The last
+    channel may have a precision of its own.
     """
 
     def __init__(
-        self, down: Floats, right: Floats, anchor: Floats, evidence: Floats, taps: Floats
+        self, down: Floats, right: Floats, anchor: Floats, precision: Floats, taps: Floats
     ) -> None:
         shapes = [down.shape]
         while shapes[-1][0] * shapes[-1][1] > _COARSEST_PIXELS:
@@ -34,12 +34,12 @@ class Multilevel:
             shapes.append((-(-rows // 2), columns) if len(shapes) % 2 else (rows, -(-columns // 2)))
         *starts, size = np.cumsum([0, *(rows * columns for rows, columns in shapes)]).tolist()
         self.levels = np.c_[starts, shapes].astype(np.intp)
-        pyramids = np.zeros((3 + len(anchor) + len(evidence), size), np.float32)
-        for pyramid, image in zip(pyramids[1:], [down, right, *anchor, *evidence], strict=True):
+        pyramids = np.zeros((3 + len(anchor) + len(precision), size), np.float32)
+        for pyramid, image in zip(pyramids[1:], [down, right, *anchor, *precision], strict=True):
             pyramid[: down.size] = image.ravel()
         self.shares, diagonals = pyramids[0], pyramids[3:]
         _coarsen(self.levels, self.shares, pyramids[1], pyramids[2], diagonals, len(anchor))
-        self.diagonals, self.evidence = diagonals[: len(anchor)], diagonals[len(anchor) :]
+        self.diagonals, self.precision = diagonals[: len(anchor)], diagonals[len(anchor) :]
         responses = [_tent_response(taps, 1 << level) for level in range(len(shapes) // 2 + 1)]
         self.responses = 2 * np.stack(responses, 1).repeat(2, 1)
 
@@ -48,8 +48,8 @@ class Multilevel:
         scratch, products = np.empty_like(self.shares), np.empty(stop - first, np.float32)
         for channel in range(first, stop):
             diagonal = self.diagonals[channel % len(self.diagonals)]
-            evidence = self.evidence[-1 if channel == len(residual) - 1 else 0]
-            terms = (self.levels, self.shares, diagonal, evidence, self.responses[channel])
+            precision = self.precision[-1 if channel == len(residual) - 1 else 0]
+            terms = (self.levels, self.shares, diagonal, precision, self.responses[channel])
             products[channel - first] = _apply(residual[channel], result[channel], *terms, scratch)
         return products
 
@@ -81,7 +81,7 @@ def _coarsen(
 ) -> None:
     """Fill the coarse levels, and add each pixel's edge weights to the first `anchors` diagonals.
 
-    A level's `shares` say how much of each pixel dropped before it goes to the earlier neighbour.
+    A level's `shares` are the interpolation weights from each dropped pixel's earlier neighbour.
     """
     for index in range(len(levels)):
         down, right = _level(downs, levels, index), _level(rights, levels, index)
@@ -155,7 +155,7 @@ def _apply(
     levels: NDArray[np.intp],
     shares: Floats,
     diagonals: Floats,
-    evidences: Floats,
+    precisions: Floats,
     responses: Floats,
     scratch: Floats,
 ) -> float:
@@ -168,7 +168,7 @@ def _apply(
     for index in range(len(levels) - 1, -1, -1):
         source = _level(scratch, levels, index) if index else residual
         target = source if index else result
-        diagonal, evidence = _level(diagonals, levels, index), _level(evidences, levels, index)
+        diagonal, precision = _level(diagonals, levels, index), _level(precisions, levels, index)
         above = min(index + 1, len(levels) - 1)
         coarse, share = _level(scratch, levels, above), _level(shares, levels, above)
         prolonged, response = np.zeros(source.shape[1], np.float32), responses[index]
@@ -177,7 +177,7 @@ def _apply(
                 _prolong_row(prolonged, row, coarse, share, index % 2 == 0)
             else:
                 prolonged[:] = 0
-            left, stiffness, seen, line = source[row], diagonal[row], evidence[row], target[row]
+            left, stiffness, seen, line = source[row], diagonal[row], precision[row], target[row]
             for x in range(len(line)):
                 prolonged[x] += left[x] / (stiffness[x] + response * seen[x])
             for x in range(len(line)):

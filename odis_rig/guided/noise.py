@@ -1,4 +1,4 @@
-"""The noise of frames that have no calibration, and a PAN denoiser that needs no training."""
+"""Noise estimation for uncalibrated frames, and a PAN denoiser that needs no training."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ _STEPS_PER_SIGMA = 16
 
 
 def with_variances(measurement: Measurement) -> Measurement:
-    """Estimate the noise where no calibration gives it. PAN's is taken to be the frames' mean."""
+    """Estimate the noise if it is not calibrated. PAN gets the mean of the dispersed frames'."""
     if measurement.pan.variance:
         return measurement
     variances = side_by_side(estimate_variance, measurement.frames)
@@ -64,7 +64,7 @@ def estimate_variance(dispersed: DispersedFrame) -> Variance:
 
 
 def non_local_means(pan: Floats, variance: Variance) -> Floats:
-    """Denoise where the noise is the same at every brightness, then map back without bias."""
+    """Apply a variance-stabilising transform, denoise, and invert the transform without bias."""
     peak = float(pan.max())
     # The floors keep the stabilised frame within 16 bits.
     slope = max(variance.slope, 1e-6 * peak)

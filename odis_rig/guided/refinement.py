@@ -1,4 +1,4 @@
-"""The loop's last level: the colours are fitted again on the camera's own pixels."""
+"""The refinement: the colours are fitted once more, on the camera's own pixels."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from torch import Tensor
 
 from odis_rig.guided.constraints import KnownAreas
 from odis_rig.guided.estimate import ColourEstimate
-from odis_rig.guided.settings import REFINING
+from odis_rig.guided.settings import REFINEMENT_SETTINGS
 from odis_rig.guided.system import add_laplacian, colour_system
 from odis_rig.optics.grid import Grid, doubled_colour
 
@@ -15,19 +15,19 @@ _STRIP_ROWS, _OVERLAP_ROWS = 128, 12
 
 
 def refined(estimate: ColourEstimate, pixel_px: int, areas: KnownAreas) -> Tensor:
-    """A change of the coefficients that fits the frames' detail, and keeps large areas' colours."""
-    (grid, coefficients, basis), settings = estimate, REFINING
+    """The change of the coefficients that fits fine detail and keeps large areas' colours."""
+    (grid, coefficients, basis), settings = estimate, REFINEMENT_SETTINGS
     area, chroma = grid.pan + settings.dark_level, coefficients[:, :-1]
-    anchor = settings.refinement_hold * area / pixel_px**3
+    anchor = settings.refinement_anchor * area / pixel_px**3
     system = colour_system(grid, basis, chroma, anchor, pixel_px, settings)
     system.free_modes = settings.refinement_modes
     right_side = system.back_project(estimate.misfit())
     down, right = (-settings.refinement_steps * edges for edges in (system.down, system.right))
     add_laplacian(right_side[:, :-1], chroma, down, right)
     known = settings.known_weight * pixel_px**2 * area
-    system.hold(areas, known, coefficients, basis, right_side)
-    least_gain = settings.tolerance * float(grid.pan.sum())
-    change = system.solve(right_side, settings.most_iterations, least_gain)
+    system.constrain(areas, known, coefficients, basis, right_side)
+    least_decrease = settings.tolerance * float(grid.pan.sum())
+    change = system.solve(right_side, settings.most_iterations, least_decrease)
     change[:, -1:] *= settings.unknown_brightness * grid.unknown
     return change
 
@@ -35,9 +35,9 @@ def refined(estimate: ColourEstimate, pixel_px: int, areas: KnownAreas) -> Tenso
 def in_strips(
     grid: Grid, coarse: ColourEstimate, work: Callable[[ColourEstimate, slice], Tensor]
 ) -> Tensor:
-    """Join what `work` makes of each strip of rows, which it gets with the estimate doubled.
+    """Run `work` on overlapping strips of the upsampled estimate, and join the results.
 
-    A refinement reaches only a few rows, so strips give the whole frame's answer in less memory.
+    A refinement couples only a few rows, so strips give the same result in less memory.
     """
     rows, whole = grid.pan.shape[2], torch.empty(0)
     for top in range(0, rows, _STRIP_ROWS):
@@ -51,6 +51,6 @@ def in_strips(
 
 
 def doubled_rows(colour: Tensor, pan: Tensor, rows: slice) -> Tensor:
-    """Some rows of `doubled_colour`."""
+    """Compute `doubled_colour` for the given rows only."""
     half = slice(rows.start // 2, rows.stop // 2)
     return doubled_colour(colour[:, :, half], pan[:, :, half])

@@ -10,24 +10,24 @@ from odis_rig.guided.fused import Taps, advance, gather, turn_and_disperse
 from odis_rig.guided.multilevel import Multilevel
 
 _LEAST_VALUES_FOR_A_THREAD = 150_000
-_STEADY = 4
-"""The gains of conjugate gradients are uneven, so this many are averaged."""
+_WINDOW = 4
+"""The decrease of the cost varies between iterations, so the stopping test averages this many."""
 
 
 class Equations(NamedTuple):
-    """One member of a `ColourSystem`'s batch."""
+    """The arrays of one system in the batch of a `ColourSystem`."""
 
     taps: Floats
     gain: Floats
-    """That of every mode, and that of the brightness."""
+    """Two images: the gain of all modes, and the gain of the brightness."""
     weight: Floats
     level_weight: Floats
     level_precision: Floats
     down: Floats
     right: Floats
     anchor: Floats
-    evidence: Floats
-    """As `gain`: the data term's diagonal, but for the kernels' response."""
+    precision: Floats
+    """The data term's diagonal without the kernels' response. It has the layout of `gain`."""
 
 
 class Search:
@@ -36,9 +36,11 @@ class Search:
         columns, reach = it.gain.shape[2], it.taps.shape[2] - 1
         self._forward = Taps.of(it.taps[..., ::-1], columns)
         self._adjoint = Taps.of(it.taps.swapaxes(0, 1), columns + reach)
-        self._multilevel = Multilevel(it.down, it.right, it.anchor, it.evidence, it.taps)
+        self._multilevel = Multilevel(it.down, it.right, it.anchor, it.precision, it.taps)
 
-    def solve(self, right_side: Floats, iterations: int, least_gain: float, threads: int) -> Floats:
+    def solve(
+        self, right_side: Floats, iterations: int, least_decrease: float, threads: int
+    ) -> Floats:
         it, (channels, rows, _) = self._equations, right_side.shape
         vectors = np.zeros((4, *right_side.shape), np.float32)
         solution, residual, direction, applied = vectors
@@ -46,7 +48,7 @@ class Search:
         curvatures, energies = np.empty((channels, rows), np.float32), np.empty(channels)
 
         def curvature(new: Floats, kept: float) -> float:
-            """Along `new` plus `kept` times the last direction, which that then replaces."""
+            """Set the direction to `new` plus `kept` times itself, and return its curvature."""
             turn = (direction, new, np.float32(kept), it.gain, *self._forward, it.level_weight)
             shared(turn_and_disperse, rows, *turn, frames, level_sums)
             data = (frames, it.weight, it.level_weight, level_sums.sum(1) / it.level_precision)
@@ -64,12 +66,12 @@ class Search:
 
         residual[:] = right_side
         with sharing(min(threads, right_side.size // _LEAST_VALUES_FOR_A_THREAD)) as shared:
-            energy, kept, gains = energy_after(0), 0.0, []
+            energy, kept, decreases = energy_after(0), 0.0, []
             for _ in range(iterations):
                 length = energy / max(curvature(applied, kept), 1e-30)
                 last, energy = energy, energy_after(length)
                 kept = energy / max(last, 1e-30)
-                gains.append(length * last)
-                if len(gains) >= _STEADY and np.mean(gains[-_STEADY:]) < least_gain:
+                decreases.append(length * last)
+                if len(decreases) >= _WINDOW and np.mean(decreases[-_WINDOW:]) < least_decrease:
                     break
         return np.array(solution)

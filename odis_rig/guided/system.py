@@ -19,18 +19,18 @@ from odis_rig.optics.grid import Grid, operator
 
 
 def colour_gain(grid: Grid, modes: int, settings: GuidedSettings) -> Tensor:
-    """The light that a unit of each coefficient may stand for.
+    """The factor from each coefficient to light.
 
-    The last one changes the brightness, which is free only where PAN does not know it.
+    The last coefficient changes the brightness, which is free only where PAN is unknown.
     """
     brightness = settings.unknown_brightness * grid.unknown * grid.pan
     return torch.cat([grid.pan.expand(-1, modes, -1, -1), brightness], 1)
 
 
 def data_weight(grid: Grid, settings: GuidedSettings) -> Tensor:
-    """The inverse variance of the dispersed frames' misfit: their noise, and the model's error."""
+    """The inverse variance of the dispersed frames' residual, from noise and model error."""
     brightness = grid.dispersed.clamp(min=0) + settings.dark_level
-    model_error = settings.model_error / grid.valid.shape[1] ** settings.views_exponent
+    model_error = settings.model_error / grid.valid.shape[1] ** settings.frames_exponent
     weight: Tensor = grid.valid / (grid.variance + model_error**2 * brightness**1.5)
     return weight
 
@@ -38,10 +38,10 @@ def data_weight(grid: Grid, settings: GuidedSettings) -> Tensor:
 def edge_weights(
     grid: Grid, coefficients: Tensor, pixel_px: int, dim: int, settings: GuidedSettings
 ) -> Tensor:
-    """How strongly neighbours along `dim` share a colour: less across PAN's edges, and less where
-    the coefficients of an earlier estimate already differ."""
+    """The smoothness weights between neighbours along `dim`. They are lower across PAN's edges, and
+    where the coefficients of an earlier estimate differ."""
     count = grid.pan.shape[dim] - 1
-    strength = (grid.pan + settings.dark_level) * (1 - settings.unknown_relief * grid.unknown)
+    strength = (grid.pan + settings.dark_level) * (1 - settings.unknown_softening * grid.unknown)
     between = strength.narrow(dim, 0, count) + strength.narrow(dim, 1, count)
     contrast = (grid.pan + settings.dark_level / 2).log().diff(dim=dim)
     contrast = contrast.square() / (settings.pan_contrast**2 * pixel_px)
@@ -85,21 +85,21 @@ class ColourSystem:
         self.level_weight = self.weight.new_zeros(()).expand_as(self.weight)
         self.level_precision = torch.ones_like(self.weight[:, :, :1, :1])
 
-    def free_levels(self, frames: Tensor, spread: float) -> None:
-        """Let each dispersed frame be a little brighter or darker than PAN, as any real one is.
+    def free_levels(self, frames: Tensor, sigma: float) -> None:
+        """Let each dispersed frame's level differ from PAN's, with the standard deviation `sigma`.
 
-        Colour can pass for such a change by drifting along the rows: 0.3% over 2000 px looks like
-        a drift of 6 px of dispersion, which is 20 nm.
+        Otherwise a change of level is fitted as a colour drift along the rows: 0.3% over 2000 px
+        looks like a drift of 6 px of dispersion, which is 20 nm.
         """
         self._has_free_levels, self.level_weight = True, self.weight * frames
-        self.level_precision = (self.level_weight * frames).sum((2, 3), True) + spread**-2
+        self.level_precision = (self.level_weight * frames).sum((2, 3), True) + sigma**-2
 
-    def hold(
+    def constrain(
         self, areas: KnownAreas, weight: Tensor, present: Tensor, basis: Tensor, right_side: Tensor
     ) -> None:
-        """Pull known areas from the `present` coefficients to theirs. It changes `right_side`."""
+        """Anchor the known areas to their spectra. This changes `right_side` in place."""
         if areas.masks:
-            known, known_at = areas.held(weight, basis)
+            known, known_at = areas.targets(weight, basis)
             self.anchor = self.anchor + weight * known
             right_side.addcmul_(weight, known_at - known * present)
 
@@ -114,21 +114,21 @@ class ColourSystem:
         return self.disperser.adjoint(weighted) * self.gain
 
     def apply(self, field: Tensor) -> Tensor:
-        """The equations' left side, for autograd: `solve` takes it from the fused loops."""
+        """Apply the normal matrix with torch, for autograd. `solve` uses the fused loops."""
         fitted = self.back_project(self.disperser.forward(self.gain * field))
         return add_laplacian(fitted.addcmul(self.anchor, field), field, self.down, self.right)
 
-    def solve(self, right_side: Tensor, iterations: int, least_gain: float = 0) -> Tensor:
-        """It ends early when an iteration lowers the objective by less than `least_gain`.
+    def solve(self, right_side: Tensor, iterations: int, least_decrease: float = 0) -> Tensor:
+        """Solve by preconditioned CG, until an iteration gains less than `least_decrease`.
 
-        A system that is no batch takes any number of right sides.
+        A system whose batch size is one accepts any number of right sides.
         """
         searches, threads = self._searches, torch.get_num_threads()
         sides = to_array(right_side[:, self._free])
 
         def one(index: int) -> Floats:
             search = searches[index % len(searches)]
-            return search.solve(sides[index], iterations, least_gain, threads // len(sides))
+            return search.solve(sides[index], iterations, least_decrease, threads // len(sides))
 
         solved = side_by_side(one, range(len(sides)), threads) if len(sides) > 1 else [one(0)]
         solution = torch.zeros_like(right_side)
@@ -164,7 +164,7 @@ def colour_system(
     pixel_px: int,
     settings: GuidedSettings,
 ) -> ColourSystem:
-    """`chroma` is an earlier estimate of the modes' coefficients, whose edges the prior spares."""
+    """Build the system. The prior preserves the edges of `chroma`, an earlier estimate."""
     return ColourSystem(
         operator(grid).projected(basis),
         colour_gain(grid, basis.shape[2] - 1, settings),

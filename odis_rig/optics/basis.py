@@ -21,7 +21,7 @@ def matern(wavelengths_nm: Sequence[float] | Floats, correlation_nm: float) -> T
 
 
 def sum_keeping(spectra: Tensor) -> Tensor:
-    """For each spectrum, the matrix from gains of its bands to a change that keeps their sum."""
+    """For each spectrum, the matrix from relative band gains to a change that keeps its sum."""
     outer = spectra[..., None] * spectra[..., None, :]
     return spectra.diag_embed() - outer / spectra.sum(-1)[..., None, None]
 
@@ -33,9 +33,9 @@ def smooth_modes(
     *,
     centred: bool = True,
 ) -> Tensor:
-    """(bands, count): the leading modes of a Matérn-3/2 prior, each scaled by its spread.
+    """The leading modes (bands, count) of a Matérn-3/2 prior, scaled by their standard deviations.
 
-    None is a change of level: `centred` modes sum to zero, and of the others the first is left out.
+    No mode changes the level: `centred` modes sum to zero, and otherwise the first is left out.
     """
     correlations = matern(wavelengths_nm, correlation_nm).numpy()
     centring = np.eye(len(correlations)) - centred / len(correlations)
@@ -46,10 +46,10 @@ def smooth_modes(
 
 
 def colour_basis(modes: Tensor, lamp: Tensor) -> Tensor:
-    """(batch, bands, modes + 1) for lamps (batch, bands) that sum to one.
+    """The basis (batch, bands, modes + 1) for lamp spectra (batch, bands) that sum to one.
 
-    The modes colour the lamp and keep the sum of the bands. The last column is the lamp itself,
-    which changes that sum where PAN does not know it.
+    The modes tint the lamp and keep the sum of the bands. The last column is the lamp itself, which
+    changes that sum where PAN is unknown.
     """
     column = lamp.unsqueeze(2)
     return torch.cat([column * (modes - (column * modes).sum(1, keepdim=True)), column], 2)
@@ -64,9 +64,9 @@ def colour_of(coefficients: Tensor, basis: Tensor) -> Tensor:
 
 
 def nearest_coefficients(basis: Tensor, changes: Tensor, ridge: float = 1e-5) -> Tensor:
-    """Those that come nearest to each of `changes` (batch, bands, count), at the same brightness.
+    """The least-squares coefficients of `changes` (batch, bands, count), at constant brightness.
 
-    A mode is used only as far as its variance is above the share `ridge` of all modes' variance.
+    `ridge` damps the modes whose variance is below that share of the total.
     """
     modes = basis[..., :-1].double()
     normal = modes.mT @ modes
@@ -77,7 +77,7 @@ def nearest_coefficients(basis: Tensor, changes: Tensor, ridge: float = 1e-5) ->
 
 
 def rebased(coefficients: Tensor, old_basis: Tensor, basis: Tensor) -> Tensor:
-    """The same colours and brightness, as nearly as another basis can give them."""
+    """Convert coefficients from `old_basis` to `basis`, by least squares."""
     changes = torch.cat([old_basis[..., :-1], old_basis[..., -1:] - basis[..., -1:]], 2)
     matrix = nearest_coefficients(basis, changes)
     offset = matrix[..., -1:, None].clone()

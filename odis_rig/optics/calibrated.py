@@ -1,7 +1,7 @@
-"""The calibrated instrument as one linear map on the camera's own pixels, for other methods.
+"""The calibrated instrument as one linear map on the camera's own pixels, for users' methods.
 
-Our solvers resample the frames until the optics are uniform. This map leaves the frames as they
-are, and moves each band to where the calibration says that it lands.
+The built-in solvers resample the frames until the optics are uniform. This map leaves the frames
+as they are, and moves each band to where the calibration says that it lands.
 """
 
 import math
@@ -20,23 +20,61 @@ from odis_rig.core.values import Floats
 _KNOTS = 33
 _SAMPLES_PER_BAND = 20
 _INVERSE_STEPS = 6
-"""Each gains a factor of the stretch, which is a few percent at most."""
+"""Fixed-point iterations. Each multiplies the error by the stretch, a few percent at most."""
 _MOST_BLUR_PER_STEP_PX2 = 1 / 3
 _SPARE_PX = 2
 _Map = Callable[[Tensor], Tensor]
 
 
 class Operator:
-    """From a cube of sensor signal to the frames that it gives, with PAN first.
+    r"""The calibrated optics map a cube of sensor signal to its frames.
 
-    It includes each frame's curve, tilt, variation over the field and blur. Both maps are
-    differentiable, and keep the type and the device of what they are given. To use it with
-    deepinv, write `LinearPhysics(A=operator.A, A_adjoint=operator.A_adjoint)`.
+    Get one as ``problem.operator`` from `inverse_problem`.
+
+    Parameters
+    ----------
+    curves : sequence of Dispersion
+        The dispersion curve and geometry of each dispersed frame.
+    spans_nm : tuple of two ndarray of shape (bands,)
+        The shortest and the longest wavelength of each band, in nm.
+    pan_shape : tuple of int
+        The (rows, columns) of the PAN frame.
+    frame_shape : tuple of int
+        The (rows, columns) of a dispersed frame.
 
     Attributes
     ----------
-    cube_shape : (bands, rows, columns)
-    frames_shape : (planes, rows, columns)
+    cube_shape : tuple of int
+        The (bands, rows, columns) of a cube, on the pixels of the PAN frame.
+    frames_shape : tuple of int
+        The (planes, rows, columns) of the frames. Plane 0 is PAN.
+
+    Notes
+    -----
+    For a cube with the bands :math:`x_b`, the PAN frame :math:`y_0` and the dispersed
+    frames :math:`y_k` are
+
+    .. math:: y_0 = \sum_b x_b, \qquad y_k = G_k \sum_b S_{kb}\, x_b .
+
+    :math:`S_{kb}` smears band :math:`b` over its width and moves it to where it lands in
+    frame :math:`k`. It includes the curve, the tilt and their variation over the field.
+    :math:`G_k` is that frame's blur. The spectrum is taken as flat inside each band. Stray
+    light, and light from outside the PAN frame, are not modelled.
+
+    Both `A` and `A_adjoint` are differentiable, and keep the type and the device of their
+    input. For deepinv, write ``LinearPhysics(A=operator.A, A_adjoint=operator.A_adjoint)``.
+
+    Examples
+    --------
+    >>> import torch
+    >>> operator = odis.inverse_problem(pair).operator
+    >>> operator.cube_shape
+    (21, 128, 128)
+    >>> frames = operator.A(torch.ones(1, *operator.cube_shape))
+    >>> frames.shape
+    torch.Size([1, 2, 128, 128])
+    >>> operator.A_adjoint(frames).shape
+    torch.Size([1, 21, 128, 128])
     """
 
     def __init__(
@@ -50,25 +88,67 @@ class Operator:
         self.frames_shape = (1 + len(curves), *frame_shape)
         self._planes = [_Plane(curve, spans_nm, pan_shape, frame_shape) for curve in curves]
 
-    def A(self, cube: Tensor, **_: Any) -> Tensor:  # noqa: N802
-        """From (batch, bands, rows, columns) to (batch, planes, rows, columns)."""
+    def A(self, cube: Tensor, **kwargs: Any) -> Tensor:  # noqa: N802
+        """Compute the frames that a cube gives. Calling the operator does the same.
+
+        Parameters
+        ----------
+        cube : Tensor of shape (batch, bands, rows, columns)
+            The sensor signal, as floats in DN.
+        **kwargs
+            These are ignored. deepinv may pass some.
+
+        Returns
+        -------
+        Tensor of shape (batch, planes, rows, columns)
+            The PAN frame and then each dispersed frame, in the cube's unit.
+
+        Raises
+        ------
+        OdisError
+            If `cube` is not a float tensor of a batch of `cube_shape`.
+        """
         _check(cube, self.cube_shape)
         return _applied(cube, self._forward, self._adjoint)
 
-    def A_adjoint(self, frames: Tensor, **_: Any) -> Tensor:  # noqa: N802
-        """From (batch, planes, rows, columns) to (batch, bands, rows, columns)."""
+    def A_adjoint(self, frames: Tensor, **kwargs: Any) -> Tensor:  # noqa: N802
+        """Apply the adjoint (transpose) of `A`, which is not its inverse.
+
+        Parameters
+        ----------
+        frames : Tensor of shape (batch, planes, rows, columns)
+            The PAN frame and then each dispersed frame, or their residuals, as floats.
+        **kwargs
+            These are ignored. deepinv may pass some.
+
+        Returns
+        -------
+        Tensor of shape (batch, bands, rows, columns)
+            The back-projection, in the frames' unit.
+
+        Raises
+        ------
+        OdisError
+            If `frames` is not a float tensor of a batch of `frames_shape`.
+        """
         _check(frames, self.frames_shape)
         return _applied(frames, self._adjoint, self._forward)
 
     __call__ = A
 
     def closed(self) -> Tensor:
-        """Of `frames_shape`: True where no light from outside PAN's field lands."""
+        """Find the pixels that get no light from outside the PAN frame.
+
+        Returns
+        -------
+        Tensor of bool, of shape (planes, rows, columns)
+            True where `A` accounts for all the light. ``InverseProblem.valid`` includes this.
+        """
         pan = self._padded(torch.ones(self.cube_shape[1:], dtype=torch.bool))
         return torch.stack([pan, *(plane.closed() for plane in self._planes)])
 
     def _padded(self, pan: Tensor) -> Tensor:
-        """The paper's layout has a dispersed frame that is longer than PAN."""
+        """Pad PAN to the dispersed frames' size, which is larger in the paper's layout."""
         rows, columns = np.subtract(self.frames_shape[1:], self.cube_shape[1:]).tolist()
         return functional.pad(pan, (0, columns, 0, rows))
 
@@ -136,7 +216,7 @@ class _Plane:
         return functional.grid_sample(smeared, grid, "bicubic", align_corners=False).mul(area)
 
     def _blurred(self, frame: Tensor) -> Tensor:
-        """By diffusion, whose variance is exact however it varies over the field."""
+        """Blur by diffusion, whose variance is exact even where it varies over the field."""
         steps = math.ceil(self._blur_px2.max() / _MOST_BLUR_PER_STEP_PX2)
         rate = self._on_pixels(self._blur_px2, frame) / (2 * max(steps, 1))
         for dim in (2, 3) * steps:

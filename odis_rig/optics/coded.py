@@ -40,7 +40,7 @@ class Cassi(CodedFrame):
         self.mask = mask
         self.band_count = band_count
         self.gram = self.forward(self.code)
-        """The diagonal of HHᵀ, as a frame. No voxel reaches two pixels, so that is all of it."""
+        """The diagonal of HHᵀ, as a frame. HHᵀ is diagonal, because no voxel reaches two pixels."""
 
     def data_step(self, prior: Tensor, frame: Tensor, rho: float) -> Tensor:
         """The cube x that minimises  |Hx − frame|² + ρ|x − prior|²,  for ρ > 0."""

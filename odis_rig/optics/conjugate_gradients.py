@@ -26,7 +26,7 @@ class ConjugateGradients:
         self.energy = torch.ones_like(right_side[:, :1, :1, :1])
 
     def turn(self, preconditioned: Tensor) -> Tensor:
-        """The next direction, which takes over the memory of `preconditioned`."""
+        """Return the next search direction. It reuses the memory of `preconditioned`."""
         energy = dot(self.residual, preconditioned)
         self.direction = preconditioned.addcmul_(
             self.direction, energy / self.energy.clamp(min=1e-30)
@@ -43,7 +43,7 @@ class ConjugateGradients:
 def solve_with_gradient(
     apply: Callable[[Tensor], Tensor], solve: Callable[[Tensor], Tensor], right_side: Tensor
 ) -> Tensor:
-    """Solve a symmetric system Hx = b, whose iterations autograd need not keep.
+    """Solve a symmetric system Hx = b with implicit gradients, so that no iteration is stored.
 
     Since dx = H⁻¹ d(b − Hx), the backward pass is one more `solve`.
     """

@@ -34,11 +34,40 @@ def exact_increment(
     rho: Tensor,
     pan_weight: Tensor,
 ) -> Tensor:
-    """The δ that minimises  |Dδ − dispersed_residual|² + λ|Pδ − pan_residual|² + ρ|δ|².
+    r"""Solve ADMM's data step exactly, as an increment to the current cube.
 
-    PAN sums the channels, each times `pan_response` (channels): ones, where they are bands.
-    `lit` marks the extended columns that can hold light, and `seen` those among them that PAN
-    sees; `pan_residual` is on the extended grid. `rho` and `pan_weight` (λ) are (batch, 1, 1, 1).
+    Parameters
+    ----------
+    disperser : Disperser
+        The dispersion :math:`D`.
+    pan_response : Tensor of shape (channels,)
+        The weight of each channel in the PAN sum :math:`P`. For bands, these are all 1.
+    lit : Tensor of shape (extended columns,)
+        1 in the columns that can hold light, and 0 in the others.
+    seen : Tensor of shape (extended columns,)
+        1 in those lit columns that PAN sees, and 0 in the others.
+    dispersed_residual : Tensor of shape (batch, frames, rows, sensor columns)
+        The measured dispersed frames minus those of the current cube, :math:`r_d`.
+    pan_residual : Tensor of shape (batch, 1, rows, extended columns)
+        The same for PAN, :math:`r_p`, on the extended grid.
+    rho : Tensor of shape (batch, 1, 1, 1)
+        ADMM's penalty :math:`\rho`, above 0.
+    pan_weight : Tensor of shape (batch, 1, 1, 1)
+        The weight :math:`\lambda` of PAN, relative to the dispersed frames.
+
+    Returns
+    -------
+    Tensor of shape (batch, channels, rows, extended columns)
+        The increment :math:`\delta`. It is differentiable in the residuals and the weights.
+
+    Notes
+    -----
+    The increment minimises
+
+    .. math:: \|D\delta - r_d\|^2 + \lambda \|P\delta - r_p\|^2 + \rho \|\delta\|^2 .
+
+    Woodbury's identity and a Schur complement reduce this to one dense system that all rows
+    share. Its size is the number of frames times the number of sensor columns.
     """
     white = disperser.projected(pan_response[None, :, None])
     pan_share = pan_weight / (pan_weight * pan_response.square().sum() + rho)

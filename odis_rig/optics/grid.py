@@ -21,16 +21,16 @@ class Grid(NamedTuple):
     """
 
     pan: Tensor
-    """Denoised, on the extended grid."""
+    """The denoised PAN frame, on the extended grid."""
     unknown: Tensor
-    """1 where `pan` is a guess: outside the sensor, or clipped."""
+    """1 where `pan` is not measured: outside the sensor, or clipped."""
     dispersed: Tensor
     valid: Tensor
-    """0 where `dispersed` must not be trusted."""
+    """0 where `dispersed` is invalid."""
     variance: Tensor
-    """Of the noise in `dispersed`."""
+    """The noise variance of `dispersed`."""
     taps: Tensor
-    """Those of the measurement's `ForwardModel`."""
+    """The kernels of the measurement's `ForwardModel`."""
 
 
 def operator(grid: Grid) -> Disperser:
@@ -43,7 +43,7 @@ def lamp_frames(grid: Grid, lamp: Tensor) -> Tensor:
 
 
 def paired(grid: Grid, dim: int) -> Grid:
-    """Binned by two: exactly in its rows, which no light crosses, and nearly in its columns."""
+    """Bin by two along `dim`. This is exact for rows, which no light crosses, but not columns."""
     return Grid(
         pan=pair_means(grid.pan, dim),
         unknown=pair_means(grid.unknown, dim),
@@ -69,8 +69,8 @@ def _pairs(field: Tensor, dim: int) -> tuple[Tensor, Tensor]:
 
 
 def by_blocks(work: Callable[..., Tensor], *images: Tensor) -> Tensor:
-    """`work(*images)`, where no row depends on another. What it makes on the way is then small
-    enough for the processor's cache, and takes no fresh memory, which is slow to get."""
+    """Compute `work(*images)` in blocks of rows, which must be independent. The temporaries then
+    fit the processor's cache, and need no slow allocation of new memory."""
     _, _, rows, columns = images[0].shape
     step = max(_BLOCK_PIXELS // columns, 1)
     if rows <= step or images[0].is_cuda:
@@ -84,7 +84,7 @@ def by_blocks(work: Callable[..., Tensor], *images: Tensor) -> Tensor:
 
 
 def blurred(image: Tensor, sigma_px: float) -> Tensor:
-    """Of one (1, 1, rows, columns) image."""
+    """Apply a Gaussian blur to one (1, 1, rows, columns) image."""
     smooth = cv2.GaussianBlur(image[0, 0].cpu().numpy(), (0, 0), sigma_px)
     return torch.from_numpy(smooth)[None, None].to(image)
 

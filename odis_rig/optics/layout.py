@@ -1,7 +1,7 @@
-"""Between the camera's frames and the solvers' grid.
+"""Conversion between the camera's frames and the solvers' grid.
 
 The solvers see one geometry: dispersion exactly along the rows with blue to the left, sides that
-divide by eight, and extra columns for the light that comes from outside the field.
+are multiples of eight, and extra columns for the light that comes from outside the field.
 """
 
 from collections.abc import Callable
@@ -24,13 +24,13 @@ from odis_rig.optics.resampling import Rectification
 BLOCK_PX = 8
 _DARKEST = 1e-3
 _NOISY_VARIANCE = 1e-3
-"""Of the brightest pixels. Beyond it, undoing a blur costs more in noise than it gains."""
+"""The relative variance at the peak above which deblurring adds more noise than it gains."""
 _OUTSIDE_GUESS = 0.03
 """Added to PAN where it is unknown, so that light can be found there beside a dark edge."""
 
 
 def _local_mean(image: Floats) -> Floats:
-    """Of 5 × 5 pixels, or of those of them that are inside the image."""
+    """The mean over 5 × 5 pixels, counting only those inside the image."""
     down, right = (np.convolve(np.ones(length), np.ones(5))[2:-2] for length in image.shape)
     ones = np.ones(5, np.float32)
     sums = np.asarray(
@@ -67,7 +67,7 @@ class Layout:
 
     @property
     def lit_columns(self) -> slice:
-        """Of the grid: those that can hold light."""
+        """The columns of the grid that can hold light."""
         columns = self._shape[1]
         if not self._is_closed:
             return slice(0, self.left_px + columns + -columns % BLOCK_PX + self.model.right_px)
@@ -75,7 +75,7 @@ class Layout:
         return slice(first, first + self._pan_columns)
 
     def denoised_pan(self, denoise: Callable[[Floats, Variance], Floats]) -> Floats:
-        """The denoiser sees the frame in the grid's direction, however the camera is mounted."""
+        """Denoise PAN in the grid's orientation, so that the camera's mounting has no effect."""
         frame, step = self._measurement.pan, -1 if self._mirrored else 1
         assert frame.variance
         turned = np.ascontiguousarray(self._turned(frame.pixels)[:, ::step])
@@ -89,7 +89,7 @@ class Layout:
         bins_rows: bool = False,
         in_half_bands: bool = False,
     ) -> Grid:
-        """With `bins_rows` its rows are binned by two, frame by frame, in half the memory."""
+        """Build the grid. `bins_rows` bins each frame's rows by two, which halves the memory."""
         measurement, peak = self._measurement, peak_level(denoised_pan)
         pan, seen = self._placed(CorrectedFrame(denoised_pan, measurement.pan.valid), peak)
         margins = (self.left_px, self.model.right_px, 0, 0)
@@ -116,7 +116,7 @@ class Layout:
         return functional.pad(placed, (self.left_px, self.model.right_px))
 
     def pan_noise(self, denoised_pan: Floats) -> Tensor:
-        """On the extended grid: PAN's standard deviation, and what the denoiser took from it."""
+        """PAN's standard deviation and the noise that was removed, on the extended grid."""
         frame, peak = self._measurement.pan, peak_level(denoised_pan)
         assert frame.variance
         sigma = np.sqrt(frame.variance.slope * denoised_pan.clip(0) + frame.variance.floor)
@@ -127,7 +127,7 @@ class Layout:
         return functional.pad(torch.cat(placed, 1), (self.left_px, self.model.right_px))
 
     def bands(self, colour: Tensor, weight_pan: Tensor, denoised_pan: Floats) -> Floats:
-        """Share out each pixel of PAN by the colour around it, where bright pixels count most."""
+        """Split each PAN pixel into bands, by the brightness-weighted colour around it."""
         bands = np.empty((colour.shape[1], *denoised_pan.shape), np.float32)
         total = by_blocks(lambda part: part.clamp(min=1e-6).sum(1, keepdim=True), colour)
         per_light = denoised_pan.clip(0) / self.on_pan_pixels(total * weight_pan)
@@ -177,7 +177,7 @@ class Layout:
     def _placed(
         self, frame: CorrectedFrame, peak: float, index: int | None = None
     ) -> tuple[Tensor, Tensor]:
-        """The pixels of PAN or of a dispersed frame, and ones where they are good."""
+        """Resample PAN or dispersed frame `index` to the grid. Return its pixels and validity."""
         pixels, valid = self._turned(frame.pixels / np.float32(peak)), self._turned(frame.valid)
         dark = (0, 0), (0, self._columns - pixels.shape[1])
         pixels, valid = np.pad(pixels, dark), np.pad(valid, dark, constant_values=True)

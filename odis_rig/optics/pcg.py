@@ -18,7 +18,36 @@ def pcg_increment(
     iterations: int,
     preconditioned: bool = True,
 ) -> Tensor:
-    """Approach what `exact_increment` gives for a pair, with implicit gradients."""
+    """Approximate the data step of `exact_increment` by conjugate gradients, as the paper does.
+
+    It is for one dispersed frame, and for channels that are bands.
+
+    Parameters
+    ----------
+    disperser : Disperser
+        The dispersion, for one frame.
+    lit : Tensor of shape (extended columns,)
+        1 in the columns that can hold light, and 0 in the others.
+    seen : Tensor of shape (extended columns,)
+        1 in those lit columns that PAN sees, and 0 in the others.
+    dispersed_residual : Tensor of shape (batch, 1, rows, sensor columns)
+        The measured dispersed frame minus that of the current cube.
+    pan_residual : Tensor of shape (batch, 1, rows, extended columns)
+        The same for PAN, on the extended grid.
+    rho : Tensor of shape (batch, 1, 1, 1)
+        ADMM's penalty, above 0.
+    pan_weight : Tensor of shape (batch, 1, 1, 1)
+        The weight of PAN, relative to the dispersed frame.
+    iterations : int
+        The number of iterations.
+    preconditioned : bool, default True
+        Whether to use the FFT-Woodbury preconditioner.
+
+    Returns
+    -------
+    Tensor of shape (batch, bands, rows, extended columns)
+        The increment to the cube. Its gradients are implicit: they cost one more solve.
+    """
 
     def apply(cube: Tensor) -> Tensor:
         dispersed = lit * disperser.adjoint(disperser.forward(lit * cube))

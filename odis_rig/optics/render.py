@@ -16,10 +16,10 @@ from odis_rig.optics.forward import ForwardModel
 from odis_rig.optics.layout import BLOCK_PX
 
 Curves = Dispersion | Sequence[Dispersion]
-"""One for a pair, or one for each frame of a sweep."""
+"""One curve for a pair, or one for each frame of a sweep."""
 
 READ_NOISE_E = 9.29
-"""Of the paper's sensor."""
+"""The read noise of the paper's sensor, in electrons."""
 _SHOT_NOISE_BITS = {141.0: 11, 35.0: 9, 18.0: 8, 9.0: 7, 4.0: 6, 2.0: 5}
 PAPER_LUX = tuple(_SHOT_NOISE_BITS)
 LIGHT_NOTE = (
@@ -30,14 +30,14 @@ _WITHIN_BAND = np.linspace(-0.4, 0.4, 5)
 
 
 class NoiselessFrames(NamedTuple):
-    """What reaches the sensor at each plane, and the bands that PAN's light is the sum of."""
+    """The light on the sensor at each plane, and the true bands, which sum to PAN."""
 
     pan: Floats
     dispersed: Floats
     bands: Floats
 
     def frames(self, lux: float | None, seed: int) -> tuple[Floats, Floats]:
-        """As the paper's sensor reads them, in the scene's unit. With no `lux`, without noise."""
+        """Add the paper's sensor noise at `lux`, or none for None. The unit is the scene's."""
         if lux is None:
             return self.pan, self.dispersed
         variance = sensor_variance(peak_electrons(lux) / reference_level(self.pan))
@@ -46,8 +46,10 @@ class NoiselessFrames(NamedTuple):
 
 
 def rig_light(sampled: Callable[[Floats], Floats], curve: Curves) -> NoiselessFrames:
-    """`sampled` gives the scene at any wavelengths, five in each band. The sensor sees
-    all but the scene's margins, whose light crosses its edges."""
+    """Render frames from five wavelengths per band, at which `sampled` gives the scene.
+
+    The scene's margins lie outside the sensor, but their dispersed light reaches it.
+    """
     left_px, right_px = margins_px(curve)
     grid, bands = (curve if isinstance(curve, Dispersion) else curve[0]).bands, []
     dispersed: Floats = np.zeros(1, np.float32)
@@ -68,7 +70,7 @@ def paper_light(bands: Floats, step_px: int) -> NoiselessFrames:
 def dispersed_light(
     cube: Floats, curve: Curves, sensor: slice, wavelengths_nm: Sequence[float] | None = None
 ) -> Floats:
-    """On the cube's columns `sensor`. Beyond its edges, the scene goes on as it ends."""
+    """The dispersed frames on the columns `sensor`. The cube's edges are repeated outside."""
     model = ForwardModel(curve, sensor.stop - sensor.start, wavelengths_nm=wavelengths_nm)
     columns = np.arange(sensor.start - model.left_px, sensor.stop + model.right_px)
     return _dispersed(model, cube.take(columns, axis=2, mode="clip"))
@@ -81,7 +83,7 @@ def margins_px(curve: Curves, *, paper_layout: bool = False) -> tuple[int, int]:
 
 
 def peak_electrons(lux: float) -> float:
-    """What the brightest PAN pixels collect in 500 ms, where no light is lost.
+    """The electrons that the brightest PAN pixels collect in 500 ms, if no light is lost.
 
     The paper's lux figures are rounded, so its levels are interpolated and not fitted.
     """
@@ -91,17 +93,17 @@ def peak_electrons(lux: float) -> float:
 
 
 def reference_level(pan: Floats) -> float:
-    """The level that a light level is tied to. It leaves out glints, but not a few small lamps."""
+    """The PAN level that a value in lux refers to. It ignores glints, but not small lamps."""
     return peak_level(pan, glint_ratio=100)
 
 
 def sensor_variance(unit_e: float, read_noise_e: float = READ_NOISE_E) -> Variance:
-    """Of frames in which 1 stands for `unit_e` electrons."""
+    """The noise variance of frames in which 1 stands for `unit_e` electrons."""
     return Variance(1 / unit_e, (read_noise_e / unit_e) ** 2)
 
 
 def exposed(light: Floats, variance: Variance, rng: Generator) -> Floats:
-    """With shot noise and read noise."""
+    """Add shot noise and read noise to the light."""
     counted = variance.slope * rng.poisson(light.clip(0) / variance.slope)
     return np.asarray(counted + rng.normal(0, variance.floor**0.5, light.shape), np.float32)
 

@@ -31,7 +31,7 @@ class Warp:
     def __init__(self, source_of: Callable[[Points], Points], shape: tuple[int, int]) -> None:
         self._knots = source_of(knots(shape))
         self._shape = shape
-        self._maps = [spread_out(part, shape) for part in (self._knots.real, self._knots.imag)]
+        self._maps = [interpolated(part, shape) for part in (self._knots.real, self._knots.imag)]
 
     def image(self, source: Pixels, interpolation: int = cv2.INTER_CUBIC) -> Floats:
         along, across = self._maps
@@ -41,14 +41,14 @@ class Warp:
         )
 
     def light(self, source: Pixels, interpolation: int = cv2.INTER_CUBIC) -> Floats:
-        """As `image`, but light is conserved."""
+        """Resample like `image`, but conserve the total light."""
         down, right = np.gradient(self._knots, *(np.subtract(self._shape, 1) / (_KNOTS - 1)))
         area = np.abs(np.imag(right.conj() * down))
         moved = self.image(source, interpolation)
-        return np.asarray(moved * spread_out(np.asarray(area), self._shape))
+        return np.asarray(moved * interpolated(np.asarray(area), self._shape))
 
     def mask(self, source: Mask) -> Mask:
-        """False outside the source too."""
+        """Resample a mask. The result is False outside the source."""
         good = abs(self.image(~source)) < 0.2
         for place, length in zip(self._maps, source.shape[::-1], strict=True):
             good &= (place > -0.6) & (place < length - 0.4)
@@ -56,7 +56,7 @@ class Warp:
 
 
 class Rectification:
-    """For frames of `shape`, turned so that the dispersion runs along their rows."""
+    """The warps to and from the grid, for frames of `shape` whose dispersion is along the rows."""
 
     def __init__(self, dispersions: Sequence[Dispersion], shape: tuple[int, int]) -> None:
         self._dispersions, self._frame_shape = dispersions, shape
@@ -68,7 +68,7 @@ class Rectification:
         self.shape = shape[0] + 2 * margins_px[1], shape[1] + 2 * margins_px[0]
 
     def curve(self, index: int) -> Dispersion:
-        """That of one dispersed frame on the grid."""
+        """The dispersion curve of one frame on the grid."""
         dispersion = self._dispersions[index]
         pivot_px = float(dispersion.shift_px(dispersion.bands.middle_nm))
         shifts_px = pivot_px + self._scales[index] * (np.array(dispersion.shifts_px) - pivot_px)
@@ -96,8 +96,10 @@ class Rectification:
         return Warp(source_of, self._frame_shape)
 
     def equally_blurred(self, image: Floats, index: int | None = None, undone: float = 0) -> Floats:
-        """PAN, or a dispersed frame, with one blur for all: the greatest at each place, less the
-        share `undone` of the least of those."""
+        """Give PAN, or dispersed frame `index`, the blur that all frames will share.
+
+        That is the largest blur of any frame at each place, minus `undone` times its minimum.
+        """
         blurs_px2 = self._blurs_px2
         greatest_px2 = np.max(blurs_px2, 0)
         lacking_px2 = greatest_px2 - (0 if index is None else blurs_px2[index])
@@ -107,7 +109,7 @@ class Rectification:
         levels_px2 = np.linspace(lacking_px2.min(), lacking_px2.max(), _BLUR_LEVELS)
         blend = np.zeros_like(image)
         for level_px2, is_it in zip(levels_px2, np.eye(_BLUR_LEVELS), strict=True):
-            share = spread_out(np.interp(lacking_px2, levels_px2, is_it), self.shape)
+            share = interpolated(np.interp(lacking_px2, levels_px2, is_it), self.shape)
             blend += share * _blurred(image, level_px2)
         return blend
 
@@ -141,7 +143,7 @@ def knots(shape: tuple[int, int]) -> Points:
     return np.asarray(along + 1j * across[:, None])
 
 
-def spread_out(at_knots: Floats, shape: tuple[int, int]) -> Floats:
+def interpolated(at_knots: Floats, shape: tuple[int, int]) -> Floats:
     """Interpolate values at `knots(shape)` to every pixel."""
     down, right = (
         (1 - abs(np.linspace(0, _KNOTS - 1, length)[:, None] - np.arange(_KNOTS))).clip(0)
@@ -161,7 +163,7 @@ def _offset(dispersion: Dispersion, points: Points, wavelength_nm: float) -> Poi
 
 
 def _direction(dispersion: Dispersion, points: Points) -> Points:
-    """Where a pixel of the curve's shift takes light, once the shared shift has been undone."""
+    """The displacement per pixel of the curve's shift, after the common shift is removed."""
     (blue_nm, red_nm), length_px = dispersion.bands.ends_nm, dispersion.spread_px
     step = (_offset(dispersion, points, red_nm) - _offset(dispersion, points, blue_nm)) / length_px
     shared_px = _offset(dispersion, points + step, dispersion.bands.middle_nm) - _offset(
@@ -171,7 +173,7 @@ def _direction(dispersion: Dispersion, points: Points) -> Points:
 
 
 def _blurred(image: Floats, variance_px2: float) -> Floats:
-    """With the discrete Gaussian, whose variance is exact however small."""
+    """Blur with the discrete Gaussian, whose variance is exact even when it is small."""
     if variance_px2 < 0.01:
         return image
     reach_px = math.ceil(4 * variance_px2**0.5) + 1

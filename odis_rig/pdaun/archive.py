@@ -29,7 +29,7 @@ def _deprecation_ignored() -> Iterator[None]:
 
 
 def scripted(network: Pdaun) -> bytes:
-    """Without TorchScript's debug records, which name the folders of the exporting computer."""
+    """The network as a TorchScript archive, without the debug records that name local folders."""
     archive, stripped = io.BytesIO(), io.BytesIO()
     with _deprecation_ignored():
         torch.jit.save(torch.jit.script(network), archive)
@@ -41,7 +41,7 @@ def scripted(network: Pdaun) -> bytes:
 
 
 def load_model(folder: Path = MODEL_FOLDER) -> Model:
-    """An archive holds code, so it is loaded only if it is the one that its card describes."""
+    """Load the shipped archive. It holds code, so its checksum must match its card."""
     remedy = "Install odis again, or use `method='guided'`."
     try:
         card = json.loads((folder / CARD_NAME).read_text(encoding="utf-8"))

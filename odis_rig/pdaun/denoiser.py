@@ -28,7 +28,7 @@ class PanPyramid(nn.Module):
 class Denoiser(nn.Module):
     """Returns `fine_outputs` maps on the grid, and `coarse_outputs` on the grid binned by two.
 
-    Its last features on that grid are the next stage's `memory`.
+    It also returns its last features on the binned grid, which are the next stage's `memory`.
     """
 
     def __init__(

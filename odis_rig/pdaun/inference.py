@@ -31,8 +31,8 @@ from odis_rig.uncertainty.solution import Solution, solution_of
 
 PAN_STRIP_PIXELS = 1_200_000
 _OLDER_SHARE, _SWEEP_EXPONENT = 0.85, 0.25
-"""Of the change, for stages that learnt from pairs alone. It halves their worst loss to the start,
-and is less the more frames that has seen."""
+"""The share of the stages' change that is used for version 1 weights, which were trained on pairs
+only. It halves their worst loss against the warm start, and falls with the number of frames."""
 
 
 @torch.no_grad()
@@ -42,19 +42,19 @@ def solve_pdaun(
     device: torch.device = CPU,
     weights: Path | str | None = None,
 ) -> Solution:
-    """`weights` are from `odis train`. Without them, the shipped archive runs."""
+    """Reconstruct with the `weights` from `odis train`, or else with the shipped archive."""
     model = _shipped(device) if weights is None else _ready(load_weights(Path(weights)), device)
     if isinstance(model.network, PaperPdaun):
         return solve_unrolled(model, measurement, advance, device)
     denoise = partial(denoise_pan, model.network.pan_denoiser, device=device)
-    # The network is run once, which would never repay TorchScript's profiling runs.
+    # The network runs only once, so TorchScript's profiling runs would cost more than they save.
     with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
         start = warm_start(measurement, part_of(advance, 0.8), device, denoise=denoise)
         older_share = _OLDER_SHARE / len(measurement.frames) ** _SWEEP_EXPONENT
         share = older_share if model.card.version == 1 else 1
-        lighting = banded(start.knowledge.lighting[None]).to(start.lamp)
+        lighting = banded(start.constraints.lighting[None]).to(start.lamp)
         lines = float((start.lamp - lighting / lighting.sum()).abs().sum())
-        share *= 1 - DEFAULT.network_doubt * min(lines + len(measurement.known), 1)
+        share *= 1 - DEFAULT.network_damping * min(lines + len(measurement.known), 1)
         solution = solution_of(*refine(model.network, start, share))
     advance(0.2)
     widened = solution.relative_error * model.card.error_scale
@@ -82,34 +82,34 @@ def denoise_pan(
 
 
 def refine(network: Pdaun, start: WarmStart, share: float = 1) -> tuple[WarmStart, Tensor, Tensor]:
-    """The start with a cleaner PAN frame, the colour on the camera's pixels, and on the start's
-    grid its error, as a share of the mean band."""
-    draft, layout = drafted(network, start, share), start.layout
+    """Run the stages and the polisher. Return the start with a cleaner PAN frame, the colour on the
+    camera's pixels, and the relative error on the start's grid."""
+    stage_output, layout = run_stages(network, start, share), start.layout
     pan_noise = layout.pan_noise(start.pan)
 
     def polished(strip: ColourEstimate, rows: slice) -> Tensor:
-        given = draft.doubled(strip, rows), pan_noise[:, :, rows]
-        change, pan_change = polish(network.polisher, *given, start.knowledge.areas.in_rows(rows))
+        given = stage_output.doubled(strip, rows), pan_noise[:, :, rows]
+        change, pan_change = polish(network.polisher, *given, start.constraints.areas.in_rows(rows))
         colour = colour_of(change.add_(strip.coefficients), banded(strip.basis))
         return torch.cat([colour, pan_change], 1)
 
-    whole = in_strips(start.unbinned_grid(), draft.estimate, polished)
+    whole = in_strips(start.unbinned_grid(), stage_output.estimate, polished)
     cleaner = start.pan + np.float32(peak_level(start.pan)) * layout.on_pan_pixels(whole[:, -1:])
-    return start._replace(pan=cleaner), whole[:, :-1], draft.error
+    return start._replace(pan=cleaner), whole[:, :-1], stage_output.error
 
 
-def drafted(network: Pdaun, start: WarmStart, share: float = 1) -> StageOutput:
-    """The stages' answer, fitted again on the start's grid.
+def run_stages(network: Pdaun, start: WarmStart, share: float = 1) -> StageOutput:
+    """Run the stages, and refine their result on the warm start's grid.
 
-    They see the whole frame: in tiles, large plain areas lose their far edges, and 1 dB.
+    The stages see the whole frame. In tiles, large plain areas lose their far edges and 1 dB.
     """
-    lamp, areas, (_, coefficients, basis) = start.lamp, start.knowledge.areas, start.estimate
-    view, learnt = StageInputs.of(start.estimate, lamp), banded(basis)
-    turned = [3] if spreads_px(view.start.grid.taps)[0, 0] < 0 else []
-    (*_, colour), log_error = unrolled(network, view.flipped(turned), areas.flipped(turned))
-    change = mix(share * to_learnt(learnt, lamp), colour.flip(turned) - view.start.colour)
-    change = doubled_colour(change, view.start.grid.pan)
-    error = doubled_colour(log_error.exp().flip(turned), view.start.grid.pan)
+    lamp, areas, (_, coefficients, basis) = start.lamp, start.constraints.areas, start.estimate
+    stage_inputs, learnt = StageInputs.of(start.estimate, lamp), banded(basis)
+    turned = [3] if spreads_px(stage_inputs.start.grid.taps)[0, 0] < 0 else []
+    (*_, colour), log_error = unrolled(network, stage_inputs.flipped(turned), areas.flipped(turned))
+    change = mix(share * to_learnt(learnt, lamp), colour.flip(turned) - stage_inputs.start.colour)
+    change = doubled_colour(change, stage_inputs.start.grid.pan)
+    error = doubled_colour(log_error.exp().flip(turned), stage_inputs.start.grid.pan)
     moved = start.estimate._replace(coefficients=change + coefficients)
     change += refined(moved, 2, areas)
     to_broad = nearest_coefficients(smooth_basis(lamp), learnt[..., :-1])[:, :BROAD_MODES]

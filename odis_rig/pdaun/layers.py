@@ -14,7 +14,7 @@ def halving(inputs: int, outputs: int) -> nn.Conv2d:
 
 
 def zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Module:
-    """Start a branch from no effect, so that training begins at the physics' answer."""
+    """Initialise a layer to zero, so that training starts from the physical model's result."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer

@@ -12,14 +12,17 @@ from odis_rig.pdaun.weighted_solve import CONTROL_COUNT
 CHANNELS = MODES + 1
 """The coefficients that the stages change: the smooth modes, and the brightness."""
 SPECTRAL_SAMPLES = 21
-"""The layers see a spectrum at so many points of its range, whatever the number of bands."""
+"""The layers see a spectrum at this many points of its range, for any number of bands."""
 _FRAME_FEATURES = 8
 _CONDITIONS = 64
 
 
 class Pdaun(nn.Module):
-    """`stages.unrolled` runs it. A layer only ever grows at its end, so that older weights,
-    padded with zeros, compute what they did."""
+    """The compact network's layers, which `stages.unrolled` runs.
+
+    Add new channels only at the end of a layer, so that older weights still work when they are
+    padded with zeros.
+    """
 
     def __init__(self, stages: int = 2, width: int = 32) -> None:
         super().__init__()
@@ -32,8 +35,8 @@ class Pdaun(nn.Module):
             nn.SiLU(),
         )
         self.stage_parameters = zeroed(nn.Linear(_CONDITIONS, 3 * stages))
-        # A change of coefficients and a trust in the data step; at last also band detail, the
-        # error, and controls on the grid itself.
+        # Each stage outputs a change of the coefficients and a gain for the data step. The last
+        # also outputs band detail, the error, and controls on the grid itself.
         outputs = [CHANNELS + 1] * (stages - 1) + [CHANNELS + SPECTRAL_SAMPLES + 2 + CONTROL_COUNT]
         inputs = 4 * CHANNELS + FURTHER_MODES
         self.denoisers = nn.ModuleList(

@@ -36,9 +36,9 @@ class PaperPdaun(nn.Module):
         )
 
     def forward(self, grid: Grid, lit: slice) -> Tensor:
-        """The cube on the grid's columns `lit`, outside which there is no light.
+        """Return the cube on the grid's columns `lit`, outside which there is no light.
 
-        The grid's PAN frame is the noisy one.
+        The grid's PAN frame must not be denoised.
         """
         bands, columns = grid.taps.shape[2], grid.pan.shape[3]
         disperser, seen = operator(grid), 1 - grid.unknown

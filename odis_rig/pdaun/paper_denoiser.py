@@ -9,7 +9,7 @@ from odis_rig.pdaun.transformer import Dadc
 
 _EXPANSION = 4
 _BLOCKS = (1, 2, 2)
-"""At each scale, finest first, on the way down and on the way up."""
+"""The number of blocks at each scale, finest first, in both the encoder and the decoder."""
 
 
 class _SpectralAttnPH(nn.Module):
@@ -40,7 +40,7 @@ class _SpectralAttnPH(nn.Module):
 
 
 class _Depthwise(nn.Conv2d):
-    """What DADC replaces."""
+    """The plain depth-wise convolution that replaces DADC in the ablation."""
 
     def __init__(self, width: int) -> None:
         super().__init__(width, width, 3, padding=1, groups=width)
@@ -90,7 +90,7 @@ class _Level(nn.Module):
 
 
 class PaperDenoiser(nn.Module):
-    """Gives the change to a cube, whose sides must divide by four."""
+    """Returns a correction to a cube, whose sides must be multiples of four."""
 
     def __init__(self, bands: int, width: int, dadc: bool) -> None:
         super().__init__()

@@ -30,7 +30,7 @@ def noisy_grid(layout: Layout, measurement: Measurement) -> Grid:
 
 
 def paper_grid(pan: Floats, dispersed: Floats, step_px: int) -> tuple[Grid, slice]:
-    """Frames in the paper's layout, of any number of bands, and the grid's lit columns."""
+    """Return a grid for frames in the paper's layout, and its lit columns."""
     reach_px, peak = dispersed.shape[1] - pan.shape[1], peak_level(pan)
     model = ForwardModel.of_paper(step_px, reach_px // step_px + 1, pan.shape[1])
     field, frame = (torch.from_numpy(one / peak).float()[None, None] for one in (pan, dispersed))
@@ -48,7 +48,7 @@ def paper_grid(pan: Floats, dispersed: Floats, step_px: int) -> tuple[Grid, slic
 
 @torch.no_grad()
 def solve_paper_layout(model: Model, pan: Floats, dispersed: Floats, step_px: int) -> Floats:
-    """The bands of `model.wavelengths_nm`, in the frames' unit."""
+    """Return the bands of `model.wavelengths_nm`, in the frames' unit."""
     reach_px = step_px * (len(model.wavelengths_nm) - 1)
     if model.card.optics.paper_step_px != step_px or dispersed.shape[1] != pan.shape[1] + reach_px:
         raise _other_optics(model)
@@ -62,7 +62,8 @@ def solve_unrolled(
 ) -> Solution:
     if measurement.known or measurement.band_nm:
         raise InputError(
-            "A paper-sized model can use neither a known area nor a band. Leave out `model=`."
+            "A paper-sized model cannot use a known area or a stated range of wavelengths. "
+            "Leave out `model=`."
         )
     if not _is_trained_for(model.card.optics, measurement):
         raise _other_optics(model)
@@ -89,7 +90,7 @@ def _in_strips(network: Network, grid: Grid, lit: slice, advance: Advance) -> Te
 
 
 def _is_trained_for(optics: TrainedOptics, measurement: Measurement) -> bool:
-    """Unlike the compact network, this one learns its curve by heart."""
+    """Whether the frames have the one curve that a paper-sized network was trained for."""
     frame, *further = measurement.frames
     given, trained = frame.dispersion, optics.dispersion
     is_paper_layout = measurement.pan.pixels.shape != frame.pixels.shape

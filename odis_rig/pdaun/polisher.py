@@ -10,7 +10,8 @@ _WIDTH, _BOTTOM_WIDTH = 48, 64
 
 
 class Gated(nn.Module):
-    """Colour follows PAN's edges as a product, which plain layers learn slowly."""
+    """A gated residual block. Colour depends on PAN's edges as a product, which plain layers learn
+    slowly."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

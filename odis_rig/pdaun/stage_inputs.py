@@ -1,4 +1,4 @@
-"""What the stages are shown of the solver's estimate."""
+"""The inputs of the network's stages, computed from the guided solver's estimate."""
 
 from typing import NamedTuple
 
@@ -15,30 +15,32 @@ from odis_rig.optics.basis import colour_basis, nearest_coefficients, rebased, s
 from odis_rig.optics.grid import Grid, halved, operator, pair_means, paired
 
 MODES, FURTHER_MODES = 7, 3
-"""The smooth modes that the stages change, and those that they only see."""
+"""The number of smooth modes that the stages change, and of further modes that they only read."""
 DETAIL_MAPS = 4
 SUMMARY_VALUES = 2 + MODES + FURTHER_MODES + 2
 _SHARES_OF_TRAVEL = (1, -1, 0.5, -0.5)
 
 
 class StageInputs(NamedTuple):
-    """On the grid binned by four. The first frame is the most dispersed.
+    """The stages' inputs, on the grid binned by four. The first frame is the most dispersed.
 
-    The layers need coefficients that mean the same in every scene, so they see the estimate as a
-    lamp times smooth modes. Whatever else its spectra hold is taken out of the frames.
+    The layers need coefficients that mean the same in every scene, so they get the estimate as a
+    lamp times smooth modes. The remainder of its spectra is subtracted from the frames.
     """
 
     start: ColourEstimate
     further: Tensor
     detail: Tensor
-    """What the solver has seen that this grid is too coarse for, which tells how sure it is."""
+    """Texture and residual at scales finer than this grid. They indicate the solver's accuracy."""
     summary: Tensor
-    """(batch, SUMMARY_VALUES): how many frames the solver saw, and what it has learnt."""
+    """The number and range of the frames, and statistics of the basis: (batch, SUMMARY_VALUES)."""
 
     @classmethod
     def of(cls, estimate: ColourEstimate, lamp: Tensor) -> "StageInputs":
-        """`estimate` is in half bands. Of a sweep's frames, the view keeps the outermost of each
-        side and those half way out."""
+        """Build the inputs from an estimate in half bands.
+
+        Of a sweep, they keep the outermost frame on each side and the frames at half that travel.
+        """
         spreads = spreads_px(estimate.grid.taps)[0].tolist()
         widest = max(spreads, key=lambda spread: round(abs(spread), 2))
         left, chosen = dict(enumerate(spreads)), []
@@ -58,7 +60,7 @@ class StageInputs(NamedTuple):
         start = ColourEstimate(coarse, coefficients[:, kept], smooth[..., kept])
         other_side = max(-min(spread / widest for spread in spreads), 0)
         reach = lamp.new_tensor([[min((len(spreads) - 1) / 3, 1), other_side]])
-        summary = torch.cat([2 * reach, _spreads(learnt, smooth)], 1)
+        summary = torch.cat([2 * reach, _basis_summary(learnt, smooth)], 1)
         return cls(start.with_misfit(halved(misfit)), coefficients[:, MODES:-1], detail, summary)
 
     def flipped(self, axes: list[int]) -> "StageInputs":
@@ -70,7 +72,7 @@ class StageInputs(NamedTuple):
 
 
 def smooth_basis(lamp: Tensor) -> Tensor:
-    """Any range is taken for the paper's, so that a mode has one shape for all bands."""
+    """The smooth basis. It is defined on the paper's range, and stretched to any other bands."""
     at_nm = np.linspace(*PAPER_BANDS.ends_nm, lamp.shape[1])
     return colour_basis(smooth_modes(MODES + FURTHER_MODES, wavelengths_nm=at_nm).to(lamp), lamp)
 
@@ -88,7 +90,7 @@ def spreads_px(taps: Tensor) -> Tensor:
     return (taps[:, :, 0] - taps[:, :, -1]).cumsum(2).sum(2)
 
 
-def _spreads(learnt: Tensor, smooth: Tensor) -> Tensor:
+def _basis_summary(learnt: Tensor, smooth: Tensor) -> Tensor:
     """Logs of the learnt covariance's eigenvalues, and of the shares of its modes and of its mean
     that the stages' smooth modes miss."""
     variances = learnt[..., :-1].square().sum(1)
@@ -104,7 +106,7 @@ def _spreads(learnt: Tensor, smooth: Tensor) -> Tensor:
 
 
 def _detail(estimate: ColourEstimate, misfit: Tensor) -> Tensor:
-    """PAN's texture along and across the rows, the colour's, and the misfit in sigmas."""
+    """Maps of PAN's texture along and across the rows, the colour's texture, and the residual."""
     grid, coefficients, basis = estimate
     log_pan, broad, lamp = (grid.pan + 0.01).log(), coefficients[:, :2], basis[..., -1]
     misfit = halved(misfit.square().mul_(data_weight(grid, DEFAULT)))

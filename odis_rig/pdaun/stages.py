@@ -1,6 +1,6 @@
 """PDAUN: ADMM unrolled, with an exact data step and a learned, PAN-guided prior in each stage.
 
-It works on the grid binned by four and corrects the guided solver's answer, whose errors lie
+It works on the grid binned by four and corrects the guided solver's estimate, whose errors lie
 mostly in the colours of whole objects.
 """
 
@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from odis_rig.guided.constraints import NO_AREAS, KnownAreas
 from odis_rig.guided.estimate import ColourEstimate
-from odis_rig.guided.settings import DEFAULT, EXACTING
+from odis_rig.guided.settings import DEFAULT, STAGE_SETTINGS
 from odis_rig.guided.system import colour_gain
 from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import Grid, doubled, doubled_colour, halved, operator, paired
@@ -18,26 +18,26 @@ from odis_rig.pdaun.data_term import DataTerm
 from odis_rig.pdaun.layers import local_mean
 from odis_rig.pdaun.network import CHANNELS, SPECTRAL_SAMPLES, Pdaun
 from odis_rig.pdaun.stage_inputs import MODES, StageInputs
-from odis_rig.pdaun.weighted_solve import CONTROL_COUNT, WeightedSolveSettings, spread
+from odis_rig.pdaun.weighted_solve import CONTROL_COUNT, WeightedSolveSettings, weighted_solve
 
 _FINE_SHARES = (CHANNELS, 1, SPECTRAL_SAMPLES, 1, CONTROL_COUNT)
 _EARLY = WeightedSolveSettings(
-    8, DEFAULT.stage_iterations[0], DEFAULT.stage_holds[0], settings=EXACTING
+    8, DEFAULT.stage_iterations[0], DEFAULT.stage_anchors[0], settings=STAGE_SETTINGS
 )
-_LAST = WeightedSolveSettings(4, DEFAULT.stage_iterations[1], DEFAULT.stage_holds[1])
+_LAST = WeightedSolveSettings(4, DEFAULT.stage_iterations[1], DEFAULT.stage_anchors[1])
 
 
 def unrolled(
-    network: Pdaun, view: StageInputs, areas: KnownAreas = NO_AREAS
+    network: Pdaun, stage_inputs: StageInputs, areas: KnownAreas = NO_AREAS
 ) -> tuple[list[Tensor], Tensor]:
-    """Each stage's colour, and the log of the last one's expected error.
+    """Return each stage's colour, and the log of the last stage's expected error.
 
-    The view's first frame must have blue to the left. The error is the root mean
-    square over the bands, as a share of the mean band.
+    The first input frame must have blue to the left. The error is the root mean square over the
+    bands, as a share of the mean band.
     """
-    grid, coefficients, basis = view.start
+    grid, coefficients, basis = stage_inputs.start
     pan, lamp = grid.pan, basis[:, :, -1]
-    guides = network.pyramid([*_frame_features(grid), view.detail])
+    guides = network.pyramid([*_frame_features(grid), stage_inputs.detail])
     of_frames = (
         guides[3].float().mean((2, 3)),
         _resampled(_curves(grid.taps)[:, 0], SPECTRAL_SAMPLES),
@@ -46,21 +46,21 @@ def unrolled(
         [
             *of_frames,
             (_resampled(lamp, SPECTRAL_SAMPLES) * lamp.shape[1] + 0.05).log(),
-            view.summary,
+            stage_inputs.summary,
         ],
         1,
     )
     conditions = network.estimator(summary)
     parameters = torch.exp(3 * torch.tanh(network.stage_parameters(conditions)))[:, :, None, None]
 
-    data, begun = DataTerm(grid, basis), coefficients
+    data, initial = DataTerm(grid, basis), coefficients
     start_misfit = data.misfit(pan * coefficients)
     free, per_light = colour_gain(grid, MODES, DEFAULT) / pan, 1 / (pan + 0.02)
     dual, memory, colours = torch.zeros_like(coefficients), None, []
     denoisers = list(network.denoisers.children())
     for stage, denoiser in enumerate(denoisers):
         rho, pan_weight, scale = parameters[:, 3 * stage : 3 * stage + 3].chunk(3, 1)
-        # What a stage measures is an input to it. Only the coefficients and the memory carry
+        # The data step's results are detached. Only the coefficients and the memory carry
         # gradients back to earlier stages, which makes a training step much cheaper.
         centre = pan * coefficients.detach() - dual
         increment = data.step(centre, 0.3 * rho, 30 * pan_weight)
@@ -72,11 +72,14 @@ def unrolled(
             2 * torch.tanh(increment.detach() * (40 * per_light)),
             data.residual_map(fitted),
         ]
-        history = [2 * view.further.tanh(), 2 * torch.tanh(3 * (coefficients.detach() - begun))]
-        told = torch.cat([conditions, -0.5 * rho.log().flatten(1)], 1)
-        fine, controls, memory = denoiser(inputs, history, guides, told, memory)
-        step, trust, *last = fine.split(_FINE_SHARES[: 5 if denoiser is denoisers[-1] else 2], 1)
-        coefficients = coefficients + free * (0.15 * step + scale * trust * per_light * increment)
+        history = [
+            2 * stage_inputs.further.tanh(),
+            2 * torch.tanh(3 * (coefficients.detach() - initial)),
+        ]
+        conditioning = torch.cat([conditions, -0.5 * rho.log().flatten(1)], 1)
+        fine, controls, memory = denoiser(inputs, history, guides, conditioning, memory)
+        step, gain, *last = fine.split(_FINE_SHARES[: 5 if denoiser is denoisers[-1] else 2], 1)
+        coefficients = coefficients + free * (0.15 * step + scale * gain * per_light * increment)
 
         light = pan * coefficients
         misfit = data.misfit(light)
@@ -85,12 +88,12 @@ def unrolled(
                 ColourEstimate(grid, coefficients, basis),
                 doubled(controls) + last[2],
             )
-            change = spread(stepped, misfit, start_misfit, controls, _LAST, areas)
+            change = weighted_solve(stepped, misfit, start_misfit, controls, _LAST, areas)
         else:
             coarse = paired(paired(grid, 2), 3)
             stepped = ColourEstimate(coarse, halved(light) / coarse.pan, basis)
             misfits = halved(misfit), halved(start_misfit)
-            change = spread(stepped, *misfits, controls, _EARLY, areas)
+            change = weighted_solve(stepped, *misfits, controls, _EARLY, areas)
             change = doubled_colour(change, coarse.pan)
 
         coefficients = coefficients + change
@@ -106,7 +109,7 @@ def unrolled(
 
 
 def _resampled(spectra: Tensor, count: int) -> Tensor:
-    """Along the second axis, from end to end."""
+    """Interpolate the second axis to `count` samples, keeping both ends."""
     if spectra.shape[1] == count:
         return spectra
     shares = functional.interpolate(
@@ -116,7 +119,7 @@ def _resampled(spectra: Tensor, count: int) -> Tensor:
 
 
 def _curves(taps: Tensor) -> Tensor:
-    """Each band's mean shift from that of all bands, of the order of one."""
+    """Each band's shift relative to the mean shift, scaled to the order of one."""
     shifts = (taps * torch.arange(taps.shape[3], device=taps.device)).sum(3)
     return (shifts - shifts.mean(2, keepdim=True)) / 10
 

@@ -19,7 +19,7 @@ def strips_of(image: Tensor, most_pixels: int) -> list[slice]:
 
 
 def blended(work: Callable[[slice], Tensor], like: Tensor, strips: list[slice]) -> Tensor:
-    """Each strip counts less towards its borders, where it knows least."""
+    """Run `work` on each strip, and blend with weights that fall towards the strips' borders."""
     total, weights = torch.zeros_like(like), torch.zeros_like(like[0, 0, :, :1])
     for rows in strips:
         place = torch.arange(rows.stop - rows.start, device=like.device)[:, None] + 0.5

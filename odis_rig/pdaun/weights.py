@@ -45,15 +45,15 @@ class ModelCard(Record):
     architecture: Architecture
     optics: TrainedOptics = TrainedOptics()
     error_scale: Annotated[float, Field(ge=1, allow_inf_nan=False)] = 1
-    """Widens the expected error, whose terms were weighted for the shipped model."""
+    """A factor on the expected error, whose terms were tuned for the shipped model."""
     training: dict[str, JsonValue] = {}  # noqa: RUF012  (pydantic copies it)
-    """How the weights came about, for people to read."""
+    """A record of the training, for people to read."""
 
 
 class Model(NamedTuple):
     network: Network
     name: str
-    """With the checksum of its file."""
+    """The model's name, with the checksum of its file."""
     card: ModelCard
 
     @property
@@ -77,7 +77,7 @@ def placed(network: ModuleT, device: torch.device, dtype: torch.dtype) -> Module
 
 
 def weights_file(weights: Mapping[str, Tensor], card: ModelCard) -> bytes:
-    """As float16, which halves the file."""
+    """The safetensors file's bytes. The weights are stored as float16, which halves its size."""
     halved = {name: weight.cpu().half().contiguous() for name, weight in weights.items()}
     return save(halved, {_CARD_KEY: card.model_dump_json()})
 
@@ -113,7 +113,7 @@ def load_weights(path: Path) -> Model:
 
 
 def check_serves(path: Path, bands: Bands) -> None:
-    """A user's model serves the bands that it was trained for, and the shipped one a range."""
+    """Refuse bands that the model cannot reconstruct. A user's model needs its training bands."""
     if path == MODEL_FOLDER / WEIGHTS_NAME:
         Solver(Method.pdaun).for_bands(bands)
     elif (trained_nm := load_weights(path).wavelengths_nm) != bands.centres_nm:
@@ -125,7 +125,7 @@ def check_serves(path: Path, bands: Bands) -> None:
 
 
 def _grown(weights: dict[str, Tensor], network: Pdaun) -> dict[str, Tensor]:
-    """Weights of an earlier version, with zeros for what the layers have gained."""
+    """Pad the weights of an earlier version with zeros, for the channels added since."""
     grown = dict(weights)
     for name, blank in network.state_dict().items():
         old = weights.get(name, blank[:0] if ".from_memory." in name else None)

@@ -36,50 +36,51 @@ class Problem:
     frame: Tensor
     start: Tensor
     network: nn.Module
-    """Takes no input, and returns a cube and a penalty of its own on that cube."""
+    """The network takes no input. It returns a cube and a regularisation penalty on that cube."""
     weighted: Callable[[Tensor], Tensor]
-    """W·r for a residual r of the frame, where the network's data loss is ½ rᵀWr."""
+    """Returns W·r for a residual r of the frame, where the network's data loss is ½ rᵀWr."""
     is_noise: Callable[[Tensor], bool] = lambda residual: False
-    show: Callable[[Tensor, float], None] = lambda cube, progress: None
-    """Gives the network each round's cube, if it takes that as its input."""
+    set_input: Callable[[Tensor, float], None] = lambda cube, progress: None
+    """Passes each round's cube to a network that uses it as input."""
 
 
 @dataclass(frozen=True)
 class BregmanSettings:
-    """The defaults are the paper's."""
+    """The settings of split Bregman. The defaults are the paper's."""
 
     rounds: int = 45
     steps: int = 100
-    """Of the network, in each round."""
+    """The network's optimiser steps in each round."""
     xi: float = 8
-    """ξ, the hold of sparsity on the cube. At 0 the network works alone."""
+    """ξ, the penalty weight of the sparsity prior. At 0 only the network acts."""
     eta: float = 10
-    """η, the hold of the network on the cube. At 0 sparsity works alone."""
+    """η, the penalty weight of the network's prior. At 0 only sparsity acts."""
     threshold: float = 10 / 8 / 5
-    """ξ₁ / ξ, for cubes whose peak is near 1. The paper leaves its data's scale open."""
+    """The soft threshold ξ₁ / ξ, for cubes whose peak is near 1. The paper does not give its data's
+    scale. Of the peaks 1, 5, 25 and 255, 5 scores best (`tools/coded_accuracy.py --only scale`)."""
     relaxation: float = 0.95
     """The paper's t'."""
-    closeness: float = 1
+    coupling: float = 1
     """The weight of the network's distance from the cube, beside its data loss."""
     learning_rate: float = 0.002
     second_moment: float = 0.999
     weight_decay: float = 1e-4
     with_muon: bool = False
-    """In place of Adam. It has its own momentum and weight decay."""
+    """Use Muon instead of Adam. It has its own momentum and weight decay."""
     step_share: float = 1
-    """Each step's share in a running mean of what the network draws."""
+    """Each step's weight in a running mean of the network's output."""
     anneals: bool = False
     """Gradients are normalised, and the learning rate warms up and falls to zero at the end."""
-    memory: float = 1
-    """The share of the Bregman variables e and b that a round keeps. Less damps their swings."""
+    dual_decay: float = 1
+    """The share of the Bregman variables e and b that a round keeps. Less damps oscillation."""
     add_back: float = 1
-    """The share of each round's residual that joins e. An inexact data step swings with it."""
-    spins: bool = False
+    """The share of each round's residual that is added to e. An inexact data step oscillates."""
+    cycle_spinning: bool = False
     """Each round moves the wavelets' grid, so that it leaves no pattern of its own."""
     averaged_share: float = 0
     """The result is a mean over about this last share of the rounds."""
     imitation_steps: int = 0
-    """The network first learns to draw the start."""
+    """The steps in which the network is first fitted to the initial cube."""
 
 
 class Outcome(NamedTuple):
@@ -89,16 +90,16 @@ class Outcome(NamedTuple):
 
 
 def run_sdip(
-    pose: Callable[[], Problem],
+    make_problem: Callable[[], Problem],
     settings: BregmanSettings,
     solver: Solver,
     advance: Advance,
     started_s: float,
 ) -> tuple[Tensor, Fit]:
-    """As `solver` asks. Its time limit counts from `started_s`, on `time.monotonic`'s clock."""
+    """Run with the seed and time limit of `solver`. `started_s` is a `time.monotonic` time."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(solver.seed)
-        problem = pose()
+        problem = make_problem()
     problem.network.to(problem.frame.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     deadline_s = solver.time_limit_s and started_s + solver.time_limit_s
     cube, rounds, ending = solve(problem, settings, advance, deadline_s)
@@ -122,12 +123,12 @@ def solve(
     advance: Advance = ignore,
     deadline_s: float | None = None,
 ) -> Outcome:
-    """Ctrl-C ends it with the cube so far. `deadline_s` is on `time.monotonic`'s clock."""
+    """Run the rounds. Ctrl-C returns the cube so far. `deadline_s` is a `time.monotonic` time."""
     started_s, shown = time.monotonic(), 0.0
     cube, done = problem.start, 0
 
     def progress(rounds: float) -> float:
-        """By the clock where that runs ahead, so that a hurried run still anneals to its end."""
+        """The share of rounds or of time used, whichever is larger, so that annealing ends."""
         if deadline_s is None:
             return rounds / settings.rounds
         used = (time.monotonic() - started_s) / max(deadline_s - started_s, 1e-9)
@@ -145,7 +146,7 @@ def solve(
             reached = min(progress(done), 1)
             advance(reached - shown)
             shown = reached
-            if problem.is_noise(problem.operator.forward(state.drawn) - problem.frame):
+            if problem.is_noise(problem.operator.forward(state.output) - problem.frame):
                 return Outcome(cube, done, "noise level")
     except KeyboardInterrupt:
         return Outcome(cube, done, "interrupted")
@@ -153,36 +154,36 @@ def solve(
 
 
 class _State:
-    """`drawn` is the paper's f(z), `sparse` its Ψc, and the gaps are its e, b and Ψw."""
+    """The iterates: `output` is the paper's f(z), `_sparse` its Ψc, and the duals e, b and Ψw."""
 
     def __init__(self, problem: Problem, settings: BregmanSettings) -> None:
         self._problem, self._settings = problem, settings
         self._basis = SparseBasis(problem.start)
-        period = 16 if settings.spins else 1
+        period = 16 if settings.cycle_spinning else 1
         self._shifts_px = ((7 * n % period, (11 * n + n // 2) % period) for n in count())
         self.prior = _DeepPrior(problem, settings)
-        self.drawn = problem.start
+        self.output = problem.start
         self._sparse = problem.start
-        self._frame_gap = torch.zeros_like(problem.frame)
-        self._drawn_gap = torch.zeros_like(problem.start)
-        self._sparse_gap = torch.zeros_like(self._sparse)
+        self._frame_dual = torch.zeros_like(problem.frame)
+        self._network_dual = torch.zeros_like(problem.start)
+        self._sparse_dual = torch.zeros_like(self._sparse)
 
     def round(self, progress: Callable[[float], float]) -> Tensor:
         operator, frame, settings = self._problem.operator, self._problem.frame, self._settings
         rho = settings.eta + settings.xi
-        sparse = self._sparse - self._sparse_gap
-        prior = sparse.lerp_(self.drawn + self._drawn_gap, settings.eta / rho)
-        cube = operator.data_step(prior, frame + self._frame_gap, rho)
+        sparse = self._sparse - self._sparse_dual
+        prior = sparse.lerp_(self.output + self._network_dual, settings.eta / rho)
+        cube = operator.data_step(prior, frame + self._frame_dual, rho)
         residual = frame - operator.forward(cube)
-        self._frame_gap.mul_(settings.memory).add_(residual, alpha=settings.add_back)
+        self._frame_dual.mul_(settings.dual_decay).add_(residual, alpha=settings.add_back)
 
         if settings.eta:
-            self.drawn = self.prior.fit(cube - self._drawn_gap, progress)
-            self._drawn_gap.add_(self.drawn - cube).mul_(settings.memory)
+            self.output = self.prior.fit(cube - self._network_dual, progress)
+            self._network_dual.add_(self.output - cube).mul_(settings.dual_decay)
 
-        wanted = cube + self._sparse_gap
+        wanted = cube + self._sparse_dual
         self._sparse = self._shrunk(self._sparse.lerp(wanted, settings.relaxation))
-        self._sparse_gap = wanted - self._sparse
+        self._sparse_dual = wanted - self._sparse
         return cube
 
     def _shrunk(self, cube: Tensor) -> Tensor:
@@ -193,7 +194,7 @@ class _State:
 
 
 class _DeepPrior:
-    """The network and its optimiser, neither of which is ever started afresh."""
+    """The network and its optimiser. Both keep their state from round to round."""
 
     def __init__(self, problem: Problem, settings: BregmanSettings) -> None:
         self._problem, self._settings = problem, settings
@@ -205,20 +206,20 @@ class _DeepPrior:
         for _ in range(self._settings.imitation_steps):
             if is_late():
                 return
-            self._step(lambda drawn: drawn - start, 0, with_penalty=False)
+            self._step(lambda output: output - start, 0, with_penalty=False)
 
     def fit(self, target: Tensor, progress: Callable[[float], float]) -> Tensor:
         problem, settings = self._problem, self._settings
 
-        def gradient(drawn: Tensor) -> Tensor:
-            residual = problem.weighted(problem.operator.forward(drawn) - problem.frame)
-            return problem.operator.adjoint(residual).add_(drawn - target, alpha=settings.closeness)
+        def gradient(output: Tensor) -> Tensor:
+            residual = problem.weighted(problem.operator.forward(output) - problem.frame)
+            return problem.operator.adjoint(residual).add_(output - target, alpha=settings.coupling)
 
-        problem.show(target, progress(0))
+        problem.set_input(target, progress(0))
         for step in range(settings.steps):
             reached = progress(step / settings.steps)
-            drawn = self._step(gradient, reached, with_penalty=True)
-            self._mean = self._mean.lerp(drawn, settings.step_share)
+            output = self._step(gradient, reached, with_penalty=True)
+            self._mean = self._mean.lerp(output, settings.step_share)
             if reached >= 1:
                 break
         return self._mean
@@ -226,7 +227,7 @@ class _DeepPrior:
     def _step(
         self, gradient: Callable[[Tensor], Tensor], progress: float, *, with_penalty: bool
     ) -> Tensor:
-        """The operator's adjoint gives the gradient for less than autograd would spend."""
+        """Take one optimiser step. The adjoint gives the gradient more cheaply than autograd."""
         self._steps_done += 1
         rate = self._settings.learning_rate
         if self._settings.anneals:
@@ -234,16 +235,16 @@ class _DeepPrior:
         self._problem.network.zero_grad()
         with torch.enable_grad():
             cube, penalty = self._problem.network()
-            drawn: Tensor = cube.detach()
-            (cube.flatten() @ gradient(drawn).flatten() + with_penalty * penalty).backward()
+            output: Tensor = cube.detach()
+            (cube.flatten() @ gradient(output).flatten() + with_penalty * penalty).backward()
         if self._settings.anneals:
             nn.utils.clip_grad_norm_(self._problem.network.parameters(), 0.01)
         self._descend(rate)
-        return drawn
+        return output
 
 
 def _descent(network: nn.Module, settings: BregmanSettings) -> Callable[[float], None]:
-    """One step along the network's gradients, at the learning rate that it is given."""
+    """Return a function that takes one optimiser step at a given learning rate."""
     if settings.with_muon:
         return Optimiser(network, with_muon=True).step
     adam = torch.optim.Adam(

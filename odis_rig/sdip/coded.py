@@ -1,4 +1,28 @@
-"""A CASSI frame as a problem for Fama-SDIP."""
+"""A CASSI frame as a problem for Fama-SDIP, with the presets "paper" and "tuned".
+
+=================  ==========================  ===================================================
+Setting            paper                       tuned (the default)
+=================  ==========================  ===================================================
+Rounds × steps     45 × 100                    120 × 10
+ξ, η, t'           8, 10, 0.95                 The same
+Threshold          0.25                        0.002, with the wavelets' grid moved in each round
+Optimiser          Adam at 0.002               Muon at 0.008, annealed
+Start              Hᵀy                         A grey cube
+Network            No skips, all bands free    Skips, and 16 spectra that start smooth
+Its input          Fixed noise                 The current cube, corrupted at random (`denoiser`)
+Its loss           Residual, and distance      The residual alone, weighted by (HΣHᵀ)⁻¹ and more
+                   from the cube               in dim parts (`covariance`)
+Data step          Exact, unweighted           Four iterations, with the error covariance Σ
+Bregman variables  e, b and w                  w, and 0.4 of b, since an inexact step oscillates
+Result             The last round              A mean of the last rounds
+=================  ==========================  ===================================================
+
+Almost all of the gain over GAP-TV comes from these differences, and little from sparsity. In both
+presets, the coarsest wavelet approximation is not shrunk, and the network's widths are our choice.
+
+"tuned" estimates the frame's noise. With more noise it gives fine detail less weight, corrupts the
+network's input more, adds a total-variation penalty, and takes as few as 49 rounds.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -18,18 +42,18 @@ TUNED = BregmanSettings(
     rounds=120,
     steps=10,
     threshold=0.002,
-    closeness=0,
+    coupling=0,
     learning_rate=0.008,
     with_muon=True,
     step_share=0.15,
     anneals=True,
-    memory=0.4,
+    dual_decay=0.4,
     add_back=0,
-    spins=True,
+    cycle_spinning=True,
     averaged_share=0.15,
 )
 _MIDDLING_NOISE_SHARE = 0.06
-"""Where a frame's noisiness, which runs from 0 to 1, is a half."""
+"""The noise share at which a frame's noisiness, which runs from 0 to 1, is 0.5."""
 _MOST_ROUNDS_SAVED = 0.6
 _MOST_EXTRA_THRESHOLD = 0.005
 _MOST_EXTRA_NOISE = 0.03
@@ -53,25 +77,30 @@ def published_problem(camera: Cassi, frame: Tensor) -> Problem:
 def tuned_problem(
     camera: Cassi, frame: Tensor, wavelengths_nm: Sequence[float]
 ) -> tuple[Callable[[], Problem], BregmanSettings]:
-    """Noise calls for a smoother cube and a shorter, looser fit, or it is drawn as a texture."""
+    """Return the tuned preset's problem and settings for this frame.
+
+    A noisier frame gets a smoother prior and a shorter fit, or its noise would become texture.
+    """
     start = grey_scene(camera, frame)
     operator = WeightedCassi(camera, frame, start, wavelengths_nm)
     noisiness = operator.noise_share / (operator.noise_share + _MIDDLING_NOISE_SHARE)
 
-    def pose() -> Problem:
+    def make_problem() -> Problem:
         network = SdipDenoiser(
             wavelengths_nm,
             start,
             extra_noise=_MOST_EXTRA_NOISE * noisiness,
             smoothness=_MOST_SMOOTHNESS * max(noisiness - _SMOOTHED_FROM, 0) / (1 - _SMOOTHED_FROM),
         )
-        return Problem(operator, frame, start, network, operator.weighted, show=network.show)
+        return Problem(
+            operator, frame, start, network, operator.weighted, set_input=network.set_input
+        )
 
-    return pose, replace(
+    return make_problem, replace(
         TUNED,
         rounds=math.ceil(TUNED.rounds * (1 - _MOST_ROUNDS_SAVED * noisiness)),
         threshold=TUNED.threshold + _MOST_EXTRA_THRESHOLD * noisiness,
-        memory=TUNED.memory * (1 - noisiness / 2),
+        dual_decay=TUNED.dual_decay * (1 - noisiness / 2),
     )
 
 
@@ -87,5 +116,5 @@ class _PlainBands(nn.Module):
 
     def forward(self) -> tuple[Tensor, float]:
         with fast_layers(self.code.device):
-            drawn = self.layers(self.code)
-        return functional.softplus(drawn[0].float().contiguous() - 2), 0
+            output = self.layers(self.code)
+        return functional.softplus(output[0].float().contiguous() - 2), 0

@@ -1,8 +1,8 @@
-"""How a cube's errors show in a CASSI frame: the weights of the data loss and of the data step.
+"""The covariance of a cube's errors in a CASSI frame, which weights the loss and the data step.
 
-Errors are taken to be alike in neighbouring pixels and bands, with covariance Σ. The prism then
-all but erases their fine detail from the frame, and a fit that weighs all pixels alike never
-finds it. (HΣHᵀ)⁻¹ brings it back.
+Errors are assumed to be correlated between neighbouring pixels and bands, with covariance Σ. The
+prism then almost erases their fine detail from the frame, and an unweighted fit never finds it.
+Weighting by (HΣHᵀ)⁻¹ restores it.
 """
 
 from collections.abc import Sequence
@@ -19,14 +19,14 @@ _CORRELATION_PX = 1.5
 _REACH_PX = 5
 _CORRELATION_NM = 45.0
 _COLOUR_SHARE = 0.7
-"""The variance of an error of colour, beside that of an error of brightness."""
+"""The variance of colour errors, relative to that of brightness errors."""
 _MODE_COUNT = 10
 _RUN_PX = 64
 _LOSS_FLOOR = 1e-3
 _STEP_FLOOR_PER_RHO = 5e-4
 _STEP_ITERATIONS = 4
 _DETAIL_PER_ERROR = 40
-"""The variance of a scene's detail, over that of what a good cube misses."""
+"""The variance of a scene's detail, relative to the error variance of a good cube."""
 _RUNS_AT_ONCE = 512
 
 
@@ -45,7 +45,7 @@ class WeightedCassi:
         grey = functional.avg_pool2d(start.mean(0)[None], 5, 1, 2, count_include_pad=False)
         detail = frame - camera.forward(grey.expand_as(start))
         self.noise_share = _DETAIL_PER_ERROR * _likeliest_noise(covariances, _runs(detail))
-        """The variance of the frame's noise, over that which a good cube's errors give it."""
+        """The frame's noise variance, relative to the variance that a good cube's errors cause."""
 
         variances += _LOSS_FLOOR + self.noise_share
         for some in covariances.split(_RUNS_AT_ONCE):
@@ -67,13 +67,13 @@ class WeightedCassi:
         return self._gain * runs.flatten()[: residual.numel()].view_as(residual)
 
     def data_step(self, prior: Tensor, frame: Tensor, rho: float) -> Tensor:
-        """Stops well short of the minimum, which would pass on more of the mask's pattern."""
-        spread = _likely_errors(prior)
+        """Take a few CG iterations only. The exact minimum would copy the mask's pattern."""
+        sigmas = _likely_errors(prior)
         floor = self._variance * (_STEP_FLOOR_PER_RHO * rho + self.noise_share)
 
         def change(weights: Tensor) -> Tensor:
-            shares = torch.tensordot(self._modes.T, self.adjoint(weights).mul_(spread), 1)
-            return torch.mul(torch.tensordot(self._modes, _blurred(shares), 1), spread)
+            shares = torch.tensordot(self._modes.T, self.adjoint(weights).mul_(sigmas), 1)
+            return torch.mul(torch.tensordot(self._modes, _blurred(shares), 1), sigmas)
 
         search = ConjugateGradients((frame - self.forward(prior))[None, None])
         for _ in range(_STEP_ITERATIONS):
@@ -113,17 +113,17 @@ def run_covariances(camera: Cassi, between_bands: Tensor) -> Tensor:
 
 
 def _likeliest_noise(covariances: Tensor, runs: Tensor) -> float:
-    """The share of white noise that best explains the runs, each of which has its own contrast.
+    """The maximum-likelihood share of white noise in the runs, each with its own contrast.
 
-    No scene could draw the frame's finest detail, so a mask that is measured badly counts too.
+    No scene can cause the frame's finest detail, so errors in the measured mask count as noise too.
     """
     stride = len(runs) // _RUNS_AT_ONCE + 1
     variances, patterns = torch.linalg.eigh(covariances[::stride].double())
     energies = (runs[::stride, None].double() @ patterns)[:, 0].square()
     shares = torch.logspace(-5, -1, 41).to(variances)
     expected = variances.clamp(min=0) + shares[:, None, None]
-    surprise = expected.log().mean(2) + ((energies / expected).mean(2) + 1e-30).log()
-    return float(shares[(surprise @ energies.mean(1).sqrt()).argmin()])
+    negative_log_likelihood = expected.log().mean(2) + ((energies / expected).mean(2) + 1e-30).log()
+    return float(shares[(negative_log_likelihood @ energies.mean(1).sqrt()).argmin()])
 
 
 def _runs(frame: Tensor) -> Tensor:
@@ -141,7 +141,7 @@ def _blurred(planes: Tensor) -> Tensor:
 
 
 def _likely_errors(cube: Tensor) -> Tensor:
-    """Each voxel's, with a mean square of 1: larger in a pixel's bright bands, and near edges."""
+    """Each voxel's error scale, with a mean square of 1. It grows in bright bands and at edges."""
     root = (cube.clamp(min=0) + 0.02).sqrt_()
     down = functional.pad(root.diff(dim=1).square_().mean(0), (0, 0, 0, 1))
     across = functional.pad(root.diff(dim=2).square_().mean(0), (0, 1))

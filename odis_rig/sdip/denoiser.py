@@ -1,7 +1,7 @@
-"""A deep image prior whose input is the cube so far: a denoiser that learns from this one frame.
+"""A deep image prior whose input is the current cube: a denoiser that learns from one frame.
 
-It gets that cube spoilt, mirrored and moved at random, so it cannot learn places by heart.
-What it learns of edges and colours in one part of the scene then serves all others.
+The input is corrupted, mirrored and shifted at random, so the network cannot memorise positions.
+What it learns about edges and colours in one part of the scene then applies to all others.
 """
 
 import math
@@ -23,7 +23,7 @@ _FALL_OF_NOISE = 0.021
 
 
 class SdipDenoiser(nn.Module):
-    """Works on the root of the cube, in which dim and bright parts err more alike."""
+    """The denoiser. It works on the square root of the cube, which evens out the errors' sizes."""
 
     def __init__(
         self, wavelengths_nm: Sequence[float], start: Tensor, extra_noise: float, smoothness: float
@@ -38,14 +38,14 @@ class SdipDenoiser(nn.Module):
         length_nm = min(_CORRELATION_NM, (max(wavelengths_nm) - min(wavelengths_nm)) / 6)
         modes = functional.pad(1.5 * log_modes(wavelengths_nm, length_nm), (1, 0), value=1)
         self.modes = nn.Buffer(0.2 * modes)
-        # A lamp's lines and a sensor's ripple are in every pixel, and no smooth mode draws them.
+        # A lamp's lines and a sensor's ripple are in every pixel, but in no smooth mode.
         self.ripple = nn.Parameter(torch.zeros(modes.numel()))
         self.offsets = nn.Parameter(torch.zeros(bands))
         self.hourglass = Hourglass(len(orders), _WIDTHS, self._size, with_skips=True)
         self.head = nn.Conv2d(_WIDTHS[0], modes.shape[1], 1)
-        self.show(start, 0)
+        self.set_input(start, 0)
 
-    def show(self, cube: Tensor, progress: float) -> None:
+    def set_input(self, cube: Tensor, progress: float) -> None:
         self._guide = torch.tensordot(self.cosines, (cube.clamp(min=0) + 0.01).sqrt_(), 1)[None]
         self._noise = self._last_noise + _FALL_OF_NOISE * max(1 - progress, 0)
 
@@ -54,7 +54,7 @@ class SdipDenoiser(nn.Module):
         top, left, *coins = torch.randint(_MARGIN_PX, (4,), generator=self._random).tolist()
         mirrored = [dim for dim, coin in zip((-2, -1), coins, strict=True) if coin % 2]
         margins = (left, _MARGIN_PX - left, top, _MARGIN_PX - top)
-        guide = functional.pad(self._spoilt_guide(), margins, "reflect").flip(mirrored)
+        guide = functional.pad(self._corrupted_guide(), margins, "reflect").flip(mirrored)
         with fast_layers(guide.device):
             features = self.hourglass(guide.contiguous(memory_format=torch.channels_last))
             weights = self.head(features)[0]
@@ -64,10 +64,10 @@ class SdipDenoiser(nn.Module):
         cube = root.square().view(-1, rows, columns)
         return cube, self._smoothness * self._variation(cube) if self._smoothness else 0
 
-    def _spoilt_guide(self) -> Tensor:
-        """Some pixels give way to their neighbours' mean, and all get noise.
+    def _corrupted_guide(self) -> Tensor:
+        """Replace random pixels of the input by their neighbours' mean, and add noise to all.
 
-        Behind the mask's closed parts the network sees only its own last guess, and would keep it.
+        Otherwise the network would keep its previous output wherever the mask is closed.
         """
         guide = self._guide
         kept = (torch.rand(1, 1, *self._size, generator=self._random) > _DROPPED_SHARE).to(guide)

@@ -8,7 +8,7 @@ from odis_rig.sdip.bregman import LinearCamera
 
 ROUNDS = 400
 WEIGHT = 0.02
-"""For cubes whose peak is near 1."""
+"""The weight of the total variation, for cubes whose peak is near 1."""
 _DUAL_STEPS = 2
 _DUAL_RATE = 0.24
 _NO_PRIOR = 1e-6
@@ -23,7 +23,7 @@ def solve_gap_tv(
     weight: float = WEIGHT,
     rounds: int = ROUNDS,
 ) -> Tensor:
-    """The accelerated form, which adds each round's residual to its target."""
+    """Run accelerated GAP-TV, which adds each round's residual to its target."""
     cube, target, flows = start, frame.clone(), start.new_zeros(2, *start.shape)
     for _ in range(rounds):
         target += frame - operator.forward(cube)
@@ -33,7 +33,7 @@ def solve_gap_tv(
 
 
 def _denoised(cube: Tensor, flows: Tensor, weight: float) -> Tensor:
-    """Each band by itself. The dual `flows` carry over from round to round, so few steps do."""
+    """Denoise each band. The dual `flows` carry over between rounds, so few steps are enough."""
 
     def primal() -> Tensor:
         smoothed = cube + flows[0] + flows[1]

@@ -31,7 +31,7 @@ def fast_layers(device: torch.device) -> torch.autocast:
 
 
 def log_modes(wavelengths_nm: Sequence[float], correlation_nm: float) -> Tensor:
-    """(bands, modes): the ways in which a log spectrum departs from flat, the likeliest largest."""
+    """Smooth modes (bands, modes) of a log spectrum, each scaled by its standard deviation."""
     return 0.5 * smooth_modes(_MODE_COUNT, correlation_nm, wavelengths_nm, centred=False)
 
 
@@ -43,7 +43,7 @@ class Hourglass(nn.Module):
     ) -> None:
         super().__init__()
         self._with_skips = with_skips
-        # Batch normalisation needs several pixels at the waist.
+        # Batch normalisation needs several pixels at the coarsest scale.
         scales = list(pairwise(widths))[: max((max(size) - 1).bit_length() - 2, 0)]
         self.enter = layer(inputs, widths[0])
         self.down = nn.ModuleList(layer(finer, coarser, 2) for finer, coarser in scales)

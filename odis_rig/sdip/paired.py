@@ -1,4 +1,8 @@
-"""ODIS's frames as a problem for Fama-SDIP: PAN gives the brightness, the network the colour."""
+"""An ODIS capture as a problem for Fama-SDIP: PAN gives the brightness, the network the colour.
+
+It starts from the guided solver's estimate, on pixels binned by four. It stops early once it fits
+the dispersed frames more closely than both the noise and that estimate.
+"""
 
 import time
 
@@ -24,12 +28,12 @@ TUNED = BregmanSettings(
     rounds=40,
     steps=15,
     threshold=2e-4,
-    closeness=100,
+    coupling=100,
     learning_rate=0.01,
     second_moment=0.99,
     weight_decay=0,
     anneals=True,
-    memory=0.9,
+    dual_decay=0.9,
     averaged_share=0.3,
     imitation_steps=100,
 )
@@ -40,7 +44,8 @@ _SMOOTHNESS = 0.003
 _SMALL_CHANGE = 0.03
 _HIGH_PASS = 0.8
 _SHARE_OF_CHANGE = 0.6
-"""The start and the result err in different ways, so a point between them beats both."""
+"""The share of the change that is applied. The warm start and the result have different errors, so
+a point between them is better than both."""
 
 
 @torch.no_grad()
@@ -63,16 +68,16 @@ def solve_sdip(
 
 
 class SideBySide:
-    """The grid's operator as Fama-SDIP takes one: from a cube (bands, rows, columns) to one image
-    of all dispersed frames and then PAN. A pixel that must not be trusted reads zero."""
+    """The grid's operator for Fama-SDIP. It maps a cube (bands, rows, columns) to one image, which
+    holds all dispersed frames and then PAN. Invalid pixels are zero."""
 
     def __init__(self, grid: Grid) -> None:
         self._disperser, self._frames = operator(grid), grid.dispersed.shape[1]
         self.columns = (self._frames * grid.dispersed.shape[3], grid.pan.shape[3])
         known = (grid.unknown == 0).to(grid.pan)
         self._seen = known[0, 0].amax(0)
-        self._trusted = self.joined(grid.valid, known)
-        self.frame = self.joined(grid.dispersed, grid.pan) * self._trusted
+        self._valid = self.joined(grid.valid, known)
+        self.frame = self.joined(grid.dispersed, grid.pan) * self._valid
 
     @staticmethod
     def joined(dispersed: Tensor, pan: Tensor) -> Tensor:
@@ -80,14 +85,14 @@ class SideBySide:
 
     def forward(self, cube: Tensor) -> Tensor:
         pan = cube.sum(0)[None, None]
-        return self.joined(self._disperser.forward(cube[None]), pan) * self._trusted
+        return self.joined(self._disperser.forward(cube[None]), pan) * self._valid
 
     def adjoint(self, frame: Tensor) -> Tensor:
         dispersed, pan = self.parts(frame)
         return (self._disperser.adjoint(dispersed) + pan)[0]
 
     def data_step(self, prior: Tensor, frame: Tensor, rho: float) -> Tensor:
-        """Exact where all rows are alike. A clipped or bad pixel is filled from `prior`."""
+        """The data step, exact if all rows are alike. Invalid pixels are filled from `prior`."""
         one = prior.new_ones(1, 1, 1, 1)
         increment = exact_increment(
             self._disperser,
@@ -101,12 +106,12 @@ class SideBySide:
         return prior + increment[0]
 
     def parts(self, frame: Tensor) -> tuple[Tensor, Tensor]:
-        dispersed, pan = torch.split_with_sizes(frame * self._trusted, self.columns, 1)
+        dispersed, pan = torch.split_with_sizes(frame * self._valid, self.columns, 1)
         return torch.stack(dispersed.chunk(self._frames, 1))[None], pan[None, None]
 
 
 def _problem(start: ColourEstimate, bands_nm: tuple[float, ...]) -> Problem:
-    """From the guided solver's answer on pixels binned by four."""
+    """Build the problem from the guided solver's estimate on pixels binned by four."""
     grid, frames = start.grid, SideBySide(start.grid)
     weight, no_pan = data_weight(grid, DEFAULT), torch.zeros_like(grid.pan)
     inverse_noise = frames.joined(grid.valid / grid.variance.clamp(min=1e-20), no_pan)
@@ -118,7 +123,7 @@ def _problem(start: ColourEstimate, bands_nm: tuple[float, ...]) -> Problem:
         return images - high_pass * functional.avg_pool2d(images, (1, 9), 1, (0, 4))
 
     def weighted(residual: Tensor) -> Tensor:
-        """PAN needs no weight: the network's cube always sums to it."""
+        """Weight the dispersed frames. PAN needs no weight, as the cube always sums to it."""
         dispersed, _ = frames.parts(residual)
         return frames.joined(high_passed(weight * high_passed(dispersed)), no_pan)
 
@@ -135,7 +140,8 @@ def _problem(start: ColourEstimate, bands_nm: tuple[float, ...]) -> Problem:
 
 
 class _Colours(nn.Module):
-    """Sees PAN and the start's broad colours, and pays for changes where PAN has no edge."""
+    """The network. Its inputs are PAN and the start's broad colours, and it is penalised for colour
+    changes where PAN has no edge."""
 
     def __init__(
         self, grid: Grid, coefficients: Tensor, lamp: Tensor, bands_nm: tuple[float, ...]
@@ -160,11 +166,13 @@ class _Colours(nn.Module):
     def forward(self) -> tuple[Tensor, Tensor]:
         with fast_layers(self.code.device):
             features = self.hourglass(self.code)
-            drawn = self.head(torch.cat([features, self.code.to(features)], 1)).float().contiguous()
-        colour = torch.softmax(mix(self.modes, drawn[:, 1:]) + self._log_lamp, 1)
-        light = self._grid.pan * torch.exp(self._grid.unknown * drawn[:, :1].clamp(max=5))
+            output = (
+                self.head(torch.cat([features, self.code.to(features)], 1)).float().contiguous()
+            )
+        colour = torch.softmax(mix(self.modes, output[:, 1:]) + self._log_lamp, 1)
+        light = self._grid.pan * torch.exp(self._grid.unknown * output[:, :1].clamp(max=5))
         changes = [
-            (weights * (drawn.diff(dim=dim).square().sum(1) + _SMALL_CHANGE**2).sqrt()).sum()
+            (weights * (output.diff(dim=dim).square().sum(1) + _SMALL_CHANGE**2).sqrt()).sum()
             for dim, weights in self._edge_weights.items()
         ]
         return (light * colour)[0], _SMOOTHNESS * (changes[0] + changes[1])

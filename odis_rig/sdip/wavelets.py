@@ -40,9 +40,9 @@ def _level_matrix(length: int) -> Tensor:
 
 
 class SparseBasis:
-    """For cubes of the shape, type and device of `like` (bands, rows, columns).
+    """The basis for cubes with the shape (bands, rows, columns), type and device of `like`.
 
-    The wavelets are laid out as `pywt.coeffs_to_array` has them for the mode "periodization".
+    The wavelets are laid out as in `pywt.coeffs_to_array`, for the mode "periodization".
     """
 
     def __init__(self, like: Tensor, levels: int = LEVELS) -> None:
@@ -54,7 +54,7 @@ class SparseBasis:
         ]
 
     def analyse(self, cube: Tensor) -> Tensor:
-        """Complex coefficients. Those of negative frequency mirror the rest, and are left out."""
+        """Return the complex coefficients, without the redundant negative frequencies."""
         planes = cube.clone()
         for down, across in self._levels:
             corner = planes[:, : len(down), : len(across)]

@@ -1,1 +1,1 @@
-"""Trains PDAUN, on a user's cubes or on synthetic scenes. `train.train_model` is the entry."""
+"""Training of PDAUN on a user's cubes and on synthetic scenes. See `train.train_model`."""

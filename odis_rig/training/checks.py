@@ -1,4 +1,4 @@
-"""A model before and after training, on scenes that it was not trained on."""
+"""Scores of a model before and after training, on scenes that it was not trained on."""
 
 from collections.abc import Iterable, Sequence
 from itertools import cycle
@@ -21,32 +21,56 @@ from odis_rig.training.sources import Source
 Kind = Literal["held-out", "synthetic", "simulator"]
 
 PAIRS = 12
-"""Of each kind of scene."""
+"""The number of test pairs for each kind of scene."""
 ROWS = 224
 _LUX = (774, 141, 774, 9)
-"""Mostly bright, since noise hides what a network has learnt by heart."""
+"""The test light levels. Most are bright, because noise hides overfitting."""
 _VALUES_PER_PAIR = 50_000
-_LEVEL_DB = 0.1
+_TIE_DB = 0.1
 _MOST_KEPT_COVERAGE = 0.95
-"""Beyond this, a few outliers would set the scale."""
+"""Above this coverage, a few outliers would set the error scale."""
 
 
 class Score(NamedTuple):
     psnr_db: float
     ratios: Floats | None = None
-    """A sample of `interval_ratios`, to which each pair gives as much as any other."""
+    """A sample of `interval_ratios`, with the same number of values from each pair."""
 
 
 class ModelCheck(Record):
-    """Each figure is before and after."""
+    """A check compares the old and the new model on one kind of scene.
+
+    Attributes
+    ----------
+    scenes : {"held-out", "synthetic", "simulator"}
+        The kind: your held-out cubes, new synthetic scenes, or the simulator's scenes.
+    psnr_db : tuple of two float
+        The mean PSNR before and after training, in dB.
+    coverage : tuple of two float, or None
+        The share of the true values within the 90% intervals, before and after training. The
+        second is without ``error_scale``. It is None for the paper's networks.
+    """
 
     scenes: Kind
     psnr_db: tuple[float, float]
     coverage: tuple[float, float] | None = None
-    """Of the 90% intervals, before the new model's are widened."""
 
     @classmethod
     def of(cls, scenes: Kind, before: Score, after: Score) -> "ModelCheck":
+        """Make a check from two scores.
+
+        Parameters
+        ----------
+        scenes : {"held-out", "synthetic", "simulator"}
+            The kind of scene.
+        before, after : Score
+            The scores of the old and of the new model.
+
+        Returns
+        -------
+        ModelCheck
+            The check.
+        """
         covered = None
         if before.ratios is not None and after.ratios is not None:
             covered = coverage(before.ratios), coverage(after.ratios)
@@ -54,9 +78,9 @@ class ModelCheck(Record):
 
     @property
     def loss_db(self) -> float:
-        """0 where the model is as good as before, or better."""
+        """The PSNR that training has lost, in dB. It is 0 unless that exceeds 0.1 dB."""
         before_db, after_db = self.psnr_db
-        return before_db - after_db if after_db < before_db - _LEVEL_DB else 0
+        return before_db - after_db if after_db < before_db - _TIE_DB else 0
 
 
 def score_weights(
@@ -66,7 +90,7 @@ def score_weights(
     rngs: Iterable[Generator],
     device: torch.device,
 ) -> Score:
-    """A pair for each generator, solved as `odis reconstruct` does. None is the shipped model."""
+    """Score one pair per generator, as `odis reconstruct` solves it. None is the shipped model."""
     scores_db, samples = [], []
     for rng, lux in zip(rngs, cycle(_LUX)):
         lit = optics.model_copy(update={"lux": optics.lux or lux})
@@ -80,9 +104,9 @@ def score_weights(
 
 
 def error_scale(before: Sequence[Score], after: Sequence[Score]) -> float:
-    """The least widening with which every kind of scene is covered as claimed, and as before.
+    """The smallest factor on the error that covers every kind of scene to 90%, and as before.
 
-    It never narrows: the samples that a model will meet are less like its cubes than these are.
+    It is at least 1, because real samples differ more from the training cubes than these scenes do.
     """
     scale = 1.0
     for old, new in zip(before, after, strict=True):

@@ -1,4 +1,4 @@
-"""How the compact network learns: first its PAN denoiser, then its stages from stored examples."""
+"""The compact network's objectives: for its PAN denoiser, and for its stages on stored examples."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -35,7 +35,7 @@ def pan_objective(
     steps: int,
     learning_rate: float = 3e-3,
 ) -> Objective:
-    """`frames` have no noise, and the size `PAN_SCENE_SIZE`."""
+    """The PAN denoiser's objective. `frames` are noiseless, of the size `PAN_SCENE_SIZE`."""
     frames = [frame / peak_level(frame) for frame in frames]
 
     def crop(rng: Generator) -> Floats:
@@ -64,11 +64,11 @@ def stage_objective(network: Pdaun, examples: Examples, plan: TrainingPlan) -> O
     network.polisher.requires_grad_(False)
 
     def loss(rng: Generator, device: torch.device) -> Tensor:
-        """Less that of the warm start, so that it is negative where the network helps."""
+        """The loss minus the warm start's, so that it is negative where the network helps."""
         batch = examples.draw(plan.batch_size, rng).to(device)
         with clipping_each_example(network.denoisers):
-            (*early, last), log_error = unrolled(network, batch.view)
-        gain = _cube_loss(last, batch) - _cube_loss(batch.view.start.colour, batch)
+            (*early, last), log_error = unrolled(network, batch.stage_inputs)
+        gain = _cube_loss(last, batch) - _cube_loss(batch.stage_inputs.start.colour, batch)
         guidance = _EARLY_STAGE_WEIGHT * sum(_cube_loss(colour, batch) for colour in early)
         guidance = guidance + 0.1 * _error_loss(log_error, last.detach(), batch)
         return gain + (guidance - guidance.detach())
@@ -78,8 +78,8 @@ def stage_objective(network: Pdaun, examples: Examples, plan: TrainingPlan) -> O
 
 @contextmanager
 def clipping_each_example(layers: Iterable[nn.Module]) -> Iterator[None]:
-    """Clips the gradients of the maps that these layers give meanwhile. Under a lamp of lines, one
-    example can outweigh its whole batch."""
+    """Clip each example's gradient at the outputs of these layers. Under a lamp with narrow lines,
+    one example could otherwise outweigh its whole batch."""
 
     def clipped(gradient: Tensor) -> Tensor:
         norms: Tensor = torch.linalg.vector_norm(gradient, dim=(1, 2, 3), keepdim=True)
@@ -96,7 +96,7 @@ def clipping_each_example(layers: Iterable[nn.Module]) -> Iterator[None]:
 
 
 def squared_error(colour: Tensor, batch: Batch) -> Tensor:
-    """Each pixel's mean over the bands, on a scale where a white at the peak has bands of 1."""
+    """Each pixel's mean squared error over the bands, where a white at the peak has bands of 1."""
     squared = batch.error(colour).square().sum(1, keepdim=True)
     return (squared + batch.fine_error) * colour.shape[1]
 
@@ -106,7 +106,7 @@ def scored_mean(image: Tensor, batch: Batch) -> Tensor:
 
 
 def _cube_loss(colour: Tensor, batch: Batch) -> Tensor:
-    """The log of the error, as in PSNR, plus a term that minds dim pixels' colour."""
+    """The log of the error, as in PSNR, plus a relative error for the colour of dim pixels."""
     squared = squared_error(colour, batch)
     relative = (squared + 1e-6).sqrt() / (batch.grid.pan + 0.1)
     return (
@@ -115,6 +115,6 @@ def _cube_loss(colour: Tensor, batch: Batch) -> Tensor:
 
 
 def _error_loss(log_error: Tensor, colour: Tensor, batch: Batch) -> Tensor:
-    """Least where `log_error` is the log of the mean relative error."""
+    """A Laplace likelihood, smallest where `log_error` is the log of the mean relative error."""
     relative = squared_error(colour, batch).sqrt() / (batch.grid.pan + 0.005)
     return scored_mean(relative.clamp(max=3) * torch.exp(-log_error) + log_error, batch).mean()

@@ -39,22 +39,24 @@ class Batch(NamedTuple):
     detail: Tensor
     summary: Tensor
     kept: Tensor
-    """(bands, bands): what the solver's spectra keep of the stages' change."""
+    """The projection (bands, bands) of the stages' change onto the solver's learnt basis."""
     lacking: Tensor
-    """The true light, less the start's."""
+    """The true cube minus the warm start's."""
     fine_error: Tensor
     """The start's squared error in detail finer than the grid, summed over the bands."""
     scored: Tensor
     """1 on the pixels that become part of the cube."""
 
     @property
-    def view(self) -> StageInputs:
+    def stage_inputs(self) -> StageInputs:
         start = ColourEstimate(self.grid, self.coefficients, self.basis)
         return StageInputs(start, self.further, self.detail, self.summary)
 
     def error(self, colour: Tensor) -> Tensor:
-        """Of the light, where the stages answer with `colour`."""
-        return self.grid.pan * mix(self.kept, colour - self.view.start.colour) - self.lacking
+        """The cube's error if the stages output `colour`."""
+        return (
+            self.grid.pan * mix(self.kept, colour - self.stage_inputs.start.colour) - self.lacking
+        )
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(
@@ -96,14 +98,14 @@ def write_solved(start: WarmStart, truth: Floats, path: Path) -> None:
     def on_grid(image: Floats) -> Tensor:
         return functional.avg_pool2d(functional.pad(torch.from_numpy(image), margins), 4)[None]
 
-    view, learnt = StageInputs.of(start.estimate, start.lamp), banded(start.estimate.basis)
+    stage_inputs, learnt = StageInputs.of(start.estimate, start.lamp), banded(start.estimate.basis)
     fine_error = on_grid(np.square(error).sum(0)[None]) - on_grid(error).square().sum(1, True)
-    tensors = view.start.grid._asdict() | {
-        "coefficients": view.start.coefficients,
-        "basis": view.start.basis,
-        "further": view.further.half(),
-        "detail": view.detail.half(),
-        "summary": view.summary,
+    tensors = stage_inputs.start.grid._asdict() | {
+        "coefficients": stage_inputs.start.coefficients,
+        "basis": stage_inputs.start.basis,
+        "further": stage_inputs.further.half(),
+        "detail": stage_inputs.detail.half(),
+        "summary": stage_inputs.summary,
         "kept": learnt @ to_learnt(learnt, start.lamp),
         "lacking": on_grid(-error).half(),
         "fine_error": fine_error.clamp(min=0),
@@ -123,7 +125,7 @@ class Examples:
         self._kinds = [(key[1], key[0] * key[1], alike) for key, alike in by_shapes.items()]
 
     def draw(self, count: int, rng: Generator) -> Batch:
-        """Strips of examples of one shape: `count` of the smallest, or fewer of larger ones."""
+        """Draw strips of examples of one shape: `count` of the smallest, or fewer if larger."""
         odds = np.array([len(alike) * area for _, area, alike in self._kinds])
         rows, area, alike = self._kinds[rng.choice(len(odds), p=odds / odds.sum())]
         count = max(round(count * min(area for _, area, _ in self._kinds) / area), 1)
@@ -141,7 +143,7 @@ def read_example(path: Path) -> Batch:
 
 
 def _strip(example: Batch, rows: int, cut_px: int, rng: Generator) -> Batch:
-    """Perhaps upside down, a little brighter or darker, and cut at the sides as a tile is."""
+    """Augment an example by a random crop, a vertical flip and a small change of brightness."""
     grid = example.grid
     cut_px = min(cut_px, grid.dispersed.shape[3] // 8 * 2)
     top, left = int(rng.integers(grid.pan.shape[2] - rows + 1)), int(rng.integers(cut_px + 1))

@@ -30,7 +30,7 @@ class Objective(NamedTuple):
 
     network: nn.Module
     loss: Callable[[Generator, torch.device], Tensor]
-    """Of a random batch."""
+    """Returns the loss of a random batch."""
     rate: Callable[[float], float]
     """The learning rate, as the progress runs from 0 to 1."""
     steps: int
@@ -51,14 +51,14 @@ def fit(
 ) -> None:
     """Train the objective's network, from the checkpoint if that exists, and leave it in float32.
 
-    Each step has a seed of its own, so that a resumed run equals an unbroken one. `report` is told
-    how many steps are done, and the last one's loss.
+    Each step has its own seed, so that a resumed run equals an uninterrupted one. `report` is
+    called with the number of steps done and the last loss.
     """
     network, device = objective.network, processes.device
     optimiser = Optimiser(placed(network, device, torch.float32), with_muon=objective.with_muon)
     placed(network, device, layer_dtype(device))
     done = _resume(optimiser, checkpoint) if checkpoint.exists() else 0
-    processes.meet()
+    processes.synchronise()
     saved_s, failed_steps = time.monotonic(), 0
     for step in range(done + 1, objective.steps + 1):
         loss = objective.loss(np.random.default_rng([seed, processes.rank, step]), device)
@@ -78,7 +78,7 @@ def fit(
             saved_s = time.monotonic()
         report(step, loss.item())
     placed(network, device, torch.float32)
-    optimiser.hand_over()
+    optimiser.copy_to_network()
 
 
 def _resume(optimiser: Optimiser, checkpoint: Path) -> int:
@@ -88,6 +88,7 @@ def _resume(optimiser: Optimiser, checkpoint: Path) -> int:
         optimiser.restore(state)
     except (SafetensorError, LookupError, ValueError, RuntimeError) as error:
         raise InputError(
-            f"{checkpoint} is damaged, or is of another network. Start again with `overwrite=True`."
+            f"{checkpoint} is damaged, or belongs to another network. "
+            "Start again with `overwrite=True`."
         ) from error
     return done

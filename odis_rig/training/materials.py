@@ -30,7 +30,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Materials:
-    """Spectra, one to a row, on our bands; and linear RGB pictures."""
+    """Spectra on the paper's bands, one in each row, and photographs in linear RGB."""
 
     reflectances: Floats
     lamps: Floats
@@ -48,7 +48,7 @@ class Materials:
         return np.asarray(deepened * max(peak, rng.uniform(0.1, 0.7)), np.float32)
 
     def lamp(self, rng: Generator) -> Floats:
-        """The light as the sensor counts it. A flat one stands for white-balanced data."""
+        """A random lamp spectrum, as the sensor counts it. A flat one is white-balanced data."""
         kind = rng.random()
         lamp = np.exp(rng.normal(0, 0.05) * _RAMP + rng.normal(0, 0.02, PAPER_BANDS.count))
         if kind < 0.55:
@@ -101,7 +101,7 @@ def _dye(rng: Generator) -> Floats:
 
 @cache
 def generated_materials() -> Materials:
-    """From formulas alone, for training where no measured spectra or photographs are at hand."""
+    """Materials made from formulas, so that training needs no measured spectra or photographs."""
     rng = np.random.default_rng(0)
     return Materials(
         reflectances=np.stack([_paint(rng) for _ in range(_GENERATED_SPECTRA)]),

@@ -1,4 +1,4 @@
-"""How the paper-sized networks learn: from fresh crops, with the schedule of TSA-Net."""
+"""The objective of the paper-sized networks: new crops at each step, with TSA-Net's schedule."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from odis_rig.training.sources import Source
 
 _HALVINGS = 6
 _NOISELESS_SHARE = 1 / 7
-"""As often as each of the paper's six light levels, since its table 3 has no noise."""
+"""Noiseless crops, as in the paper's table 3, are as frequent as each of its six light levels."""
 
 
 class Crop(NamedTuple):

@@ -27,7 +27,7 @@ class TrainingPlan(Record):
     optics: TrainedOptics = TrainedOptics()
     steps: Annotated[int, Field(ge=1, le=10_000_000)]
     batch_size: Annotated[int, Field(ge=1, le=256)] = 5
-    """For each process."""
+    """The batch size of each process."""
     learning_rate: Annotated[float, Field(gt=0, le=0.1)]
     crop_px: Annotated[int, Field(ge=16, le=1024, multiple_of=8)]
     """The height of a training scene."""
@@ -42,8 +42,10 @@ class TrainingPlan(Record):
 
     @property
     def synthetic_share(self) -> float:
-        """Of the training scenes. A few cubes alone are learnt by heart, but the paper's
-        networks keep to its recipe unless they are told otherwise."""
+        """The share of synthetic training scenes, which prevent overfitting to a few cubes.
+
+        The paper's networks follow its recipe, and so get none by default.
+        """
         usual = 0.5 if isinstance(self.architecture, CompactArchitecture) else 0
         return usual if self.synthetic is None else self.synthetic
 
@@ -71,4 +73,4 @@ PRESETS = {
     ),
 }
 FINE_TUNING_SHARE = 0.2
-"""Of a preset's learning rate, where training starts from trained weights."""
+"""The share of a preset's learning rate that is used when training starts from trained weights."""

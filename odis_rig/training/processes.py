@@ -11,8 +11,8 @@ from torch import distributed
 from odis_rig.compute.processor import CPU, choose_device, on_device
 
 _Result = TypeVar("_Result")
-_PATIENCE = timedelta(hours=2)
-"""The others wait while the first process reads the cubes."""
+_TIMEOUT = timedelta(hours=2)
+"""This is long because the other processes wait while the first reads the cubes."""
 
 
 class Processes(NamedTuple):
@@ -25,7 +25,7 @@ class Processes(NamedTuple):
         """Only the first process writes results."""
         return self.rank == 0
 
-    def meet(self, is_ready: bool = True) -> bool:
+    def synchronise(self, is_ready: bool = True) -> bool:
         """Wait for the others, and learn whether all are ready to go on."""
         if self.size == 1:
             return is_ready
@@ -35,8 +35,11 @@ class Processes(NamedTuple):
 
 
 def in_processes(device_name: str, work: Callable[[Processes], _Result]) -> _Result:
-    """Alone, `work` may be called again for the CPU, as in `on_device`. Under torchrun a GPU that
-    fails ends the run, since one process that fell back would leave the others waiting."""
+    """Run `work` in this process, alone or under torchrun.
+
+    Alone, it may be repeated on the CPU, as in `on_device`. Under torchrun a GPU that fails ends
+    the run, because one process that fell back would leave the others waiting.
+    """
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         return on_device(device_name, lambda device: work(Processes(device)))
     is_auto = device_name.strip().lower() == "auto"
@@ -46,7 +49,7 @@ def in_processes(device_name: str, work: Callable[[Processes], _Result]) -> _Res
         if has_gpu:
             torch.cuda.set_device(device)
         has_nccl = has_gpu and distributed.is_nccl_available()
-        distributed.init_process_group("nccl" if has_nccl else "gloo", timeout=_PATIENCE)
+        distributed.init_process_group("nccl" if has_nccl else "gloo", timeout=_TIMEOUT)
         try:
             result = work(Processes(device, distributed.get_rank(), distributed.get_world_size()))
             # Gloo's thread aborts the process if it still frees a tensor while Python exits.

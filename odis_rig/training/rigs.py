@@ -29,7 +29,7 @@ _NO_NOISE = Variance(2e-6, 1e-9)
 
 
 def random_variance(rng: Generator, optics: TrainedOptics = ANY_OPTICS) -> Variance:
-    """For frames whose peak is 1: from 2 lux to a full well, with the paper's sensor or another."""
+    """Random noise for frames whose peak is 1, from 2 lux to a full well."""
     peak_e = log_uniform(rng, 28, 400) if rng.random() < 0.3 else log_uniform(rng, 400, 40_000)
     read_noise_e = READ_NOISE_E if rng.random() < 0.7 else log_uniform(rng, 1.5, 15)
     if optics.read_noise_e is not None:
@@ -42,9 +42,9 @@ def random_variance(rng: Generator, optics: TrainedOptics = ANY_OPTICS) -> Varia
 def measure(
     scene: Floats, rng: Generator, optics: TrainedOptics = ANY_OPTICS, sweeps: float = 0
 ) -> tuple[Measurement, Floats]:
-    """A pair of the scene's middle, whose extended grid is the whole scene, and its true cube.
+    """Render a capture of the scene's middle, and return it with its true cube.
 
-    With the chance `sweeps` it is a sweep, unless it has the paper's layout.
+    It is a sweep with the probability `sweeps`, unless it has the paper's layout.
     """
     dispersion, is_paper_layout = _curve(rng, optics)
     curves = [dispersion]
@@ -81,7 +81,7 @@ def measure(
 
 
 def _shares_of_travel(rng: Generator) -> list[float]:
-    """Even steps on both sides. A soft limit may shorten the second."""
+    """A random sweep's travels: even steps on both sides, of which a soft limit may shorten one."""
     steps = int(rng.choice([1, 2, 4], p=[0.35, 0.15, 0.5]))
     other = -1.0 if rng.random() < 0.85 else -rng.uniform(0.3, 1)
     return [side * step / steps for side in (1.0, other) for step in range(steps, 0, -1)]
@@ -90,7 +90,7 @@ def _shares_of_travel(rng: Generator) -> list[float]:
 def _imperfectly_dispersed(
     scene: Floats, curves: list[Dispersion], field: slice, rng: Generator
 ) -> Floats:
-    """With curves that are a little off, a blur, and a lamp that drifts."""
+    """Render with small errors in the curves, a blur, and a drift of the lamp."""
     scale, blur_px, true = rng.normal(1, 0.004), rng.uniform(0.1, 0.8), []
     for curve in curves:
         shifts_px = np.array(curve.shifts_px) * scale + rng.normal(0, 0.1)
@@ -102,7 +102,7 @@ def _imperfectly_dispersed(
 
 
 def scene_size(rows: int, optics: TrainedOptics) -> tuple[int, int]:
-    """For a pair of the compact network, which needs long rows."""
+    """The size of a training scene for the compact network, which needs long rows."""
     return rows, max(2 * rows, 64) + unseen_columns(optics)
 
 
@@ -115,7 +115,7 @@ def unseen_columns(optics: TrainedOptics) -> int:
 
 
 def _curve(rng: Generator, optics: TrainedOptics) -> tuple[Dispersion, bool]:
-    """With whether the pair has the paper's layout."""
+    """Return a dispersion curve, and whether the pair has the paper's layout."""
     if optics.dispersion:
         return optics.dispersion, False
     if optics.paper_step_px:

@@ -50,7 +50,7 @@ _HELD_OUT_EVERY = 10
 _FROM_SCRATCH = {"compact": "the shipped model", "paper": "the untrained network"}
 
 Watch = Callable[[str, int, int, float | None], None]
-"""Is told a phase's name, how much of it is done, its length, and the loss where it has one."""
+"""A callback that gets a phase's name, its steps done, its total steps, and any loss."""
 
 
 class RunConfiguration(Record):
@@ -62,20 +62,38 @@ class RunConfiguration(Record):
 
 
 class Trained(NamedTuple):
+    """This is the result of `train_model`.
+
+    Attributes
+    ----------
+    model : Path
+        The new ``model.safetensors``. Use it as ``Solver(model=...)``.
+    parameters : int
+        The number of the network's parameters.
+    held_out : tuple of str
+        The names of the cubes that were not trained on.
+    psnr_db : tuple of two float, or None
+        The PSNR on the held-out cubes before and after training, in dB. It is None if there
+        was only one cube.
+    checks : tuple of ModelCheck
+        The scores before and after training, for each kind of scene.
+    compared_with : str
+        The name of the model that gave the scores before training.
+    error_scale : float
+        The factor, 1 or more, by which the new model's expected error is widened.
+    """
+
     model: Path
     parameters: int
     held_out: tuple[str, ...]
     psnr_db: tuple[float, float] | None
-    """On pairs of the held-out cubes, before and after."""
     checks: tuple[ModelCheck, ...]
     compared_with: str
-    """The model that "before" stands for."""
     error_scale: float
-    """By which the model's expected error is widened."""
 
 
 class TrainingRun:
-    """Keeps all that it has made in a folder beside the model, until the model is written."""
+    """One training run. It keeps its working files beside the model until the model is written."""
 
     def __init__(
         self,
@@ -97,7 +115,7 @@ class TrainingRun:
         self._held_out = range(count - 1, 0, -_HELD_OUT_EVERY)
 
     def attempt(self, processes: Processes) -> Trained | None:
-        """A second attempt, on another device, goes on from the first one's checkpoint."""
+        """Run the training. A second attempt, on another device, resumes from the checkpoint."""
         self._processes, is_ready = processes, False
         with ExitStack() as held:
             try:
@@ -108,20 +126,20 @@ class TrainingRun:
                     self._watch = lambda *_: None
                 is_ready = self._resume = True
             finally:
-                is_ready = processes.meet(is_ready)
+                is_ready = processes.synchronise(is_ready)
             trained = self._train() if is_ready else None
         return trained if processes.is_first else None
 
     def _prepare(self) -> None:
-        """The configuration is written last, and so marks a whole folder."""
+        """Set up the work folder. The configuration is written last, to mark it as complete."""
         record = self._work / _CONFIGURATION_NAME
         if self._resume and record.exists():
             self._check_same(record)
             return
         if record.exists() and not self._overwrite:
             raise OutputError(
-                f"{self._work.parent} holds an unfinished run. Go on with `resume=True`, or start "
-                "again with `overwrite=True`."
+                f"{self._work.parent} holds an unfinished run. Continue it with `resume=True`, or "
+                "start again with `overwrite=True`."
             )
         refuse_existing(self._model, self._overwrite)
         _discard(self._work)
@@ -153,7 +171,7 @@ class TrainingRun:
                 self._train_pan_denoiser(network, source)
             objective = stage_objective(network, self._examples(network, source), plan)
         self._fit(objective, "Training", "network")
-        self._processes.meet()
+        self._processes.synchronise()
         return self._finish(untrained, network) if self._processes.is_first else None
 
     def _check_same(self, record: Path) -> None:
@@ -195,8 +213,8 @@ class TrainingRun:
                 rng = self._rng(2, number)
                 scene = source(scene_size(plan.crop_px, plan.optics), rng)
                 write_example(scene, denoiser, rng, paths[number], plan.optics)
-            self._watch("Solving training pairs", number + 1, count, None)
-        processes.meet()
+            self._watch("Solving training captures", number + 1, count, None)
+        processes.synchronise()
         return Examples(paths)
 
     def _unseen(self) -> dict[Kind, Source]:
@@ -213,7 +231,7 @@ class TrainingRun:
     def _scores(
         self, network: Network, card: ModelCard | None, unseen: dict[Kind, Source], phase: str
     ) -> list[Score]:
-        """With no card, the shipped model stands in for a compact network."""
+        """Score the network on each source. With no card, a compact one is the shipped model."""
         plan, device = self._plan, self._processes.device
 
         def rngs(first: int) -> Iterator[np.random.Generator]:
@@ -282,7 +300,7 @@ def _discard(folder: Path) -> None:
 
 @contextmanager
 def _locked(model: Path) -> Iterator[None]:
-    """The system frees the lock however the process ends."""
+    """Lock the output folder. The operating system releases the lock if the process dies."""
     make_folder(model.parent)
     refuse_existing(model, overwrite=True)
     path = model.with_name(".training.lock")
@@ -291,8 +309,8 @@ def _locked(model: Path) -> Iterator[None]:
         lock.acquire(timeout=0)
     except Timeout:
         raise OutputError(
-            f"Another training is running in {model.parent}, and goes on unharmed. Wait for it, "
-            "stop it with Ctrl-C in its window, or choose another folder."
+            f"Another training is running in {model.parent}. Wait for it to finish, stop it with "
+            "Ctrl-C in its window, or choose another folder."
         ) from None
     except OSError as error:
         raise OutputError(f"Cannot lock {path}: {error.strerror}. Choose another folder.") from None

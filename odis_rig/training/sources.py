@@ -17,7 +17,7 @@ from odis_rig.training.synthetic import synthetic_scene
 from odis_rig.training.textures import Size
 
 Source = Callable[[Size, Generator], Floats]
-"""Draws a scene, (bands, rows, columns)."""
+"""A function that draws a random scene, (bands, rows, columns)."""
 
 _TRIES = 20
 _DARK_SHARE = 0.02
@@ -26,7 +26,7 @@ SIMULATED_SIDE_PX = 640
 
 
 def synthetic(wavelengths_nm: Sequence[float], bands: Bands = PAPER_BANDS) -> Source:
-    """Spectra are drawn for the paper's range, and stretched to that of `bands`."""
+    """Synthetic scenes, whose spectra are stretched from the paper's range to `bands`."""
 
     def draw(size: Size, rng: Generator) -> Floats:
         materials = generated_materials()
@@ -42,7 +42,7 @@ def synthetic(wavelengths_nm: Sequence[float], bands: Bands = PAPER_BANDS) -> So
 
 
 def simulated(wavelengths_nm: Sequence[float], folder: Path, bands: Bands) -> Source:
-    """Drawn by other code than the synthetic scenes, and never trained on."""
+    """A source of the simulator's scenes. They are for checks only, and are never trained on."""
     paths = [folder / f"{name}.npy" for name in _SIMULATED_SCENES]
     for path in paths:
         scene = simulated_scene(path.stem, SIMULATED_SIDE_PX, SIMULATED_SIDE_PX, bands)
@@ -51,24 +51,24 @@ def simulated(wavelengths_nm: Sequence[float], folder: Path, bands: Bands) -> So
 
 
 def mixed(usual: Source, other: Source, share: float) -> Source:
-    """Takes `share` of its scenes from `other`."""
+    """A source that takes `share` of its scenes from `other`."""
     return lambda size, rng: (other if share and rng.random() < share else usual)(size, rng)
 
 
 def store_cube(bands: Floats, path: Path) -> None:
-    """As float16 with the bands last, so that a crop is read in few pieces."""
+    """Store a cube as float16 with the bands last, so that a crop needs few reads."""
     with atomic_output(path, overwrite=True) as stream:
         np.save(stream, (bands / bands.max()).transpose(1, 2, 0).astype(np.float16, order="C"))
 
 
 class TrainingCubes:
-    """They lie on disk, since a data set may not fit in memory."""
+    """The user's cubes. They stay on disk, because a data set may not fit in memory."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths = paths
 
     def crop(self, size: Size, rng: Generator) -> Floats:
-        """A piece that has light, turned at random. Small cubes are mirrored to fill it."""
+        """A randomly rotated crop that is not dark. Small cubes are mirrored to fill it."""
         for _ in range(_TRIES):
             cube = np.load(self._paths[int(rng.integers(len(self._paths)))], mmap_mode="r")
             cube = np.rot90(cube if rng.random() < 0.5 else cube[::-1], int(rng.integers(4)))

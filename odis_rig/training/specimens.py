@@ -12,13 +12,13 @@ from odis_rig.training.synthetic import synthetic_scene
 from odis_rig.training.textures import Size, blur, smooth_noise
 
 SPECIMEN_SHARE = 0.25
-"""Of the synthetic training scenes."""
+"""The share of specimens among the synthetic training scenes."""
 _WITHIN_BANDS_NM = np.add.outer(PAPER_BANDS.centres_nm, [-10 / 3, 0, 10 / 3])
 _DARK_SIDE_PX = (60, 100)
 
 
 def specimen(size: Size, materials: Materials, rng: Generator, zoom: float = 1) -> Floats:
-    """Light per band, (bands, rows, columns). Most lie between black cards."""
+    """A random specimen, (bands, rows, columns). Most lie between black cards."""
     kind, count = rng.random(), int(rng.integers(2, 6))
     if kind < 0.2:
         spectra = _separate_spectra(rng).astype(np.float32)
@@ -58,7 +58,7 @@ def _absorbance(rng: Generator) -> Floats:
 
 
 def _separate_spectra(rng: Generator) -> Floats:
-    """For things that each have a spectrum of their own: emitters, or mixtures of two absorbers."""
+    """Spectra for separate objects: emitters, or mixtures of two absorbers."""
     if rng.random() < 0.5:
         return np.stack([_emission(rng) for _ in range(40)]) + 0.003
     absorbances = [_absorbance(rng), _absorbance(rng)]

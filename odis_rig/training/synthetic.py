@@ -1,4 +1,4 @@
-"""Synthetic scenes: shaded, textured objects on a ground, seen through an imperfect lens."""
+"""Synthetic scenes: shaded, textured objects on a background, seen through an imperfect lens."""
 
 import cv2
 import numpy as np
@@ -23,7 +23,7 @@ from odis_rig.training.textures import (
 def synthetic_scene(
     size: Size, materials: Materials, rng: Generator, zoom: float = 1, has_lens: bool = True
 ) -> Floats:
-    """Light per band under a flat lamp, (bands, rows, columns). `zoom` enlarges its blur too."""
+    """A random scene under a flat lamp, (bands, rows, columns). `zoom` enlarges its blur too."""
     drawn = (max(round(size[0] / zoom), 16), max(round(size[1] / zoom), 16))
     bands = np.ascontiguousarray(_canvas(drawn, materials, rng).transpose(2, 0, 1))
     bands = _through_lens(bands, rng) if has_lens else bands
@@ -32,7 +32,9 @@ def synthetic_scene(
 
 def _canvas(size: Size, materials: Materials, rng: Generator) -> Floats:
     is_photograph = rng.random() < 0.22
-    canvas = photograph(size, materials, rng) if is_photograph else _ground(size, materials, rng)
+    canvas = (
+        photograph(size, materials, rng) if is_photograph else _background(size, materials, rng)
+    )
     scale_px = log_uniform(rng, 30, 150)
     cover = rng.choice([0, 0, 0.5] if is_photograph else [0.1, 0.4, 0.8, 1.4, 2.2])
     for _ in range(int(min(np.ceil(cover * size[0] * size[1] / (3 * scale_px**2)), 40))):
@@ -51,8 +53,8 @@ def _canvas(size: Size, materials: Materials, rng: Generator) -> Floats:
     return canvas
 
 
-def _ground(size: Size, materials: Materials, rng: Generator) -> Floats:
-    """Dark cloth, lit paper, or anything."""
+def _background(size: Size, materials: Materials, rng: Generator) -> Floats:
+    """A background of dark cloth, bright paper, or any other surface."""
     kind = rng.random()
     cloth = grey(rng, log_uniform(rng, 0.008, 0.08) if kind < 0.7 else rng.uniform(0.15, 0.9))
     if kind > 0.78:
@@ -124,7 +126,7 @@ def _gloss(bulge: Floats, slope: Floats, radius_px: float, rng: Generator) -> Fl
 
 
 def _add_heap(canvas: Floats, materials: Materials, rng: Generator) -> None:
-    """Many small, round things of a few colours, which touch and hide one another."""
+    """Add many small, round objects of a few colours, which touch and hide one another."""
     palette = np.stack([materials.reflectance(rng) for _ in range(rng.integers(1, 12))])
     reach = int(log_uniform(rng, 4, 30))
     rows, columns = np.mgrid[-reach : reach + 1, -reach : reach + 1].astype(np.float32) / reach
@@ -181,7 +183,7 @@ def _add_chart(canvas: Floats, materials: Materials, rng: Generator) -> None:
 
 
 def _through_lens(bands: Floats, rng: Generator) -> Floats:
-    """Focus and magnification that vary with wavelength, and veiling glare."""
+    """Add defocus and magnification that vary with wavelength, and veiling glare."""
     rows, columns = bands.shape[1:]
     sharpest_px, defocus_px = log_uniform(rng, 0.45, 1.2), log_uniform(rng, 0.1, 1.8)
     focused = rng.uniform(-0.7, 0.7)

@@ -1,4 +1,4 @@
-"""What covers a synthetic scene's things: grain, stripes, blots, print and photographs."""
+"""Textures for the objects of synthetic scenes: grain, stripes, blots, text and photographs."""
 
 import string
 
@@ -13,7 +13,7 @@ Size = tuple[int, int]
 
 
 def surface(size: Size, materials: Materials, rng: Generator) -> Floats:
-    """Reflectance, (rows, columns, bands) or just (bands,)."""
+    """A random surface's reflectance, (rows, columns, bands) or only (bands,)."""
     kind = rng.random()
     if kind < 0.015:
         return narrow_band(rng) * rng.uniform(1, 5)
@@ -50,7 +50,7 @@ def photograph(size: Size, materials: Materials, rng: Generator) -> Floats:
 
 
 def pattern(size: Size, materials: Materials, rng: Generator) -> Floats:
-    """Blots of a few colours, as on printed or woven stuff."""
+    """Blots of a few colours, as on printed or woven fabric."""
     palette = np.stack([materials.reflectance(rng) for _ in range(rng.integers(2, 8))])
     grain_px, stretch = log_uniform(rng, 5, 60), log_uniform(rng, 0.5, 2)
     index, cover = np.zeros(size, np.intp), rng.uniform(0, 1)
@@ -110,7 +110,7 @@ def turned_axes(size: Size, angle: float) -> tuple[Floats, Floats]:
 
 
 def pose_angle(rng: Generator) -> float:
-    """People line things up with the frame about half of the time."""
+    """A random angle. Half are aligned with the frame, as people often place samples."""
     if rng.random() < 0.5:
         return float(rng.integers(2) * np.pi / 2 + rng.normal(0, 0.04))
     return rng.uniform(0, np.pi)

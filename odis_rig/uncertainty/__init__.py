@@ -1,1 +1,1 @@
-"""The errors of a cube, and which of its pixels were measured. See docs/errors.md."""
+"""A cube's expected error and its measured map. See docs/explanation/errors.md."""

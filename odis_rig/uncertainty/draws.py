@@ -1,6 +1,6 @@
-"""A cube's error draws: how the errors that `solution` has sized are shared by bands and pixels.
+"""A cube's error draws, which correlate the errors from `solution` between bands and pixels.
 
-docs/errors.md explains the model.
+See docs/explanation/errors.md.
 """
 
 from typing import NamedTuple
@@ -21,40 +21,40 @@ from odis_rig.core.values import Floats
 from odis_rig.guided.settings import DEFAULT
 from odis_rig.guided.start import WarmStart
 from odis_rig.optics.basis import SMOOTH_NM, matern
-from odis_rig.uncertainty.resolution_test import PIXEL_PX, waves
+from odis_rig.uncertainty.resolution_test import PIXEL_PX, random_features
 
 _USUAL_NM, _FINE_NM = 20.0, 6.0
 """The correlation lengths of the solver's errors: for ordinary spectra, and for learnt ones."""
 _BROAD_SHARE = 0.4
-"""Of the variance of learnt spectra from a pair: the part that errs as ordinary spectra do."""
-_USUAL_TURN, _FINE_TURN = 1.3, 0.7
-"""For `waves`: with these, unlike surfaces share 40% of an error, and 80% of a learnt one."""
+"""The share of the error variance of a pair's learnt spectra that is spectrally smooth."""
+_USUAL_PHASE_LIMIT, _FINE_PHASE_LIMIT = 1.3, 0.7
+"""With these limits, different surfaces share 40% of an error, or 80% if the spectra are learnt."""
 _ALIKE_COLOUR, _ALIKE_PX = 0.5, 400
-"""Surfaces share such errors within this change of colour, or one of log PAN, or this distance."""
+"""The errors' correlation lengths in colour and in distance. In log PAN, the length is 1."""
 _PER_STEP = -0.4
-"""A band errs by this power of the distance from its neighbours in the dispersed frame."""
+"""A band's error scales with this power of its separation from its neighbours in the frame."""
 _DARK_BAND = 0.1
-"""Over the mean band. A band errs by the root of its light, and a dark one as if it had this."""
+"""A band's error scales with the root of its light plus this floor, relative to the mean band."""
 _SHARP_BEND = 0.3
-"""Over the mean band: the second difference beyond which it makes up half of a spectrum's error."""
+"""The relative second difference at which sharp features make up half of a spectrum's error."""
 
 
 class ErrorSizes(NamedTuple):
-    """Each pixel's squared errors, over its squared mean band, by how far they are shared."""
+    """Each pixel's error variances, relative to its mean band, grouped by spatial correlation."""
 
     unseen: Floats
-    """Shared as the resolution test's errors are."""
+    """The part that is correlated like the errors of the resolution test."""
     of_surfaces: Floats
-    """Shared by nearby pixels of like colour."""
+    """The part that is correlated between nearby pixels of similar colour."""
     of_pixels: Floats
     of_pan: Floats
-    """Like the last, it is shared within one cell only. It changes all bands alike."""
+    """PAN's noise, which scales all bands. Like `of_pixels`, it is independent between cells."""
 
 
 def draws_of(
-    start: WarmStart, bands: Floats, lost: Tensor, squared: ErrorSizes, trust: float
+    start: WarmStart, bands: Floats, lost: Tensor, squared: ErrorSizes, learnt_weight: float
 ) -> ErrorDraws:
-    """`lost` are the errors of the resolution test, and `trust` is that in learnt spectra."""
+    """Build the draws. `lost` holds the errors of the resolution test."""
     bands_nm, generator = start.measurement.bands_nm, torch.Generator().manual_seed(1)
     spectra, light = np.moveaxis(cell_sums(bands), 0, -1) + 1e-20, start.pan.clip(0)
     level = spectra.mean(-1, keepdims=True)
@@ -66,15 +66,17 @@ def draws_of(
     place = np.indices((rows, columns)) * CELL_PX / _ALIKE_PX
     broad = np.moveaxis(colour @ smooth[:, 1:4], -1, 0) / len(bands_nm)
     features = np.concatenate([place, np.log(level[None, ..., 0]), broad / _ALIKE_COLOUR])
-    turn = _USUAL_TURN + trust * (_FINE_TURN - _USUAL_TURN)
-    alike = waves(torch.from_numpy(features).float(), DRAW_COUNT, generator, turn).permute(1, 2, 0)
+    phase_limit = _USUAL_PHASE_LIMIT + learnt_weight * (_FINE_PHASE_LIMIT - _USUAL_PHASE_LIMIT)
+    alike = random_features(
+        torch.from_numpy(features).float(), DRAW_COUNT, generator, phase_limit
+    ).permute(1, 2, 0)
     shared = _at_cells(start, lost / (lost.square().mean(0).sqrt() + 1e-12))
     shared = np.tile(shared, DRAW_COUNT // len(lost))
 
     errors = (sizes.unseen * shared)[..., None] * _directions(smooth, 0)
     of_solver = sizes.of_surfaces * alike.numpy() + sizes.of_pixels * noise[0]
-    errors += of_solver[..., None] * _directions(_root(_solver_covariance(start, trust)), 1)
-    passed = start.knowledge.passed.view(-1, 2).mean(1).float().numpy()
+    errors += of_solver[..., None] * _directions(_root(_solver_covariance(start, learnt_weight)), 1)
+    passed = start.constraints.passed.view(-1, 2).mean(1).float().numpy()
     errors *= (np.sqrt(colour + _DARK_BAND) * passed)[:, :, None]
     # Sharp peaks and dips may be sharper still, or be ringing.
     bends = np.diff(np.pad(colour, ((0, 0), (0, 0), (1, 1)), "edge"), 2)
@@ -86,17 +88,17 @@ def draws_of(
     return ErrorDraws.of(errors, sizes_of(errors))
 
 
-def _solver_covariance(start: WarmStart, trust: float) -> Floats:
-    """Between the bands. They err more where the prism separates them less."""
+def _solver_covariance(start: WarmStart, learnt_weight: float) -> Floats:
+    """The errors' covariance between bands. It is larger where the prism separates them less."""
     bands_nm, curve = start.measurement.bands_nm, start.measurement.frames[0].dispersion
     usual, fine = (matern(bands_nm, length_nm).numpy() for length_nm in (_USUAL_NM, _FINE_NM))
     broad = np.linalg.eigh(usual)[1][:, -DEFAULT.smooth_modes // 2 - 1 :]
     without_broad = np.eye(len(bands_nm)) - broad @ broad.T
     fine = without_broad @ fine @ without_broad
-    share = trust * (1 - _BROAD_SHARE / min(len(start.measurement.frames), 2) ** 2)
+    share = learnt_weight * (1 - _BROAD_SHARE / min(len(start.measurement.frames), 2) ** 2)
     covariance = (1 - share) * usual / usual.trace() + share * fine / fine.trace()
-    spreads = abs(np.gradient(curve.shift_px(bands_nm))) ** _PER_STEP
-    return np.asarray(covariance * np.outer(spreads, spreads))
+    sigmas = abs(np.gradient(curve.shift_px(bands_nm))) ** _PER_STEP
+    return np.asarray(covariance * np.outer(sigmas, sigmas))
 
 
 def _root(covariance: Floats) -> Floats:
@@ -105,7 +107,8 @@ def _root(covariance: Floats) -> Floats:
 
 
 def _directions(root: Floats, seed: int) -> Floats:
-    """(draws, bands), with a mean square of 1. A cosine and its sine get the same direction."""
+    """Spectral directions (draws, bands) with a mean square of 1. Each is repeated, for the cosine
+    and the sine of one random feature."""
     root = root[:, : DRAW_COUNT // 2]
     directions = independent_draws(root - root.mean(0), seed, DRAW_COUNT // 2).repeat(2, 0)
     return np.asarray(directions / np.sqrt(np.square(directions).mean()))
@@ -119,7 +122,7 @@ def _within_materials(start: WarmStart) -> Floats:
 
 
 def _at_cells(start: WarmStart, fields: Tensor) -> Floats:
-    """(rows, columns, fields): from the coarse grid to the middle of each of the cube's cells."""
+    """Sample fields of the coarse grid at the centres of the cells: (rows, columns, fields)."""
     middles = (
         (np.arange(0, side, CELL_PX) + CELL_PX // 2).clip(max=side - 1) for side in start.pan.shape
     )

@@ -1,6 +1,6 @@
-"""Colour that changes while the brightness does not, so that PAN cannot guide the solver.
+"""Errors from colour that changes at constant brightness, where PAN cannot guide the solver.
 
-The frames show only a small part of such a change. That part is the evidence of a larger error.
+The frames show only a small part of such a change, from which the whole error is estimated.
 """
 
 import torch
@@ -21,8 +21,8 @@ _GRADUAL_STEP = 0.0115
 """Where the mean shift changes this fast along a plain stretch, its spectra are unknown. Ordinary
 objects change up to half as fast."""
 _NOISE_MARGIN, _RIG_MISFIT, _EDGE_MISFIT = 1.5, 0.005, 0.07
-"""A misfit is expected from this many times the noise's variance, from this share of the light,
-and from this share of PAN's steps."""
+"""The expected residual: a factor on the noise variance, a share of the light, and a share of PAN's
+gradient."""
 _PER_MISFIT = 40
 """The dispersion averages fine colour away, so its error is this many times its misfit."""
 
@@ -47,7 +47,7 @@ def gradual_change(estimate: ColourEstimate) -> Tensor:
     is_long = 1 / (1 + (2 * taps.shape[1] / lengths) ** 4)
     error = (SATURATION * is_long * rates.clamp(max=1) ** 3)[stretches].view_as(estimate.grid.pan)
     # One row may only graze an object. An area's error also holds for its rim, but it does not
-    # pass from a dark ground to what lies on it.
+    # spread from a dark background to the objects on it.
     error = blurred(error * pan, 1.5) / blurred(pan[None, None], 1.5)
     around, light = functional.max_pool2d(torch.cat([error, error * pan]), 5, 1, 2)
     return torch.minimum(around, light / pan)[None]

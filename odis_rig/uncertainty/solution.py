@@ -1,7 +1,8 @@
-"""What a cube says about itself: its errors, and which of its pixels were measured.
+"""A solver's result, with its expected error and the map of measured pixels.
 
-Errors are root mean squares over the bands, as shares of the pixel's mean band. docs/errors.md
-explains their sources.
+Errors are root mean squares over the bands, as shares of the pixel's mean band. Their sources are
+explained in docs/explanation/errors.md. The factors here and in the other modules of this package
+were tuned on the training scenes and on synthetic samples.
 """
 
 from typing import NamedTuple
@@ -15,48 +16,53 @@ from odis_rig.core.draws import ErrorDraws
 from odis_rig.core.images import peak_level
 from odis_rig.core.values import Floats, Mask
 from odis_rig.guided.estimate import ColourEstimate
-from odis_rig.guided.palette import trust_in
 from odis_rig.guided.settings import DEFAULT
+from odis_rig.guided.spectral_prior import weight_of_learnt
 from odis_rig.guided.start import WarmStart
 from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import blurred, by_blocks, doubled_colour, halved
 from odis_rig.uncertainty.draws import ErrorSizes, draws_of
 from odis_rig.uncertainty.even_colour import fine_change, gradual_change
-from odis_rig.uncertainty.resolution_test import DARK_LEVEL, SATURATION, lost_colours, saturation_at
+from odis_rig.uncertainty.resolution_test import (
+    DARK_LEVEL,
+    SATURATION,
+    resolution_errors,
+    saturation_at,
+)
 
 MOST_MEASURED = 0.27
-"""A pixel counts as measured where the frames hide less than this of a colour: 15°."""
+"""A pixel is measured if the error that the frames cannot show is below this, which is 15°."""
 _MOST_SATURATED = 1.15
-"""Times the loss: enough for the most saturated of 354 measured objects and paints."""
+"""A factor on the test's error, which covers the most saturated of 354 measured objects."""
 _SHARED = 0.5
-"""Of the variance of the solver's errors: the part that a whole surface shares."""
+"""The share of the solver's error variance that is common to a whole surface."""
 _IN_A_SWEEP = 0.8
-"""Of that variance. The signs of an error show less of what more frames gain."""
+"""A factor on that variance for sweeps, whose gain the error indicators show only in part."""
 _UNUSUAL = 0.45
-"""Of that variance, added where the spectra are learnt: the signs are made for smooth ones."""
+"""The share of that variance added for learnt spectra, as the indicators assume smooth ones."""
 _NOISE_LEFT = 0.2
-"""Of PAN's noise, after the denoiser."""
+"""The share of PAN's noise that the denoiser leaves."""
 
 
-class _Shares(NamedTuple):
-    """How much error each sign of it stands for. docs/errors.md says how they were chosen."""
+class _IndicatorWeights(NamedTuple):
+    """The weight of each error indicator."""
 
     own_estimate: float
-    """The network's, or else the colour's variation around a pixel and its darkness."""
+    """The network's error estimate, or else the local colour variation and the pixel's darkness."""
     change: float
-    """How far the method moved the colour from the loop's. Both answers fit the frames."""
+    """The distance between the method's colour and the loop's, which both fit the frames."""
     lost: float
-    """What the resolution test lost."""
+    """The error of the resolution test."""
     greyed: float
-    """That, times the saturation: weak evidence leaves a strong colour too grey."""
+    """That error times the saturation, because weak data leave a strong colour too grey."""
 
 
-_WITH_NETWORK, _WITHOUT = _Shares(0.8, 0.6, 0.3, 0.9), _Shares(0.7, 2, 0.6, 1.8)
+_WITH_NETWORK, _WITHOUT = _IndicatorWeights(0.8, 0.6, 0.3, 0.9), _IndicatorWeights(0.7, 2, 0.6, 1.8)
 
 
 class Solution(NamedTuple):
     bands: Floats
-    """In the frames' unit; they sum to the denoised PAN frame."""
+    """The bands, in the frames' unit. They sum to the denoised PAN frame."""
     relative_error: Floats
     measured: Mask
     resolution: Resolution | None
@@ -69,66 +75,74 @@ class Solution(NamedTuple):
 def solution_of(
     start: WarmStart, colour: Tensor | None = None, network_error: Tensor | None = None
 ) -> Solution:
-    """The guided solver's, or that of a method which has found a better `colour` from it."""
+    """The solution for the warm start's colour, or for a `colour` that a method has refined."""
     estimate, valid = start.estimate.in_bands(), start.measurement.pan.valid
     finest = estimate.colour if colour is None else colour
     colour = finest if finest.shape[2] == estimate.grid.pan.shape[2] else halved(finest)
     halfway = estimate.coarsened()
     coarse = halfway.coarsened()
-    lost, inherited = lost_colours(coarse, start.knowledge)
+    lost, inherited = resolution_errors(coarse, start.constraints)
     images = lost.square().mean(0, True), saturation_at(coarse.grid.pan), inherited
     coarse_maps = torch.cat([*images, gradual_change(coarse)], 1)
-    blind, drawn, inherited, gradual = doubled_colour(
+    unresolved, drawn, inherited, gradual = doubled_colour(
         doubled_colour(coarse_maps, coarse.grid.pan), halfway.grid.pan
     ).split(1, 1)
-    # Where a dark pixel's own draw is all lost, it may as well be saturated.
-    blind = blind * (1 + (blind / drawn**2).clamp(max=1) ** 4 * (SATURATION / drawn - 1)) ** 2
+    # A dark pixel is tested with a weak colour. If all of that is lost, its colour may be strong.
+    unresolved = (
+        unresolved * (1 + (unresolved / drawn**2).clamp(max=1) ** 4 * (SATURATION / drawn - 1)) ** 2
+    )
     fine = fine_change(estimate) ** 2
-    measured = valid & (start.layout.on_pan_pixels(blind + gradual**2 + fine) < MOST_MEASURED**2)
+    measured = valid & (
+        start.layout.on_pan_pixels(unresolved + gradual**2 + fine) < MOST_MEASURED**2
+    )
 
-    # A slight loss counts for less, since unlike things in a row seldom err all one way. Where all
-    # is lost, the guess's own departure from the lamp is error too.
+    # A small loss counts for less, since different objects in a row seldom err in one direction.
+    # Where all is lost, the inferred colour's distance from the lamp is also an error.
     lamp = start.lamp[..., None, None]
     saturation = by_blocks(lambda part: _distance(part, lamp), colour)
-    wholly = (blind / SATURATION**2).clamp(max=1)
-    unseen = _MOST_SATURATED**2 * blind * wholly**0.75 + saturation * wholly**3 + inherited**2
+    lost_share = (unresolved / SATURATION**2).clamp(max=1)
+    unseen = (
+        _MOST_SATURATED**2 * unresolved * lost_share**0.75
+        + saturation * lost_share**3
+        + inherited**2
+    )
     if network_error is None:
         shares, own = _WITHOUT, _variation(estimate, colour) + _in_the_dark(estimate)
     else:
         shares, own = _WITH_NETWORK, network_error.square()
     solver = shares.own_estimate**2 * own + shares.change**2 * _change(estimate, colour)
-    solver += (1 - wholly) * blind * (shares.lost**2 + shares.greyed**2 * saturation)
+    solver += (1 - lost_share) * unresolved * (shares.lost**2 + shares.greyed**2 * saturation)
     solver *= _IN_A_SWEEP if len(start.measurement.frames) > 1 else 1
-    trust = _trust_in_spectra(start, coarse)
+    learnt_weight = _learnt_weight(start, coarse)
     of_surfaces = gradual**2 + _SHARED * solver
-    of_pixels = fine + (1 - _SHARED + _UNUSUAL * trust) * solver
+    of_pixels = fine + (1 - _SHARED + _UNUSUAL * learnt_weight) * solver
     on_pixels = map(start.layout.on_pan_pixels, (unseen, of_surfaces, of_pixels))
     sizes = ErrorSizes._make([*on_pixels, _pan_noise(start)])
     sizes.unseen[~valid] += SATURATION**2
     bands, error = start.bands(finest), np.sqrt(np.sum(sizes, axis=0))
-    draws = draws_of(start, bands, lost, sizes, trust)
+    draws = draws_of(start, bands, lost, sizes, learnt_weight)
     return Solution(bands, error, measured, start.resolution, draws=draws)
 
 
 def witnessed(bands: Floats, start: WarmStart) -> Solution:
-    """For a method that has no estimate of its error. The guided solver's is taken, and widened by
-    how far the two cubes lie apart."""
-    witness = solution_of(start)
-    expected = witness.relative_error * witness.bands.mean(0)
-    apart = np.sqrt(sum(map(np.square, map(np.subtract, bands, witness.bands))) / len(bands))
+    """The solution for a method that has no error estimate. The guided solver's error is used,
+    widened by the distance between the two cubes."""
+    guided = solution_of(start)
+    expected = guided.relative_error * guided.bands.mean(0)
+    apart = np.sqrt(sum(map(np.square, map(np.subtract, bands, guided.bands))) / len(bands))
     error = np.hypot(expected, apart) / bands.mean(0).clip(1e-6 * bands.max() + 1e-30)
-    return witness._replace(bands=bands, relative_error=error, resolution=None)
+    return guided._replace(bands=bands, relative_error=error, resolution=None)
 
 
-def _trust_in_spectra(start: WarmStart, coarse: ColourEstimate) -> float:
-    """From 0 for ordinary reflectances, to 1 for spectra that the solver had to learn."""
+def _learnt_weight(start: WarmStart, coarse: ColourEstimate) -> float:
+    """The weight of learnt spectra: 0 for ordinary reflectances, and 1 for unusual spectra."""
     light = (coarse.grid.pan * (1 - coarse.grid.unknown)).flatten().double().cpu() + 1e-12
     halves = coarse.colour[0].flatten(1).T.double().cpu().repeat_interleave(2, 1)
-    return trust_in(halves, light / light.sum(), start.knowledge, DEFAULT)
+    return weight_of_learnt(halves, light / light.sum(), start.constraints, DEFAULT)
 
 
 def _change(estimate: ColourEstimate, colour: Tensor) -> Tensor:
-    """How far a method moved the colour from the loop's, squared: two answers that both fit."""
+    """The squared distance between a method's colour and the loop's, which both fit the frames."""
     moved = by_blocks(
         lambda new, old: _distance(new, colour_of(old, estimate.basis)),
         colour,
@@ -138,7 +152,7 @@ def _change(estimate: ColourEstimate, colour: Tensor) -> Tensor:
 
 
 def _variation(estimate: ColourEstimate, colour: Tensor) -> Tensor:
-    """The variance of the colours around a pixel, any of which may be its own."""
+    """The local variance of the colour around each pixel."""
     pan = estimate.grid.pan
     around = torch.cat([_nearby(band, pan) for band in colour.split(1, 1)], 1)
     return (_nearby(_distance(colour, 0 * pan), pan) - _distance(around, 0 * pan)).clamp(min=0)

@@ -102,5 +102,5 @@ def test_a_solver_that_was_cut_short_says_so(patches):
     cut_short = camera_trial(
         ODIS, patches, 141, settings=CommonSolverSettings(iterations=3, most_rounds=5)
     )
-    assert "had not settled" in cut_short.warnings[0]
+    assert "had not converged" in cut_short.warnings[0]
     assert not camera_trial(ODIS, patches, 141).warnings

@@ -7,8 +7,9 @@ import torch
 from PIL import Image
 
 from odis_rig.analysis.metrics import psnr_db, ssim
+from odis_rig.core.errors import InputError
 from odis_rig.core.method import Solver
-from odis_rig.evaluation.results import Scores
+from odis_rig.evaluation.results import Candidate, Evaluation, Scores, Trial
 from odis_rig.evaluation.scenes import SceneChoice
 from odis_rig.evaluation.solvers import costed, load_solvers
 from odis_rig.files.cubes.data_sets import Scene, cube_paths
@@ -43,6 +44,21 @@ def test_metrics_of_known_errors():
     assert ssim(truth / 2, truth, peak=1) == pytest.approx(0.2501 / 0.3126)
     perfect = Scores.of(truth, truth)
     assert (perfect.ssim, perfect.sam_deg) == pytest.approx((1, 0), abs=1e-5)
+
+
+@pytest.mark.parametrize(("lux", "entrant"), [(9, "guided"), (141, "pdaun")])
+def test_a_mean_of_no_trials_names_the_choices(lux, entrant):
+    evaluation = Evaluation(
+        protocol="rig",
+        seed=0,
+        scenes=(),
+        lux=(141,),
+        entrants=(Candidate(name="guided"),),
+        notes=(),
+        trials=(Trial(scene="chart", lux=141, entrant="guided", seconds=1),),
+    )
+    with pytest.raises(InputError, match=r"Choose from the names \['guided'\].*141"):
+        evaluation.mean(lux, entrant)
 
 
 def test_a_line_lands_where_the_curve_says():

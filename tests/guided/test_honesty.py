@@ -36,8 +36,8 @@ def line(centre_nm, sigma_nm=5):
     return np.exp(-(((BANDS_NM - centre_nm) / sigma_nm) ** 2) / 2)
 
 
-def painted(ground, *shapes, curve=None):
-    scene = np.broadcast_to(ground[:, None, None], (21, *X.shape)).copy()
+def painted(background, *shapes, curve=None):
+    scene = np.broadcast_to(background[:, None, None], (21, *X.shape)).copy()
     for mask, spectrum in shapes:
         scene[:, mask] = spectrum[:, None]
     return render(ndimage.gaussian_filter(scene, (0, 0.6, 0.6)), curve or prism())
@@ -53,7 +53,7 @@ def angle_deg(solution, truth, mask):
     return np.degrees(np.arccos(cosine.clip(-1, 1))).mean()
 
 
-def assert_admitted(solution, truth, mask):
+def assert_inferred(solution, truth, mask):
     where = inside(mask)
     expected = (solution.relative_error * solution.bands.mean(0))[where]
     assert angle_deg(solution, truth, mask) > 15
@@ -65,16 +65,17 @@ def assert_measured(solution, truth, mask, most_deg=5):
     assert angle_deg(solution, truth, mask) < most_deg
     assert solution.measured[inside(mask)].all()
     shape = np.sqrt(np.square(truth / truth.mean(0).clip(1e-9)).mean(0))
-    assert np.median((solution.relative_error / shape.clip(1))[inside(mask)]) < 0.4  # blind: 0.8
+    # Where the spectrum is inferred, this is 0.8.
+    assert np.median((solution.relative_error / shape.clip(1))[inside(mask)]) < 0.4
 
 
 @METHODS
 @pytest.mark.parametrize("curve", [prism(), prism(-0.7), SWEEP], ids=["pair", "mirrored", "sweep"])
-def test_a_stripe_is_a_guess_and_a_square_of_its_material_is_measured(solve, curve):
+def test_a_stripe_is_inferred_and_a_square_of_its_material_is_measured(solve, curve):
     stripe, square = abs(Y - 20) < 14, (abs(X - 160) < 25) & (abs(Y - 68) < 16)
     measurement, truth = painted(BLACK, (stripe | square, RED), curve=curve)
     solution = solve(measurement)
-    assert_admitted(solution, truth, stripe)
+    assert_inferred(solution, truth, stripe)
     assert_measured(solution, truth, square)
 
 
@@ -82,14 +83,14 @@ def test_a_stripe_is_a_guess_and_a_square_of_its_material_is_measured(solve, cur
 def test_black_cards_turn_a_plain_sample_into_a_measurement(solve):
     between = (X > 40) & (X < COLUMNS - 40)
     bare, covered = painted(RED), painted(BLACK, (between, RED))
-    assert_admitted(solve(bare[0]), bare[1], between)
+    assert_inferred(solve(bare[0]), bare[1], between)
     assert_measured(solve(covered[0]), covered[1], between)
 
 
 @METHODS
 def test_a_known_area_settles_the_rows_that_it_crosses(solve):
     measurement, truth = painted(PAPER, (CHIPS, RED * PAPER))
-    assert_admitted(solve(measurement), truth, CHIPS)
+    assert_inferred(solve(measurement), truth, CHIPS)
     strip = np.zeros((ROWS, COLUMNS), bool)
     strip[:, :16] = True
     known = replace(measurement, known=(KnownArea(strip, tuple(7 * PAPER)),))

@@ -31,7 +31,7 @@ def with_network(measurement):
 
 
 def tray(spectra):
-    """Squares on a dark ground, and the inner part of each."""
+    """Squares on a dark background, and the inner part of each."""
     scene = np.full((21, 96 + 2 * MARGIN_PX, 288 + 2 * MARGIN_PX), 0.002)
     corners = [(8 + 48 * (n // 3), 50 + 72 * (n % 3)) for n in range(len(spectra))]
     for spectrum, (top, left) in zip(spectra, corners, strict=True):

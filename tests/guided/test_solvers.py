@@ -117,10 +117,10 @@ def test_a_lamp_of_lines_is_resolved():
 @SOLVERS
 def test_invalid_pixels_are_ignored(solve, pair):
     measurement, truth = pair
-    spoilt, valid = measurement.frames[0].pixels.copy(), measurement.frames[0].valid.copy()
-    spoilt[40:50, 100:120], valid[40:50, 100:120] = 0, False
+    corrupted, valid = measurement.frames[0].pixels.copy(), measurement.frames[0].valid.copy()
+    corrupted[40:50, 100:120], valid[40:50, 100:120] = 0, False
     masked, unmasked = (
-        psnr_db(solve(with_frame(measurement, pixels=spoilt, valid=mask)).bands, truth)
+        psnr_db(solve(with_frame(measurement, pixels=corrupted, valid=mask)).bands, truth)
         for mask in (valid, measurement.frames[0].valid)
     )
     assert masked > unmasked + 3
@@ -148,7 +148,7 @@ def test_the_expected_error_follows_the_true_one(pair):
     solution = with_network(measurement)
     true_error = np.sqrt(((solution.bands - truth) ** 2).mean(0))
     expected = solution.relative_error * solution.bands.mean(0)
-    # Where the frames are blind it is large on purpose, also if the guess happens to be right.
+    # Where the spectrum is inferred it is large on purpose, even if that happens to be right.
     expected, true_error = expected[solution.measured], true_error[solution.measured]
     assert spearmanr(expected, true_error).statistic > 0.5
     assert 0.4 < expected.mean() / true_error.mean() < 2.5

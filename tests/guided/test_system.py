@@ -10,7 +10,7 @@ from odis_rig.guided.multilevel import Multilevel
 from odis_rig.guided.system import ColourSystem
 from odis_rig.optics.forward import Disperser
 
-REACH, CHANNELS, LEVEL_SPREAD = 5, 3, 0.1
+REACH, CHANNELS, LEVEL_SIGMA = 5, 3, 0.1
 
 
 def random_system(rows, columns, frames=1, anchors=1, batch=1):
@@ -30,17 +30,17 @@ def random_system(rows, columns, frames=1, anchors=1, batch=1):
 def test_the_solve_minimises_its_cost(rows, columns, frames, anchors):
     system = random_system(rows, columns, frames, anchors)
     target, lamp = torch.rand(2, *system.weight.shape)
-    system.free_levels(lamp, LEVEL_SPREAD)
+    system.free_levels(lamp, LEVEL_SIGMA)
 
     def slope_at(field):
         field = field.double().requires_grad_()
         kernels = system.disperser.taps[0].flip(2)[:, :, None].double()
         misfit = functional.conv2d(system.gain * field, kernels) - target
         weighted = system.weight * lamp
-        precision = (weighted * lamp).sum((2, 3), True) + LEVEL_SPREAD**-2
+        precision = (weighted * lamp).sum((2, 3), True) + LEVEL_SIGMA**-2
         levels = (weighted * misfit).sum((2, 3), True) / precision
         cost = (system.weight * (misfit - levels * lamp) ** 2).sum()
-        cost += (levels**2).sum() / LEVEL_SPREAD**2 + (system.anchor * field**2).sum()
+        cost += (levels**2).sum() / LEVEL_SIGMA**2 + (system.anchor * field**2).sum()
         cost += (system.down * field.diff(dim=2) ** 2).sum()
         cost += (system.right * field.diff(dim=3) ** 2).sum()
         return torch.autograd.grad(cost, field)[0].norm()
@@ -77,9 +77,9 @@ def test_no_right_side_gives_no_change():
 
 @pytest.mark.parametrize("shape", [(5, 7), (8, 6), (1, 37), (19, 1), (3, 4)])
 def test_the_preconditioner_is_symmetric_and_positive(shape):
-    down, right, anchor, evidence = 0.01 + np.random.default_rng(0).random((4, *shape), np.float32)
+    down, right, anchor, precision = 0.01 + np.random.default_rng(0).random((4, *shape), np.float32)
     down[-1] = right[:, -1] = 0
-    multilevel = Multilevel(down, right, anchor[None], evidence[None], np.ones((1, 1, 3), "f4"))
+    multilevel = Multilevel(down, right, anchor[None], precision[None], np.ones((1, 1, 3), "f4"))
     matrix = np.empty((down.size, 1, *shape), np.float32)
     for unit, result in zip(np.eye(down.size, dtype=np.float32), matrix, strict=True):
         multilevel.apply(0, 1, unit.reshape(1, *shape), result)

@@ -21,7 +21,7 @@ def prism(scale=1.0, offset_px=0.0, **more):
 
 
 def patches(rows, columns, seed=0, lamp=1.0):
-    """Textured patches of smooth colours on a dark ground, with a margin all round."""
+    """Textured patches of smooth colours on a dark background, with a margin all round."""
     rng = np.random.default_rng(seed)
     shape = (rows + 2 * MARGIN_PX, columns + 2 * MARGIN_PX)
     scene = np.full((21, *shape), 0.03)

@@ -29,9 +29,9 @@ def networks():
 def test_the_archive_equals_the_eager_network(networks, rows, columns, scale):
     measurement, _ = render(patches(rows, columns), prism(scale))
     start = warm_start(measurement)
-    view = StageInputs.of(start.estimate, start.lamp)
+    stage_inputs = StageInputs.of(start.estimate, start.lamp)
     with torch.jit.optimized_execution(False):  # as reconstruction runs it
-        eager, archived = (unrolled(network, view) for network in networks)
+        eager, archived = (unrolled(network, stage_inputs) for network in networks)
     torch.testing.assert_close(archived, eager, rtol=1e-4, atol=1e-5)
     assert (eager[0][1] - eager[0][0]).abs().mean() > 1e-4  # the stages do something
 

@@ -11,7 +11,7 @@ from odis_rig.guided.estimate import banded
 from odis_rig.guided.start import warm_start
 from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import doubled_colour, halved
-from odis_rig.pdaun.inference import drafted, refine
+from odis_rig.pdaun.inference import refine, run_stages
 from odis_rig.pdaun.polish import Polisher
 from odis_rig.pdaun.stage_inputs import StageInputs
 from odis_rig.pdaun.stages import unrolled
@@ -37,7 +37,7 @@ def test_refitting_gives_blurred_colours_their_edges_again():
     blurred = start.estimate._replace(
         coefficients=doubled_colour(doubled_colour(coarse, halved(halved(pan))), halved(pan))
     )
-    change = refinement.refined(blurred, 2, start.knowledge.areas)
+    change = refinement.refined(blurred, 2, start.constraints.areas)
     before_db, after_db = (
         psnr_db(start.bands(colour_of(one, banded(blurred.basis))), truth)
         for one in (blurred.coefficients, blurred.coefficients + change)
@@ -52,12 +52,14 @@ def test_the_polish_helps_untrained_and_more_so_trained(network):
     for travels in (1,), (-1,), (1, -1):
         measurement, truth = render(scene, [prism(travel) for travel in travels])
         start = warm_start(measurement)
-        draft_db = psnr_db(start._replace(estimate=drafted(network, start).estimate).bands(), truth)
+        stages_db = psnr_db(
+            start._replace(estimate=run_stages(network, start).estimate).bands(), truth
+        )
         network.polisher = trained
         trained_db = refined_db(network, start, truth)
         network.polisher = untrained
-        gains_db.append(refined_db(network, start, truth) - draft_db)
-        assert 0 < gains_db[-1] < trained_db - draft_db - 0.02
+        gains_db.append(refined_db(network, start, truth) - stages_db)
+        assert 0 < gains_db[-1] < trained_db - stages_db - 0.02
     assert np.mean(gains_db) > 0.02
 
 
@@ -82,11 +84,15 @@ def test_the_stages_hold_a_known_area(network):
     measurement, _ = render(scene, prism())
     start = warm_start(measurement)  # It does not know the area, so the stages have work to do.
     told = warm_start(replace(measurement, known=(KnownArea(strip, tuple(paper)),)))
-    view, inside = StageInputs.of(start.estimate, start.lamp), (start.layout.left_px + 120) // 4
+    stage_inputs, inside = (
+        StageInputs.of(start.estimate, start.lamp),
+        (start.layout.left_px + 120) // 4,
+    )
     held, free = (
         np.abs(
-            unrolled(network, view, *given)[0][0][0, :, :, inside].T.numpy() - paper / paper.sum()
+            unrolled(network, stage_inputs, *given)[0][0][0, :, :, inside].T.numpy()
+            - paper / paper.sum()
         )
-        for given in ([told.knowledge.areas], [])
+        for given in ([told.constraints.areas], [])
     )
     assert held.mean() < 0.5 * free.mean()

@@ -85,9 +85,9 @@ def test_versions_that_were_never_released_are_refused(version, tmp_path):
 def test_the_stages_see_the_frames_that_tell_most(travels, kept):
     measurement, _ = render(patches(16, 160), [prism(travel) for travel in travels])
     start = warm_start(measurement)
-    view = StageInputs.of(start.estimate, start.lamp)
+    stage_inputs = StageInputs.of(start.estimate, start.lamp)
     full_spread_px = np.diff(prism().shift_px(np.array([450, 650])))[0] / 4
-    spreads = spreads_px(view.start.grid.taps)[0] / full_spread_px
+    spreads = spreads_px(stage_inputs.start.grid.taps)[0] / full_spread_px
     np.testing.assert_allclose(spreads, kept, atol=0.02)
 
 

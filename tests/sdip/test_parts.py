@@ -162,10 +162,10 @@ def test_the_tuned_rounds_improve_on_their_start_at_any_size(bands, step_px, siz
     camera = Cassi((torch.rand(size) < 0.5).float(), step_px, bands)
     cube = torch.linspace(1, 0.1, bands)[:, None, None] * torch.linspace(0.3, 1, size[1])
     wavelengths_nm = np.linspace(700, 400, bands).tolist()
-    pose, settings = coded.tuned_problem(
+    make_problem, settings = coded.tuned_problem(
         camera, camera.forward(cube.expand(-1, *size)), wavelengths_nm
     )
-    problem = pose()
+    problem = make_problem()
     with torch.no_grad():
         found = solve(problem, replace(settings, rounds=12)).cube
     assert (found - cube).norm() < 0.3 * (problem.start - cube).norm()
