@@ -1,4 +1,4 @@
-"""Work that is done in order, beside the run, so that it never delays a move."""
+"""A thread that does queued work in order, so that the work does not delay the stage."""
 
 import math
 import time
@@ -13,14 +13,14 @@ T = TypeVar("T")
 class Background(Generic[T]):
     """Leaving the `with` block finishes the queued work, and raises its first failure.
 
-    Nothing is done after a failure, so what was done has no gaps.
+    All work after a failure is skipped, so the finished work has no gaps.
     """
 
     def __init__(self, work: Callable[[T], None], *, backlog: float = math.inf) -> None:
         self.failure: BaseException | None = None
         self._work = work
         self._backlog = backlog
-        # Unlike Queue, SimpleQueue stays sound when Ctrl-C interrupts a call.
+        # Unlike Queue, SimpleQueue stays consistent when Ctrl-C interrupts a call.
         self._items: SimpleQueue[T | None] = SimpleQueue()
         self._thread = Thread(target=self._serve, daemon=True)
 
@@ -29,7 +29,7 @@ class Background(Generic[T]):
         return self
 
     def put(self, item: T) -> None:
-        """Waits only where the backlog is full, which bounds the memory."""
+        """Queue an item. Wait only if the backlog is full, which limits the memory use."""
         self._items.put(item)
         while self._items.qsize() > self._backlog:
             time.sleep(0.002)

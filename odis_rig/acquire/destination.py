@@ -1,4 +1,4 @@
-"""Where a capture's pairs go, and what an earlier run left there."""
+"""Chooses the files of a capture or a series, and finds where to resume a series."""
 
 import os
 import re
@@ -30,9 +30,9 @@ class Destination:
     folder: Path
     stem: str
     single: Path | None = None
-    """The file of a capture that is no series."""
+    """The file of a single capture. None for a series."""
     replaced: dict[Path, int | None] = field(default_factory=dict)
-    """What the capture may replace, each with its version: a later one is another capture's."""
+    """Files that may be replaced, with their modification times. One that changes is kept."""
 
     def pair_path(self, number: int) -> Path:
         return self.single or self.folder / f"{self.stem}_{number:05d}{_SUFFIX}"
@@ -46,7 +46,7 @@ class Destination:
         return None if self.single else self.folder / f"{self.stem}.log"
 
     def saved_pairs(self) -> list[Path]:
-        """The pairs of this series that the folder holds, in their order."""
+        """Return the saved captures of this series, in order."""
         if self.single:
             return []
         name = re.compile(rf"{re.escape(self.stem)}_([0-9]{{5,}}){re.escape(_SUFFIX)}", re.I)
@@ -54,13 +54,13 @@ class Destination:
         return [path for _, path in sorted((int(found[1]), at) for found, at in matches if found)]
 
     def holds(self, path: Path) -> bool:
-        """Whether a pair of this capture may get that name."""
+        """Whether this run may save a capture under `path`."""
         digits = re.search(r"_([0-9]{5,9})\.tiff$", path.name, re.I)
         own = self.pair_path(int(digits[1]) if digits else 1)
         return str(own.resolve()).casefold() == str(path.resolve()).casefold()
 
     def save(self, pair: Pair, number: int) -> "Destination":
-        """Write a pair, and return where it went: elsewhere, if its name is no longer to be had."""
+        """Write a capture, and return its destination, which is new if the name was taken."""
         path = self.pair_path(number)
         try:
             self._write_over_replaced(pair, path)
@@ -73,10 +73,10 @@ class Destination:
     @all_or_nothing
     def _write_over_replaced(self, pair: Pair, path: Path) -> None:
         replaces = False
-        # From the last on, so that a killed process leaves a series no gap.
+        # Delete the last file first, so that a killed process leaves no gap in the series.
         for old in reversed(self.replaced):
             if _version(old) == self.replaced[old]:
-                remove_derived(old)  # which would pass for the new pair's
+                remove_derived(old)  # old cubes would seem to belong to the new capture
                 if old != path:
                     discard(old)
                 replaces |= old == path and old.exists()
@@ -94,20 +94,21 @@ class Destination:
 def choose_destination(
     plan: Plan, output: Path | None, *, overwrite: bool, resume: bool
 ) -> Destination:
-    """Raise now what writing would raise later. Nothing is created."""
+    """Choose the output without creating it, and raise now if writing would fail later."""
     stem = file_stem(plan.scene)
     if resume and overwrite:
         raise InputError(
-            "`resume=True` keeps the saved pairs and `overwrite=True` replaces them. Give one."
+            "`resume=True` keeps the saved captures and `overwrite=True` replaces them. Give one."
         )
     if plan.interval_s and not (plan.count or plan.duration_s):
         raise InputError(
-            "`interval_s=` spaces the pairs of a series. Add `count=` or `duration_s=`."
+            "`interval_s=` is the time between the captures of a series. "
+            "Add `count=` or `duration_s=`."
         )
     if not plan.is_series:
         if resume:
             raise InputError(
-                "`resume=True` carries on a series. Repeat its `count=` or `duration_s=`."
+                "`resume=True` continues a series. Repeat its `count=` or `duration_s=`."
             )
         return _single(stem, output or Path(), overwrite)
     folder = output or _default_folder(stem, resume)
@@ -118,7 +119,7 @@ def choose_destination(
     if saved and not (resume or overwrite):
         raise OutputError(
             f"{folder} already holds a series of this scene, up to {saved[-1].name}. Pass "
-            "`resume=True` to carry it on or `overwrite=True` to replace it, or choose "
+            "`resume=True` to continue it or `overwrite=True` to replace it, or choose "
             "another folder."
         )
     if folder.is_dir():
@@ -141,7 +142,7 @@ def _single(stem: str, output: Path, overwrite: bool) -> Destination:
 
 
 def _fresh_pair_path(folder: Path, stem: str) -> Path:
-    """Also past the cubes of deleted pairs, which would pass for the new pair's."""
+    """Return the next free name. Skip the numbers of cubes whose captures were deleted."""
     paths = (numbered_path(folder, stem, suffix) for suffix in (_SUFFIX, *OUR_SUFFIXES))
     number = max(int(path.name.rpartition("_")[2].partition(".")[0]) for path in paths)
     return folder / f"{stem}_{number:03d}{_SUFFIX}"
@@ -162,7 +163,7 @@ class Resumption:
     place: SeriesPlace
     exposure_s: float | None = None
     planes: int | None = None
-    """These two are what the series has used so far."""
+    """The number of planes that the series has used so far, like `exposure_s`."""
 
 
 def _shown(value: object) -> str:
@@ -170,7 +171,7 @@ def _shown(value: object) -> str:
 
 
 def resume_after(last_path: Path, plan: Plan, instrument: Instrument) -> Resumption:
-    """The last pair holds all that is needed, so there is no state to lose."""
+    """Find where a series continues. Its last capture holds all that is needed for this."""
     taken = read_pair(last_path).acquisition
     if not (taken and taken.plan and taken.series):
         raise InputError(f"{last_path} is not part of a series. Choose another `output=`.")

@@ -1,4 +1,4 @@
-"""What a run reports as it goes, and its log. Events may come from any of its threads."""
+"""The events that a run reports, and its log. Events may come from any of its threads."""
 
 from collections import deque
 from collections.abc import Callable
@@ -17,29 +17,67 @@ _KEPT_LINES = 1000
 
 @dataclass(frozen=True)
 class Notice:
+    """A message from a running capture, such as the chosen exposure or a lost frame.
+
+    The ``report`` function of `capture_pair` and `record` receives it.
+
+    Attributes
+    ----------
+    message
+        The text for the user.
+    warning
+        Whether something went wrong.
+    error
+        The `OdisError` of a cube that could not be made. Otherwise None.
+    """
+
     message: str
     warning: bool = False
     error: OdisError | None = field(default=None, compare=False)
-    """The failure that it reports, with its remedies."""
 
 
 @dataclass(frozen=True)
 class Started:
+    """The event that `record` reports once, before its first capture.
+
+    Attributes
+    ----------
+    first_number
+        The number of the first capture. It is 1 unless a series is resumed.
+    expected_count
+        The number of captures that this run will take. It is an estimate if a duration ends the
+        series.
+    exposure_s
+        Each frame's exposure in seconds. With brackets, it is the longest one.
+    noun
+        The kind of capture: ``"pair"`` or ``"sweep"``.
+    """
+
     first_number: int
     expected_count: int
-    """An estimate, where a duration ends the series."""
     exposure_s: float
     noun: str = "pair"
 
     @property
     def message(self) -> str:
+        """The event as a sentence for the user."""
         exposure = format_duration(self.exposure_s)
         return f"Starting at {self.noun} {self.first_number}, with an exposure of {exposure}."
 
 
 @dataclass(frozen=True)
 class PairSaved:
-    """The file is whole and on disk."""
+    """The event that `record` reports when a pair or a sweep is completely on disk.
+
+    Attributes
+    ----------
+    number
+        The capture's number in its series, from 1.
+    path
+        The saved file.
+    verdict
+        The result of the checks on the capture.
+    """
 
     number: int
     path: Path
@@ -47,17 +85,29 @@ class PairSaved:
 
     @property
     def message(self) -> str:
+        """The event as text for the user, with any warnings and reasons for refusal."""
         faults = self.verdict.messages("refused") + self.verdict.messages("warning")
         return " ".join([f"Saved {self.path}: {self.verdict.summary}.", *faults])
 
 
 @dataclass(frozen=True)
 class CubeSaved:
+    """The event that `record` reports when it has saved a capture's cube.
+
+    Attributes
+    ----------
+    pair_path
+        The file of the capture.
+    path
+        The file of the cube.
+    """
+
     pair_path: Path
     path: Path
 
     @property
     def message(self) -> str:
+        """The event as a sentence for the user."""
         return f"Reconstructed {self.path}."
 
 
@@ -66,7 +116,7 @@ Report = Callable[[Event], None]
 
 
 def ignore(event: Event) -> None:
-    """The `Report` of a caller that wants none."""
+    """Ignore an event. This is the default `Report`."""
 
 
 class Log:
@@ -81,7 +131,7 @@ class Log:
     def __call__(self, event: Event) -> None:
         with self._lock:
             self.write(event.message)
-            with suppress(OSError):  # a terminal that has gone must not cost the queued pairs
+            with suppress(OSError):  # a closed terminal must not stop the saving of captures
                 self._report(event)
 
     def write(self, message: str) -> None:
@@ -89,7 +139,7 @@ class Log:
             return
         stamp = datetime.now().astimezone().isoformat(timespec="seconds")
         self._unwritten.append(f"{stamp} {' '.join(message.splitlines())}\n")
-        # Lines wait for a folder that is not yet made, or for room on a full disk.
+        # Lines are kept until the folder exists and the disk has room for them.
         with (
             self._lock,
             suppress(OSError),

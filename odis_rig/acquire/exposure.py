@@ -15,9 +15,9 @@ from odis_rig.core.values import Pixels
 FIRST_TRIAL_S = 0.02
 LONGEST_AUTO_S = 10.0
 _HIGHLIGHT_FILL = 0.75
-"""Of the range from black to clipping. The rest is left for a lamp that brightens."""
-_SPARED_FRACTION = 1e-4
-"""Glints may clip, or one of them would leave the whole scene dark."""
+"""The highlights' target, as a fraction of the range. The rest allows for a brighter lamp."""
+_CLIPPED_FRACTION = 1e-4
+"""The fraction of pixels that may clip, so that one glint does not darken the whole scene."""
 _FAINT_FILL = 0.1
 _CLIPPED_FILL = 0.9
 _MAX_TRIALS = 12
@@ -34,7 +34,7 @@ def whole_periods_s(exposure_s: float, mains_hz: int | None) -> float:
 
 
 def exposure_times_s(plan: Plan, longest_s: float, range_s: tuple[float, float]) -> list[float]:
-    """The pair's exposure, then those of its brackets."""
+    """Return the main exposure, followed by the shorter exposures of the brackets."""
     times_s = [longest_s]
     while len(times_s) < plan.brackets:
         times_s.append(whole_periods_s(times_s[-1] / BRACKET_RATIO, plan.mains_hz))
@@ -52,7 +52,7 @@ def exposure_times_s(plan: Plan, longest_s: float, range_s: tuple[float, float])
 class Metered:
     exposure_s: float
     fill: float
-    """The share of the range that the highlights should reach at that exposure."""
+    """The fraction of the range that the highlights should reach at that exposure."""
 
     @property
     def saturated(self) -> bool:
@@ -66,7 +66,7 @@ def auto_exposure(
     black_dn: float,
     range_dn: float,
     fill: float = _HIGHLIGHT_FILL,
-    spared: float = _SPARED_FRACTION,
+    spared: float = _CLIPPED_FRACTION,
     mains_hz: int | None = None,
 ) -> Metered:
     """Bring the highlights up to `fill` of the range above black, in whole periods of flicker.
@@ -92,7 +92,7 @@ def meter_s(
     range_s: tuple[float, float],
     levels: CalibrationValues,
 ) -> float:
-    """The longest exposure of a plan whose shortest one keeps the highlights from clipping."""
+    """Return a plan's longest exposure, chosen so that its shortest one does not clip."""
     shortest = auto_exposure(
         expose,
         range_s,
@@ -105,7 +105,7 @@ def meter_s(
 
 
 def highlight_dn(pixels: Pixels, spared: float = 0) -> float:
-    """A hot pixel has no bright neighbour, and a line one pixel wide has one along it."""
+    """Return the highlights' level, ignoring hot pixels, which have no bright neighbour."""
     neighbour = np.zeros_like(pixels)
     neighbour[1:] = pixels[:-1]
     np.maximum(neighbour[:, 1:], pixels[:, :-1], out=neighbour[:, 1:])

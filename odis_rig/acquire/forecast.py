@@ -19,26 +19,26 @@ from odis_rig.devices.instrument import Instrument
 from odis_rig.files.pair_file import stored_planes_bytes
 
 _READOUT_S = 1 / 18
-"""The prototype's camera at full frame. No camera reports its own."""
+"""The readout time of the prototype's camera at full frame. No camera reports its own."""
 _METADATA_BYTES = 16_000
 _BYTES_PER_EXPOSURE_RECORD = 250
 _ESCAPED_JSON = 1.5
-"""How much longer it is inside the XML."""
+"""The factor by which JSON grows when it is escaped inside XML."""
 
 
 @dataclass(frozen=True)
 class RunForecast:
     pair_count: int
     cycle_s: float
-    """The shortest time from one pair to the next."""
+    """The shortest time from the start of one capture to the start of the next."""
     total_s: float
     total_bytes: int
     free_bytes: int
     folder: Path
     positions_mm: tuple[float, ...]
-    """The stage's at PAN, then at each dispersed frame."""
+    """The stage position of the PAN frame, and then of each dispersed frame."""
     layout: str
-    """The same in words."""
+    """A sentence that gives those positions."""
     noun: str
 
     def refuse_full_disk(self) -> None:
@@ -63,7 +63,7 @@ def forecast(
     first: SeriesPlace,
     with_cubes: bool,
 ) -> RunForecast:
-    """For the pairs from `first` on."""
+    """Estimate the time and the disk space for the captures from `first` onwards."""
     at_rest_s = plan.average * sum(exposure_s + _READOUT_S for exposure_s in exposures_s)
 
     def move_s(before: Stop, stop: Stop) -> float:

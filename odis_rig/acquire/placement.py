@@ -1,4 +1,4 @@
-"""Where a capture's planes lie on an open rig, and what the rig cannot give."""
+"""Places a capture's planes on an open rig, and refuses planes that the rig cannot take."""
 
 import math
 from dataclasses import replace
@@ -19,7 +19,7 @@ _STEPS_PER_MM = 10_000
 
 
 def pair_planes(instrument: Instrument, travel_mm: float | None = None) -> Planes:
-    """The calibrated conjugate plane, and the profile's travel unless another is given."""
+    """Return a pair's planes, from the calibrated conjugate plane and the travel."""
     profile, backlash = instrument.profile, backlash_in_force(instrument)
     if travel_mm is None:
         travel_mm = profile.planes.travel_mm
@@ -30,13 +30,13 @@ def pair_planes(instrument: Instrument, travel_mm: float | None = None) -> Plane
         )
     turn = (-math.copysign(1, travel_mm) - backlash.conjugate_heading) / 2
     plane_mm = conjugate_mm(instrument) + turn * (backlash.mm or 0.0)
-    # A simulated rig's is nominal, like the rest of its calibration.
+    # An uncalibrated simulated rig has nominal values, so its backlash counts as zero.
     backlash_mm = 0.0 if backlash.mm is None and instrument.simulated else backlash.mm
     return Planes(plane_mm, travel_mm, backlash_mm=backlash_mm)
 
 
 def planes_of(plan: Plan, instrument: Instrument) -> Planes:
-    """Raises, with nothing moved, where the rig cannot take them."""
+    """Return a plan's planes. Raise before anything moves if the rig cannot take them."""
     instrument.profile.optics.wavelengths.check_light_range(plan.band_nm)
     planes = pair_planes(instrument, plan.travel_mm)
     if (count := plan.plane_count(instrument.profile.planes.count)) > PAIR_PLANES:
@@ -49,7 +49,7 @@ def planes_of(plan: Plan, instrument: Instrument) -> Planes:
 def calibration_for(
     planes: Planes, instrument: Instrument, exposure_s: float, temperature_c: float | None = None
 ) -> InForce:
-    """It holds for both strokes, since they bring the prism to the same places."""
+    """Return the calibration for these planes. It holds for both directions of a sweep."""
     return calibration_in_force(
         instrument,
         exposure_s=exposure_s,
@@ -61,7 +61,7 @@ def calibration_for(
 
 
 def planes_needed(planes: CalibrationPlanes, plan: Plan) -> CalibrationPlanes:
-    """Only brackets need the dark currents, which would otherwise enlarge every pair file."""
+    """Drop the dark currents to keep the file small, unless brackets need them."""
     return planes if plan.brackets > 1 else replace(planes, dark_dn_per_s=None)
 
 
@@ -80,19 +80,19 @@ def where_planes_lie(planes: Planes, plan: Plan, instrument: Instrument) -> str:
 
 
 def backlash_note(planes: Planes, instrument: Instrument) -> str | None:
-    """For a series of sweeps."""
+    """Return a note for a series of sweeps, if the backlash is not calibrated."""
     if backlash_in_force(instrument).mm is not None:
         return None
     if planes.oscillates:
-        return "The backlash is nominal: none. `odis calibrate` measures it."
+        return "The backlash is not measured, so it is taken as zero. Run `odis calibrate`."
     return (
-        "The backlash is not known, so every sweep runs the same way, and the stroke back takes "
-        "no frames. `odis calibrate` measures it."
+        "The backlash is not known, so every sweep runs the same way, and no frames are taken on "
+        "the way back. Run `odis calibrate` to measure it."
     )
 
 
 def _swept(pair: Planes, count: int, instrument: Instrument) -> Planes:
-    """Even steps on each side, shared so that the closest planes are as far apart as can be."""
+    """Place a sweep's planes in equal steps on each side, with the smallest gap maximised."""
     profile, side = instrument.profile, math.copysign(1, pair.travel_mm)
     low_mm, high_mm = instrument.stage.limits_mm
     rooms_mm = (high_mm - pair.conjugate_mm, pair.conjugate_mm - low_mm)[:: int(side)]
@@ -118,7 +118,7 @@ def _swept(pair: Planes, count: int, instrument: Instrument) -> Planes:
             else "A sweep needs both sides. Choose `planes=2`"
         )
         travel_binds = abs(pair.travel_mm) < (max if all(fitting) else min)(rooms_mm)
-        more = "a longer `travel_mm=`" if travel_binds else "wider limits, if the prism is clear"
+        more = "a longer `travel_mm=`" if travel_binds else "wider limits, if the path is clear"
         raise InputError(f"No room for {count} planes: {room}.", advice=f"{way_out}, or {more}.")
     frames = count - 1
     near = max(range(frames - 1, 0, -1), key=lambda n: min(near_mm / n, far_mm / (frames - n)))
@@ -131,19 +131,19 @@ def _swept(pair: Planes, count: int, instrument: Instrument) -> Planes:
 
 
 def _whole_steps(value: float) -> int:
-    """Rounded down, so that an end plane never passes its limit."""
+    """Round down to whole steps, so that an end plane never passes its soft limit."""
     return math.floor(round(value * _STEPS_PER_MM, 6))
 
 
 def _refuse_uncalibrated_side(planes: Planes, instrument: Instrument) -> None:
-    """A rig with no dispersion calibration at all is told so, and saves sweeps as it does pairs."""
+    """Refuse a sweep if only one side is calibrated. An uncalibrated rig may take one."""
     exposure_s = instrument.camera.exposure_range_s()[0]
     values = calibration_for(planes, instrument, exposure_s).calibration.values
     if Part.DISPERSION in values.unknown and not all(one.nominal for one in values.dispersions):
         raise CalibrationError(
             f"A sweep lies on both sides of the conjugate plane, and "
-            f"{values.sources[Part.DISPERSION]} was measured on one, so the sweep would give no "
-            "cube.",
+            f"{values.sources[Part.DISPERSION]} was measured on one side only, so the sweep would "
+            "give no cube.",
             advice="Run `odis calibrate dispersion`, which measures both, or choose `planes=2`.",
             remedies=[Remedy.CALIBRATE_DISPERSION],
         )

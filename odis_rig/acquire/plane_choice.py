@@ -14,23 +14,33 @@ from odis_rig.devices.instrument import Instrument
 
 DIM_PLANES, BRIGHT_PLANES = 3, 5
 _BRIGHT_READ_NOISES = 30
-"""Below this signal, a frame's read noise costs more than its view gains, for the same time."""
+"""Below this ratio of signal to read noise, more planes in the same time give a worse cube."""
 _LIT_SHARE = 0.1
 _FAINTEST_READ_NOISES = 3
 _DARK_EXPOSURES = 20
-"""The shortest exposure shows the black level, where the wanted one is this many times longer."""
+"""The shortest exposure serves as a dark frame if the real one is this many times longer."""
 _LEAST_NOISE_DN = 12**-0.5
-"""That of rounding to whole numbers."""
+"""The quantisation noise of whole numbers."""
 
 
 @dataclass(frozen=True)
 class PlaneChoice:
+    """The number of planes that `choose_planes` chose.
+
+    Attributes
+    ----------
+    count
+        The number of frames, including the PAN frame. It is 5 in bright light and 3 in dim light,
+        or fewer if the rig cannot take them.
+    reason
+        Sentences that state the choice and explain it.
+    exposure_s
+        The exposure of each frame, in seconds, for which the choice was made.
+    """
+
     count: int
-    """The number of frames, PAN among them."""
     reason: str
-    """Sentences that state the choice and why it was made."""
     exposure_s: float
-    """Each frame's exposure, for which the choice holds."""
 
 
 def choice_for_light(station: Station, plan: Plan, exposure_s: float) -> PlaneChoice:
@@ -38,7 +48,7 @@ def choice_for_light(station: Station, plan: Plan, exposure_s: float) -> PlaneCh
     times = f"{level:.0f}" if level else f"under {_FAINTEST_READ_NOISES}"
     light = f"At {format_duration(exposure_s)}, the scene's signal is {times} times the read noise"
     if level >= _BRIGHT_READ_NOISES:
-        wanted, why = BRIGHT_PLANES, f"{light}, so further views add little noise."
+        wanted, why = BRIGHT_PLANES, f"{light}, so further planes add little noise."
     else:
         wanted, why = DIM_PLANES, f"{light}, so a longer exposure helps more than further planes."
     count, obstacle = most_planes(plan, station.instrument, wanted)
@@ -48,7 +58,7 @@ def choice_for_light(station: Station, plan: Plan, exposure_s: float) -> PlaneCh
 
 
 def most_planes(plan: Plan, instrument: Instrument, wanted: int = BRIGHT_PLANES) -> tuple[int, str]:
-    """As many of the `wanted` planes as the rig can take, and what keeps it from taking all."""
+    """Return how many of the `wanted` planes the rig can take, and why it cannot take more."""
     obstacle = ""
     for count in range(wanted, PAIR_PLANES, -1):
         try:
@@ -61,7 +71,7 @@ def most_planes(plan: Plan, instrument: Instrument, wanted: int = BRIGHT_PLANES)
 
 
 def _signal_over_read_noise(station: Station, exposure_s: float) -> float:
-    """Of the median lit pixel in one exposure, or zero where nothing is lit."""
+    """Return the median lit pixel's signal over the read noise, or 0 if nothing is lit."""
     from scipy.ndimage import median_filter  # slow to import
 
     instrument, conjugate = station.instrument, station.planes.stops[0]

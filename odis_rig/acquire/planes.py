@@ -10,26 +10,29 @@ from odis_rig.devices.instrument import Instrument
 Plane = Literal["conjugate", "defocused"]
 
 _READ_BACK_SLACK = 0.9
-"""A stage that reads back a little short of a full run-up needs no second one."""
+"""This fraction of a run-up is enough, since the position may read back a little short."""
 _DECIMALS = 6
 
 
 class Stop(NamedTuple):
     position_mm: float
     heading: float
-    """The sign of the last move onto it."""
+    """The direction of the last move onto this position: 1 or −1."""
 
 
 @dataclass(frozen=True)
 class Planes:
-    """Travels count from `conjugate_mm`, the reading when PAN is reached from `travel_mm`."""
+    """A capture's planes. Travels count from `conjugate_mm`, the position of the PAN frame.
+
+    That is the stage's reading when it arrives from the side of `travel_mm`.
+    """
 
     conjugate_mm: float
     travel_mm: float
     further_travels_mm: tuple[float, ...] = ()
-    """Of a sweep's other dispersed frames, in order from `travel_mm` to the far end."""
+    """The travels of a sweep's other dispersed frames, from `travel_mm` to the far end."""
     backlash_mm: float | None = None
-    """None where it is not known."""
+    """None if the backlash is not known."""
 
     @property
     def travels_mm(self) -> tuple[float, ...]:
@@ -49,7 +52,7 @@ class Planes:
 
     @property
     def stops(self) -> list[Stop]:
-        """PAN's, then each dispersed frame's, as the first stroke reaches them."""
+        """The stop of the PAN frame and then of each dispersed frame, for the first stroke."""
         side = math.copysign(1, self.travel_mm)
         travels_mm = 0.0, *self.travels_mm
         return [
@@ -58,7 +61,7 @@ class Planes:
         ]
 
     def stroke(self, number: int) -> dict[int, Stop]:
-        """The stops of a series' capture of that number, in turn, each by its index in `stops`."""
+        """Return the stops of capture `number` in visiting order, keyed by index in `stops`."""
         stops = dict(enumerate(self.stops))
         if not self.is_sweep:
             return stops
@@ -66,7 +69,7 @@ class Planes:
         first, *inner, last = sorted(stops, key=lambda index: -side * stops[index].position_mm)
         if number % 2 or not self.oscillates:
             return {index: stops[index] for index in (first, *inner, last)}
-        # The ends are always reached from inside, so only the planes between them turn round.
+        # The ends are always reached from inside, so only the inner planes change heading.
         for index in inner:
             position_mm = stops[index].position_mm + side * (self.backlash_mm or 0.0)
             stops[index] = Stop(round(position_mm, _DECIMALS), side)

@@ -18,16 +18,16 @@ from odis_rig.core.units import format_duration
 
 FIRST_PLACE = SeriesPlace(number=1, elapsed_s=0)
 _TRIES_PER_PAIR = 3
-_WARMTH_STEP_C = 1.0
+_TEMPERATURE_STEP_C = 1.0
 _FRESH_S = 0.05
-"""A PAN frame also opens the next pair, if that is due this soon."""
+"""A pair's following PAN frame is reused for the next pair if that starts within this time."""
 
 T = TypeVar("T")
 
 
 class Sequencer:
     def __init__(self, station: Station, plan: Plan, *, exposure_s: float | None = None) -> None:
-        """Settle the exposure, which `exposure_s` may give for an automatic plan."""
+        """Choose the exposure. For an automatic plan, a given `exposure_s` replaces metering."""
         self._station = station
         self._plan = plan
         self._conjugate = station.planes.stops[0]
@@ -37,7 +37,7 @@ class Sequencer:
         if plan.exposure_s != "auto":
             exposure_s = plan.exposure_s
         elif exposure_s is None:
-            exposure_s = self._surviving(self._meter_s)
+            exposure_s = self._with_retries(self._meter_s)
             station.report(Notice(f"Chose an exposure of {format_duration(exposure_s)}."))
         self.exposures_s = exposure_times_s(plan, exposure_s, self._range_s)
         self._calibration = self._look_up(exposure_s, None)
@@ -48,7 +48,7 @@ class Sequencer:
         """Hand each pair to `deliver`, which should return at once."""
         self._began = place.began
         start, *_ = self._station.planes.stroke(place.number).values()
-        self._surviving(lambda: self._station.arrive(start))
+        self._with_retries(lambda: self._station.arrive(start))
         clock, interval_s = self._station.instrument.clock, self._plan.interval_s or 0.0
         origin_s = clock.monotonic_s() - place.elapsed_s
         while self._plan.includes(place.number, place.elapsed_s):
@@ -60,33 +60,33 @@ class Sequencer:
             place = SeriesPlace(number=place.number + 1, elapsed_s=elapsed_s)
 
     def at_its_temperature(self, pair: Pair) -> Pair:
-        """The pair with the calibration that suits the camera's warmth, on which darks depend.
+        """Give a capture the calibration for the camera's temperature, on which the dark depends.
 
-        It may read files, so it is left to the caller's thread.
+        This may read files, so the caller runs it outside the timed loop.
         """
         celsius = pair.acquisition.pan.exposures[0].temperature_c if pair.acquisition else None
         if celsius is not None and (
-            self._looked_up_c is None or abs(celsius - self._looked_up_c) >= _WARMTH_STEP_C
+            self._looked_up_c is None or abs(celsius - self._looked_up_c) >= _TEMPERATURE_STEP_C
         ):
             self._calibration = self._look_up(self.exposures_s[0], celsius)
             self._looked_up_c = celsius
         return replace(pair, calibration=self._calibration)
 
     def _take(self, place: SeriesPlace, next_due_s: float, deliver: Callable[[Pair], None]) -> None:
-        planes = self._surviving(lambda: self._stroke(place.number))
+        planes = self._with_retries(lambda: self._stroke(place.number))
         following = failure = None
         try:
             if self._plan.is_series and not self._station.planes.is_sweep:
                 following = self._return_stroke(place, next_due_s)
         except DeviceError as error:
             failure = error
-        finally:  # after Ctrl-C too: the pair is whole without its following frame
+        finally:  # after Ctrl-C too: the pair is usable without its following frame
             deliver(self._pair(planes, following, place))
         if failure:
             self._station.reconnect(failure)
 
     def _stroke(self, number: int) -> list[list[Shot]]:
-        """For PAN and each dispersed frame, a shot of each exposure time."""
+        """Take one shot per exposure time, for the PAN frame and each dispersed frame."""
         shots = {0: self._pan} if self._pan else {}
         self._pan = None
         for index, stop in self._station.planes.stroke(number).items():
@@ -102,8 +102,8 @@ class Sequencer:
             self._pan = shots
         return shots[0]
 
-    def _surviving(self, step: Callable[[], T]) -> T:
-        """Do a step, from its start again where a device drops out."""
+    def _with_retries(self, step: Callable[[], T]) -> T:
+        """Run a step. If a device disconnects, reconnect it and repeat the whole step."""
         for _ in range(_TRIES_PER_PAIR - 1):
             try:
                 return step()

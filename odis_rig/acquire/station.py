@@ -1,4 +1,4 @@
-"""Frames at the planes, from devices that may lose a frame or drop out."""
+"""Takes frames at the planes, and recovers from lost frames and disconnected devices."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Shot:
 
 
 class Station:
-    """A request to end takes effect in its waits, even inside an `uninterrupted` block."""
+    """Moves and exposes. Ctrl-C interrupts its waits, even inside an `uninterrupted` block."""
 
     def __init__(
         self,
@@ -71,11 +71,11 @@ class Station:
         raise StoppedError("The capture was stopped.")
 
     def reconnect(self, cause: DeviceError) -> None:
-        """Reopen what dropped out, trying for a minute, and check that they are as they were."""
+        """Try for a minute to reopen the devices, and check that they have not changed."""
         self.wait(0)  # a move that the caller stopped is no fault
         if isinstance(cause, MotionError):
             raise cause
-        self.report(Notice(f"{cause} Reopening.", warning=True))
+        self.report(Notice(f"{cause} Reopening the devices.", warning=True))
         before = self.instrument.camera.info.serial, self.instrument.camera.settings
         for pause_s in _REOPEN_PAUSES_S:
             self.wait(pause_s)
@@ -92,8 +92,8 @@ class Station:
             raise DeviceError(f"The devices did not come back within a minute. {cause}")
         if not referenced:
             raise DeviceError(
-                "The stage came back without its reference, and the profile does not call homing "
-                "safe. Check that its path is clear, then run `odis stage home`."
+                "The stage is no longer homed after reconnecting, and the profile does not set "
+                "safe_to_home. Check that its path is clear, then run `odis stage home`."
             )
         if before != (self.instrument.camera.info.serial, self.instrument.camera.settings):
             raise DeviceError(

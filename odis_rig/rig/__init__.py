@@ -1,1 +1,1 @@
-"""The public API: opens a profile's devices and joins the jobs."""
+"""Opens a rig's devices, and runs captures, calibrations and checks on them."""

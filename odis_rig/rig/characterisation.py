@@ -1,4 +1,4 @@
-"""Measures a calibrated rig as a whole, with a user or a simulated bench to set up the targets."""
+"""Measures the performance of a calibrated rig, real or simulated."""
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -30,7 +30,7 @@ from odis_rig.rig.opening import Rig
 from odis_rig.store.calibrations import conditions_of
 
 Ask = Callable[[Request], bool]
-"""Shows a request, and returns True once it is carried out, or False to skip that target."""
+"""A function that shows a request, and returns True when it is done or False to skip it."""
 
 _USUAL_EXPOSURE_S = 0.1
 _WORK: dict[Target, float] = {"lines": 0.35, "white": 0.1, "chart": 0.55}
@@ -55,36 +55,54 @@ def characterise_rig(
 ) -> Datasheet:
     """Measure a calibrated rig on a line source, a white field and a ColorChecker.
 
-    A target that is skipped or not found leaves its rows empty. Nothing is stored or written.
+    If a target is skipped or not found, its rows of the datasheet stay empty. Nothing is stored or
+    written. Use `save_datasheet` to save the result.
 
     Parameters
     ----------
     rig
-        An open rig.
+        An open rig, from `open_rig`.
     source
-        The line source, from `choose_source`. The default is a fluorescent lamp.
+        The line source, from `choose_source`. The default is a fluorescent lamp. On a simulated rig
+        with other optics than the default ones, it is lasers that span the bands.
     planes
         The number of frames in each capture. The default is the profile's.
     solver
-        The method that makes the cubes.
+        The method that makes the cubes. The default is ``Solver()``.
     skip
-        The targets to leave out: "lines", "white" or "chart".
+        A list of the targets to leave out, from ``"lines"``, ``"white"`` and ``"chart"``.
     ask
-        Is given each request, whose `instruction` says what to put in front of the lens. It
-        returns True when that is done, or False to skip the target. A simulated rig obeys by
-        itself, and `ask` is not called.
+        A function that gets each `Request`, whose ``instruction`` says what to put in front of the
+        lens. It returns True when that is done, or False to skip the target. The default does not
+        wait, so give one for a real rig. It is not called for a simulated camera.
     advance
-        Is told each share of the work as it is done. The shares add up to 1.
+        A function that is called with each fraction of the work as it is done. The fractions add up
+        to 1.
     stop
-        Set this event to end the work with StoppedError.
+        A ``threading.Event``. Set it from another thread to stop the measurement.
     sim_scene
-        Stays in front of a simulated lens, whichever target is asked for.
+        A simulated scene that replaces every target. By default, the simulator shows the right
+        ones.
 
     Returns
     -------
     Datasheet
-        Its `passed` is False where the rig is not calibrated, where a line is over 3 nm off, or
-        where the chart's mean spectral angle is over 6°. `save_datasheet` writes it.
+        The measured values. Its ``passed`` is False if the rig is not calibrated, a line is over
+        3 nm off, or the chart's mean spectral angle is over 6°.
+
+    Raises
+    ------
+    OdisError
+        If an argument cannot be used, the rig cannot take the planes, a device fails, or `stop` is
+        set.
+
+    Examples
+    --------
+    >>> def ask(request):
+    ...     return input(f"{request.instruction} Type s to skip it. ") != "s"
+    >>> with odis.open_rig("my-profile") as rig:  # doctest: +SKIP
+    ...     sheet = odis.characterise_rig(rig, odis.choose_source(lines="450,532,635"), ask=ask)
+    >>> odis.save_datasheet(sheet, "sheet.html")  # doctest: +SKIP
     """
     check_kind("solver", solver, Solver)
     if isinstance(skip, str) or not set(skip) <= set(TARGETS):
@@ -150,8 +168,8 @@ def _measured(rig: Rig, target: Target, measure: Callable[[], TargetResult]) -> 
         with suppress(_SkippedError):
             return measure()
         return TargetResult(notes=[f"The {_NAMES[target]} was skipped."])
-    except CalibrationError as unseen:
-        return TargetResult(notes=[f"The {_NAMES[target]} was not measured. {unseen}"])
+    except CalibrationError as error:
+        return TargetResult(notes=[f"The {_NAMES[target]} was not measured. {error}"])
     finally:
         if rig.bench:
             rig.bench.show(**before)
@@ -166,7 +184,7 @@ def _attend(rig: Rig, ask: Ask, sim_scene: str | None, request: Request) -> None
 
 
 class _Progress:
-    """One target's part of the work, which is all reported even if the target ends early."""
+    """Reports one target's fraction of the work, in full even if the target ends early."""
 
     def __init__(self, advance: Advance, share: float, stop: Flag) -> None:
         self._advance, self._share, self._stop = advance, share, stop

@@ -24,11 +24,11 @@ class RigCheck:
     name: str
     outcome: Literal["ok", "skipped", "warning", "failed"]
     detail: str
-    """What was found and, unless all is well, how to fix it."""
+    """What the check found, and how to fix any problem."""
 
 
 def check_sdk(profile: Profile | None) -> RigCheck:
-    """With no profile, the camera is taken to be a FLIR one."""
+    """Check that the drivers' libraries load. With no profile, assume a FLIR camera."""
     drivers = {profile.camera.driver, profile.stage.driver} if profile else {"spinnaker"}
     loaders = {"spinnaker": sdk.load_pyspin, "micromanager": load_pymmcore}
     try:
@@ -60,7 +60,7 @@ def check_port(profile: Profile | None) -> RigCheck:
     port = profile.stage.port
     on_windows = sys.platform == "win32"
     if on_windows and ports is None:
-        return RigCheck("port", "skipped", f"opening {port} will tell. {listing}")
+        return RigCheck("port", "skipped", f"{port} is checked when it is opened. {listing}")
     if not (port.upper() in (ports or ()) if on_windows else Path(port).exists()):
         detail = f"There is no port {port}. {missing_port_advice(profile.stage.driver)}"
         return RigCheck("port", "failed", f"{detail} Or correct stage.port. {listing}")

@@ -1,7 +1,7 @@
-"""Reconstruction beside a capture, in a process of its own, so that torch stays out of the run.
+"""Reconstructs during a capture, in a separate process, so that the capture never loads torch.
 
-The worker reads one JSON request a line, answers with lines of progress and then one result, and
-ends when its input does. So it never outlives a capture that was killed by more than one cube.
+The worker reads one JSON request per line, and answers with lines of progress and then one result.
+It exits when its input closes, so it makes at most one more cube after a capture is killed.
 """
 
 import json
@@ -27,7 +27,7 @@ from odis_rig.reconstruct.sources import cube_path_for
 from odis_rig.reconstruct.stated import Stated
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
-"""With this process's import path: Python's own would begin with the user's folder."""
+"""The worker gets this process's import path. Its own would start with the user's folder."""
 _Item = tuple[Path, bool, tuple[Path | None, Stated | None]]
 
 
@@ -37,7 +37,7 @@ class CubeWorker:
     def __init__(
         self, method: str, overwrite: bool, report: Report, advance: Advance = ignore
     ) -> None:
-        """`advance` follows one cube after the other."""
+        """`advance` gets the progress of each cube in turn."""
         self._advance = advance
         self.cubes: list[Path] = []
         self.failed: list[Path] = []
@@ -59,7 +59,7 @@ class CubeWorker:
         self._queue.put((pair_path, False, (output, stated)))
 
     def catch_up(self, pair_paths: Iterable[Path]) -> None:
-        """Queue those of an earlier run's pairs that have no cube."""
+        """Queue the captures of an earlier run. Those that already have a cube are skipped."""
         for path in pair_paths:
             self._queue.put((path, True, (None, None)))
 
@@ -120,7 +120,7 @@ class CubeWorker:
 
 
 def serve() -> None:
-    for number in ENDING_SIGNALS:  # the capture gets them too, and decides
+    for number in ENDING_SIGNALS:  # the capturing process gets them too, and handles them
         signal.signal(number, signal.SIG_IGN)
     if sys.platform != "win32":
         os.nice(19)
@@ -142,8 +142,8 @@ def serve() -> None:
                     advance=lambda share: _answer({"share": float(share)}),
                 )
                 light = made.metadata.light_finding
-                doubt = light.message if light and light.outcome != "sound" else ""
-                answer = {"cube": str(made.cube), "light": doubt}
+                warning = light.message if light and light.outcome != "sound" else ""
+                answer = {"cube": str(made.cube), "light": warning}
         except OdisError as error:
             answer = {"error": str(error), "cause": error.cause, "remedies": error.remedies}
         _answer(answer)

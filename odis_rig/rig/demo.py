@@ -1,4 +1,4 @@
-"""The whole product in one call, on the simulated bench."""
+"""The demo: a capture on the simulated rig, its cube, and a picture of both."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,7 +33,7 @@ from odis_rig.simulation.options import SimulationOptions
 _LONGEST_EXPOSURE_S = 0.5
 _UNCLIPPED_LUX_S = 400
 _CAMERA_SERIAL = "SIM-DEMO"
-"""Stored calibrations go by the camera's serial, and none is ever stored under this one."""
+"""Calibrations are stored by serial number. None has this one, so none affects the demo."""
 _PICTURE_DPI = 120
 
 
@@ -46,10 +46,10 @@ class Demo:
     sam_deg: float
     """The mean spectral angle between the cube and the truth, over the lit pixels."""
     measured_sam_deg: float | None
-    """The same, over those of them that were measured."""
+    """The same mean, over only the lit pixels that were measured."""
     has_cards: bool
     layout: str | None
-    """Where a sweep's planes lie."""
+    """A sentence that gives the planes of a sweep. None for a pair."""
 
 
 def run_demo(
@@ -62,7 +62,7 @@ def run_demo(
     overwrite: bool = False,
     advance: Advance = ignore,
 ) -> Demo:
-    """Capture, reconstruct and draw. By default, into a new numbered folder.
+    """Capture, reconstruct and draw, by default into a new numbered folder.
 
     Unless `simulation` names a scene, the still life stands between two black cards.
     """
@@ -126,7 +126,7 @@ def run_demo(
 
 def mean_angles(measured_sam_deg: float | None, sam_deg: float) -> str:
     measured = "" if measured_sam_deg is None else f"{measured_sam_deg:.1f}° where measured, "
-    return f"{measured}{sam_deg:.1f}° with the guesses"
+    return f"{measured}{sam_deg:.1f}° with the inferred pixels"
 
 
 def _capture(
@@ -150,7 +150,7 @@ def _capture(
 
 
 def perfectly_calibrated(pair: Pair, bench: SimulatedBench) -> Pair:
-    """With the bench's true calibration, for where the prism stood, and judged by it."""
+    """Give a capture the true calibration for its prism positions, and a new verdict."""
     taken = pair.acquisition
     assert taken
     pan_mm, *others_mm = (
@@ -164,7 +164,7 @@ def perfectly_calibrated(pair: Pair, bench: SimulatedBench) -> Pair:
 
 
 def _against_truth(cube: Cube, truth: Cube) -> Spectra:
-    """The areas are chosen from the picture alone, with no look at the truth."""
+    """Compare some areas with the true cube. They are chosen from the computed cube alone."""
     spectra = measure_spectra(cube, suggest_areas(labelled(cube)))
     areas = (
         compared(

@@ -1,4 +1,4 @@
-"""Checking a rig from end to end. One fault never hides the others."""
+"""Checks a whole rig for `odis doctor`. A failed check does not hide the others."""
 
 import json
 import platform
@@ -83,10 +83,10 @@ def examine(
     simulate: bool = False,
     simulation: SimulationOptions | None = None,
     hardware: bool = False,
-    home: opening.Leave = False,
+    home: opening.MayHome = False,
     on_check: Callable[[RigCheck], None] = lambda check: None,
 ) -> Examination:
-    """The stage moves only for `home`, or for `hardware`, which runs the device contract."""
+    """Run all checks. The stage moves only for `home`, or for the device tests of `hardware`."""
     doctor = _Doctor(on_check)
     chosen, bench = None, None
     with doctor.checking("profile"):
@@ -161,12 +161,15 @@ class _Doctor:
             return stage
         return None
 
-    def check_homing(self, stage: Stage, profile: Profile, may_home: opening.Leave) -> None:
+    def check_homing(self, stage: Stage, profile: Profile, may_home: opening.MayHome) -> None:
         with self.checking("homing"):
             if may_home:
                 opening.home_if_allowed(stage, profile, asked=may_home)
             if "reference" in stage.info.unverified:
-                detail = "This driver cannot tell. After each power-up, run `odis stage home`."
+                detail = (
+                    "This driver cannot tell whether the stage is homed. After each power-up, "
+                    "run `odis stage home`."
+                )
                 self.add(RigCheck("homing", "warning", detail))
             elif stage.is_referenced():
                 self.add(RigCheck("homing", "ok", f"homed, and at {stage.position_mm():.3f} mm"))
@@ -193,7 +196,7 @@ class _Doctor:
     def run_on_stage(self, stage: Stage, profile: Profile, clock: Clock) -> None:
         with self.checking("stage contract"):
             if not stage.is_referenced():
-                raise DeviceError(f"It needs a homed stage. {how_to_home(profile.stage)}")
+                raise DeviceError(f"This check needs a homed stage. {how_to_home(profile.stage)}")
             for clause in STAGE_CONTRACT:
                 if self.run([clause], stage, profile, clock) == "failed":
                     break  # something may be in the way
@@ -214,7 +217,7 @@ class _Doctor:
             else:
                 detail = (
                     f"The signal departs from a straight line by {departure:.1%}. Use a still "
-                    "scene and a lamp that does not flicker. If it stays, switch off the "
-                    "camera's gamma and automatic controls."
+                    "scene and a lamp that does not flicker. If that does not help, switch off "
+                    "the camera's gamma and automatic controls."
                 )
                 self.add(RigCheck("linearity", "warning", detail))

@@ -1,4 +1,4 @@
-"""Opening the devices of a profile, and making sure that they are closed."""
+"""Opens the devices of a profile, and closes them however the program ends."""
 
 import hashlib
 import os
@@ -24,28 +24,52 @@ from odis_rig.store.calibrations import conditions_of
 from odis_rig.store.home import odis_home
 from odis_rig.store.profiles import choose_profile
 
-Leave = bool | Callable[[], bool]
-"""Whether the stage may be homed. A function is asked only when homing is needed."""
+MayHome = bool | Callable[[], bool]
+"""Whether the stage may be homed. A function is called only if homing is needed."""
 
 
 @dataclass
 class Rig:
+    """An open rig, as `open_rig` gives it.
+
+    Pass it to `capture_pair`, `record` or `Calibrator`. It is valid only inside the ``with`` block
+    that opened it.
+
+    Attributes
+    ----------
+    instrument
+        The open devices. It has the rig's ``profile``, its ``camera`` (a `Camera`) and its
+        ``stage`` (a `Stage`).
+    bench
+        The `SimulatedBench`, if the camera or the stage is simulated. Otherwise None.
+    """
+
     instrument: Instrument
     bench: SimulatedBench | None
-    """Present where the camera or the stage is simulated."""
     _camera: ExitStack = field(default_factory=ExitStack, repr=False)
     _stage: ExitStack = field(default_factory=ExitStack, repr=False)
 
     @property
     def optics(self) -> Optics:
-        """The profile's wavelengths and glasses."""
+        """The bands and the prism's glasses, from the profile."""
         return self.instrument.profile.optics
 
     def reopen(self) -> Instrument:
-        """Reconnect after a device dropped out, and return the new `instrument`.
+        """Reconnect after a device was disconnected.
 
-        A stage that still answers stays open, since opening costs some their reference. It homes
-        only where the profile allows. After a DeviceError it may be called again.
+        The camera is always reopened. A stage that still answers stays open, because some
+        controllers must be homed after each opening. A stage that is no longer homed is homed only
+        if the profile has ``safe_to_home = true``.
+
+        Returns
+        -------
+        Instrument
+            The new value of `instrument`.
+
+        Raises
+        ------
+        OdisError
+            If a device cannot be opened. You may then call this method again.
         """
         profile, config_file = self.instrument.profile, self.instrument.profile.camera.config_file
         self._camera.close()
@@ -60,7 +84,11 @@ class Rig:
         return self.instrument
 
     def place_simulated_tile(self) -> None:
-        """As at a real bench, the tile stays where the newest white reference was measured."""
+        """Put the simulated white tile where the newest white reference was measured.
+
+        `open_rig` and `Calibrator.response` call this for you. It does nothing for a real camera,
+        or with ``SimulationOptions(tile=False)``.
+        """
         if not (self.bench and self.bench.options.tile and self.instrument.camera.info.simulated):
             return
         for one in history_of(conditions_of(self.instrument)).stored:
@@ -83,21 +111,65 @@ def open_rig(
     *,
     simulate: bool = False,
     simulation: SimulationOptions | None = None,
-    home: Leave = False,
+    home: MayHome = False,
     check: Callable[[Instrument], object] | None = None,
 ) -> Iterator[Rig]:
-    """Open a rig for this process alone. Leaving stops the stage and frees the camera.
+    """Open a rig's camera and stage, for use in a ``with`` block.
 
-    So does any request to end the process, if the block is in the main thread.
-    A stage with no reference is homed if `home` asks for it, or the profile calls it safe.
-    `check` comes first, so that what it refuses moves nothing.
+    Leaving the block stops the stage and frees the camera. While a real rig is open, no other
+    ``odis`` process can use its devices.
+
+    Parameters
+    ----------
+    profile
+        The name of a stored or bundled profile, the path of a profile file, or a loaded profile.
+        The default is the only stored profile. With `simulate`, the default is the bundled profile
+        ``simulated``, whose frames have 512 × 512 pixels.
+    simulate
+        Whether to use a simulated camera and stage. They take the profile's region, limits and
+        planes. Their calibrations are stored separately from those of the real rig.
+    simulation
+        The simulated scene, lamp and rig. The default is ``SimulationOptions()``.
+    home
+        Whether to home the stage if it is not homed. Homing ignores the soft limits, so the stage's
+        whole path must be clear. You may give a function that returns True or False, which is
+        called only if homing is needed. With ``safe_to_home = true`` in the profile, the stage is
+        homed without asking.
+    check
+        A function that is called with the open devices, before homing. It can raise an exception to
+        refuse the rig before anything moves.
+
+    Yields
+    ------
+    Rig
+        The open rig.
+
+    Raises
+    ------
+    OdisError
+        If the profile is missing or wrong, a device is in use or cannot be opened, homing fails, or
+        `simulation` has options for a rig that is not simulated.
+
+    Notes
+    -----
+    In the main thread, any request to end the process also closes the rig. Ctrl-C leaves the block
+    as ``KeyboardInterrupt``. Other requests, such as SIGTERM or a closed terminal, leave it as
+    ``SystemExit``. A signal that your program handles itself is not affected.
+
+    Examples
+    --------
+    >>> with odis.open_rig(simulate=True) as rig:  # for a real rig: odis.open_rig("my-profile")
+    ...     position_mm = rig.instrument.stage.move_to(5.0)
+    ...     frame = rig.instrument.camera.expose(0.5)
+    >>> position_mm, frame.pixels.shape
+    (5.0, (512, 512))
     """
     chosen = choose_profile(profile, simulate=simulate)
     with open_devices() as devices:
         devices.enter_context(claim(chosen.stage))
         devices.enter_context(claim(chosen.camera))
         bench = bench_for(chosen, simulation)
-        if bench:  # its devices never drop out, so they outlast `Rig.reopen`
+        if bench:  # simulated devices never disconnect, so `Rig.reopen` leaves them open
             devices.callback(bench.camera.close)
             devices.callback(bench.stage.close)
         of_camera, of_stage = devices.enter_context(ExitStack()), devices.enter_context(ExitStack())
@@ -120,7 +192,7 @@ def open_rig(
 
 @contextmanager
 def open_devices() -> Iterator[ExitStack]:
-    """A stack that is closed however the process is asked to end, and however often."""
+    """Give a stack that is closed fully, even if the process is asked to end several times."""
     with ending_as_interrupt(), uninterrupted(), ExitStack() as devices, interruptible():
         yield devices
 
@@ -129,14 +201,14 @@ def open_devices() -> Iterator[ExitStack]:
 def open_stage_alone(
     profile: Profile, simulation: SimulationOptions | None = None
 ) -> Iterator[Stage]:
-    """Open the stage as it stands, with no camera and no homing."""
+    """Open only the stage, without homing it."""
     bench = bench_for(profile, simulation)
     with open_devices() as devices:
         devices.enter_context(claim(profile.stage))
         yield connect_stage(profile, bench if profile.stage.driver == SIMULATED else None, devices)
 
 
-def home_if_allowed(stage: Stage, profile: Profile, *, asked: Leave) -> None:
+def home_if_allowed(stage: Stage, profile: Profile, *, asked: MayHome) -> None:
     safe = profile.stage.safe_to_home
     if (safe or asked) and not stage.is_referenced() and (safe or not callable(asked) or asked()):
         stage.home()
@@ -149,14 +221,14 @@ def bench_for(profile: Profile, options: SimulationOptions | None) -> SimulatedB
     if options not in (None, SimulationOptions()):
         raise InputError(
             f"The rig {profile.name} is real, so the options of a simulation do not apply. "
-            "Leave them out, or add `simulate=True`."
+            "MayHome them out, or add `simulate=True`."
         )
     return None
 
 
 @contextmanager
 def claim(device: CameraProfile | StageProfile) -> Iterator[None]:
-    """Locks go by device, so two profiles of one rig exclude each other too."""
+    """Lock a device for this process. The lock is per device, so it holds across profiles."""
     if device.driver == SIMULATED:
         yield
         return

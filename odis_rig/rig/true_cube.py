@@ -8,9 +8,10 @@ from odis_rig.simulation.spectra import WHITE_REFLECTANCE
 
 
 def true_cube_of(pair: Pair, bench: SimulatedBench) -> Cube:
-    """At the time of its PAN frame, and in the unit that its calibration gives.
+    """Return the true cube at the time of the PAN frame, in the calibration's unit.
 
-    A reflectance is the scene's own. The other units have no scale but the calibration's.
+    Reflectance comes straight from the scene. The other units take their scale from the
+    calibration.
     """
     assert pair.acquisition
     exposure = pair.acquisition.pan.exposures[0]

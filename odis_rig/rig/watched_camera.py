@@ -1,4 +1,4 @@
-"""A camera whose frames can be followed and stopped from outside the job that takes them."""
+"""A camera wrapper, through which another thread can follow a job's frames and stop it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from odis_rig.devices.protocols import Camera
 class WatchedCamera:
     camera: Camera
     before_exposure: Callable[[], None]
-    """It may raise, to end the job."""
+    """This function may raise an exception to end the job."""
     after_exposure: Callable[[Frame], None]
 
     @property

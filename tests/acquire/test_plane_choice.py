@@ -12,9 +12,9 @@ AUTO = Plan(scene="lab1", exposure_s=0.2, planes="auto")
 @pytest.mark.parametrize(
     ("scene", "lux", "count", "words"),
     [
-        ("chart", 774, 5, "further views add little noise"),
-        ("chart", 100_000, 5, "further views"),  # saturated
-        ("pinholes", 774, 5, "further views"),  # mostly black
+        ("chart", 774, 5, "further planes add little noise"),
+        ("chart", 100_000, 5, "further planes"),  # saturated
+        ("pinholes", 774, 5, "further planes"),  # mostly black
         ("chart", 35, 3, "a longer exposure helps more"),
         ("dark", 774, 3, "under 3 times the read noise"),
     ],

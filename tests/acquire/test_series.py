@@ -62,7 +62,7 @@ def test_an_interval_is_kept_and_each_pair_has_a_fresh_pan_frame(run):
 
 def test_an_interval_that_cannot_be_kept_is_warned_about(run):
     assert len(run(count=2, interval_s=1)) == 2
-    assert any("over the interval" in event.message for event in run.events)
+    assert any("longer than the interval" in event.message for event in run.events)
 
 
 @pytest.mark.parametrize(
