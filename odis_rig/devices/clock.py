@@ -1,4 +1,4 @@
-"""Time as the devices see it, so that a simulated bench need not wait."""
+"""The devices' clock, which the simulator can replace so that it does not have to wait."""
 
 import time
 from datetime import datetime, timezone

@@ -1,6 +1,7 @@
-"""What every camera and stage must do, as checks that run on real ones too.
+"""Checks of what every camera and stage must do. They also run on real devices.
 
-Each check returns what it saw, or raises a DeviceError. The stage only goes between the two planes.
+Each check returns what it observed, or raises DeviceError. The stage moves only between the two
+planes of a pair.
 """
 
 import math
@@ -23,7 +24,7 @@ _STEPS = 4
 
 
 class InconclusiveError(DeviceError):
-    """This device gives the check nothing to go by."""
+    """The check cannot be made with this device or this scene."""
 
 
 def _require(holds: object, otherwise: str) -> None:
@@ -51,9 +52,15 @@ def _planes_mm(profile: Profile) -> tuple[float, float]:
 def frames_match_the_settings(camera: Camera, profile: Profile, clock: Clock) -> str:
     settings, pixels = camera.settings, camera.expose(_exposure_s(camera, 0.01)).pixels
     seen = f"{pixels.dtype} frames of {pixels.shape}, up to {pixels.max()} of {settings.max_dn} DN"
-    _require(pixels.dtype == np.uint16 and pixels.shape == settings.frame_shape, f"It gave {seen}.")
-    _require(pixels.max() <= settings.max_dn, f"It gave {seen}.")
-    _require(profile.camera.region in (None, settings.region), f"It took {settings.region}.")
+    _require(
+        pixels.dtype == np.uint16 and pixels.shape == settings.frame_shape,
+        f"The camera gave {seen}.",
+    )
+    _require(pixels.max() <= settings.max_dn, f"The camera gave {seen}.")
+    _require(
+        profile.camera.region in (None, settings.region),
+        f"The camera used another region than the profile's: {settings.region}.",
+    )
     return seen
 
 
@@ -64,19 +71,22 @@ def exposures_are_applied_at_once(camera: Camera, profile: Profile, clock: Clock
         given_s = camera.expose(asked_s).exposure.exposure_s
         applied.append(f"{given_s:g} s for {asked_s:g} s")
         close = abs(given_s - asked_s) <= exposure_rounding_s(asked_s)
-        _require(close, f"It exposed {applied[-1]}.")
+        _require(close, f"The camera applied a wrong exposure: {applied[-1]}.")
     return ", ".join(applied)
 
 
 def frames_are_exposed_after_the_call(camera: Camera, profile: Profile, clock: Clock) -> str:
     exposure_s = _exposure_s(camera, 0.2)
     earlier = camera.expose(exposure_s).exposure
-    clock.sleep(2 * exposure_s)  # a camera that runs free now has a frame waiting
+    clock.sleep(2 * exposure_s)  # a free-running camera now has a frame waiting
     called, called_s = clock.now(), clock.monotonic_s()
     later = camera.expose(exposure_s).exposure
     took_s = clock.monotonic_s() - called_s
     seen = f"an exposure of {exposure_s:g} s took {took_s:.3f} s"
-    _require(later.started >= called and took_s >= exposure_s - _CLOCK_TICK_S, f"Too soon: {seen}.")
+    _require(
+        later.started >= called and took_s >= exposure_s - _CLOCK_TICK_S,
+        f"The frame came too soon: {seen}.",
+    )
     if earlier.frame_counter is not None:
         counted = later.frame_counter == earlier.frame_counter + 1
         _require(counted, f"Frame {later.frame_counter} followed {earlier.frame_counter}.")
@@ -94,12 +104,15 @@ def frames_outlive_the_next_one(camera: Camera, profile: Profile, clock: Clock) 
 def impossible_exposures_are_refused(camera: Camera, profile: Profile, clock: Clock) -> str:
     shortest_s, longest_s = camera.exposure_range_s()
     for exposure_s in (0.0, shortest_s / 2, math.nan, longest_s * 1.01):
-        _require(_refuses(InputError, camera.expose, exposure_s), f"It took {exposure_s:g} s.")
+        _require(
+            _refuses(InputError, camera.expose, exposure_s),
+            f"The camera accepted {exposure_s:g} s, which is outside its range.",
+        )
     return f"its range is {shortest_s:g} to {longest_s:g} s"
 
 
 def departure_from_linearity(camera: Camera) -> float:
-    """The largest distance from a straight line, as a share of the signal. Needs steady light."""
+    """Return the largest deviation from a line, relative to the signal. Needs steady light."""
     shortest_s, longest_s = camera.exposure_range_s()
     longest_s, max_dn = min(longest_s, _LONGEST_S), camera.settings.max_dn
     floor = camera.expose(shortest_s)
@@ -130,9 +143,15 @@ def moves_outside_the_limits_are_refused(stage: Stage, profile: Profile, clock: 
     low_mm, high_mm = stage.limits_mm
     before_mm = stage.position_mm()
     for target_mm in (low_mm - 0.001, high_mm + 0.001, math.nan, math.inf):
-        _require(_refuses(TravelError, stage.move_to, target_mm), f"It took {target_mm:g} mm.")
+        _require(
+            _refuses(TravelError, stage.move_to, target_mm),
+            f"The stage accepted {target_mm:g} mm, which is outside the soft limits.",
+        )
     moved_mm = abs(stage.position_mm() - before_mm)
-    _require(moved_mm <= profile.stage.tolerance_mm, f"It moved by {moved_mm:g} mm.")
+    _require(
+        moved_mm <= profile.stage.tolerance_mm,
+        f"The stage moved by {moved_mm:g} mm during a refused move.",
+    )
     return f"the limits are {low_mm:g} to {high_mm:g} mm"
 
 
@@ -143,10 +162,13 @@ def moves_end_on_target(stage: Stage, profile: Profile, clock: Clock) -> str:
         started_s = clock.monotonic_s()
         errors_mm.append(abs(stage.move_to(target_mm) - target_mm))
         took_s = clock.monotonic_s() - started_s
-        clock.sleep(0.2)  # a stage that was reported too early goes on moving
+        clock.sleep(0.2)  # a stage that reported its arrival too early is still moving
         errors_mm.append(abs(stage.position_mm() - target_mm))
     seen = f"within {max(errors_mm) * 1000:.2f} µm, and {took_s:.2f} s from plane to plane"
-    _require(max(errors_mm) <= profile.stage.tolerance_mm, f"It ended {seen}.")
+    _require(
+        max(errors_mm) <= profile.stage.tolerance_mm,
+        f"The stage missed its target by more than tolerance_mm: it ended {seen}.",
+    )
     if "position" in stage.info.unverified:
         raise InconclusiveError("This stage does not report its position.")
     return seen
@@ -169,7 +191,7 @@ def stop_cancels_a_move(stage: Stage, profile: Profile, clock: Clock) -> str:
         finally:
             stage.stop()
     short_mm = abs(stage.position_mm() - target_mm)
-    _require(short_mm > tolerance_mm, "The move ran on to its end.")
+    _require(short_mm > tolerance_mm, "The stage finished its move although it was told to stop.")
     _require(isinstance(move.exception(), DeviceError), "The move did not report its cancellation.")
     stage.move_to(start_mm)
     return f"it stopped {short_mm:.2f} mm short, and moves again"

@@ -1,4 +1,4 @@
-"""What is plugged in. Nothing here opens a port or starts a camera."""
+"""Lists the connected cameras and serial ports, without opening any of them."""
 
 from dataclasses import dataclass
 
@@ -11,14 +11,14 @@ from odis_rig.devices.spinnaker.sdk import find_cameras
 class Discovery:
     cameras: list[DeviceInfo]
     camera_trouble: str | None
-    """Why FLIR cameras could not be looked for."""
+    """The reason why the search for FLIR cameras failed, if it did."""
     ports: dict[str, str] | None
 
 
 def list_ports() -> dict[str, str] | None:
-    """Each port's description. None where the system cannot list them; they may still open."""
+    """Return each port's description, or None if the system cannot list its ports."""
     try:
-        from serial.tools.list_ports import comports  # even this calls on the system
+        from serial.tools.list_ports import comports  # even the import makes system calls
 
         return {port.device: port.description for port in sorted(comports())}
     except Exception:  # a missing system call, or one odd device, surfaces as almost any type

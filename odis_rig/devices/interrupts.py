@@ -1,6 +1,6 @@
-"""Every request to end the process acts as Ctrl-C does, and waits for work that must finish.
+"""Treats every request to end the process like Ctrl-C, and delays it during critical work.
 
-Only the main thread is ever interrupted, so in other threads all of this does nothing.
+Only the main thread is ever interrupted, so these functions do nothing in other threads.
 """
 
 import ctypes
@@ -34,12 +34,12 @@ class _Requests:
     held: bool = False
     waiting: bool = False
     ended_at_s: float = -math.inf
-    """When a request other than Ctrl-C last came."""
+    """The time of the last request other than Ctrl-C."""
 
 
 _requests = _Requests()
 _console_handlers: list[object] = []
-"""Kept for good, as Windows may still be inside one when its block ends."""
+"""Handlers are never freed, because Windows may still be running one when its block ends."""
 
 
 @contextmanager
@@ -81,7 +81,7 @@ def interruptible() -> AbstractContextManager[None]:
 
 
 class _Hold:
-    """A class, since an interrupt between a generator and its block would skip the clean-up."""
+    """A generator would not do: an interrupt between it and its block would skip clean-up."""
 
     def __init__(self, held: bool) -> None:
         self._held = held
@@ -120,7 +120,7 @@ def _interrupt_if_due(*, held: bool) -> None:
 
 
 def _on_unraisable(usual: Callable[[Any], object], unraisable: Any) -> None:
-    """An interrupt that struck a finaliser is dropped by Python, so it is raised again."""
+    """Raise an interrupt again if it occurred in a finaliser, where Python drops it."""
     if unraisable.exc_type is not KeyboardInterrupt:
         usual(unraisable)
         return
@@ -134,7 +134,7 @@ def _repeat_if_waiting() -> None:
 
 
 def _leave_a_closed_terminal() -> None:
-    """Or each message would raise an error in the middle of the cleaning up."""
+    """Redirect output from a closed terminal, so that messages do not raise during clean-up."""
     for descriptor in (1, 2):
         try:
             os.write(descriptor, b"")

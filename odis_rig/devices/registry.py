@@ -1,4 +1,4 @@
-"""Drivers by name: our own, and those that other packages offer through entry points."""
+"""Finds drivers by name: the built-in ones, and those from other packages' entry points."""
 
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Literal

@@ -86,7 +86,7 @@ def test_the_contract_catches_a_stage_that_ignores_stop(workshop):
     shop = workshop()
     stage = shop.open_stage()
     stage.stop = lambda: None
-    with pytest.raises(DeviceError, match="ran on"):
+    with pytest.raises(DeviceError, match="finished its move"):
         contract.stop_cancels_a_move(stage, shop.profile, shop.clock)
 
 

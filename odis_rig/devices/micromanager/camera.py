@@ -1,4 +1,12 @@
-"""The default camera of a Micro-Manager configuration."""
+"""The default camera of a Micro-Manager configuration.
+
+Gain, offset and pixel type are the adapter's own properties, which the profile sets under
+``[camera.options]``. The driver cannot switch gamma off.
+
+Adapters ignore some writes silently, so each property, the binning and each exposure are read back.
+A frame that repeats the one before counts as lost. A trial frame gives the clipping level of padded
+16-bit data.
+"""
 
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -23,7 +31,7 @@ _TRIED_EXPOSURES_S = (
     *(factor * 10.0**power for power in range(-5, 2) for factor in (1, 2, 3, 5)),
     600.0,
 )
-"""They find the range of an adapter that states none."""
+"""These exposures are tried to find the range of an adapter that does not state one."""
 _TRIAL_S = 0.002
 _RECORDED = (
     *("Gain", "Offset", "PixelType"),

@@ -25,8 +25,9 @@ def load_pymmcore() -> Any:
         return importlib.import_module("pymmcore_plus")
     except ImportError:
         raise DeviceError(
-            "The micromanager driver needs an extra. In your clone of odis, run `python -m pip "
-            'install ".[micromanager]"`, then `mmcore install` for the device adapters.'
+            "The micromanager driver needs pymmcore-plus, which is not installed. In your clone "
+            'of odis, run `python -m pip install ".[micromanager]"`, then `mmcore install` for '
+            "the device adapters."
         ) from None
 
 
@@ -71,7 +72,7 @@ def set_property(core: Any, label: str, name: str, value: object) -> None:
 
 
 def check_property(core: Any, label: str, name: str, value: object) -> None:
-    """A write to a locked property is dropped without a word."""
+    """Read a property back, because a write to a locked one is ignored silently."""
     wanted, held = (
         str(int(value) if isinstance(value, bool) else value),
         core.getProperty(label, name),

@@ -1,4 +1,8 @@
-"""The focus stage of a Micro-Manager configuration, or one axis of its XY stage."""
+"""The focus stage of a Micro-Manager configuration, or one axis of its XY stage.
+
+The driver does not set the speed, so the profile's ``speed_mm_s`` must match the adapter's. A call
+that blocks inside an adapter cannot be timed out or stopped.
+"""
 
 from contextlib import ExitStack
 

@@ -1,4 +1,14 @@
-"""A FLIR monochrome camera that takes one frame for each software trigger."""
+"""A FLIR monochrome camera that takes one frame for each software trigger.
+
+The driver is written for the Grasshopper3 GS3-U3-41S4M-C. It also knows the node names of newer
+models, such as the Blackfly S. The module ``configure`` lists the settings.
+
+- Frames that wait in the stream, or arrive sooner than their exposure allows, are dropped. So no
+  frame is older than the move before it.
+- After a change of exposure, a frame is taken again unless its own data confirm the new time.
+- Each frame records the applied exposure, the frame counter and the camera's temperature.
+- The clipping level comes from the bits in use in a trial frame: 65532 for a 14-bit converter.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -23,7 +33,7 @@ _FETCH_SLICE_MS = 200
 """Ctrl-C is noticed only between calls to the SDK."""
 _TRIGGER_READY_S = 0.5
 _REARM_S = 0.02
-"""Allowed after a frame, where a camera cannot say that it is ready, as a Blackfly S cannot."""
+"""The pause after a frame, for a camera that cannot report being ready, such as a Blackfly S."""
 _CLOCK_TICK_S = 0.02
 _TRIAL_EXPOSURE_US = 2000.0
 _CHECK_THE_LINK = "Use a short USB 3 cable, straight into the computer."
@@ -34,7 +44,7 @@ class SpinnakerCamera:
         self._pyspin = sdk.load_pyspin()
         self._clock = clock
         self._camera: Any = None  # never bound to a local, which a traceback could keep alive
-        self._frame_is_owed = False
+        self._frame_is_pending = False
         self._confirmed_us = 0.0
         self._rearmed_s = clock.monotonic_s()
         self._opened = ExitStack()
@@ -55,7 +65,7 @@ class SpinnakerCamera:
         refuse_out_of_range(exposure_s, self.exposure_range_s())
         with sdk.sdk_errors(self._pyspin, "take a frame"):
             applied_us = self._set_exposure_us(exposure_s * 1e6)
-            unsettled = self._frame_is_owed or applied_us != self._confirmed_us
+            unsettled = self._frame_is_pending or applied_us != self._confirmed_us
             frame = self._triggered_frame(applied_us)
             if unsettled and not self._confirms(frame, applied_us):  # it may apply one frame late
                 frame = self._triggered_frame(applied_us)
@@ -74,7 +84,7 @@ class SpinnakerCamera:
     def _open(self, profile: CameraProfile) -> None:
         cameras = self._opened.enter_context(sdk.camera_list(self._pyspin))
         found = sdk.choose_camera(sdk.describe_cameras(self._pyspin, cameras), profile.serial)
-        self._opened.callback(self._let_go)
+        self._opened.callback(self._release)
         self._camera = cameras.GetBySerial(found.serial)
         self._camera.Init()
         nodes = self._nodes = Nodes(self._pyspin, self._camera.GetNodeMap())
@@ -88,8 +98,8 @@ class SpinnakerCamera:
         self._begin_acquisition()
         self._learn_from_a_trial_frame()
 
-    def _let_go(self) -> None:
-        """Each step is tried, whatever became of the one before."""
+    def _release(self) -> None:
+        """Release the camera. Each step is tried, even if the one before failed."""
         if self._camera is None:
             return
         steps: tuple[Callable[[], object], ...] = (
@@ -132,7 +142,7 @@ class SpinnakerCamera:
     def _triggered_frame(self, exposure_us: float) -> Frame:
         self._clear_the_stream()
         started, start_s = self._clock.now(), self._clock.monotonic_s()
-        self._frame_is_owed = True
+        self._frame_is_pending = True
         self._nodes.execute("TriggerSoftware")
         shortest_s, longest_s = sorted((exposure_us / 1e6, self._confirmed_us / 1e6))
         while (waited_s := self._clock.monotonic_s() - start_s) < longest_s + _DELIVERY_S:
@@ -144,7 +154,7 @@ class SpinnakerCamera:
                 if self._reports_exposure:
                     exposure_us = max(image.GetChunkData().GetExposureTime(), 1e-3)
                 counter = image.GetFrameID()
-            self._frame_is_owed = False
+            self._frame_is_pending = False
             self._rearmed_s = self._clock.monotonic_s() + _REARM_S
             has_sensor = self._nodes.has("DeviceTemperature")
             exposure = Exposure(
@@ -157,7 +167,7 @@ class SpinnakerCamera:
         raise FrameError(f"The FLIR camera sent no frame in {waited_s:.3g} s. {_CHECK_THE_LINK}")
 
     def _clear_the_stream(self) -> None:
-        if self._frame_is_owed:  # it may yet arrive, and pass for the next one
+        if self._frame_is_pending:  # it may still arrive, and be taken for the next frame
             if self._camera.IsStreaming():
                 self._camera.EndAcquisition()
             self._begin_acquisition()

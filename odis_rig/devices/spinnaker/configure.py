@@ -1,4 +1,14 @@
-"""Setting a camera to give linear, triggered frames. Settings lock each other, so order matters."""
+"""Sets a FLIR camera up for linear, triggered frames. Settings lock each other: order matters.
+
+- Frames are Mono16, the converter has its greatest depth, and binned pixels are summed.
+- Gamma, sharpening, look-up tables, mirroring, defect correction and all automatic controls are
+  off. So are other triggers, test patterns, the sequencer and compression.
+- A camera keeps the settings of the last program, so the driver sets every selector that it needs.
+- The image processor of a Blackfly S is off, unless the sensor cannot do the whole binning itself.
+- Each setting is read back. Optional settings that the camera lacks are listed in each capture.
+
+The driver assumes that a Grasshopper3 bins through ``VideoMode`` Mode1 and ``BinningVertical``.
+"""
 
 from odis_rig.core.camera import CameraSettings, Region
 from odis_rig.core.errors import DeviceError, InputError
@@ -14,7 +24,7 @@ _PROCESSING = (
     ("ReverseX",),
     ("ReverseY",),
 )
-"""Each as the Grasshopper3 spells it, then as newer models do."""
+"""Each feature's node name on a Grasshopper3, followed by its name on newer models."""
 _ADC_DEPTHS = ("Bit16", "Bit14", "Bit12", "Bit10")
 _BINNINGS = ("BinningVertical", "BinningHorizontal")
 _SUMMING = {
@@ -37,7 +47,7 @@ _ROUNDING = 0.1
 
 
 def configure(nodes: Nodes, stream: Nodes, profile: CameraProfile) -> CameraSettings:
-    """With the stream stopped. `max_dn` is left at its ceiling, for the caller to measure."""
+    """Apply the profile while the stream is stopped. The caller measures the real `max_dn`."""
     if nodes.has("PixelColorFilter") and nodes.get("PixelColorFilter", str) != "None":
         raise DeviceError(
             "This FLIR camera has a colour sensor, whose filters would distort the spectra. "

@@ -36,7 +36,7 @@ class Nodes:
             return node.GetCurrentEntry().GetSymbolic() if kind is str else node.GetValue()
 
     def limits(self, name: str, kind: type[int] | type[float]) -> tuple[Any, Any]:
-        """They follow other settings, so they are never kept."""
+        """Read a node's range. It depends on other settings, so it is never cached."""
         with sdk_errors(self._pyspin, f"give the range of {name}"):
             node = self._node(name, kind)
             return node.GetMin(), node.GetMax()
@@ -64,7 +64,7 @@ class Nodes:
         return applied
 
     def set_if_present(self, name: str, value: Value) -> None:
-        """For what some models lack, but which would spoil the frames if it stayed wrong."""
+        """Set a node that some models lack, but that must be right on those that have it."""
         if self.has(name):
             self.set(name, value)
         else:
@@ -85,7 +85,7 @@ class Nodes:
         return offered
 
     def set_for_each(self, selector: str, entries: Sequence[str], name: str, value: Value) -> None:
-        """For a node that holds one value for each entry of a selector, where there is one."""
+        """Set a node for each of a selector's entries, or once if there is no selector."""
         self.set_if_present(name, value)
         for entry in entries:
             if self.select(selector, entry) and self.has(name):

@@ -57,7 +57,7 @@ def _why_unloadable(error: Exception) -> str:
 
 
 def usb_buffer_mb() -> int | None:
-    """What Linux grants to USB transfers. None where there is no limit."""
+    """Return Linux's memory limit for USB transfers, or None if there is no limit."""
     try:
         return int(USB_BUFFER_FILE.read_text()) or None
     except OSError:
@@ -93,7 +93,7 @@ def camera_list(pyspin: Any) -> Iterator[Any]:
 
 
 def describe_cameras(pyspin: Any, cameras: Any) -> list[DeviceInfo]:
-    """From the host's own records, so a camera in use elsewhere is left alone."""
+    """List the cameras from the host's records, without disturbing one that is in use."""
 
     def text(index: int, name: str) -> str:
         camera = cameras.GetByIndex(index)

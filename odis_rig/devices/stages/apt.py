@@ -75,7 +75,7 @@ class AptController:
         busy, homed = starting or bool(bits & _IN_MOTION), bool(bits & _HOMED)
         if self._homing and homed:
             bits &= ~_LIMIT_SWITCHES  # home may lie on a switch
-        # While it moves, the bits may still tell of the switch or the fault that it is leaving.
+        # While it moves, the bits may still show the switch or the fault that it is leaving.
         faults = [name for bit, name in _FAULTS.items() if bits & bit and not busy]
         fault, self._fault = self._fault, None
         if faults:
@@ -88,7 +88,9 @@ class AptController:
         speed = round(self._profile.speed_mm_s * per_mm_s)
         counts = round(target_mm * self._counts_per_mm)
         if max(abs(counts), speed, acceleration) >= 2**31:
-            raise TravelError(f"{self._link.name} cannot count so far. Check counts_per_mm.")
+            raise TravelError(
+                f"{self._link.name} cannot take such a large count. Check counts_per_mm."
+            )
         self._prepare_motion(homing=False)
         self._send_payload(_Id.SET_VELOCITY, struct.pack("<Hiii", _CHANNEL, 0, acceleration, speed))
         self._send_payload(_Id.MOVE_ABSOLUTE, struct.pack("<Hi", _CHANNEL, counts))
@@ -136,7 +138,7 @@ class AptController:
         self._link.write(header + payload)
 
     def _ask(self, request: _Id, channel: int, reply: _Id, layout: str) -> tuple[Any, ...]:
-        """Notices of finished moves and faults arrive between replies, so go by ID."""
+        """Send a request, and find its reply by ID, since other messages may arrive first."""
         skipped = bytearray()
         self._link.receive_waiting()
         while self._take_message(skipped):
@@ -155,7 +157,7 @@ class AptController:
                 raise
 
     def _take_message(self, skipped: bytearray) -> tuple[int, bytes] | None:
-        """The next whole message. Bytes that begin none are moved to `skipped`."""
+        """Take the next complete message. Bytes that start no message go to `skipped`."""
         received = self._link.received
         while len(received) >= 6:
             message, length, receiver, sender = struct.unpack_from("<HHBB", received)

@@ -1,4 +1,4 @@
-"""What a stage driver provides. Limits, waiting and stopping are the guard's job."""
+"""The interface of a stage driver. `GuardedStage` adds the limits, waiting and stopping."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -16,37 +16,82 @@ SCALE_HINTS = {
 
 @dataclass(frozen=True)
 class Status:
+    """The state of a stage, as `Controller.status` reports it.
+
+    Parameters
+    ----------
+    position_mm
+        The position in mm.
+    busy
+        Whether the stage is moving or homing.
+    referenced
+        Whether the stage is homed.
+    fault
+        A description of any fault, with the controller's own code. It is enough to report each
+        fault once. None means no fault.
+    """
+
     position_mm: float
     busy: bool
     referenced: bool
     fault: str | None = None
-    """In words, with the controller's own code. It need be reported only once."""
 
 
 class Controller(Protocol):
-    """Built from a StageProfile and a Clock, without moving the stage.
+    """A stage driver, which only starts, stops and reports motion.
 
-    Calls come one at a time. Each returns or raises DeviceError within a few seconds. One that
-    moves more slowly than asked gives the values in force as an attribute `profile`.
+    The soft limits, the deadlines and the stop after a failure are added for it, which makes it a
+    `Stage`.
+
+    Notes
+    -----
+    To add a driver, write a class with these members, and offer it as an entry point in the group
+    ``odis_rig.stages``. The entry point's name becomes the profile's ``driver``. The class is
+    called with the profile's ``[stage]`` table and a clock, and must not move the stage when it
+    opens. ``odis doctor --hardware`` tests a driver.
+
+    Calls come one at a time. Each must return within a few seconds, or raise
+    ``odis_rig.core.errors.DeviceError``.
+
+    If the controller moves more slowly than the profile asks, give the driver an attribute
+    ``profile``. It is a copy of the table with the real speed and acceleration, from which the
+    deadlines are computed.
     """
 
     @property
-    def info(self) -> DeviceInfo: ...
+    def info(self) -> DeviceInfo:
+        """The driver's name, and the controller's model, serial number and firmware."""
 
-    def status(self) -> Status: ...
+    def status(self) -> Status:
+        """Ask the controller for its state.
 
-    def start_move(self, target_mm: float) -> None: ...
+        Returns
+        -------
+        Status
+            The position, whether the stage is moving and homed, and any fault.
+        """
 
-    def start_home(self) -> None: ...
+    def start_move(self, target_mm: float) -> None:
+        """Start a move, and return without waiting for its end.
+
+        Parameters
+        ----------
+        target_mm
+            The absolute position in mm. It is already checked against the soft limits.
+        """
+
+    def start_home(self) -> None:
+        """Start homing, and return without waiting for its end."""
 
     def halt(self) -> None:
-        """Send the stop command before waiting for any reply."""
+        """Send the stop command first, before waiting for any reply."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close the connection to the controller."""
 
 
 def travel_time_s(distance_mm: float, profile: StageProfile) -> float:
-    """For a move that speeds up, cruises if there is room, and slows down."""
+    """Return the time of a move with a trapezoidal speed profile."""
     speed, acceleration = profile.speed_mm_s, profile.acceleration_mm_s2
     if abs(distance_mm) >= speed**2 / acceleration:
         return abs(distance_mm) / speed + speed / acceleration
@@ -57,7 +102,7 @@ def required_scale(profile: StageProfile) -> float:
     if profile.counts_per_mm is None:
         raise ProfileError(
             f"The {profile.driver} driver needs stage.counts_per_mm in the profile, "
-            f"because the controller speaks in counts: {SCALE_HINTS[profile.driver]}."
+            f"because the controller works in counts: {SCALE_HINTS[profile.driver]}."
         )
     return profile.counts_per_mm
 
@@ -65,10 +110,10 @@ def required_scale(profile: StageProfile) -> float:
 def how_to_home(profile: StageProfile) -> str:
     if profile.forgets_reference:
         return (
-            "It loses its reference whenever its port is opened. If the whole travel is clear, "
+            "The stage must be homed whenever its port is opened. If its whole path is clear, "
             "add `home=True`, or set safe_to_home = true in the profile."
         )
     return (
-        "Check that the whole travel is clear, then run `odis stage home`. "
+        "Check that the stage's whole path is clear, then run `odis stage home`. "
         "If it always is, set safe_to_home = true in the profile."
     )

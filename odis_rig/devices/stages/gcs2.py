@@ -1,4 +1,8 @@
-"""Physik Instrumente controllers, in GCS 2."""
+"""Physik Instrumente controllers, in GCS 2. The stage's unit must be the millimetre.
+
+Homing uses the reference switch, or else the negative limit. Daisy chains are not supported. The
+driver assumes that the controller answers ``TRS?``, ``FRF?`` and the ready query.
+"""
 
 from odis_rig.core.camera import DeviceInfo
 from odis_rig.core.profile import StageProfile
@@ -19,7 +23,7 @@ _REFUSALS = {
 
 
 class Gcs2Controller:
-    """Opening sends only queries, so the axis keeps its reference."""
+    """Opening sends only queries, so a homed axis stays homed."""
 
     def __init__(self, profile: StageProfile, clock: Clock) -> None:
         self._profile = profile

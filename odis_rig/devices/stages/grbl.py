@@ -1,4 +1,8 @@
-"""GRBL 1.1 boards. Positions are machine coordinates, which are often negative."""
+"""GRBL 1.1 boards. Positions are machine coordinates, which are often negative.
+
+The driver never unlocks an alarm, and changes no setting. The board must have homing enabled
+($22=1) and must keep its motor powered ($1=255). It must be homed after each opening of its port.
+"""
 
 import re
 from contextlib import suppress
@@ -57,7 +61,7 @@ class GrblController:
         if self._homing:
             return Status(self._position_mm, busy=True, referenced=False)
         state = self._report()
-        if state == "Jog" and self._cancelling:  # the cancel overtook the line that it was for
+        if state == "Jog" and self._cancelling:  # the cancel arrived before the move command
             self._link.write(_CANCEL_JOG)
         if state not in ("Idle", "Jog", "Run"):
             self._referenced = False
@@ -148,7 +152,7 @@ class GrblController:
             raise self._link.refused(command, f"{verdict[0]}, {advice}")
 
     def _await(self, pattern: str) -> re.Match[str] | None:
-        """The line that answers, or None where a restart swallowed the question."""
+        """Wait for the reply. Return None if the board restarted and lost the query."""
         deadline_s = self._link.deadline_s()
         while True:
             line = self._link.read_line(deadline_s)
@@ -169,7 +173,7 @@ class GrblController:
                 self._restarting = False
 
     def _note(self, line: str) -> None:
-        """Take in a line that answers no question."""
+        """Process a line that is not the reply to a query."""
         if alarm := re.fullmatch(r"ALARM:(\d+)", line):
             # A failed homing goes on to say "ok", so it must end here.
             self._referenced, self._homing, self._restarting = False, False, True

@@ -16,7 +16,7 @@ _POLL_S = 0.05
 _MOVE_MARGIN_S = 3.0
 _STOPPING_S = 5.0
 _IDLE_OFF_TARGET_S = 1.0
-"""A controller may still look idle just after a command, and a servo creeps in at the end."""
+"""How long a stage may be idle off target: its status can lag, and a servo settles slowly."""
 _CHECK_THE_PATH = "Check that nothing blocks the carriage, and that the motor has power."
 
 
@@ -114,7 +114,7 @@ class GuardedStage:
     def _run(
         self, start: Callable[[], None], target_mm: float | None, distance_mm: float, stops: int
     ) -> float:
-        """Start a move, or homing where there is no target. Any way out but arrival stops it."""
+        """Start a move, or homing if there is no target. Any failure stops the stage."""
         try:
             with self._one_exchange:
                 self._refuse_if_stopped(stops)
@@ -149,7 +149,7 @@ class GuardedStage:
         started_s = last_busy_s = self._clock.monotonic_s()
         while True:
             self._clock.sleep(_POLL_S)
-            now_s = self._clock.monotonic_s()  # before asking, so that a paused host is no timeout
+            now_s = self._clock.monotonic_s()  # before asking, so a paused host cannot time out
             status = self._status()
             self._refuse_if_stopped(stops)
             if self._fault:
@@ -177,7 +177,7 @@ class GuardedStage:
     def _shortfall(self, status: Status, action: str) -> str:
         if not status.referenced:
             return (
-                f"has no reference after {action}: the controller may have restarted. "
+                f"is not homed after {action}: the controller may have restarted. "
                 "Check its power supply, then run `odis stage home`."
             )
         return (

@@ -1,4 +1,4 @@
-"""A serial port on which every wait ends, and every failure names its remedy."""
+"""A serial port whose waits all have deadlines, and whose errors say what to do."""
 
 import errno
 import re
@@ -26,7 +26,7 @@ _LONGEST_REPLY_BYTES = 4096
 
 
 def printable(reply: str) -> str:
-    """A device's words, made safe for a terminal."""
+    """Shorten and escape a device's reply, so that it is safe to show in a terminal."""
     return ascii(reply[:80])[1:-1]
 
 
@@ -42,7 +42,7 @@ class SerialLink:
         self.name = f"The {profile.driver} stage on {profile.port}"
         self._baud = profile.baud or usual_baud
         self._terminator = terminator.encode()
-        self._reply_is_owed = False
+        self._reply_is_pending = False
         self.received = bytearray()
         try:
             self._port = serial.Serial(
@@ -113,21 +113,21 @@ class SerialLink:
         return line
 
     def ask(self, question: bytes, answer: str) -> re.Match[str]:
-        """For protocols in which the controller speaks only when spoken to."""
+        """Send a query and match its reply. The controller must send nothing unrequested."""
         self.discard_input()
-        self._reply_is_owed = True
+        self._reply_is_pending = True
         self.write(question)
         line = self.read_line(self.deadline_s())
         if not (match := re.fullmatch(answer, line.strip(" "))):
             raise self.unreadable(line)
-        self._reply_is_owed = False
+        self._reply_is_pending = False
         return match
 
     def expect_a_stray_reply(self) -> None:
-        self._reply_is_owed = True
+        self._reply_is_pending = True
 
     def discard_input(self) -> None:
-        if self._reply_is_owed:  # an interrupted exchange must not answer the next question
+        if self._reply_is_pending:  # an interrupted exchange must not answer the next question
             time.sleep(_LATE_REPLY_S)
         self.receive_waiting()
         self.received.clear()

@@ -1,4 +1,8 @@
-"""Newport SMC100 and CONEX-CC."""
+"""Newport SMC100 and CONEX-CC. The stage's unit must be the millimetre.
+
+Homing a homed stage restarts the controller first. The driver assumes that it answers again after
+3 s, and that it refuses too high a speed with error C. Neither was checked on hardware.
+"""
 
 from typing import ClassVar
 
@@ -16,7 +20,7 @@ _DISABLED = range(0x3C, 0x40)
 _REFERENCED = (0x28, 0x46, 0x47, *_READY, *_DISABLED)
 _RESTART_S = 3.0
 _COMMAND_PAUSE_S = 0.1
-"""After a command with no reply, as nothing else shows that the controller has taken it in."""
+"""The pause after a command with no reply, since nothing shows when it has been processed."""
 _END_OF_RUN_BITS = 0b11
 _ERROR_BITS = (
     "negative limit switch",
@@ -43,7 +47,7 @@ class Smc100Controller:
 
     def __init__(self, profile: StageProfile, clock: Clock) -> None:
         self.profile = profile
-        """With the speed and acceleration that the controller took."""
+        """The profile, with the speed and acceleration that the controller accepted."""
         self._speed_is_set = False
         self._clock = clock
         self._address = profile.address or 1

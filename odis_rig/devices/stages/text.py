@@ -1,4 +1,4 @@
-"""Any controller whose text commands the profile spells out."""
+"""Any controller with text commands, which the profile defines."""
 
 import math
 import re
@@ -26,7 +26,7 @@ class TextController:
         self._commands = commands = profile.commands
         self._clock = clock
         self._position_mm = 0.0
-        self._homed = commands.home is None  # with nothing to home by, positions are absolute
+        self._homed = commands.home is None  # without a home command, positions are absolute
         self._homing = False
         self._busy_until_s = clock.monotonic_s()
         unverified = () if commands.position else ("position",)
@@ -82,7 +82,7 @@ class TextController:
     def halt(self) -> None:
         now_s = self._clock.monotonic_s()
         if now_s < self._busy_until_s and not self._commands.position:
-            self._homed = False  # nothing tells where it stopped
+            self._homed = False  # the position at which it stopped is unknown
         self._homing, self._busy_until_s = False, now_s
         self._link.write(self._line(self._commands.stop))
         self._link.expect_a_stray_reply()

@@ -1,4 +1,8 @@
-"""Zaber devices, in the ASCII protocol."""
+"""Zaber devices, in the ASCII protocol.
+
+The device stores the speed and acceleration that the profile sets. The driver assumes that the
+reply to ``warnings`` is a count followed by the flags.
+"""
 
 import re
 from itertools import cycle
@@ -52,7 +56,7 @@ class ZaberController:
             )
 
     def status(self) -> Status:
-        # A reply's own flag is only the gravest one, which could hide a missing reference.
+        # A reply carries only the most serious flag, which could hide the "not homed" flag.
         warnings = self._ask("warnings")
         flags = warnings["data"].split()[1:]
         faults = [
@@ -106,7 +110,7 @@ class ZaberController:
         return reply
 
     def _await_reply(self, message_id: int) -> re.Match[str]:
-        """Pass over alerts, and over late replies to other questions."""
+        """Wait for the reply with this ID, skipping alerts and late replies to other queries."""
         deadline_s = self._link.deadline_s()
         while True:
             line = self._link.read_line(deadline_s)

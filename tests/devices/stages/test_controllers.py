@@ -201,8 +201,8 @@ def test_grbl_settings_that_cannot_work_are_named(workshop, settings, named):
 
 def test_a_text_stage_with_no_read_back_waits_and_says_so(workshop):
     shop = workshop("text")
-    blind = dict.fromkeys(["position", "idle", "referenced"]) | {"home_wait_s": 2.0}
-    stage = shop.open_stage(commands=shop.profile.stage.commands.model_dump() | blind)
+    no_queries = dict.fromkeys(["position", "idle", "referenced"]) | {"home_wait_s": 2.0}
+    stage = shop.open_stage(commands=shop.profile.stage.commands.model_dump() | no_queries)
     assert stage.info.unverified == ("position",)
     assert stage.move_to(3) == shop.simulator.position_mm == 3
     shop.clock.after(1, stage.stop)
