@@ -21,7 +21,7 @@ class _Move:
     from_mm: float
     to_mm: float
     slack_from_mm: float
-    """Where the prism stood as the move began, but for its scatter."""
+    """The prism's position at the start of the move, without its random scatter."""
     scatter_mm: float
 
     def commanded_mm(self, time_s: float) -> float:
@@ -33,13 +33,13 @@ class _Move:
         return self.from_mm + done * (self.to_mm - self.from_mm)
 
     def dragged_mm(self, time_s: float, backlash_mm: float) -> float:
-        """The prism rests until the screw has taken up the slack."""
+        """Return the prism's position. It stays still until the motor has taken up the backlash."""
         motor_mm = self.commanded_mm(time_s)
         return min(max(self.slack_from_mm, motor_mm - backlash_mm / 2), motor_mm + backlash_mm / 2)
 
 
 class Carriage:
-    """Nothing here blocks: a move is a path in time. `time_s` is the clock's, by default now."""
+    """Models each move as a path in time, so nothing blocks. `time_s` defaults to now."""
 
     def __init__(
         self, clock: Clock, truth: RigTruth, rng: np.random.Generator, start_mm: float
@@ -53,7 +53,7 @@ class Carriage:
         self._moves = deque([at_rest], maxlen=_REMEMBERED_MOVES)
 
     def start_move(self, target_mm: float, speed_mm_per_s: float) -> float:
-        """Set off, in place of any move under way. Returns the time that it will take."""
+        """Start a move, replacing any move in progress. Return the time that it will take."""
         with self._lock:
             now_s, last = self._clock.monotonic_s(), self._moves[-1]
             from_mm = last.commanded_mm(now_s)
@@ -74,7 +74,7 @@ class Carriage:
                 self._moves[-1] = replace(last, end_s=now_s, to_mm=last.commanded_mm(now_s))
 
     def jump_to(self, position_mm: float) -> None:
-        """Move in no time. Backlash and scatter still apply."""
+        """Move instantly. Backlash and scatter still apply."""
         self.start_move(position_mm, math.inf)
 
     def follow(self, read_position_mm: Callable[[], float]) -> None:
@@ -97,7 +97,7 @@ class Carriage:
         return self.remaining_s() > 0
 
     def commanded_mm(self, time_s: float | None = None) -> float:
-        """What the controller would report."""
+        """Return the position that the controller would report."""
         time_s = self._clock.monotonic_s() if time_s is None else time_s
         return self._move_at(time_s).commanded_mm(time_s)
 

@@ -65,7 +65,7 @@ class SimulatedCamera:
         refuse_out_of_range(exposure_s, EXPOSURE_RANGE_S)
         started, start_s = self._clock.now(), self._clock.monotonic_s()
         end_s = start_s + exposure_s
-        # Rendered during the exposure, so that real time is kept; again if the stage upsets it.
+        # Render during the exposure to keep real time. Render again if the stage's path changed.
         pixels = self._read_out(start_s, exposure_s)
         foreseen_mm = self._carriage.prism_mm(end_s)
         self._clock.sleep(end_s + READOUT_S - self._clock.monotonic_s())
@@ -124,6 +124,6 @@ class SimulatedStage:
         if (position_mm := self.position_mm()) != target_mm:
             raise DeviceError(
                 f"The simulated stage was stopped at {position_mm:g} mm on its way to "
-                f"{target_mm:g} mm. Move it again to carry on."
+                f"{target_mm:g} mm. Move it again to continue."
             )
         return position_mm

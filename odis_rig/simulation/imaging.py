@@ -1,8 +1,9 @@
-"""The light that reaches the sensor through the lenses and the prism.
+"""Renders the light that reaches the sensor through the lenses and the prism.
 
-A surface is a few maps, each with one spectrum. At any one place, the prism and the blur turn each
-spectrum into one streak. So the maps are shared out among a grid of nodes, and each share is
-convolved with its node's streaks. What moves all colours alike is applied last, to the sum.
+A surface is a few maps, each with one spectrum. At one position, the prism and the blur turn each
+spectrum into one streak, which is its point spread function. The maps are split among a grid of
+nodes, and each part is convolved with its node's streaks. The distortion that is common to all
+wavelengths is applied last, to the sum.
 """
 
 import math
@@ -32,7 +33,7 @@ _HALO_PX = 129
 
 
 def shading(truth: RigTruth, top: int, left: int, shape: tuple[int, int]) -> Floats:
-    """Vignetting, which acts before the prism."""
+    """Return the vignetting, which acts before the prism."""
     down, right = (
         field_place(np.arange(start, start + count, dtype=np.float32))
         for start, count in zip((top, left), shape, strict=True)
@@ -41,10 +42,10 @@ def shading(truth: RigTruth, top: int, left: int, shape: tuple[int, int]) -> Flo
 
 
 def image(surface: Surface, weights: Floats, path: LightPath, region: Region) -> Floats:
-    """`weights` is what a reflectance of 1 gives at each wavelength, for all maps or for each."""
+    """Render a frame. `weights` is the signal of a reflectance of 1 at each wavelength."""
     spectra = (surface.spectra * weights).astype(np.float32)
     lit = abs(spectra).max(axis=0) >= 1e-7 * abs(spectra).max()
-    light = _Light(surface, spectra[:, lit], path.truth.wavelengths_nm[lit], path)
+    light = _SceneLight(surface, spectra[:, lit], path.truth.wavelengths_nm[lit], path)
     rows = np.arange(region.top, region.top + region.rows, dtype=np.float64)
     columns = np.arange(region.left, region.left + region.columns, dtype=np.float64)
     if path.distorts:
@@ -58,8 +59,8 @@ def image(surface: Surface, weights: Floats, path: LightPath, region: Region) ->
     return frame
 
 
-def _distorted(light: "_Light", rows: Floats, columns: Floats) -> Floats:
-    """Each pixel takes the streaked light of the place, and the area, that is moved onto it."""
+def _distorted(light: "_SceneLight", rows: Floats, columns: Floats) -> Floats:
+    """Resample the streaked image by the common distortion, conserving the light."""
     sources, areas = light.path.sources(rows, columns)
     first = np.floor(sources.min(axis=(1, 2))).astype(int) - _BLUR_REACH_PX
     shape = np.ceil(sources.max(axis=(1, 2))).astype(int) + _BLUR_REACH_PX + 1 - first
@@ -73,14 +74,14 @@ def _distorted(light: "_Light", rows: Floats, columns: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class _Light:
+class _SceneLight:
     surface: Surface
     spectra: Floats
     wavelengths_nm: Floats
     path: LightPath
 
     def streaked(self, corner: Pixels, shape: Sequence[int] | Pixels) -> Floats:
-        """The part of the image from the sensor's pixel `corner`, before it is distorted."""
+        """Render the undistorted image in a window that starts at the sensor's pixel `corner`."""
         ends_nm = self.wavelengths_nm[[0, -1]]
         probes = [np.linspace(c, c + side - 1, 3) for c, side in zip(corner, shape, strict=True)]
         landings_px = self.path.streak_px(ends_nm, *np.ix_(*probes))
@@ -104,7 +105,7 @@ class _Light:
         return frame[last[0] - first[0] : seen[0], last[1] - first[1] : seen[1]].copy()
 
     def _streaks(self, row: float, column: float, first: Pixels, last: Pixels) -> Floats:
-        """(spectrum, row, column), over the shifts from `first` to `last`."""
+        """Return the streaks as (spectrum, row, column), for shifts from `first` to `last`."""
         truth, place = self.path.truth, (np.full((1, 1), row), np.full((1, 1), column))
         downs_px, rights_px = self.path.streak_px(self.wavelengths_nm, *place)[..., 0, 0]
         added_px2 = self.path.added_blur_px2(*place)[..., 0]
@@ -150,7 +151,7 @@ def _node_count(varying: Floats, axis: int) -> int:
 
 
 def _shares(length: int, count: int) -> list[tuple[float, int, Floats]]:
-    """For each node: its place, the first pixel that it has a share of, and its shares."""
+    """Return each node's position, the first pixel that it weights, and its weights."""
     if count == 1:
         return [((length - 1) / 2, 0, np.ones(length, np.float32))]
     places, pitch = np.linspace(0, length - 1, count, retstep=True)
@@ -168,7 +169,7 @@ def band_images(
     region: Region,
     offset_px: tuple[float, float],
 ) -> Floats:
-    """Each band as the conjugate plane shows it, blurred but not shaded."""
+    """Render each band at the conjugate plane, with blur but without shading."""
     reach = _BLUR_REACH_PX
     whole_px = [round(offset) for offset in offset_px]
     top, left = region.top - reach - whole_px[0], region.left - reach - whole_px[1]
@@ -188,7 +189,7 @@ def band_images(
 
 
 def _spread(centres_px: Floats, sigmas_px: Floats, first: int, last: int) -> Floats:
-    """(spot, pixel): the share of each Gaussian spot that falls on each pixel."""
+    """Return the fraction of each Gaussian spot that falls on each pixel, as (spot, pixel)."""
     borders_px = np.arange(first, last + 2) - 0.5
     # Clipped, because far tails are denormal in float32, which slows every product.
     distances = ((borders_px - centres_px[:, None]) / sigmas_px[:, None]).clip(-6, 6)

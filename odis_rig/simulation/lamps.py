@@ -21,16 +21,55 @@ _BANDPASS_FWHM_NM = 10.0
 
 
 class LampLevel(Options):
-    """The lamp's output over time, as a factor. Time counts from when it was set."""
+    """The change of a simulated lamp's brightness with time.
+
+    Pass it to `SimulatedBench.show` as ``level``. Time counts from that call. The steps, the drift
+    and the flicker are factors, which multiply each other.
+
+    Parameters
+    ----------
+    steps
+        Sudden changes, each as (time in s, factor from then on). By default there are none.
+    drift_per_s
+        The relative change per second. For example, -0.01 dims the lamp by 1% of its first level
+        each second.
+    flicker_depth
+        The relative amplitude of a sinusoidal flicker, from 0 to 1.
+    mains_hz
+        The mains frequency in Hz. The light flickers at twice this frequency.
+
+    Raises
+    ------
+    OdisError
+        If an option is unknown, or its value is out of range.
+
+    Examples
+    --------
+    >>> from odis_rig.simulation.lamps import LampLevel
+    >>> LampLevel(steps=[(1.0, 0.5)]).mean(0.0, 2.0)
+    0.75
+    """
 
     steps: tuple[tuple[float, NonNegativeFloat], ...] = ()
-    """(time in s, factor from then on)."""
     drift_per_s: float = 0.0
     flicker_depth: float = Field(default=0.0, ge=0, le=1)
     mains_hz: PositiveFloat = 50.0
-    """The light flickers at twice this."""
 
     def mean(self, start_s: float, end_s: float) -> float:
+        """Compute the lamp's mean brightness during an exposure.
+
+        Parameters
+        ----------
+        start_s
+            The start of the exposure, in seconds since the level was set.
+        end_s
+            The end of the exposure, which must be later than its start.
+
+        Returns
+        -------
+        float
+            The brightness as a factor, which is 1 for a steady lamp.
+        """
         duration_s, middle_s = end_s - start_s, (start_s + end_s) / 2
         stepped = previous = 1.0
         for time_s, factor in sorted(self.steps):
@@ -43,7 +82,7 @@ class LampLevel(Options):
 
 
 def lamp_power(name: str, bands: Bands = PAPER_BANDS) -> Floats:
-    """Relative spectral power, in energy, at the wavelengths of a rig that has these bands."""
+    """Return a lamp's relative spectral energy at the simulated wavelengths for `bands`."""
     at_nm = bands.stretched(WAVELENGTHS_NM)
     is_file = Path(name).suffix[1:2].isalpha()
     power = _measured(Path(name), at_nm) if is_file else _named(name, bands, at_nm)

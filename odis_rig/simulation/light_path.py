@@ -9,24 +9,24 @@ from odis_rig.simulation.sensor import SENSOR_PX
 from odis_rig.simulation.truth import REFERENCE_TRAVEL_MM, RigTruth
 
 _INVERSE_STEPS = 5
-"""Each gains a factor of the stretch, which is a few percent at most."""
+"""Each iteration multiplies the error by the stretch, which is a few percent at most."""
 _LEAST_DISTORTING_MM = 0.05
-"""Nearer to the conjugate plane, the streaks alone carry the little that there is."""
+"""Below this travel, the distortion is so small that the streaks can include it."""
 _GRID_POINTS = 9
 
 
 def field_place(pixels: Floats) -> Floats:
-    """From a row or a column of the sensor to a coordinate that runs from −1 to 1 over it."""
+    """Convert a row or a column to a coordinate that runs from −1 to 1 over the sensor."""
     return (pixels + 0.5) * (2 / SENSOR_PX) - 1
 
 
 @dataclass(frozen=True)
 class LightPath:
-    """Places are rows and columns of the sensor. Shifts lead with (down, right)."""
+    """Positions are rows and columns of the sensor. The first axis of a shift is (down, right)."""
 
     truth: RigTruth
     travels_mm: tuple[float, ...]
-    """The prism's distances from the conjugate plane, at even times."""
+    """The prism's distances from the conjugate plane, sampled evenly over the exposure."""
     offset_px: tuple[float, float] = (0.0, 0.0)
     knock_px: tuple[float, float] = (0.0, 0.0)
 
@@ -36,7 +36,7 @@ class LightPath:
         return self.truth.prism != "ideal" and abs(self._mean_mm) > _LEAST_DISTORTING_MM
 
     def streak_px(self, wavelengths_nm: Floats, rows: Floats, columns: Floats) -> Floats:
-        """(2, travel, wavelength, row, column): the shifts that the distortion completes."""
+        """Return the shifts before the distortion, as (2, travel, wavelength, row, column)."""
         places = np.array(np.broadcast_arrays(rows, columns))[:, None, None]
         places = places + np.reshape(self.offset_px, (2, 1, 1, 1, 1))
         travels_mm = np.reshape(self.travels_mm, (-1, 1, 1, 1))
@@ -45,12 +45,12 @@ class LightPath:
         return np.asarray(shifts_px + np.reshape(self.offset_px, (2, 1, 1, 1, 1)))
 
     def added_blur_px2(self, rows: Floats, columns: Floats) -> Floats:
-        """(travel, row, column)."""
+        """Return the variance that travel adds, as (travel, row, column)."""
         down, right = field_place(rows), field_place(columns)
         return np.array([self.truth.added_blur_px2(mm, down, right) for mm in self.travels_mm])
 
     def sources(self, rows: Floats, columns: Floats) -> tuple[Floats, Floats]:
-        """The places (2, row, column) that the distortion moves onto these, and their areas."""
+        """Return each pixel's undistorted position, as (2, row, column), and its area there."""
         from scipy.interpolate import RectBivariateSpline  # slow to import, and seldom needed
 
         grid = [np.linspace(px[0] - 1, px[-1] + 1, _GRID_POINTS) for px in (rows, columns)]

@@ -20,12 +20,12 @@ Design = Literal["doublet", "triplet"]
 @dataclass(frozen=True)
 class Prism:
     faces: tuple[tuple[float, str | None], ...]
-    """In the light's order: the lean of each face's normal in radians, and the glass behind it."""
+    """For each face in the light's order: its tilt in radians, and the glass behind it."""
 
     def turn(self, wavelengths_nm: Floats, along: Floats, across: Floats) -> tuple[Floats, Floats]:
-        """The slopes of rays on their way in, less those on their way out. All broadcast."""
+        """Return the rays' incoming slopes minus their outgoing slopes. All arrays broadcast."""
         length = np.sqrt(1 + along**2 + across**2)
-        # Direction cosines times the index: a face keeps their parts that lie in it.
+        # Direction cosines times the index: refraction keeps their components along the face.
         x, y, z = along / length, across / length, 1 / length
         for lean_rad, glass in self.faces:
             sin, cos = np.sin(lean_rad), np.cos(lean_rad)
@@ -40,10 +40,10 @@ class Prism:
 def designed(
     design: Design, spread_rad: float, optics: Optics = PAPER_OPTICS, *, reverse: bool = False
 ) -> Prism:
-    """The prism that leaves mid-range undeviated, and parts the ends of the range by `spread_rad`.
+    """Design a prism that leaves mid-range undeviated, and spreads the range by `spread_rad`.
 
-    Red is displaced to the positive side. A doublet's flint has one face square to the axis, which
-    the light meets last, or first with `reverse`.
+    Red is displaced to the positive side. A doublet's flint has one face perpendicular to the axis.
+    The light meets that face last, or first with `reverse`.
     """
     from scipy.optimize import fsolve  # slow to import, and the default rig never needs it
 
@@ -57,10 +57,10 @@ def designed(
             return Prism(((0.0, flint), (inner, crown), (-outer, None)))
         return Prism(((outer, crown), (-inner, flint), (0.0, None)))
 
-    def faults(leans_rad: Floats) -> list[float]:
+    def residuals(leans_rad: Floats) -> list[float]:
         axial = np.zeros(1)
         lines_nm = np.array([bands.first_nm, bands.middle_nm, bands.last_nm])
         (blue, green, red), _ = prism(leans_rad).turn(lines_nm, axial, axial)
         return [green, red - blue - spread_rad]
 
-    return prism(fsolve(faults, [-0.1, -0.1]))
+    return prism(fsolve(residuals, [-0.1, -0.1]))

@@ -15,7 +15,7 @@ from odis_rig.simulation.truth import RigTruth
 SENSOR_PX = 2016
 FULL_SENSOR = Region(rows=SENSOR_PX, columns=SENSOR_PX)
 STEP_DN = 4
-"""14 bits, aligned to the top of 16."""
+"""The converter has 14 bits, which are aligned to the top of 16."""
 MAX_DN = 2**16 - STEP_DN
 
 _TILE_PX = 96
@@ -48,7 +48,7 @@ def check_region(region: Region, binning: int) -> None:
 
 @lru_cache(maxsize=2)
 def pixel_pattern(truth: RigTruth, region: Region) -> PixelPattern:
-    """Drawn tile by tile, so that a pixel is the same in every region and small ones are quick."""
+    """Draw the pixels' gains and defects in tiles, so that they do not depend on the region."""
     (first_row, top), (first_column, left) = (
         divmod(start, _TILE_PX) for start in (region.top, region.left)
     )
@@ -89,7 +89,7 @@ def binned(planes: Floats, binning: int) -> Floats:
 
 
 def collect(mean_e: Floats, truth: RigTruth, rng: np.random.Generator) -> Floats:
-    """The charge in each well, with its shot noise."""
+    """Return the charge in each pixel, with shot noise, limited by the full well."""
     charge_e = mean_e + np.sqrt(mean_e) * rng.standard_normal(mean_e.shape, dtype=np.float32)
     faint = mean_e < _GAUSSIAN_FROM_E
     charge_e[faint] = rng.poisson(mean_e[faint])

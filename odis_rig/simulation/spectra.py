@@ -1,3 +1,5 @@
+"""The simulator's wavelength grid, simple spectral shapes, and the sensor's sensitivity."""
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -5,12 +7,12 @@ from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.values import Floats
 
 WAVELENGTHS_NM: Floats = np.arange(440.25, 660, 0.5)
-"""Those at which the scenes are drawn. A rig's are `bands.stretched(WAVELENGTHS_NM)`."""
+"""The wavelengths of the scenes. A rig uses `bands.stretched(WAVELENGTHS_NM)`."""
 WHITE_REFLECTANCE = 0.9
-"""The brightest surface of a scene, and the one that a lux reading is tied to."""
+"""The reflectance of white, which is a scene's brightest surface and defines its lux."""
 FILTER_WIDTH_NM = 1.2
 _INFRARED_NM, _INFRARED_SLOPE = 660, 0.7
-"""Silicon's response falls more slowly there: to a seventh of its peak at 900 nm."""
+"""Above 660 nm, silicon's response falls more slowly: to a seventh of its peak at 900 nm."""
 
 
 def edge(half_nm: float, width_nm: float, at_nm: Floats = WAVELENGTHS_NM) -> Floats:
@@ -29,7 +31,7 @@ def line(centre_nm: float, fwhm_nm: float, at_nm: Floats = WAVELENGTHS_NM) -> Fl
 
 
 def continued(spectra: Floats, known_nm: Floats, at_nm: ArrayLike) -> Floats:
-    """(spectrum, wavelength). Beyond `known_nm` a spectrum is synthetic: its own mirror image."""
+    """Resample spectra as (spectrum, wavelength), mirroring them beyond `known_nm`."""
     span_nm = known_nm[-1] - known_nm[0]
     mirrored_nm = known_nm[-1] - abs(span_nm - np.subtract(at_nm, known_nm[0]) % (2 * span_nm))
     return np.array([np.interp(mirrored_nm, known_nm, one) for one in spectra])
@@ -38,7 +40,7 @@ def continued(spectra: Floats, known_nm: Floats, at_nm: ArrayLike) -> Floats:
 def passband(
     edges_nm: tuple[float, float], at_nm: Floats, width_nm: float = FILTER_WIDTH_NM
 ) -> Floats:
-    """What a filter passes, which is half at `edges_nm`."""
+    """Return a filter's transmission, which is 50% at `edges_nm`."""
     return edge(edges_nm[0], width_nm, at_nm) * edge(edges_nm[1], -width_nm, at_nm)
 
 

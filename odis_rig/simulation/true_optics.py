@@ -1,4 +1,4 @@
-"""A simulated rig's optics in the terms of a calibration. Nothing is rendered from these."""
+"""Expresses a simulated rig's optics as a calibration. The renderer does not use this."""
 
 import numpy as np
 from numpy.polynomial.polynomial import polyvander2d
@@ -14,8 +14,10 @@ _SAMPLES = np.linspace(-1, 1, 9)
 
 
 def true_dispersion(truth: RigTruth, settings: CameraSettings, travel_mm: float) -> Dispersion:
-    """For the prism at `travel_mm` from the conjugate plane. The curve is that of the frame's
-    centre. An ideal prism's is that of the sensor's, and it has no `field`."""
+    """Return the true dispersion at `travel_mm`, with the curve of the frame's centre.
+
+    For an ideal prism, the curve is that of the sensor's centre, and there is no `field`.
+    """
     wavelengths_nm = truth.bands.stretched(np.arange(440.0, 661.0, 5.0))
     region, binning = settings.region, settings.binning
     y, x = (part.ravel() for part in np.meshgrid(_SAMPLES, _SAMPLES, indexing="ij"))

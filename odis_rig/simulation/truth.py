@@ -1,4 +1,4 @@
-"""The parameters of a simulated rig, which no calibration gets to see."""
+"""The true parameters of a simulated rig, which the calibration routines never see."""
 
 import math
 from typing import Literal
@@ -15,81 +15,237 @@ from odis_rig.simulation.prism import Design, designed
 from odis_rig.simulation.spectra import FILTER_WIDTH_NM, WAVELENGTHS_NM, sensitivity
 
 REFERENCE_TRAVEL_MM = 7.0
-"""Whatever grows with the prism's distance from the conjugate plane is stated at this one."""
+"""Every parameter that grows with the travel is stated at this travel."""
 PIXEL_MM = 0.0031
 _NOMINAL_SPREAD_PX = 59.7
-"""From the first band to the last."""
+"""The nominal distance between the first band and the last."""
 _LEAST_STEP_PX = 1.6
-"""A drawn rig with many bands gets a prism that is strong enough, as far as the targets allow."""
+"""A random rig with many bands gets at least this step, as far as the targets allow."""
 
 Direction = Literal["right", "left", "down", "up"]
 _DIRECTIONS: tuple[Direction, ...] = ("right", "down", "left", "up")
 
 
 class RigTruth(Record):
-    """The defaults are near enough to nominal for a first cube, which calibration improves."""
+    """The true parameters of a simulated rig.
+
+    The defaults describe the default rig. It is close to nominal, so it gives a fair cube without
+    calibration. `random` gives a rig that is far from nominal. All shifts and added blurs are
+    stated for 7 mm of travel, and grow in proportion to the travel.
+
+    Parameters
+    ----------
+    optics
+        The bands and the prism's glasses. For other bands than the default ones, use `nominal` or
+        `random`, which also place the filter's edges.
+    red_towards
+        The direction in which red light is shifted: ``"right"``, ``"left"``, ``"down"`` or
+        ``"up"``.
+    prism
+        ``"ideal"`` follows the formula of the nominal curve. ``"doublet"`` and ``"triplet"`` are
+        ray-traced.
+    prism_scale
+        The dispersion as a multiple of the nominal one, up to 1.6.
+    chief_ray_deg
+        The angle of the chief ray at the middle of the sensor's edge, from −10° to 10°. It is
+        positive away from the optical axis. It affects only a ray-traced prism.
+    flint_first
+        Whether a doublet is turned round, so that it squeezes the image where it would stretch it.
+    curvature_scale
+        A factor on the 1/λ⁴ term of an ideal prism, which imitates other glasses.
+    ripple_px
+        The size of an ideal prism's cubic term, which a + b/λ² + c/λ⁴ cannot fit.
+    field_variation
+        The relative change of an ideal prism's dispersion, from the sensor's centre to its
+        right-hand corners.
+    tilt_deg
+        The angle between the dispersion and the sensor's axis.
+    common_shift_px
+        The shift of all wavelengths along the dispersion.
+    cross_shift_px
+        The shift of all wavelengths across the dispersion.
+    blur_px
+        The σ of the Gaussian blur in the PAN frame, at the middle wavelength. It does not include
+        the width of a pixel.
+    defocus_blur_px
+        The σ of the blur that travel adds everywhere, in quadrature.
+    corner_blur_px
+        The σ of the further blur that travel adds at the sensor's corners, in quadrature.
+    stray_fraction
+        The fraction of the light that is scattered into a halo of 129 px radius.
+    filter_edges_nm
+        The two wavelengths at which the filter passes 50%.
+    filter_width_nm
+        Half of the distance in which an edge of the filter rises from 12% to 88%. For other bands
+        than the default ones, it is scaled with their range.
+    throughput_ratio
+        The light in a dispersed frame, divided by the light in the PAN frame.
+    vignetting
+        The sensor's corners get 1 / (1 + vignetting) of the light at its centre.
+    conjugate_error_mm
+        The true conjugate plane minus the profile's.
+    backlash_mm
+        The distance that the stage moves after a reversal before the prism follows.
+    repeatability_mm
+        The standard deviation of the prism's position after a move.
+    gain_dn_per_e
+        The camera's gain at 0 dB, in 16-bit DN per electron.
+    read_noise_e
+        The read noise in electrons.
+    full_well_e
+        The most electrons that a pixel holds.
+    offset_error_dn
+        The true black level minus the camera's setting.
+    offset_spread_e
+        The standard deviation of the pixels' offsets, which do not grow with the exposure.
+    dark_current_e_per_s
+        The mean dark current of a pixel that is not hot.
+    pixel_gain_spread
+        The relative standard deviation of the pixels' gains.
+    hot_fraction
+        The fraction of the pixels that are hot.
+    dead_fraction
+        The fraction of the pixels that are dead.
+    pattern_seed
+        The random seed of the pixels' gains, offsets and defects.
+
+    Notes
+    -----
+    The table compares the default rig with the random rigs of ``--sim-rig N``, for the default
+    bands. The values are plausible, but none was measured on a prototype.
+
+    =================================== ================= ====================================
+    At 7 mm of travel                   Default rig       Random rigs
+    =================================== ================= ====================================
+    Red is shifted                      right             right, down, left, up in turn
+    Prism                               ideal             doublet, doublet, triplet in turn
+    Chief ray at the sensor's edge      0°                1° to 3.5°
+    Dispersion over nominal             1.02              0.7 to 1.3
+    Tilt                                0.02°             up to ±1°
+    Common shift along, across          0.3, 0.02 px      up to ±3, ±1 px
+    Blur σ in the PAN frame             0.55 px           0.5 to 0.75 px
+    Blur σ that travel adds             0.2 px            0.2 to 0.9 px
+    Further blur σ at the corners       none              0.3 to 0.9 px
+    Stray light                         none              0.2 to 1%
+    Edges of the filter                 450 and 650 nm    each up to 5 nm from those
+    Rise of an edge from 12% to 88%     2.4 nm            1.6 to 3.2 nm
+    Throughput ratio                    0.997             0.94 to 1.02
+    Light at the sensor's corners       77%               63 to 87%
+    Error of the conjugate plane        2 µm              up to ±1 mm
+    Backlash                            6 µm              10 to 100 µm
+    Repeatability                       0.5 µm            0.5 to 2 µm
+    Gain at 0 dB                        3.6 DN/e⁻         2.4 to 4.4 DN/e⁻
+    Read noise                          9.29 e⁻           7.5 to 11.5 e⁻
+    Full well                           19,000 e⁻         16,000 to 22,000 e⁻
+    Error of the black level            none              up to ±150 DN
+    Dark current                        1 e⁻/s            2 to 15 e⁻/s
+    Pixel gain, RMS                     0.3%              0.4 to 1.2%
+    Hot pixels per million              50                100 to 400
+    Dead pixels per million             4                 20 to 100
+    =================================== ================= ====================================
+
+    **The ray-traced prism** is a cemented doublet of the glasses K9 and ZF88, either way round, or
+    a symmetric triplet. Its angles are chosen so that 550 nm passes straight through. The
+    refractive indices are from CDGM's 2017 catalogue, by way of refractiveindex.info (CC0). The
+    chief ray of each pixel is traced through the faces by Snell's law. The shift is the change of
+    the ray's slope times the travel, with pixels of 3.1 µm.
+
+    With the nominal dispersion and 7 mm of travel, the sensor's edge differs from its centre as
+    follows:
+
+    ======= ========= ================================== ========================
+    Prism   Chief ray Shift of all wavelengths           Change of the dispersion
+    ======= ========= ================================== ========================
+    Doublet 1°        ±4.4 to 5.0 px                     0.4 to 0.5%
+    Doublet 3.5°      ±15 to 18 px                       0.6 to 2.3%
+    Triplet 1°        0.02 px                            under 0.1%
+    Triplet 3.5°      0.3 px, and 0.54 px in the corners 0.5 to 0.7%
+    ======= ========= ================================== ========================
+
+    So a doublet stretches the image on one side of the conjugate plane, and squeezes it on the
+    other. The image becomes dimmer or brighter by the same factor. The curve of these glasses
+    differs from the best a + b/λ² + c/λ⁴ by 0.15 to 0.3 px.
+
+    The model has no lens distortion, ghosts, sensor non-linearity, blooming or vibration. Its blur
+    is a round Gaussian and is not ray-traced, so it lacks the astigmatism of a real doublet.
+
+    Examples
+    --------
+    >>> from odis_rig.simulation.truth import RigTruth
+    >>> truth = RigTruth.random(3)
+    >>> truth.prism, truth.red_towards
+    ('doublet', 'up')
+    """
 
     optics: Optics = PAPER_OPTICS
     red_towards: Direction = "right"
     prism: Literal["ideal", "doublet", "triplet"] = "ideal"
-    """An ideal one follows the nominal curve's formula. Rays are traced through the others."""
     prism_scale: PositiveFloat = Field(default=1.02, le=1.6)
     chief_ray_deg: float = Field(default=0.0, ge=-10, le=10)
-    """Of the light that reaches the middle of the sensor's edge; positive away from the axis."""
     flint_first: bool = False
-    """Turns a doublet round, so that it squeezes the image where it stretched it."""
     curvature_scale: float = 1.0
-    """Scales an ideal prism's 1/λ⁴ term alone, as other glasses would."""
     ripple_px: float = 0.05
-    """The size of an ideal prism's cubic term, which a + b/λ² + c/λ⁴ cannot follow."""
     field_variation: float = 0.004
-    """An ideal prism's relative change from the sensor's centre to its right-hand corners."""
     tilt_deg: float = 0.02
     common_shift_px: float = 0.3
     cross_shift_px: float = 0.02
     blur_px: PositiveFloat = 0.55
-    """The Gaussian's σ at the conjugate plane and in mid-range, before the pixel's own width."""
     defocus_blur_px: NonNegativeFloat = 0.2
     corner_blur_px: NonNegativeFloat = 0.0
-    """These add in quadrature: the first everywhere, the second at the sensor's corners."""
     stray_fraction: float = Field(default=0.0, ge=0, lt=1)
-    """The share of all light that is scattered into a wide halo."""
     filter_edges_nm: tuple[float, float] = PAPER_BANDS.ends_nm
-    """Where the filter passes half."""
     filter_width_nm: PositiveFloat = FILTER_WIDTH_NM
-    """An edge rises from 12% to 88% within this distance to either side, in the paper's range."""
     throughput_ratio: PositiveFloat = 0.997
     vignetting: NonNegativeFloat = 0.3
-    """The light at the sensor's corners is 1 / (1 + vignetting) of that at its centre."""
 
     conjugate_error_mm: float = 0.002
-    """The true conjugate plane, less the profile's."""
     backlash_mm: NonNegativeFloat = 0.006
     repeatability_mm: NonNegativeFloat = 0.0005
 
     gain_dn_per_e: PositiveFloat = 3.6
-    """At 0 dB, in 16-bit DN."""
     read_noise_e: NonNegativeFloat = 9.29
     full_well_e: PositiveFloat = 19_000.0
     offset_error_dn: float = 0.0
-    """The black level, less the camera's setting."""
     offset_spread_e: NonNegativeFloat = 0.0
-    """The standard deviation of the pixels' offsets, which do not grow with the exposure."""
     dark_current_e_per_s: NonNegativeFloat = 1.0
     pixel_gain_spread: NonNegativeFloat = 0.003
     hot_fraction: NonNegativeFloat = 5e-5
     dead_fraction: NonNegativeFloat = 4e-6
     pattern_seed: NonNegativeInt = 0
-    """Places the pixels' gains and defects."""
 
     @classmethod
     def nominal(cls, optics: Optics) -> "RigTruth":
+        """Return the default rig for the given optics.
+
+        Parameters
+        ----------
+        optics
+            The bands and the prism's glasses, such as ``rig.optics``.
+
+        Returns
+        -------
+        RigTruth
+            The default rig, with the filter's edges at the first and the last band.
+        """
         return cls(optics=optics, filter_edges_nm=optics.wavelengths.ends_nm)
 
     @classmethod
     def random(cls, seed: int, optics: Optics = PAPER_OPTICS) -> "RigTruth":
-        """A rig far from nominal. Any four seeds in a row give the four directions, and any
-        three give two doublets and a triplet."""
+        """Return a random rig that is far from nominal.
+
+        Parameters
+        ----------
+        seed
+            The rig's number, from 0. Any four numbers in a row give all four directions of
+            dispersion, and any three give two doublets and a triplet.
+        optics
+            The bands and the prism's glasses. The default is the paper's, from 450 to 650 nm.
+
+        Returns
+        -------
+        RigTruth
+            The same rig as ``SimulationOptions(rig_seed=seed)`` gives.
+        """
         uniform = np.random.default_rng(seed).uniform
         bands = optics.wavelengths
         weakest = np.clip(_LEAST_STEP_PX * (bands.count - 1) / _NOMINAL_SPREAD_PX, 0.7, 1.2)
@@ -134,31 +290,52 @@ class RigTruth(Record):
 
     @property
     def bands(self) -> Bands:
+        """The rig's bands."""
         return self.optics.wavelengths
 
     @property
     def wavelengths_nm(self) -> Floats:
-        """Those at which its light is followed."""
+        """The wavelengths at which light is simulated, in nm, of shape (440,)."""
         return self.bands.stretched(WAVELENGTHS_NM)
 
     @property
     def axis(self) -> Axis:
+        """The dispersion axis: ``"columns"`` if it is horizontal, or ``"rows"`` if vertical."""
         return "columns" if self.red_towards in ("right", "left") else "rows"
 
     @property
     def red_sign(self) -> int:
+        """The sign of red light's shift: 1 to the right or down, and otherwise −1."""
         return 1 if self.red_towards in ("right", "down") else -1
 
     @property
     def sensitivity(self) -> Floats:
+        """The relative electrons per unit of energy at `wavelengths_nm`, of shape (440,)."""
         return sensitivity(self.bands, self.filter_edges_nm, self.filter_width_nm)
 
     def landing_px(
         self, wavelengths_nm: Floats, travel_mm: float, down: Floats, right: Floats
     ) -> tuple[Floats, Floats]:
-        """How far light lands from its place in the PAN frame, along the axis and across it.
+        """Compute how far light lands from its place in the PAN frame.
 
-        `down` and `right` run from −1 to 1 over the sensor. All three arrays broadcast.
+        The three arrays are broadcast against each other.
+
+        Parameters
+        ----------
+        wavelengths_nm
+            The wavelengths in nm.
+        travel_mm
+            The prism's distance from the conjugate plane, in mm.
+        down
+            The vertical position, from −1 at the sensor's top to 1 at its bottom.
+        right
+            The horizontal position, from −1 at the sensor's left edge to 1 at its right edge.
+
+        Returns
+        -------
+        tuple of numpy.ndarray
+            The shifts along `axis` and across it, in pixels. They are positive to the right or
+            down.
         """
         tilt_rad = math.radians(self.tilt_deg)
         along_px: Floats
@@ -175,18 +352,70 @@ class RigTruth(Record):
         return (along_px + self.common_shift_px) * share, across_px * share
 
     def shift_px(self, wavelengths_nm: Floats, travel_mm: float) -> Floats:
-        """The shift along the axis at the sensor's centre, common shift included."""
+        """Compute the dispersion curve at the sensor's centre, including the common shift.
+
+        Parameters
+        ----------
+        wavelengths_nm
+            The wavelengths in nm.
+        travel_mm
+            The prism's distance from the conjugate plane, in mm.
+
+        Returns
+        -------
+        numpy.ndarray
+            The shift of each wavelength along `axis`, in pixels.
+        """
         return self.landing_px(wavelengths_nm, travel_mm, np.zeros(()), np.zeros(()))[0]
 
     def focused_blur_px(self, wavelengths_nm: Floats) -> Floats:
+        """Compute the blur at the conjugate plane.
+
+        Parameters
+        ----------
+        wavelengths_nm
+            The wavelengths in nm.
+
+        Returns
+        -------
+        numpy.ndarray
+            The σ of the Gaussian blur at each wavelength, in pixels.
+        """
         return np.asarray(self.blur_px * (1 + 0.12 * self._from_middle(wavelengths_nm) ** 2))
 
     def added_blur_px2(self, travel_mm: float, down: Floats, right: Floats) -> Floats:
-        """The variance that travel adds."""
+        """Compute the blur that travel adds.
+
+        Parameters
+        ----------
+        travel_mm
+            The prism's distance from the conjugate plane, in mm.
+        down
+            The vertical position, from −1 to 1 over the sensor.
+        right
+            The horizontal position, from −1 to 1 over the sensor.
+
+        Returns
+        -------
+        numpy.ndarray
+            The added variance at each position, in px².
+        """
         variance_px2 = self.defocus_blur_px**2 + self.corner_blur_px**2 * (down**2 + right**2) / 2
         return np.asarray(variance_px2 * (travel_mm / REFERENCE_TRAVEL_MM) ** 2)
 
     def throughput(self, travel_mm: float) -> float:
+        """Compute the light in a dispersed frame, relative to the PAN frame.
+
+        Parameters
+        ----------
+        travel_mm
+            The prism's distance from the conjugate plane, in mm.
+
+        Returns
+        -------
+        float
+            The ratio, which is `throughput_ratio` at 7 mm.
+        """
         return float(self.throughput_ratio ** (abs(travel_mm) / REFERENCE_TRAVEL_MM))
 
     def _from_middle(self, wavelengths_nm: Floats) -> Floats:

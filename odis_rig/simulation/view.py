@@ -21,16 +21,16 @@ from odis_rig.simulation.spectra import WHITE_REFLECTANCE, passband, sensitivity
 from odis_rig.simulation.truth import RigTruth
 
 WHITE_E_PER_LUX_S = 29.0
-"""What white gives a pixel at the centre of the PAN frame, under any lamp."""
+"""The signal of white in a pixel at the centre of the PAN frame, under any lamp."""
 
 _BALL_PLACES_PER_EXPOSURE = 5
 _CACHED_PIXELS = 20 * 2016**2
 _CACHED_IMAGES = 64
-"""A sweep's planes, from both sides."""
+"""This is enough for a sweep's planes, approached from both sides."""
 
 
 class Setup(Options):
-    """Offsets and velocities are (down, right), in unbinned pixels."""
+    """The scene and the light in front of the lens. `SimulatedBench.show` explains the fields."""
 
     scene: str
     lamp: str
@@ -38,19 +38,13 @@ class Setup(Options):
     capped: bool = False
     level: LampLevel = LampLevel()
     offset_px: tuple[float, float] = (0.0, 0.0)
-    """Displaces the whole scene."""
     ball_px_per_s: tuple[float, float] | None = None
-    """Adds a ball, which sets off from the centre of the field."""
     lamp_outside: bool = False
     cards: bool = False
     tile_field: Region | None = None
-    """Puts the white tile beside any sample, where the scene `edge-tile` has it in this field."""
     filter_nm: tuple[float, float] | None = None
-    """Adds a filter that passes half at these wavelengths."""
     knock_px: tuple[float, float] = (0.0, 0.0)
-    """Shifts all colours along the dispersion and across it, by so much at 7 mm of travel."""
     plane_moved_mm: float = 0.0
-    """Moves the conjugate plane up the stage's scale, as a prism that slips in its mount does."""
 
     @field_validator("filter_nm")
     @classmethod
@@ -63,23 +57,23 @@ class Setup(Options):
         return Setup(**{**dict(self), **changes})
 
     def lights_like(self, other: "Setup") -> bool:
-        """Whether one `View` serves both."""
+        """Whether both setups can share one `SetupImages`."""
         apart = {"lux", "capped", "level", "plane_moved_mm"}
         return self.model_dump(exclude=apart) == other.model_dump(exclude=apart)
 
 
 @dataclass(frozen=True)
 class Moment:
-    """An exposure's place in the time of what moves or changes."""
+    """The time of an exposure, for the moving ball and for a scene that changes."""
 
     ball_span_s: tuple[float, float]
     scene_age_s: float
 
 
 class SetupImages:
-    """One setup's images, in electrons per second and lux.
+    """Renders and caches one setup's images, in electrons per second and lux.
 
-    An image serves again for a prism within `tolerance_mm` of where it was.
+    An image is reused if the prism is within `tolerance_mm` of the position that it was made for.
     """
 
     def __init__(
@@ -97,7 +91,7 @@ class SetupImages:
         self._emitted = passed * _per_lux(truth.sensitivity)
         self._field = field
         self._images: dict[tuple[Region, tuple[float, ...]], list[Floats]] = {}
-        # A file may be refused, and real time must be kept. Else the scene may never be looked at.
+        # Load now if the scene may be refused, or if real time must be kept. Otherwise load lazily.
         if setup.scene not in SCENE_NAMES or tolerance_mm:
             _ = self._states
 
@@ -108,7 +102,7 @@ class SetupImages:
             load_scene(scene, field, self._truth.axis, bands),
             load_final_scene(scene, field, bands),
         )
-        return [self._dressed(state) for state in states if state]
+        return [self._with_objects(state) for state in states if state]
 
     def image(self, region: Region, travels_mm: tuple[float, ...], moment: Moment) -> Floats:
         key = next((key for key in self._images if self._serves(key, region, travels_mm)), None)
@@ -138,7 +132,7 @@ class SetupImages:
         )
 
     def reflectance(self, region: Region, moment: Moment) -> Floats:
-        """The mean over what the rig's filter passes of each band."""
+        """Return each band's mean reflectance, weighted by the rig's sensitivity."""
         means = self._band_sums * self._truth.sensitivity
         means /= means.sum(axis=1, keepdims=True)
         return _blended(
@@ -161,7 +155,7 @@ class SetupImages:
         glows = np.arange(len(surface.maps))[:, None] < surface.glowing
         return np.where(glows, self._emitted, self._reflected)
 
-    def _dressed(self, surface: Surface) -> Surface:
+    def _with_objects(self, surface: Surface) -> Surface:
         if self._setup.cards:
             surface = with_cards(surface, self._shape, self._truth.axis)
         field, scene = self._setup.tile_field, self._setup.scene

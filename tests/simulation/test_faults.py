@@ -88,8 +88,8 @@ def test_one_plane_is_spoilt_and_no_other(times, second):
 def test_a_frame_can_be_moved_or_misplaced(changes, moved_px):
     bench = laser_bench()
     bench.spoil(7, **changes)
-    spoilt, sound = (spot_px(frame_at(bench, 7)) for _ in range(2))
-    assert spoilt - sound == pytest.approx([0, moved_px], abs=0.06)
+    faulty, sound = (spot_px(frame_at(bench, 7)) for _ in range(2))
+    assert faulty - sound == pytest.approx([0, moved_px], abs=0.06)
     with pytest.raises(BadOptionError, match="unknown"):
         bench.spoil(7, flicker=True)
 

@@ -11,8 +11,8 @@ ENDS_NM = np.array([450.0, 550.0, 650.0])
 
 def light(bench, travel_mm):
     """The noise-free image, before the sensor."""
-    showing = bench._showing
-    return showing.view.image(bench.camera.settings.region, (travel_mm,), showing.moment(0, 0))
+    active = bench._active
+    return active.view.image(bench.camera.settings.region, (travel_mm,), active.moment(0, 0))
 
 
 def moments(frame, row, column):

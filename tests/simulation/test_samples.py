@@ -44,8 +44,8 @@ def test_a_plain_sample_shows_its_colour_only_between_cards():
     assert difference() > 0.3
 
 
-@pytest.mark.parametrize(("scene", "ground"), [("chips", 0.02), ("chips-on-paper", 0.9)])
-def test_the_chips_are_equally_bright_and_4_4_degrees_apart(scene, ground):
+@pytest.mark.parametrize(("scene", "background"), [("chips", 0.02), ("chips-on-paper", 0.9)])
+def test_the_chips_are_equally_bright_and_4_4_degrees_apart(scene, background):
     bench = small_bench(SHAPE, scene=scene)
     reflectance, pan = (
         bench.true_reflectance().bands,
@@ -58,7 +58,7 @@ def test_the_chips_are_equally_bright_and_4_4_degrees_apart(scene, ground):
     assert [middle(pan, p) / middle(pan, places[0]) for p in places] == pytest.approx(
         [1] * 20, abs=1e-3
     )
-    assert reflectance[:, 2, 2] == pytest.approx(ground, abs=1e-4)
+    assert reflectance[:, 2, 2] == pytest.approx(background, abs=1e-4)
 
 
 def test_beads_glow_in_their_own_lines_under_any_lamp():
@@ -96,9 +96,9 @@ def test_the_changing_sample_fades_from_one_colour_to_the_other():
 
 def test_places_are_round_numbers_in_the_profiles_frame():
     shape = (512, 512)
-    assert samples.chip_places(shape)[6] == samples.Item(160, 190, 40, 40)
-    assert samples.bead_places(shape)[5] == (samples.Item(190, 240, 20, 20), 570)
-    assert samples.changing_places(shape)[2] == samples.Item(360, 220, 80, 80)
+    assert samples.chip_places(shape)[6] == samples.SamplePlace(160, 190, 40, 40)
+    assert samples.bead_places(shape)[5] == (samples.SamplePlace(190, 240, 20, 20), 570)
+    assert samples.changing_places(shape)[2] == samples.SamplePlace(360, 220, 80, 80)
 
 
 def test_the_thin_film_has_the_fringes_of_its_thickness():

@@ -19,12 +19,12 @@ _FRAGMENT_GAP_S = 0.0002
 
 
 class SimulatedPort:
-    """For Linux and macOS. Replies go out in fragments, as over a real link."""
+    """A pseudo-terminal for Linux and macOS. It sends replies in fragments, like a real link."""
 
     def __init__(self, simulator: StageSimulator) -> None:
         self.simulator = simulator
         self.line_fault: Literal["silence", "garbage"] | None = None
-        """Spoils the replies. The controller still hears its commands."""
+        """A fault that affects the replies. The controller still receives its commands."""
         self.received = bytearray()
         self._random = random.Random(0)
         self._unplugged = threading.Event()
@@ -39,12 +39,12 @@ class SimulatedPort:
         self._thread.start()
 
     def close(self) -> None:
-        """To whoever has the port open, this is a pulled cable."""
+        """Close the port. A program that has it open sees an unplugged cable."""
         self._unplugged.set()
         self._thread.join()
 
     def catch_up(self) -> bool:
-        """Act on what has been sent, as a virtual clock must before it leaps. True if any was."""
+        """Process any input before a virtual clock jumps. Return whether there was any."""
         with self._one_exchange:
             readable = not self._closed and select.select([self._near], [], [], 0)[0]
             packet = os.read(self._near, 4096) if readable else b"\0"

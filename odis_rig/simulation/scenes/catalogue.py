@@ -23,7 +23,7 @@ MAX_BANDS = 256
 
 
 def load_scene(scene: str, field: Region, axis: Axis, bands: Bands = PAPER_BANDS) -> Surface:
-    """A scene of ours or a cube file, composed to fill `field`, for a rig with these bands."""
+    """Load a built-in scene or a cube file, scaled to fill `field`, for these bands."""
     shape, name = (field.rows, field.columns), plain_name(scene)
     if name in SCENE_NAMES:
         surface = _drawn(name, shape, axis, bands)
@@ -38,7 +38,7 @@ def load_scene(scene: str, field: Region, axis: Axis, bands: Bands = PAPER_BANDS
 
 
 def load_final_scene(scene: str, field: Region, bands: Bands) -> Surface | None:
-    """What a scene that changes turns into."""
+    """Load the final state of a scene that changes. Return None for any other scene."""
     if plain_name(scene) != "changing":
         return None
     surface = _in_range(samples.changing((field.rows, field.columns), changed=True), bands)

@@ -11,7 +11,7 @@ from odis_rig.simulation.spectra import WAVELENGTHS_NM
 
 
 def simulated_scene(name: str, rows: int, columns: int, grid: Bands = PAPER_BANDS) -> Scene:
-    """Its reflectance, at every half band."""
+    """Return a scene's reflectance, sampled in steps of half a band."""
     surface = load_scene(name, Region(rows=rows, columns=columns), "columns", grid)
     wavelengths_nm = grid.first_nm + grid.step_nm * np.arange(-1, 2 * grid.count) / 2
     spectra = resampled(surface.spectra.T, grid.stretched(WAVELENGTHS_NM), wavelengths_nm).astype(

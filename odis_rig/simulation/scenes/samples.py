@@ -1,6 +1,6 @@
-"""Samples such as people measure: plain, in like parts, glowing, changing, and a thin film.
+"""Typical samples: a plain colour, similar chips, glowing beads, a changing colour, and a film.
 
-Their places are whole multiples of 1/512 of the frame's sides, so they are round numbers in the
+Their positions are whole multiples of 1/512 of the frame's sides, so they are round numbers in the
 simulated profile's frame.
 """
 
@@ -21,27 +21,39 @@ CHIP_REFLECTANCES: dict[str, Floats] = {
     "A": 0.12 + 0.4 * edge(560, 40),
     "B": 0.12 + 0.46416 * edge(571.949, 40),
 }
-"""4.4° apart in the 21 bands, and equally bright in the default rig's PAN frame under daylight."""
+"""The two are 4.4° apart, and equally bright in the default rig's PAN frame in daylight."""
 CHIP_MATERIALS = "ABBAB" + "BAABA" + "AABBB" + "BABAA"
-"""In reading order."""
+"""The material of each chip, row by row."""
 BEAD_LINES_NM = (480.0, 520.0, 570.0, 610.0)
 BEAD_FWHM_NM = 10.0
 _BEAD_PEAK = 10.0
-"""In units of what a perfect white reflects of an even lamp: a bead is half as bright as white."""
+"""A line's peak, relative to white under a flat lamp. A bead is half as bright as white."""
 CHANGE_TIME_S = 60.0
 """The changing sample has 1/e of its first colour left after this time."""
 FIRST_REFLECTANCE: Floats = 0.06 + 0.65 * edge(515, 22)
 LAST_REFLECTANCE: Floats = 0.06 + 0.45 * edge(525, -30)
 FILM_THICKNESS_NM = (500.0, 1200.0)
-"""At the film's top left corner, and at its bottom right one."""
+"""The thickness at the film's top left corner, and at its bottom right corner."""
 _FILM_INDEX = 1.46
 _FILM_SPECTRA = 10
 """Mixtures of this many give every thickness's reflectance to within about 0.001."""
 
 
 @dataclass(frozen=True)
-class Item:
-    """A rectangle of the frame, or the disc that fills it."""
+class SamplePlace:
+    """The rectangle that a simulated sample occupies in the frame. A bead is the disc inside it.
+
+    Attributes
+    ----------
+    x
+        The first column, in pixels from 0.
+    y
+        The first row, in pixels from 0.
+    width
+        The width in pixels.
+    height
+        The height in pixels.
+    """
 
     x: int
     y: int
@@ -50,11 +62,30 @@ class Item:
 
     @property
     def index(self) -> tuple[slice, slice]:
+        """The slices (rows, columns) that select the rectangle from an image."""
         return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
 
 
-def chip_places(shape: tuple[int, int]) -> list[Item]:
-    """Five to a row, in the order of CHIP_MATERIALS."""
+def chip_places(shape: tuple[int, int]) -> list[SamplePlace]:
+    """Return the positions of the chips in the scenes ``"chips"`` and ``"chips-on-paper"``.
+
+    Parameters
+    ----------
+    shape
+        The frame's (rows, columns).
+
+    Returns
+    -------
+    list of SamplePlace
+        The 20 chips, row by row, with five in each row. Their materials are ABBAB, BAABA, AABBB and
+        BABAA, which ``CHIP_MATERIALS`` gives as one string. B is the redder material.
+
+    Examples
+    --------
+    >>> from odis_rig.simulation.scenes.samples import chip_places
+    >>> chip_places((512, 512))[0]
+    SamplePlace(x=80, y=100, width=40, height=40)
+    """
     return [
         _placed(shape, 80 + 80 * column, 100 + 90 * row, 40, 40)
         for row in range(4)
@@ -62,8 +93,20 @@ def chip_places(shape: tuple[int, int]) -> list[Item]:
     ]
 
 
-def bead_places(shape: tuple[int, int]) -> list[tuple[Item, float]]:
-    """Four to a row, each with the wavelength of its line. Each row starts one line later."""
+def bead_places(shape: tuple[int, int]) -> list[tuple[SamplePlace, float]]:
+    """Return the positions and the wavelengths of the beads in the scene ``"beads"``.
+
+    Parameters
+    ----------
+    shape
+        The frame's (rows, columns).
+
+    Returns
+    -------
+    list of (SamplePlace, float)
+        The 12 beads, row by row, each with the wavelength of its line in nm. The first row has 480,
+        520, 570 and 610 nm, and each further row starts one line later.
+    """
     return [
         (
             _placed(shape, 90 + 100 * column, 140 + 100 * row, 20, 20),
@@ -74,37 +117,62 @@ def bead_places(shape: tuple[int, int]) -> list[tuple[Item, float]]:
     ]
 
 
-def changing_places(shape: tuple[int, int]) -> tuple[Item, Item, Item]:
-    """The sample, a control that keeps the first colour, and a white."""
+def changing_places(shape: tuple[int, int]) -> tuple[SamplePlace, SamplePlace, SamplePlace]:
+    """Return the positions of the three squares in the scene ``"changing"``.
+
+    Parameters
+    ----------
+    shape
+        The frame's (rows, columns).
+
+    Returns
+    -------
+    tuple of SamplePlace
+        The sample that turns from yellow to blue, a control that stays yellow, and a white square.
+    """
     sample, control, white = (_placed(shape, x, 220, 80, 80) for x in (80, 220, 360))
     return sample, control, white
 
 
-def film_place(shape: tuple[int, int]) -> Item:
+def film_place(shape: tuple[int, int]) -> SamplePlace:
+    """Return the position of the film in the scene ``"thin-film"``.
+
+    Parameters
+    ----------
+    shape
+        The frame's (rows, columns).
+
+    Returns
+    -------
+    SamplePlace
+        The film. Its thickness grows from 500 nm at the top left to 1200 nm at the bottom right.
+    """
     return _placed(shape, 80, 80, 352, 352)
 
 
 def film_reflectance(thickness_nm: Floats) -> Floats:
-    """(thickness, wavelength) of two beams that interfere."""
+    """Return the reflectance from two-beam interference, as (thickness, wavelength)."""
     phases = 4 * np.pi * _FILM_INDEX * thickness_nm[:, None] / WAVELENGTHS_NM
     return np.asarray(0.45 + 0.3 * np.cos(phases))
 
 
 def plain(shape: tuple[int, int]) -> Surface:
-    return _on_ground(shape, PLAIN_REFLECTANCE, [], [])
+    return _on_background(shape, PLAIN_REFLECTANCE, [], [])
 
 
-def chips(shape: tuple[int, int], ground_reflectance: float) -> Surface:
+def chips(shape: tuple[int, int], background_reflectance: float) -> Surface:
     placed = list(zip(chip_places(shape), CHIP_MATERIALS, strict=True))
     covers = [
         np.sum([_box(shape, place) for place, its in placed if its == material], axis=0)
         for material in CHIP_REFLECTANCES
     ]
-    return _on_ground(shape, _grey(ground_reflectance), covers, list(CHIP_REFLECTANCES.values()))
+    return _on_background(
+        shape, _grey(background_reflectance), covers, list(CHIP_REFLECTANCES.values())
+    )
 
 
 def beads(shape: tuple[int, int]) -> Surface:
-    """The light that excites them lies below the filter, so their ground is black."""
+    """Draw the beads. The filter blocks the exciting light, so the background is black."""
     covers = [
         np.sum([_disc(shape, place) for place, nm in bead_places(shape) if nm == line_nm], axis=0)
         for line_nm in BEAD_LINES_NM
@@ -117,7 +185,7 @@ def changing(shape: tuple[int, int], *, changed: bool) -> Surface:
     covers = [_box(shape, place) for place in changing_places(shape)]
     sample = LAST_REFLECTANCE if changed else FIRST_REFLECTANCE
     spectra = [sample, FIRST_REFLECTANCE, _grey(WHITE_REFLECTANCE)]
-    return _on_ground(shape, _grey(BLACK_REFLECTANCE), covers, spectra)
+    return _on_background(shape, _grey(BLACK_REFLECTANCE), covers, spectra)
 
 
 def thin_film(shape: tuple[int, int]) -> Surface:
@@ -129,23 +197,23 @@ def thin_film(shape: tuple[int, int]) -> Surface:
     spectra = principal_spectra(palette, _FILM_SPECTRA)
     steps, cover = np.linspace(0, 1, len(palette)), _box(shape, place)
     maps = [cover * np.interp(rise, steps, amounts) for amounts in spectra @ palette.T]
-    ground = _on_ground(shape, _grey(BLACK_REFLECTANCE), [], [])
-    return ground.behind(cover, Surface(np.array(maps, np.float32), spectra))
+    background = _on_background(shape, _grey(BLACK_REFLECTANCE), [], [])
+    return background.behind(cover, Surface(np.array(maps, np.float32), spectra))
 
 
 def changed_share(time_s: float) -> float:
     return 1 - math.exp(-max(time_s, 0) / CHANGE_TIME_S)
 
 
-def _placed(shape: tuple[int, int], x: int, y: int, width: int, height: int) -> Item:
+def _placed(shape: tuple[int, int], x: int, y: int, width: int, height: int) -> SamplePlace:
     (top, bottom), (left, right) = (
         (round(start * side / _LAYOUT_PX), round((start + length) * side / _LAYOUT_PX))
         for start, length, side in zip((y, x), (height, width), shape, strict=True)
     )
-    return Item(left, top, right - left, bottom - top)
+    return SamplePlace(left, top, right - left, bottom - top)
 
 
-def _from_centre_px(shape: tuple[int, int], place: Item) -> tuple[Floats, Floats]:
+def _from_centre_px(shape: tuple[int, int], place: SamplePlace) -> tuple[Floats, Floats]:
     down, right = pixel_offsets(shape)
     return (
         down - (place.y + (place.height - shape[0]) / 2),
@@ -153,13 +221,13 @@ def _from_centre_px(shape: tuple[int, int], place: Item) -> tuple[Floats, Floats
     )
 
 
-def _box(shape: tuple[int, int], place: Item) -> Floats:
+def _box(shape: tuple[int, int], place: SamplePlace) -> Floats:
     down, right = _from_centre_px(shape, place)
     cover = coverage(place.height / 2 - abs(down)) * coverage(place.width / 2 - abs(right))
     return cover * bool(place.width * place.height)
 
 
-def _disc(shape: tuple[int, int], place: Item) -> Floats:
+def _disc(shape: tuple[int, int], place: SamplePlace) -> Floats:
     radius_px = min(place.width, place.height) / 2
     return coverage(radius_px - np.hypot(*_from_centre_px(shape, place))) * bool(radius_px)
 
@@ -168,9 +236,9 @@ def _grey(reflectance: float) -> Floats:
     return np.full_like(WAVELENGTHS_NM, reflectance)
 
 
-def _on_ground(
-    shape: tuple[int, int], ground: Floats, covers: list[Floats], spectra: list[Floats]
+def _on_background(
+    shape: tuple[int, int], background: Floats, covers: list[Floats], spectra: list[Floats]
 ) -> Surface:
     down, right = pixel_offsets(shape)
     bare = np.ones((down.size, right.size), np.float32) - sum(covers)
-    return Surface(np.array([bare, *covers], np.float32), np.array([ground, *spectra]))
+    return Surface(np.array([bare, *covers], np.float32), np.array([background, *spectra]))

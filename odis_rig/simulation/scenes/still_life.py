@@ -12,12 +12,12 @@ from odis_rig.simulation.scenes.surface import Surface, coverage, pixel_offsets,
 from odis_rig.simulation.spectra import WAVELENGTHS_NM, WHITE_REFLECTANCE, bell, edge
 
 _LIGHT = np.array([-0.5, -0.55, 0.67], np.float32)
-"""Towards the lamp: right, down, and out of the picture."""
+"""The direction of the lamp, as (right, down, out of the picture)."""
 _GLINT = np.array([-0.274, -0.301, 0.914], np.float32)
-"""Halfway between the lamp and the lens."""
+"""The direction halfway between the lamp and the lens."""
 
 Coat = tuple[str, Floats | float]
-"""A paint, and how much of what lies below it hides."""
+"""The name of a paint, and its opacity."""
 _PALETTE = {
     "white": np.full_like(WAVELENGTHS_NM, WHITE_REFLECTANCE),
     "cream": 0.55 + 0.3 * edge(490, 50),

@@ -13,14 +13,14 @@ MARGIN_PX = 64
 @dataclass(frozen=True, eq=False)
 class Surface:
     maps: Floats
-    """float32 (component, row, column)."""
+    """The amount of each component, as float32 (component, row, column)."""
     spectra: Floats
-    """(component, wavelength)."""
+    """The spectrum of each component, as (component, wavelength)."""
     top: int = 0
     left: int = 0
-    """The sensor pixel that the maps' first one is imaged on."""
+    """`top` and `left` give the sensor pixel on which the maps' first pixel is imaged."""
     glowing: int = 0
-    """The first so many components emit their spectra, whatever the lamp's."""
+    """The number of leading components that emit their own light, whatever the lamp."""
 
     def window(self, component: int, top: int, left: int, shape: tuple[int, int]) -> Floats:
         rows, columns = (

@@ -18,24 +18,24 @@ from odis_rig.simulation.spectra import WAVELENGTHS_NM, WHITE_REFLECTANCE, conti
 from odis_rig.simulation.truth import RigTruth
 
 _PITCH_PX = 96.3
-"""Wider than the longest streak, and off the pixel grid."""
+"""The grid's pitch exceeds the longest streak, and is not a whole number of pixels."""
 _CLEAR_BORDER_PX = 60
 _PINHOLE_RADIUS_PX = 1.8
 _SLIT_WIDTH_PX = 3.0
 TRAP_RADIUS_PX = 15
-_CHART_GROUND_REFLECTANCE = 0.03
+_CHART_BACKGROUND_REFLECTANCE = 0.03
 CARD_OVERLAP_PX = 40
 CARD_REFLECTANCE = 0.005
-"""Of flock."""
+"""The reflectance of black flock paper."""
 _TILE_MARGIN_PX = 10
 _TILE_CARD_PX = 90
-"""Longer than the longest streak."""
+"""The black card extends this far beside the tile, which exceeds the longest streak."""
 _OUTSIDE_GAP_PX = 6
 _OUTSIDE_RADIUS_PX = 24
 
 
 def chart_reflectances(at_nm: Floats = WAVELENGTHS_NM) -> Floats:
-    """(patch, wavelength), in reading order: the greys are the last six."""
+    """Return the reflectances as (patch, wavelength), row by row. The last six are grey."""
     path = bundled_folder("calibration") / "reflectances" / "colour_chart.csv"
     measured_nm, *patches = np.loadtxt(path, delimiter=",", skiprows=1, encoding="utf-8").T
     return continued(np.array(patches), measured_nm, at_nm)
@@ -55,8 +55,8 @@ def chart_patches(shape: tuple[int, int]) -> list[tuple[slice, slice]]:
 
 
 def chart(shape: tuple[int, int], at_nm: Floats = WAVELENGTHS_NM) -> Surface:
-    ground = np.full_like(WAVELENGTHS_NM, _CHART_GROUND_REFLECTANCE)
-    palette = np.vstack([ground, chart_reflectances(at_nm)])
+    background = np.full_like(WAVELENGTHS_NM, _CHART_BACKGROUND_REFLECTANCE)
+    palette = np.vstack([background, chart_reflectances(at_nm)])
     spectra = principal_spectra(palette, 12)
     paints = np.zeros(shape, np.uint8)
     for paint, patch in enumerate(chart_patches(shape), start=1):
@@ -71,7 +71,7 @@ def pinholes(shape: tuple[int, int]) -> Surface:
 
 
 def slits(shape: tuple[int, int], axis: Axis) -> Surface:
-    """They run across the dispersion, as a person would turn them."""
+    """Draw slits that run across the dispersion."""
     along, across = (0, 1) if axis == "rows" else (1, 0)
     offsets = pixel_offsets(shape)
     narrow = _SLIT_WIDTH_PX / 2 - _from_nearest_opening_px(offsets[along], shape[along])
@@ -113,7 +113,7 @@ def _from_nearest_opening_px(offsets_px: Floats, side: int) -> Floats:
 def with_ball(
     surface: Surface, shape: tuple[int, int], centres_px: Sequence[tuple[float, float]]
 ) -> Surface:
-    """A patterned ball, smeared over its places: down and to the right of the field's centre."""
+    """Add a patterned ball, smeared over `centres_px`: (down, right) from the field's centre."""
     field_down, field_right = pixel_offsets(shape)
     radius_px = 0.18 * min(shape)
     layers = np.zeros((3, field_down.size, field_right.size), np.float32)
@@ -130,7 +130,7 @@ def with_ball(
 
 
 def with_cards(surface: Surface, shape: tuple[int, int], axis: Axis) -> Surface:
-    """They reach into the field from both sides, by at most a quarter of it each."""
+    """Add the black cards at both ends. Each covers at most a quarter of the field."""
     along = 0 if axis == "rows" else 1
     overlap_px = min(CARD_OVERLAP_PX, shape[along] // 4)
     inside_px = abs(pixel_offsets(shape)[along]) - (shape[along] / 2 - overlap_px)
@@ -164,7 +164,7 @@ def with_tile(
 
 
 def with_lamp_outside(surface: Surface, shape: tuple[int, int], truth: RigTruth) -> Surface:
-    """A bright disc that PAN cannot see, on the side from which its blue light comes in."""
+    """Add a bright disc just outside the PAN frame, whose blue light is shifted into view."""
     along, across = (0, 1) if truth.axis == "rows" else (1, 0)
     offsets = pixel_offsets(shape)
     centre_px = truth.red_sign * (shape[along] / 2 + _OUTSIDE_GAP_PX + _OUTSIDE_RADIUS_PX)

@@ -1,4 +1,4 @@
-"""The camera behind the SDK: its settings outlive a program, and it looks at a simulated bench."""
+"""The fake camera behind the SDK. It views a simulated bench, and remembers its settings."""
 
 # ruff: noqa: N802
 
@@ -76,7 +76,7 @@ class Device:
         self.failures: dict[str, BaseException] = {}
         """Each is raised once, by the call of that name: "Init", "Gain.SetValue" and so on."""
         self.frame_mishaps: list[FrameMishap] = []
-        """What befalls the next frames."""
+        """The faults of the next frames, in order."""
         self.chunk_exposure_scale = 1.0
         """Other than 1 for a camera whose chunk is not in microseconds."""
         self.calls: list[str] = []
@@ -105,7 +105,7 @@ class Device:
             raise SpinnakerException("The camera has been removed", genicam.IO_ERROR)
 
     def queue_stale_frame(self, arrives_in_s: float = 0.0) -> None:
-        """A frame of the scene as it is now, which nobody triggered."""
+        """Queue an untriggered frame of the present scene."""
         self._queue.append(self._expose(arrival_s=self._clock.monotonic_s() + arrives_in_s))
 
     def begin(self) -> None:

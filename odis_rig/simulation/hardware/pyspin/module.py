@@ -1,4 +1,4 @@
-"""The module itself. Put an instance in sys.modules["PySpin"], and the real driver runs on it."""
+"""The fake PySpin module. Put an instance in sys.modules["PySpin"] to run the real driver on it."""
 
 # ruff: noqa: N802
 

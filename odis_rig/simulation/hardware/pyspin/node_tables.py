@@ -1,4 +1,4 @@
-"""The nodes of two camera families, as unhelpfully set as a camera can be found."""
+"""The nodes of two camera families. They start with the worst settings that a driver may find."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -143,7 +143,7 @@ def _add_blackfly(nodes: dict[str, Node], streaming: Callable[[], bool]) -> None
 
 
 def _add_blackfly_selectors(nodes: dict[str, Node]) -> None:
-    """Each points away from the value that matters, and hides a harmful one."""
+    """Add selectors that start on a wrong entry, and hide a harmful value in another entry."""
     triggers = {"AcquisitionStart": "On", "FrameStart": "Off"}
     nodes["TriggerSelector"] = selector("FrameBurstStart", triggers, nodes["TriggerMode"])
     patterns = {"Sensor": "TestImage1"}

@@ -1,1 +1,1 @@
-"""Stage controllers that speak their makers' bytes."""
+"""Simulated stage controllers that use their makers' serial protocols."""

@@ -21,7 +21,7 @@ class AptSimulator(StageSimulator):
     model = "KDC101"
     home_speed_mm_s = 1.0
     sends_updates = False
-    """As an earlier program may leave it: a status message comes before every reply."""
+    """If True, a status message precedes every reply. An earlier program may leave this on."""
     _enabled = False
     _fault_bits = 0
     _unacknowledged = 0

@@ -7,12 +7,12 @@ from typing import Literal
 from odis_rig.simulation.carriage import Carriage
 
 Mishap = Literal["stall", "limit", "restart", "short"]
-"""Each strikes halfway through a motion. After "short" the controller believes all is well."""
+"""A fault that occurs halfway through a move. After "short", the controller reports no fault."""
 Ending = Mishap | Literal["arrived"]
 
 
 class StageSimulator(ABC):
-    """Starts with no reference. Its positions are the carriage's."""
+    """A controller that starts unhomed, and takes its positions from the carriage."""
 
     def __init__(self, carriage: Carriage, travel_mm: tuple[float, float] = (0.0, 25.0)) -> None:
         self.carriage = carriage
@@ -42,7 +42,7 @@ class StageSimulator(ABC):
         self._input.clear()
 
     def restart(self) -> None:
-        """As after a power cut."""
+        """Restart the controller, as after a power cut."""
         self._halt()
         self.referenced = False
 

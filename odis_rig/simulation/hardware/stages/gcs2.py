@@ -58,7 +58,7 @@ class Gcs2Simulator(StageSimulator):
         return None
 
     def _obey(self, words: list[str]) -> int:
-        """The error code."""
+        """Run a command, and return its error code."""
         match words:
             case ["SVO", "1", "0" | "1" as state]:
                 self._servo_on = state == "1"

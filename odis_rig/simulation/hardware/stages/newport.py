@@ -51,7 +51,7 @@ class NewportSimulator(StageSimulator):
         return None
 
     def _obey(self, command: str, argument: str | None) -> str | None:
-        """The error code, if any."""
+        """Run a command, and return its error code, if any."""
         kind = {"0": "H", "1": "L", "2": "M"}.get(self._state[0], "K")
         kind = "J" if self._state in ("3C", "3D") else kind
         match command, kind, argument:

@@ -4,7 +4,7 @@ from odis_rig.simulation.carriage import Carriage
 from odis_rig.simulation.hardware.stages.base import Ending, StageSimulator
 
 COUNTS_PER_MM = 1000 / 0.047625
-_GRAVEST_FIRST = ("FS", "WL", "WR", "NI")
+_FLAGS_BY_SEVERITY = ("FS", "WL", "WR", "NI")
 _Answer = tuple[str, object]
 
 
@@ -84,7 +84,7 @@ class ZaberSimulator(StageSimulator):
 
     def _active_flags(self) -> list[str]:
         active = self._flags | (set() if self.referenced else {"WR"})
-        return [flag for flag in _GRAVEST_FIRST if flag in active]
+        return [flag for flag in _FLAGS_BY_SEVERITY if flag in active]
 
     def _state(self) -> str:
         return f"{'BUSY' if self.motion else 'IDLE'} {[*self._active_flags(), '--'][0]}"
