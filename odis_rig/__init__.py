@@ -24,7 +24,7 @@ _EXPORTS = {
         "ratio_map",
         "unmixing_map",
     ),
-    "analysis.maps.saving": ("save_map",),
+    "analysis.map_files": ("save_map",),
     "analysis.maps.table": ("measure_map",),
     "analysis.drawing.notebook": ("thumbnail",),
     "analysis.drawing.layout": ("plot_spectra",),

@@ -24,7 +24,7 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.maps.quantities import quantity_map as quantity_map
     from odis_rig.analysis.maps.quantities import ratio_map as ratio_map
     from odis_rig.analysis.maps.quantities import unmixing_map as unmixing_map
-    from odis_rig.analysis.maps.saving import save_map as save_map
+    from odis_rig.analysis.map_files import save_map as save_map
     from odis_rig.analysis.maps.table import measure_map as measure_map
     from odis_rig.analysis.quantities import QuantityValue as QuantityValue
     from odis_rig.analysis.quantities.request import Quantity as Quantity

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from odis_rig.analysis.drawing.cube_panels import Frames
 from odis_rig.analysis.drawing.layout import plot_spectra
 from odis_rig.analysis.drawing.overview import overview
-from odis_rig.analysis.drawing.pictures import suggest_areas
 from odis_rig.analysis.drawing.style import write_figure
 from odis_rig.analysis.export import FIGURE_SUFFIXES, Style, check_outputs
 from odis_rig.analysis.facts import cube_facts, series_facts
@@ -19,6 +18,7 @@ from odis_rig.analysis.series import Series
 from odis_rig.analysis.series_spectra import SeriesSpectra, measure_series
 from odis_rig.analysis.series_tables import track_rows
 from odis_rig.analysis.spectra import Areas, Spectra, measure_spectra
+from odis_rig.analysis.suggested_areas import suggest_areas
 from odis_rig.analysis.tables import (
     comparison_rows,
     spectra_tables,

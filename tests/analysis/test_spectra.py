@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from odis_rig import Masked, Point, Rectangle, measure_spectra, read_reference
-from odis_rig.analysis.drawing.pictures import suggest_areas
 from odis_rig.analysis.metrics import correlation, spectral_angle_deg
 from odis_rig.analysis.regions import area_spectrum
+from odis_rig.analysis.suggested_areas import suggest_areas
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.files.cubes import LabelledCube
 from tests.analysis.cubes import EFFECTIVE_NM, small_cube, write_spectrum

@@ -1,13 +1,9 @@
-"""Cubes and frames as pixels for a screen, and the areas of a picture that are worth a look."""
-
-from dataclasses import replace
+"""Converts cubes and frames to small arrays of pixels for display."""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from odis_rig.colour import (
-    GAMMA,
     VISIBLE_NM,
     band_colours,
     cube_picture,
@@ -15,7 +11,6 @@ from odis_rig.colour import (
     shows_colour,
     tinted,
 )
-from odis_rig.core.areas import Rectangle
 from odis_rig.core.images import block_means
 from odis_rig.core.values import Floats, Mask, Pixels
 from odis_rig.files.cubes import AnyCube, nominal_wavelengths_nm
@@ -25,10 +20,6 @@ Picture = NDArray[np.uint8]
 """An sRGB image of shape (rows, columns, 3)."""
 _STRIP_BYTES = 2**27
 _MOST_BANDS_IN_PICTURE = 64
-_CELLS_ACROSS = 128
-_AREA_CELLS = 3
-_UNEVEN = 0.7
-_DISTINCT_CHROMA = 0.05
 
 
 def shrunk(planes: Pixels | StoredArray, longest_px: int, chosen: Pixels | None = None) -> Floats:
@@ -74,37 +65,3 @@ def band_pictures(cube: AnyCube, chosen: Pixels, longest_px: int) -> list[Pictur
     planes[cube.bad[chosen]] = 0
     measured = shrunk_measured(cube, longest_px)
     return [hatched(picture, measured) for picture in tinted(planes, colours)]
-
-
-def suggest_areas(cube: AnyCube, count: int = 4) -> list[Rectangle]:
-    """Find small squares that are lit and uniform, and that differ most in colour."""
-    rgb = (colour_picture(replace(cube, measured=None), _CELLS_ACROSS) / 255) ** GAMMA
-    window = (_AREA_CELLS + 2, _AREA_CELLS + 2, 1)
-    colour = ndimage.uniform_filter(rgb, window)
-    # Pixels outside the picture count as black, which keeps the squares away from its border.
-    highest = ndimage.maximum_filter(rgb, window)
-    unevenness = (highest - ndimage.minimum_filter(rgb, window, mode="constant")).sum(axis=-1)
-    level = colour.max(axis=-1)
-    unevenness /= level + 0.01
-    merit = colour.sum(axis=-1) / (1 + (unevenness / _UNEVEN) ** 4)
-    if (measured := shrunk_measured(cube, _CELLS_ACROSS)) is not None:
-        has_values = ndimage.minimum_filter(measured, _AREA_CELLS)
-        merit *= has_values if (merit * has_values).any() else 1
-    chroma = colour / (colour.sum(axis=-1, keepdims=True) + 0.01)
-    novelty = np.linalg.norm(chroma - 1 / 3, axis=-1) + 0.1
-
-    shape = cube.bands.shape[1:]
-    cell_px = -(-max(shape) // _CELLS_ACROSS)
-    height, width = (min(_AREA_CELLS * cell_px, side) for side in shape)
-    areas: list[Rectangle] = []
-    while len(areas) < count:
-        cell = np.unravel_index((merit * novelty**2).argmax(), merit.shape)
-        if areas and (novelty[cell] < _DISTINCT_CHROMA or unevenness[cell] > 2 * _UNEVEN):
-            break
-        top, left = (
-            int(np.clip((at - _AREA_CELLS // 2) * cell_px, 0, side - size))
-            for at, side, size in zip(cell, shape, (height, width), strict=True)
-        )
-        areas.append(Rectangle(left, top, width, height))
-        novelty = np.minimum(novelty, np.linalg.norm(chroma - chroma[cell], axis=-1))
-    return sorted(dict.fromkeys(areas), key=lambda area: area.x)
