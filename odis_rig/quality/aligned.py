@@ -1,4 +1,4 @@
-"""A pair turned so that its dispersion runs along the rows, as the checks see it."""
+"""A pair of frames, transposed if necessary so that the dispersion runs along the rows."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from odis_rig.quality.strips import STRIP_ROWS, Strips
 from odis_rig.quality.uniform import Uniform
 
 _SAMPLES_NM = np.arange(448, 653)
-"""For the paper's bands."""
+"""These wavelengths are for the default bands, and are stretched to a rig's."""
 _BINS_PER_SPREAD = 30
 _LEAST_INSIDE_PX = 32
 
@@ -25,7 +25,7 @@ class Aligned:
     pan: Floats
     dispersed: Floats
     shifts_px: Floats
-    """At evenly spaced wavelengths."""
+    """The shifts of evenly spaced wavelengths."""
     clipped_strips: Mask
 
     @classmethod
@@ -53,14 +53,14 @@ class Aligned:
         return cls(uniform.pan, uniform.frames[index], shifts_px, unclipped)
 
     def resampled(self, uniform: Uniform) -> "Aligned":
-        """The same pair after its resampling, which has cut as many rows at the top as below."""
+        """Return this pair resampled. Resampling crops as many rows at the top as at the bottom."""
         cut_rows = (len(self.pan) - len(uniform.pan)) // 2
         near_clipped = ndimage.binary_dilation(self.clipped_strips)
         strips = near_clipped[cut_rows // STRIP_ROWS :][: len(uniform.pan) // STRIP_ROWS]
         return replace(Aligned.of_uniform(uniform), clipped_strips=strips)
 
     def moved_back(self, rows: int) -> "Aligned":
-        """With the dispersed frame's content `rows` higher; the rows that lack it repeat."""
+        """Shift the dispersed frame up by `rows`, repeating the row at its border."""
         if not rows:
             return self
         sources = (np.arange(len(self.pan)) + rows).clip(0, len(self.pan) - 1)
@@ -80,9 +80,9 @@ class Aligned:
 
     @cached_property
     def streak(self) -> Floats:
-        """The share of light at each whole shift, with no shift in the middle.
+        """The share of the light at each integer shift. The middle element is the zero shift.
 
-        It is fitted where the scene has edges, and else that of a flat spectrum.
+        It is fitted if the scene has edges. Otherwise a flat spectrum is assumed.
         """
         reach = math.ceil(abs(self.shifts_px).max()) + BLUR_PX + self.bin_px
         lags_px = np.arange(-reach, reach + 1)
@@ -94,7 +94,7 @@ class Aligned:
         return np.asarray(weights / weights.sum())
 
     def smear(self, values: Floats) -> Floats:
-        """What the dispersed frame would show, if the whole scene had its mean colour."""
+        """Predict the dispersed frame, assuming that the whole scene has its mean spectrum."""
         reach = len(self.streak) // 2
         padded = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(reach, reach)], mode="edge")
         length = fft.next_fast_len(padded.shape[-1], real=True)
@@ -102,7 +102,7 @@ class Aligned:
         return np.asarray(fft.irfft(spectrum, length)[..., 2 * reach : padded.shape[-1]])
 
     def mean_in_reach(self, values: Floats) -> Floats:
-        """For each column of `inside`, the mean over those whose light can land on it."""
+        """Average, for each column of `inside`, the columns whose light can land on it."""
         width = round(self.spread_px) + 2 * BLUR_PX
         middle = round((self.shifts_px.min() + self.shifts_px.max()) / 2)
         means = ndimage.uniform_filter1d(values, width)

@@ -1,7 +1,12 @@
-"""A forecast, from PAN alone, of where the frames will not show the spectrum.
+"""The `measurable` check: a forecast, from the PAN frame, of the pixels that cannot be measured.
 
-A spectrum added all along a row changes no frame. No more can be added or taken than the row's
-darkest stretch holds, so a pixel's colour is as sure as that stretch is dark beside it.
+Adding a zero-mean spectrum all along a row changes no frame. Light cannot be negative, so the row's
+darkest segment (half a spread long) limits how large that spectrum can be. The relative error of a
+pixel's spectrum is therefore about 0.7 times that segment's level, divided by the pixel's own.
+Above 0.35, the pixel is not measurable. The check warns if a third or more of the lit scene is not
+measurable.
+
+The forecast serves while the sample is on the bench. The cube's `measured` map replaces it.
 """
 
 from collections.abc import Sequence
@@ -21,12 +26,12 @@ _CHECK = "measurable"
 _BINS_PER_SPREAD = 15
 _STRETCH_OF_SPREAD = 0.5
 _CARD_OF_SPREAD = 2 / 3
-_DOUBT_PER_DARKEST = 0.7
-_MOST_DOUBT = 0.35
+_ERROR_PER_DARKEST = 0.7
+_MAX_RELATIVE_ERROR = 0.35
 _LIT_SHARE = 0.25
-"""Of the peak. What is darker counts as ground, whose colour nobody asks for."""
+"""Pixels below this share of the peak count as background, and are ignored."""
 _CARD_SHARE = 0.3
-"""Of the lit pixels' median."""
+"""A side counts as black below this share of the lit pixels' median."""
 _COVERED_ROWS = 0.95
 _WARNED_SHARE = 1 / 3
 
@@ -41,16 +46,16 @@ class BlackCard:
     columns: int
     rows: int
     in_place: bool
-    """Whether that strip is dark enough from end to end, by a card or by the scene itself."""
+    """Whether the strip is dark enough along its length, because of a card or the scene."""
 
 
 @dataclass(frozen=True, eq=False)
 class MeasurabilityForecast:
-    blind: Mask
-    """Lit, and not measurable. It lies as the frame does, in squares of `bin_px`."""
+    unmeasurable: Mask
+    """The lit blocks of `bin_px` pixels that are not measurable, oriented like the frame."""
     bin_px: int
     blind_share: float
-    """Of the lit part of the frame."""
+    """Their share of the lit part of the frame."""
     cards: tuple[BlackCard, BlackCard]
 
     @property
@@ -58,16 +63,19 @@ class MeasurabilityForecast:
         first, second = self.cards
         width_px = first.columns if first.side == "left" else first.rows
         return (
-            f"Use a dark ground, let two black cards overlap the frame by {width_px} px at its "
-            f"{first.side} and {second.side}, turn the sample so that its edges cross the "
-            "dispersion, or reconstruct with `known=`."
+            f"Add two black cards that overlap the frame by {width_px} px at its {first.side} and "
+            f"{second.side}. You can also use a dark background, turn the sample so that its "
+            "edges cross the dispersion, or reconstruct with `known=`."
         )
 
 
 def forecast(
     pan: Pixels, dispersion: Dispersion, *, black_level_dn: float = 0.0, known: Sequence[Mask] = ()
 ) -> MeasurabilityForecast:
-    """Quick enough for each live frame. Rows that cross an area of `known` spectrum are settled."""
+    """Forecast what is measurable. Rows that cross a `known` area always are.
+
+    This runs on every live frame, so it must stay fast.
+    """
     spread_px = abs(dispersion.spread_px)
     bin_px = int(np.clip(round(spread_px / _BINS_PER_SPREAD), 1, min(pan.shape)))
     levels = turned(block_means(pan, bin_px) - black_level_dn, dispersion)
@@ -78,7 +86,7 @@ def forecast(
         darkest[turned(block_means(mask, bin_px), dispersion).any(axis=1)] = 0
     peak = np.quantile(ndimage.minimum_filter(levels, 2), 0.995)
     lit = levels > _LIT_SHARE * max(peak, levels.max() / 8, 0)
-    blind = lit & (_DOUBT_PER_DARKEST * darkest[:, None] > _MOST_DOUBT * levels)
+    unmeasurable = lit & (_ERROR_PER_DARKEST * darkest[:, None] > _MAX_RELATIVE_ERROR * levels)
 
     typical = float(np.median(levels[lit])) if lit.any() else 0.0
     ends_dark = [
@@ -86,9 +94,9 @@ def forecast(
         for end in (stretches[:, 0], stretches[:, -1])
     ]
     return MeasurabilityForecast(
-        turned(blind, dispersion),
+        turned(unmeasurable, dispersion),
         bin_px,
-        float(blind[lit].mean()) if lit.any() else 0.0,
+        float(unmeasurable[lit].mean()) if lit.any() else 0.0,
         _cards(pan.shape, dispersion, max(round(_CARD_OF_SPREAD * spread_px), 1), ends_dark),
     )
 
@@ -99,8 +107,8 @@ def check_measurable(pan: Floats, frame: DispersedFrame, known: Sequence[Mask] =
     if dark_outside or found.blind_share < _WARNED_SHARE:
         return Finding(check=_CHECK, outcome="sound")
     message = (
-        f"The spectra of about {found.blind_share:.0%} of the lit scene cannot be measured: "
-        f"nothing much darker lies in line with it along the dispersion. {found.remedies}"
+        f"About {found.blind_share:.0%} of the lit scene cannot be measured, because the sample "
+        f"fills its rows and leaves no dark area in them. {found.remedies}"
     )
     return Finding(check=_CHECK, outcome="warning", message=message)
 

@@ -1,4 +1,4 @@
-"""Where the scene changed between two PAN frames."""
+"""Finds where the scene changed between two PAN frames."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from odis_rig.core.values import Floats, Mask
 _BIN_PX = 4
 _NOISES = 4.5
 _LEAST_SHARE = 0.02
-"""Of the brightest level nearby. A tenth of a pixel of vibration stays below it."""
+"""A change must exceed this share of the local maximum. A vibration of 0.1 px does not."""
 _LEAST_BINS = 4
 _ZONE_BINS = 5
 _CONTEXT_BINS = 6
@@ -22,9 +22,9 @@ class Change:
     """The part of the frame that the other fields cover."""
     zone: Mask
     following: Floats
-    """Brought to the first frame's lamp level."""
+    """The second frame, scaled to the first frame's lamp level."""
     noise: Floats
-    """Of one pixel's difference between the frames."""
+    """The noise of one pixel's difference between the frames."""
 
 
 def find_change(pan: Floats, following: Floats) -> Change | None:
@@ -61,7 +61,7 @@ def find_change(pan: Floats, following: Floats) -> Change | None:
 
 
 def _binned(frame: Floats) -> tuple[Floats, Floats]:
-    """Means of squares, and the same with alternating signs, which leaves their noise."""
+    """Return the block means, and their noise from the same sums with alternating signs."""
     rows, columns = (length // _BIN_PX * _BIN_PX for length in frame.shape)
     results = []
     for signs in (np.ones(_BIN_PX), np.resize([1, -1], _BIN_PX)):

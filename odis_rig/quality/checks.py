@@ -1,4 +1,7 @@
-"""All the checks on a corrected pair, and the changes between its frames that they measured."""
+"""Runs the checks on a corrected pair, and collects the changes of level and position.
+
+Frames under about 100 px along the dispersion are not compared, except for exact equality.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,17 +27,17 @@ _COMPARISONS = ("identical", "swap", "curve", "lamp", "motion")
 class FrameComparison:
     findings: tuple[Finding, ...]
     lamp_ratio: float = 1.0
-    """The dispersed frame's level over the PAN frame's."""
+    """The dispersed frame's level divided by the PAN frame's."""
     moved_across_px: float = 0.0
 
 
 def unusable_pixels(measurement: Measurement, bad: Mask | None) -> list[Mask]:
-    """In each frame, those that are not valid, except for bad ones, which have been filled."""
+    """Return each frame's invalid pixels, except the bad pixels, which are already filled in."""
     return [~frame.valid if bad is None else ~(frame.valid | bad) for frame in measurement.planes]
 
 
 def clipped_pixels(measurement: Measurement, bad: Mask | None) -> list[Mask]:
-    """In the PAN frame and in each dispersed one."""
+    """Return the clipped pixels of the PAN frame and of each dispersed frame."""
     masks = unusable_pixels(measurement, bad)
     if not masks[0].any() and (level := plateau_level(measurement.pan.pixels)) is not None:
         return [frame.pixels >= level for frame in measurement.planes]
@@ -44,9 +47,9 @@ def clipped_pixels(measurement: Measurement, bad: Mask | None) -> list[Mask]:
 def check_each_frame(
     measurement: Measurement, clipped: Sequence[Mask], *, repeated: bool = False
 ) -> tuple[Finding, ...]:
-    """The checks that need no dispersion curve. A refusal ends them.
+    """Run the checks that need no dispersion curve, and stop at the first refusal.
 
-    `repeated` says that the frames as recorded are equal in every pixel.
+    `repeated` says that the recorded frames are equal in every pixel.
     """
     findings = [check_clipping(measurement.pan.pixels, clipped)]
     if findings[-1].outcome != "refused":
@@ -66,7 +69,7 @@ def compare_frames(
     level_known: bool,
     order_known: bool,
 ) -> FrameComparison:
-    """A refusal ends the checks, as one fault would mislead the later ones."""
+    """Compare two frames. Stop at a refusal, because one fault would mislead the later checks."""
     recorded = aligned = Aligned.of(pan, frame, clipped)
     dispersion = frame.dispersion
     if dispersion.field:
@@ -74,7 +77,7 @@ def compare_frames(
         dispersion = uniform.curves[0].model_copy(update={"axis": dispersion.axis})
         aligned = recorded.resampled(uniform)
     if not aligned.large_enough:
-        message = "The frames are too small beside the dispersion."
+        message = "The frames are too small, compared with the length of the spectrum."
         return FrameComparison(
             tuple(
                 Finding(check=name, outcome="cannot tell", message=message) for name in _COMPARISONS
@@ -100,7 +103,7 @@ def compare_frames(
 
 
 def widest_frames(frames: Sequence[DispersedFrame]) -> list[int]:
-    """The two that show most: the widest, and the widest on the other side if there is one."""
+    """Return the indices of the two widest frames, from opposite sides if possible."""
     steps_px = np.array([frame.dispersion.mean_step_px for frame in frames])
     first, *others = np.argsort(-abs(steps_px), kind="stable").tolist()
     opposite = [index for index in others if steps_px[index] * steps_px[first] < 0]

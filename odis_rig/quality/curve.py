@@ -1,8 +1,16 @@
-"""Whether the dispersion curve fits the frames.
+"""The `curve` check: whether the sign and the scale of the dispersion curve fit the frames.
 
-Broad light leaves a streak that ends sharply where the filter cuts it, which shows the curve's
-sign and size. But narrow light can mimic another curve, as cyan does red under the wrong sign.
-So a pair is refused only where light has landed beyond the reach of its curve.
+Broadband light leaves a streak that ends sharply at the filter's edges. The check fits that streak
+with scaled and mirrored copies of the curve. Narrowband light can mimic another curve: with the
+wrong sign, cyan looks like red.
+
+- Refused: light lands where the curve cannot send it. This happens with the wrong sign, or with a
+  curve under about 70% of the true width. `rows` detects the wrong axis.
+- Warning: another curve fits better, but narrowband light could explain that, and the user has
+  stated no `band_nm`. A scene of one green emitter can cause this, or rarely a refusal.
+
+A wrong sign shows as blue light beyond the curve's range. It can therefore be missed under lines,
+in red scenes and below about 20 lux, and always with a uniform step, which is symmetric.
 """
 
 import numpy as np
@@ -17,38 +25,48 @@ _SIZES = 1.06 ** np.arange(-18, 15)
 _LIKELY_SIZES = _SIZES[(_SIZES > 0.68) & (_SIZES < 1.35)]
 _RIGHT_SIZES = _SIZES[abs(_SIZES - 1) < 0.14]
 _RIVALS = (np.concatenate([_SIZES[_SIZES < 1.35], -_LIKELY_SIZES]), _SIZES[_SIZES > 0.68])
-"""Factors on the curve. Large ones leave few columns to fit, so they are tried apart."""
+"""The scale factors to try. Large ones leave few columns to fit, so they are tried separately."""
 _CLEAR_VARIANCES = 30
 _SMOOTH_FIT = 0.92
 _SMOOTH_LEAD = 0.05
 _FREE_LEAD = 0.5
 _OWN_LEAD = 0.15
-"""Of what stays unexplained. Lines gain more than this over a smooth spectrum."""
+"""A share of the unexplained energy. Lines beat a smooth spectrum by more than this."""
 _MIRROR_CAUTION = 4
 _STRAY_LIGHT = 0.03
 _BROAD_SHARE = 0.13
 _MOST_LIGHT = 1.3
-"""Over the dispersed frame's. A smooth spectrum needs more light to mimic a line's edges."""
+"""The most light that a fit may need, relative to the dispersed frame's light.
+
+A smooth spectrum needs more than this to mimic a line's edges.
+"""
 _AMBIGUOUS = "Light of this spectrum would fit other curves too."
-_WAY_OUT = (
-    "Check the sign and size of `dispersion=` or `step_px=`; on a rig, run "
-    "`odis calibrate dispersion`."
+_ADVICE = (
+    "Check the sign and size of `dispersion=` or `step_px=`. On a rig, run `odis calibrate "
+    "dispersion`."
 )
 
 
 def check_curve(aligned: Aligned, *, filtered: bool) -> Finding:
-    """`filtered` says that the light is known to be narrow, which explains a narrow streak."""
+    """Check the curve.
+
+    `filtered` says that the light is narrowband, which explains a short streak.
+    """
     findings = [found for scales in _RIVALS if (found := _against(aligned, scales))]
     if filtered:
-        unsure = Finding(check=_CHECK, outcome="cannot tell", message=_AMBIGUOUS)
-        findings = [unsure if found.outcome == "warning" else found for found in findings]
+        ambiguous = Finding(check=_CHECK, outcome="cannot tell", message=_AMBIGUOUS)
+        findings = [ambiguous if found.outcome == "warning" else found for found in findings]
     for outcome in ("refused", "warning"):
         for finding in findings:
             if finding.outcome == outcome:
                 return finding
     if findings:
         return findings[0]
-    return Finding(check=_CHECK, outcome="cannot tell", message="The frames are too small.")
+    return Finding(
+        check=_CHECK,
+        outcome="cannot tell",
+        message="The frames are too small to check the dispersion curve.",
+    )
 
 
 def _against(aligned: Aligned, scales: Floats) -> Finding | None:
@@ -58,7 +76,11 @@ def _against(aligned: Aligned, scales: Floats) -> Finding | None:
     free = fit.free(np.outer(scales, own_px))
     clear = _CLEAR_VARIANCES * fit.noise_variance
     if fit.share(free) < 0.35 or free.explained <= 4 * clear:
-        return Finding(check=_CHECK, outcome="cannot tell", message="The scene has too few edges.")
+        return Finding(
+            check=_CHECK,
+            outcome="cannot tell",
+            message="The scene has too few edges to check the dispersion curve.",
+        )
     smooth = {scale: fit.smooth(scale * own_px).explained for scale in scales}
     scale = max(smooth, key=smooth.__getitem__)
     lead = smooth[scale] - max(smooth[size] for size in _RIGHT_SIZES)
@@ -74,7 +96,10 @@ def _against(aligned: Aligned, scales: Floats) -> Finding | None:
         and fit.share(free) > 0.6
         and beyond > max(_FREE_LEAD * free.explained, 4 * clear)
     ):
-        message = f"The dispersion curve does not fit: light lies beyond its reach. {_WAY_OUT}"
+        message = (
+            "The dispersion curve does not fit: light lands farther away than the curve allows. "
+            f"{_ADVICE}"
+        )
         return Finding(check=_CHECK, outcome="refused", message=message)
     if is_broad and scale in _RIGHT_SIZES:
         return Finding(check=_CHECK, outcome="sound")
@@ -82,7 +107,7 @@ def _against(aligned: Aligned, scales: Floats) -> Finding | None:
 
 
 def _misfit(aligned: Aligned, scale: float) -> Finding | None:
-    """Compares the curve with its best rival again, on all the columns that these two can use."""
+    """Compare the curve with its best rival again, on all the columns that both can use."""
     own_px, scales = aligned.shifts_px, np.append(_RIGHT_SIZES, scale)
     if (fit := _fit(aligned, scales)) is None:
         return None
@@ -104,11 +129,11 @@ def _misfit(aligned: Aligned, scale: float) -> Finding | None:
     )
     curve = "of the opposite sign" if scale < 0 else f"about {scale:.1f} times as wide"
     if is_beyond and lead > _SMOOTH_LEAD * free.explained:
-        message = f"The dispersion curve does not fit: the frames show one {curve}. {_WAY_OUT}"
+        message = f"The dispersion curve does not fit: the frames show one {curve}. {_ADVICE}"
         return Finding(check=_CHECK, outcome="refused", message=message)
     message = (
-        f"Unless the light has only a narrow range of wavelengths, the frames show a curve "
-        f"{curve}. {_WAY_OUT}"
+        f"The dispersion curve may not fit: the frames show a curve {curve}. Light with a narrow "
+        f"range of wavelengths has the same effect. {_ADVICE}"
     )
     return Finding(check=_CHECK, outcome="warning", message=message)
 

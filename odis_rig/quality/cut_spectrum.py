@@ -1,4 +1,4 @@
-"""The scene's mean spectrum, laid out in pixels, as a smooth curve cut off at two places."""
+"""Fits the scene's mean spectrum, against the shift, as a smooth curve between two sharp cuts."""
 
 import math
 
@@ -13,32 +13,34 @@ from odis_rig.quality.transfer import Transfer
 _STEPS_PER_SPREAD = 128
 _STEPS_BEYOND = 100
 """How far the search reaches past each end of the curve."""
-SUPPLE_KNOTS, STIFF_KNOTS = 9, 6
-"""For each spread. A stiff spectrum shows more in dim light, but cannot follow every lamp."""
+FLEXIBLE_KNOTS, STIFF_KNOTS = 9, 6
+"""Knots per spread. Fewer knots are more sensitive in dim light, but cannot follow every lamp."""
 _HEIGHT = 2.7
-_GROUND = 0.08
-"""What the spectrum, and the false light that colour leaves around it, may reach. A flat
-spectrum's height is 1."""
+_BACKGROUND = 0.08
+"""The prior sizes of the spectrum (`_HEIGHT`) and of the artefacts that colour leaves around it.
+
+A flat spectrum has the height 1.
+"""
 _OWN_BLUR_PX = 0.55
 _HIGHEST_RADIANS_PER_PX = 2.4
 _NOISE_FREQUENCIES = 41
 _PLATEAU_STEPS = 17
 _PLATEAU_PX = 9
 _PLATEAU_HEIGHTS = (0.42, 3.0)
-"""The least and the most, as multiples of the step's."""
+"""The lowest and the highest plateau, as multiples of the step's height."""
 _LEAST_HEIGHT = 0.05
 _RAMP_PX = np.linspace(-2, 2, 5)
 _MOST_UNEXPLAINED = 0.25
 _INNER_SHARE = 0.6
-"""Of the light, which must have no gap. A white LED's dip lies outside it."""
+"""This central share of the light must have no gap. A white LED's dip lies outside it."""
 _EMITTER_SIGMAS_PX = np.geomspace(0.3, 5, 8)
 _EMITTER_COST = 8
-"""In misfit. It is what the best of so many places and widths would gain by chance."""
+"""The misfit penalty per emitter: what the best position and width would gain by chance."""
 _MOST_EMITTERS = 5
 
 
 class CutSpectrum:
-    """Shifts rise from blue to red. A misfit is a sum of squared errors."""
+    """The fit. Shifts rise from blue to red, and a misfit is a sum of squared errors."""
 
     def __init__(self, transfer: Transfer, ends_px: Floats, knots_per_spread: int) -> None:
         steps = np.arange(-_STEPS_BEYOND, _STEPS_PER_SPREAD + _STEPS_BEYOND + 1)
@@ -51,8 +53,8 @@ class CutSpectrum:
         self._waves = blur * waves(self._shifts_px, self._radians)
         places = steps[1:] * knots_per_spread / _STEPS_PER_SPREAD
         knots = np.arange(math.floor(places[0]), math.ceil(places[-1]) + 1)
-        self._bells = _HEIGHT * np.exp(-((places[:, None] - knots).clip(-6, 6) ** 2))
-        parts = self._bells[:, :, None] * self._waves[:, None]
+        self._gaussians = _HEIGHT * np.exp(-((places[:, None] - knots).clip(-6, 6) ** 2))
+        parts = self._gaussians[:, :, None] * self._waves[:, None]
         self._sums = np.pad(parts.cumsum(axis=0), ((1, 0), (0, 0), (0, 0)))
 
         self._weigh(np.sqrt(transfer.information[used]))
@@ -62,12 +64,15 @@ class CutSpectrum:
         self._find_cuts(self.blue_px, self.cuts_px)
 
     def misfits(self, blue_px: ArrayLike, red_px: ArrayLike, pan_travel: float = 0.0) -> Floats:
-        """With cuts at these shifts. `pan_travel` is PAN's own, as a share of the curve's."""
-        bells = self._sum_to(red_px) - self._sum_to(blue_px)
-        return self._fit(bells / self._own_streak(pan_travel) if pan_travel else bells)[1]
+        """Return the misfits with cuts at these shifts.
+
+        `pan_travel` is the PAN frame's own travel, as a share of the dispersed frame's.
+        """
+        gaussians = self._sum_to(red_px) - self._sum_to(blue_px)
+        return self._fit(gaussians / self._own_streak(pan_travel) if pan_travel else gaussians)[1]
 
     def is_broad(self, *, red: bool) -> bool:
-        """Whether a plateau lies inside one cut. A line falls away there, or cannot be fitted."""
+        """Whether the spectrum has a plateau inside one cut, which a line does not have."""
         lit = np.flatnonzero((self._shifts_px > self.blue_px) & (self._shifts_px < self.red_px))
         reach = min(_PLATEAU_STEPS, math.ceil(_PLATEAU_PX / self.step_px))
         if len(lit) <= reach:
@@ -87,12 +92,12 @@ class CutSpectrum:
         )
 
     def share_before(self, shift_px: float) -> float:
-        """Of the fitted light."""
+        """Return the share of the fitted light that lies below this shift."""
         light = self._spectrum.clip(0) + 1e-12
         return float(light[self._shifts_px < shift_px].sum() / light.sum())
 
     def gradual_misfit(self, *, red: bool) -> float:
-        """The least, if the light fades over a few pixels about one cut, as an emitter's does."""
+        """Return the least misfit if one cut is a ramp of a few pixels, like an emitter's flank."""
         ramps_px = (self.red_px if red else self.blue_px) + np.add.outer(_RAMP_PX, _RAMP_PX)
         faded = self._sum_to(ramps_px).mean(axis=1)
         cut = self._sum_to(self.blue_px if red else self.red_px)
@@ -107,7 +112,7 @@ class CutSpectrum:
         widths = np.exp(-(np.outer(_EMITTER_SIGMAS_PX, self._radians) ** 2) / 2)
         peaks: Complexes = np.concatenate(self._waves * self._weights * widths[:, None])
         wanted = self._response * self._weights
-        left, peaks_left = self._without_ground(wanted), self._without_ground(peaks)
+        left, peaks_left = self._without_background(wanted), self._without_background(peaks)
         for count in range(1, _MOST_EMITTERS + 1):  # Each step adds the peak that helps most.
             products = peaks.view(float) @ left
             sizes = (peaks.view(float) * peaks_left).sum(axis=1).clip(1e-9)
@@ -121,13 +126,13 @@ class CutSpectrum:
 
     def _weigh(self, weights: Floats) -> None:
         self._weights = weights
-        self._ground = (self._sums[-1] * (_GROUND / _HEIGHT) * weights).view(float)
-        normal = self._ground @ self._ground.T + np.eye(len(self._ground))
-        self._ground = np.linalg.solve(np.linalg.cholesky(normal), self._ground)
+        self._background = (self._sums[-1] * (_BACKGROUND / _HEIGHT) * weights).view(float)
+        normal = self._background @ self._background.T + np.eye(len(self._background))
+        self._background = np.linalg.solve(np.linalg.cholesky(normal), self._background)
 
-    def _without_ground(self, weighted: Complexes) -> Floats:
+    def _without_background(self, weighted: Complexes) -> Floats:
         parts = weighted.view(float)
-        return np.asarray(parts - parts @ self._ground.T @ self._ground)
+        return np.asarray(parts - parts @ self._background.T @ self._background)
 
     def _find_cuts(self, blue_px: float, tried_px: Floats) -> None:
         self.by_red = self.misfits(blue_px, tried_px.clip(min=blue_px))
@@ -136,31 +141,33 @@ class CutSpectrum:
         self.blue_px = float(tried_px[self.by_blue.argmin()])
         lit = (self._shifts_px > self.blue_px) & (self._shifts_px < self.red_px)
         amounts, _ = self._fit(self._sum_to(self.red_px) - self._sum_to(self.blue_px))
-        self._spectrum = lit * (self._bells @ amounts)
+        self._spectrum = lit * (self._gaussians @ amounts)
         left = (self._response - self._spectrum @ self._waves) * self._weights
-        self._left = self._without_ground(left).view(complex)
+        self._left = self._without_background(left).view(complex)
 
-    def _fit(self, bells: Complexes) -> tuple[Floats, Floats]:
-        """For each set of cut bells, their amounts, and the misfit, which includes their size."""
-        design = (bells * self._weights).view(float)
-        overlap = design @ self._ground.T
+    def _fit(self, gaussians: Complexes) -> tuple[Floats, Floats]:
+        """Return the amplitudes and the regularised misfit for each set of cut Gaussians."""
+        design = (gaussians * self._weights).view(float)
+        overlap = design @ self._background.T
         normal = design @ design.swapaxes(-1, -2) - overlap @ overlap.swapaxes(-1, -2)
         wanted = self._response * self._weights
-        wanted_left = self._without_ground(wanted)
+        wanted_left = self._without_background(wanted)
         products = design @ wanted_left
         amounts = np.linalg.solve(normal + np.eye(normal.shape[-1]), products[..., None])[..., 0]
         return amounts, wanted.view(float) @ wanted_left - (amounts * products).sum(axis=-1)
 
     def _own_streak(self, travel: float) -> Complexes:
-        """What a small travel does to a PAN frame of this spectrum."""
+        """Return the transfer function of a small travel, for a PAN frame of this spectrum."""
         shares = self._spectrum.clip(0) + 1e-9
         return np.asarray(shares @ waves(travel * self._shifts_px, self._radians) / shares.sum())
 
     def _sum_to(self, cut_px: ArrayLike) -> Complexes:
-        """Each bell's response, without what lies above the cut."""
-        steps = ((np.asarray(cut_px) - self.cuts_px[0]) / self.step_px).clip(0, len(self._bells))
+        """Return each Gaussian's response, without the part above the cut."""
+        steps = ((np.asarray(cut_px) - self.cuts_px[0]) / self.step_px).clip(
+            0, len(self._gaussians)
+        )
         if np.allclose(steps, steps.round()):
             return np.asarray(self._sums[steps.round().astype(int)])
-        whole = steps.astype(int).clip(max=len(self._bells) - 1)
+        whole = steps.astype(int).clip(max=len(self._gaussians) - 1)
         share = (steps - whole)[..., None, None]
         return np.asarray((1 - share) * self._sums[whole] + share * self._sums[whole + 1])

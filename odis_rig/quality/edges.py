@@ -1,7 +1,7 @@
-"""Where the filter's edges lie in a dispersed frame: a wavelength reference in every capture.
+"""Finds the filter's edges in a dispersed frame. They are a wavelength reference in each capture.
 
-An end of the light counts as an edge only where a gradual one fits clearly worse, and broad
-light lies beside it.
+An end of the spectrum counts as an edge only if its position is well determined, and broadband
+light lies beside it. `wavelengths` judges the result.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.measurement import DispersedFrame
 from odis_rig.core.values import Floats
-from odis_rig.quality.cut_spectrum import STIFF_KNOTS, SUPPLE_KNOTS, CutSpectrum
+from odis_rig.quality.cut_spectrum import FLEXIBLE_KNOTS, STIFF_KNOTS, CutSpectrum
 from odis_rig.quality.transfer import TILE_ROWS, Transfer
 from odis_rig.quality.uniform import Uniform, mean_blur_px2
 
@@ -25,25 +25,25 @@ _OWN_ERROR_PX = 0.1
 
 @dataclass(frozen=True)
 class Edge:
-    """Where the light falls to half."""
+    """The position at which the light falls to half."""
 
     shift_px: float
     error_px: float
     wavelength_nm: float
-    """That which the frame's curve puts there."""
+    """The wavelength that the frame's curve assigns to this shift."""
     error_nm: float
 
 
 @dataclass(frozen=True)
 class Edges:
-    """None where the light has no sharp end, or too little of it is seen."""
+    """The two edges. One is None if the light has no sharp end there, or is too faint."""
 
     blue: Edge | None = None
     red: Edge | None = None
 
 
 def find_edges(pan: Floats, frame: DispersedFrame) -> Edges:
-    """Shifts are those of the middle of the field."""
+    """Find both edges. Their shifts refer to the middle of the field."""
     ends = LightEnds.of(pan, frame)
     return Edges(ends.edge(red=False), ends.edge(red=True)) if ends else Edges()
 
@@ -52,14 +52,14 @@ def find_edges(pan: Floats, frame: DispersedFrame) -> Edges:
 class LightEnds:
     transfer: Transfer
     curve: Dispersion
-    """With its shifts rising from blue to red, as the spectrum's do."""
+    """The curve, mirrored if necessary so that its shifts rise from blue to red."""
     sign: int
-    """What turns those shifts into the frame's."""
-    knots_per_spread: int = SUPPLE_KNOTS
+    """The factor that converts those shifts to the frame's."""
+    knots_per_spread: int = FLEXIBLE_KNOTS
 
     @classmethod
     def of(cls, pan: Floats, frame: DispersedFrame) -> "LightEnds | None":
-        """None where the dispersion or the frames are too small, and in the paper's layout."""
+        """Return None if the dispersion or the frames are too small, or in the paper's layout."""
         spread_px = frame.dispersion.spread_px
         if abs(spread_px) < LEAST_SPREAD_PX or pan.shape != frame.pixels.shape:
             return None

@@ -1,7 +1,16 @@
-"""Whether the light changed between the frames.
+"""The `lamp` check: whether the light level changed between the frames.
 
-The frames' totals differ even in a sound pair, by what crosses the sensor's edges. So the level
-is measured in two ways that escape this, and each says how far it can be trusted.
+Light crosses the sensor's borders, so the frames' totals differ even in a sound pair. The level is
+therefore measured between dark places and in plain areas. Each estimate has a standard error, which
+grows where saturated colours meet near the frame's sides. Black cards make it small.
+
+- Corrected, with a warning: a change of over 3.5 errors, or over 6 errors if it is under 3%. The
+  error is at least 0.2%, so a change under 1.2% is never corrected.
+- Warning only: a change of over 3.5% and 2.5 errors, which is not proven in that way.
+- Refused: one frame has over 20 times the other's light.
+
+Saturated colours that differ between the frame's ends can mimic or hide a change of about 5%.
+Unequal exposures are corrected earlier if the capture records them, and else count as a change.
 """
 
 import math
@@ -16,31 +25,37 @@ from odis_rig.quality.aligned import Aligned
 from odis_rig.quality.strips import STRIP_ROWS
 
 ADVICE = (
-    "Reconstruction corrects the level, but not a change of colour. Check that the lamp is steady "
-    "and the exposures are equal."
+    "The cube is corrected for this, but not for any change of the light's colour. Check that the "
+    "lamp is steady and the exposures are equal."
 )
 _CHECK = "lamp"
 HIDDEN_LEVEL = Finding(
     check=_CHECK,
     outcome="cannot tell",
-    message="Noise, clipping or colour at the frame's sides would hide a change of level.",
+    message=(
+        "A change of the light level would be hidden by noise, clipping or colour at the frame's "
+        "sides."
+    ),
 )
 _BLOCK_PX = 32
 _PATCH = (3, 9)
-"""Strips and columns."""
+"""The size of the smoothing window, in strips and columns."""
 _GROUPS = 10
-_COLUMN_DOUBT = 1.5
+_COLUMN_ERROR_FACTOR = 1.5
 _LEAST_ERROR = 0.002
 _SOUND_ERROR = 0.01
 MOST_RATIO = 20
 _BLACK_DRIFT = 0.01
-"""Between the frames, over a pixel's noise. It matters where most of the frame is dark."""
-_SHIFT_DOUBT = 0.04
-"""The least that light's mean shift at one place departs from the scene's, over the spread."""
+"""The black level's drift between frames, relative to a pixel's noise.
+
+It matters in dark scenes.
+"""
+_LEAST_SHIFT_ERROR = 0.04
+"""The least difference between the local and the scene's mean shift, as a share of the spread."""
 _USUAL_SHIFT = 0.15
-"""How far it usually does so in a coloured area."""
+"""The usual size of that difference in a coloured area."""
 _SUMS_CAUTION = 4
-"""The sums' error allows for the worst colours, and is this many times their usual one."""
+"""The sums' error allows for the worst colours, so it is this many times their usual error."""
 _SUSPECT_CHANGE = 0.035
 _SUSPECT_ERRORS = 2.5
 
@@ -50,11 +65,11 @@ class LampRatio:
     ratio: float
     error: float
     likeliest: float | None = None
-    """The ratio to correct by, once `ratio` has proven a change."""
+    """The best estimate for the correction, once `ratio` has proven a change."""
 
 
 def check_lamp(aligned: Aligned) -> tuple[Finding, float]:
-    """The finding, and the dispersed frame's level over PAN's: 1 unless it clearly differs."""
+    """Return the finding, and the ratio of dispersed to PAN level (1 unless a change is proven)."""
     level = measure_level(aligned)
     change = abs(level.ratio - 1)
     amount = (
@@ -64,9 +79,9 @@ def check_lamp(aligned: Aligned) -> tuple[Finding, float]:
     if not is_clear_change(level.ratio, level.error):
         if change > max(_SUSPECT_CHANGE, _SUSPECT_ERRORS * level.error):
             message = (
-                f"The dispersed frame may have {amount}. The scene's colours could mimic that, so "
-                "it is not corrected. Check that the lamp is steady. Black cards at both sides "
-                "make the level measurable."
+                f"The dispersed frame may have {amount}. This is not corrected, because the "
+                "scene's colours could have the same effect. Check that the lamp is steady. Add "
+                "black cards at both sides to make the level measurable."
             )
             return Finding(check=_CHECK, outcome="warning", message=message), 1.0
         if max(level.error, change / 2) < _SOUND_ERROR:
@@ -75,8 +90,8 @@ def check_lamp(aligned: Aligned) -> tuple[Finding, float]:
     if not 1 / MOST_RATIO < level.ratio < MOST_RATIO:
         darker = "dispersed" if level.ratio < 1 else "PAN"
         message = (
-            f"The {darker} frame is nearly dark beside the other one. Check the lamp and the "
-            "exposures, and capture the pair again."
+            f"The {darker} frame is nearly dark: it has under {1 / MOST_RATIO:.0%} of the other "
+            "frame's light. Check the lamp and the exposures, and capture again."
         )
         return Finding(check=_CHECK, outcome="refused", message=message), 1.0
     message = f"The dispersed frame has {amount}. {ADVICE}"
@@ -84,7 +99,7 @@ def check_lamp(aligned: Aligned) -> tuple[Finding, float]:
 
 
 def is_clear_change(ratio: float, error: float) -> bool:
-    """Small changes need more proof: a colour gradient can mimic one, and a false one does harm."""
+    """Whether a change is proven. A small one needs more proof, as a colour gradient mimics it."""
     change = abs(ratio - 1)
     return change > (3.5 if change > 0.03 else 6) * error
 
@@ -106,13 +121,13 @@ def measure_level(aligned: Aligned) -> LampRatio:
     plain = _in_plain_places(expected, seen, roughness, aligned.spread_px)
     weights = [1 / max(estimate.error, 1e-6) ** 2 for estimate in (summed, plain)]
     ratio = float(np.average([summed.ratio, plain.ratio], weights=weights))
-    discord = abs(summed.ratio - plain.ratio) / math.hypot(summed.error, plain.error, 1e-6)
-    error = sum(weights) ** -0.5 * max(discord / 1.5, 1)
-    # A smooth slope of colour misleads the plain places, so the sums must show the change too.
+    disagreement = abs(summed.ratio - plain.ratio) / math.hypot(summed.error, plain.error, 1e-6)
+    error = sum(weights) ** -0.5 * max(disagreement / 1.5, 1)
+    # A colour gradient biases the plain areas' estimate, so the sums must show the change too.
     if abs(summed.ratio - 1) < min(summed.error, abs(ratio - 1) / 2):
         error = max(error, abs(ratio - 1) / 2)
     drift = _BLACK_DRIFT * math.sqrt(STRIP_ROWS * np.mean(seen[1] ** 2)) / pan[0, :, inside].mean()
-    # Both ways are weaker where the brightest things lie at the borders.
+    # Both estimates are less reliable if the brightest objects lie at the borders.
     at_borders = max(pan[0].mean() / pan[0, :, inside].mean(), 1) ** 2
     usual_weights = [weights[0] * _SUMS_CAUTION**2, weights[1]]
     likeliest = float(np.average([summed.ratio, plain.ratio], weights=usual_weights))
@@ -125,7 +140,7 @@ def _between_dark_places(
     """Sum each strip between two places that little light can cross."""
     light = ndimage.uniform_filter(np.maximum(nearby + seen[0], 0) / 2, _PATCH)
     third = light.shape[1] // 3
-    flux = light * _shift_doubt_px(expected[0], seen[0], light, spread_px)
+    flux = light * _shift_error_px(expected[0], seen[0], light, spread_px)
     first, from_end = (
         (flux[:, ::way] / _left_between(light[:, ::way]))[:, :third].argmin(axis=1)
         for way in (1, -1)
@@ -146,19 +161,19 @@ def _between_dark_places(
     )
 
 
-def _shift_doubt_px(expected: Floats, seen: Floats, light: Floats, spread_px: float) -> Floats:
-    """How far the light at each place may have moved, beyond what the mean colour would.
+def _shift_error_px(expected: Floats, seen: Floats, light: Floats, spread_px: float) -> Floats:
+    """Estimate how far the light at each place may have moved, beyond the mean spectrum's shift.
 
-    Saturated colours move far, and where they meet, the frames differ by much of the light.
+    Saturated colours move far. Where they meet, the frames differ by much of the light.
     """
     level = max(seen.sum(), 0) / max(expected.sum(), 1e-30)
     misfit = ndimage.uniform_filter(seen - level * expected, _PATCH) / np.maximum(light, 1e-30)
     squares = ndimage.uniform_filter1d(misfit.clip(-1, 1) ** 2, 2 * round(spread_px) + 1)
-    return np.asarray(spread_px * np.sqrt(squares.clip(_SHIFT_DOUBT**2, 1 / 4)))
+    return np.asarray(spread_px * np.sqrt(squares.clip(_LEAST_SHIFT_ERROR**2, 1 / 4)))
 
 
 def _left_between(light: Floats) -> Floats:
-    """The light that a strip keeps, if it is cut this far in at both ends."""
+    """Return the light that remains in a strip if both its ends are cut by each distance."""
     return np.asarray(
         np.maximum(light.sum(axis=1, keepdims=True) - 2 * light.cumsum(axis=1), 1e-30)
     )
@@ -167,7 +182,7 @@ def _left_between(light: Floats) -> Floats:
 def _in_plain_places(
     expected: Floats, seen: Floats, roughness: Floats, spread_px: float
 ) -> LampRatio:
-    """Far from edges, both frames are equal whatever the colour."""
+    """Measure the ratio far from edges, where both frames are equal whatever the colour."""
     count = max(roughness.shape[1] // _BLOCK_PX, 1)
     width = roughness.shape[1] // count
 
@@ -182,7 +197,7 @@ def _in_plain_places(
     # Colour shifts the light, which on a slope of brightness looks like another level.
     slopes = blocks(np.gradient(expected[0], axis=1)) * _USUAL_SHIFT * spread_px
     misfit = np.zeros_like(wanted)
-    for _ in range(4):  # a change of colour that PAN does not show loses its weight
+    for _ in range(4):  # Reweighting suppresses colour changes that the PAN frame lacks.
         weights = 1 / (variance + misfit**2 / 2)
         all_squares = (weights * wanted**2).sum()
         squares = all_squares - (weights * wanted_noise**2).sum()
@@ -196,8 +211,8 @@ def _in_plain_places(
     # A lamp changes all places alike. An object's error repeats along its rows, or its columns.
     pulls = weights * wanted * misfit
     scatter = max(
-        np.linalg.norm([part.sum() for part in np.array_split(pulls, _GROUPS, axis)]) * doubt
-        for axis, doubt in ((0, 1), (1, _COLUMN_DOUBT))
+        np.linalg.norm([part.sum() for part in np.array_split(pulls, _GROUPS, axis)]) * factor
+        for axis, factor in ((0, 1), (1, _COLUMN_ERROR_FACTOR))
     )
     unseen = 0.03 * max(ratio, 1) * (weights * abs(wanted) * rough).sum()
     return LampRatio(ratio, math.hypot(scatter, unseen, math.sqrt(all_squares)) * covariance[0, 0])

@@ -1,4 +1,11 @@
-"""Too much light, and too little."""
+"""The `clipping` and `light` checks: whether there is too much light, or too little.
+
+`clipping` warns from 0.2% of the pixels or 5% of the light, and refuses from 20% of the pixels. If
+no clip level is known, bright areas that have lost their shot noise count as clipped.
+
+`light` warns if the peak is under 6 times the noise. It refuses if the peak is under 4 times the
+noise, and no block of 3, 8 or 24 px stands out from the noise.
+"""
 
 from collections.abc import Sequence
 
@@ -25,7 +32,7 @@ def check_clipping(pan: Floats, clipped: Sequence[Mask]) -> Finding:
             "exposure, or capture with `exposure_s='auto'` or `brackets=`."
         )
         return Finding(check="clipping", outcome="refused", message=message)
-    # Small sources on a dark ground can all clip in few pixels.
+    # Small sources on a dark background can all clip in few pixels.
     mostly = share and pan[clipped[0]].sum() > _WARNED_LIGHT * abs(pan).sum()
     if share >= _WARNED_PIXELS or mostly:
         message = (
@@ -37,9 +44,10 @@ def check_clipping(pan: Floats, clipped: Sequence[Mask]) -> Finding:
 
 
 def plateau_level(frame: Floats) -> float | None:
-    """Where the frame clips, if its brightest areas have lost their shot noise.
+    """Return the level at which the frame clips, if its brightest areas have no shot noise.
 
-    This shows wells that fill below the converter's top, and frames with no stated clip level.
+    This detects wells that fill below the ADC's maximum, and serves frames with no known clip
+    level.
     """
     squares = blocks_of(frame, _PLATEAU_PX)
     means = squares.mean(axis=(1, 3))
@@ -73,19 +81,20 @@ def check_light(pan: Floats) -> Finding:
         return Finding(check="light", outcome="sound")
     if peak <= 0 or (peak < 4 * noise and _is_blank(pan, noise)):
         message = (
-            "The PAN frame is all dark: it holds nothing but noise. Check the lens cap, the lamp, "
-            "the exposure and the black level."
+            "The PAN frame is dark, and shows only noise. Check the lens cap, the lamp, the "
+            "exposure and the black level."
         )
         return Finding(check="light", outcome="refused", message=message)
     message = (
         f"There is too little light: the brightest parts are only {peak / noise:.1f} times the "
-        "noise, so the spectra will be rough. Lengthen the exposure, or capture with `average=`."
+        f"noise, and need {_FAINT_NOISES} times. The spectra will be noisy. Lengthen the "
+        "exposure, or capture with `average=`."
     )
     return Finding(check="light", outcome="warning", message=message)
 
 
 def highest_level(frame: Pixels) -> float:
-    """The highest level that four neighbouring pixels reach, which a hot pixel does not."""
+    """Return the highest level that a 2 × 2 block reaches, so that hot pixels are ignored."""
     if min(frame.shape) < 2:
         return float(frame.max())
     pairs = np.minimum(frame[1:], frame[:-1])
@@ -93,10 +102,10 @@ def highest_level(frame: Pixels) -> float:
 
 
 def _is_blank(frame: Floats, noise: float) -> bool:
-    """Whether no patch of any size stands above the noise. A hot pixel is cut down first."""
+    """Whether no block of any size stands above the noise. Hot pixels are clipped first."""
     frame = np.minimum(frame, 5 * noise)
-    ground = frame.mean()
-    return bool(ground < 1.5 * noise) and all(
-        block_means(frame, side).max() - ground < 6.5 * noise / side
+    background = frame.mean()
+    return bool(background < 1.5 * noise) and all(
+        block_means(frame, side).max() - background < 6.5 * noise / side
         for side in np.minimum(_PATCHES_PX, min(frame.shape))
     )

@@ -1,4 +1,13 @@
-"""Whether the dispersed frame is dispersed at all, and whether it is the second one."""
+"""The `identical` and `swap` checks: whether one frame is dispersed, and which one it is.
+
+`identical` refuses frames that differ only by noise, although the scene has edges. Narrowband light
+at the undeviated wavelength (550 nm) gives such frames too, and is refused.
+
+`swap` refuses if the dispersed frame is the sharper one along the dispersion, and smearing it gives
+the PAN frame. It only warns if the edges are stronger in all directions, because narrowband
+emitters on a lit background have that effect. Under one laser line, the dispersed frame is a
+shifted copy of the PAN frame, so a swap looks like another wavelength.
+"""
 
 import numpy as np
 from scipy import ndimage
@@ -10,14 +19,14 @@ from odis_rig.quality.strips import Strips
 
 _ERRORS = 3.5
 _LEAST_CONTRAST = 0.1
-"""Dust and fixed patterns on the sensor are fainter, and lie alike in both frames."""
+"""Edges need this contrast. Dust and fixed patterns are fainter, and equal in both frames."""
 _SAME_SHARE = 0.01
 _SHARPER = 1.3
-_SWAP = "Exchange `pan=` and `dispersed=`; on a rig, run `odis calibrate conjugate`."
+_SWAP = "Exchange `pan=` and `dispersed=`. On a rig, run `odis calibrate conjugate`."
 
 
 def check_identical(aligned: Aligned) -> Finding:
-    """Compares the frames' difference with what a third of the curve would have made it."""
+    """Compare the frames' difference with what a third of the dispersion would cause."""
     pan, dispersed = aligned.pan_strips, aligned.dispersed_strips
     width_px = 2 * round(aligned.spread_px / 6) + 3
     smearing = Strips(pan.both - ndimage.uniform_filter1d(pan.both, width_px))
@@ -29,21 +38,24 @@ def check_identical(aligned: Aligned) -> Finding:
     if not plain and found > _SAME_SHARE * expected + _ERRORS * error:
         return Finding(check="identical", outcome="sound")
     if plain or expected - _ERRORS * expected_error <= 3 * max(found + _ERRORS * error, 0):
-        return Finding(check="identical", outcome="cannot tell", message="Too few clear edges.")
+        return Finding(
+            check="identical",
+            outcome="cannot tell",
+            message="The scene has too few clear edges to show the dispersion.",
+        )
     message = (
-        "The two frames are identical but for their noise, so they hold no spectra. Check that "
-        "the prism really moves, that they come from different planes, and that the light is not "
-        "of the one wavelength that the prism leaves in place."
+        "The two frames are identical except for their noise, so they hold no spectra. Check that "
+        "the prism really moves, and that the frames come from different planes. Light of only "
+        "the one wavelength that the prism does not shift has the same effect."
     )
     return Finding(check="identical", outcome="refused", message=message)
 
 
 def check_swap(aligned: Aligned, *, order_known: bool = False) -> Finding:
-    """Dispersion smears edges, so a dispersed frame that smears into the PAN frame came first.
+    """Check the order of the frames. `order_known` says that the `sweep` check has confirmed it.
 
-    It also moves an emitter off a ground of the same brightness, which strengthens its edges on
-    all sides. So a swap is proven only where the edges that cross the dispersion gain most.
-    `order_known` says that a sweep's own check has found its frames sound.
+    Dispersion can move an emitter off an equally bright background, which strengthens its edges on
+    all sides. So a swap is proven only if the edges that cross the dispersion gain most.
     """
     pan, dispersed, shifts_px = aligned.pan_strips, aligned.dispersed_strips, aligned.shifts_px
     either_px = np.outer([1, -1], shifts_px)
@@ -62,25 +74,28 @@ def check_swap(aligned: Aligned, *, order_known: bool = False) -> Finding:
                     return Finding(check="swap", outcome="refused", message=message)
                 if not order_known:
                     message = (
-                        "The dispersed frame has stronger edges than the PAN frame. Unless the "
-                        f"scene holds narrow emitters, the frames are swapped. {_SWAP}"
+                        "The dispersed frame has stronger edges than the PAN frame. The frames "
+                        "are probably swapped, unless the scene contains narrowband emitters. "
+                        f"{_SWAP}"
                     )
                     return Finding(check="swap", outcome="warning", message=message)
         if pan_low > _SHARPER * max(dispersed_high, 0):
             return Finding(check="swap", outcome="sound")
     return Finding(
-        check="swap", outcome="cannot tell", message="The PAN frame is not clearly sharper."
+        check="swap",
+        outcome="cannot tell",
+        message="The PAN frame is not clearly sharper than the dispersed frame.",
     )
 
 
 def _sharpness(strips: Strips, aligned: Aligned) -> tuple[float, float]:
-    """Bounds on the energy of a frame's edges."""
+    """Return lower and upper bounds on the energy of a frame's edges."""
     energy, error = Strips(strips.both[..., aligned.inside]).slopes(aligned.bin_px).energy()
     return energy - 2 * error, energy + 2 * error
 
 
 def _gain_across(aligned: Aligned) -> float:
-    """The dispersed frame's energy over PAN's, in the edges that run along the dispersion."""
+    """Return the ratio of dispersed to PAN energy, for edges that run along the dispersion."""
     pan, dispersed = (
         max(Strips.of(frame[:, aligned.inside].T).slopes(aligned.bin_px).energy())
         for frame in (aligned.pan, aligned.dispersed)

@@ -14,7 +14,7 @@ _LEVELS = 12
 _LEAST_SQUARES = 6
 _LEAST_ERROR = 0.02
 _SPARED_SHARE = 1 / 4
-"""Of the variance that a denoiser takes from fine detail, the least that it leaves in coarse."""
+"""A denoiser leaves in coarse detail at least this share of what it takes from fine detail."""
 _PATTERN_SIDE_PX = 256
 _PATTERN_ERRORS = 5
 _ORDERS = np.indices((SIDE_PX, SIDE_PX))
@@ -25,9 +25,9 @@ _BANDS = (
     _IS_MIXED & (_ORDER > 5) & (_ORDER <= 8),
     _IS_MIXED & (_ORDER > 8),
 )
-"""Of a square's cosine transform: straight edges, and coarse, middle and fine detail."""
+"""The bands of a block's cosine transform: straight edges, and coarse, middle and fine detail."""
 _MEDIAN_ERRORS = [1.25 * (2 / band.sum()) ** 0.5 for band in _BANDS]
-"""The relative error of the median of n squares' variances, times the root of n."""
+"""The relative error of the median of n blocks' variances, times the square root of n."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Squares:
     variances: Floats
     """(band, square). Under white noise, the bands are independent and have the same median."""
     step: float
-    """Between the values that a pixel can have."""
+    """The quantisation step of the pixel values."""
 
     @classmethod
     def of(cls, frame: Floats) -> "Squares":
@@ -65,7 +65,7 @@ class PhotonTransfer:
 
     @classmethod
     def of(cls, pan: Floats, dispersed: Floats) -> "PhotonTransfer":
-        """Of the dispersed frame, which has less texture than the PAN frame."""
+        """Measure the dispersed frame, which has less texture than the PAN frame."""
         squares = Squares.of(dispersed)
         roots = np.sqrt(squares.levels - squares.levels.min())
         steps = np.digitize(roots, np.linspace(0, roots.max(), _LEVELS + 1)[1:-1])
@@ -89,7 +89,7 @@ class PhotonTransfer:
 
 
 def _shared_variance(pan: Floats, dispersed: Floats) -> float:
-    """Of the finest detail that both frames have, in place or shifted, over the level's square.
+    """Return the relative variance of the finest detail that both frames share, at any shift.
 
     Uneven pixel gains and laser speckle look like noise, but they grow as the square of the light.
     """

@@ -1,8 +1,8 @@
-"""Each frame of a sweep as the others predict it, with no solver.
+"""Predicts each frame of a sweep from the other frames, without a solver.
 
 Along a row, all frames are sums of the same shifted bands, so at coarse scales they depend on one
-another whatever the scene. The runs of all frames are taken as one Gaussian process: each band is
-a random walk along the row, whose steps have the scene's mean spectrum or one that differs from it.
+another whatever the scene. The runs of all frames are modelled as one Gaussian process. Each band
+is a random walk along the row, and the spectra of the steps scatter about the scene's mean.
 """
 
 import math
@@ -20,26 +20,26 @@ from odis_rig.quality.strips import taper
 _SMOOTH_NM = 30
 _COLOUR_VARIANCE = 1.0
 _LINE_VARIANCE = 0.05
-"""Of smooth and of abrupt departures from the mean spectrum, relative to it."""
+"""The relative variances of smooth and of abrupt departures from the mean spectrum."""
 _OTHER_COLOUR_VARIANCE = 0.1
 _OTHER_LINE_VARIANCE = 0.01
-"""The same of light that the mean spectrum lacks."""
-_MEAN_DOUBT_NM = 2
-_GROUND_VARIANCE = 100
-"""Of a run's constant level, relative to the signal's square: any level is allowed."""
-_SHIFT_DOUBT_PX = 0.2
-_LEVEL_DOUBT = 0.001
-"""These two are what a sound calibration leaves."""
+"""The same two variances, for light that the mean spectrum lacks."""
+_MEAN_ERROR_NM = 2
+_OFFSET_VARIANCE = 100
+"""The variance of a run's offset, relative to the squared signal. It allows any offset."""
+_SHIFT_ERROR_PX = 0.2
+_LEVEL_ERROR = 0.001
+"""These are the errors of shift and of level that remain after a good calibration."""
 _LEAST_LEVEL_ERROR = 0.003
 _CROSSING_ERROR = 0.006
 _SHARED_REACHES = 2.2
-"""These errors hold where all frames share this many times the shifts' reach, and grow below it."""
+"""The two errors above grow if the frames overlap by under this multiple of the shifts' range."""
 _ROUGH_LEVEL = 0.2
 _ERRORS = 7
 _LEAST_SHARE_IN_NOISE = 0.012
-"""Noise biases the mean spectrum, and with it the departures."""
+"""The least share of the whole misfit. Noise biases the mean spectrum, and so the departures."""
 _LEAST_SHARE = 0.06
-"""Of the misfit that is not noise. With three frames, colour mimics a travel twice as well."""
+"""The least share of the misfit beyond noise. It is doubled for the travel among three frames."""
 _GROUPS = 8
 _TAPER_BINS = 6
 _SMOOTHED_FREQUENCIES = 7
@@ -52,24 +52,24 @@ class Departure:
     amount: float
     error: float
     share: float
-    """Of the sweep's whole misfit, which it accounts for."""
+    """The share of the sweep's whole misfit that it explains."""
     significant: bool
-    """Colour that the process does not expect mimics a departure, but accounts for little."""
+    """Whether it is real. Unexpected colour mimics a departure, but explains little misfit."""
 
 
 class Prediction:
-    """A misfit is 1 where it is all that noise, a sound calibration and unseen colour allow."""
+    """The fit. A misfit of 1 is what noise, a good calibration and unseen colour would cause."""
 
-    def __init__(self, runs: Runs, doubted: int = 0, *, any_spectrum: bool = False) -> None:
-        """The `doubted` dispersed frame has no say in the mean spectrum.
+    def __init__(self, runs: Runs, suspect: int = 0, *, any_spectrum: bool = False) -> None:
+        """Fit the runs. The dispersed frame `suspect` is left out of the mean spectrum.
 
-        With `any_spectrum`, each wavelength varies by itself, as among narrow emitters.
+        With `any_spectrum`, each wavelength varies independently, as among narrowband emitters.
         """
         totals = runs.signal.mean(axis=(1, 2))
         rough = totals / np.median(totals)
         rough[abs(rough - 1) < _ROUGH_LEVEL] = 1
         runs = runs.over(rough)
-        trusted = [0, *(index for index in range(1, len(totals)) if index != doubted)]
+        trusted = [0, *(index for index in range(1, len(totals)) if index != suspect)]
         spectra = np.eye(len(SAMPLES_NM)) if any_spectrum else _usual_spectra(runs.only(trusted))
         self._process = _Process(runs, spectra)
         self._precision = self._process.precision(runs)
@@ -83,21 +83,21 @@ class Prediction:
         # The scatter of a frame near the median one is too small by construction.
         self.level_errors = np.hypot(np.maximum(scatter, np.median(scatter)), crossing)
         self.levels = rough * levels
-        """Each frame's, over the median one."""
+        """Each frame's level, relative to the median level."""
         runs = runs.over(levels)
         self._pulls = self._pull(runs.signal)
         self._misfits, self._weights = _misfits_and_weights(self._pulls, runs.signal)
         self.misfit = float(self._misfits.sum() / runs.signal.size)
         left, noise = (float(np.sum(one**2)) for one in (self._pulls, self._pull(runs.noise)))
         self.noises = math.sqrt(left / max(noise, 1e-6 * left, 1e-300))
-        """What no cube explains, as a multiple of what the noise alone would leave."""
+        """The residual that no cube explains, as a multiple of the noise."""
 
     def own_misfit(self, index: int) -> float:
-        """Of one frame against its prediction."""
+        """Return one frame's misfit against its prediction."""
         return float(np.mean(self._residual(index) * self._pulls[index]))
 
     def departures(self, index: int) -> tuple[Departure, Departure]:
-        """A shift along the rows, in pixels; and a further travel, as a share of the widest."""
+        """Return a frame's shift (px) and its travel error (as a share of the widest travel)."""
         own, pull = self._precision[index, :, index], self._pulls[index]
         others = self._pulls - self._residual(index) @ self._precision[:, :, index].swapaxes(1, 2)
         least_shares = _LEAST_SHARE, _LEAST_SHARE * (2 if len(others) == 3 else 1)
@@ -107,7 +107,7 @@ class Prediction:
             votes = self._weights * (change * pull).sum(axis=1)
             sizes = self._weights * (change @ own * change).sum(axis=1)
             amount = votes.sum() / sizes.sum()
-            # Neighbouring runs show the same things, so they vote together.
+            # Neighbouring runs show the same objects, so their errors are correlated.
             left = ndimage.uniform_filter1d(votes - amount * sizes, 3, mode="constant")
             error = (
                 math.sqrt(max(3 * left @ left, sizes.sum() * self._weights.mean())) / sizes.sum()
@@ -125,7 +125,7 @@ class Prediction:
         return np.asarray(np.tensordot(self._precision, values, ((2, 3), (0, 2))).swapaxes(1, 2))
 
     def _levels(self, signal: Floats) -> tuple[Floats, Floats]:
-        """Those at which no frame lies above or below its prediction, and their errors."""
+        """Return the levels at which each frame matches its prediction, and their errors."""
         means = np.einsum("klb,lrb->rkl", self._precision.sum(axis=1), signal, optimize=True)
         _, weights = _misfits_and_weights(self._pull(signal), signal)
         means *= (weights * signal.mean(axis=(0, 2)))[:, None, None]
@@ -137,7 +137,10 @@ class Prediction:
 
 
 def _misfits_and_weights(pulls: Floats, signal: Floats) -> tuple[Floats, Floats]:
-    """Of each run. One that a glint or a lamp outside the field upsets counts for little."""
+    """Return each run's misfit and weight.
+
+    A glint or a lamp outside the field lowers the weight.
+    """
     misfits = (pulls * signal).sum(axis=(0, 2))
     return misfits, 1 / (misfits + 2 * np.median(misfits))
 
@@ -147,7 +150,7 @@ class _Process:
         """`spectra` is the covariance of the steps between wavelengths, up to a factor."""
         bins = np.arange(runs.signal.shape[2])
         reach_px = len(bins) * runs.bin_px + np.ptp(runs.shifts_px)
-        # Half bins hold what the sampling folds back.
+        # A grid of half bins holds the frequencies that the sampling aliases.
         self._period = 4 * fft.next_fast_len(math.ceil(reach_px / runs.bin_px))
         self._lags = 2 * np.subtract.outer(bins, bins)
         self._radians = 2 * np.pi * fft.rfftfreq(self._period, runs.bin_px / 2)
@@ -163,13 +166,13 @@ class _Process:
         self._sources *= max(steps - noise_steps, steps / 10) / own_steps
 
     def precision(self, runs: Runs) -> Floats:
-        """(frame, bin, frame, bin)"""
+        """Return the inverse covariance, as (frame, bin, frame, bin)."""
         square = np.mean(runs.signal**2)
-        floor = np.median(np.mean(runs.noise**2, axis=(1, 2))) + _LEVEL_DOUBT**2 * square
+        floor = np.median(np.mean(runs.noise**2, axis=(1, 2))) + _LEVEL_ERROR**2 * square
         powers, own = self._waves @ self._sources, np.arange(len(runs.signal))
-        powers[:, own, own] *= 1 + (_SHIFT_DOUBT_PX * self._radians[:, None]) ** 2
+        powers[:, own, own] *= 1 + (_SHIFT_ERROR_PX * self._radians[:, None]) ** 2
         powers[:, own, own] += floor * self._blur[:, None] / fft.irfft(self._blur)[0]
-        powers[0] += self._period * _GROUND_VARIANCE * square
+        powers[0] += self._period * _OFFSET_VARIANCE * square
         covariance = fft.irfft(powers, axis=0)[self._lags].transpose(2, 0, 3, 1)
         matrix = covariance.reshape(len(own) * len(self._lags), -1)
         return np.asarray(np.linalg.inv(matrix).reshape(covariance.shape))
@@ -188,7 +191,7 @@ def _usual_spectra(runs: Runs) -> Floats:
     mean = _mean_spectrum(runs)
     smooth = np.exp(-((np.subtract.outer(SAMPLES_NM, SAMPLES_NM) / _SMOOTH_NM) ** 2) / 2)
     spectra = np.outer(mean, mean) * (1 + _COLOUR_VARIANCE * smooth)
-    misplaced = _MEAN_DOUBT_NM * np.gradient(mean, SAMPLES_NM)
+    misplaced = _MEAN_ERROR_NM * np.gradient(mean, SAMPLES_NM)
     spectra += np.outer(misplaced, misplaced) * smooth
     spectra += _OTHER_COLOUR_VARIANCE * smooth / smooth.sum()
     spectra += np.diag(_LINE_VARIANCE * mean**2 + _OTHER_LINE_VARIANCE / len(mean))
@@ -196,7 +199,7 @@ def _usual_spectra(runs: Runs) -> Floats:
 
 
 def _mean_spectrum(runs: Runs) -> Floats:
-    """The shares of the wavelengths that best turn PAN's slopes into the other frames'."""
+    """Fit the spectrum that best turns the PAN frame's gradients into the other frames'."""
     slopes = np.diff(runs.signal)
     spectra = fft.rfft(slopes * taper(slopes.shape[2], _TAPER_BINS))[..., 2:]
     radians = 2 * np.pi * fft.rfftfreq(slopes.shape[2], runs.bin_px)[2:]

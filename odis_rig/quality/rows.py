@@ -1,4 +1,12 @@
-"""What the rows' totals show. Dispersion keeps light in its row, so they match in a sound pair."""
+"""The `motion` check. Dispersion keeps light in its row, so the frames' row totals must match.
+
+The check warns if the totals are shifted by over 1.2 px, and corrects a shift of the whole scene. A
+few rows can match by chance, so a shift must be 10,000 times as probable as none. The check refuses
+frames that show different scenes. If the column totals match instead, the dispersion axis is wrong,
+which is reported as a fault of `curve`.
+
+Motion along the dispersion looks like a shift of the spectra, and this check cannot see it.
+"""
 
 import math
 from dataclasses import dataclass
@@ -23,10 +31,10 @@ _ODDS = 1e4
 
 @dataclass(frozen=True)
 class RowMatch:
-    """Compares the steps between rows' totals. A mismatch is 0 for equal, 1 for unrelated."""
+    """How well the gradients of the row totals match. A mismatch is 0 if equal, 1 if unrelated."""
 
     offset_px: float
-    """Of the dispersed frame, where the match is best."""
+    """The offset of the dispersed frame that matches best."""
     mismatch: float
     mismatch_in_place: float
     error: float
@@ -34,7 +42,7 @@ class RowMatch:
 
     @property
     def beats_chance(self) -> bool:
-        """Whether the best match is far likelier than the one in place. Few rows match anything."""
+        """Whether the best match is far likelier than no motion. Fewer rows need a closer match."""
         least_ratio = float(_ODDS ** (2 * _ROWS_PER_SAMPLE / self.rows))
         return self.mismatch_in_place > least_ratio * max(self.mismatch, self.error)
 
@@ -42,7 +50,7 @@ class RowMatch:
 def match_rows(
     pan: Floats, dispersed: Floats, windows: tuple[Floats, Floats], place_px: float
 ) -> RowMatch | None:
-    """None where the PAN frame's rows are too much alike."""
+    """Match the row totals. Return None if the PAN frame's rows are too much alike."""
     reach = min(_REACH_PX, len(pan) // 6)
     place = round(place_px)
     if reach < abs(place) + 2:
@@ -73,7 +81,7 @@ def match_rows(
 
 
 def check_rows(aligned: Aligned, dispersion: Dispersion) -> tuple[Finding, float]:
-    """The finding on motion, and how far the whole scene clearly moved across the dispersion."""
+    """Return the finding, and the proven shift of the whole scene across the dispersion, in px."""
     slope = math.tan(math.radians(dispersion.tilt_deg))
     streak = aligned.streak
     mean_shift_px = float(streak @ np.arange(len(streak))) - len(streak) // 2
@@ -83,7 +91,7 @@ def check_rows(aligned: Aligned, dispersion: Dispersion) -> tuple[Finding, float
     sources = ndimage.correlate1d(window, streak, mode="constant")
     match = match_rows(aligned.pan, aligned.dispersed, (sources, window), place_px)
     if match is None:
-        message = "Too few edges lie along the dispersion."
+        message = "Too few edges run along the dispersion to show motion."
         return Finding(check="motion", outcome="cannot tell", message=message), 0.0
     if (
         match.mismatch_in_place > 0.25
@@ -91,8 +99,8 @@ def check_rows(aligned: Aligned, dispersion: Dispersion) -> tuple[Finding, float
     ):
         other = "rows" if dispersion.axis == "columns" else "columns"
         message = (
-            f"The dispersion curve does not fit: light was shifted along the other axis. Give "
-            f"`axis={other!r}`; on a rig, run `odis calibrate dispersion`."
+            "The dispersion curve does not fit: light was shifted along the other axis. Give "
+            f"`axis={other!r}`. On a rig, run `odis calibrate dispersion`."
         )
         return Finding(check="curve", outcome="refused", message=message), 0.0
     moved_px = match.offset_px - place_px
@@ -104,10 +112,11 @@ def check_rows(aligned: Aligned, dispersion: Dispersion) -> tuple[Finding, float
         and match.mismatch < min(0.5, 2 * gain)
     ):
         rigid = bool(match.mismatch < min(0.2, gain / 2))
+        corrected = "The cube is corrected for this. " if rigid else ""
         message = (
-            f"The scene moved {abs(moved_px):.1f} px across the dispersion between the frames"
-            f"{', which is allowed for' if rigid else ''}. Any motion along it cannot be seen, and "
-            "shifts the spectra. Hold the scene still, or record a series."
+            f"The scene moved {abs(moved_px):.1f} px across the dispersion between the frames. "
+            f"{corrected}Motion along the dispersion cannot be detected, and would shift the "
+            "spectra. Hold the scene still, or record a series."
         )
         return Finding(check="motion", outcome="warning", message=message), moved_px * rigid
     if match.mismatch > _UNRELATED + match.error and _edges_unexplained(aligned):
@@ -117,7 +126,10 @@ def check_rows(aligned: Aligned, dispersion: Dispersion) -> tuple[Finding, float
         )
         return Finding(check="motion", outcome="refused", message=message), 0.0
     if match.mismatch > 0.3:
-        message = "The rows' totals differ, as after motion or light from outside the field."
+        message = (
+            "The rows' totals differ between the frames. The scene may have moved, or light may "
+            "come from outside the field."
+        )
         return Finding(check="motion", outcome="cannot tell", message=message), 0.0
     return Finding(check="motion", outcome="sound"), 0.0
 
@@ -136,12 +148,12 @@ def _column_mismatch(aligned: Aligned) -> float:
 
 
 def _taper(length: int) -> Floats:
-    """Soft ends spread the error from light that crosses them."""
+    """Return a window whose soft ends reduce the error from light that crosses them."""
     return np.asarray(np.minimum(2.5 * np.sin(np.linspace(0, np.pi, length)) ** 2, 1))
 
 
 def _totals(frame: Floats, window: Floats) -> Floats:
-    """(total or noise, row)"""
+    """Return the normalised row totals, as (total or noise, row)."""
     signs = np.resize([1, -1], len(window))
     weights = np.stack([window, window * signs], axis=1).astype(np.float32)
     totals = (frame @ weights).T.astype(np.float64)

@@ -1,4 +1,4 @@
-"""A sweep's frames as smoothed stretches of their rows, which is all that its self-check needs."""
+"""Reduces a sweep's frames to runs, which are smoothed segments of rows, for the `sweep` check."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from odis_rig.core.values import Floats
 from odis_rig.quality.uniform import Uniform, mean_blur_px2, turned
 
 SAMPLES_NM = np.arange(446.0, 655, 2)
-"""For the paper's bands."""
+"""These wavelengths are for the default bands, and are stretched to a rig's."""
 BLUR_BINS = 0.6
 """The Gaussian's σ along the rows."""
 _BINS_PER_SPREAD = 16
@@ -21,25 +21,25 @@ _ROW_STEP_PX = 8
 LEAST_ROWS = 32
 _RUN_BINS = (32, 96)
 _MOST_UNKNOWNS = 900
-"""Bins in a run of all frames. The time grows with their cube."""
+"""The most bins in one run, summed over all frames. The time grows with their cube."""
 _MOST_RUNS = 600
 _LEAST_RUNS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Runs:
-    """Smoothed stretches of rows, as (frame, run, bin), with PAN first."""
+    """Smoothed segments of rows, as (frame, run, bin), with the PAN frame first."""
 
     signal: Floats
     noise: Floats
-    """The same of rows with alternating signs."""
+    """The same sums with alternating signs for the rows, which leaves only the noise."""
     shifts_px: Floats
     """(frame, wavelength)"""
     bin_px: int
 
     @classmethod
     def of(cls, measurement: Measurement, uniform: Uniform) -> "Runs | None":
-        """None where too little of the frames is left. Runs that hold NaN are left out."""
+        """Return None if too little of the frames is usable. Runs that hold NaN are left out."""
         frames = measurement.frames
         shifts_px = np.array(
             [0 * SAMPLES_NM, *(one.shifts_like(SAMPLES_NM) for one in uniform.curves)]

@@ -1,7 +1,7 @@
-"""The streak that a point of the scene leaves in the dispersed frame, on average over the scene.
+"""Fits the streak that a point of the scene leaves in the dispersed frame, averaged over the scene.
 
 One frame's edges are fitted as shifted copies of the other's. Colour varies over a scene, so the
-fit is never exact, but how much of the edges it explains tells one account of a pair from another.
+fit is never exact. The checks compare hypotheses by how much of the edges each explains.
 """
 
 import math
@@ -24,9 +24,9 @@ _SMOOTH_KNOTS = 6
 @dataclass(frozen=True, eq=False)
 class Streak:
     weights: Floats
-    """Not negative; one for each of the fit's `lags_px`."""
+    """One non-negative weight for each of the fit's `lags_px`."""
     explained: float
-    """What it takes from the sum of squares."""
+    """The reduction of the sum of squares."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class StreakFit:
     gram: Floats
     products: Floats
     energy: float
-    """Of the target's edges, without their noise."""
+    """The energy of the target's edges, without their noise."""
     energy_error: float
     noise_variance: float
 
@@ -43,7 +43,7 @@ class StreakFit:
     def of(
         cls, source: Strips, target: Strips, shifts_px: Floats, bin_px: int
     ) -> "StreakFit | None":
-        """For streaks within the span of `shifts_px`. None where the frames are too short."""
+        """Prepare fits within the span of `shifts_px`. Return None if the rows are too short."""
         first = min(math.floor((shifts_px.min() - BLUR_PX) / bin_px), 0)
         last = max(math.ceil((shifts_px.max() + BLUR_PX) / bin_px), 0)
         sources, targets = source.slopes(bin_px).both, target.slopes(bin_px).both
@@ -81,7 +81,7 @@ class StreakFit:
         return self._best(self._landing(shifts_px) @ spectra / len(shifts_px))
 
     def share(self, streak: Streak) -> float:
-        """How much of the target's edges a streak explains; little where they are lost in noise."""
+        """Return the share of the target's edges that a streak explains. Noise keeps it small."""
         return streak.explained / max(self.energy, 3 * self.energy_error, 1e-30)
 
     def _landing(self, shifts_px: Floats) -> Floats:

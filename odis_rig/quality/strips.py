@@ -1,4 +1,4 @@
-"""Both frames as means of a few rows along the dispersion, which is all that most checks need.
+"""Reduces a frame to strips, which are means of a few rows. Most checks need nothing more.
 
 Averaging across the dispersion is exact, and it lowers the noise. The same rows with alternating
 signs hold as much noise and almost none of the scene, so no check needs a noise calibration.
@@ -16,7 +16,7 @@ _MEAN_AND_NOISE = np.array([[1, 1], [1, -1]] * (STRIP_ROWS // 2), np.float32).T 
 
 @dataclass(frozen=True, eq=False)
 class Strips:
-    """Linear steps act on the means and on their noise alike."""
+    """The strips and their noise, kept together so that linear operations apply to both."""
 
     both: Floats
     """(mean or noise, strip, column)"""

@@ -1,4 +1,24 @@
-"""A sweep checks itself: a frame that the others do not predict is left out, or refused."""
+"""The `sweep` check: whether each frame of a sweep agrees with the others.
+
+`prediction` predicts each frame from the others. In a sound simulated sweep, the residual is 1 to
+about 4 times the noise under broadband light, and more under bright lines. A frame is faulty if:
+
+- it shows the scene shifted by over 0.9 px along the dispersion;
+- its position is wrong by over 4.5% of the widest travel;
+- it alone has another level, by about 2% near the conjugate plane or 3% at the ends;
+- or it is dark, or does not fit in any other way.
+
+The prediction expects usual colours, which narrowband emitters do not have. So a fault must be
+confirmed by the frame's streak (see `travels`), or by a prediction that allows any spectrum.
+
+One dispersed frame in three may be left out of the cube, with a warning. The sweep is refused if
+more are faulty, if the PAN frame is, or if the faulty frame cannot be identified, as with three
+planes. If several levels differ, or no frame can be spared, the levels are corrected and `lamp`
+warns. The other checks look only at the widest frame on each side.
+
+A sweep under 32 px across the dispersion is not checked. Pixels that are not measurable pass. So
+does a scene that drifts in proportion to the travel, which only the `edges` check detects.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,25 +38,26 @@ from odis_rig.quality.uniform import Uniform, mean_blur_px2
 _CHECK = "sweep"
 _LEAST_SHIFT_PX = 0.9
 _LEAST_TRAVEL = 0.045
-"""As a share of the widest frame's, and as what that does to its spread:"""
+"""The smallest travel error that is a fault, as a share of the widest travel."""
 _LEAST_SPREAD_PX = 2.0
+"""A travel error must also change the spread by this much."""
 _SUSPECTS = 2
 _OWN_MISFIT = 5
 _OUTSTANDING = 3
 _WHOLE_MISFIT = 6
 _RIVAL = 0.9
 _FRAMES_PER_SPARE = 3
-_SURE_SHIFT_PX = 0.3
-_SURE_LEVEL = 0.02
-_SURE_TRAVELS = 1.5
-"""How many least travels a sweep must be able to show, to be called sound."""
+_SOUND_SHIFT_ERROR_PX = 0.3
+_SOUND_LEVEL_ERROR = 0.02
+_SOUND_TRAVELS = 1.5
+"""A sweep is sound only if it would show this multiple of the smallest faulty travel error."""
 
 
 @dataclass(frozen=True)
 class SweepCheck:
     findings: tuple[Finding, ...]
     levels: dict[int, float] | None = None
-    """For each dispersed frame that is kept, its level over PAN's. None where none was judged."""
+    """Each kept dispersed frame's level, relative to the PAN frame's. None if not checked."""
 
     @property
     def is_sound(self) -> bool:
@@ -46,7 +67,7 @@ class SweepCheck:
 @dataclass(frozen=True)
 class _Fault:
     index: int | None
-    """None where no one frame is to blame."""
+    """The faulty frame, or None if it cannot be identified."""
     what: str
     share: float = 1.0
 
@@ -58,7 +79,7 @@ _NO_ONE_FRAME = _Fault(None, "one of them has moved, or was taken at a wrong pos
 class _Agreement:
     prediction: Prediction
     levels: SweepLevels
-    doubt: WrongTravel | None = None
+    unproven: WrongTravel | None = None
     shows_travel: bool = False
 
 
@@ -94,7 +115,7 @@ def check_sweep(measurement: Measurement, clipped: Sequence[Mask]) -> SweepCheck
 def _examine(
     runs: Runs, uniform: Uniform, blurs_px2: Sequence[float], kept: list[int], *, can_spare: bool
 ) -> _Fault | _Agreement:
-    """From the coarsest faults to the finest, as each would mislead the later tests."""
+    """Look for the coarsest faults first, because each would mislead the later tests."""
     runs = runs.only(kept)
 
     def streaks_at(levels: SweepLevels) -> Streaks | None:
@@ -116,7 +137,7 @@ def _examine(
     wrong = streaks.wrong_travel(_least_travel(runs))
     if wrong and wrong.proven:
         return _at_wrong_position(wrong.index, wrong.travel)
-    shown = streaks.would_show(_SURE_TRAVELS * _least_travel(runs))
+    shown = streaks.would_show(_SOUND_TRAVELS * _least_travel(runs))
     return _Agreement(prediction, levels, wrong, shown)
 
 
@@ -129,14 +150,14 @@ def _predict(
     """
     totals = runs.signal.mean(axis=(1, 2))
     if totals.min() * MOST_RATIO <= np.median(totals) or totals.min() <= 0:
-        return _Fault(int(totals.argmin()), "is nearly dark beside the others")
+        return _Fault(int(totals.argmin()), "is nearly dark, compared with the others")
     prediction = Prediction(runs)
     displaced = sorted(_displaced(runs, prediction), key=lambda fault: -fault.share)
     outlier = _outlier(prediction)
-    accused = {one.index for one in (*displaced, outlier) if one and one.index is not None}
+    suspected = {one.index for one in (*displaced, outlier) if one and one.index is not None}
     levels = SweepLevels(prediction.levels, prediction.level_errors)
-    streaks = streaks_at(levels) if accused else None
-    confirmed = {index for index in accused if streaks and streaks.is_out_of_line(index)}
+    streaks = streaks_at(levels) if suspected else None
+    confirmed = {index for index in suspected if streaks and streaks.is_out_of_line(index)}
     faults = [one for one in displaced if one.index in confirmed]
     if not confirmed and (outlier or prediction.misfit > _WHOLE_MISFIT):
         prediction = Prediction(runs, any_spectrum=True)
@@ -154,17 +175,17 @@ def _predict(
 
 
 def _outlier(prediction: Prediction) -> _Fault | None:
-    """The frame that fits far worse than the others, if there is one."""
+    """Return the frame that fits far worse than the others, if there is one."""
     own = np.array([prediction.own_misfit(index) for index in range(len(prediction.levels))])
     worst, whole = int(own.argmax()), prediction.misfit * len(own)
     if own[worst] <= max(_OWN_MISFIT, _OUTSTANDING * (whole - own[worst]) / (len(own) - 1)):
         return None
-    what = "does not fit the others, as after motion or flicker during its exposure"
+    what = "does not fit the others, perhaps because of motion or flicker during its exposure"
     return _Fault(worst, what, own[worst] / whole)
 
 
 def _displaced(runs: Runs, prediction: Prediction) -> list[_Fault]:
-    """The frames that a shift, or another travel, would clearly bring into line."""
+    """Return the frames that would fit clearly better with a shift or another travel."""
     shifts, travels = zip(*map(prediction.departures, range(len(runs.signal))), strict=True)
     faults = []
     for index in _suspects(shifts):
@@ -175,7 +196,7 @@ def _displaced(runs: Runs, prediction: Prediction) -> list[_Fault]:
         travel = travels[index]
         # The mean spectrum has taken up part of a wrong travel, so it is measured again without.
         if index and abs(travel.amount) > _least_travel(runs) / 3:
-            travel = Prediction(runs, doubted=index).departures(index)[1]
+            travel = Prediction(runs, suspect=index).departures(index)[1]
         if _exceeds(travel, _least_travel(runs)):
             faults.append(_at_wrong_position(index, abs(travel.amount), travels[index].share))
     return faults
@@ -199,11 +220,11 @@ def _exceeds(departure: Departure, least: float) -> bool:
 
 
 def _check_levels(found: SweepLevels) -> tuple[Finding, list[float]]:
-    """With each dispersed frame's level over PAN's: all are 1 unless one clearly differs."""
+    """Return the finding, and the levels relative to PAN (all 1 unless one clearly differs)."""
     levels = found.ratios[1:] / found.ratios[0]
     if not found.changed:
-        is_sure = found.errors.max() < _SURE_LEVEL
-        finding = Finding(check="lamp", outcome="sound") if is_sure else HIDDEN_LEVEL
+        is_precise = found.errors.max() < _SOUND_LEVEL_ERROR
+        finding = Finding(check="lamp", outcome="sound") if is_precise else HIDDEN_LEVEL
         return finding, [1.0] * len(levels)
     message = (
         f"The dispersed frames have {levels.min():.1%} to {levels.max():.1%} of the PAN frame's "
@@ -213,24 +234,25 @@ def _check_levels(found: SweepLevels) -> tuple[Finding, list[float]]:
 
 
 def _report(found: _Agreement, left_out: Sequence[str]) -> Finding:
-    misfit = f"predict one another to {found.prediction.noises:.1f} times the noise."
-    if found.doubt:
+    misfit = f"agree to within {found.prediction.noises:.1f} times the noise."
+    if found.unproven:
         misfit += (
-            " But they are out of line by a part of a pixel: one was taken at a wrong position, by "
-            f"{found.doubt.travel:.0%} of the full travel, or the calibration is that far off. "
-            "Capture the sweep again; if this stays, run `odis calibrate dispersion`."
+            " However, their spectra are misaligned by a fraction of a pixel. Either one frame was "
+            f"taken at a wrong position, by {found.unproven.travel:.0%} of the full travel, or the "
+            "calibration is that far off. Capture the sweep again. If the warning remains, run "
+            "`odis calibrate dispersion`."
         )
     if left_out:
         them = "It is" if len(left_out) == 1 else "They are"
-        message = f"{' '.join(left_out)} {them} left out. The other frames {misfit}"
+        message = f"{' '.join(left_out)} {them} left out of the cube. The other frames {misfit}"
         return Finding(check=_CHECK, outcome="warning", message=message)
-    if found.doubt:
+    if found.unproven:
         return Finding(check=_CHECK, outcome="warning", message=f"The frames {misfit}")
-    if found.prediction.departures(1)[0].error > _SURE_SHIFT_PX:
-        message = f"The frames {misfit} But the scene has too few edges to show a spoilt one."
+    if found.prediction.departures(1)[0].error > _SOUND_SHIFT_ERROR_PX:
+        message = f"The frames {misfit} But the scene has too few edges to show a faulty frame."
         return Finding(check=_CHECK, outcome="cannot tell", message=message)
     if not found.shows_travel:
-        message = f"The frames {misfit} But they would not show one taken at a wrong position."
+        message = f"The frames {misfit} But a frame at a wrong position would not be detected."
         return Finding(check=_CHECK, outcome="cannot tell", message=message)
     return Finding(check=_CHECK, outcome="sound", message=f"The frames {misfit}")
 

@@ -1,8 +1,9 @@
-"""The levels of a sweep's frames, as far as they are proven.
+"""Estimates the light levels of a sweep's frames.
 
-Colour that differs between a row's ends carries light out of it in step with the travel, which
-the frames' prediction takes for a drifting lamp. Such a trend alone proves nothing. It counts
-only as far as the widest frames show it too, when each is measured against PAN as a pair is.
+If the colour differs between a row's ends, light leaves the row in proportion to the travel. The
+prediction mistakes that for a drifting lamp, so such a trend alone proves nothing. It counts only
+as far as the widest frames show it too, when each is measured against the PAN frame as a pair.
+`lamp` says "cannot tell" if the trend could hide a change of 2%.
 """
 
 from dataclasses import dataclass
@@ -19,12 +20,15 @@ from odis_rig.quality.uniform import Uniform
 @dataclass(frozen=True, eq=False)
 class SweepLevels:
     ratios: Floats
-    """Each frame's level over the median one, with PAN first."""
+    """Each frame's level relative to the median level, with the PAN frame first."""
     errors: Floats
 
     @classmethod
     def of(cls, prediction: Prediction, uniform: Uniform, kept: list[int]) -> "SweepLevels":
-        """`kept` numbers the predicted frames among all, of which PAN is 0."""
+        """Estimate the levels.
+
+        `kept` has the indices of the predicted frames; the PAN frame is 0.
+        """
         levels = cls(prediction.levels, prediction.level_errors)
         if not levels.changed:
             return levels
@@ -58,6 +62,6 @@ class SweepLevels:
 
 
 def _median_slope(travels: Floats, logs: Floats) -> float:
-    """The Theil-Sen estimate, which one frame of another level does not tilt."""
+    """Return the Theil-Sen slope, which is robust against one frame of another level."""
     steps, rises = np.subtract.outer(travels, travels), np.subtract.outer(logs, logs)
     return float(np.median(rises[steps > 0] / steps[steps > 0]))

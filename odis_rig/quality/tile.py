@@ -1,4 +1,4 @@
-"""A small white tile on black, whose edges the prism smears into the spectrum of its light."""
+"""Finds a small white tile on black, and models how the prism smears its edges into a spectrum."""
 
 from dataclasses import dataclass
 
@@ -14,20 +14,20 @@ from odis_rig.core.values import Floats
 from odis_rig.quality.uniform import turned
 
 MARGIN_PX = 4
-"""Of black around the tile, for the blur and the tilt of its spectrum."""
+"""The black margin around the tile, which allows for the blur and the tilt of its spectrum."""
 BLUR_VARIANCES_PX2 = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0)
 _BEYOND_THE_SPREAD = 1.05
 _LEAST_SIDE_PX = 6
-_BRIGHTEST_GROUND = 0.15
+_BRIGHTEST_BACKGROUND = 0.15
 _LEAST_SHARE_OF_BRIGHT = 0.9
 
 
 def find_tile(pan: Floats) -> Rectangle | None:
-    """The one bright object on a dark ground, or None where the picture shows anything else."""
+    """Return the only bright object on a dark background, or None if there is no such object."""
     smoothed = ndimage.uniform_filter(pan, 3)
     peak = float(smoothed.max())
     labels, count = ndimage.label(smoothed > 0.5 * peak)
-    if not count or not np.median(pan) < _BRIGHTEST_GROUND * peak:
+    if not count or not np.median(pan) < _BRIGHTEST_BACKGROUND * peak:
         return None
     areas = np.bincount(labels.ravel())[1:]
     rows, columns = ndimage.find_objects(labels)[int(areas.argmax())]
@@ -56,7 +56,7 @@ def tile_samples_nm(bands: Bands) -> Floats:
 
 
 def band_sums(spectra: Floats, bands: Bands) -> Floats:
-    """From (..., sample) to (..., band). The end bands take the filter's tails."""
+    """Sum (..., sample) to (..., band). The end bands include the filter's tails."""
     return np.asarray(spectra @ bands.sums(tile_samples_nm(bands)).T)
 
 
@@ -66,11 +66,11 @@ class TileProfiles:
 
     pan: Floats
     dispersed: Floats
-    """Only where the tile's light lands."""
+    """The dispersed profile, cropped to where the tile's light lands."""
     noise_variance: float
-    """Of one value of `dispersed`."""
+    """The variance of one value of `dispersed`."""
     offsets_px: Floats
-    """Of `dispersed`, from the tile's centre."""
+    """The positions of `dispersed`, from the tile's centre."""
     _first_px: int
     _shifts_px: Floats
 
@@ -78,7 +78,7 @@ class TileProfiles:
     def of(
         cls, pan: Floats, dispersed: Floats, dispersion: Dispersion, box: Rectangle
     ) -> "TileProfiles | None":
-        """From corrected frames. None where the tile's spectrum runs off the frame."""
+        """Take the profiles of corrected frames. Return None if the spectrum leaves the frame."""
         is_turned = dispersion.axis == "rows"
         around = surroundings(box, dispersion, pan.shape).index(pan.shape)
         rows, columns = box.index(pan.shape)[:: -1 if is_turned else 1]
@@ -103,14 +103,14 @@ class TileProfiles:
         profile = pan[top:bottom].sum(axis=0, dtype=np.float64)
         is_near = (near.start <= places_px) & (places_px < near.stop)
         is_tile = abs(places_px - places_px.clip(columns.start, columns.stop - 1)) <= MARGIN_PX
-        # The ground is much the same all along, so the prism leaves it as it is.
-        ground = np.median(profile[is_near & ~is_tile])
-        peak = profile[columns].max() - ground
-        profile = np.where(is_near, profile - ground, 0) / peak
+        # The background is nearly uniform, so the prism does not change it.
+        background = np.median(profile[is_near & ~is_tile])
+        peak = profile[columns].max() - background
+        profile = np.where(is_near, profile - background, 0) / peak
         inner = lane[MARGIN_PX + 2 : -MARGIN_PX - 2]
         return cls(
             _stretched(profile, offset_px(dispersion.bands.middle_nm, places_px)[0], column),
-            (lane.sum(axis=0) - ground) / peak,
+            (lane.sum(axis=0) - background) / peak,
             float(len(lane) * np.mean(np.diff(inner, axis=0) ** 2) / 2 / peak**2),
             np.arange(first, last) * 1.0 - column,
             first,
@@ -118,7 +118,7 @@ class TileProfiles:
         )
 
     def predicted(self, spectra: Floats, blur_px2: float) -> Floats:
-        """(place, spectrum): the `dispersed` that each of (spectrum, sample) would give."""
+        """Return the dispersed profiles (place, spectrum) for `spectra` (spectrum, sample)."""
         size = fft.next_fast_len(len(self.pan) + int(np.ptp(self._shifts_px)), real=True)
         frequencies = fft.rfftfreq(size)
         moves = spectra @ waves(self._shifts_px, 2 * np.pi * frequencies)
@@ -128,7 +128,7 @@ class TileProfiles:
 
 
 def _stretched(profile: Floats, shared_px: Floats, centre: int) -> Floats:
-    """As a doublet stretches it about `centre`, with the same light."""
+    """Stretch a profile about `centre` as the prism does, conserving its light."""
     places_px = np.arange(len(profile))
     landed_px = places_px + shared_px - shared_px[centre]
     sources_px = np.interp(places_px, landed_px, places_px)

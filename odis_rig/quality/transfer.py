@@ -1,7 +1,7 @@
-"""The filter that best turns PAN's fine detail into a dispersed frame's, along the rows.
+"""Estimates the transfer function from the PAN frame's detail to a dispersed frame's, along rows.
 
-Laid out over shifts, it is the scene's mean spectrum. Colour that differs from the mean is its
-noise, so each part of the frame counts by how far its detail stands above the rest of its signal.
+Its impulse response is the scene's mean spectrum, against the shift. Colour that differs from the
+mean acts as noise, so each part of the frame is weighted by its signal-to-noise ratio.
 """
 
 import math
@@ -27,15 +27,15 @@ class Transfer:
     radians_per_px: Floats
     response: Complexes
     information: Floats
-    """Roughly one over the response's variance."""
+    """The approximate inverse variance of the response."""
     damping: Floats
-    """The factor by which PAN's noise has lowered the response."""
+    """The factor by which the PAN frame's noise has lowered the response."""
 
     @classmethod
     def of(
         cls, pan: Floats, dispersed: Floats, spread_px: float, blur_px2: float
     ) -> "Transfer | None":
-        """Without the dispersed frame's known blur. None where there is no room, or no detail."""
+        """Estimate it without the known blur. Return None if the frames are small or plain."""
         length = 2 * fft.next_fast_len(max(_TILE_COLUMNS, round(_TILE_SPREADS * spread_px)) // 2)
         if len(pan) < TILE_ROWS or pan.shape[1] < 2 * spread_px:
             return None
@@ -59,13 +59,13 @@ class Transfer:
         information = (weights * signal_share * abs(source) ** 2).sum((0, 1), float) + 1e-9
         response = (weights * target * source.conj()).sum((0, 1), complex) / information
         damping = (weights * clean_power).sum((0, 1), float) / information
-        # A pattern that repeats is strong at a few frequencies, but is no more views for that.
+        # A periodic pattern is strong at a few frequencies, but gives no more independent samples.
         usual = ndimage.median_filter(information, _NEIGHBOURHOOD[2], mode="nearest")
         return cls(radians_per_px, response, np.minimum(information, usual), damping)
 
 
 def _tiles(frame: Floats, length: int) -> Floats:
-    """(tile, row, column) of the slopes along the rows."""
+    """Return the gradients along the rows, as (tile, row, column)."""
     slopes = np.diff(frame[: len(frame) // TILE_ROWS * TILE_ROWS])
     width = min(length, slopes.shape[1])
     starts = np.linspace(0, slopes.shape[1] - width, -(-slopes.shape[1] // width)).astype(int)
@@ -78,7 +78,7 @@ def _mean_power(spectra: Complexes) -> Floats:
 
 
 def _noise(spectra: Complexes, radians_per_px: Floats) -> Floats:
-    """Its power, from above most of the scene's frequencies and below those resampling damps."""
+    """Estimate the noise power, above the scene's frequencies and below those resampling damps."""
     slope_gain = ((2 * np.sin(radians_per_px / 2)) ** 2 + 1e-3).astype(np.float32)
     along = abs(radians_per_px - np.pi / 2) < np.pi / 8
     power = abs(spectra[:, TILE_ROWS // 4 : TILE_ROWS // 2, along]) ** 2 / slope_gain[along]

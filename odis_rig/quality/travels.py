@@ -1,7 +1,12 @@
-"""Whether each frame's streak has the size that its travel gives it.
+"""Checks that the length of each frame's streak is proportional to its travel.
 
-All frames of a sweep lay out one mean spectrum, each at its own scale. Lines mark that scale to a
-small part of a pixel, which the coarse runs of `prediction` cannot resolve.
+All frames of a sweep show one mean spectrum, each at its own scale. Lines mark that scale to a
+fraction of a pixel, which the coarse runs of `prediction` cannot resolve. This also works with only
+three planes.
+
+If a calibration error of 0.3 px explains the streaks as well, the sweep gets a warning and keeps
+all its frames. A plain scene, or one dim line near 550 nm, cannot show a wrong position, and the
+`sweep` check then says "cannot tell".
 """
 
 import math
@@ -22,7 +27,7 @@ _SAMPLE_PX = 0.7
 _MOST_SAMPLES = 140
 _HIGHEST_RADIANS_PER_PX = 1.6
 _TRIED = np.array([-0.2, -0.14, -0.1, -0.07, -0.035, 0.035, 0.07, 0.1, 0.14, 0.2])
-_CALIBRATION_DOUBTS_PX = (-0.3, -0.2, -0.1, 0.1, 0.2, 0.3)
+_CALIBRATION_ERRORS_PX = (-0.3, -0.2, -0.1, 0.1, 0.2, 0.3)
 _PAN_ROUNDS = 3
 _FAINTEST = 0.1
 _WEIGHINGS = 2
@@ -32,17 +37,17 @@ _CLEAR_MISFIT = 36
 _PROVEN_SHARE = 0.15
 _RIVAL = 0.7
 _LEAST_SIGNAL = 3
-"""The responses' sum of squares, over what the fit leaves. Noise alone gives about 1."""
+"""The least ratio of the responses' sum of squares to the misfit. Noise alone gives about 1."""
 
 
 @dataclass(frozen=True)
 class WrongTravel:
     index: int | None
-    """PAN is 0. None where no one frame is to blame."""
+    """The faulty frame (the PAN frame is 0), or None if it cannot be identified."""
     travel: float
-    """As a share of the widest."""
+    """The error, as a share of the widest travel."""
     proven: bool
-    """False where it moves the light no more than a sound calibration's error could."""
+    """False if a normal calibration error could move the light as far."""
 
 
 class Streaks:
@@ -68,7 +73,7 @@ class Streaks:
     def of(
         cls, uniform: Uniform, blurs_px2: Sequence[float], levels: Mapping[int, float]
     ) -> "Streaks | None":
-        """Of the dispersed frames in `levels`. None where they are too small, or have no detail."""
+        """Fit the dispersed frames in `levels`. Return None if they are too small or plain."""
         shifts_px = np.array([uniform.curves[index].shifts_like(_REACH_NM) for index in levels])
         widest_px = shifts_px[np.ptp(shifts_px, axis=1).argmax()]
         spread_px = float(np.ptp(widest_px))
@@ -89,7 +94,7 @@ class Streaks:
         return bool(sum(part[-1, -1] for part in self._parts) > _LEAST_SIGNAL * self._misfit)
 
     def wrong_travel(self, least: float) -> WrongTravel | None:
-        """The further travel of one frame, if any over `least` clearly brings them into line."""
+        """Return one frame's travel error, if an error over `least` clearly improves the fit."""
         frames = range(len(self._waves) + 1)
         gains = self._misfit - np.array(
             [[self._with_travel(index, travel) for travel in _TRIED] for index in frames]
@@ -101,7 +106,7 @@ class Streaks:
         excused = min(
             self._with_shift(moved, shift_px)
             for moved in {0, index}
-            for shift_px in _CALIBRATION_DOUBTS_PX
+            for shift_px in _CALIBRATION_ERRORS_PX
         )
         proven = min(gain, gain + excused - self._misfit) > _PROVEN_SHARE * self._misfit
         alone = np.delete(gains, index, axis=0).max() < _RIVAL * gain
@@ -142,7 +147,7 @@ class Streaks:
         return self._changed(index, waves(shift_px, self._radians))[1]
 
     def _changed(self, index: int, factor: Complexes) -> tuple[Floats, float]:
-        """The fit with a factor on one frame's response. A change of PAN changes them all."""
+        """Refit with a factor on one frame's response. A factor on the PAN frame affects all."""
         return self._fit(
             [
                 self._part(one, self._waves[one] * factor) if index in (0, one + 1) else part

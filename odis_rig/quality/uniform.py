@@ -1,4 +1,4 @@
-"""Frames as if the optics were the same over the whole field, which the checks assume."""
+"""Resamples frames as if the optics were the same over the whole field, which the checks assume."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _NEGLIGIBLE_PX = 0.15
 
 
 def turned(image: Pixels, dispersion: Dispersion) -> Pixels:
-    """With the dispersion along the rows."""
+    """Transpose the image if necessary, so that the dispersion runs along its rows."""
     return image.T if dispersion.axis == "rows" else image
 
 
@@ -25,7 +25,7 @@ def mean_blur_px2(frame: DispersedFrame) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Uniform:
-    """Each row of each frame is that row of PAN, dispersed by one curve."""
+    """Frames in which each row is the PAN frame's row, dispersed by one curve."""
 
     pan: Floats
     frames: tuple[Floats, ...]
@@ -35,7 +35,10 @@ class Uniform:
     def of(
         cls, pan: Floats, frames: Sequence[DispersedFrame], *, white_noise: bool = False
     ) -> "Uniform":
-        """With `white_noise`, pixels move whole, which is less exact but leaves noise as it is."""
+        """Resample.
+
+        `white_noise` uses nearest neighbours: less exact, but the noise stays white.
+        """
         curves = tuple(frame.dispersion for frame in frames)
         pan = turned(pan, curves[0])
         images = tuple(turned(frame.pixels, curves[0]) for frame in frames)
@@ -66,7 +69,7 @@ class Uniform:
 
     @classmethod
     def marked(cls, measurement: Measurement, clipped: Sequence[Mask]) -> "Uniform":
-        """With NaN for what is clipped."""
+        """Resample the frames, with NaN at the clipped pixels."""
         pan, *others = (
             np.where(mask, np.float32(np.nan), plane.pixels) if mask.any() else plane.pixels
             for plane, mask in zip(measurement.planes, clipped, strict=True)
@@ -75,7 +78,7 @@ class Uniform:
         return cls.of(pan, [replace(frame, pixels=one) for frame, one in frames])
 
     def whole_rows(self) -> "Uniform":
-        """Without the rows that hold NaN in any frame."""
+        """Drop the rows that hold NaN in any frame."""
         whole = np.isfinite(sum(image.sum(axis=1) for image in (self.pan, *self.frames)))
         if whole.all():
             return self
@@ -83,7 +86,7 @@ class Uniform:
 
 
 def _lost_px(curves: Sequence[Dispersion]) -> tuple[int, int]:
-    """How far the shift that all colours share takes a frame off the sensor: across, and along."""
+    """Return the margins, across and along, that the common shift moves off the sensor."""
     lost_px = np.zeros(2)
     for curve in curves:
         shape = curve.field.shape if curve.field else (1, 1)

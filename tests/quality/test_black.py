@@ -21,9 +21,9 @@ READ_NOISE_E = 9.29
 
 
 @cache
-def light(ground):
-    """Two squares on a ground, as shares of the peak: in PAN, and smeared along the rows."""
-    pan = np.full((256, 440), ground)
+def light(background):
+    """Two squares on a background, as shares of the peak: in PAN, and smeared along the rows."""
+    pan = np.full((256, 440), background)
     pan[98:158, 90:150], pan[98:158, 290:350] = 1, 0.8
     pan = ndimage.gaussian_filter(pan, 0.6)
     return np.array([pan, ndimage.uniform_filter1d(pan, 45)])
@@ -44,12 +44,12 @@ def test_a_black_level_that_contradicts_the_frames_is_refused(error_dn, words):
 
 @pytest.mark.parametrize("gain", [0.3, 4])
 @pytest.mark.parametrize(
-    ("ground", "peak_e", "pedestal_e"),
+    ("background", "peak_e", "pedestal_e"),
     [(0.1, 1200, 275), (0.02, 11_000, 700), (0.02, 300, 400), (0.3, 11_000, 5000)],
 )
-def test_a_pedestal_is_refused_and_never_overstated(gain, ground, peak_e, pedestal_e):
+def test_a_pedestal_is_refused_and_never_overstated(gain, background, peak_e, pedestal_e):
     for seed in range(3):
-        frames = gain * exposed(peak_e * light(ground), seed)
+        frames = gain * exposed(peak_e * light(background), seed)
         assert check_black(*frames).outcome != "refused"
         finding = check_black(*(frames + gain * pedestal_e))
         assert finding.outcome == "refused"
@@ -94,10 +94,10 @@ SOUND_FRAMES = {
 }
 
 
-@pytest.mark.parametrize("ground", [0.1, 0.3, 0.8])
+@pytest.mark.parametrize("background", [0.1, 0.3, 0.8])
 @pytest.mark.parametrize("kind", SOUND_FRAMES)
-def test_light_with_other_noise_is_no_pedestal(kind, ground):
-    assert check_black(*SOUND_FRAMES[kind](11_000 * light(ground))).outcome != "refused"
+def test_light_with_other_noise_is_no_pedestal(kind, background):
+    assert check_black(*SOUND_FRAMES[kind](11_000 * light(background))).outcome != "refused"
 
 
 def test_chance_in_a_bright_frames_noise_is_no_black_level():

@@ -9,7 +9,7 @@ from tests.quality.pairs import bench_pair, faults
 
 
 @pytest.mark.parametrize("axis", ["columns", "rows"])
-def test_a_stripe_is_blind_until_a_card_crosses_it(axis):
+def test_a_stripe_is_unmeasurable_until_a_card_crosses_it(axis):
     curve = Dispersion.uniform(3, unshifted_nm=550, axis=axis)
     pan = np.full((200, 400), 1040, np.uint16)
     pan[20:60] = pan[120:160, 100:200] = 2000

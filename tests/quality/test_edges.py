@@ -40,7 +40,7 @@ def test_a_wrong_table_is_refused(table):
     assert judge(with_table(foreign(bench_pair(shape=SHAPE)), *table)).outcome == "refused"
 
 
-def test_a_knock_is_corrected_only_where_both_edges_are_stored():
+def test_a_prism_shift_is_corrected_only_where_both_edges_are_stored():
     pair = take_pair(small_bench((384, 384), scene="pinholes"), "knock")
     measurement, verdict = prepare(pair)
     assert faults(verdict) == {"edges": "warning"}

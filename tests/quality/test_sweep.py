@@ -24,8 +24,8 @@ from tools.verdict_rates import take_sweep
 
 
 @cache
-def bench_sweep(planes=7, fault=None, spoilt=0):
-    return take_sweep(small_bench((192, 320), rig_seed=4, lux=300), planes, fault, spoilt)
+def bench_sweep(planes=7, fault=None, faulty=0):
+    return take_sweep(small_bench((192, 320), rig_seed=4, lux=300), planes, fault, faulty)
 
 
 def with_frames(sweep, change):
@@ -49,17 +49,17 @@ def test_a_sound_sweep_is_kept_whole_with_one_finding_for_each_check(planes):
 
 
 @pytest.mark.parametrize(
-    ("fault", "spoilt", "words"),
+    ("fault", "faulty", "words"),
     [("motion", 2, "px farther"), ("flicker", 6, "more light"), ("position", 4, "wrong position")],
 )
-def test_a_spoilt_frame_is_named_and_left_out(fault, spoilt, words):
-    sweep = bench_sweep(7, fault, spoilt)
+def test_a_faulty_frame_is_named_and_left_out(fault, faulty, words):
+    sweep = bench_sweep(7, fault, faulty)
     measurement, verdict = prepare(sweep)
     curves = list(sweep.calibration.values.dispersions)
-    del curves[spoilt - 1]
+    del curves[faulty - 1]
     assert [frame.dispersion for frame in measurement.frames] == curves
     (message,) = verdict.messages("warning")
-    assert message.startswith(f"Dispersed frame {spoilt} ")
+    assert message.startswith(f"Dispersed frame {faulty} ")
     assert words in message
 
 
@@ -72,12 +72,12 @@ def test_a_dark_frame_or_one_moved_across_is_left_out(spoil):
 
 
 @pytest.mark.parametrize(
-    ("planes", "spoilt", "words"),
+    ("planes", "faulty", "words"),
     [(7, 0, "The PAN frame shows"), (3, 0, "contradict"), (3, 1, "one of them has moved")],
 )
-def test_a_frame_that_cannot_be_spared_is_refused(planes, spoilt, words):
+def test_a_frame_that_cannot_be_spared_is_refused(planes, faulty, words):
     with pytest.raises(UnsoundPairError, match=words):
-        prepare(bench_sweep(planes, "motion", spoilt))
+        prepare(bench_sweep(planes, "motion", faulty))
 
 
 def test_edges_that_differ_between_frames_are_refused():
@@ -85,7 +85,7 @@ def test_edges_that_differ_between_frames_are_refused():
     measured, stored_nm = correct(sweep), sweep.calibration.values.filter_edges_nm
     finding = check_edges(measured.pan.pixels, measured.frames, stored_nm, None).finding
     assert finding.outcome == "refused"
-    assert "not alike in all frames" in finding.message
+    assert "a different amount in each frame" in finding.message
 
 
 def test_a_short_dim_sweep_is_kept_whole(monkeypatch):
@@ -138,11 +138,11 @@ def test_any_frames_get_a_verdict(shape, tilt_deg, kinds, unit):
     assert verdict.outcome == "refused" or kinds[0] != "zero"
 
 
-@pytest.mark.parametrize("spoilt", [0, 1])
-def test_lines_show_a_wrong_position_among_three_planes(spoilt):
+@pytest.mark.parametrize("faulty", [0, 1])
+def test_lines_show_a_wrong_position_among_three_planes(faulty):
     def sweep(fault):
         bench = small_bench((256, 384), scene="chart", lamp="fluorescent", rig_seed=4)
-        return take_sweep(bench, 3, fault, spoilt)
+        return take_sweep(bench, 3, fault, faulty)
 
     assert not faults(judge(sweep(None)))
     (finding,) = (one for one in judge(sweep("position")).findings if one.check == "sweep")
@@ -166,15 +166,15 @@ def test_a_sweep_that_would_not_show_a_wrong_position_cannot_tell(options):
     assert {one.check: one.outcome for one in judge(sweep).findings}["sweep"] == "cannot tell"
 
 
-@pytest.mark.parametrize("spoilt", [False, True])
-def test_a_sweep_of_means_and_brackets_is_judged_with_its_highlights(spoilt):
+@pytest.mark.parametrize("faulty", [False, True])
+def test_a_sweep_of_means_and_brackets_is_judged_with_its_highlights(faulty):
     bench = small_bench((192, 320), scene="chart", lux=2500)
-    if spoilt:
+    if faulty:
         bench.spoil(3.5, times=math.inf, plane_moved_mm=0.5)
     plan = Plan(scene="s", exposure_s=0.5, planes=5, average=2, brackets=2)
     sweep = perfectly_calibrated(capture_pair(rig_of(bench), plan), bench)
     assert (sweep.pan >= sweep.calibration.values.clip_level_dn).mean() > 0.02
     measurement, verdict = prepare(sweep)
-    assert faults(verdict) == ({"sweep": "warning"} if spoilt else {})
-    assert len(measurement.frames) == 4 - spoilt
+    assert faults(verdict) == ({"sweep": "warning"} if faulty else {})
+    assert len(measurement.frames) == 4 - faulty
     assert all(frame.valid.mean() > 0.99 for frame in measurement.planes)
