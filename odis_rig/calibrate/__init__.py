@@ -1,4 +1,5 @@
-"""Measuring a rig. Each routine has one module, in `sensor`, `geometry` or `radiometry`.
+"""The calibration routines. Each has one module, in `sensor`, `geometry` or `radiometry`.
 
-There `measure_*` takes frames on a rig, `*_from_files` reads recorded ones, and both call `fit_*`.
+In each, `measure_*` takes frames on a rig and `*_from_files` reads recorded frames. Both call
+`fit_*`, which returns `Findings`. `keeping` stores those, and `marks` judges their values.
 """

@@ -23,7 +23,7 @@ class Regression:
 
 
 def regress(columns: list[ArrayLike], observed: ArrayLike, weights: ArrayLike = 1.0) -> Regression:
-    """A scalar among `columns` stands for a constant. `weights` are 1/σ, up to a factor."""
+    """Fit by least squares. A scalar column is a constant, and `weights` are 1/σ up to a factor."""
     target, weight, *terms = np.broadcast_arrays(observed, weights, *columns)
     design = np.stack(terms, axis=1).astype(np.float64)
     inverse = np.linalg.pinv(design * weight[:, None])
@@ -34,14 +34,14 @@ def regress(columns: list[ArrayLike], observed: ArrayLike, weights: ArrayLike = 
 
 
 def median_and_spread(plane: Pixels) -> tuple[float, float]:
-    """The spread is the standard deviation of a Gaussian with the same median deviation."""
+    """Return the median, and a robust standard deviation from the median absolute deviation."""
     sample = plane.reshape(-1)[:: plane.size // _SAMPLE_SIZE | 1].astype(np.float64)
     median = np.median(sample)
     return float(median), float(1.4826 * np.median(abs(sample - median)))
 
 
 def standard_error(samples: ArrayLike) -> float:
-    """Of the mean; zero for a single sample."""
+    """Return the standard error of the mean, or zero for a single sample."""
     values = np.asarray(samples, np.float64)
     return float(values.std(ddof=1) / np.sqrt(values.size)) if values.size > 1 else 0.0
 
@@ -54,5 +54,5 @@ def mean_of(frames: Sequence[Pixels]) -> Floats:
 
 
 def hat_functions(knots: Sequence[float] | Floats, places: Floats) -> Floats:
-    """(knot, place): the triangles of linear interpolation, which sum to one."""
+    """Return the basis of linear interpolation, as (knot, place). It sums to one."""
     return np.array([np.interp(places, knots, one) for one in np.eye(len(knots))])

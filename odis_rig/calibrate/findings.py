@@ -1,4 +1,4 @@
-"""What a fit hands back: the result to store, the figures to print, and the plot to show."""
+"""The output of a calibration's fit: the result to store, the values to print, and the plot."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from odis_rig.core.values import Floats
 _PANELS_IN_A_ROW = 4
 _CELL_IN, _HEADING_IN = (5.3, 4.2), 0.35
 _AXES_IN = (0.95, 0.6, 4.0, 3.2)
-"""Left, bottom, width and height in a cell. Matplotlib's own layout takes longer than drawing."""
+"""The axes' left, bottom, width and height in a cell. Matplotlib's own layout is too slow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Trace:
     y: ArrayLike
     style: Literal["line", "points"] = "line"
     colours: Floats | None = None
-    """A value for each point, from zero up."""
+    """A non-negative value for each point, shown as its colour."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Panel:
     traces: tuple[Trace, ...] = ()
     image: Floats | None = None
     frame_shape: tuple[int, int] | None = None
-    """Where the axes are a frame's columns and rows, which an image of any size then fills."""
+    """Set if the axes are a frame's columns and rows. An image of any size then fills them."""
     marked: tuple[tuple[float, float], ...] = ()
     """Spans of x to shade, which `marked_label` explains."""
     marked_label: str = ""

@@ -1,4 +1,4 @@
-"""Keeping a routine's findings: record, planes, plot and export, all of them or none."""
+"""Stores a routine's record, pixel maps, plot and export. Either all are written, or none."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -36,25 +36,60 @@ Export = Callable[[Findings], Sequence[str]]
 
 @dataclass(frozen=True)
 class Calibrated:
+    """The outcome of one calibration routine, as the methods of `Calibrator` return it.
+
+    Attributes
+    ----------
+    result : object
+        The stored calibration. Its ``kind`` names the routine, and its other fields depend on
+        that. For example, ``result.dispersion`` is the curve of the routine ``"dispersion"``.
+    figures : tuple of Estimate
+        The values that ``odis calibrate`` prints. Each has a ``key``, a ``label``, a ``value``,
+        a ``unit``, and an ``uncertainty`` that is one standard deviation or None.
+    notes : tuple of str
+        Remarks on the result, such as where the curve is extrapolated.
+    plot : pathlib.Path
+        A PNG file that shows the fit.
+    name : str or None
+        The calibration's name in the store, such as ``"dispersion_004"``. It is None for
+        frames from other software, whose results are never applied to captures.
+    simulated : bool
+        Whether the camera or the stage was simulated.
+    """
+
     result: Result
     figures: tuple[Estimate, ...]
     notes: tuple[str, ...]
     plot: Path
     name: str | None = None
-    """In the store. None for recorded frames, which belong to no known camera."""
     simulated: bool = False
 
     @property
     def marks(self) -> dict[str, Mark]:
-        """By the figure's key, for each value that can be good or bad."""
+        """The `Mark` of each value that has a limit, by the value's key."""
         return marks_of(self.result.kind, self.figures)
 
     @property
     def good(self) -> bool:
+        """Whether every value is within its limit. A result that is not good is still used."""
         return all(mark.good for mark in self.marks.values())
 
     @classmethod
     def of(cls, stored: Stored, *notes: str) -> "Calibrated":
+        """Describe a calibration from the store.
+
+        Parameters
+        ----------
+        stored : Stored
+            The stored calibration.
+        *notes : str
+            Notes to add to its own.
+
+        Returns
+        -------
+        Calibrated
+            Its result, values and notes.
+        """
         record = stored.record
         notes = (*record.notes, *notes)
         simulated = record.conditions.simulated
@@ -73,7 +108,7 @@ class _FromFiles(Record):
 def keep(
     findings: Findings, conditions: Conditions, created: datetime, export: Export | None = None
 ) -> Calibrated:
-    """Put a rig's findings in force."""
+    """Store a rig's findings, so that they apply to later captures."""
     record = CalibrationRecord(
         created=created,
         odis_version=__version__,
@@ -85,7 +120,7 @@ def keep(
     stored = Stored(next_path(camera_folder(conditions), record.result.kind), record)
     planes = findings.planes and compact_planes(findings.planes)
     plot = plot_png(stored.name + " (simulated)" * conditions.simulated, findings.panels)
-    notes = _voided(conditions) if stored.kind == "conjugate" else []
+    notes = _invalidation_notes(conditions) if stored.kind == "conjugate" else []
     add_files(stored.path, record, planes, plot)
     return Calibrated.of(stored, *notes, *(export(findings) if export else ()))
 
@@ -94,7 +129,7 @@ def keep(
 def keep_from_files(
     findings: Findings, paths: Sequence[Path], export: Export | None = None
 ) -> Calibrated:
-    """Recorded frames belong to no known camera, so their findings never come into force."""
+    """Store the findings of recorded frames. Their camera is unknown, so they never apply."""
     result, figures = findings.result, findings.figures
     record = _FromFiles(
         created=datetime.now(timezone.utc),
@@ -109,8 +144,10 @@ def keep_from_files(
     return Calibrated(result, figures, notes, path.with_suffix(".png"))
 
 
-def _voided(conditions: Conditions) -> list[str]:
+def _invalidation_notes(conditions: Conditions) -> list[str]:
     kinds = sorted({one.kind for one in history_of(conditions).stored} & set(FROM_THE_PLANE))
     commands = " and ".join(f"`odis calibrate {kind}`" for kind in kinds)
-    note = f"A new conjugate plane voids what was measured from the old one. Run {commands}."
+    note = (
+        f"Calibrations that were made with the old conjugate plane no longer apply. Run {commands}."
+    )
     return [note] if kinds else []

@@ -1,7 +1,6 @@
-"""Whether each calibrated value is good, and what to do where it is not.
+"""Marks each calibrated value as good or bad, and gives a remedy for a bad one.
 
-A routine refuses what cannot be used. These limits are narrower: a value that is marked bad is
-stored and used, but the rig could do better.
+The limits are our own choice, and have been tried on simulated rigs only.
 """
 
 import math
@@ -13,13 +12,24 @@ from odis_rig.core.calibration_record import Estimate, Kind
 
 @dataclass(frozen=True)
 class Mark:
-    """The judgement of one value."""
+    """Whether one calibrated value is within its limit.
+
+    A routine refuses a result that cannot be used. A value that is only marked as bad is stored
+    and used, but the rig could do better.
+
+    Attributes
+    ----------
+    good : bool
+        Whether the value is within the limit.
+    limit : str
+        The limit in words, such as ``"at most 1 %"``.
+    remedy : str
+        What to do about a bad value. It is empty for a good one.
+    """
 
     good: bool
     limit: str
-    """What a good value meets, such as "at most 1 %"."""
     remedy: str = ""
-    """What to do about a bad value. It is empty for a good one."""
 
 
 def _size(figure: Estimate) -> float:
@@ -92,7 +102,11 @@ _LIMITS: dict[Kind, tuple[_Limit, ...]] = {
             of=_uncertainty,
         ),
         _Limit("tilt_deg", "Turn the prism until the spectra run along the pixels.", most=2),
-        _Limit("blur_px", "Close the aperture, and check that the prism is square on.", most=1.5),
+        _Limit(
+            "blur_px",
+            "Close the aperture, and check that the prism is perpendicular to the beam.",
+            most=1.5,
+        ),
         _Limit(
             "worst_residual_px", "Keep the grid flat and still, and tighten the prism.", most=0.5
         ),
@@ -107,7 +121,11 @@ _LIMITS: dict[Kind, tuple[_Limit, ...]] = {
             least=0.9,
             most=1.1,
         ),
-        _Limit("pixel_gain_percent", "Clean the sensor, and put the white out of focus.", most=3),
+        _Limit(
+            "pixel_gain_percent",
+            "Clean the sensor, and put the white surface out of focus.",
+            most=3,
+        ),
         _Limit("pixel_gain_error_percent", "Use more light or a longer exposure.", most=0.5),
         _Limit("least_shading_percent", "Light the field evenly, or close the aperture.", least=50),
         _Limit("bad_pixels_percent", "Clean the sensor's window.", most=0.5),
@@ -125,21 +143,7 @@ _LIMITS: dict[Kind, tuple[_Limit, ...]] = {
 
 
 def marks_of(kind: Kind, figures: Iterable[Estimate]) -> dict[str, Mark]:
-    """Judge the values of one calibration routine.
-
-    Parameters
-    ----------
-    kind
-        The routine, such as "dispersion".
-    figures
-        Its values, new or stored.
-
-    Returns
-    -------
-    dict
-        A mark for each figure's key. A value that only describes the rig, such as the direction
-        of the dispersion, has none.
-    """
+    """Return a mark for each value of this routine that has a limit, by the value's key."""
     return {
         figure.key: limit.mark(figure)
         for figure in figures

@@ -1,4 +1,4 @@
-"""Reads frames that other software recorded for a calibration, and refuses those unfit for it."""
+"""Reads calibration frames that other software recorded, and refuses unsuitable ones."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,7 +33,7 @@ def read_lit(paths: Sequence[Path]) -> list[Floats]:
         check_sizes([*means[:1], *frames], paths)
         if _is_saturated(frames[0]):
             raise CalibrationError(
-                f"{path} is saturated, which flattens what has to be measured. Record it again "
+                f"{path} is saturated, so it cannot be used for a calibration. Record it again "
                 "with a shorter exposure."
             )
         means.append(mean_of(frames))
@@ -51,7 +51,7 @@ def check_sizes(frames: Sequence[Pixels], paths: Sequence[Path]) -> None:
 
 
 def _is_saturated(frame: Pixels) -> bool:
-    """Neighbours share the highest value: a few at a converter's top, or many despite noise."""
+    """Detect neighbours at the highest value: any at an ADC's maximum, or many despite noise."""
     top = frame.max()
     at_top = frame == top
     touching = int((at_top[1:] & at_top[:-1]).sum() + (at_top[:, 1:] & at_top[:, :-1]).sum())

@@ -25,14 +25,24 @@ _ATTEMPTS = 3
 
 @dataclass(frozen=True)
 class Request:
-    """Something for the user to do, and the same for a simulated bench."""
+    """A step that the user has to carry out at the bench, such as putting the cap on the lens.
+
+    Attributes
+    ----------
+    instruction : str
+        The text to show to the user.
+    scene : str or None
+        The scene that a simulated rig shows for this step. None means the lens cap.
+    lamp : str or None
+        The lamp that a simulated rig uses for this step. None keeps the current lamp.
+    white : bool
+        Whether a white lamp must replace the lamp that the routine has used so far.
+    """
 
     instruction: str
     scene: str | None = None
-    """None asks for the cap."""
     lamp: str | None = None
     white: bool = False
-    """Whether a white lamp is to replace the one that the routine has used so far."""
 
 
 CAP = Request("Put the cap on the lens.")
@@ -67,23 +77,23 @@ class Recorder:
         return self._in_force[exposure_s]
 
     def frames(self, exposure_s: float, count: int) -> list[Pixels]:
-        """Also keeps the exposure and the temperature that the camera reports in `conditions`."""
+        """Take frames, and store the reported exposure and temperature in `conditions`."""
         return [self._expose(exposure_s) for _ in range(count)]
 
     def lit_frames(self, exposure_s: float, count: int) -> list[Pixels]:
-        """Refuses saturation."""
+        """Take frames, and refuse them if they are saturated."""
         frames = self.frames(exposure_s, count)
         calibration = self.in_force(exposure_s)
         range_dn = (calibration.values.clip_level_dn or np.inf) - calibration.values.black_level_dn
         if highlight_dn(correct_frame(frames[0], calibration)[0]) >= 0.97 * range_dn:
             raise CalibrationError(
-                "The frames are saturated, which flattens what has to be measured. Shorten the "
+                "The frames are saturated, so they cannot be used for a calibration. Shorten the "
                 "exposure, or dim the light."
             )
         return frames
 
     def signal(self, frames: Sequence[Pixels], exposure_s: float) -> Floats:
-        """The mean of the frames, corrected by the calibrations in force. Refuses flicker."""
+        """Return the frames' mean, corrected by the current calibration. Refuse flicker."""
         calibration = self.in_force(exposure_s)
         unsteadiness(frames, calibration.values.black_level_dn)
         return correct_frame(mean_of(frames), calibration)[0]
@@ -112,7 +122,7 @@ class Recorder:
     def at_both_planes(
         self, request: Request, exposure_s: float | None
     ) -> tuple[list[Pixels], list[Pixels], float]:
-        """PAN frames before and after the dispersed ones, so that a slow drift cancels."""
+        """Take PAN frames before and after the dispersed frames, so that a slow drift cancels."""
         positioner = self.positioner()
         self.attend(request)
         positioner.go_to("conjugate")
@@ -124,7 +134,7 @@ class Recorder:
         return pans + self.frames(exposure_s, AVERAGED // 2), dispersed, exposure_s
 
     def require(self, *parts: Part) -> None:
-        """Refuse before the user sets anything up. A simulated rig's nominal black level serves."""
+        """Refuse early if a calibration is missing. A simulator's nominal black level is enough."""
         values = self.in_force(_USUAL_EXPOSURE_S).values
         for part in parts:
             if part in values.unknown or (part is Part.DISPERSION and values.dispersion.nominal):
@@ -145,12 +155,12 @@ class Recorder:
 
 
 def unsteadiness(frames: Sequence[Pixels], black_level_dn: float) -> float:
-    """The relative scatter of the light from frame to frame. Refuses more than a little."""
+    """Return the light's relative scatter between frames. Refuse a change of over 2%."""
     first = np.subtract(frames[0], black_level_dn, dtype=np.float32)
     peak_dn = highlight_dn(first)
     if len(frames) < 2 or peak_dn <= 15 * median_and_spread(first - frames[1])[1]:
-        return 0.0  # Too faint to tell, which the fit will say.
-    bright = ndimage.maximum_filter(first > 0.3 * peak_dn, 5)  # A tremor is no flicker.
+        return 0.0  # The frames are too faint. The fit will report that.
+    bright = ndimage.maximum_filter(first > 0.3 * peak_dn, 5)  # The margin ignores vibration.
     levels = np.array([frame[bright].mean(dtype=np.float64) for frame in frames]) - black_level_dn
     if (change := float(np.ptp(levels) / levels.max())) > _MAX_UNSTEADINESS:
         raise CalibrationError(

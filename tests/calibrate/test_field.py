@@ -124,7 +124,7 @@ def test_with_no_change_to_white_light_only_listed_lines_are_stored():
     bench.show(lamp=f"lasers:{LASERS}")
     done = unattended.dispersion(choose_source(lines=LASERS))
     assert done.result.filter_edges_nm is None
-    assert "have not checked the curve" in done.notes[-1]
+    assert "the curve is not checked" in done.notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,14 @@ from functools import partial
 import pytest
 import tifffile
 
+from odis_rig.calibrate.findings import Findings
 from odis_rig.calibrate.geometry.export import dispersion_export
 from odis_rig.calibrate.keeping import keep
 from odis_rig.calibrate.sensor.dark import dark_from_files, measure_dark
 from odis_rig.core.calibration_record import DispersionResult
 from odis_rig.core.errors import OutputError
 from odis_rig.store.calibration_files import add_files, histories, restore
+from odis_rig.store.calibrations import nominal_dispersion
 from tests.calibrate.rigs import calibrator_of, recorder_of
 from tests.simulation.benches import small_bench
 
@@ -92,3 +94,11 @@ def test_a_name_that_another_process_took_keeps_its_files(odis_home):
     with pytest.raises(OutputError):
         add_files(one.path, one.record, one.planes(), b"plot")
     assert contents(odis_home) == before
+
+
+def test_one_note_lists_all_that_a_table_leaves_out(tmp_path):
+    curve = nominal_dispersion().model_copy(update={"cross_shift_px": 1.0})
+    result = DispersionResult(dispersion=curve, filter_edges_nm=(450, 650))
+    (note,) = dispersion_export(tmp_path / "shifts.csv", overwrite=False)(Findings(result, (), ()))
+    assert "shift across, which reach 1.0 px; and the filter's edges" in note
+    assert note.count("optics.json") == 1

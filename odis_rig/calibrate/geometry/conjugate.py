@@ -1,4 +1,10 @@
-"""The plane of zero dispersion, the stage's backlash and its repeatability."""
+"""The `conjugate` routine: the plane of zero dispersion, the backlash and the repeatability.
+
+It first scans 1.8 mm to each side of the profile's plane for the sharpest spots. The blur hardly
+changes near the plane, so it then measures the lines' spread at 15 stops, moving out and back, and
+extrapolates to zero. The result is the stage's reading when it arrives from the defocused side, as
+in a capture. The repeatability includes the fit's own noise.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -40,7 +46,10 @@ _LEAST_SHARE_OF_TRAVEL = 0.3
 
 def measure_conjugate(recorder: Recorder, source: Source) -> Findings:
     if len(source.lights) > 1:
-        raise InputError("The conjugate plane needs all the lines at once, so not filters.")
+        raise InputError(
+            "The conjugate plane cannot be measured with filters, because it needs all the lines "
+            "at once. Use a fluorescent lamp or lasers."
+        )
     expected_mm = recorder.instrument.profile.planes.conjugate_mm
     positioner = recorder.positioner(expected_mm)
     recorder.attend(grid_request(source, 0))
@@ -64,20 +73,20 @@ def measure_conjugate(recorder: Recorder, source: Source) -> Findings:
 
 
 def conjugate_from_files(source: Source, by_position_mm: Mapping[float, Path]) -> Calibrated:
-    """Every position must have been approached from the defocused side."""
+    """Fit recorded frames. Every position must have been approached from the defocused side."""
     paths = list(by_position_mm.values())
     frames = dict(zip(by_position_mm, read_lit(paths), strict=True))
     return keep_from_files(fit_conjugate(source, _scan_of_recorded(frames)), paths)
 
 
 def _sharpness(frame: Pixels) -> float:
-    """The inverse of the area that the light covers, so the lamp's level drops out."""
+    """Return the inverse of the lit area, which does not depend on the lamp's level."""
     light = lit(cleaned(frame, [])[0]).astype(np.float64)
     return float((light**2).sum() / (light.sum() ** 2 or 1))
 
 
 def _sharpest_mm(positions_mm: Sequence[float], sharpnesses: Sequence[float]) -> float:
-    """A first guess at the plane. Blur is too flat around it to give more."""
+    """Return a first estimate of the plane. The blur changes too slowly to give a precise one."""
     best = int(np.argmax(sharpnesses))
     if best in (0, len(positions_mm) - 1) or max(sharpnesses) < 1.15 * min(sharpnesses):
         raise CalibrationError(
@@ -92,14 +101,15 @@ def _sharpest_mm(positions_mm: Sequence[float], sharpnesses: Sequence[float]) ->
 
 
 def _scan_of_recorded(frames: dict[float, Pixels]) -> Scan:
-    """From frames by position. The sharpest serves as PAN, and the far ones as the stops."""
+    """Use the sharpest frame as the PAN frame, and the distant frames as the stops."""
     pan_mm = max(frames, key=lambda position_mm: _sharpness(frames[position_mm]))
     ordered = sorted(frames, key=lambda position_mm: -abs(position_mm - pan_mm))
     least_mm = _LEAST_SHARE_OF_TRAVEL * abs(ordered[0] - pan_mm)
     far = [position_mm for position_mm in ordered if abs(position_mm - pan_mm) >= least_mm]
     if len(far) < 3:
         raise InputError(
-            "Give one frame near the conjugate plane, and three or more that lie at least "
+            f"Only {len(far)} of the frames are far enough from the sharpest one. Give one frame "
+            "near the conjugate plane, and three or more that lie at least "
             f"{_LEAST_SHARE_OF_TRAVEL:.0%} of the way to the farthest."
         )
     return Scan(
@@ -137,7 +147,7 @@ def fit_conjugate(source: Source, scan: Scan) -> Findings:
 
 
 def _repeatability(travel: TravelFit) -> list[Estimate]:
-    """The scatter of the visits to the defocused plane, leaving out the one that set the model."""
+    """Return the scatter of the visits to the defocused plane, without the first visit."""
     first, *others = travel.stops
     again = [
         not stop.returning and abs(stop.position_mm - first.position_mm) < 0.1 for stop in others

@@ -1,4 +1,4 @@
-"""The fitted curve and its uncertainty: from the frames, the lines' wavelengths and the glasses."""
+"""The fitted dispersion curve, with the uncertainty due to noise, wavelengths and glasses."""
 
 from dataclasses import dataclass, replace
 
@@ -15,28 +15,28 @@ from odis_rig.calibrate.geometry.streak import (
 )
 from odis_rig.core.values import Floats
 
-_LEAST_RIPPLE_DOUBT = 0.15
+_LEAST_RIPPLE_ERROR = 0.15
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
     factors_px: Floats
-    """On 1, and on the form's two terms."""
+    """The coefficients of the constant and of the form's two terms."""
     covariance: Floats
     lines_nm: Floats
     form: CurveForm
-    """With the ripple that was fitted, if it was."""
+    """The curve's form, with the fitted ripple if that was fitted."""
 
     @classmethod
     def of(
         cls, fit: LineStreakFit, source: Source, *, tolerance_nm: float | None = None
     ) -> "Curve":
         """`tolerance_nm` replaces the source's own uncertainty of its wavelengths."""
-        if (form := source.form).is_open:
-            doubt = np.clip(
-                fit.covariance[RIPPLE, RIPPLE] ** 0.5, _LEAST_RIPPLE_DOUBT, form.ripple_doubt
+        if (form := source.form).fits_ripple:
+            error = np.clip(
+                fit.covariance[RIPPLE, RIPPLE] ** 0.5, _LEAST_RIPPLE_ERROR, form.ripple_error
             )
-            form = replace(form, ripple=form.ripple + fit.parameters[RIPPLE], ripple_doubt=doubt)
+            form = replace(form, ripple=form.ripple + fit.parameters[RIPPLE], ripple_error=error)
         offset_px, step_px, bend = fit.parameters[[OFFSET, STEP, BEND]]
         factors_px = np.array([offset_px, step_px * (1 - bend), step_px * bend])
         jacobian = np.array([[1, 0, 0], [0, 1 - bend, -step_px], [0, bend, step_px]])
@@ -49,11 +49,12 @@ class Curve:
 
     @property
     def step_px(self) -> tuple[float, float]:
-        """This and `bend` are a value and its uncertainty."""
+        """The mean step and its uncertainty."""
         return float(self.factors_px[1:].sum()), float(np.sqrt(self.covariance[1:, 1:].sum()))
 
     @property
     def bend(self) -> tuple[float, float]:
+        """The share of 1/λ⁴ in the curve, and its uncertainty."""
         variance = self._by_bend @ self.covariance @ self._by_bend
         return float(self.factors_px[2] / self.step_px[0]), float(np.sqrt(variance))
 
@@ -61,7 +62,7 @@ class Curve:
         return np.asarray(self.form.design(wavelengths_nm) @ self.factors_px)
 
     def errors_px(self, wavelengths_nm: Floats) -> Floats:
-        """With the error of the curve's form, which grows away from the lines."""
+        """Return the standard errors. That of the curve's form grows away from the lines."""
         terms = self.form.design(wavelengths_nm)
         absorbed = (
             terms
@@ -71,12 +72,12 @@ class Curve:
         form_px = (
             (flint_ripple(self.form.bands, wavelengths_nm) - absorbed)
             * self.step_px[0]
-            * self.form.ripple_doubt
+            * self.form.ripple_error
         )
         return np.asarray(np.sqrt(((terms @ self.covariance) * terms).sum(axis=1) + form_px**2))
 
-    def held_to_glass(self) -> "Curve":
-        """Weighs the fitted bend against what glasses give."""
+    def with_glass_prior(self) -> "Curve":
+        """Combine the fitted bend with the prior that is known from prism glasses."""
         (bend, error), (usual, spread) = self.bend, self.form.usual_bend
         gain = self.covariance @ self._by_bend / (error**2 + spread**2)
         covariance = self.covariance - np.outer(gain, self._by_bend) @ self.covariance

@@ -1,4 +1,23 @@
-"""The prism's geometry: its curve, how that varies over the field, and both sides of the plane."""
+"""The `dispersion` routine: the curve, and how it varies over the field and with the travel.
+
+Each spot's dispersed profile is fitted as its PAN profile, convolved with the source's spectrum
+(`streak`). The geometry that results varies with:
+
+- the wavelength, as a + b/λ² + c/λ⁴ and a fixed 1/λ⁶ term (`form`);
+- the position, as polynomials for the shift, the spectrum's length and the blur (`mapping`);
+- the travel, as a parabola through the conjugate plane and one stop on each side.
+
+The stage visits five stops on the profile's side, and one beyond the conjugate plane if the soft
+limits leave 15% of the travel there. Last, white light gives the filter's edges (`filter_edges`).
+The reported curve is that of the frame's centre, and `uncertainty` gives its error.
+
+This module refuses a curve that noise leaves uncertain by over 0.3 px, a PAN frame whose colours
+lie over 0.6 px apart, and sides that differ from proportion by over 1.5 px. `refusals`,
+`plausibility`, `mapping` and `filter_edges` hold the other reasons to refuse.
+
+One recorded pair cannot show that its PAN frame was slightly off the conjugate plane. An error of
+0.15 mm moves the curve's ends by up to 0.9 px.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -45,8 +64,8 @@ _MAX_FIT_ERROR_PX = 0.3
 _MAX_PAN_SPREAD_PX = 0.6
 _MAX_ASYMMETRY_PX = 1.5
 _NOTED_RESIDUAL_PX = 0.5
-_NOTED_BARE_PX = 300
-_NOTED_DOUBT_PX = 0.25
+_NOTED_MARGIN_PX = 300
+_NOTED_EXCESS_PX = 0.25
 _SIDES = {"columns": ("left", "right"), "rows": ("up", "down")}
 
 
@@ -66,7 +85,7 @@ def measure_dispersion(
 
 
 def _far_stop(recorder: Recorder) -> list[tuple[float, bool]]:
-    """Beyond the conjugate plane: as far as the travel, or as the soft limit allows."""
+    """Plan a stop beyond the conjugate plane, at the full travel or at the soft limit."""
     planes, instrument = recorder.planes, recorder.instrument
     limit_mm = instrument.stage.limits_mm[planes.travel_mm < 0]
     room_mm = abs(limit_mm - planes.conjugate_mm) - instrument.profile.stage.tolerance_mm
@@ -169,10 +188,10 @@ def _findings(scan: Scan, fitted: ScanFit, white_pair: Callable[[], WhitePair | 
 
 
 def _uncertainty_notes(uncertainty: Uncertainty, source: Source) -> list[str]:
-    """Where a mistake that would not show makes up much of the stated uncertainty."""
+    """Add a note if an undetectable wavelength error dominates the stated uncertainty."""
     bands_nm = np.array(source.bands.centres_nm)
     stated_px, own_px = (one.errors_px(bands_nm) for one in (uncertainty, uncertainty.curve))
-    if (stated_px - own_px).max() <= _NOTED_DOUBT_PX:
+    if (stated_px - own_px).max() <= _NOTED_EXCESS_PX:
         return []
     if source.typed:
         mistake = "one wavelength that is a few nanometres wrong"
@@ -200,8 +219,9 @@ def _without_edges(curve: Dispersion, *, on_a_rig: bool) -> str:
         cause = "were not measured"
         remedy = "record the same grid in white light, and give `white_pan=` and `white_dispersed=`"
     return (
-        f"The filter's edges {cause}. They have not checked the curve, and cannot correct later "
-        f"captures. To check the wavelengths and reduce the uncertainty, {remedy}."
+        f"The filter's edges {cause}. Without them, the curve is not checked, and a later shift "
+        "of the prism cannot be corrected. To check the wavelengths and reduce the uncertainty, "
+        f"{remedy}."
     )
 
 
@@ -261,7 +281,7 @@ def _field_figures(field: FieldMap, grid: GridFit) -> list[Estimate]:
             unit="px",
         ),
         Estimate("misfit_percent", "Misfit of the profile", 100 * grid.fit.misfit, unit="%"),
-        Estimate("openings", "Pinholes or slits used", int(grid.landings.sound.sum())),
+        Estimate("openings", "Pinholes or slits used", int(grid.landings.usable.sum())),
     ]
 
 
@@ -272,8 +292,8 @@ def _far_figures(far: FarSide, mirrored: Dispersion, field: FieldMap) -> list[Es
     if apart_px.max() > _MAX_ASYMMETRY_PX:
         raise out_of_proportion()
     return [
-        Estimate("far_travel_mm", "Far side measured at", far.prism_mm, unit="mm"),
-        Estimate("asymmetry_px", "Its departure from proportion", apart_px.max(), unit="px"),
+        Estimate("far_travel_mm", "Travel beyond the conjugate plane", far.prism_mm, unit="mm"),
+        Estimate("asymmetry_px", "Asymmetry of the two sides", apart_px.max(), unit="px"),
     ]
 
 
@@ -301,17 +321,17 @@ def _notes(field: FieldMap, source: Source) -> list[str]:
         )
     if (residual_px := field.residuals_px.max()) > _NOTED_RESIDUAL_PX:
         notes.append(
-            f"The geometry is off by up to {residual_px:.1f} px in parts of the field, and the "
-            "wavelengths there are less sure."
+            f"The geometry is off by up to {residual_px:.1f} px in parts of the field, so the "
+            "wavelengths there are less accurate."
         )
     if np.ptp(field.places_px[int(field.dispersion.axis == "columns")]) < SAME_PLACE_PX:
         notes.append(
-            "No two spots lie apart along the dispersion, so a stretch of the frame was not "
-            "measured. A doublet's reaches 2 px in 100. Use a larger region or a finer grid."
+            "No two spots lie apart along the dispersion, so the stretch of the frame was not "
+            "measured. A doublet prism can stretch it by 2%. Use a larger region or a finer grid."
         )
-    if field.bare_px > _NOTED_BARE_PX:
+    if field.empty_margin_px > _NOTED_MARGIN_PX:
         notes.append(
-            f"The grid leaves {field.bare_px:.0f} px at a side of the frame unmeasured, and the "
-            "geometry is extrapolated there. Fill the frame with it."
+            f"The grid leaves {field.empty_margin_px:.0f} px at a side of the frame unmeasured, "
+            "so the geometry is extrapolated there. Fill the frame with the grid."
         )
     return notes

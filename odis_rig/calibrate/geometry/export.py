@@ -1,4 +1,4 @@
-"""A measured geometry as a file for frames of other software: whole as JSON, or as a table."""
+"""Exports a measured geometry for frames from other software, as JSON or as a table."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,11 +14,11 @@ from odis_rig.files.tables.dispersion import write_dispersion
 
 _NOTED_PX = 0.25
 _MAX_LEFT_OUT_PX = 2.0
-_WHOLE = '`export="optics.json"` holds the whole geometry.'
+_WHOLE = 'Use `export="optics.json"` to keep the whole geometry.'
 
 
 def dispersion_export(path: Path, *, overwrite: bool, inputs: Sequence[Path] = ()) -> Export:
-    """JSON where the name ends in .json. Refuses a bad `path` at once."""
+    """Return a writer of JSON (for a .json name) or of a table. A bad `path` is refused at once."""
     refuse_existing(path, overwrite, inputs=inputs)
 
     def export(findings: Findings) -> list[str]:
@@ -27,24 +27,24 @@ def dispersion_export(path: Path, *, overwrite: bool, inputs: Sequence[Path] = (
         if path.suffix.lower() == ".json":
             write_geometry(curve, path, overwrite=overwrite, filter_edges_nm=edges_nm)
             return []
-        notes = _export_table(curve, path, overwrite)
-        return notes + [f"A table leaves out the filter's edges. {_WHOLE}"] * bool(edges_nm)
+        return _export_table(curve, path, overwrite, has_edges=bool(edges_nm))
 
     return export
 
 
-def _export_table(curve: Dispersion, path: Path, overwrite: bool) -> list[str]:
+def _export_table(curve: Dispersion, path: Path, overwrite: bool, *, has_edges: bool) -> list[str]:
+    """Write the curve alone, and return notes on what that leaves out."""
     field_px, across_px = curve.greatest_departure_px, curve.greatest_cross_shift_px
-    left_out = f"A table leaves out how the optics vary over the field, by up to {field_px:.1f} px."
+    variation = f"how the optics vary over the field, by up to {field_px:.1f} px"
     if field_px > _MAX_LEFT_OUT_PX:
-        raise CalibrationError(f"{left_out} {_WHOLE}")
+        raise CalibrationError(f"A table leaves out {variation}. {_WHOLE}")
     write_dispersion(curve, path, overwrite=overwrite)
     notes = [f'Reconstruct with `dispersion="{path}"` `axis="rows"`.'] * (curve.axis == "rows")
-    if field_px > _NOTED_PX:
-        notes.append(f"{left_out} {_WHOLE}")
+    left_out = [variation] * (field_px > _NOTED_PX)
     if across_px > _NOTED_PX:
-        notes.append(
-            f"The table leaves out the tilt and the shift across, which reach {across_px:.1f} px. "
-            + _WHOLE
-        )
+        left_out.append(f"the tilt and the shift across, which reach {across_px:.1f} px")
+    if has_edges:
+        left_out.append("the filter's edges")
+    if left_out:
+        notes.append(f"A table leaves out {'; and '.join(left_out)}. {_WHOLE}")
     return notes

@@ -1,4 +1,7 @@
-"""Where each opening's streak landed, how long it is and how blurred, against the mean model."""
+"""Measures the position, length and blur of each opening's streak, relative to the mean model.
+
+A streak may lie up to 32 px along and 12 px across the dispersion from where the model has it.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -29,14 +32,14 @@ SHIFT, SCALE, VARIANCE = range(3)
 _SEARCH_PX = 32
 _MAX_SCALE = 0.2
 _SMOOTHINGS_PX = (2.5, 2.5, 1.2, 0, 0, 0)
-"""Coarse first, so that a line that starts a few pixels off is still drawn in."""
+"""The fit runs from coarse to fine, so that it converges from a few pixels away."""
 _Kernel = Callable[[Floats, int], Pixels]
 """A transfer function at some frequencies, or its first derivative."""
 
 
 @dataclass(frozen=True, eq=False)
 class StreakModel:
-    """What all openings share: the curve, and the spectrum of each light."""
+    """The model that all openings share: the curve, and the spectrum of each light."""
 
     parameters: Floats
     lights: Sequence[Illumination]
@@ -50,7 +53,7 @@ class StreakModel:
         return cell_of(self.parameters, self.lights, openings.half_width_px)
 
     def kernels(self) -> list[_Kernel]:
-        """About the pivot, and with no blur on average."""
+        """Return each light's transfer function, centred on the pivot and without the mean blur."""
         centred = self.parameters.copy()
         centred[[OFFSET, BLUR]] = 0, self.parameters[BLUR] - self.blur_px2
         frequencies = np.linspace(0, 0.5 * (1 + _MAX_SCALE), 1024)
@@ -61,7 +64,7 @@ class StreakModel:
 
     @property
     def blur_px2(self) -> float:
-        """The mean over the light."""
+        """The blur's variance, averaged over the spectrum."""
         at_nm, spectrum = np.hstack(self._spectra())
         ends = np.average(chromatic_share(self.form.bands, at_nm), weights=spectrum)
         return float(self.parameters[BLUR] + self.parameters[CHROMATIC_BLUR] * ends)
@@ -81,12 +84,12 @@ class StreakModel:
 
 @dataclass(frozen=True, eq=False)
 class Landings:
-    """One row for each opening."""
+    """Where each opening's light landed. The arrays have one row for each opening."""
 
     model: StreakModel
     openings: Openings
     landed: Openings
-    """The same, each moved by whole pixels to where its streak lies."""
+    """The openings, each moved by whole pixels to where its streak lies."""
     along: Floats
     """The pivot's SHIFT, the streak's relative change of SCALE, and the VARIANCE added to it."""
     along_errors: Floats
@@ -96,11 +99,13 @@ class Landings:
     misfits: Floats
     spots: Floats
     straightened: Floats
-    """These two are (light, opening, offset): the PAN profile, and the dispersed one as it would
-    be if the optics were those of the mean model everywhere."""
+    """The dispersed profiles, as if the optics were those of the mean model everywhere.
+
+    These and `spots`, the PAN profiles, have the shape (light, opening, offset).
+    """
 
     @cached_property
-    def sound(self) -> Mask:
+    def usable(self) -> Mask:
         """The openings that are whole, clear of their neighbours, and fit as well as the others."""
         openings, cell = self.openings, self.model.cell(self.openings)
         whole = openings.holds(0, 0) & self.landed.holds_streak(cell)
@@ -112,7 +117,7 @@ class Landings:
 def follow(
     model: StreakModel, openings: Openings, pans: Sequence[Floats], dispersed: Sequence[Floats]
 ) -> Landings:
-    """Takes one cleaned pair for each of the model's lights."""
+    """Fit each opening's streak. This takes one cleaned pair for each of the model's lights."""
     kernels, cell = model.kernels(), model.cell(openings)
     all_pan, all_dispersed = (sum(frames[1:], frames[0]) for frames in (pans, dispersed))
     spots, spot_moments = _profiles(openings, pans, only_spot=True)
@@ -151,7 +156,7 @@ def follow(
 
 
 def _profiles(openings: Openings, frames: Sequence[Floats], *, only_spot: bool = False) -> Floats:
-    """(sums or moments, light, opening, offset)."""
+    """Return the profiles as (sums or moments, light, opening, offset)."""
     each = (openings.profiles(frame, only_spot=only_spot) for frame in frames)
     return np.array([(one.sums, one.moments) for one in each]).swapaxes(0, 1)
 
@@ -161,7 +166,10 @@ def _norms(profiles: Floats) -> Floats:
 
 
 def _lags_px(expected: Floats, observed: Floats) -> Pixels:
-    """Square roots give the weak lines a say, so that no line is taken for another."""
+    """Cross-correlate the profiles.
+
+    Square roots boost weak lines, so that lines are not confused.
+    """
     wanted, found = (
         fft.rfft(np.sqrt((one - 0.02 * one.max(axis=-1, keepdims=True)).clip(0)))
         for one in ndimage.gaussian_filter1d([expected, observed], 1.5)
@@ -171,8 +179,11 @@ def _lags_px(expected: Floats, observed: Floats) -> Pixels:
 
 
 def _modelled(kernels: Sequence[_Kernel], spots: Floats, values: Floats) -> Floats:
-    """(term, light, opening, offset): the profile, its derivatives by SHIFT, SCALE and VARIANCE,
-    and the profile weighted by each wavelength's shift from the pivot."""
+    """Return the model's terms, as (term, light, opening, offset).
+
+    They are the profile, its derivatives by SHIFT, SCALE and VARIANCE, and the profile weighted by
+    each wavelength's shift from the pivot.
+    """
     frequencies = fft.rfftfreq(spots.shape[-1])
     shift_px, scale, variance_px2 = values.T[..., None]
     moved, blurred = -2j * np.pi * frequencies, -2 * np.pi**2 * frequencies**2
@@ -188,7 +199,7 @@ def _modelled(kernels: Sequence[_Kernel], spots: Floats, values: Floats) -> Floa
 def _align(
     kernels: Sequence[_Kernel], spots: Floats, observed: Floats, cell: Mask, start: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Gauss-Newton on all openings at once: their values, the errors of those, and their levels."""
+    """Run Gauss-Newton on all openings at once. Return their values, errors and levels."""
     values, size = start.copy(), abs(observed).max(axis=(0, 2), keepdims=True) + 1e-30
     lowest, highest = np.transpose([(-np.inf, np.inf), (-_MAX_SCALE, _MAX_SCALE), BLUR_LIMITS_PX2])
     for smoothing_px in _SMOOTHINGS_PX:

@@ -1,4 +1,13 @@
-"""The filter's edges under white light: a check of the curve, and every capture's reference."""
+"""Measures the filter's edges in white light. They check the curve, and every later capture.
+
+A calibration is refused if an edge lies too far from the end of the bands: 6.5 nm at 450 nm, or 8
+nm at 650 nm. A filter may be 5 nm from its nominal range, and can hide an error of that size. It is
+also refused if the edges, the curve's shape and the other lines together put one line over 2.5
+standard deviations from its given wavelength.
+
+The edges are not measured if the spectrum is under 20 px long, or if the last band has over 1.8
+times the wavelength of the first.
+"""
 
 import numpy as np
 
@@ -26,7 +35,7 @@ _WHITE_LIGHT = Request(
 _WIDEST_RATIO = 1.8
 _SAME_LIGHT = 0.9
 _CURVE_TOLERANCE_NM = np.array([1.5, 3.0])
-"""What a sound curve may be off by at 450 and 650 nm, where a pixel is 1.6 and 7.6 nm."""
+"""The allowed error of a good curve at 450 and 650 nm, where a pixel is 1.6 and 7.6 nm."""
 
 
 def shows_edges(curve: Dispersion) -> bool:
@@ -34,18 +43,18 @@ def shows_edges(curve: Dispersion) -> bool:
 
 
 def is_very_wide(curve: Dispersion) -> bool:
-    """The red edge of such a range is faint, and a pixel there holds tens of nanometres."""
+    """Whether the range is so wide that its red edge is faint, and a pixel there is tens of nm."""
     return curve.bands.last_nm > _WIDEST_RATIO * curve.bands.first_nm
 
 
 def record_white_pair(recorder: Recorder, fitted: ScanFit) -> WhitePair | None:
-    """None where the light was not changed, as with nobody at the rig."""
+    """Capture the grid in white light. Return None if nobody changed the lamp."""
     pans, shifted, exposure_s = recorder.at_both_planes(_WHITE_LIGHT, None)
     pair = recorder.signal(pans, exposure_s), recorder.signal(shifted, exposure_s)
     dispersed = cleaned(pair[0], pair[1:])[1]
     if np.corrcoef(lit(fitted.frames[0][-1]).ravel(), dispersed.ravel())[0, 1] <= _SAME_LIGHT:
         return pair
-    if (source := fitted.grid.source).is_lamp:  # Only the edges can vouch for a lamp's lines.
+    if (source := fitted.grid.source).is_lamp:  # Only the edges can confirm a lamp's lines.
         raise CalibrationError(
             f"The grid is still lit by {source.name}, and the last step needs white light. "
             "Run the routine in a terminal, where it waits for the change of lamp."
@@ -54,7 +63,7 @@ def record_white_pair(recorder: Recorder, fitted: ScanFit) -> WhitePair | None:
 
 
 def measure_edges_nm(grid: GridFit, curve: Dispersion, white: WhitePair) -> tuple[float, float]:
-    """Refuses a curve that puts them where no filter of their names has them."""
+    """Return the edges' wavelengths. Refuse a curve that puts them outside their tolerance."""
     pan, dispersed = cleaned(white[0], white[1:])
     ends_nm = white_ends_nm(grid.landings, curve, pan, dispersed)
     if ends_nm is None:
@@ -77,15 +86,16 @@ def measure_edges_nm(grid: GridFit, curve: Dispersion, white: WhitePair) -> tupl
 
 
 def _check_wavelengths(grid: GridFit, ends_nm: tuple[float, float]) -> None:
-    """A wrong line can pass the edges and the curve's shape one by one, and fail both together."""
+    """Test the edges and the curve's shape jointly, as a wrong line can pass each test alone."""
     bands = grid.source.bands
     off_nm = abs(np.subtract(ends_nm, bands.ends_nm)) - _CURVE_TOLERANCE_NM * bands.scale
     if off_nm.max() > FILTER_TOLERANCE_NM:
         raise CalibrationError(
             f"The curve puts the filter's edges at {ends_nm[0]:.0f} and {ends_nm[1]:.0f} nm, but "
             f"they must lie within {FILTER_TOLERANCE_NM:g} nm of {bands.first_nm:g} and "
-            f"{bands.last_nm:g}. So the lines are not those of {grid.source.name}, or the white "
-            "light had a further filter or another travel. Check the wavelengths and the lamps."
+            f"{bands.last_nm:g} nm. Either the lines are not those of {grid.source.name}, or the "
+            "white light was captured with an extra filter or at another travel. Check the "
+            "wavelengths and the lamps."
         )
     sizes = [(one.line_nm, *one.size_nm) for one in Uncertainty.of(grid, ends_nm).mistakes]
     if wrong := [one for one in sizes if abs(one[1]) > SIGMAS * one[2]]:

@@ -1,4 +1,9 @@
-"""The family of curves from which a calibration chooses, for a range and a prism's glasses."""
+"""The family of curves that a calibration fits, for a wavelength range and a prism's glasses.
+
+A curve is a + b/λ² + c/λ⁴, plus a "ripple" from a 1/λ⁶ term. Its "bend" is the share of the 1/λ⁴
+term. Three lines cannot show the ripple, so for the paper's prism it is fixed at half of ZF88's. A
+light flint has none, and the assumption then costs up to 0.12 px.
+"""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,13 +17,13 @@ from odis_rig.core.optics import Optics
 from odis_rig.core.values import Floats
 
 STEPS = 20
-"""In a calibration, a step is this part of the spread, whatever the number of bands."""
+"""In a calibration, a step is 1/20 of the spread, whatever the number of bands."""
 RIPPLE_LIMITS = (-2.5, 2.5)
-"""How far a fit may depart from the ripple of a flint of middling density."""
+"""How far a fit may depart from the ripple of a flint of medium density."""
 _SIXTH_POWER_SHARE = 0.165
 _FLINTS = ("F2", "N-SF66")
-_BEND_DOUBT = 0.08
-"""Between a thin prism and one with real angles."""
+_BEND_TOLERANCE = 0.08
+"""The difference in bend between a thin prism and one with real angles."""
 
 
 @dataclass(frozen=True)
@@ -27,19 +32,19 @@ class CurveForm:
 
     optics: Optics
     bends: tuple[float, float]
-    """The least and the most that the prism can have."""
+    """The lowest and the highest bend that the prism can have."""
     usual_bend: tuple[float, float]
-    """A mean and a standard deviation."""
+    """The mean and the standard deviation of the bend's prior."""
     ripple: float
-    ripple_doubt: float
-    """These two are in units of `flint_ripple`."""
+    ripple_error: float
+    """The ripple and its standard deviation are in units of `flint_ripple`."""
 
     @property
     def bands(self) -> Bands:
         return self.optics.wavelengths
 
     @property
-    def is_open(self) -> bool:
+    def fits_ripple(self) -> bool:
         """Whether the glasses are unknown, so that the lines must fix the ripple too."""
         return self.optics.glasses is None and not self.optics.is_papers
 
@@ -53,7 +58,7 @@ class CurveForm:
         return np.asarray(_powers(self.bands, wavelengths_nm)[:2] + ripple)
 
     def design(self, wavelengths_nm: Floats) -> Floats:
-        """(wavelength, factor): what turns a curve's three factors into shifts."""
+        """Return the matrix (wavelength, coefficient) that turns three coefficients into shifts."""
         return np.column_stack([np.ones(len(wavelengths_nm)), *self.terms(wavelengths_nm)])
 
 
@@ -66,15 +71,15 @@ def form_of(optics: Optics) -> CurveForm:
     bends, ripples = np.transpose([_bend_and_ripple(one, optics.wavelengths) for one in pairs])
     return CurveForm(
         optics,
-        (bends.min() - _BEND_DOUBT, bends.max() + _BEND_DOUBT),
-        (bends.mean(), np.ptp(bends) / 2 + _BEND_DOUBT),
+        (bends.min() - _BEND_TOLERANCE, bends.max() + _BEND_TOLERANCE),
+        (bends.mean(), np.ptp(bends) / 2 + _BEND_TOLERANCE),
         ripples.mean(),
         0.15 if optics.glasses else 1.5,
     )
 
 
 def flint_ripple(bands: Bands, wavelengths_nm: ArrayLike) -> Floats:
-    """In steps: what 1/λ⁶ adds between the ends and the middle, which three lines cannot show."""
+    """Return, in steps, the part of the 1/λ⁶ term that three lines cannot show."""
     squared, fourth, sixth = _powers(bands, wavelengths_nm)
     blue = _powers(bands, bands.first_nm)
     bend = (blue[2] - blue[0]) / (blue[1] - blue[0])

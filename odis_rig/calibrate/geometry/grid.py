@@ -31,7 +31,7 @@ from odis_rig.core.errors import CalibrationError
 from odis_rig.core.values import Floats, Mask
 
 _SEED_REACH_PX = (250, 30)
-"""Across and along the dispersion: so near one another, streaks are alike enough to be summed."""
+"""Streaks within these distances (across, along) are similar enough to be summed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class GridFit:
     source: Source
     pans: Sequence[Floats]
     streaks: list[LineStreak]
-    """These two have one for each of the source's lights."""
+    """`pans` and `streaks` have one entry for each of the source's lights."""
     fit: LineStreakFit
     landings: Landings
 
@@ -48,23 +48,23 @@ class GridFit:
         return self.landings.openings
 
     def curve(self, tolerance_nm: float | None = None) -> Curve:
-        """A lamp's lines are broad and close, and show the bend less well than it is known."""
+        """Return the curve. A lamp's broad lines fix the bend poorly, so a prior is added there."""
         curve = Curve.of(self.fit, self.source, tolerance_nm=tolerance_nm)
-        return curve.held_to_glass() if self.source.is_lamp else curve
+        return curve.with_glass_prior() if self.source.is_lamp else curve
 
     def followed(self, frames: Sequence[Floats], expected_share: float) -> Landings:
-        """In frames of the same grid, at about this share of the fitted travel."""
+        """Fit other frames of the same grid, taken at about this share of the fitted travel."""
         parameters, own = self.fit.parameters.copy(), self.landings
         parameters[[OFFSET, STEP, BLUR]] *= expected_share, expected_share, expected_share**2
         found = follow(replace(own.model, parameters=parameters), self.openings, self.pans, frames)
-        both = own.sound & found.sound
+        both = own.usable & found.usable
         if not both.any() or np.median(found.misfits[both] - 1.5 * own.misfits[both]) > 0.05:
             raise out_of_proportion()
         return found
 
     def step_px(self, found: Landings) -> float:
-        """The mean step of landings that were `followed`, at the place of the fitted one."""
-        both = self.landings.sound & found.sound
+        """Return the mean step in a result of `followed`, at the openings of the fitted step."""
+        both = self.landings.usable & found.usable
         now, then = (1 + one.along[both, SCALE].mean() for one in (found, self.landings))
         return float(found.model.parameters[STEP] * now / then)
 
@@ -78,7 +78,7 @@ def out_of_proportion() -> PrismFaultError:
 
 
 def fit_grid(source: Source, pans: Sequence[Floats], dispersed: Sequence[Floats]) -> GridFit:
-    """Takes one cleaned pair for each of the source's lights.
+    """Fit the curve to one cleaned pair for each of the source's lights.
 
     The curve is searched for in the middle of the frame, and then followed over the field.
     """
@@ -105,7 +105,7 @@ def fit_grid(source: Source, pans: Sequence[Floats], dispersed: Sequence[Floats]
         grid = _fit_field(source, model, openings, pans, dispersed)
         if explains(grid.fit, source):
             along, across = (
-                one[grid.landings.sound, VARIANCE]
+                one[grid.landings.usable, VARIANCE]
                 for one in (grid.landings.along, grid.landings.across)
             )
             check_pan_is_sharp(float(np.median(along - across.clip(0))), openings, all_pan)
@@ -140,24 +140,24 @@ def _fit_field(
     pans: Sequence[Floats],
     dispersed: Sequence[Floats],
 ) -> GridFit:
-    """By turns: each opening against the mean model, and that model to all of them."""
+    """Alternate between fitting each opening to the mean model, and that model to all openings."""
     landings = follow(model, openings, pans, dispersed)
     levels = [
         _level(openings, landings.landed, *pair) for pair in zip(pans, dispersed, strict=True)
     ]
     for _ in range(2):
-        used = _any_of(landings.sound)
+        used = _any_of(landings.usable)
         spots, spread = landings.spots[:, used], landings.straightened[:, used]
         streaks = list(map(_mean_streak, source.lights, spots, spread, levels))
         fit = fit_streaks(streaks, model.parameters, model.cell(openings))
         model = StreakModel(fit.parameters, source.lights, fit.strengths)
         landings = follow(model, openings, pans, dispersed)
-    _any_of(landings.sound)
+    _any_of(landings.usable)
     return GridFit(source, pans, streaks, fit, landings)
 
 
 def _level(openings: Openings, landed: Openings, pan: Floats, dispersed: Floats) -> float:
-    """The dispersed frame's light over PAN's, as recorded frames may differ in exposure."""
+    """Return the ratio of dispersed to PAN light. Recorded frames may differ in exposure."""
     level = landed.light_in_lanes(dispersed) / (openings.light_in_lanes(pan) or 1)
     # Full wells clip below the converter's top: the spots go flat, and lose light.
     tops = pan[pan > 0.6 * pan.max()]
@@ -176,10 +176,10 @@ def _mean_streak(light: Illumination, spots: Floats, spread: Floats, level: floa
 def _most_plausible(trials: list[LineStreakFit], source: Source) -> LineStreakFit:
     least = min(trial.misfit for trial in trials)
     close = [trial for trial in trials if trial.misfit <= 1.5 * least + 0.02]
-    oddities = implausibility(source.form, *np.array([trial.parameters[:3] for trial in close]).T)
-    best = close[int(oddities.argmin())]
-    for trial, oddity in zip(close, oddities, strict=True):
-        if trial.parameters[STEP] * best.parameters[STEP] < 0 and oddity < oddities.min() + 1.5:
+    penalties = implausibility(source.form, *np.array([trial.parameters[:3] for trial in close]).T)
+    best = close[int(penalties.argmin())]
+    for trial, penalty in zip(close, penalties, strict=True):
+        if trial.parameters[STEP] * best.parameters[STEP] < 0 and penalty < penalties.min() + 1.5:
             raise CalibrationError(
                 "The lines fit as well with blue at either end. Add a line, or choose lines that "
                 "the prism spaces unevenly, such as {:.0f}, {:.0f} and {:.0f} nm.".format(
@@ -192,8 +192,11 @@ def _most_plausible(trials: list[LineStreakFit], source: Source) -> LineStreakFi
 def _check_room(
     openings: Openings, landed: Openings, model: StreakModel, pan: Floats, dispersed: Floats
 ) -> None:
-    """Crowded spots can also mimic a shorter streak, made of their neighbours' lines. That
-    leaves light unexplained at the grid's end, and the streak off its own spot."""
+    """Refuse a grid whose spots are too close together.
+
+    Crowded spots can mimic a shorter streak, made of their neighbours' lines. That leaves light
+    unexplained at the grid's end, and puts the streak off its own spot.
+    """
     gaps_px, reach_px = openings.gaps_px(), openings.half_width_px
     cell, (offset_px, step_px) = model.cell(openings), model.parameters[[OFFSET, STEP]]
     if (gaps_px < cell.sum() - reach_px).mean() > 0.7:

@@ -1,4 +1,8 @@
-"""From where each opening's light landed to a geometry that is smooth over the whole frame."""
+"""Fits a geometry that is smooth over the whole frame to the openings' streaks.
+
+It refuses a spot that lies over 1.5 px off the geometry, as after a target has moved. If the optics
+vary over the field, it also refuses a margin of over 300 px without a spot.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,35 +25,35 @@ _NEGLIGIBLE_PX2 = 0.03
 _STEPS_TO_THE_END = 10
 _MAX_RESIDUAL_PX = 1.5
 _UNIFORM_PX = 1.0
-_MAX_BARE_PX = 300
+_MAX_EMPTY_MARGIN_PX = 300
 
 
 @dataclass(frozen=True, eq=False)
 class FieldMap:
     dispersion: Dispersion
     places_px: Floats
-    """(row or column, opening)."""
+    """The openings' positions, as (row or column, opening)."""
     residuals_px: Floats
     """For each opening, how far the worse of its outer lines lies from the geometry's place."""
     across_errors: tuple[float, float] | None
-    """Of the shift across, in px, and of the tilt's tangent. None where they were not seen."""
-    bare_px: float
+    """The errors of the shift across (px) and of the tilt's tangent. None if not measured."""
+    empty_margin_px: float
     """The widest margin of the frame that holds no opening."""
 
 
 def map_field(grid: GridFit, landings: Landings, dispersed: Sequence[Floats]) -> FieldMap:
-    """`landings` are those of the `dispersed` frames: the grid's own, or some that it followed."""
+    """Fit the geometry to the `landings` that were found in the `dispersed` frames."""
     source, pans = grid.source, grid.pans
-    model, openings, sound = landings.model, landings.openings, landings.sound
+    model, openings, usable = landings.model, landings.openings, landings.usable
     shape = (pans[0].shape[0], pans[0].shape[1])
-    step_px, pieces, used = model.parameters[STEP], landings, sound
+    step_px, pieces, used = model.parameters[STEP], landings, usable
     if openings.are_slits:
-        pieces = follow(model, openings.only(sound).in_pieces(), pans, dispersed)
+        pieces = follow(model, openings.only(usable).in_pieces(), pans, dispersed)
         used = pieces.misfits <= 3 * np.median(pieces.misfits) + 0.02
     places_px = pieces.openings.places_px[:, used]
 
     def surfaces(at_px: Floats, values: Floats, errors: Floats, base: float) -> list[FieldSurface]:
-        """Of the pivot's shift, and of the step."""
+        """Fit one surface to the pivot's shift, and one to the step."""
         steps_px, step_errors_px = step_px * (base + values[:, SCALE]), step_px * errors[:, SCALE]
         least_px = _NEGLIGIBLE_PX / _STEPS_TO_THE_END
         return [
@@ -67,7 +71,7 @@ def map_field(grid: GridFit, landings: Landings, dispersed: Sequence[Floats]) ->
     shift, step = surfaces(places_px, pieces.along[used], pieces.along_errors[used], 1)
     polynomials[[ALONG, STEP_ALONG]] = shift.coefficients, step.coefficients
     residuals_px = shift.residuals + np.outer(ends, step.residuals)
-    if (whole := sound & openings.whole).any():
+    if (whole := usable & openings.whole).any():
         at_px = openings.places_px[:, whole]
         shift, step = surfaces(at_px, landings.across[whole], landings.across_errors[whole], 0)
         polynomials[[ACROSS, STEP_ACROSS]] = shift.coefficients, step.coefficients
@@ -99,7 +103,7 @@ def map_field(grid: GridFit, landings: Landings, dispersed: Sequence[Floats]) ->
 def _blur(
     landings: Landings, used: Mask, unblurred: Dispersion, shape: tuple[int, int]
 ) -> FieldSurface:
-    """The mean of the directions that show it, less what a spot gains from the stretch."""
+    """Fit the blur, averaged over the measured directions, without the widening by the stretch."""
     places_px = landings.openings.places_px[:, used]
     spot = landings.spots[:, used].sum(axis=(0, 1)).clip(0)
     spot_px2 = np.cov(OFFSETS_PX, aweights=spot, ddof=0) - SMOOTHING_PX**2
@@ -120,8 +124,12 @@ def _check(field: FieldMap) -> None:
             f"No smooth geometry fits the whole field: a spot's lines are {worst_px:.1f} px off "
             "it. Check that the target stayed still and flat, and that every spot is well lit."
         )
-    if field.bare_px > _MAX_BARE_PX and field.dispersion.greatest_departure_px > _UNIFORM_PX:
+    if (
+        field.empty_margin_px > _MAX_EMPTY_MARGIN_PX
+        and field.dispersion.greatest_departure_px > _UNIFORM_PX
+    ):
         raise CalibrationError(
-            f"The optics vary over the field, and the grid leaves {field.bare_px:.0f} px at a "
-            "side of the frame unmeasured. Fill the frame with it, or use a smaller region."
+            f"The optics vary over the field, and the grid leaves {field.empty_margin_px:.0f} px "
+            f"at a side of the frame unmeasured. The limit is {_MAX_EMPTY_MARGIN_PX} px. Fill the "
+            "frame with the grid, or use a smaller region."
         )

@@ -1,4 +1,4 @@
-"""Finds the pinholes or slits on their dark ground, and cuts each one's profile along the shift."""
+"""Finds the pinholes or slits on their dark background, and extracts each one's profile."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,8 +24,8 @@ _SLIT_PIECE_PX = 96
 _CROSS_SEARCH_PX = 12
 _MOST_OPENINGS = 5000
 SMOOTHING_PX = 0.7
-"""Takes out what the pixels alias, which no sub-pixel shift could follow."""
-_GROUND_BLOCK_PX = 96
+"""This smoothing removes the pixels' aliasing, which a sub-pixel shift could not model."""
+_BACKGROUND_BLOCK_PX = 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Profiles:
 
 @dataclass(frozen=True, eq=False)
 class Openings:
-    """Rows and columns are those of the frame turned so that the dispersion runs along its rows."""
+    """The openings, in a frame that is transposed if necessary to disperse along its rows."""
 
     axis: Axis
     shape: tuple[int, int]
@@ -58,7 +58,7 @@ class Openings:
 
     @property
     def places_px(self) -> Floats:
-        """(row or column, opening), in the frame as it was taken."""
+        """The positions as (row or column, opening), in the frame as it was taken."""
         rows = (self.tops.clip(0) + self.bottoms.clip(max=self.shape[0]) - 1) / 2
         return np.array([rows, self.columns - 0.25])[:: -1 if self.axis == "rows" else 1]
 
@@ -71,7 +71,7 @@ class Openings:
         return replace(self, tops=tops, bottoms=bottoms, columns=self.columns + along_px)
 
     def in_pieces(self) -> "Openings":
-        """Slits cut into lengths, each of which shows the optics at its own place."""
+        """Cut slits into pieces, each of which shows the optics at its own position."""
         first, last = self.tops.clip(0), self.bottoms.clip(max=self.shape[0])
         count = max(int(np.median(last - first)) // _SLIT_PIECE_PX, 1)
         cuts = np.linspace(first, last, count + 1).astype(int)
@@ -79,7 +79,7 @@ class Openings:
         return replace(self, tops=cuts[:-1].ravel(), bottoms=cuts[1:].ravel(), columns=columns)
 
     def in_their_lanes(self, pan: Floats, dispersed: Floats) -> "Openings":
-        """Moved across the dispersion, to the rows in which their light landed."""
+        """Move the openings across the dispersion, to the rows in which their light landed."""
         if self.are_slits:
             return self
         near = abs(OFFSETS_PX) < REACH_PX // 3
@@ -89,7 +89,7 @@ class Openings:
         return self.moved(across_px=lags_px[np.argmax(matches, axis=0)])
 
     def cross_sections(self, signal: Floats, cell: Mask | None = None) -> Floats:
-        """(opening, row): the light at these offsets, or the opening's own, around its lane."""
+        """Return profiles across the dispersion (opening, row), over `cell` or over the spot."""
         turned, height = self.turned(signal), int(np.median(self.bottoms - self.tops))
         first, last = (-self.half_width_px, self.half_width_px)
         if cell is not None:
@@ -119,7 +119,7 @@ class Openings:
         return self.holds(OFFSETS_PX[cell][0] + slack_px, OFFSETS_PX[cell][-1] - slack_px)
 
     def gaps_px(self) -> Floats:
-        """From each opening to the nearest one that shares its rows."""
+        """Return the distance from each opening to the nearest one that shares its rows."""
         gaps_px = np.full(len(self.columns), np.inf)
         slack = _CROSS_MARGIN_PX
         for index, column in enumerate(self.columns):
@@ -131,7 +131,7 @@ class Openings:
         return gaps_px
 
     def profiles(self, signal: Floats, *, only_spot: bool = False) -> Profiles:
-        """`only_spot` keeps the opening's own image, less the level beside it."""
+        """Return the profiles. `only_spot` keeps only the opening's image, minus its background."""
         turned = self.turned(signal)
         sums, moments = np.zeros((2, len(self.columns), len(OFFSETS_PX)))
         for index, column in enumerate(self.columns):
@@ -148,7 +148,7 @@ class Openings:
         return Profiles(*ndimage.gaussian_filter1d([sums, moments], SMOOTHING_PX))
 
     def light_in_lanes(self, signal: Floats) -> float:
-        """All the light in the rows that hold an opening, which the prism leaves in them."""
+        """Sum the light in the rows that hold an opening. Dispersion does not change this sum."""
         lanes = np.zeros(self.shape[0], bool)
         for top, bottom in zip(self.tops, self.bottoms, strict=True):
             lanes[max(top, 0) : bottom] = True
@@ -166,7 +166,7 @@ class Openings:
 
 
 def find_openings(pan: Floats, dispersed: Floats) -> Openings:
-    """Takes cleaned frames, and tells the axis from where the light went."""
+    """Find the openings in cleaned frames, and the dispersion axis from where their light went."""
     boxes = _boxes(pan)
     light = lit(dispersed)
     if not light.any():
@@ -194,13 +194,13 @@ def find_openings(pan: Floats, dispersed: Floats) -> Openings:
 
 
 def _boxes(pan: Floats) -> Pixels:
-    """(opening, rows or columns, start or stop), with a margin."""
+    """Return bounding boxes with a margin, as (opening, rows or columns, start or stop)."""
     peak, noise = float(pan.max()), median_and_spread(pan)[1]
     bright = pan > 0.2 * peak
     if peak <= 25 * noise or bright.mean() > 0.2:
         raise CalibrationError(
-            "The PAN frame shows no bright spots on a dark ground. Take the cap off, switch the "
-            "lamp on behind the pinholes or slits, and keep other light out."
+            "The PAN frame shows no bright spots on a dark background. Take the cap off, switch "
+            "the lamp on behind the pinholes or slits, and keep other light out."
         )
     labels, count = ndimage.label(ndimage.maximum_filter(bright, 2 * _MARGIN_PX + 1))
     if count > _MOST_OPENINGS:
@@ -224,15 +224,15 @@ def _share_in_lanes(light: Floats, boxes: Pixels, dimension: int) -> float:
 
 def crowded(gap_px: float) -> CalibrationError:
     return CalibrationError(
-        f"The spots are crowded: at {gap_px:.0f} px apart, their spectra run into each other. "
+        f"The spots are crowded: at {gap_px:.0f} px apart, their spectra overlap. "
         "Use a coarser grid, or bring it closer, so that they are about 100 px apart."
     )
 
 
 def cleaned(pan: Pixels, others: Sequence[Pixels]) -> list[Floats]:
-    """Frames of a dark target above their background, with no hot pixels. PAN comes first."""
-    ground = _ground(pan)
-    signals = [np.subtract(frame, ground, dtype=np.float32) for frame in (pan, *others)]
+    """Subtract the background and fill in hot pixels. The PAN frame is returned first."""
+    background = _background(pan)
+    signals = [np.subtract(frame, background, dtype=np.float32) for frame in (pan, *others)]
     noise = median_and_spread(signals[0])[1]
     for signal in signals:
         signal -= _dark_level(signal, noise)
@@ -244,12 +244,12 @@ def cleaned(pan: Pixels, others: Sequence[Pixels]) -> list[Floats]:
     return signals
 
 
-def _ground(pan: Pixels) -> Floats:
-    """Printed black reflects a few percent, as unevenly as it is lit."""
-    counts = [max(side // _GROUND_BLOCK_PX, 1) for side in pan.shape]
+def _background(pan: Pixels) -> Floats:
+    """Estimate the background. Printed black reflects a few percent, and may be lit unevenly."""
+    counts = [max(side // _BACKGROUND_BLOCK_PX, 1) for side in pan.shape]
     strips = np.array_split(pan[::2, ::2], counts[0])
     medians = [[np.median(one) for one in np.array_split(strip, counts[1], 1)] for strip in strips]
-    # One more block all round, on the same slope, carries the ground to the frame's borders.
+    # One more block all round, on the same slope, extends the estimate to the frame's borders.
     blocks = np.pad(medians, 1, "reflect", reflect_type="odd")
     down, right = (
         hat_functions(np.arange(-0.5, count + 1), (np.arange(side) + 0.5) * count / side)

@@ -1,4 +1,12 @@
-"""Whether the lines that were fitted are the ones that the source was said to have."""
+"""Checks that the fitted lines have the wavelengths that the user stated.
+
+Some curve passes through any three lines, so a curve must pass two of three tests:
+
+- Its bend is within 2.5 standard deviations of what the glasses give (0.50 to 0.66 for the paper's
+  prism). This detects a middle line that is 3 nm off, or a blue line that is 5 nm off.
+- It leaves the middle wavelength nearly undeviated, as a direct-vision prism does.
+- It has four lines with gaps of 20 to 110 nm, which check each other.
+"""
 
 from typing import NamedTuple
 
@@ -15,21 +23,21 @@ from odis_rig.core.values import Floats, Mask
 
 SIGMAS = 2.5
 _MAX_OFFSET_SHARE = 0.2
-"""Of the spectrum's length. It allows a prism that leaves 589 nm undeviated."""
+"""The largest common shift, as a share of the spread. It allows a prism undeviated at 589 nm."""
 _HALF_SENSOR_PX = 1024
 _MAX_LINE_MISS_PX = 0.15
 _RESOLVED_PX = 3
 
 
 def check_lines(grid: GridFit, curve: Dispersion) -> None:
-    """Some curve passes through any three lines, so its shape has to check them."""
+    """Refuse lines that miss the curve, and a curve that no direct-vision prism has."""
     source = grid.source
     if not source.is_lamp and (miss_px := _worst_miss_px(grid)):
         raise CalibrationError(
-            f"The lines of {source.name} do not lie on one curve: they miss the best by up to "
+            f"The lines of {source.name} do not lie on one curve: they miss the best fit by up to "
             f"{miss_px:.1f} px. Check each wavelength."
         )
-    # A spare line vouches for other glass, or for a prism that deviates. A curve that needs both
+    # A fourth line can justify another glass, or a prism that deviates. A curve that needs both
     # is a mirrored one, which can fit a wrong wavelength better than the true curve does.
     spare, like_glass = source.has_a_line_to_spare, bends_like_glass(grid)
     is_direct = _is_direct(curve, anywhere=like_glass)
@@ -53,9 +61,9 @@ def bends_like_glass(grid: GridFit) -> bool:
 
 
 def _is_direct(curve: Dispersion, *, anywhere: bool) -> bool:
-    """Whether the middle of the band stays near its place on the optical axis.
+    """Whether the middle wavelength is nearly undeviated on the optical axis.
 
-    That is taken to pass through the frame's centre, or else `anywhere` through the sensor.
+    The axis is assumed to cross the frame's centre or, with `anywhere`, any point of the sensor.
     """
     assert curve.field is not None
     rows, columns = curve.field.lattice
@@ -80,14 +88,14 @@ def _worst_miss_px(grid: GridFit) -> float:
 class LineMisses(NamedTuple):
     lines_nm: Floats
     misses_px: Floats
-    """Where each line's light lies, less the fitted curve's shift there."""
+    """Each line's measured shift, minus the fitted curve's."""
     errors_px: Floats
     alone: Mask
-    """Whether the line is resolved from the others that shine with it."""
+    """Whether the line is resolved from the other lines in the same frame."""
 
 
 def line_misses(grid: GridFit) -> LineMisses:
-    """For a source that is described line by line."""
+    """Measure each line's distance from the curve, for a source that is a list of lines."""
     fit, by_light = grid.fit, []
     for streak, strengths, modelled in zip(grid.streaks, fit.strengths, fit.modelled, strict=True):
         light = streak.light

@@ -52,5 +52,5 @@ def field_panels(field: FieldMap) -> list[Panel]:
         panel(f"Shift of {curve.bands.middle_nm:g} nm across (px)", across_px),
         panel("Length of the spectrum (px)", abs(red_px - blue_px)),
         panel("Blur added, σ (px)", np.sqrt(curve.blur_px2(column, row))),
-        Panel("Unexplained (px)", *_FRAME_LABELS, (left,), frame_shape=shape),
+        Panel("Residual at each spot (px)", *_FRAME_LABELS, (left,), frame_shape=shape),
     ]

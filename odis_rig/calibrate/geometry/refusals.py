@@ -1,4 +1,8 @@
-"""Why frames of a grid give no curve that can be trusted."""
+"""Decides whether a fit explains the grid's frames, and finds the likeliest cause if it does not.
+
+A fit is rejected if it misses the profile by over 12%, if a main line is missing, or if a lamp is
+dark between its main lines. This detects another lamp, or lasers that were taken for a tube.
+"""
 
 import numpy as np
 
@@ -20,12 +24,12 @@ from odis_rig.core.values import Floats
 
 ROOMY_PX = 75
 _MAX_MISFIT = 0.12
-_MAX_GLOW_SHARE = 0.7
+_MAX_CONTINUUM_SHARE = 0.7
 _BETWEEN_NM = 12
 _SMEARED_PX2 = 0.5
 _LEAST_PEAK_OVER_NOISE = 20
 _SMEARED = (
-    "The PAN frame's spots are drawn out along the dispersion, so it was not taken at the "
+    "The PAN frame's spots are elongated along the dispersion, so it was not taken at the "
     "conjugate plane. Run `odis calibrate conjugate` first. With recorded frames, check that "
     "`pan=` and `dispersed=` are not swapped."
 )
@@ -36,7 +40,7 @@ class PrismFaultError(CalibrationError):
 
 
 def explains(fit: LineStreakFit, source: Source) -> bool:
-    """Whether the model follows the data with all its main lines, and not by some of them."""
+    """Whether the model fits the data, using all of its main lines."""
     step_px, bend = abs(fit.parameters[STEP]), fit.parameters[BEND]
     if (
         fit.misfit > _MAX_MISFIT
@@ -49,7 +53,7 @@ def explains(fit: LineStreakFit, source: Source) -> bool:
         spectrum = strengths[: light.known] @ light.parts[: light.known]
         expected = light.parts[: light.known].sum(axis=0)
         total = float((strengths @ light.parts).sum())
-        if total < 0.85 or spectrum.sum() < (1 - _MAX_GLOW_SHARE) * total:
+        if total < 0.85 or spectrum.sum() < (1 - _MAX_CONTINUUM_SHARE) * total:
             return False
         # Lasers may stand near a lamp's main lines, but they leave it dark in between.
         between = (
@@ -69,7 +73,7 @@ def explains(fit: LineStreakFit, source: Source) -> bool:
 
 
 def check_pan_is_sharp(blur_px2: float, openings: Openings, pan: Floats) -> None:
-    """A smeared PAN spot is longer than it is wide, and blurs more than any one line does."""
+    """Refuse a PAN frame whose spots are elongated, and more blurred than a dispersed line."""
     if blur_px2 < -0.2 and not openings.are_slits and _elongation_px2(openings, pan) > _SMEARED_PX2:
         raise PrismFaultError(_SMEARED)
 

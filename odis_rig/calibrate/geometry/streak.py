@@ -1,5 +1,8 @@
-"""The model of a dispersed spot: its own PAN profile, convolved with the source's spectrum
-laid out along the prism's curve. The strengths of the spectrum's parts are left free."""
+"""The model of a dispersed spot, and its fit.
+
+The spot's own PAN profile is convolved with the source's spectrum, laid out along the prism's
+curve. The strengths of the spectrum's parts are free.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,24 +24,26 @@ beside 1/λ²; the variance that the dispersed frame's blur adds in mid-range an
 where the glasses are unknown, the ripple beyond the form's own."""
 _BEND_BEYOND_THE_USUAL = 0.03
 BEND_LIMITS = (-2.0, 1.8)
-"""From a straight line to a curve that is flat at the red end."""
+"""These range from a straight line to a curve that is flat at the red end."""
 BLUR_LIMITS_PX2 = (-0.4, 9.0)
 
 _LOWER = np.array([-np.inf, -np.inf, BEND_LIMITS[0], BLUR_LIMITS_PX2[0], -0.2, RIPPLE_LIMITS[0]])
 _UPPER = np.array([np.inf, np.inf, BEND_LIMITS[1], BLUR_LIMITS_PX2[1], 4.0, RIPPLE_LIMITS[1]])
 _SCALES = np.array([1.0, 0.1, 0.3, 0.5, 0.5, 1.0])
 _STRENGTH_PRIOR = 0.03
-"""Holds blended lines near their listed ratios, which the frames alone cannot tell apart."""
+"""This prior holds blended lines near their listed ratios, which the frames cannot resolve."""
 STEP_LIMITS_PX = (0.7, 7.5)
 _STARTS_PER_DIRECTION = 2
 _SLACK_PX = 1.2
-"""Blurs both sides of the match, to bridge the grid of trial curves."""
+"""Both profiles are blurred by this much, to bridge the gaps between the trial curves."""
 
 
 def shifts_px(form: CurveForm, parameters: Floats, wavelengths_nm: ArrayLike) -> Floats:
     squared, fourth = form.terms(wavelengths_nm)
     shape = squared + parameters[BEND] * (fourth - squared)
-    shape += parameters[RIPPLE] * flint_ripple(form.bands, wavelengths_nm) if form.is_open else 0
+    shape += (
+        parameters[RIPPLE] * flint_ripple(form.bands, wavelengths_nm) if form.fits_ripple else 0
+    )
     return np.asarray(parameters[OFFSET] + parameters[STEP] * shape)
 
 
@@ -49,7 +54,7 @@ def chromatic_share(bands: Bands, wavelengths_nm: Floats) -> Floats:
 def transfers(
     form: CurveForm, parameters: Floats, wavelengths_nm: Floats, frequencies: Floats = FREQUENCIES
 ) -> Pixels:
-    """(wavelength, frequency): what the prism and its blur do to a profile."""
+    """Return the transfer functions of the shift and the blur, as (wavelength, frequency)."""
     variances = parameters[BLUR] + parameters[CHROMATIC_BLUR] * chromatic_share(
         form.bands, wavelengths_nm
     )
@@ -70,14 +75,14 @@ class LineStreak:
 class LineStreakFit:
     parameters: Floats
     covariance: Floats
-    """Of the parameters that were free."""
+    """The covariance of the free parameters."""
     cell: Mask
     """The offsets that were fitted."""
     strengths: list[Floats]
     """For each streak, the factor on each part of its light."""
     modelled: list[Floats]
     misfit: float
-    """The residual's norm over the data's."""
+    """The norm of the residual, divided by the norm of the data."""
 
 
 def cell_of(parameters: Floats, lights: Sequence[Illumination], margin_px: float) -> Mask:
@@ -97,7 +102,7 @@ def fit_streaks(
     cell: Mask,
     most_steps: int = 40,
 ) -> LineStreakFit:
-    varied = list(range(RIPPLE + streaks[0].light.form.is_open))
+    varied = list(range(RIPPLE + streaks[0].light.form.fits_ripple))
 
     def with_values(values: Floats) -> Floats:
         parameters = start.copy()
@@ -151,8 +156,11 @@ def _solve(streak: LineStreak, parameters: Floats, cell: Mask) -> tuple[Floats, 
 
 
 def implausibility(form: CurveForm, offset_px: Floats, step_px: Floats, bend: Floats) -> Floats:
-    """Three lines fit a mirrored curve as well as the true one. But a direct-vision prism
-    leaves the middle of the band near its place, and glass spreads blue the most."""
+    """Return a penalty for curves that a direct-vision prism is unlikely to have.
+
+    Three lines fit a mirrored curve as well as the true one. But such a prism hardly deviates the
+    middle wavelength, and glass spreads blue the most.
+    """
     spread_px = abs(step_px) * STEPS
     return np.asarray(
         (offset_px / (0.06 * spread_px)) ** 2
@@ -166,10 +174,10 @@ def starting_points(streaks: Sequence[LineStreak]) -> list[Floats]:
     starts: list[Floats] = []
     for steps_px in (sizes_px, -sizes_px):
         scores = np.mean([_match(streak, steps_px, bends) for streak in streaks], axis=0)
-        doubts = implausibility(
+        penalties = implausibility(
             streaks[0].light.form, OFFSETS_PX * 1.0, steps_px[:, None], bends[:, None]
         )
-        scores -= np.where(doubts < 200, 0.012 * np.sqrt(doubts), np.inf)
+        scores -= np.where(penalties < 200, 0.012 * np.sqrt(penalties), np.inf)
         for _ in range(_STARTS_PER_DIRECTION):
             trial, place = np.unravel_index(scores.argmax(), scores.shape)
             start = np.zeros(6)
@@ -181,7 +189,7 @@ def starting_points(streaks: Sequence[LineStreak]) -> list[Floats]:
 
 
 def _match(streak: LineStreak, steps_px: Floats, bends: Floats) -> Floats:
-    """(trial, offset): 1 where the expected light overlaps all of one opening's and no more."""
+    """Score each (trial, offset). It is 1 if the expected light matches one opening's exactly."""
     light, size = streak.light, len(OFFSETS_PX)
     power = light.parts[: light.known].sum(axis=0)
     kept = power > 1e-3 * power.max()

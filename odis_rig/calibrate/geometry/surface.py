@@ -1,4 +1,8 @@
-"""A smooth surface through values measured at the openings, of the order that they support."""
+"""Fits a polynomial surface to values that were measured at the openings.
+
+The surface has the lowest order, up to 5, that fits the values and whose error stays small out to
+the frame's corners.
+"""
 
 from dataclasses import dataclass
 from itertools import product
@@ -10,16 +14,16 @@ from odis_rig.core.geometry import TERMS
 from odis_rig.core.values import Floats
 
 _SIGNIFICANCE = 8.0
-"""What a term must take off χ²."""
+"""A term must reduce χ² by this much."""
 _MAX_LEVERAGE = 6.0
-"""How many times one opening's error the surface may have, anywhere in the frame."""
+"""The surface's largest allowed error in the frame, as a multiple of one opening's error."""
 SAME_PLACE_PX = 48
 
 
 @dataclass(frozen=True, eq=False)
 class FieldSurface:
     coefficients: Floats
-    """As in `FieldVariation`."""
+    """The polynomial's coefficients, ordered as in `FieldVariation`."""
     residuals: Floats
     centre_error: float
 
@@ -52,13 +56,17 @@ def fit_surface(
             trials.append((kept, inverse, residuals))
     counts = np.array([kept.sum() for kept, *_ in trials])
     squares = np.array([residuals @ residuals for *_, residuals in trials])
-    # What is left shows the noise only once the slopes are out, and enough openings are to spare.
+    # Residuals estimate the noise only if the slopes are fitted and degrees of freedom remain.
     sloping = np.array([kept[of_x + of_y == 1] for kept, *_ in trials]).sum(axis=1)
-    telling = (sloping == sloping.max()) & (len(values) - counts >= len(values) / 4)
-    scatter = (squares[telling] / (len(values) - counts[telling])).min() if telling.any() else 0
+    informative = (sloping == sloping.max()) & (len(values) - counts >= len(values) / 4)
+    scatter = (
+        (squares[informative] / (len(values) - counts[informative])).min()
+        if informative.any()
+        else 0
+    )
     variance = max(scatter, float(np.mean(errors**2)))
-    price = max(_SIGNIFICANCE * variance, len(values) * negligible**2)
-    kept, inverse, residuals = trials[int(np.argmin(squares + price * counts))]
+    penalty = max(_SIGNIFICANCE * variance, len(values) * negligible**2)
+    kept, inverse, residuals = trials[int(np.argmin(squares + penalty * counts))]
     coefficients = np.zeros(TERMS**2)
     coefficients[kept] = inverse @ values
     centre_error = float(np.sqrt(variance) * np.linalg.norm(inverse[0]))

@@ -1,4 +1,4 @@
-"""The lines' spread against the stage's position, extrapolated to the plane where it is zero."""
+"""Fits the lines' spread against the stage's position, and extrapolates it to zero spread."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,12 +44,12 @@ class TravelFit:
     stops: Sequence[CalibrationStop]
     steps_px: Floats
     step_px_per_mm: tuple[float, float]
-    """Each pair is a value and its uncertainty."""
+    """This and the next three fields each hold a value and its uncertainty."""
     outward_zero_mm: tuple[float, float]
     returning_zero_mm: tuple[float, float]
     backlash_mm: tuple[float, float]
     step_nm: float
-    """The wavelengths that a calibration's step stands for."""
+    """The wavelength interval of one calibration step."""
 
     def step_per_mm(self, grid: GridFit, step_error_px: float) -> Estimate:
         """Every stop is measured with the grid's curve, so all of them share its uncertainty."""
@@ -71,7 +71,7 @@ class TravelFit:
     def lag_panel(self) -> Panel:
         prism_mm = self.outward_zero_mm[0] + self.steps_px / self.step_px_per_mm[0]
         traces = self._by_heading(1e3 * (prism_mm - [stop.position_mm for stop in self.stops]))
-        label = "Prism, less the fit moving out (µm)"
+        label = "Prism position minus outward fit (µm)"
         return Panel("Backlash and scatter", "Stage (mm)", label, traces)
 
     def _by_heading(self, values: Floats) -> tuple[Trace, ...]:
@@ -87,7 +87,7 @@ class TravelFit:
 class ScanFit(NamedTuple):
     grid: GridFit
     travel: TravelFit | None
-    """It needs three stops."""
+    """None if there are fewer than three stops."""
     frames: Sequence[Sequence[Floats]]
     """For each stop, a cleaned frame of each light."""
     landings: Sequence[Landings]
@@ -110,7 +110,7 @@ def record_scan(
     plan: Sequence[tuple[float, bool]],
     exposure_s: float | None,
 ) -> tuple[list[CalibrationStop], list[Floats]]:
-    """The stops as read back; and the PAN frame, then a frame for each stop.
+    """Take a scan. Return the stops as read back, and the PAN frame followed by each stop's frame.
 
     `plan` gives each stop's share of the travel, and whether the stage arrives there moving back.
     """
@@ -152,9 +152,10 @@ def fit_travel(stops: Sequence[CalibrationStop], steps_px: Floats, step_nm: floa
     scatter_mm = float(np.sqrt(np.mean(fit.residuals**2)))
     if scatter_mm > _MAX_SCATTER_MM:
         raise PrismFaultError(
-            f"The lines' spread strays from a straight line by {scatter_mm * 1e3:.0f} µm of "
-            "travel. Check that the prism is fixed to the stage, and that the profile's "
-            "approach_mm exceeds the backlash and its settle_s the vibration."
+            f"The lines' spread departs from a straight line by {scatter_mm * 1e3:.0f} µm of "
+            f"travel, and the limit is {_MAX_SCATTER_MM * 1e3:.0f} µm. Check that the prism is "
+            "fixed to the stage. In the profile, approach_mm must exceed the backlash, and "
+            "settle_s must be long enough for vibration to stop."
         )
     zero_mm, mm_per_px, lag_mm = fit.values
     zero_error_mm, slope_error, lag_error_mm = fit.uncertainties

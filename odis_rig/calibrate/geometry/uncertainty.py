@@ -1,8 +1,14 @@
-"""The curve's uncertainty, with every mistake in the source's wavelengths that would not show.
+"""The curve's uncertainty, including errors in the source's wavelengths that the fit cannot see.
 
-Three lines fix the curve's three factors, so a wrong wavelength fits as well as the right one.
-The curve is therefore fitted again for each possible mistake, with its size as a further unknown.
-Only the other lines, the shape that glasses give, and the filter's edges then limit that size.
+The basic uncertainty covers noise, the 1/λ⁶ term and the tolerance of the source's wavelengths.
+
+Three lines fix the curve's three coefficients, so a wrong wavelength fits as well as the right one.
+The curve is therefore fitted again with each wavelength left free in turn, and the worst result is
+stated. Only the other lines, the shape that glasses give, and the filter's edges limit such a
+mistake. The edges help at the red end, and hardly at the blue end.
+
+For a lamp, the mistake is a common offset of all its lines. It is included only if white light has
+not shown the filter's edges.
 """
 
 from dataclasses import dataclass
@@ -17,10 +23,10 @@ from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats
 
 FILTER_TOLERANCE_NM = 5.0
-"""How far a filter's edge may lie from its name."""
+"""How far a filter's edge may lie from its nominal wavelength."""
 _EDGE_ERROR_NM = 0.8
 _MISTAKE_NM = 5.0
-"""The standard deviation of a mistake, before the frames are seen."""
+"""The prior standard deviation of a mistake."""
 _STEP = np.array([0.0, 1, 1, 0, 0])
 _RIPPLE, _SIZE = 3, 4
 """A refit's unknowns are the curve's three factors, the flint's ripple and the mistake's size."""
@@ -28,20 +34,20 @@ _RIPPLE, _SIZE = 3, 4
 
 @dataclass(frozen=True, eq=False)
 class Mistake:
-    """The refit in which one wavelength is wrong, or all of a lamp's alike."""
+    """A refit in which one wavelength is wrong, or all of a lamp's lines are offset equally."""
 
     line_nm: float | None
     changes: Floats
-    """Of the unknowns, from those of the reported curve."""
+    """How the refit's unknowns differ from those of the reported curve."""
     covariance: Floats
 
     @property
     def size_nm(self) -> tuple[float, float]:
-        """The true wavelength less the given one, and its uncertainty."""
+        """The true wavelength minus the given one, and its uncertainty."""
         return float(self.changes[_SIZE]), float(np.sqrt(self.covariance[_SIZE, _SIZE]))
 
     def rms_of(self, terms: Floats) -> Floats:
-        """The reported curve's RMS error in each row's sum of the unknowns."""
+        """Return the reported curve's RMS error, for each linear combination in `terms`."""
         variances = ((terms @ self.covariance) * terms).sum(axis=-1)
         return np.asarray(np.sqrt((terms @ self.changes) ** 2 + variances))
 
@@ -76,19 +82,19 @@ class Uncertainty:
         return np.asarray(np.max([self.curve.errors_px(wavelengths_nm), *by_mistake], axis=0))
 
     def stated_in(self, dispersion: Dispersion) -> Dispersion:
-        """In nm, so that it holds at any travel and binning."""
+        """Attach the errors to a curve. They are in nm, so they hold at any travel and binning."""
         at_nm = np.array(dispersion.wavelengths_nm)
         errors_nm = self.errors_px(at_nm) / abs(_slopes_px_per_nm(self.curve, at_nm))
         return dispersion.model_copy(update={"errors_nm": tuple(errors_nm.round(3).tolist())})
 
     @property
     def step_error_px(self) -> float:
-        """Of a calibration's step, which is not always one band."""
+        """The error of a calibration's step, which is not always one band."""
         return max([self.curve.step_px[1], *(float(one.rms_of(_STEP)) for one in self.mistakes)])
 
 
 def _terms(curve: Curve, wavelengths_nm: Floats) -> Floats:
-    """(wavelength, unknown): what turns a refit's unknowns into shifts."""
+    """Return the matrix (wavelength, unknown) that turns a refit's unknowns into shifts."""
     ripple = flint_ripple(curve.form.bands, wavelengths_nm)
     return np.column_stack([curve.form.design(wavelengths_nm), ripple, np.zeros_like(ripple)])
 
@@ -118,7 +124,7 @@ def _other_equations(grid: GridFit, curve: Curve, edges_nm: tuple[float, float] 
     """
     unknown, step_px = np.eye(_SIZE + 2), curve.step_px[0]
     rows = [
-        unknown[_RIPPLE] / step_px / grid.source.form.ripple_doubt,
+        unknown[_RIPPLE] / step_px / grid.source.form.ripple_error,
         unknown[_SIZE] / _MISTAKE_NM,
     ]
     if bends_like_glass(grid):  # Otherwise a fourth line has shown that it is another glass.

@@ -1,4 +1,4 @@
-"""Where a white lamp's streak ends. A pinhole shows that more surely than a scene does."""
+"""Finds the ends of a white lamp's streak. Pinholes show them more precisely than a scene does."""
 
 import numpy as np
 from scipy import fft, optimize, special
@@ -10,10 +10,10 @@ from odis_rig.calibrate.geometry.streak import FREQUENCIES
 from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.values import Floats
 
-# These wavelengths are for the paper's bands, and are stretched to a rig's.
+# These wavelengths are for the default bands, and are stretched to a rig's.
 _GRID_NM = np.arange(425.0, 691)
 _KNOTS_NM = (425, 425, 425, 468, 485, 510, 545, 580, 615, 690, 690, 690)
-"""Of a quadratic spline. None lies near an edge, so the lamp's shape cannot pass for one."""
+"""The knots of a quadratic spline. None is near an edge, so the lamp's shape cannot mimic one."""
 _SEEN_NM = (442, 658)
 _TRIED_NM = np.arange(436.0, 470, 3), np.arange(620.0, 685, 10)
 _EDGE_WIDTH_NM = 0.6
@@ -24,10 +24,10 @@ _MAX_MISFIT = 0.08
 def white_ends_nm(
     landings: Landings, curve: Dispersion, pan: Floats, dispersed: Floats
 ) -> tuple[float, float] | None:
-    """On the scale of `curve`. None where the light is not smooth between two ends."""
+    """Return the ends' wavelengths according to `curve`, or None if the spectrum is not smooth."""
     off_centre_px = np.hypot(*(landings.openings.places_px.T - np.divide(pan.shape, 2)).T)
-    sound = np.flatnonzero(landings.sound)
-    chosen = sound[off_centre_px[sound].argsort()[:_MOST_OPENINGS]]
+    usable = np.flatnonzero(landings.usable)
+    chosen = usable[off_centre_px[usable].argsort()[:_MOST_OPENINGS]]
     openings, landed = landings.openings.only(chosen), landings.landed.only(chosen)
     rows, columns = openings.places_px[..., None]
     shifts_px = curve.offset_px(curve.bands.stretched(_GRID_NM), columns, rows)[0]

@@ -1,1 +1,1 @@
-"""How much light arrives: over the field, and in each band."""
+"""Measures the rig's sensitivity: over the field (`flat`), and in each band (`response`)."""

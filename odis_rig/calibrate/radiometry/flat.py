@@ -1,8 +1,9 @@
-"""Shading, pixel gain and the planes' throughput ratio, from an even white field.
+"""The `flat` routine: shading, pixel gain and the planes' throughput ratio, from a white field.
 
-Shading acts before the prism, so in a dispersed flat it has moved by an amount that depends on
-the lamp. It is therefore taken from the PAN flat alone, and pixel gain from what is left of each
-flat once its own smooth part is divided out. Neither then depends on the lamp.
+Shading is the smooth part of the PAN flat, and is divided out of the cube. It acts before the
+prism, so in a dispersed flat it has moved by an amount that depends on the lamp. Pixel gain is what
+remains of each flat after its own smooth part is divided out, and is divided out of the frames.
+Neither then depends on the lamp. Uneven lighting cannot be told from shading.
 """
 
 from dataclasses import replace
@@ -29,10 +30,11 @@ _MAX_TEXTURE = 0.006
 _MAX_GAIN_SPREAD = 0.08
 _THROUGHPUT_LIMITS = (0.7, 1.3)
 _LAMP_SHIFT_PX = 12.0
-"""How far from its place the prism may put the mean of a white lamp's light."""
+"""The prior standard deviation of the mean shift of a white lamp's light."""
 _UNKNOWN_STRETCH = (
-    "With no measured dispersion, a prism's stretch of up to 2% passes for throughput. Run "
-    "`odis calibrate flat` again after `odis calibrate dispersion`."
+    "The dispersion has not been measured, so the throughput may be wrong by up to 2%, because "
+    "the prism stretches the frame. Run `odis calibrate flat` again after `odis calibrate "
+    "dispersion`."
 )
 
 
@@ -41,13 +43,13 @@ def measure_flat(recorder: Recorder, exposure_s: float | None = None) -> Finding
     pans, shifted, exposure_s = recorder.at_both_planes(WHITE_FIELD, exposure_s)
     calibration = recorder.in_force(exposure_s)
     scatter = unsteadiness(pans, calibration.values.black_level_dn)
-    # The flat in force must play no part in the new one.
+    # The current flat must not affect the new one.
     dark_only = replace(calibration.planes, pixel_gain=None, bad_pixels=None)
     pan, dispersed = (
         correct_frame(mean_of(frames), replace(calibration, planes=dark_only))[0]
         for frames in (pans, shifted)
     )
-    # A stretch thins the light on one side of the plane and packs it on the other, and loses none.
+    # The prism's stretch changes the irradiance, but that is no change of throughput.
     curve = calibration.values.dispersion
     dispersed *= curve.magnification(*np.divide(pan.shape[::-1], 2))
     findings = fit_flat(pan, dispersed, ratio_error=scatter * (2 / len(pans)) ** 0.5)
@@ -60,7 +62,7 @@ def flat_from_files(pan: Path, dispersed: Path, black_level_dn: float | None) ->
 
 
 def fit_flat(pan: Floats, dispersed: Floats, ratio_error: float = 0.0) -> Findings:
-    """Takes mean frames above their dark level. `ratio_error` is the lamp's own unsteadiness."""
+    """Fit mean frames above their dark level. `ratio_error` is the lamp's own unsteadiness."""
     smooth_pan, smooth_dispersed = _smooth(pan), _smooth(dispersed)
     if min(one.min() / abs(one).max() for one in (smooth_pan, smooth_dispersed)) < _LEAST_SHADING:
         raise _uneven()
@@ -71,7 +73,7 @@ def fit_flat(pan: Floats, dispersed: Floats, ratio_error: float = 0.0) -> Findin
         raise _uneven()
     difference[bad] = 0
     noise = float(difference.std(dtype=np.float64))
-    # What moves with the prism is on the target. Noise falls eightfold in this mean.
+    # A pattern that moves with the prism is on the target. This mean cuts the noise eightfold.
     texture = ndimage.uniform_filter(2 * difference, 8).std()
     if texture > _MAX_TEXTURE + noise / 4:
         raise _uneven()
@@ -109,7 +111,7 @@ def fit_flat(pan: Floats, dispersed: Floats, ratio_error: float = 0.0) -> Findin
 
 
 def _smooth(frame: Floats) -> Floats:
-    """A polynomial in row and column, fitted again without the pixels far from it."""
+    """Fit a polynomial in row and column, and fit it again without the outliers."""
     down, right = (
         np.linalg.qr(np.vander(np.linspace(-1, 1, side), min(_SHADING_DEGREE + 1, side)))[0].astype(
             np.float32
@@ -126,8 +128,10 @@ def _smooth(frame: Floats) -> Floats:
 
 
 def _throughput_ratio(pan: Floats, dispersed: Floats) -> tuple[float, float]:
-    """Where the shading slopes, its shift passes for a change of throughput. So fit the shift too,
-    and count what cannot be told of it as uncertainty."""
+    """Return the ratio of dispersed to PAN throughput, and its error.
+
+    A shift of sloping shading looks like a change of throughput, so the shift is fitted too.
+    """
     stride = max(max(pan.shape) // 32, 1)
     logs = np.log(pan[::stride, ::stride].astype(np.float64))
     change = (np.log(dispersed[::stride, ::stride]) - logs).ravel()

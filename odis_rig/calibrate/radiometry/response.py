@@ -1,4 +1,8 @@
-"""The factors that turn sensor signal into reflectance or relative radiance."""
+"""The `response` routine: the factors that turn sensor signal into reflectance or radiance.
+
+A tile that fills the frame looks the same at both planes. Only its edges show its spectrum, so it
+must be small and lie on black.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,10 +38,24 @@ _TILE = Request(
 
 @dataclass(frozen=True, eq=False)
 class WhiteReference:
-    """What is known of the tile and the lamp, band by band."""
+    """What is known of the white tile and the lamp, as `read_white_reference` returns it.
+
+    Attributes
+    ----------
+    reflectance : numpy.ndarray or None
+        The tile's reflectance, of shape (bands,), where 1 is a perfect white. None for paper.
+    lamp : numpy.ndarray or None
+        The lamp's spectrum, of shape (bands,), with a maximum of 1. None if it was not given.
+    unit : str
+        The unit that cubes will have: ``"reflectance"``, ``"relative radiance (energy)"`` or
+        ``"relative radiance (photons)"``.
+    notes : tuple of str
+        Remarks on how the lamp's file was read.
+    bands : Bands
+        The bands of `reflectance` and `lamp`.
+    """
 
     reflectance: Floats | None
-    """None for plain paper."""
     lamp: Floats | None = None
     unit: ResponseUnit = "reflectance"
     notes: tuple[str, ...] = ()
@@ -50,9 +68,49 @@ def read_white_reference(
     *,
     optics: Optics = PAPER_OPTICS,
 ) -> WhiteReference:
-    """`tile` is "paper", a reflectance such as 0.99 or 99%, or a file of it by wavelength.
+    """Describe the white tile, and optionally the lamp, for `Calibrator.response`.
 
-    For a rig whose profile states its wavelengths, give `optics=rig.optics`.
+    With only `tile`, the calibration makes cubes of reflectance. With `lamp_spectrum` too, it
+    makes cubes of relative radiance.
+
+    Parameters
+    ----------
+    tile : float, str or pathlib.Path
+        The tile's reflectance: a number such as ``0.99``, a text such as ``"99%"``, or a
+        spectrometer's file of reflectance against wavelength. Give ``"paper"`` if it is unknown.
+        Cubes are then relative to that paper.
+    lamp_spectrum : str or pathlib.Path, optional
+        A spectrometer's file of the lamp's irradiance or radiance. Cubes are in energy or in
+        photons, as the file is. A file that names no unit is taken as energy.
+    optics : Optics, optional
+        The rig's optics, which give the bands. The default is the paper's 21 bands from 450 to
+        650 nm. Give ``rig.optics`` if the rig's profile states its wavelengths.
+
+    Returns
+    -------
+    WhiteReference
+        The tile's reflectance and the lamp's spectrum in each band.
+
+    Raises
+    ------
+    OdisError
+        If a file cannot be read or does not cover the bands, or if the reflectance is not from
+        0.1 to 1.1 in every band. Also if the lamp's file holds another quantity, such as
+        reflectance, or has no light in some band.
+
+    Notes
+    -----
+    A calibration for reflectance holds at any exposure, but only under the same light. One for
+    radiance holds under any lamp. Measure it with a smooth spectrum, such as a halogen lamp's.
+
+    The tile must lie on black and be 6 to 200 px wide. About 30 px is best. The calibration
+    marks a band as weak if it has under a fifth of the mean signal, or is uncertain by over 25%.
+
+    Examples
+    --------
+    >>> reference = odis.read_white_reference("99%")
+    >>> reference.unit, reference.reflectance.shape
+    ('reflectance', (21,))
     """
     bands, is_paper = optics.wavelengths, str(tile).strip().lower() == "paper"
     reflectance = None if is_paper else tile_in_bands(read_tile(str(tile)), bands)
@@ -126,7 +184,7 @@ def fit_response(
     filter_edges_nm: tuple[float, float] | None = None,
     lux: float | None = None,
 ) -> Findings:
-    """Takes corrected frames of a small tile on black."""
+    """Fit the response to corrected frames of a small tile on black."""
     bands = dispersion.bands
     blue_nm, red_nm = filter_edges_nm or bands.ends_nm
     tile = measure_tile(pan, dispersed, dispersion, (blue_nm, red_nm))
@@ -148,7 +206,7 @@ def fit_response(
         lamp_signal=tuple(white / white.sum()) if reference.lamp is None else None,
         lux=lux,
         errors=tuple(errors.clip(max=1).round(5)),
-        tile=_remembered(tile, white) if reference.lamp is None else None,
+        tile=_stored_tile(tile, white) if reference.lamp is None else None,
     )
     unit = response.unit + (f", relative to {response.relative_to}" if response.relative_to else "")
     weak_nm = ", ".join(f"{band_nm:g}" for band_nm in response.weak_bands_nm)
@@ -175,7 +233,7 @@ def fit_response(
     )
 
 
-def _remembered(tile: TileSpectrum, white: Floats) -> Tile:
+def _stored_tile(tile: TileSpectrum, white: Floats) -> Tile:
     return Tile(
         box_px=(tile.box.x, tile.box.y, tile.box.width, tile.box.height),
         reflectance=1 / white.sum(),
@@ -198,7 +256,10 @@ def _notes(response: Response, box: Rectangle, black: Rectangle) -> list[str]:
             f"tile, this reference is used for {RECENT_HOURS} hours."
         )
     if response.weak_bands_nm:
-        notes.append("Too little light passes in some bands. Cubes list them; do not rely on them.")
+        notes.append(
+            "Some bands are weak, because they get too little light. Each cube lists them. Do not "
+            "rely on their values."
+        )
     return notes
 
 
@@ -211,7 +272,12 @@ def _panels(
     )
     half_nm = bands.step_nm / 2
     return (
-        Panel("Dispersed tile", "From the tile's centre (px)", "Share of its PAN level", profile),
+        Panel(
+            "Dispersed tile",
+            "Distance from the tile's centre (px)",
+            "Share of its PAN level",
+            profile,
+        ),
         Panel(
             "Signal from a perfect white",
             "Wavelength (nm)",

@@ -1,4 +1,4 @@
-"""The spectrum of a small white tile on black, read from how the prism smears its edges."""
+"""Measures the spectrum of a small white tile on black, from how the prism smears its edges."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ from odis_rig.quality.tile import (
 
 _TAIL_NM = 5.0
 _EDGE_KNOTS = 3
-"""At each end, those on the filter's edge, where the spectrum may bend sharply."""
+"""This many knots at each end lie on the filter's edge, where the spectrum may bend sharply."""
 _LONGEST_SIDE_PX = 200
 _LEAST_SIGNAL_TO_NOISE = 20
 _SMOOTHINGS = np.geomspace(1e-3, 3, 10)
@@ -33,13 +33,13 @@ _MAX_MISFIT = 0.02
 class TileSpectrum:
     box: Rectangle
     level_dn: float
-    """What the tile's middle gives a pixel of the PAN frame."""
+    """The signal of a PAN pixel in the middle of the tile."""
     shares: Floats
-    """Each band's share of that."""
+    """Each band's share of that signal."""
     share_errors: Floats
     knots_nm: Floats
     amounts: Floats
-    """The spectrum at `knots_nm`, up to its level."""
+    """The spectrum at `knots_nm`, on an arbitrary scale."""
     profiles: TileProfiles
     modelled: Floats
 
@@ -47,15 +47,15 @@ class TileSpectrum:
 def measure_tile(
     pan: Floats, dispersed: Floats, dispersion: Dispersion, edges_nm: tuple[float, float]
 ) -> TileSpectrum:
-    """Takes corrected frames, and where the filter passes half."""
+    """Measure the tile in corrected frames. `edges_nm` are where the filter passes half."""
     box = find_tile(pan)
     level_dn = float(pan[middle_of(box).index(pan.shape)].mean()) if box else 0.0
     is_clear = level_dn > _LEAST_SIGNAL_TO_NOISE * median_and_spread(pan)[1]
     if not (box and is_clear) or max(box.width, box.height) > _LONGEST_SIDE_PX:
         raise CalibrationError(
-            "The PAN frame does not show one small white tile on black. A tile that fills the "
-            "frame looks the same in both frames, and says nothing about the spectrum. Take the "
-            f"cap off, and use one of 6 to {_LONGEST_SIDE_PX} px; about 30 is best."
+            "The PAN frame does not show one small white tile on black. Take the cap off, and use "
+            f"a tile that is 6 to {_LONGEST_SIDE_PX} px wide. About 30 px is best. A tile that "
+            "fills the frame cannot be measured, because only its edges show its spectrum."
         )
     if not (profiles := TileProfiles.of(pan, dispersed, dispersion, box)):
         raise CalibrationError(
@@ -76,9 +76,9 @@ def measure_tile(
         0.8 < amounts @ hats.sum(axis=1) < 1.2
     ):
         raise CalibrationError(
-            "The dispersed tile is not the PAN frame's, spread along the calibrated curve. Keep "
-            "the tile and the lamp steady, clear everything else from the field, and check the "
-            "curve with `odis calibrate dispersion`."
+            "The tile in the dispersed frame does not match the PAN frame and the calibrated "
+            "curve. Keep the tile and the lamp steady, clear everything else from the field, and "
+            "check the curve with `odis calibrate dispersion`."
         )
     to_bands = band_sums(hats, bands).T
     to_bands /= (to_bands @ amounts).sum()
@@ -89,8 +89,11 @@ def measure_tile(
 
 
 def _deconvolve(design: Floats, observed: Floats) -> tuple[float, Floats, Floats]:
-    """The score, amounts and covariance. A second fit is smoother where the first found little
-    light, so that the ringing of a lamp's peak does not spoil the dip beside it."""
+    """Return the cross-validation score, the amplitudes and their covariance.
+
+    A second fit is smoother where the first found little light, so that ringing from a lamp's peak
+    does not distort the dip beside it.
+    """
     bends = np.diff(np.eye(design.shape[1]), 2, axis=0) * 5
     bends[:_EDGE_KNOTS] *= 0.05
     bends[-_EDGE_KNOTS:] *= 0.05
@@ -100,7 +103,7 @@ def _deconvolve(design: Floats, observed: Floats) -> tuple[float, Floats, Floats
 
 
 def _smoothed_fit(design: Floats, observed: Floats, bends: Floats) -> tuple[float, Floats, Floats]:
-    """With the smoothing that cross-validation prefers."""
+    """Fit with the smoothing that generalised cross-validation prefers."""
     trials = []
     for smoothing in _SMOOTHINGS:
         system = np.vstack([design, smoothing * bends])

@@ -1,1 +1,1 @@
-"""What the camera does to any light: its dark signal and its noise."""
+"""Measures the camera's dark signal and its noise."""

@@ -1,4 +1,9 @@
-"""The black level, each pixel's offset and dark current, and the pixels that are hot or dead."""
+"""The `dark` routine: the black level, each pixel's offset and dark current, and bad pixels.
+
+Each pixel's dark signal is an offset plus a current times the exposure, so one calibration serves
+every exposure. The routine takes 16 frames at the shortest exposure, 16 at the chosen one, and 8 at
+4 s if that is longer. Pixels that do not respond to light are found by `flat`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,14 +27,14 @@ from odis_rig.files.frames import read_frames
 
 _MAX_BAD_SHARE = 0.02
 _MAX_RISE_PER_S = 6.0
-"""In read noises: about 55 e⁻/s, several times the dark current of a warm CCD."""
+"""In multiples of the read noise. This is about 55 e⁻/s, several times a warm CCD's current."""
 _LONG_EXPOSURE_S = 4.0
 """Long enough for each pixel's current to show, so that the dark serves exposures of 10 s."""
 
 
 @dataclass(frozen=True, eq=False)
 class DarkStack:
-    """Dark frames of one exposure, which recorded frames do not state."""
+    """Dark frames of one exposure. That is 0 for recorded frames, which do not state it."""
 
     frames: Sequence[Pixels]
     exposure_s: float = 0.0
@@ -62,7 +67,7 @@ def measure_dark(recorder: Recorder, exposure_s: float) -> Findings:
 def dark_from_files(
     paths: Sequence[Path], export: Path | None = None, *, overwrite: bool = False
 ) -> Calibrated:
-    """`export` takes the mean frame, as the dark of other recorded frames."""
+    """Fit recorded frames. Their mean is written to `export`, to serve as a dark frame."""
     if export:
         refuse_existing(export, overwrite, inputs=paths)
     frames = [frame for path in paths for frame in read_frames(path)]
@@ -106,7 +111,7 @@ def fit_dark(
     exposure_s: float = 0.0,
     binning: int = 1,
 ) -> Findings:
-    """With `others`, of other exposures, each pixel's current is told from its offset."""
+    """Fit dark frames. `others`, of other exposures, separate each pixel's current and offset."""
     if len(frames) < 4:
         raise InputError(f"A dark calibration needs 4 frames or more, not {len(frames)}.")
     usual = DarkStack(frames, exposure_s)
@@ -124,7 +129,8 @@ def fit_dark(
     hot, dead = _hot_and_dead(usual, longest, noise_dn)
     if (bad := hot | dead).mean() > _MAX_BAD_SHARE:
         raise CalibrationError(
-            f"{bad.mean():.0%} of the pixels stand out from the dark. Check that the cap is on."
+            f"{bad.mean():.0%} of the pixels stand out from the dark level, and the limit is "
+            f"{_MAX_BAD_SHARE:.0%}. Check that the cap is on."
         )
     # A warm pixel's own values are far above the noise, and must not be drawn to the mean.
     means_dn = _denoised(stacks, bad | (_outliers(longest.mean_dn, 3 * noise_dn) != 0))
@@ -171,7 +177,7 @@ def _outliers(mean_dn: Floats, least_dn: float) -> Floats:
 def _line_through(
     means_dn: Floats, stacks: Sequence[DarkStack], exposure_s: float
 ) -> tuple[Floats, Floats]:
-    """Each pixel's least-squares line against the exposure: its value there, and its slope."""
+    """Fit each pixel against the exposure. Return its value at `exposure_s`, and its slope."""
     weights = np.sqrt([len(stack.frames) for stack in stacks])
     design = np.array([(1, stack.exposure_s - exposure_s) for stack in stacks])
     inverse = np.linalg.pinv(design * weights[:, None]) * weights
@@ -198,26 +204,26 @@ def _stuck(frames: Sequence[Pixels]) -> Mask:
     return np.asarray(alike & (chance * alike.size < 0.1))
 
 
-def _denoised(stacks: Sequence[DarkStack], spared: Mask) -> Floats:
+def _denoised(stacks: Sequence[DarkStack], excluded: Mask) -> Floats:
     """The stacks' means, with only as much of their pattern as stands out from their own noise.
 
     That noise would otherwise be printed into every frame. This is a Wiener filter across the
     exposures, so a pattern that shows in one stack is also kept in the others.
     """
     means_dn = np.stack([stack.mean_dn for stack in stacks])
-    pattern_dn = means_dn[:, ~spared]
+    pattern_dn = means_dn[:, ~excluded]
     levels_dn = pattern_dn.mean(axis=1, dtype=np.float64, keepdims=True).astype(np.float32)
     pattern_dn -= levels_dn
-    noises_dn = np.array([_noise_of_mean_dn(stack, ~spared) for stack in stacks])
+    noises_dn = np.array([_noise_of_mean_dn(stack, ~excluded) for stack in stacks])
     variances, modes = np.linalg.eigh(np.cov(pattern_dn) / np.outer(noises_dn, noises_dn))
     kept = (modes * (1 - 1 / np.maximum(variances, 1))) @ modes.T
     wiener = (kept * np.outer(noises_dn, 1 / noises_dn)).astype(np.float32)
-    means_dn[:, ~spared] = levels_dn + wiener @ pattern_dn
+    means_dn[:, ~excluded] = levels_dn + wiener @ pattern_dn
     return means_dn
 
 
 def _noise_of_mean_dn(stack: DarkStack, where: Mask) -> float:
-    """Never zero, which frames without noise would give."""
+    """Return the noise of the stack's mean. It is never zero, because it is used as a divisor."""
     pairs = zip(stack.frames[::2], stack.frames[1::2], strict=False)
     variance = np.mean([temporal_noise(one[where], other[where]) ** 2 for one, other in pairs])
     return max(float(np.sqrt(variance / len(stack.frames))), 1e-6)
@@ -225,7 +231,7 @@ def _noise_of_mean_dn(stack: DarkStack, where: Mask) -> float:
 
 def _panels(dark_dn: Floats, bad: Mask) -> tuple[Panel, ...]:
     rows, columns = np.nonzero(bad)
-    # A mean of frames comes in steps, and each bar must hold as many of them as the others.
+    # The mean is quantised, so every bar must span the same number of its steps.
     levels_dn = np.unique(dark_dn[~bad])
     step_dn = np.median(np.diff(levels_dn)) if len(levels_dn) > 1 else 1.0
     width_dn = step_dn * (np.ptp(levels_dn) // (60 * step_dn) + 1)

@@ -30,7 +30,7 @@ def noise_from_files(descriptor: Path, lux: float | None = None) -> Calibrated:
 
 
 def read_emva(path: Path) -> tuple[list[TransferStep], list[TransferStep]]:
-    """The bright steps and the dark ones. Stacks of over two images are for spatial noise."""
+    """Read the bright and the dark steps. Stacks of over two images are skipped."""
     bright: list[TransferStep] = []
     dark: list[TransferStep] = []
     for group in _read_groups(path):

@@ -1,4 +1,9 @@
-"""Gain, read noise, full well and linearity by photon transfer, after EMVA 1288."""
+"""The `noise` routine: gain, read noise, full well and linearity by photon transfer (EMVA 1288).
+
+It takes pairs of frames at 33 exposures up to saturation, and then darks, and uses the central 256
+× 256 pixels. The gain is the slope of the variance against the signal, up to 70% of saturation. The
+full well is the signal at the greatest variance, so it is the ADC's limit if that is reached first.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,12 +29,12 @@ _MAX_NONLINEARITY = 0.05
 _MAX_GAIN_ERROR = 0.015
 _DARK_CURRENT_SPAN_S = 0.01
 _LEAST_DARK_VARIANCE = 0.24
-"""In squared steps of the converter. Below it, quantisation hides the noise."""
+"""In squared steps of the ADC. Below this variance, quantisation hides the noise."""
 
 
 @dataclass(frozen=True)
 class TransferStep:
-    """What two frames of one exposure and light level give."""
+    """The statistics of two frames at one exposure and light level."""
 
     exposure_s: float
     mean_dn: float
@@ -64,7 +69,7 @@ class TransferStep:
 
 
 def measure_noise(recorder: Recorder, lux: float | None = None) -> Findings:
-    """The prism stays where it is, as an even field looks alike at every plane."""
+    """Measure the noise. The prism does not move, as an even field looks alike at every plane."""
     recorder.attend(WHITE_FIELD)
     shortest_s, longest_s = recorder.instrument.camera.exposure_range_s()
     full_s = _saturating_exposure_s(recorder)
@@ -139,7 +144,9 @@ def fit_photon_transfer(
         current, error = level.values[1] / gain, level.uncertainties[1] / gain
         figures.append(Estimate("dark_current_e_per_s", "Dark current", current, error, "e-/s"))
     if dark_dn2 > dark_noise.values[0]:
-        notes.append("The converter's steps hide the dark noise: the read noise is an upper bound.")
+        notes.append(
+            "The camera's quantisation hides the dark noise, so the read noise is an upper bound."
+        )
     figures += _sensitivity(
         [lit[i] for i in np.flatnonzero(fitted)], signals_dn[fitted] / gain, lux
     )
@@ -157,7 +164,7 @@ def fit_photon_transfer(
 
 
 def _saturating_exposure_s(recorder: Recorder) -> float:
-    """A little past the exposure at which the middle of the frame stops rising."""
+    """Return an exposure a little above that at which the middle of the frame saturates."""
     shortest_s, longest_s = recorder.instrument.camera.exposure_range_s()
     exposure_s = recorder.find_exposure_s(0.3)
     black, low = _step(recorder, shortest_s), _step(recorder, exposure_s)
@@ -184,7 +191,7 @@ def _light(step: TransferStep) -> float:
 
 
 def _against_exposure(exposures_s: Floats, values: list[float]) -> Regression:
-    """Value at zero exposure, and slope. One exposure gives no slope."""
+    """Fit the value at zero exposure, and the slope. A single exposure gives no slope."""
     return regress([1.0, exposures_s * (np.ptp(exposures_s) > 0)], values)
 
 
@@ -203,9 +210,9 @@ def _nonlinearity(lit: Sequence[TransferStep], signals_dn: Floats, peak: int) ->
     departure = float(np.max(abs(line.residuals) / signals_dn, initial=0))
     if flicker > _MAX_FLICKER or departure > _MAX_NONLINEARITY:
         raise CalibrationError(
-            f"The signal strays by {max(flicker, departure):.0%} from following the exposure, so "
-            "the light is unsteady or the camera is not linear. Use a warmed-up lamp on a DC "
-            "supply, and switch gamma off."
+            f"The signal departs by {max(flicker, departure):.0%} from being proportional to the "
+            "exposure, so the light is unsteady or the camera is not linear. Use a warmed-up lamp "
+            "on a DC supply, and switch gamma off."
         )
     return departure
 
