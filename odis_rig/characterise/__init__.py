@@ -1,4 +1,4 @@
-"""Measuring a calibrated rig as a whole, and its datasheet.
+"""Measures a calibrated rig as a whole, and writes its datasheet.
 
-`lines`, `white_field` and `chart` each measure one target, and give `Measured` readings.
+`lines`, `white_field` and `chart` each measure one target, and return a `TargetResult`.
 """

@@ -1,4 +1,4 @@
-"""A ColorChecker, captured and reconstructed several times: its accuracy and its repeatability."""
+"""Measures accuracy and repeatability on a ColorChecker, which is captured several times."""
 
 from collections.abc import Callable
 from itertools import combinations
@@ -32,7 +32,7 @@ _UNKNOWN = "The chart's reflectances are known only from {} to {} nm.".format(*_
 _CAPTURES = 3
 _WHITE_PATCH = 18
 _AREA_SHARES = 0.5, 0.35, 0.65
-"""Of a patch's side. The first is reported, and the others show how much that choice matters."""
+"""Shares of a patch's side. The first is reported, and the others give its uncertainty."""
 _OTHER_LIGHT = (
     "The chart gave no reflectance, because its light differs from that of the white reference. "
     "Run `odis calibrate response` under the chart's lamp."
@@ -62,7 +62,7 @@ def measure_chart(session: Session) -> TargetResult:
             cube = session.cube(pair, 1 / _CAPTURES)
             about = cube.metadata
             by_capture.append([place.means(cube.bands, share) for share in _AREA_SHARES])
-            del cube  # A full frame's is large.
+            del cube  # A full frame's cube needs much memory.
     except CalibrationError:  # Its message names options that only reconstruction has.
         return TargetResult(failures=[_OTHER_LIGHT])
     except UnsoundPairError as refusal:
@@ -109,7 +109,7 @@ def _pan(pair: Pair) -> Floats:
 
 
 def _reference(low_nm: Floats, high_nm: Floats) -> Floats:
-    """(patch, span): a typical chart's mean reflectances."""
+    """Return a typical chart's mean reflectances, as (patch, wavelength interval)."""
     path = bundled_folder("calibration") / "reflectances" / "colour_chart.csv"
     listed_nm, *patches = np.loadtxt(path, delimiter=",", skiprows=1, encoding="utf-8").T
     samples_nm = low_nm + np.outer((np.arange(20) + 0.5) / 20, high_nm - low_nm)
@@ -132,7 +132,7 @@ def _angles_deg(first: Floats, second: Floats) -> Floats:
 
 
 def _score(spectra: Floats, errors_of: Callable[[Floats], Floats]) -> Reading:
-    """The mean over the patches of (capture, area, patch, band), and then over the captures."""
+    """Average an error over patches and captures. `spectra` is (capture, area, patch, band)."""
     scores = np.array([[errors_of(found).mean() for found in areas] for areas in spectra])
     by_area = scores.mean(axis=0)
     interval = np.hypot(interval_of_mean(scores[:, 0]), abs(by_area - by_area[0]).max())

@@ -15,7 +15,7 @@ CHART_SHAPE = 4, 6
 _CELLS = np.array(list(np.ndindex(CHART_SHAPE)))
 _SEARCH_SIDE_PX = 700
 _THRESHOLDS = np.geomspace(0.05, 0.5, 8)
-"""Shares of the brightest level. The best one lies just above the chart's black ground."""
+"""Shares of the brightest level. The best one lies just above the chart's black background."""
 _LEAST_AREA_PX = 36
 _LEAST_PATCHES = 12
 _MOST_SHAPES = 500
@@ -28,9 +28,9 @@ class Window(NamedTuple):
 
     box: tuple[slice, slice]
     offsets: Floats
-    """(down or along the chart's rows, row, column): from the patch's centre, in pitches."""
+    """The offsets from the patch's centre in pitches, as (chart axis, row, column)."""
     pitches_px: Floats
-    """For each of the two offsets, the distance between the patches' like edges."""
+    """The pitch of the patches along each of the chart's two axes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ class ChartPlace:
 
 
 def find_chart(pan: Floats, greys: Floats) -> ChartPlace:
-    """`greys` are the patches' expected levels in reading order, which tell how the chart lies."""
+    """Find the chart. `greys`, the expected levels in reading order, give its orientation."""
     binning = -(-max(pan.shape) // _SEARCH_SIDE_PX)
     small = ndimage.uniform_filter(pan, max(binning, 2) | 1)[::binning, ::binning]
     peak = float(np.quantile(small, 0.998))
@@ -90,7 +90,7 @@ def find_chart(pan: Floats, greys: Floats) -> ChartPlace:
 
 
 def _fill_at_half_level(pan: Floats, place: ChartPlace, greys: Floats) -> float:
-    """The search's low threshold made the blurred patches look too large."""
+    """Measure the patches' size at half level. The search's low threshold overestimates it."""
     shares, levels = [], place.means(pan)
     for patch in np.flatnonzero(greys > np.median(greys)):
         box, offsets, _ = place.window(int(patch))

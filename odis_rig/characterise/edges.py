@@ -17,7 +17,7 @@ from odis_rig.characterise.lines import FWHM_PER_SIGMA
 from odis_rig.core.values import Floats
 
 _LEAST_CONTRAST = 2.5
-"""A patch's level over the ground's."""
+"""The least ratio of a patch's level to the background's."""
 _LEAST_EDGES = 24
 _USED_LENGTH = 0.6
 _FINEST_PX = 0.2
@@ -26,18 +26,23 @@ _FINEST_PX = 0.2
 def spatial_resolution(
     pan: Floats, place: ChartPlace, signals: Floats, bands_nm: Floats
 ) -> list[Reading]:
-    """`signals` are (patch, band), in any unit. It is empty where too few edges are clear."""
+    """Return each band's FWHM, or nothing if too few edges are clear.
+
+    `signals` is (patch, band).
+    """
     variances_px2, errors_px2, shares = [], [], []
     for patch, signal in enumerate(signals):
         window = place.window(patch)
         for axis, side in product((0, 1), (-1, 1)):
             if edge := _fit_edge(pan[window.box], window, place.fill, axis, side):
-                sigma_px, error_px, ground_share = edge
+                sigma_px, error_px, background_share = edge
                 variances_px2.append(sigma_px**2)
                 errors_px2.append(2 * sigma_px * error_px)
-                # The ground is grey, and only what a patch has beyond it makes the edge.
+                # The background is grey, and only the patch's light above it forms the edge.
                 grey = signals.sum(axis=0) / signals.sum()
-                shares.append((signal / signal.sum() - ground_share * grey) / (1 - ground_share))
+                shares.append(
+                    (signal / signal.sum() - background_share * grey) / (1 - background_share)
+                )
     if len(shares) < _LEAST_EDGES:
         return []
     powers = np.vander(np.interp(bands_nm, bands_nm[[0, -1]], (-1, 1)), 3)
@@ -58,7 +63,10 @@ def spatial_resolution(
 def _fit_edge(
     pixels: Floats, window: Window, fill: float, axis: int, side: int
 ) -> tuple[float, float, float] | None:
-    """A slanted step under a Gaussian: its σ, the error of that, and ground over patch."""
+    """Fit a slanted, Gaussian-blurred step.
+
+    Return σ, its error, and background over patch level.
+    """
     outward, sideways = side * window.offsets[axis], window.offsets[1 - axis]
     half_gap = (1 - fill) / 2
     near = (abs(outward - 0.5 + 1.5 * half_gap) <= 1.5 * half_gap) & (
@@ -68,8 +76,8 @@ def _fit_edge(
     along, values = sideways[near], pixels[near].astype(np.float64)
     if not values.size or np.ptp(inside_px) < 3:
         return None
-    ground, level = np.quantile(values, [0.1, 0.9])
-    if level < _LEAST_CONTRAST * abs(ground):
+    background, level = np.quantile(values, [0.1, 0.9])
+    if level < _LEAST_CONTRAST * abs(background):
         return None
 
     def residuals(guess: Floats) -> Floats:
@@ -79,7 +87,9 @@ def _fit_edge(
 
     reach_px = half_gap * window.pitches_px[axis]
     lowest = [-np.inf, -np.inf, -np.inf, -np.inf, _FINEST_PX]
-    fit = optimize.least_squares(residuals, [ground / level, 1, 0, 0, 1], bounds=(lowest, np.inf))
+    fit = optimize.least_squares(
+        residuals, [background / level, 1, 0, 0, 1], bounds=(lowest, np.inf)
+    )
     low, high, place_px, _, sigma_px = fit.x
     is_clear_of_neighbour = abs(place_px) < reach_px and 2 * sigma_px < reach_px
     if not (fit.success and is_clear_of_neighbour and low < high / 2):

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 SIGMAS = 1.96
-"""For a standard deviation that is known, and not estimated from a few samples."""
+"""The 95% factor for a standard deviation that is known, and not estimated from a few samples."""
 
 
 def student_factor(degrees_of_freedom: int, comparisons: int = 1) -> float:
@@ -14,7 +14,7 @@ def student_factor(degrees_of_freedom: int, comparisons: int = 1) -> float:
 
 
 def interval_of_mean(samples: ArrayLike) -> float:
-    """Zero for a single sample."""
+    """Return the half-width of the mean's 95% interval, or zero for a single sample."""
     values = np.asarray(samples, np.float64)
     if values.size < 2:
         return 0.0

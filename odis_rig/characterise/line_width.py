@@ -1,4 +1,4 @@
-"""How wide a source's lines are in the cube of the grid, which is what the solver makes of them."""
+"""Measures the widths of a source's lines in the reconstructed cube of the grid."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from odis_rig.core.values import Floats
 
 
 def cube_line_widths(cubes: Sequence[Cube], openings: Openings, lines_nm: Floats) -> list[Reading]:
-    """Takes one cube of all lines, or one for each. A line that shows no peak has no reading."""
+    """Measure one cube of all lines, or one cube per line. A line with no peak has no reading."""
     readings, by_cube = [], [_spectra(cube, openings) for cube in cubes]
     bands_nm = np.array(cubes[0].metadata.wavelengths_nm, np.float64)
     half_band_nm = float(np.diff(bands_nm).mean()) / 2
@@ -44,7 +44,7 @@ def peak_width_nm(bands_nm: Floats, spectrum: Floats, line_nm: float) -> float |
 
 
 def _spectra(cube: Cube, openings: Openings) -> Floats:
-    """(opening, band)."""
+    """Return the openings' spectra, as (opening, band)."""
     bands = cube.bands.swapaxes(1, 2) if openings.axis == "rows" else cube.bands
     reach_px = openings.half_width_px
     boxes = zip(openings.tops.clip(0), openings.bottoms, openings.columns, strict=True)

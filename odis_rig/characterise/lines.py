@@ -1,6 +1,6 @@
-"""A grid under a line source: where the lines land against the calibration, and how wide they are.
+"""Measures the lines' positions, against the calibration, and their widths on a grid.
 
-The curve is fitted afresh, as in a calibration, so a rig that has moved does not mislead the fit.
+The curve is fitted anew, as in a calibration, so that a shifted prism does not mislead the fit.
 """
 
 import math
@@ -64,9 +64,9 @@ def measure_lines(session: Session, source: Source) -> TargetResult:
         grid, travel, *_ = fit_scan(source, Scan(plane_mm, stops, by_light))
     except PrismFaultError:
         fault = (
-            "The lines do not meet in the PAN frame, or do not follow the stage. The prism has "
-            "moved or is loose, unless the grid moved. Tighten the prism's mount, and run "
-            "`odis calibrate` again."
+            "The lines do not meet in the PAN frame, or do not follow the stage. Either the prism "
+            "has shifted or is loose, or the grid moved. Tighten the prism's mount, and run `odis "
+            "calibrate` again."
         )
         return TargetResult(failures=[fault])
     assert travel is not None
@@ -88,11 +88,14 @@ def measure_lines(session: Session, source: Source) -> TargetResult:
         notes.append(f"The grid gave no cube. {refusal}")
     else:
         bands_nm = np.array(cubes[0].metadata.wavelengths_nm, np.float64)
-        widths = cube_line_widths(cubes, grid.openings.only(grid.landings.sound), lines_nm)
+        widths = cube_line_widths(cubes, grid.openings.only(grid.landings.usable), lines_nm)
         readings["cube_line_width_nm"] = widths
         if merged := sorted(set(lines_nm) - {one.wavelength_nm for one in widths}):
             listed = ", ".join(f"{line_nm:g}" for line_nm in merged)
-            notes.append(f"The cube shows no separate peak with two sides at {listed} nm.")
+            notes.append(
+                f"The cube shows no separate peak at {listed} nm, so the line width was not "
+                "measured there."
+            )
     readings["coregistration_along_px"] = _along(grid, travel, plane_mm, bands_nm)
     readings["coregistration_across_px"] = _across(grid, calibrated, bands_nm)
     return TargetResult(readings, notes)
@@ -115,7 +118,7 @@ def _readings(values: Floats, intervals: Floats | Sequence[float], at_nm: Floats
 
 
 def _from_pivot_px(grid: GridFit, at_nm: Floats) -> Floats:
-    """(wavelength, 1): the mean streak's shifts, which each opening moves and scales."""
+    """Return the mean streak's shifts from the middle wavelength, as (wavelength, 1)."""
     return np.asarray(
         shifts_px(grid.source.form, grid.fit.parameters, at_nm) - grid.fit.parameters[OFFSET]
     )[:, None]
@@ -129,10 +132,10 @@ def _px_per_nm(grid: GridFit, at_nm: Floats) -> Floats:
 def _wavelength_errors(
     grid: GridFit, calibrated: Dispersion, lines_nm: Floats
 ) -> dict[str, list[Reading]]:
-    """The wavelength that the calibration gives each line, less its true one."""
-    sound, source = grid.landings.sound, grid.source
-    along, errors = grid.landings.along[sound], grid.landings.along_errors[sound]
-    rows, columns = grid.openings.places_px[:, sound]
+    """Return the wavelength that the calibration gives each line, minus its true wavelength."""
+    usable, source = grid.landings.usable, grid.source
+    along, errors = grid.landings.along[usable], grid.landings.along_errors[usable]
+    rows, columns = grid.openings.places_px[:, usable]
     from_pivot_px = _from_pivot_px(grid, lines_nm)
     landed_px = along[:, SHIFT] + (1 + along[:, SCALE]) * from_pivot_px
     fit_errors_px = Curve.of(grid.fit, source, tolerance_nm=0).errors_px(lines_nm)
@@ -141,7 +144,7 @@ def _wavelength_errors(
         own = abs(seen.lines_nm - lines_nm[:, None]).argmin(axis=1)
         landed_px += (seen.misses_px * seen.alone)[own, None]
     errors_nm = np.zeros_like(landed_px)
-    for _ in range(4):  # Newton's method, because a knock takes a line far along the curve.
+    for _ in range(4):  # Newton's method, as a shifted prism moves a line far along the curve.
         below_px, at_px, above_px = (
             calibrated.offset_px(lines_nm[:, None] + errors_nm + off_nm, columns, rows)[0]
             for off_nm in (-0.5, 0, 0.5)
@@ -151,7 +154,7 @@ def _wavelength_errors(
     mean_nm = errors_nm.mean(axis=1)
     intervals_nm = SIGMAS * np.hypot(fit_errors_px / px_per_nm, source.tolerance_nm)
     readings = {"wavelength_error_nm": _readings(mean_nm, intervals_nm, lines_nm)}
-    if sound.sum() > 1:
+    if usable.sum() > 1:
         noise_px = np.hypot(errors[:, SHIFT], errors[:, SCALE] * from_pivot_px).mean(axis=1)
         readings["spectral_coregistration_nm"] = _readings(
             errors_nm.std(axis=1), SIGMAS * noise_px / px_per_nm, lines_nm
@@ -160,12 +163,12 @@ def _wavelength_errors(
 
 
 def _line_widths(grid: GridFit, lines_nm: Floats) -> list[Reading]:
-    """Of an opening's image in light of one wavelength, as a Gaussian of the same variance."""
+    """Return the FWHM of an opening's monochromatic image, as a Gaussian of the same variance."""
     landings, fit = grid.landings, grid.fit
-    spots = landings.spots[:, landings.sound].sum(axis=0)
+    spots = landings.spots[:, landings.usable].sum(axis=0)
     centres_px = spots @ OFFSETS_PX / spots.sum(axis=1)
     spots_px2 = spots @ OFFSETS_PX**2 / spots.sum(axis=1) - centres_px**2 - SMOOTHING_PX**2
-    mean_px2 = spots_px2 + landings.along[landings.sound, VARIANCE]
+    mean_px2 = spots_px2 + landings.along[landings.usable, VARIANCE]
     terms = np.column_stack([np.ones_like(lines_nm), chromatic_share(grid.source.bands, lines_nm)])
     blurs = [BLUR, CHROMATIC_BLUR]
     variances_px2 = mean_px2.mean() - landings.model.blur_px2 + terms @ fit.parameters[blurs]
@@ -181,7 +184,7 @@ def _line_widths(grid: GridFit, lines_nm: Floats) -> list[Reading]:
 
 
 def _along(grid: GridFit, travel: TravelFit, pan_mm: float, bands_nm: Floats) -> list[Reading]:
-    """Each band's place in the PAN frame, from the bands' mean, where PAN is off the plane."""
+    """Return each band's position in the PAN frame, relative to the mean of all bands."""
     plane_mm, error_mm = travel.returning_zero_mm
     spread_px = grid.curve().shifts_px(bands_nm)
     px_per_mm = (spread_px - spread_px.mean()) / (travel.stops[0].position_mm - plane_mm)
@@ -190,9 +193,9 @@ def _along(grid: GridFit, travel: TravelFit, pan_mm: float, bands_nm: Floats) ->
 
 
 def _across(grid: GridFit, calibrated: Dispersion, bands_nm: Floats) -> list[Reading]:
-    """Each band's place in the dispersed frame, from where the calibration puts it."""
+    """Return each band's position across the dispersed frame, minus the calibrated position."""
     landings = grid.landings
-    used = landings.sound & grid.openings.whole
+    used = landings.usable & grid.openings.whole
     if not used.any():  # The slits' ends are outside the frame.
         return []
     across, errors = landings.across[used], landings.across_errors[used]

@@ -1,4 +1,4 @@
-"""The datasheet as one HTML page that needs nothing else, and runs nothing."""
+"""Renders the datasheet as one self-contained HTML page without scripts."""
 
 import base64
 import re
@@ -31,16 +31,16 @@ td small { display: block; }
 """
 _FOOTNOTE = (
     "Each ± is a 95% interval, and dashed lines are limits. The wavelength accuracy is the "
-    "wavelength that the rig gives a line, less its true one. The optics' spectral resolution "
-    "includes the width of the pinholes or slits. That in the cube holds for small spots on black, "
-    "and other scenes may give less. The chart is compared with a typical ColorChecker, from which "
-    "yours may differ. The names follow IEEE 4001 where they can, but the methods are those of "
-    "odis, and no compliance is claimed."
+    "wavelength that the rig gives a line, minus its true wavelength. The spectral resolution of "
+    "the optics includes the width of the pinholes or slits. The resolution in the cube holds for "
+    "small spots on black, and may be worse in other scenes. The chart is compared with a typical "
+    "ColorChecker, from which yours may differ. The names follow IEEE 4001 where possible, but "
+    "the methods are those of odis, and no compliance is claimed."
 )
 
 
 def datasheet_page(sheet: Datasheet, worded: Callable[[str], str] = str) -> str:
-    """`worded` may put a front's own names for the options into each message."""
+    """Return the HTML. `worded` can reword each message, for example to name command-line flags."""
     title = f"ODIS datasheet: {sheet.profile}"
     state = "bad" if sheet.failures else "unsure" if sheet.warnings or sheet.unchecked else "good"
     messages = (*sheet.failures, *sheet.warnings, *sheet.notes)

@@ -22,7 +22,7 @@ _DPI = 170
 
 
 def datasheet_png(sheet: Datasheet) -> bytes | None:
-    """None where there is nothing to draw."""
+    """Return the plots as a PNG, or None if there is nothing to draw."""
     panels = {
         title: rows
         for title, keys in _PANELS.items()

@@ -13,7 +13,7 @@ from odis_rig.files.atomic import all_or_nothing, refuse_existing, write_text
 def datasheet_paths(
     path: Path | str, *, overwrite: bool, inputs: Iterable[Path] = ()
 ) -> tuple[Path, Path]:
-    """The HTML file and the JSON file. It raises now what writing them would raise later."""
+    """Return the HTML and JSON paths. Raise now any error that writing them would raise later."""
     page, inputs = Path(path), tuple(inputs)
     if page.suffix.lower() not in (".html", ".htm"):
         raise OutputError(
@@ -34,23 +34,39 @@ def save_datasheet(
     overwrite: bool = False,
     worded: Callable[[str], str] = str,
 ) -> tuple[Path, Path]:
-    """Write a datasheet as one HTML page, and as JSON beside it. Both are written, or neither.
+    """Write a datasheet as one HTML page, and as a JSON file beside it.
+
+    Either both files are written, or neither.
 
     Parameters
     ----------
-    sheet
-        What `characterise_rig` returned.
-    path
-        The page's name, which ends in .html.
-    overwrite
+    sheet : Datasheet
+        The result of `characterise_rig`.
+    path : str or pathlib.Path
+        The HTML file's name, which must end in ``.html`` or ``.htm``. The JSON file gets the
+        same name with ``.json``.
+    overwrite : bool, default False
         Whether existing files may be replaced.
-    worded
-        Rewords each message on the page, as the command line does to name its own options.
+    worded : callable, optional
+        A function from str to str that rewords each message on the page. The command line uses
+        it to name its flags. By default the messages are not changed.
 
     Returns
     -------
-    tuple of Path
+    tuple of pathlib.Path
         The HTML file and the JSON file.
+
+    Raises
+    ------
+    OdisError
+        If `sheet` is not a datasheet, if `path` has another ending, if a file exists and
+        `overwrite` is False, or if a file cannot be written.
+
+    Examples
+    --------
+    >>> with odis.open_rig() as rig:  # doctest: +SKIP
+    ...     sheet = odis.characterise_rig(rig)
+    >>> html_path, json_path = odis.save_datasheet(sheet, "sheet.html")  # doctest: +SKIP
     """
     check_kind("sheet", sheet, Datasheet)
     page, values = datasheet_paths(path, overwrite=overwrite)

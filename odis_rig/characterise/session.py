@@ -1,4 +1,4 @@
-"""What a measurement needs of an open rig: frames, captures, their cubes, and a progress report."""
+"""The access to an open rig that the measurements need: frames, captures, cubes and progress."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

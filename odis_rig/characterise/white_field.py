@@ -21,7 +21,7 @@ _TRAP = Request(
 _FULL_FILL = 0.85
 _SHARES = np.linspace(0.1, 1, 8)
 _PASSES = 4
-"""They run up and down by turns, so that a lamp's slow drift cancels."""
+"""The passes go up and down in turn, so that a lamp's slow drift cancels."""
 _SMOOTHING_PX = 5
 _DARK_SHARE = 0.25
 _LEAST_WHITE_SHARE = 0.8
@@ -37,7 +37,9 @@ def measure_white_field(session: Session) -> TargetResult:
     recorder.positioner().go_to("conjugate")
     longest_s = recorder.find_exposure_s(_FULL_FILL)
     if _SHARES[0] * longest_s < recorder.instrument.camera.exposure_range_s()[0]:
-        raise CalibrationError("The camera's exposures cannot span its range. Dim the light.")
+        raise CalibrationError(
+            "The camera's exposures cannot span the sensor's range. Dim the light."
+        )
     picture = recorder.signal(recorder.lit_frames(longest_s, 2), longest_s)
     white, trap = _white_and_trap(picture)
     areas = [white] if trap is None else [white, trap]
@@ -50,7 +52,7 @@ def measure_white_field(session: Session) -> TargetResult:
     readings = {"linearity_error_percent": [_linearity(exposures_s, whites_dn)]}
     if not traps_dn:
         return TargetResult(readings, [_NO_TRAP])
-    # A slope, so that a black level that has drifted does not count as stray light.
+    # Fit a slope, so that a drift of the black level does not count as stray light.
     fit = regress([1.0, whites_dn.ravel() / 100], traps_dn[0].ravel())
     interval = student_factor(whites_dn.size - 2) * fit.uncertainties[1]
     readings["stray_light_percent"] = [Reading(value=fit.values[1], uncertainty=interval)]
@@ -58,7 +60,7 @@ def measure_white_field(session: Session) -> TargetResult:
 
 
 def _white_and_trap(picture: Floats) -> tuple[Mask, Mask | None]:
-    """The white just around the hole, and the hole's inner half. With no hole, the middle."""
+    """Return the white around the hole (or in the middle), and the hole's inner half (or None)."""
     smooth = ndimage.uniform_filter(picture, _SMOOTHING_PX)
     dark = smooth < _DARK_SHARE * np.quantile(smooth, 0.99)
     if 1 - dark.mean() < _LEAST_WHITE_SHARE:

@@ -85,7 +85,7 @@ def test_a_sound_rig_passes_with_the_figures_of_its_true_optics(rig):
     assert ("<script>" in page, "&lt;script&gt;" in page, "<img" in page) == (False, True, True)
 
 
-def test_a_knock_along_the_dispersion_fails_the_rig(rig):
+def test_a_prism_shift_along_the_dispersion_fails_the_rig(rig):
     rig.bench.show(knock_px=(2, 0))
     sheet = only("lines", rig, choose_source(lines="460,532,635"))
     (failure,) = sheet.failures
@@ -96,7 +96,7 @@ def test_a_knock_along_the_dispersion_fails_the_rig(rig):
         assert read_px - true_px == pytest.approx(2, abs=0.3)
 
 
-def test_a_knock_across_the_dispersion_is_a_warning(rig):
+def test_a_prism_shift_across_the_dispersion_is_a_warning(rig):
     rig.bench.show(knock_px=(0, -2))
     sheet = only("lines", rig)
     (warning,) = sheet.warnings
@@ -107,7 +107,7 @@ def test_a_knock_across_the_dispersion_is_a_warning(rig):
 
 
 @pytest.mark.parametrize(
-    ("moved_mm", "words"), [(0.15, "co-registration along"), (0.8, "The prism has moved")]
+    ("moved_mm", "words"), [(0.15, "co-registration along"), (0.8, "the prism has shifted")]
 )
 def test_a_conjugate_plane_that_has_moved_is_reported(rig, moved_mm, words):
     rig.bench.show(plane_moved_mm=moved_mm)
