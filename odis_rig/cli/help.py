@@ -9,7 +9,7 @@ import inspect
 import textwrap
 from collections.abc import Callable, Iterator
 from enum import Enum
-from typing import Any
+from typing import Any, TypeVar
 
 import typer
 from rich.text import Text
@@ -20,6 +20,7 @@ from odis_rig.cli.output import stdout
 _WIDTHS = (60, 100)
 _OPTION_COLUMN = 26
 _COMMAND_COLUMN = 16
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 
 def panel(title: str | None) -> Callable[..., Any]:
@@ -60,7 +61,7 @@ class Commands(typer.Typer):
     def __init__(self, cls: type[Group] = Group, **options: Any) -> None:
         super().__init__(cls=cls, **options)
 
-    def command(self, name: str | None = None, **options: Any) -> Any:
+    def command(self, name: str | None = None, **options: Any) -> Callable[[FunctionT], FunctionT]:
         return super().command(name, cls=Command, **options)
 
 

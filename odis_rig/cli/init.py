@@ -150,7 +150,7 @@ Config = Annotated[
 @commands.command(
     epilog=examples(
         "odis init",
-        "odis init bench --camera spinnaker --stage smc100 --port COM3 --limits 0mm:20mm",
+        "odis init --camera spinnaker --stage smc100 --port COM3 --limits 0mm:20mm",
     )
 )
 def init(

@@ -170,8 +170,8 @@ def make_map(
     library. To name it, start with `LABEL=`. At least half of a reference area must be measured.
     """
     from odis_rig.analysis.inquiry import CubeSource
+    from odis_rig.analysis.map_files import default_path, map_paths, write_map
     from odis_rig.analysis.maps.request import MapRequest
-    from odis_rig.analysis.maps.saving import default_path, map_paths, write_map
     from odis_rig.analysis.maps.table import map_rows, measure_map
     from odis_rig.analysis.notes import REMEDIES
     from odis_rig.analysis.tables import printable

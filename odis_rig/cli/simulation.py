@@ -16,7 +16,7 @@ from odis_rig.simulation.options import LAMP_NAMES, SCENE_NAMES, SimulationOptio
 
 if TYPE_CHECKING:
     from odis_rig.core.optics import Optics
-    from odis_rig.rig.opening import Leave, Rig
+    from odis_rig.rig.opening import MayHome, Rig
 
 _DEFAULTS = SimulationOptions()
 _MAX_LUX = 1e6
@@ -97,7 +97,7 @@ SimTruth = Annotated[
 class RigChoice:
     simulate: bool
     profile: str | None
-    home: "Leave"
+    home: "MayHome"
     simulation: SimulationOptions
     """`simulation.model_fields_set` holds the options that the user gave."""
 

@@ -7,7 +7,7 @@ from typing import Literal
 from odis_rig.analysis.drawing.map_figure import plot_map
 from odis_rig.analysis.drawing.style import write_figure
 from odis_rig.analysis.export import save_spectra
-from odis_rig.analysis.maps.saving import write_values
+from odis_rig.analysis.map_files import write_values
 from odis_rig.analysis.maps.table import map_csv, measure_map
 from odis_rig.analysis.spectra import Areas, measure_spectra
 from odis_rig.core.errors import InputError, Remedy

@@ -58,6 +58,7 @@ def test_abundances_add_up_to_the_bands_in_the_cubes_unit(odis, white, step):
     write_library(lamp)
     options = ["--white", "76,8,28,8"] * white + ["--preview"] * (step - 1)
     done = odis("reconstruct", *FITTED, *options, "--json").json
+    assert done["resolution"] is None
     cube = odis_rig.load_cube(done["cube"])
     assert [one["name"] for one in done["materials"]] == list(SPECTRA)
     assert (cube.abundances.shape, cube.abundances.dtype) == ((3, 64 // step, 192 // step), "f4")

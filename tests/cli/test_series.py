@@ -157,7 +157,7 @@ def test_table_over_200_cubes_takes_the_memory_of_one_over_2(odis):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("spectrum run size.npz", "size.npz has a size of 8 × 6 px, and run"),
+        ("spectrum run size.npz", "size.npz has a size of 8 × 6 px, but run"),
         ("spectrum run unit.tiff", "the unit sensor signal"),
         ("report run count.npz", "has 20 bands"),
         ("export run shifted.npz all.nc", "band 1 at 453.5 nm"),

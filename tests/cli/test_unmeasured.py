@@ -10,7 +10,7 @@ import pytest
 
 import odis_rig
 from odis_rig import Rectangle, measure_spectra
-from odis_rig.analysis.drawing.pictures import suggest_areas
+from odis_rig.analysis.suggested_areas import suggest_areas
 from odis_rig.core.cube import StatedArea
 from odis_rig.core.verdict import Finding, Verdict
 from odis_rig.files.cubes import labelled
