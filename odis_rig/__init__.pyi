@@ -14,6 +14,7 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.export import export_series as export_series
     from odis_rig.analysis.export import save_spectra as save_spectra
     from odis_rig.analysis.export import to_xarray as to_xarray
+    from odis_rig.analysis.map_files import save_map as save_map
     from odis_rig.analysis.maps import Map as Map
     from odis_rig.analysis.maps.classes import class_map as class_map
     from odis_rig.analysis.maps.clusters import cluster_map as cluster_map
@@ -24,7 +25,6 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.analysis.maps.quantities import quantity_map as quantity_map
     from odis_rig.analysis.maps.quantities import ratio_map as ratio_map
     from odis_rig.analysis.maps.quantities import unmixing_map as unmixing_map
-    from odis_rig.analysis.map_files import save_map as save_map
     from odis_rig.analysis.maps.table import measure_map as measure_map
     from odis_rig.analysis.quantities import QuantityValue as QuantityValue
     from odis_rig.analysis.quantities.request import Quantity as Quantity
@@ -63,13 +63,13 @@ if TYPE_CHECKING:  # makes mypy check these modules before those that depend on 
     from odis_rig.files.frames.foreign import ForeignFrames as ForeignFrames
     from odis_rig.files.frames.foreign import read_foreign_pair as read_foreign_pair
     from odis_rig.files.library import read_library as read_library
-    from odis_rig.files.references import Reference as Reference
     from odis_rig.files.references import read_reference as read_reference
     from odis_rig.files.regions import read_regions as read_regions
     from odis_rig.files.regions import save_regions as save_regions
     from odis_rig.files.results import load_cube as load_cube
     from odis_rig.files.results import load_pair as load_pair
     from odis_rig.files.results import save as save
+    from odis_rig.files.tables.spectra import Reference as Reference
     from odis_rig.reconstruct.coded import reconstruct_coded as reconstruct_coded
     from odis_rig.reconstruct.pipeline import reconstruct_pair as reconstruct_pair
     from odis_rig.reconstruct.problem import InverseProblem as InverseProblem

@@ -1,5 +1,4 @@
 import ast
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,18 +6,7 @@ from pathlib import Path
 import odis_rig
 
 ROOT = Path(__file__).resolve().parents[1]
-GUIDE = (ROOT / "docs" / "python.md").read_text("utf-8")
-
-
-def test_the_guide_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for example in re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL):
-        exec(example, names)
-    assert names["array"].shape == (21, 512, 512)
-    assert names["comparison"].sam_deg < 15
-    assert abs(names["measured"].result.dispersion.mean_step_px - 3) < 0.1
-    assert len(names["recording"].pairs) == 2
+REFERENCE = (ROOT / "docs" / "reference" / "python.md").read_text("utf-8")
 
 
 def test_every_export_is_typed_and_documented():
@@ -28,7 +16,7 @@ def test_every_export_is_typed_and_documented():
     assert sorted(typed) == odis_rig.__all__
     for name, module in typed.items():
         assert getattr(odis_rig, name).__module__.startswith(module)
-        assert re.search(rf"\b{name}\b", GUIDE)
+        assert f"~odis_rig.{name}\n" in REFERENCE
 
 
 def test_only_reconstruction_loads_torch():

@@ -1,4 +1,4 @@
-"""docs/bands.md: rigs and frames with other bands than the paper's."""
+"""Rigs and frames with other bands than the paper's."""
 
 from pathlib import Path
 

@@ -1,7 +1,5 @@
-"""docs/own-method.md: the public operator, and methods that users write."""
+"""The public operator, and methods that users write."""
 
-import re
-import runpy
 import sys
 from dataclasses import replace
 from importlib import metadata
@@ -18,7 +16,6 @@ from odis_rig.evaluation.protocols import as_pair
 from odis_rig.optics.render import paper_light
 from tests.simulation.benches import small_bench
 
-ROOT = Path(__file__).resolve().parents[1]
 METHODS = """
 def grey(problem):
     return problem.frames[:, :1].expand(-1, 21, -1, -1) / 21
@@ -57,17 +54,6 @@ def folder(odis, captured, monkeypatch):
     Path("lab_methods.py").write_text(METHODS)
     odis_rig.save(captured[0], "pair.tiff")
     odis_rig.save(captured[1], "truth.ome.tiff")
-
-
-def test_the_worked_example_scores_a_method_beside_ours(tmp_path, capsys):
-    page = (ROOT / "docs" / "own-method.md").read_text("utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert len(example.splitlines()) <= 40
-    (script := tmp_path / "smooth.py").write_text(example)
-    runpy.run_path(str(script), run_name="__main__")
-    scores = dict(re.findall(r"(\w+): ([\d.]+) dB", capsys.readouterr().out))
-    assert list(scores) == ["smooth_colour", "guided", "pdaun"]
-    assert float(scores["smooth_colour"]) > 17
 
 
 def test_the_operator_gives_the_paper_s_layout_exactly():
@@ -150,7 +136,10 @@ def test_a_truth_is_interpolated_or_refused(odis, folder, captured):
 def test_napari_gets_the_bands_on_their_wavelengths_and_both_maps(odis, folder, captured):
     error = captured[1].bands[0]
     odis_rig.save(replace(captured[1], expected_error=error, measured=error > 100), "a.ome.tiff")
-    assert "odis_rig.napari_reader:reader_for" in (ROOT / "odis_rig" / "napari.yaml").read_text()
+    assert (
+        "odis_rig.napari_reader:reader_for"
+        in Path(odis_rig.__file__).with_name("napari.yaml").read_text()
+    )
     assert napari_reader.reader_for("pair.tiff") is None
     assert napari_reader.reader_for("lab_methods.py") is None
     layers = napari_reader.reader_for("a.ome.tiff")("a.ome.tiff")

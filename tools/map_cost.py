@@ -15,7 +15,7 @@ from harness import Side, Table, run, scratch_home, simulated_rig
 from reconstruction_cost import yardstick_s
 
 from odis_rig import save
-from odis_rig.analysis.drawing.pictures import suggest_areas
+from odis_rig.analysis.suggested_areas import suggest_areas
 from odis_rig.core.draws import CELL_PX, DRAW_COUNT, ErrorDraws, sizes_of
 from odis_rig.files.cubes import labelled
 

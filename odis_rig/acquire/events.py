@@ -87,7 +87,8 @@ class PairSaved:
     def message(self) -> str:
         """The event as text for the user, with any warnings and reasons for refusal."""
         faults = self.verdict.messages("refused") + self.verdict.messages("warning")
-        return " ".join([f"Saved {self.path}: {self.verdict.summary}.", *faults])
+        outcome = self.verdict.outcome if faults else self.verdict.description
+        return " ".join([f"Saved {self.path}: {outcome}.", *faults])
 
 
 @dataclass(frozen=True)

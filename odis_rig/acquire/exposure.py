@@ -97,7 +97,7 @@ def meter_s(
         expose,
         range_s,
         black_dn=levels.black_level_dn,
-        range_dn=levels.sure_range_dn,
+        range_dn=levels.unsaturated_range_dn,
         mains_hz=plan.mains_hz,
     )
     longest_s = min(shortest.exposure_s * plan.bracket_span, range_s[1], LONGEST_AUTO_S)

@@ -10,7 +10,7 @@ from odis_rig.core.camera import DeviceInfo
 from odis_rig.core.pair import Acquisition, Pair
 from odis_rig.core.shown import of_lit_scene
 from odis_rig.core.units import format_duration
-from odis_rig.core.verdict import Verdict
+from odis_rig.core.verdict import Verdict, describe_summary
 from odis_rig.files.cubes import AnyCube, red_side
 from odis_rig.files.cubes.any_format import open_as_stored
 from odis_rig.files.ome import stored_kind
@@ -107,7 +107,7 @@ def cube_facts(cube: AnyCube) -> Facts:
     if metadata:
         facts |= _origin(metadata.acquisition, metadata.calibration, metadata.verdict)
     else:
-        facts["Verdict"] = labels.get("verdict", "")
+        facts["Verdict"] = describe_summary(labels.get("verdict", ""))
     return {name: text for name, text in facts.items() if text}
 
 
@@ -119,7 +119,9 @@ def series_facts(series: Series) -> Facts:
     verdicts = Counter(member.labels.get("verdict", "not checked") for member in series.members)
     return {
         "Cubes": str(len(series)),
-        "Verdicts": "; ".join(f"{count} × {verdict}" for verdict, count in verdicts.items()),
+        "Verdicts": "; ".join(
+            f"{count} × {describe_summary(verdict)}" for verdict, count in verdicts.items()
+        ),
         **{name: text for name, text in shared.items() if name not in varying},
     }
 
@@ -138,7 +140,7 @@ def _origin(
     return {
         **(_acquisition(taken) if taken else {}),
         **(_calibration(calibration) if calibration else {}),
-        "Verdict": verdict.summary if verdict else "not checked",
+        "Verdict": verdict.description if verdict else "not checked",
         "Findings": " ".join(remarks),
     }
 

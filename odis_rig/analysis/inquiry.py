@@ -11,10 +11,11 @@ from odis_rig.core.areas import Area, Rectangle
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube, StoredCube
-from odis_rig.files.cubes.any_format import open_cube, parse_wavelengths_nm
-from odis_rig.files.references import Reference, ReferenceUnit, read_reference
+from odis_rig.files.cubes.any_format import open_cube
+from odis_rig.files.references import ReferenceUnit, read_reference
 from odis_rig.files.regions.typed import TypedAreas, labelled_file
-from odis_rig.files.tables.spectra import Quantity
+from odis_rig.files.tables.spectra import Quantity, Reference
+from odis_rig.files.tables.wavelengths import parse_wavelengths_nm
 
 T = TypeVar("T")
 

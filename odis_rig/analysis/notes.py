@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from odis_rig.analysis.regions import AreaSpectrum
 from odis_rig.core.shown import of_lit_scene, percent
+from odis_rig.core.verdict import describe_summary
 from odis_rig.files.cubes import AnyCube
 
 REMEDIES = (
@@ -13,7 +14,7 @@ REMEDIES = (
     "can also turn the sample, so that its edges cross the dispersion, or reconstruct with a "
     "known area (`known=`). To get the inferred values, use `inferred=True`."
 )
-GUESSES_EXPORTED = (
+INFERRED_EXPORTED = (
     "Pixels that were not measured are exported with their inferred values. The exported map of "
     "what was measured, or the hatching in a picture, shows where they are."
 )
@@ -34,7 +35,10 @@ def cube_notes(cube: AnyCube) -> list[str]:
     if cube.simulated:
         notes.append("Simulated: these spectra are not measurements.")
     if labels.get("verdict", "").startswith(_FAULTY):
-        notes.append(f"The capture's verdict was: {labels['verdict']}. `odis info` says why.")
+        notes.append(
+            f"The capture's verdict was {describe_summary(labels['verdict'])}. "
+            "`odis info` gives the details."
+        )
     if _UNFINISHED in labels.get("method", ""):
         notes.append(f"The solver was stopped before it finished: {labels['method']}.")
     if labels.get("wavelength_scale") == "nominal":
@@ -89,7 +93,7 @@ def export_notes(cube: AnyCube) -> list[str]:
     if not cube.holds_guesses:
         return notes
     share = of_lit_scene(cube.measured_share or 0)
-    return [*notes, f"The frames confirm the spectra of {share}. {GUESSES_EXPORTED}"]
+    return [*notes, f"The frames confirm the spectra of {share}. {INFERRED_EXPORTED}"]
 
 
 def cube_cautions(cube: AnyCube) -> list[str]:

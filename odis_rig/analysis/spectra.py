@@ -20,7 +20,8 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.shown import Shown, short_text
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube, labelled
-from odis_rig.files.references import BandedReference, Reference, in_bands
+from odis_rig.files.references import BandedReference, in_bands
+from odis_rig.files.tables.spectra import Reference
 
 MAX_AREAS = 1000
 Areas = Sequence[Area] | Mapping[Area, Reference | None]

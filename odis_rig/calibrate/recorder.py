@@ -106,7 +106,7 @@ class Recorder:
             self._expose,
             range_s,
             black_dn=min(values.black_level_dn, median_and_spread(self._expose(range_s[0]))[0]),
-            range_dn=values.sure_range_dn,
+            range_dn=values.unsaturated_range_dn,
             fill=fill,
             spared=0,
         )

@@ -94,7 +94,7 @@ def characterise(
 
     The rig fails, with exit status 1, if a calibration is missing, a line is more than 3 nm off,
     the chart's mean spectral angle is over 6°, or a fault prevents one of these two measurements.
-    `odis characterize` is the same command.
+    `characterize` is the same command.
     """
     from odis_rig.characterise.saving import datasheet_paths, save_datasheet
     from odis_rig.files.atomic import numbered_path

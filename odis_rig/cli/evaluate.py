@@ -228,7 +228,8 @@ def _score_one(
 ) -> None:
     from odis_rig.evaluation.one_cube import score_cube
     from odis_rig.files.cubes import LabelledCube
-    from odis_rig.files.cubes.any_format import parse_wavelengths_nm, read_any_cube
+    from odis_rig.files.cubes.any_format import read_any_cube
+    from odis_rig.files.tables.wavelengths import parse_wavelengths_nm
 
     def read(path: Path) -> LabelledCube:
         """Apply --wavelengths and --variable only to a file that needs them."""

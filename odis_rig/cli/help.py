@@ -20,6 +20,8 @@ from odis_rig.cli.output import stdout
 _WIDTHS = (60, 100)
 _OPTION_COLUMN = 26
 _COMMAND_COLUMN = 16
+_Entry = tuple[str, str, str, int]
+"""A section's title, a name, its text, and the column in which that text starts."""
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 
@@ -75,7 +77,7 @@ def _print_help(command: Any, ctx: Any) -> None:
         title, *lines = command.epilog.split("\n\n")
         blocks.append(Text.assemble((title, "bold"), *(f"\n  {line}" for line in lines)))
     sections: dict[str, list[Text]] = {}
-    for title, name, text, column in _entries(command, ctx):
+    for title, name, text, column in (*_command_entries(command), *option_entries(command, ctx)):
         sections.setdefault(title, [Text(f"{title}:", "bold")]).append(
             _entry(name, text, column, width)
         )
@@ -83,12 +85,18 @@ def _print_help(command: Any, ctx: Any) -> None:
     stdout.print(Text("\n\n").join(blocks))
 
 
-def _entries(command: Any, ctx: Any) -> Iterator[tuple[str, str, str, int]]:
-    """Yield the section, name, text and text column of each subcommand, argument and option."""
+def summary_of(command: Any) -> str:
+    return inspect.cleandoc(command.help).partition("\n\n")[0]
+
+
+def _command_entries(command: Any) -> Iterator[_Entry]:
     for name, inner in getattr(command, "commands", {}).items():
         if not inner.hidden:
-            summary = inspect.cleandoc(inner.help).partition("\n\n")[0]
-            yield _title(inner) or "Commands", name, summary, _COMMAND_COLUMN
+            yield _title(inner) or "Commands", name, summary_of(inner), _COMMAND_COLUMN
+
+
+def option_entries(command: Any, ctx: Any) -> Iterator[_Entry]:
+    """Yield the arguments and the options, for the help and for the manual's reference."""
     for one in _arguments(command):
         yield "Arguments", one.metavar, _text(one), _OPTION_COLUMN
     for one in sorted(command.get_params(ctx), key=lambda one: bool(_title(one))):

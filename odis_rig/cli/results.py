@@ -303,7 +303,7 @@ def export(
     """
     from odis_rig.analysis.export import export_cube, export_series
     from odis_rig.analysis.inquiry import CubeSource
-    from odis_rig.analysis.notes import ABUNDANCES_NOT_EXPORTED, GUESSES_EXPORTED, export_notes
+    from odis_rig.analysis.notes import ABUNDANCES_NOT_EXPORTED, INFERRED_EXPORTED, export_notes
     from odis_rig.core.errors import OutputError
     from odis_rig.files.ome import stored_kind
 
@@ -315,7 +315,7 @@ def export(
         series = source.open_series()
         files = export_series(series, output, overwrite=overwrite)
         has_maps = any("measured" in member.maps for member in series.members)
-        notes, simulated = [*series.notes, *[GUESSES_EXPORTED] * has_maps], series.simulated
+        notes, simulated = [*series.notes, *[INFERRED_EXPORTED] * has_maps], series.simulated
         if any("materials" in member.labels for member in series.members):
             notes.append(ABUNDANCES_NOT_EXPORTED)
     else:

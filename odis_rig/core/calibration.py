@@ -208,7 +208,7 @@ class CalibrationValues(Record):
         return self.throughput_ratio, *further
 
     @property
-    def sure_range_dn(self) -> float:
+    def unsaturated_range_dn(self) -> float:
         """The signal above the black level, in DN, up to which a pixel does not saturate."""
         # Pixels can saturate far below the converter's maximum. The noise calibration finds where.
         range_dn = (self.clip_level_dn or math.inf) - self.black_level_dn

@@ -17,8 +17,7 @@ PlaneCount = Annotated[int, Field(ge=PAIR_PLANES, le=MAX_PLANES)]
 class Plan(Options):
     """What to record: one capture, or a series of captures.
 
-    Give all parameters by keyword. Each matches an option of ``odis capture``, whose name has no
-    unit: `exposure_s` is ``--exposure``.
+    Give all parameters by keyword. Each matches an option of ``odis capture``.
 
     Parameters
     ----------

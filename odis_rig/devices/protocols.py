@@ -21,7 +21,7 @@ class Camera(Protocol):
     ``odis_rig.cameras``. The entry point's name becomes the profile's ``driver``. The class is
     called with the profile's ``[camera]`` table and a clock, and must set the camera up as that
     table asks. It reports failures as ``DeviceError``, and a lost frame as ``FrameError``, both
-    from ``odis_rig.core.errors``. ``odis doctor --hardware`` tests a driver.
+    from ``odis_rig.core.errors``. ``odis doctor`` can test a driver.
     """
 
     @property

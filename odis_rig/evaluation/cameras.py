@@ -1,4 +1,4 @@
-"""The camera designs that `odis evaluate --systems` compares."""
+"""The camera designs that `compare_cameras` compares."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -11,9 +11,9 @@ from odis_rig.core.bands import PAPER_BANDS, Bands
 from odis_rig.core.errors import InputError
 from odis_rig.core.images import block_means
 from odis_rig.core.values import check_fields, is_whole
-from odis_rig.files.cubes.any_format import parse_wavelengths_nm
 from odis_rig.files.cubes.data_sets import Scene, cube_paths, read_scene, refuse_black
 from odis_rig.files.inputs import MAX_SOLVED_MEGAPIXELS
+from odis_rig.files.tables.wavelengths import parse_wavelengths_nm
 from odis_rig.simulation.scenes.cubes import simulated_scene
 
 LEAST_SIDE_PX = 32

@@ -9,11 +9,11 @@ import numpy as np
 from odis_rig.core.errors import InputError
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube
-from odis_rig.files.references import BandedReference, Reference, ReferenceUnit, as_reference
+from odis_rig.files.references import BandedReference, ReferenceUnit, as_reference
 from odis_rig.files.tables import Table, read_tables
 from odis_rig.files.tables.choice import spectra_in
 from odis_rig.files.tables.columns import wavelength_column
-from odis_rig.files.tables.spectra import spectrum_of
+from odis_rig.files.tables.spectra import Reference, spectrum_of
 
 MAX_SPECTRA = 64
 _SAVED_HEADING = re.compile(

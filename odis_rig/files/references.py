@@ -16,10 +16,10 @@ from odis_rig.files.tables.spectra import (
     FILL_GAPS,
     UNIT_OF,
     Quantity,
+    Reference,
     Spectrum,
     read_spectrum,
 )
-from odis_rig.files.tables.spectra import Reference as Reference
 
 ReferenceUnit = Quantity | Literal["percent", "fraction"]
 """Percent and fraction mean reflectance, unless the file says transmittance."""

@@ -50,8 +50,10 @@ class WarmStart(NamedTuple):
         return banded(lamp_of(mean, self.constraints)[None]).to(mean)
 
     @property
-    def resolution(self) -> Resolution:
+    def resolution(self) -> Resolution | None:
         """Features are resolved if they are two degrees of freedom and two bands apart."""
+        if self.constraints.materials is not None:  # The spectra were given, and not fitted.
+            return None
         bands_nm, bands = self.measurement.bands_nm, float(self.constraints.passed.sum()) / 2
         bands_apart = 2 * bands / max(self.degrees_of_freedom + 1, 2)
         return Resolution(reached_nm=round(max(bands_apart, 2) * (bands_nm[1] - bands_nm[0])))

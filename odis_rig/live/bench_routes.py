@@ -63,7 +63,7 @@ class BenchRoutes:
             "limits_mm": instrument.stage.limits_mm,
             "conjugate_mm": control.planes.position_mm("conjugate"),
             "defocused_mm": control.planes.position_mm("defocused"),
-            "gives_cubes": not control.standing().values.unknown,
+            "gives_cubes": not control.calibration_state().values.unknown,
             "axis": control.known_axis,
             "folder": str(self._folder.resolve()),
             "planes": instrument.profile.planes.count or PAIR_PLANES,
@@ -94,7 +94,7 @@ class BenchRoutes:
         frame = frame or control.newest_frame
         if not frame or (not is_own and frame.exposure.started.isoformat() == shown):
             return None
-        pixels, values, axis = frame.pixels, control.standing().values, control.known_axis
+        pixels, values, axis = frame.pixels, control.calibration_state().values, control.known_axis
         rows, columns = _middle(y, height, pixels.shape[0]), _middle(x, width, pixels.shape[1])
         levels = levels_of(pixels, values)
         is_probed = probe_x is not None and probe_x < pixels.shape[1] and probe_y < len(pixels)

@@ -65,7 +65,7 @@ class Guide:
         }
 
     def state(self) -> dict[str, object]:
-        in_force, prompt = self._control.standing().in_force, self._prompt
+        in_force, prompt = self._control.calibration_state().in_force, self._prompt
         return {
             "in_force": {
                 kind: {
@@ -147,7 +147,7 @@ class Guide:
             return Picture(stream.read())
 
     def _stored(self, kind: Kind) -> Stored:
-        if not (stored := self._control.standing().in_force.get(kind)):
+        if not (stored := self._control.calibration_state().in_force.get(kind)):
             raise InputError("This step has no result yet. Press Start to measure it.")
         return stored
 

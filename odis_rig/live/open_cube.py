@@ -13,7 +13,7 @@ from odis_rig.files.cube_file import read_cube
 from odis_rig.files.cubes import LabelledCube, labelled
 from odis_rig.files.frames import check_solvable
 from odis_rig.files.pair_file import read_pair
-from odis_rig.files.references import Reference
+from odis_rig.files.tables.spectra import Reference
 from odis_rig.live.album import Album, Capture
 from odis_rig.live.selection import Selection, binned
 from odis_rig.reconstruct.stated import Stated

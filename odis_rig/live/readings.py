@@ -10,8 +10,8 @@ from odis_rig.core.dispersion import Axis
 from odis_rig.core.errors import Remedy
 from odis_rig.core.values import Pixels
 from odis_rig.live.messages import Message
-from odis_rig.quality.blind import forecast
 from odis_rig.quality.levels import highest_level, plateau_level
+from odis_rig.quality.measurable import forecast
 
 _DIM_SHARE = 0.03
 """Below this share of the range, noise and the black level's error make readings unreliable."""
@@ -37,7 +37,7 @@ def levels_of(pixels: Pixels, values: CalibrationValues) -> Levels:
     black_dn, clip_dn = values.black_level_dn, values.clip_level_dn or np.iinfo(np.uint16).max
     peak_dn, plateau_dn = highest_level(pixels) - black_dn, None
     # Until the noise calibration has found it, the wells may fill below the converter's top.
-    may_clip = not values.noise and peak_dn > _MAY_CLIP_SHARE * values.sure_range_dn
+    may_clip = not values.noise and peak_dn > _MAY_CLIP_SHARE * values.unsaturated_range_dn
     if may_clip and (plateau_dn := plateau_level(np.subtract(pixels, black_dn, dtype=np.float32))):
         clip_dn = min(black_dn + plateau_dn, clip_dn)
     found = histogram(pixels, clip_dn)
@@ -75,7 +75,7 @@ def cards_of(
     found = forecast(pan, dispersion, black_level_dn=levels.black_dn)
     if open_sides := [card.side for card in found.cards if not card.in_place]:
         message = Message(f"Add black card at the {' and the '.join(open_sides)}, as marked.")
-    elif found.blind_share >= _NOTABLE_UNMEASURED_SHARE:
+    elif found.unmeasurable_share >= _NOTABLE_UNMEASURED_SHARE:
         message = Message("Both sides are dark, but not dark enough. Use blacker cards.")
     else:
         message = Message("Both sides are dark.", level="good")

@@ -14,9 +14,10 @@ from odis_rig.core.errors import InputError
 from odis_rig.core.units import parse_band_nm
 from odis_rig.core.values import Record
 from odis_rig.files.library import SavedSpectrum, read_library
-from odis_rig.files.references import Reference, ReferenceUnit, read_reference
+from odis_rig.files.references import ReferenceUnit, read_reference
 from odis_rig.files.regions import decode_regions, limits, refuse_shared_names
 from odis_rig.files.regions.typed import parse_shape
+from odis_rig.files.tables.spectra import Reference
 from odis_rig.live.messages import Message
 from odis_rig.live.transfers import Upload
 from odis_rig.reconstruct.stated import WHITE, KnownSpectrum, Stated

@@ -11,7 +11,7 @@ from odis_rig.analysis.tracks import track_series
 from odis_rig.core.areas import Area
 from odis_rig.core.errors import InputError, Remedy
 from odis_rig.core.values import Floats
-from odis_rig.files.references import Reference
+from odis_rig.files.tables.spectra import Reference
 from odis_rig.live.album import recipe_of, versions_of
 from odis_rig.live.download_routes import Suffix, saved_cube
 from odis_rig.live.messages import Message

@@ -19,7 +19,7 @@ from odis_rig.optics.grid import Grid
 from odis_rig.optics.layout import Layout
 from odis_rig.pdaun.strips import blended, strips_of
 from odis_rig.pdaun.weights import Model, Network
-from odis_rig.uncertainty.solution import Solution, witnessed
+from odis_rig.uncertainty.solution import Solution, with_guided_errors
 
 _STRIP_PIXELS = 600_000
 _CURVE_TOLERANCE_PX = 1.0
@@ -71,7 +71,9 @@ def solve_unrolled(
     cube = _in_strips(model.network, noisy_grid(layout, measurement), layout.lit_columns, advance)
     cube = cube[0].clamp_(min=0).mul_(peak_level(measurement.pan.pixels))
     bands = np.stack([layout.unplaced(band) for band in cube])
-    return witnessed(bands, warm_start(measurement, device=device))._replace(model=model.name)
+    return with_guided_errors(bands, warm_start(measurement, device=device))._replace(
+        model=model.name
+    )
 
 
 def _in_strips(network: Network, grid: Grid, lit: slice, advance: Advance) -> Tensor:

@@ -56,7 +56,7 @@ _COLOURED_NM = 15
 @dataclass(frozen=True)
 class EdgeCheck:
     finding: Finding
-    knock: float = 0.0
+    shift_steps: float = 0.0
     """The shift that both stored edges show, in units of a frame's `mean_step_px`."""
 
 
@@ -64,10 +64,10 @@ def check_edges(
     pan: Floats, frames: Sequence[DispersedFrame], stored_nm: Range | None, band_nm: Range | None
 ) -> EdgeCheck:
     checks = [_check_frame(pan, frame, stored_nm, band_nm) for frame in frames]
-    if not any(one.knock for one in checks):
+    if not any(one.shift_steps for one in checks):
         return EdgeCheck(Verdict.of(one.finding for one in checks).findings[0])
     step_px = abs(frames[0].dispersion.mean_step_px)
-    shifts = [one.knock for one in checks]
+    shifts = [one.shift_steps for one in checks]
     if all(shifts) and np.ptp(shifts) * step_px < _AGREEMENT_PX:
         return EdgeCheck(checks[0].finding, float(np.mean(shifts)))
     message = (

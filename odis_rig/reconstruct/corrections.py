@@ -86,7 +86,7 @@ def merged(pair: Pair) -> Measurement:
 def highlights(pixels: Pixels, pair: Pair) -> Mask:
     """Return the pixels of a raw frame that are so bright that a shorter exposure is used."""
     values = pair.calibration.values
-    return pixels > values.black_level_dn + _TRUSTED_SHARE * values.sure_range_dn
+    return pixels > values.black_level_dn + _TRUSTED_SHARE * values.unsaturated_range_dn
 
 
 def correct_frame(

@@ -15,8 +15,8 @@ from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats, Mask
 from odis_rig.files.cubes import AnyCube
 from odis_rig.files.library import SavedSpectrum
-from odis_rig.files.references import Reference, in_bands
-from odis_rig.files.tables.spectra import ABSORBANCE, UNIT_OF, check_covers
+from odis_rig.files.references import in_bands
+from odis_rig.files.tables.spectra import ABSORBANCE, UNIT_OF, Reference, check_covers
 from odis_rig.reconstruct.stated import KnownSpectrum, Stated
 
 # A known area needs this share of the level of the scene's bright parts.

@@ -16,7 +16,7 @@ from odis_rig.core.method import Method, Solver
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats
 from odis_rig.files.library import SavedSpectrum
-from odis_rig.files.references import Reference
+from odis_rig.files.tables.spectra import Reference
 from odis_rig.reconstruct.known import (
     check_covers_passed,
     empty_cube,
@@ -86,7 +86,7 @@ def _reference_means(given: Reference, unit: CubeUnit, halves_nm: tuple[Floats, 
     """Average over each half band. A spectrum that ends early is continued at its last value."""
     spectrum, (low_nm, high_nm) = given.spectrum, halves_nm
     high_nm = np.maximum(high_nm, low_nm + 1e-3)
-    wavelengths_nm = spectrum.wavelengths_nm
+    wavelengths_nm = (spectrum := spectrum.unbroken(high_nm[1], low_nm[-2])).wavelengths_nm
     ends_nm = min(wavelengths_nm[0], low_nm[0]) - 1, max(wavelengths_nm[-1], high_nm[-1]) + 1
     spectrum = replace(
         spectrum,

@@ -38,7 +38,7 @@ from odis_rig.reconstruct.stale_reference import check_reflectance
 from odis_rig.reconstruct.stated import Stated
 from odis_rig.reconstruct.white import against_white, white_response
 from odis_rig.sdip.paired import solve_sdip
-from odis_rig.uncertainty.solution import Solution, solution_of, witnessed
+from odis_rig.uncertainty.solution import Solution, solution_of, with_guided_errors
 
 _FIRST_SHARE = 0.4
 
@@ -208,7 +208,7 @@ def _solve(
 ) -> Solution:
     if solver.is_users:
         bands = solve_by_user(solver, pair, measurement, verdict, device)
-        return witnessed(bands, warm_start(measurement, advance, device))
+        return with_guided_errors(bands, warm_start(measurement, advance, device))
     if solver.preview:
         binned = binned_measurement(measurement, solver.binning)
         settings = LIVE if isinstance(solver, LivePreview) else PREVIEW

@@ -10,7 +10,6 @@ from odis_rig.core.measurement import DispersedFrame, KnownArea, Measurement
 from odis_rig.core.pair import Pair
 from odis_rig.core.verdict import Finding, Verdict
 from odis_rig.quality.black import check_black
-from odis_rig.quality.blind import check_measurable
 from odis_rig.quality.checks import (
     FrameComparison,
     check_each_frame,
@@ -19,6 +18,7 @@ from odis_rig.quality.checks import (
     unusable_pixels,
     widest_frames,
 )
+from odis_rig.quality.measurable import check_measurable
 from odis_rig.quality.sweep import SweepCheck, check_sweep
 from odis_rig.quality.wavelengths import check_edges
 from odis_rig.reconstruct.corrections import correct_frame, highlights, merged
@@ -154,12 +154,12 @@ def _correct_prism_shift(pair: Pair, measurement: Measurement) -> _Checked:
     stored_nm = pair.calibration.values.filter_edges_nm
     widest = [measurement.frames[index] for index in widest_frames(measurement.frames)]
     check = check_edges(measurement.pan.pixels, widest, stored_nm, measurement.band_nm)
-    if not check.knock:
+    if not check.shift_steps:
         return measurement, (check.finding,)
     frames = []
     for frame in measurement.frames:
         curve = frame.dispersion
-        shifts_px = tuple(np.add(curve.shifts_px, check.knock * curve.mean_step_px).tolist())
+        shifts_px = tuple(np.add(curve.shifts_px, check.shift_steps * curve.mean_step_px).tolist())
         frames.append(replace(frame, dispersion=curve.model_copy(update={"shifts_px": shifts_px})))
     return replace(measurement, frames=tuple(frames)), (check.finding,)
 

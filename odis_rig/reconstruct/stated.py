@@ -20,8 +20,9 @@ from odis_rig.core.pair import Pair
 from odis_rig.core.units import checked_band_nm, parse_band_nm
 from odis_rig.core.values import Floats, check_fields
 from odis_rig.files.library import SavedSpectrum, library_files, read_library
-from odis_rig.files.references import Reference, read_reference
+from odis_rig.files.references import read_reference
 from odis_rig.files.regions.typed import area_files, parse_area, read_region_files
+from odis_rig.files.tables.spectra import Reference
 from odis_rig.files.tables.tile import checked_tile, read_tile, tile_in_bands
 
 WHITE: Literal["white"] = "white"

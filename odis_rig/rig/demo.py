@@ -6,11 +6,11 @@ from pathlib import Path
 from odis_rig.acquire.placement import planes_of, where_planes_lie
 from odis_rig.analysis.drawing.cube_panels import MOST_BANDS_SHOWN
 from odis_rig.analysis.drawing.overview import overview
-from odis_rig.analysis.drawing.pictures import suggest_areas
 from odis_rig.analysis.drawing.style import write_figure
 from odis_rig.analysis.metrics import lit_pixels, spectral_angle_deg
 from odis_rig.analysis.regions import area_spectrum
 from odis_rig.analysis.spectra import Spectra, compared, measure_spectra
+from odis_rig.analysis.suggested_areas import suggest_areas
 from odis_rig.core.cube import Cube
 from odis_rig.core.errors import OutputError
 from odis_rig.core.method import Method, Solver

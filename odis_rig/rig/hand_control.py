@@ -114,7 +114,7 @@ class HandControl:
         self._camera_claims: list[None] = []
         self._closed = self._waits_for_user = False
 
-    def standing(self) -> CalibrationState:
+    def calibration_state(self) -> CalibrationState:
         """Return the calibration in force, including any that was stored since the last call.
 
         Returns
@@ -134,22 +134,25 @@ class HandControl:
     @property
     def planes(self) -> Planes:
         """The two planes of a pair, as stage positions in mm."""
-        return self.standing().planes
+        return self.calibration_state().planes
 
     @property
     def black_dn(self) -> float:
         """The black level in force, in DN."""
-        return self.standing().values.black_level_dn
+        return self.calibration_state().values.black_level_dn
 
     @property
     def clip_dn(self) -> float:
         """The level at which pixels clip, in DN."""
-        return self.standing().values.clip_level_dn or self.rig.instrument.camera.settings.max_dn
+        return (
+            self.calibration_state().values.clip_level_dn
+            or self.rig.instrument.camera.settings.max_dn
+        )
 
     @property
     def known_axis(self) -> Axis | None:
         """The dispersion axis, or None until a calibration or `find_axis` has found it."""
-        dispersion = self.standing().values.dispersion
+        dispersion = self.calibration_state().values.dispersion
         return self._seen_axis if dispersion.nominal else dispersion.axis
 
     @property
@@ -233,7 +236,7 @@ class HandControl:
                 Plan(scene="preview", exposure_s="auto"),
                 expose,
                 self.exposure_range_s,
-                self.standing().values,
+                self.calibration_state().values,
             )
 
     def jog(self, step_mm: float) -> None:

@@ -85,7 +85,7 @@ def lamp_power(name: str, bands: Bands = PAPER_BANDS) -> Floats:
     """Return a lamp's relative spectral energy at the simulated wavelengths for `bands`."""
     at_nm = bands.stretched(WAVELENGTHS_NM)
     is_file = Path(name).suffix[1:2].isalpha()
-    power = _measured(Path(name), at_nm) if is_file else _named(name, bands, at_nm)
+    power = _measured(Path(name), bands, at_nm) if is_file else _named(name, bands, at_nm)
     if power.max() < _LEAST_POWER:
         raise InputError(
             f"{name} has no light from {at_nm[0]:.0f} to {at_nm[-1]:.0f} nm. Choose another lamp."
@@ -121,8 +121,8 @@ def is_lasers(name: str) -> bool:
     return name.strip().lower().startswith(("laser:", "lasers:"))
 
 
-def _measured(path: Path, at_nm: Floats) -> Floats:
-    spectrum = read_spectrum(path)
+def _measured(path: Path, bands: Bands, at_nm: Floats) -> Floats:
+    spectrum = read_spectrum(path).unbroken(*bands.ends_nm)
     power = np.interp(at_nm, spectrum.wavelengths_nm, spectrum.values, 0, 0).clip(min=0)
     return np.asarray(power / (power.max() or 1))
 

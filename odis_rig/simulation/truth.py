@@ -111,7 +111,7 @@ class RigTruth(Record):
 
     Notes
     -----
-    The table compares the default rig with the random rigs of ``--sim-rig N``, for the default
+    The table compares the default rig with the random rigs of `rig_seed`, for the default
     bands. The values are plausible, but none was measured on a prototype.
 
     =================================== ================= ====================================

@@ -51,7 +51,7 @@ _STAGE: list[_Key] = [
     ),
     (
         "safe_to_home",
-        "Homing ignores the soft limits. Set true to let odis home without --home.",
+        "Homing ignores the soft limits. Set true to let odis home without asking.",
         None,
     ),
     ("speed_mm_s", "The speed and the acceleration also set the time limit of a move.", None),

@@ -13,11 +13,11 @@ from odis_rig.core.dispersion import Dispersion
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.units import check_lux
 from odis_rig.core.values import Floats, check_fields
-from odis_rig.files.cubes.any_format import parse_wavelengths_nm
 from odis_rig.files.cubes.data_sets import cube_paths, read_scene
 from odis_rig.files.geometry_file import read_optics
 from odis_rig.files.ome import read_record
 from odis_rig.files.pair_file import PAIR_FORMAT
+from odis_rig.files.tables.wavelengths import parse_wavelengths_nm
 from odis_rig.files.tiff_pages import is_tiff
 from odis_rig.store.calibrations import nominal_dispersion
 from odis_rig.store.profiles import choose_profile

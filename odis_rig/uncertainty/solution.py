@@ -124,7 +124,7 @@ def solution_of(
     return Solution(bands, error, measured, start.resolution, draws=draws)
 
 
-def witnessed(bands: Floats, start: WarmStart) -> Solution:
+def with_guided_errors(bands: Floats, start: WarmStart) -> Solution:
     """The solution for a method that has no error estimate. The guided solver's error is used,
     widened by the distance between the two cubes."""
     guided = solution_of(start)

@@ -138,7 +138,7 @@ def test_bad_options_get_one_message(odis, arguments, message):
 
 def test_a_refusal_on_the_way_says_where_to_carry_on(calibrate):
     run = calibrate("--from", "response")
-    assert "Run `odis calibrate dispersion` first. Then carry on with --from response." in run.err
+    assert "Run `odis calibrate dispersion` first. Then continue with --from response." in run.err
 
 
 def test_values_are_marked_good_or_bad(calibrate, odis):

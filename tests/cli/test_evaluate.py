@@ -129,15 +129,15 @@ def test_systems_answer_for_the_users_scene_and_light(odis, scene):
     assert odis_db > halved_db + 0.5
     rival = max(psnr, key=psnr.get)
     (verdict,) = found["verdicts"]
-    assert verdict.startswith(f"At 3 lux, against {rival},")
+    assert verdict.startswith(f"At 3 lux, the best other camera is {rival}.")
     assert f"ODIS is {odis_db - psnr[rival]:.1f} dB better" in verdict
 
 
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["red.npz"], "red.npz lacks our wavelengths: its bands run from 500 to 700 nm"),
-        (["coarse.npz"], "no band for 50 nm"),
+        (["red.npz"], "red.npz lacks needed wavelengths: its bands run from 500 to 700 nm"),
+        (["coarse.npz"], "a gap of 50 nm between two bands"),
         (["bare.npz"], "--wavelengths"),
         (["nan.npz"], "NaN"),
         (["black.npz"], "black"),

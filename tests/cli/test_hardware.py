@@ -38,7 +38,7 @@ def test_init_by_flags_writes_a_commented_profile_and_sends_nothing(odis, worksh
     path = Path(odis("init", "bench", *FLAGS, "--port", port, "--json").json["path"])
     stage = load_profile().stage
     assert (stage.port, stage.limits_mm, stage.safe_to_home) == (port, (0, 20), False)
-    assert "# No move outside these is sent" in (text := path.read_text())
+    assert "# odis never moves outside these soft limits" in (text := path.read_text())
     again = odis("init", "Bench", *FLAGS, "--port", "COM9")
     assert (again.code, path.read_text()) == (1, text)
     assert "--overwrite" in again.err

@@ -77,7 +77,7 @@ def test_each_map_gives_three_files(odis, options, name, shape):
 
 def test_a_map_in_a_folder_is_neither_a_pair_nor_a_cube(odis):
     assert odis("map", CUBE, "--components", "5", "-o", "any.tiff").code == 0
-    assert "holds no pair files" in odis("reconstruct", ".").err
+    assert "holds no captures" in odis("reconstruct", ".").err
     assert not is_cube_file(Path("any.tiff"))
 
 
@@ -103,7 +103,7 @@ def test_names_stay_text(odis):
         ("--components 0", "from 1 to 21 components"),
         ("--components -1", "from 1 to 21 components"),
         ("--lab --clusters 0", "Choose one map"),
-        ("--lab --max-angle 3", "--max-angle is for --classes"),
+        ("--lab --max-angle 3", "--max-angle applies only to --classes"),
         ("--angle-to 6,0,3,3", "only 33% of its pixels"),
         ("--angle-to absent.csv", "absent.csv does not exist"),
         ("--angle-to leaf", "--regions"),
@@ -156,7 +156,10 @@ def test_a_saved_table_is_as_good_a_reference_as_its_area(odis):
 def test_a_saved_guess_is_a_reference_only_on_request(odis):
     odis("spectrum", CUBE, "--rect", "guess=7,0,2,6", "--inferred", "-o", "guess.csv")
     assert "says that it was inferred" in odis("map", CUBE, "--angle-to", "guess.csv").err
-    assert "guess takes in" in odis("map", CUBE, "--angle-to", "guess.csv", "--inferred").err
+    assert (
+        "guess includes pixels that were not measured"
+        in odis("map", CUBE, "--angle-to", "guess.csv", "--inferred").err
+    )
 
 
 def test_a_long_librarys_names_ignore_case_and_a_stray_one_is_named(odis):
@@ -165,4 +168,4 @@ def test_a_long_librarys_names_ignore_case_and_a_stray_one_is_named(odis):
     Path("long.csv").write_text(text.replace("leaf", "Leaf", 1))
     assert [one.name for one in odis_rig.read_library("long.csv")] == ["Leaf", "tile"]
     Path("long.csv").write_text(text.replace("leaf", "laef", 1))
-    assert "line 2: no other line is of" in odis("map", CUBE, "--classes", "long.csv").err
+    assert "line 2: this is the only line of" in odis("map", CUBE, "--classes", "long.csv").err

@@ -34,7 +34,7 @@ def test_json_has_band_errors_and_the_quantities_in_their_order(odis):
     assert (peak["value"], peak["unit"]) == (pytest.approx(553, abs=0.1), "nm")
     assert 0.1 < peak["error"] < 3
     assert slope["quantities"][0]["value"] is None
-    assert "No peak for slope. Its highest band is at an end" in run.err
+    assert "There is no value of peak for slope. Its highest band is at an end" in run.err
     rows = list(csv.DictReader(Path("a.csv").read_text("utf-8-sig").splitlines()))
     assert [row["quantity"] for row in rows] == names * 2
     assert float(rows[0]["error"]) == pytest.approx(peak["error"])

@@ -54,7 +54,7 @@ def test_spectrum_as_table_csv_and_plots(odis):
     assert run.code == 0, run.err
     assert "SAM" in run.out
     assert "Simulated" in run.err
-    assert "warning (clipping)" in run.err
+    assert "warning (parts of the frames are saturated)" in run.err
     head, *rows = csv.reader(Path("a.csv").read_text("utf-8-sig").splitlines())
     assert head[1] == "'=1+1,$^{样 mean [sensor signal, simulated]"
     columns, bands = np.array(rows, float).T, small_cube().bands
@@ -121,7 +121,7 @@ def test_report_is_one_inert_page_with_the_right_frames(odis):
     parser.feed(Path(done["report"]).read_text("utf-8"))
     assert not {"script", "b", "link", "a"} & set(tags)
     assert dict(tags["img"])["src"].startswith("data:image/png;base64,")
-    assert {"<script>", AWKWARD.replace("\n", " "), pair.verdict.summary, "SAM"} <= set(texts)
+    assert {"<script>", AWKWARD.replace("\n", " "), pair.verdict.description, "SAM"} <= set(texts)
 
     odis_rig.save(capture(seed=1)[0], "pair.tiff", overwrite=True)
     assert "not made from these frames" in odis("report", "pair.tiff").err
@@ -147,7 +147,7 @@ def test_info_on_a_pair_and_a_cube(odis):
     ):
         assert part in text
     assert odis("info", "pair.tiff", "--json").json["metadata"]["acquisition"]["scene"] == AWKWARD
-    assert "warning (clipping)" in odis("info", CUBE).out
+    assert "warning (parts of the frames are saturated)" in odis("info", CUBE).out
     assert "is a pair, not a cube" in odis("spectrum", "pair.tiff").err
     assert "has no cube beside it" in odis("report", "pair.tiff").err
 
@@ -159,7 +159,7 @@ def test_info_on_a_pair_and_a_cube(odis):
         ("info up.csv", "is not a cube"),
         ("info .", "not a folder of bands"),
         ("info cut.tiff", "truncated"),
-        (f"info {CUBE} --variable a", "is none"),
+        (f"info {CUBE} --variable a", "is not one"),
         (f"spectrum {CUBE} --point 1.5,2", "whole pixels"),
         (f"spectrum {CUBE} --rect 1,2", "X,Y,WIDTH,HEIGHT"),
         (f"spectrum {CUBE} --point 9,0 -o a.csv", "not wholly inside"),

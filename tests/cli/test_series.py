@@ -130,7 +130,12 @@ def test_a_band_that_one_cube_lacks_is_left_out_of_every_angle():
 
 def test_report_on_a_series(odis):
     page = Path(odis("report", "run", *AREAS, "--track", "620/540").out.strip()).read_text("utf-8")
-    for words in ("620 nm / 540 nm", "none (0% measured)", "3 × warning (clipping)", "black cards"):
+    for words in (
+        "620 nm / 540 nm",
+        "none (0% measured)",
+        "3 × warning (parts of the",
+        "black cards",
+    ):
         assert words in page
 
 

@@ -247,10 +247,10 @@ def test_two_processes_train_one_model(odis, cubes, tmp_path):
         (("--lux", -1), "--lux"),
         (("--synthetic", 50), "--synthetic 50"),
         (("--device", "tpu"), "auto, cpu, cuda"),
-        (("--device", "cuda:99"), "is not here"),
+        (("--device", "cuda:99"), "Cannot use --device cuda:99"),
         (("--preset", "paper-5stg", "--from", "shipped"), "another network"),
         (("--calibration", "absent.csv"), "does not exist"),
-        (("red.npz",), "lacks our wavelengths"),
+        (("red.npz",), "lacks needed wavelengths"),
     ],
 )
 def test_bad_requests_leave_no_run_behind(odis, cubes, tmp_path, options, words):

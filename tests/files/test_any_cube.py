@@ -13,8 +13,9 @@ import scipy.io
 import tifffile
 
 from odis_rig.core.errors import InputError
-from odis_rig.files.cubes.any_format import open_as_stored, parse_wavelengths_nm, read_any_cube
+from odis_rig.files.cubes.any_format import open_as_stored, read_any_cube
 from odis_rig.files.named_arrays import named_arrays
+from odis_rig.files.tables.wavelengths import parse_wavelengths_nm
 
 BANDS = np.random.default_rng(0).integers(0, 60000, (5, 6, 7), dtype="u2")
 NM = [450.0, 500.0, 550.0, 600.0, 650.0]

@@ -7,8 +7,7 @@ from odis_rig.core.calibration import Calibration, CalibrationPlanes, Response
 from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.pair import Pair
 from odis_rig.files.library import SavedSpectrum
-from odis_rig.files.references import Reference
-from odis_rig.files.tables.spectra import Spectrum
+from odis_rig.files.tables.spectra import Reference, Spectrum
 from odis_rig.reconstruct.abundances import with_abundances
 from odis_rig.reconstruct.materials import material_signals
 from odis_rig.reconstruct.radiometry import to_calibrated_unit

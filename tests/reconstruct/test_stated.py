@@ -12,8 +12,7 @@ from odis_rig.core.errors import CalibrationError, InputError
 from odis_rig.core.pair import Pair
 from odis_rig.core.units import parse_band_nm
 from odis_rig.files.cubes import labelled
-from odis_rig.files.references import Reference
-from odis_rig.files.tables.spectra import Spectrum
+from odis_rig.files.tables.spectra import Reference, Spectrum
 from odis_rig.reconstruct.known import known_areas
 from odis_rig.reconstruct.stated import Stated, read_stated
 from odis_rig.reconstruct.white import against_white

@@ -86,7 +86,7 @@ def test_a_later_calibration_that_does_not_fit_is_refused():
         with_later_calibration(pair, str(other.plot.with_suffix(".json")))
     with pytest.raises(InputError, match="No stored calibration is named"):
         with_later_calibration(pair, "flat_009")
-    with pytest.raises(InputError, match="a pair that odis recorded"):
+    with pytest.raises(InputError, match="a capture that odis recorded"):
         with_later_calibration(replace(pair, acquisition=None), "latest")
 
 

@@ -16,8 +16,8 @@ from odis_rig.core.shown import percent
 from odis_rig.core.values import Floats
 from odis_rig.files.cubes import AnyCube
 from odis_rig.files.library import SavedSpectrum
-from odis_rig.files.references import BandedReference, Reference, absorbance_in_bands, in_bands
-from odis_rig.files.tables.spectra import FILL_GAPS
+from odis_rig.files.references import BandedReference, absorbance_in_bands, in_bands
+from odis_rig.files.tables.spectra import FILL_GAPS, Reference
 
 Listed = Reference | SavedSpectrum
 Source = Area | Listed

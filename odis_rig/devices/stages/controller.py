@@ -48,7 +48,7 @@ class Controller(Protocol):
     To add a driver, write a class with these members, and offer it as an entry point in the group
     ``odis_rig.stages``. The entry point's name becomes the profile's ``driver``. The class is
     called with the profile's ``[stage]`` table and a clock, and must not move the stage when it
-    opens. ``odis doctor --hardware`` tests a driver.
+    opens. ``odis doctor`` can test a driver.
 
     Calls come one at a time. Each must return within a few seconds, or raise
     ``odis_rig.core.errors.DeviceError``.

@@ -16,7 +16,6 @@ from odis_rig.files.cubes.tiff import open_tiff_cube
 from odis_rig.files.inputs import format_of
 from odis_rig.files.named_arrays import holds_arrays
 from odis_rig.files.tables.spectra import UNIT_OF, Quantity
-from odis_rig.files.tables.wavelengths import parse_wavelengths_nm as parse_wavelengths_nm
 
 _WAVELENGTH_RANGE_NM = (10, 1e6)
 
