@@ -23,7 +23,6 @@ templates_path = ["_templates"]
 
 myst_enable_extensions = ["deflist", "dollarmath"]
 myst_heading_anchors = 3
-smartquotes = False  # They would turn the two hyphens of a flag into a dash.
 
 add_module_names = False
 autodoc_member_order = "bysource"
@@ -35,11 +34,12 @@ autosummary_filename_map = {"odis_rig.analysis.alignment.meters": "meters-functi
 default_role = "py:obj"
 napoleon_google_docstring = False
 napoleon_use_ivar = True
-napoleon_use_rtype = False
 toc_object_entries = False
 
 html_theme = "furo"
 html_title = f"odis {release}"
+html_static_path = ["_static"]
+html_css_files = ["manual.css"]
 html_math_renderer = "mathml"
 html_copy_source = False
 html_show_copyright = False

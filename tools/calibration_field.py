@@ -6,7 +6,7 @@ Each rig is calibrated on a strip as long as the sensor along its dispersion, at
 border, so with two of its corners. A geometry's error is the greatest over the strip, the bands,
 and travels of a quarter to the whole on both sides. With a scene, the same frames of a narrower
 strip give a cube by the true calibration and one by that measured under the fluorescent lamp.
-Black cards at its ends keep what no calibration can mend from hiding the difference.
+Black cards at its ends keep what no calibration can correct from hiding the difference.
 """
 
 from dataclasses import replace

@@ -5,7 +5,7 @@ python tools/datasheet_accuracy.py [--rigs 10] [--first 0] [--side 512] [--lines
 A case is one figure in the datasheet's table, on one rig. The optical figures are held against the
 rig's own parameters. The chart's are held against further captures, which are scored on the
 patches' true places and reflectances. The width of a line in the cube has no true value.
-Each rig is then knocked by 2 px, once along the dispersion and once across it.
+Each rig's prism is then shifted by 2 px, once along the dispersion and once across it.
 """
 
 from collections import defaultdict
@@ -35,7 +35,7 @@ from odis_rig.simulation.scenes.surface import MARGIN_PX
 
 FWHM_PER_SIGMA = 2.35482
 FURTHER_CAPTURES = 5
-KNOCK_PX = 2.0
+PRISM_SHIFT_PX = 2.0
 
 
 class TrueOptics:
@@ -145,7 +145,7 @@ def main(
     chart: bool = True,
 ) -> None:
     source, solver = choose_source(lines=lines), Solver(method)
-    found, passed, knocks = defaultdict(list), 0, defaultdict(list)
+    found, passed, after_shifts = defaultdict(list), 0, defaultdict(list)
     for seed in range(first, first + rigs):
         with scratch_home(), simulated_rig((side, side), rig_seed=seed) as rig:
             list(Calibrator(rig).everything(source))
@@ -157,12 +157,12 @@ def main(
                 print(f"Rig {seed}: {message}")
             for label, rows in cases(sheet, rig, solver).items():
                 found[label] += rows
-            for name, knock_px in (("along", (KNOCK_PX, 0)), ("across", (0, KNOCK_PX))):
-                rig.bench.show(knock_px=np.multiply(knock_px, (-1) ** (seed // 4)).tolist())
-                knocked = characterise_rig(
+            for name, shift_px in (("along", (PRISM_SHIFT_PX, 0)), ("across", (0, PRISM_SHIFT_PX))):
+                rig.bench.show(knock_px=np.multiply(shift_px, (-1) ** (seed // 4)).tolist())
+                shifted = characterise_rig(
                     rig, source, solver=Solver("guided"), skip=["white", "chart"]
                 )
-                knocks[name].append((not knocked.passed, bool(knocked.warnings)))
+                after_shifts[name].append((not shifted.passed, bool(shifted.warnings)))
 
     headings = "Median size", "Median uncertainty", "RMS error", "Within the uncertainty"
     table, within = Table("Characteristic", *headings, decimals=4), []
@@ -174,9 +174,9 @@ def main(
         table.row(label, np.median(abs(values)), np.median(uncertainties), error, share)
     table.row("All", "", "", "", f"{sum(within)} of {len(within)} ({np.mean(within):.1%})")
     print(f"\nPassed with no warning: {passed} of {rigs}.")
-    for name, outcomes in knocks.items():
+    for name, outcomes in after_shifts.items():
         failed, warned = np.sum(outcomes, axis=0)
-        print(f"Knocked {name}: {failed} failed and {warned} had a warning, of {rigs}.")
+        print(f"Shifted {name}: {failed} failed and {warned} had a warning, of {rigs}.")
 
 
 if __name__ == "__main__":

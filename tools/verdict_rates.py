@@ -25,7 +25,7 @@ CHECKS_OF_FAULT = {
     "identical": {"identical"},
     "lamp change": {"lamp"},
     "motion": {"motion"},
-    "knock": {"edges"},
+    "prism shift": {"edges"},
     "moved plane": {"edges"},
     "wrong table": {"edges", "curve"},
 }
@@ -66,7 +66,7 @@ def take_pair(bench: SimulatedBench, fault: str | None, sign: int = 1) -> Pair:
         top_dn = np.quantile(bench.true_cube(EXPOSURE_S).bands.sum(0), 0.98)
         gain = (calibration.values.clip_level_dn - calibration.values.black_level_dn) / top_dn
         bench.show(lux=bench.setup.lux * float(gain))
-    if fault == "knock":
+    if fault == "prism shift":
         bench.show(knock_px=(2 * sign, 0))
     if fault == "moved plane":
         bench.show(plane_moved_mm=0.5 * sign)

@@ -94,8 +94,8 @@ def run_demo(
     figure = overview(
         spectra,
         (pair.pan, pair.dispersed),
-        f"{1 + len(pair.frames) if pair.further else 'Two'} mono frames in, "
-        f"{len(cube.bands)} bands out" + ", between two black cards" * simulation.cards,
+        f"{1 + len(pair.frames) if pair.further else 'Two'} grey frames give "
+        f"{len(cube.bands)} bands" + " (with two black cards)" * simulation.cards,
         band_columns=min(len(cube.bands), MOST_BANDS_SHOWN),
         plot_title=f"Mean SAM: {mean_angles(measured_sam_deg, sam_deg)}",
     )

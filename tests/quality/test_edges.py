@@ -27,7 +27,7 @@ def test_the_edges_are_found_through_real_optics(rig_seed):
     assert found_nm == pytest.approx(pair.calibration.values.filter_edges_nm, abs=2)
 
 
-@pytest.mark.parametrize("fault", ["knock", "moved plane"])
+@pytest.mark.parametrize("fault", ["prism shift", "moved plane"])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_rig_that_has_changed_is_refused(fault, sign):
     pair = take_pair(small_bench(SHAPE, lamp="tungsten", rig_seed=4), fault, sign)
@@ -41,7 +41,7 @@ def test_a_wrong_table_is_refused(table):
 
 
 def test_a_prism_shift_is_corrected_only_where_both_edges_are_stored():
-    pair = take_pair(small_bench((384, 384), scene="pinholes"), "knock")
+    pair = take_pair(small_bench((384, 384), scene="pinholes"), "prism shift")
     measurement, verdict = prepare(pair)
     assert faults(verdict) == {"edges": "warning"}
     shifts_px = measurement.frames[0].dispersion.shifts_px
