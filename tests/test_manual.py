@@ -150,13 +150,16 @@ def check_series(_):
         assert float(row["mean"]) == pytest.approx(first + changed * (last - first), abs=0.05)
 
 
-def check_own_method(_):
+def check_own_method(variables):
     del sys.modules["smooth"]
     assert len(Path("smooth.py").read_text().splitlines()) <= 40
-    cube, truth = map(odis_rig.load_cube, ("test.cube.ome.tiff", "truth.ome.tiff"))
+    cube = odis_rig.load_cube("test.cube.ome.tiff")
     assert cube.metadata.method == "smooth:smooth_colour"
-    assert odis_rig.score_cube(cube, truth).psnr_db > 17
-    assert "guided" in Path("evaluation_001.json").read_text("utf-8")
+    assert odis_rig.score_cube(cube, variables["truth"]).psnr_db > 17
+
+
+def check_limits(_):
+    assert odis_rig.load_cube("plain.preview.ome.tiff").measured_share == 0
 
 
 def check_datasheet(_):
@@ -177,6 +180,7 @@ def save_frames_of_other_software():
 CHECKS = {
     "datasheet": check_datasheet,
     "dyes": check_dyes,
+    "limits": check_limits,
     "own-method": check_own_method,
     "python": check_python,
     "ratio": check_ratio,
@@ -222,7 +226,8 @@ def test_the_commands_that_need_hardware_name_real_options():
 def test_the_text_names_real_options():
     text = "\n".join(page.read_text("utf-8") for page in PAGES)
     named = set(re.findall(r"`(--[a-z][a-z-]*[a-z])[ `]", text))
-    assert named - flags_of(typer.main.get_command(app)) == {"--help", "--sim"}
+    others = {"--help", "--no-deps", "--rigs", "--sim"}  # of Click, pip and a tool, and a prefix
+    assert named - flags_of(typer.main.get_command(app)) == others
 
 
 def test_the_manual_stays_short():

@@ -69,6 +69,31 @@ def test_the_operator_gives_the_paper_s_layout_exactly():
         problem.operator.A(torch.from_numpy(bands))
 
 
+def test_the_errors_of_a_poor_method_s_quantities_include_its_bias(captured):
+    def grey(problem):
+        return problem.frames[:, :1].expand(-1, 21, -1, -1) / 21
+
+    pair, truth = captured
+    cube = odis_rig.reconstruct_pair(pair, odis_rig.Solver(grey))
+    areas = [odis_rig.Rectangle(x, y, 6, 6) for x in range(48, 140, 9) for y in range(8, 56, 9)]
+    found, true = (
+        odis_rig.measure_spectra(one, areas, quantities=["centroid"], inferred=True).areas
+        for one in (cube, truth)
+    )
+    misses = [
+        abs(one.quantities[0].value - other.quantities[0].value) / one.quantities[0].error
+        for one, other in zip(found, true, strict=True)
+    ]
+    assert np.mean(np.less(misses, 1.645)) > 0.85  # 90%, less the scatter of 66 areas
+
+
+def test_a_method_is_scored_beside_ours(odis, folder):
+    methods = "--method", "lab_methods:grey", "--method", "guided"
+    own, ours = odis("evaluate", *methods, "--size", 160, "--lux", 774, "--json").json["means"]
+    assert (own["entrant"], ours["entrant"]) == ("lab_methods:grey", "guided")
+    assert own["scores"]["sam_deg"] > ours["scores"]["sam_deg"]
+
+
 def test_a_method_gets_our_files_and_its_cube_can_be_scored(odis, folder, captured):
     made = odis("reconstruct", "pair.tiff", "--method", "lab_methods:grey", "--json").json
     assert (made["method"], made["simulated"]) == ("lab_methods:grey", True)

@@ -79,10 +79,7 @@ def error_notes(cube: AnyCube) -> list[str]:
 def given_notes(cube: AnyCube) -> list[str]:
     notes = []
     if areas := _given(cube):
-        notes.append(
-            "The spectra of these areas were given to the solver, so they are not measurements: "
-            f"{areas}."
-        )
+        notes.append(f"The cube depends on spectra that were given, and not measured: {areas}.")
     if names := cube.labels.get("materials"):
         notes.append(f"Every spectrum is a fitted sum of these given materials: {names}.")
     return notes

@@ -13,7 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from odis_rig.acquire.events import Event, Notice, PairSaved, Report, Started
 from odis_rig.cli.help import Commands, common, examples, panel
 from odis_rig.cli.options import json_option
-from odis_rig.cli.output import note, show_result, stderr, warn
+from odis_rig.cli.output import note, show_result, stderr, stdout, warn
 from odis_rig.cli.simulation import RigChoice, SimTruth, with_rig_options
 from odis_rig.core.errors import InputError, OutputError
 from odis_rig.core.units import format_duration, parse_band_nm, parse_duration_s, parse_length_mm
@@ -325,7 +325,8 @@ def _record(
         "positions_mm": [stop.position_mm for stop in recording.planes.stops],
         "simulated": simulated,
     }
-    show_result(_summary(plan, recording), values, as_json=as_json)
+    if as_json or plan.is_series or not stdout.is_terminal:  # A terminal has shown the names.
+        show_result(_summary(plan, recording), values, as_json=as_json)
     if missing := recording.without_cube:
         raise OutputError(
             f"The {recording.planes.noun}s are saved, but no cube was made for {len(missing)} of "

@@ -39,8 +39,7 @@ def show_caveats(done: "Reconstruction", prefix: str = "") -> None:
         if found.outcome == "warning" and not (found.check == "measurable" and done.coverage):
             warn(prefix + found.message)
     if done.coverage and done.coverage.remedies:
-        share = of_lit_scene(done.coverage.measured_share)
-        warn(f"{prefix}{share} was measured. {done.coverage.remedies}")
+        warn(prefix + done.coverage.remedies)
 
 
 def describe(done: "Reconstruction") -> str:

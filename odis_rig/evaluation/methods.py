@@ -78,7 +78,8 @@ def evaluate_methods(
     648.1 nm, and no light outside the field. The paper gives neither its step nor its metrics
     in full, so the usual 2 px and the PSNR per band are used. Methods with 21 bands are rendered
     with a step of 3 px, and their cubes are interpolated to the 28 bands. The KAIST form is a
-    ``.mat`` file of 256 × 256 × 28 values with no wavelengths.
+    ``.mat`` file of 256 × 256 × 28 values with no wavelengths. Only files of that form have been
+    tested, and not the KAIST scenes themselves.
 
     **Light levels.** The default levels give 2048, 512, 256, 128, 64 and 32 electrons in the
     brightest PAN pixels. The read noise is 9.29 electrons.

@@ -107,8 +107,8 @@ def check_measurable(pan: Floats, frame: DispersedFrame, known: Sequence[Mask] =
     if dark_outside or found.unmeasurable_share < _WARNED_SHARE:
         return Finding(check=_CHECK, outcome="sound")
     message = (
-        f"About {found.unmeasurable_share:.0%} of the lit scene cannot be measured, because the "
-        f"sample fills its rows and leaves no dark area in them. {found.remedies}"
+        f"By a first estimate, {found.unmeasurable_share:.0%} of the lit scene cannot be measured, "
+        f"because its rows hold nothing dark. {found.remedies}"
     )
     return Finding(check=_CHECK, outcome="warning", message=message)
 

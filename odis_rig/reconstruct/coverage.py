@@ -26,5 +26,8 @@ def coverage_of(cube: Cube) -> Coverage | None:
         "turn the sample so that its edges cross the dispersion",
         *([] if cube.metadata.materials else ["give an area's spectrum with `known=`"]),
     )
-    remedies = f"The other spectra are inferred. To measure them, {', '.join(ways)}, or {last}."
+    remedies = (
+        "Much of the scene was not measured, so its spectra are only inferred. "
+        f"To measure them, {', '.join(ways)}, or {last}."
+    )
     return Coverage(share, remedies if share < _ENOUGH else None)

@@ -71,7 +71,7 @@ def _stated_difference(made: CubeMetadata, pair: Pair, stated: Stated) -> str | 
     if made.known != stated.known_records(pair):
         return f"was made with {'other' if made.known else 'no'} known areas"
     if made.white != stated.white_record(pair):
-        return f"was made with {'another' if made.white else 'no'} white in the scene"
+        return f"was made with {'another' if made.white else 'no'} white area"
     if made.materials_sha256 != stated.materials_sha256():
         return f"was made with {'other' if made.materials else 'no'} materials"
     values = made.calibration

@@ -92,8 +92,8 @@ def begin_file(
     if made and (difference := difference_from(made, pair, solver, stated)):
         spare_sources(output, inputs)
         raise OutputError(
-            f"{output} {difference}. Move it.",
-            advice="Or choose another `output=`, or pass `overwrite=True`.",
+            f"{output} already exists, and {difference}. Move or rename that file.",
+            advice="You can also choose another `output=`, or pass `overwrite=True`.",
         )
     may_replace_cube = overwrite or (resume and (made is not None or is_cut_short(output)))
     may_replace_picture = overwrite or (resume and is_cube_picture(picture_path(output)))

@@ -88,6 +88,13 @@ def draws_of(
     return ErrorDraws.of(errors, sizes_of(errors))
 
 
+def with_bias(draws: ErrorDraws, expected_error: Floats, bias: Floats) -> ErrorDraws:
+    """Add an error of known shape, which the whole cube shares. `bias` is its sum in each cell."""
+    errors = draws.values() * cell_sums(expected_error)[..., None, None]
+    errors += independent_draws(np.ones((1, 1)), seed=2) * np.moveaxis(bias, 0, -1)[:, :, None]
+    return ErrorDraws.of(errors, sizes_of(errors))
+
+
 def _solver_covariance(start: WarmStart, learnt_weight: float) -> Floats:
     """The errors' covariance between bands. It is larger where the prism separates them less."""
     bands_nm, curve = start.measurement.bands_nm, start.measurement.frames[0].dispersion

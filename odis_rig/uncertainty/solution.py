@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from odis_rig.core.cube import Fit, Resolution
-from odis_rig.core.draws import ErrorDraws
+from odis_rig.core.draws import ErrorDraws, cell_sums
 from odis_rig.core.images import peak_level
 from odis_rig.core.values import Floats, Mask
 from odis_rig.guided.estimate import ColourEstimate
@@ -21,7 +21,7 @@ from odis_rig.guided.spectral_prior import weight_of_learnt
 from odis_rig.guided.start import WarmStart
 from odis_rig.optics.basis import colour_of
 from odis_rig.optics.grid import blurred, by_blocks, doubled_colour, halved
-from odis_rig.uncertainty.draws import ErrorSizes, draws_of
+from odis_rig.uncertainty.draws import ErrorSizes, draws_of, with_bias
 from odis_rig.uncertainty.even_colour import fine_change, gradual_change
 from odis_rig.uncertainty.resolution_test import (
     DARK_LEVEL,
@@ -131,7 +131,9 @@ def with_guided_errors(bands: Floats, start: WarmStart) -> Solution:
     expected = guided.relative_error * guided.bands.mean(0)
     apart = np.sqrt(sum(map(np.square, map(np.subtract, bands, guided.bands))) / len(bands))
     error = np.hypot(expected, apart) / bands.mean(0).clip(1e-6 * bands.max() + 1e-30)
-    return guided._replace(bands=bands, relative_error=error, resolution=None)
+    assert guided.draws
+    draws = with_bias(guided.draws, expected, cell_sums(bands) - cell_sums(guided.bands))
+    return guided._replace(bands=bands, relative_error=error, resolution=None, draws=draws)
 
 
 def _learnt_weight(start: WarmStart, coarse: ColourEstimate) -> float:

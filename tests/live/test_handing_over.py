@@ -164,7 +164,7 @@ def test_unmixing_and_colour_difference_are_the_commands(tmp_path, page, expect,
             page.fill("#typed-area", text)
             press(page, "Enter")
             expect(page.locator("#legend .name")).to_have_count(count)
-        expect(page.locator("#given")).to_contain_text("not measurements: paper as white")
+        expect(page.locator("#given")).to_contain_text("not measured: paper as white")
         page.select_option("#layer", "delta-e")
         page.get_by_label("b is a reference").check()
         expect(page.locator("#scale .unit")).to_have_text("ΔE00 from b")

@@ -321,7 +321,7 @@ def test_the_page_is_not_advised_to_pass_an_option(server, rig, tmp_path):
     reconstructed(server)
     assert captures(server)[0]["cubes"] == []
     fault = captures(server)[0]["cube_fault"]
-    assert fault["text"].endswith("is the cube of another capture. Move it.")
+    assert fault["text"].endswith("is the cube of another capture. Move or rename that file.")
 
 
 def test_a_port_in_use_is_named(cube_file):

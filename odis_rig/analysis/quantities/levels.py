@@ -33,7 +33,11 @@ def ratio(bands: UsableBands, numerator: str, denominator: str) -> Formula:
         bands,
         (Output(f"{above_name} / {below_name}"),),
         lambda _: lambda spectra: _mean(spectra[above]) / _mean(spectra[below]),
-        faults=_dark(below, f"It is too dark at {below_name} to divide by. Choose a lit band."),
+        faults=_dark(
+            below,
+            f"It is too dark at {below_name} to divide by, because the value there is not clearly "
+            "above its error. Choose another band, or a range.",
+        ),
         step=FIRST_ORDER,
     )
 
