@@ -97,6 +97,7 @@ def test_sdip_on_binned_public_scenes(shared_data):
     check(public(shared_data, PUBLIC_SDIP_DB, size_px=256), PUBLIC_SDIP_DB)
 
 
+@pytest.mark.slow
 def test_sdip_on_simulated_scenes():
     check(odis.SceneChoice(size_px=256), SIMULATED_SDIP_DB)
 
