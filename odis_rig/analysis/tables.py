@@ -87,7 +87,7 @@ def band_rows(spectra: Spectra) -> Rows:
 
 
 def area_rows(spectra: Spectra) -> Rows:
-    rows = [["No.", "Area", "Measured", "Pixels used", "Expected error"]]
+    rows = [["No.", "Area", "Measured", "Pixels used", "Error per band"]]
     for number, one in enumerate(spectra.areas, start=1):
         if (error := one.expected_error) is None:
             text = "no values" if one.withheld else "not estimated"

@@ -66,7 +66,7 @@ def demo(
     cube = f'"{done.cube}"' if " " in str(done.cube) else done.cube
     share = done.spectra.cube.measured_share or 0
     cards = (
-        "The scene has two black cards at its sides. To remove them, add --sim-scene still-life."
+        "The scene has two black cards at its sides. --sim-scene still-life shows it without them."
         if done.has_cards
         else "To measure more of the scene, add two black cards with --sim-cards."
     )

@@ -27,7 +27,7 @@ def coverage_of(cube: Cube) -> Coverage | None:
         *([] if cube.metadata.materials else ["give an area's spectrum with `known=`"]),
     )
     remedies = (
-        "Much of the scene was not measured, so its spectra are only inferred. "
+        "The hatched pixels were not measured, so their spectra are only inferred. "
         f"To measure them, {', '.join(ways)}, or {last}."
     )
     return Coverage(share, remedies if share < _ENOUGH else None)
