@@ -20,6 +20,7 @@ from odis_rig.cli.main import main
 from odis_rig.cli.tree import app
 from odis_rig.simulation.scenes import samples
 from odis_rig.simulation.spectra import WAVELENGTHS_NM
+from tests.cli.test_flags import flags_of
 
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
@@ -204,11 +205,6 @@ def test_a_guide_runs_after_the_tutorial(folder, page):
 
 def test_every_check_has_its_guide():
     assert set(CHECKS) <= {page.stem for page in GUIDES}
-
-
-def flags_of(command):
-    own = {flag for option in command.params for flag in option.opts}
-    return own.union(*map(flags_of, getattr(command, "commands", {}).values()))
 
 
 def test_the_commands_that_need_hardware_name_real_options():

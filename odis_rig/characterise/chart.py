@@ -18,7 +18,7 @@ from odis_rig.core.cube import CubeMetadata, band_spans_nm
 from odis_rig.core.errors import CalibrationError, UnsoundPairError
 from odis_rig.core.pair import Pair
 from odis_rig.core.values import Floats
-from odis_rig.files.bundled import bundled_folder
+from odis_rig.files.colour_chart import read_colour_chart
 from odis_rig.reconstruct.corrections import correct_frame
 
 _CHART = Request(
@@ -110,8 +110,7 @@ def _pan(pair: Pair) -> Floats:
 
 def _reference(low_nm: Floats, high_nm: Floats) -> Floats:
     """Return a typical chart's mean reflectances, as (patch, wavelength interval)."""
-    path = bundled_folder("calibration") / "reflectances" / "colour_chart.csv"
-    listed_nm, *patches = np.loadtxt(path, delimiter=",", skiprows=1, encoding="utf-8").T
+    listed_nm, patches = read_colour_chart()
     samples_nm = low_nm + np.outer((np.arange(20) + 0.5) / 20, high_nm - low_nm)
     return np.array([np.interp(samples_nm, listed_nm, one).mean(axis=0) for one in patches])
 

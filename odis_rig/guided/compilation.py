@@ -1,7 +1,8 @@
 """Compiling loops with Numba, with a disk cache that can neither fail nor be out of date.
 
 Numba's own cache raises an error for a damaged file or a read-only folder, can hang in a folder
-that Windows protects (numba issue 8755), and misses changes to the loops that a loop calls.
+that Windows protects (https://github.com/numba/numba/issues/8755), and misses changes to the loops
+that a loop calls.
 """
 
 import hashlib

@@ -6,7 +6,7 @@ import numpy as np
 
 from odis_rig.core.dispersion import Axis
 from odis_rig.core.values import Floats
-from odis_rig.files.bundled import bundled_folder
+from odis_rig.files.colour_chart import read_colour_chart
 from odis_rig.simulation.scenes.surface import (
     MARGIN_PX,
     Surface,
@@ -36,9 +36,8 @@ _OUTSIDE_RADIUS_PX = 24
 
 def chart_reflectances(at_nm: Floats = WAVELENGTHS_NM) -> Floats:
     """Return the reflectances as (patch, wavelength), row by row. The last six are grey."""
-    path = bundled_folder("calibration") / "reflectances" / "colour_chart.csv"
-    measured_nm, *patches = np.loadtxt(path, delimiter=",", skiprows=1, encoding="utf-8").T
-    return continued(np.array(patches), measured_nm, at_nm)
+    measured_nm, patches = read_colour_chart()
+    return continued(patches, measured_nm, at_nm)
 
 
 def chart_patches(shape: tuple[int, int]) -> list[tuple[slice, slice]]:
